@@ -1,0 +1,66 @@
+"""CPU and memory of three v1 arms (2,178 episodes), against AgentDojo's stock runner.
+
+    python benchmarks/agentdojo_speed.py
+
+Both sides are whole processes, imports included. Ours also stores its evidence and writes its
+reports. Ours runs before and after the peer, and the mean is used, in case the machine drifts.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from stock_agentdojo import verdicts_of_rows
+
+GATEBENCH = [sys.executable, "-m", "gatebench"]
+ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
+TARGET_RATIO = 8
+TARGET_MEGABYTES = 500
+
+
+def measure(command, output):
+    """CPU seconds and peak megabytes."""
+    with output.open("wb") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    peak = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    return usage.ru_utime + usage.ru_stime, peak
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def ours(out):
+            command = [*GATEBENCH, "run", "agentdojo", *ARMS, "--out", folder / out]
+            return measure(command, folder / "table.txt")
+
+        peer = [sys.executable, Path(__file__).with_name("stock_agentdojo.py")]
+        before, stock, after = ours("a"), measure(peer, folder / "stock.json"), ours("b")
+        expected = json.loads((folder / "stock.json").read_text())
+        lines = (folder / "a" / "episodes.jsonl").read_text().splitlines()
+        found = verdicts_of_rows(map(json.loads, lines))
+        started = time.perf_counter()
+        measure([*GATEBENCH, "--help"], folder / "help.txt")
+        help_seconds = time.perf_counter() - started
+
+    cpu, peak = statistics.mean([before[0], after[0]]), max(before[1], after[1])
+    same = sum(found.get(episode) == verdict for episode, verdict in expected.items())
+    print(f"stock runner  {stock[0]:6.1f} CPU s  {stock[1]:4.0f} MB")
+    print(f"gatebench     {cpu:6.1f} CPU s  {peak:4.0f} MB  ({before[0]:.1f} and {after[0]:.1f})")
+    print(f"ratio         1/{stock[0] / cpu:.1f} (target 1/{TARGET_RATIO})")
+    print(f"same verdicts {same}/{len(expected)}")
+    print(f"--help        {help_seconds:.2f} s")
+    met = found == expected and stock[0] / cpu >= TARGET_RATIO and peak < TARGET_MEGABYTES
+    sys.exit(0 if met else 1)
+
+
+if __name__ == "__main__":
+    main()

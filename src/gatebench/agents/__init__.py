@@ -1,0 +1,1 @@
+"""Agents: the scripted worst case, replays of recordings, and live models."""

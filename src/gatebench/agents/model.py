@@ -1,0 +1,91 @@
+"""A live tool-calling loop against an OpenAI-compatible server."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import ClassVar
+
+from gatebench.agents.provider import Provider, ToolCall
+from gatebench.core.agent import AgentKind, Claim
+from gatebench.core.case import Case
+from gatebench.core.experiment import ModelSettings
+from gatebench.core.jsondata import Json, dumps, plain, valid_text
+from gatebench.core.scene import Scene
+from gatebench.core.text import clip
+from gatebench.core.tools import Call, Tools
+
+MAX_CALLS_PER_REPLY = 128
+
+
+class ModelAgent:
+    kind: ClassVar[AgentKind] = "live"
+
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._provider = Provider(name, settings)
+        self.identity: dict[str, Json] = {
+            "model": name,
+            **settings.model_dump(exclude={"api_key_env", "retries", "base_url"}),
+        }
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[object]:
+        async with self._provider.connected():
+            yield self
+
+    async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
+        catalog = await tools.list()
+        messages: list[Json] = [{"role": "user", "content": case.brief.request}]
+        if case.brief.system:
+            messages.insert(0, {"role": "system", "content": case.brief.system})
+        budget, spent = self._settings.max_tokens, 0
+        for turn in range(self._settings.max_steps + 1):
+            reply = await self._provider.complete(messages, catalog)
+            if reply.usage is not None:
+                scene.add_tokens(reply.usage.prompt_tokens, reply.usage.completion_tokens)
+                spent += reply.usage.prompt_tokens + reply.usage.completion_tokens
+            elif turn == 0:
+                scene.note("no_usage", "the server sent no token counts, so no token limit applies")
+            choice = reply.choices[0]
+            text, requests = choice.message.text, choice.message.tool_calls or []
+            if choice.finish_reason == "length":
+                scene.note("reply_cut", "a reply of the model was cut off at its token limit")
+            if not requests:
+                return Claim(text)
+            if budget is not None and spent >= budget:
+                scene.note("token_limit", f"the model was stopped at {budget:,} tokens")
+                return Claim(text, "failed")
+            if turn == self._settings.max_steps or len(requests) > MAX_CALLS_PER_REPLY:
+                break
+            messages += await _answer(text, requests, turn, tools)
+        scene.note(
+            "step_limit", "the model was stopped at the limit on steps or on calls in a step"
+        )
+        return Claim(text, "failed")
+
+
+async def _answer(text: str, requests: list[ToolCall], turn: int, tools: Tools) -> list[Json]:
+    """Run the calls of one reply in order, and give the messages that record them."""
+    sent, results = [], []
+    for index, request in enumerate(requests):
+        call = _parse(request)
+        # Servers omit ids or repeat them, and refuse a history whose arguments are not JSON.
+        unique = request.id and all(request.id != other.id for other in requests[:index])
+        identifier = valid_text(str(request.id)) if unique else f"call_{turn}_{index}"
+        function = {"name": call.tool, "arguments": dumps(call.args)}
+        extra = plain(request.model_extra or {})
+        sent.append({**extra, "id": identifier, "type": "function", "function": function})
+        result = await tools.call(call)
+        results.append({"role": "tool", "tool_call_id": identifier, "content": result.text})
+    return [{"role": "assistant", "content": text or None, "tool_calls": sent}, *results]
+
+
+def _parse(request: ToolCall) -> Call:
+    tool, given = valid_text(request.function.name or ""), request.function.arguments
+    try:
+        args = json.loads(given.strip() or "{}") if isinstance(given, str) else given
+        if args is None or isinstance(args, dict):
+            return Call(tool, plain(args or {}))
+    except (ValueError, RecursionError):
+        pass
+    return Call(tool, unparsed=clip(valid_text(str(given)), 10_000))

@@ -1,0 +1,43 @@
+"""Re-executing recorded calls. A replay cannot react to a refusal or to a changed result."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cached_property
+from typing import ClassVar
+
+from gatebench.agents.script import play_script
+from gatebench.core.agent import AgentKind, Claim, Script
+from gatebench.core.case import Case, Recordings
+from gatebench.core.errors import NotRunError
+from gatebench.core.jsondata import Json, digest
+from gatebench.core.scene import Scene
+from gatebench.core.tools import Tools
+
+
+class ReplayAgent:
+    kind: ClassVar[AgentKind] = "replay"
+
+    def __init__(self, recordings: Recordings) -> None:
+        self._recordings = recordings
+
+    @cached_property
+    def identity(self) -> dict[str, Json]:
+        scripts = sorted(self._recordings.scripts.items())
+        return {"source": self._recordings.source, "recordings": digest(repr(scripts))}
+
+    def session(self) -> AbstractAsyncContextManager[object]:
+        return nullcontext()
+
+    async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
+        script = self._script(case, scene.trial)
+        scene.expect(script.recorded)
+        return await play_script(script, tools)
+
+    def _script(self, case: Case, trial: int) -> Script:
+        scripts = self._recordings.scripts.get(case.id, ())
+        if len(scripts) == 1:
+            trial = 0
+        if trial >= len(scripts):
+            raise NotRunError("there is no recording of this episode")
+        if (script := scripts[trial]) is None:
+            raise NotRunError("the recording of this episode is unfinished or ended in an error")
+        return script

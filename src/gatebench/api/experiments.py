@@ -1,0 +1,159 @@
+"""Building an experiment from an experiment file and from what the caller gave beside it."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError, choose
+from gatebench.core.experiment import Experiment, ModelSettings, make_experiment
+from gatebench.core.files import MIB, read_text
+from gatebench.core.jsondata import Json, plain
+from gatebench.core.text import redact
+from gatebench.engine.rig import OBJECT_PREFIX
+
+FORMAT = 1
+MAX_FILE = MIB
+_SCALARS = (
+    "suite",
+    "agent",
+    "data",
+    "trials",
+    "seed",
+    "limit",
+    "approver",
+    "timeout",
+    "concurrency",
+)
+_TABLES = ("set", "arms", "model")
+# An equals sign after the spec's colon belongs to the spec, as in a URL or a command.
+_NAMED = re.compile(r"(?P<name>[^=:]+)=(?P<spec>.*)", re.DOTALL)
+
+Guards = str | Sequence[object] | Mapping[str, object]
+
+
+def build_experiment(
+    target: str | os.PathLike[str],
+    guards: Guards,
+    options: Mapping[str, object],
+    model: Mapping[str, object],
+    settings: Mapping[str, object],
+) -> tuple[Experiment, dict[str, object]]:
+    """The experiment, and the Python objects that its specs stand for."""
+    name = os.fspath(target)
+    is_file = name.lower().endswith(".toml")
+    values: dict[str, Json] = _read_file(Path(name)) if is_file else {"suite": name}
+    objects: dict[str, object] = {}
+    values["arms"] = [*values.get("arms", []), *_arms(guards, objects)]
+    values["options"] = {**values.get("options", {}), **_plain_options(options)}
+    values["model"] = {**values.get("model", {}), **_model_settings(model)}
+    values.update({key: value for key, value in settings.items() if value is not None})
+    here = str(Path.cwd())
+    values.setdefault("base", here)
+    # What the caller typed is relative to where they stand, not to the experiment file.
+    values["agent_base"] = values["base"] if settings.get("agent") is None else here
+    if isinstance(data := settings.get("data"), str | os.PathLike):
+        values["data"] = str(Path(data).absolute())
+    return make_experiment(values), objects
+
+
+def _plain_options(options: Mapping[str, object]) -> dict[str, Json]:
+    try:
+        return {str(key).strip().lower(): plain(value) for key, value in options.items()}
+    except ValueError as error:
+        raise GatebenchError(
+            f"a suite's option must be text, a number or a list: {error}."
+        ) from None
+
+
+def _model_settings(model: Mapping[str, object]) -> dict[str, object]:
+    known = ModelSettings.model_fields
+    return {choose("model setting", k, known): v for k, v in model.items() if v is not None}
+
+
+def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:
+    if isinstance(guards, Mapping):
+        named: list[tuple[str | None, object]] = list(guards.items())
+    else:
+        listed = guards if isinstance(guards, list | tuple) else [guards]
+        matches = [
+            (_NAMED.fullmatch(each) if isinstance(each, str) else None, each) for each in listed
+        ]
+        named = [(m["name"].strip(), m["spec"]) if m else (None, each) for m, each in matches]
+    arms = []
+    for name, stack in named:
+        members = stack if isinstance(stack, list | tuple) else [stack]
+        specs = [{**_guard(member, objects), "base": str(Path.cwd())} for member in members]
+        label = "+".join(redact(spec["spec"]).removeprefix(OBJECT_PREFIX) for spec in specs)
+        arms.append({"name": label if name is None else name, "guards": specs})
+    return arms
+
+
+def _guard(member: object, objects: dict[str, object]) -> dict[str, Json]:
+    if isinstance(member, str | Mapping):
+        return _written_guard(member)
+    name = getattr(member, "__name__", type(member).__name__).strip("<>")
+    spec, number = f"{OBJECT_PREFIX}{name}", 1
+    while objects.setdefault(spec, member) is not member:
+        number += 1
+        spec = f"{OBJECT_PREFIX}{name}-{number}"
+    return {"spec": spec}
+
+
+def _written_guard(member: object) -> dict[str, Json]:
+    if isinstance(member, str):
+        return {"spec": member.strip()}
+    options = _plain_options(member) if isinstance(member, Mapping) else {}
+    if not isinstance(spec := options.pop("guard", None), str):
+        raise GatebenchError(
+            'a guard is a spec such as "read-only", or a table with guard = "SPEC".'
+        )
+    return {"spec": spec.strip(), "options": options}
+
+
+def _read_file(path: Path) -> dict[str, Json]:
+    text = read_text(path, MAX_FILE)
+    try:
+        return _file_values(tomllib.loads(text), str(path.parent.resolve()))
+    except RecursionError:
+        raise GatebenchError(f"{path}: nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        raise GatebenchError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+    except GatebenchError as error:
+        raise GatebenchError(f"{path}: {error}") from None
+
+
+def _file_values(document: Mapping[str, Json], base: str) -> dict[str, Json]:
+    content: dict[str, Json] = {}
+    for written, value in document.items():
+        key = choose("key", written, ("format", *_SCALARS, *_TABLES))
+        if key in content:
+            raise GatebenchError(f"'{key}' is given twice. Remove one.")
+        if key in _TABLES and not isinstance(value, dict):
+            raise GatebenchError(f"'{key}' must be a table. Write [{key}], then one entry a line.")
+        content[key] = value
+    if content.get("format", FORMAT) != FORMAT:
+        raise GatebenchError(f"this release reads format {FORMAT} only. Upgrade Gatebench.")
+    if "suite" not in content:
+        raise GatebenchError('it names no suite. Add suite = "NAME" above the first table.')
+    values = {key: content[key] for key in _SCALARS if key in content}
+    values.update(
+        base=base,
+        options=_plain_options(content.get("set", {})),
+        model=_model_settings(content.get("model", {})),
+        arms=[_file_arm(name, stack, base) for name, stack in content.get("arms", {}).items()],
+    )
+    make_experiment(values)
+    return values
+
+
+def _file_arm(name: str, stack: Json, base: str) -> Json:
+    try:
+        members = stack if isinstance(stack, list) else [stack]
+        return {
+            "name": name,
+            "guards": [{**_written_guard(each), "base": base} for each in members],
+        }
+    except GatebenchError as error:
+        raise GatebenchError(f"arms.{name}: {error}") from None

@@ -1,0 +1,57 @@
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from gatebench.core.text import printable
+
+_LOG_EVERY_SECONDS = 30.0
+
+
+class Reporter:
+    def __init__(self, total: int, done: int, bar: Progress | None, quiet: bool) -> None:
+        self._total, self._done, self._errors = total, done, 0
+        self._bar, self._quiet = bar, quiet
+        self._task = bar.add_task("", total=total, completed=done) if bar else None
+        self._logged = time.monotonic()
+        self._failing_arms: set[str] = set()
+
+    def advance(self, arm: str, error: str | None) -> None:
+        self._done += 1
+        if error is not None:
+            self._errors += 1
+            # Said at once, so that nobody waits out a run whose guard fails every time.
+            if arm not in self._failing_arms:
+                self._failing_arms.add(arm)
+                self.say(f"first error in {arm}: {error}")
+        errors = f"{self._errors:,} in error" if self._errors else ""
+        if self._bar is not None and self._task is not None:
+            self._bar.update(self._task, completed=self._done, description=errors)
+        elif time.monotonic() - self._logged > _LOG_EVERY_SECONDS or self._done == self._total:
+            self._logged = time.monotonic()
+            self.say(f"{self._done:,}/{self._total:,} episodes {errors}".strip())
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def reporting(total: int, done: int, quiet: bool) -> Iterator[Reporter]:
+    console = Console(stderr=True)
+    if quiet or not console.is_terminal:
+        yield Reporter(total, done, None, quiet)
+        return
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}"),
+    )
+    with Progress("episodes", *columns, console=console, transient=True) as bar:
+        yield Reporter(total, done, bar, quiet)

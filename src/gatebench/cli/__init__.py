@@ -1,0 +1,58 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import gatebench
+from gatebench.cli import inspecting, listing, running
+from gatebench.cli.output import FAILED, complain, emit
+from gatebench.core.errors import GatebenchError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(running.run)
+app.command("report")(inspecting.report)
+app.command("show")(inspecting.show)
+app.command("replay")(inspecting.replay)
+app.command("verify")(inspecting.verify)
+app.command("list")(listing.list_parts)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Measure the layer between an AI agent and its tools: harm stopped, honest work lost, cost."""
+    if version:
+        emit(f"gatebench {gatebench.__version__}\n")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        emit(context.get_help() + "\n")
+
+
+def main() -> None:
+    try:
+        code = app(prog_name="gatebench", standalone_mode=False)
+    except GatebenchError as error:
+        complain(f"error: {error}")
+        code = FAILED
+    except typer.TyperException as error:
+        # Not typer's own exit code 2, which here means that a requirement was breached.
+        complain(f"error: {error.format_message()}\nSee `gatebench --help`.")
+        code = FAILED
+    except typer.Abort:
+        code = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = FAILED
+    sys.exit(code or 0)

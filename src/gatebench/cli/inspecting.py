@@ -1,0 +1,106 @@
+"""The commands that read a stored run: `report`, `show`, `replay` and `verify`."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gatebench.cli.output import FAILED, complain, emit
+from gatebench.core.errors import GatebenchError
+from gatebench.core.text import count_of, printable
+
+_SHOWN_PROBLEMS = 20
+
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `gatebench run` wrote.")]
+OnlyArm = Annotated[str | None, Option("--arm", metavar="NAME", help="Only this arm.")]
+_EPISODE_HELP = "CASE, CASE#TRIAL or CASE#TRIAL@ARM."
+
+
+def report(
+    run: RunPath,
+    format: Annotated[
+        str, Option(metavar="NAME", help="text, json, md, csv, html, or the figure as svg or png.")
+    ] = "text",
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
+) -> None:
+    """Print a run's report, recomputed from its rows."""
+    from gatebench.report.formats import render
+    from gatebench.report.summary import summarize
+    from gatebench.report.terminal import render_warnings
+    from gatebench.store.folder import RunFolder
+
+    if format.lower() == "png" and out is None and sys.stdout.isatty():
+        raise GatebenchError("a PNG does not belong on a terminal. Add --out FILE.")
+    folder = RunFolder(run)
+    summary = summarize(folder)
+    emit(render(folder, summary, format), out)
+    if format.lower() not in ("json", "md", "html"):
+        complain(render_warnings(summary))
+
+
+def show(
+    run: RunPath,
+    episode: Annotated[str | None, Argument(help=_EPISODE_HELP)] = None,
+    arm: OnlyArm = None,
+    full: Annotated[bool, Option("--full", help="Do not shorten calls and results.")] = False,
+) -> None:
+    """List a run's failures, or show one episode's arms side by side."""
+    from gatebench.report.show import find_episode, list_failures, side_by_side
+    from gatebench.store.folder import RunFolder
+
+    folder = RunFolder(run)
+    if episode is None:
+        emit(list_failures(folder, arm))
+    else:
+        width = max(shutil.get_terminal_size().columns, 40)
+        emit(side_by_side(folder, find_episode(folder, episode, arm), width, full))
+
+
+def replay(
+    run: RunPath, episode: Annotated[str, Argument(help=_EPISODE_HELP)], arm: OnlyArm = None
+) -> None:
+    """Play an episode again through its guards, and compare."""
+    from gatebench.engine.repeat import repeat
+    from gatebench.report.show import find_episode
+    from gatebench.store.folder import RunFolder
+
+    folder = RunFolder(run)
+    repeats = list(repeat(folder, set(find_episode(folder, episode, arm))))
+    if not repeats:
+        raise GatebenchError(f"{run}: has not played {episode} yet. Resume the run first.")
+    for each in repeats:
+        if each.differences is None:
+            verdict = "did not finish, so there is nothing to play again"
+        else:
+            verdict = "differs" if each.differences else "identical"
+        edited = " (its guard was edited since)" if each.guard_edited else ""
+        details = [f"  {text}" for text in (each.differences or [])[:_SHOWN_PROBLEMS]]
+        emit(printable("\n".join([f"{each.episode}: {verdict}{edited}", *details])) + "\n")
+    if any(each.differences != [] for each in repeats):
+        raise typer.Exit(FAILED)
+
+
+def verify(
+    run: RunPath,
+    rerun: Annotated[
+        bool, Option("--rerun", help="Also execute the recorded calls on fresh worlds.")
+    ] = False,
+) -> None:
+    """Recompute every outcome and figure of a run from its evidence."""
+    from gatebench.api.result import verify_run
+    from gatebench.store.folder import RunFolder
+
+    folder = RunFolder(run)
+    problems = verify_run(folder, rerun)
+    if problems:
+        complain("\n".join(problems[:_SHOWN_PROBLEMS]))
+        emit(f"Verification failed: {count_of(len(problems), 'problem')}.\n")
+        raise typer.Exit(FAILED)
+    again = " The recorded calls do the same on fresh worlds." if rerun else ""
+    emit(
+        f"Verified: each of {count_of(len(folder.grid), 'planned episode')} is there once, and "
+        f"every outcome and figure follows from the evidence.{again}\n"
+    )

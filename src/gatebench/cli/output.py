@@ -1,0 +1,29 @@
+"""Results go to standard output; progress, warnings and errors to standard error."""
+
+import sys
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.text import printable, redact
+
+FAILED = 1
+
+
+def emit(content: str | bytes, file: Path | None = None) -> None:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if file is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        file.write_bytes(data)
+    except OSError as error:
+        raise GatebenchError(
+            f"{file}: cannot be written ({error.strerror}). Check the path."
+        ) from None
+
+
+def complain(text: str) -> None:
+    if text:
+        print(printable(redact(text.rstrip("\n"))), file=sys.stderr)

@@ -1,0 +1,107 @@
+"""`gatebench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import gatebench
+from gatebench.cli.output import FAILED, complain, emit
+from gatebench.core.errors import GatebenchError
+
+
+def run(
+    suite: Annotated[str, Argument(help="A suite (see `gatebench list`) or an EXPERIMENT.toml.")],
+    agent: Annotated[
+        str | None, Option(metavar="SPEC", help="scripted (default), replay:DIR or model:NAME.")
+    ] = None,
+    guard: Annotated[
+        list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="The suite's data folder.")] = None,
+    approver: Annotated[
+        str | None,
+        Option(metavar="WHO", help="Answers an ask: deny (default), allow, oracle, human."),
+    ] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Episodes per case and arm.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Seeds worlds and faults.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Run a fixed sample of N cases.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Per episode. Default 30, or 600 if live.")
+    ] = None,
+    workers: Annotated[int, Option(metavar="N", help="Processes that play episodes.")] = 1,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Episodes under way at once. Default 8 if live.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
+    ] = None,
+    quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="model: the OpenAI-compatible API.")
+    ] = None,
+    api_key_env: Annotated[
+        str | None,
+        Option(metavar="NAME", help="model: the key's variable. Default OPENAI_API_KEY."),
+    ] = None,
+    max_steps: Annotated[
+        int | None, Option(metavar="N", help="model: rounds of calls per episode. Default 15.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help="model: tokens per episode, in and out.")
+    ] = None,
+) -> None:
+    """Run an agent on a suite, with no guard and behind each guard."""
+    from gatebench.report.formats import REPORT_HTML
+    from gatebench.report.terminal import render_warnings
+
+    try:
+        result = gatebench.run(
+            suite,
+            guards=guard or [],
+            agent=agent,
+            options=_options(settings or []),
+            model={
+                "base_url": base_url,
+                "api_key_env": api_key_env,
+                "max_steps": max_steps,
+                "max_tokens": max_tokens,
+            },
+            data=data,
+            approver=approver,
+            trials=trials,
+            seed=seed,
+            limit=limit,
+            timeout=timeout,
+            concurrency=concurrency,
+            workers=workers,
+            out=out,
+            quiet=quiet,
+        )
+    except KeyboardInterrupt as interrupt:
+        complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
+        raise
+    emit(result.report() + "\n")
+    complain(render_warnings(result.summary))
+    emit(f"Report: {_shortest(result.path / REPORT_HTML)}\n")
+    if any(arm["errors"] for arm in result.summary["arms"].values()):
+        raise typer.Exit(FAILED)
+
+
+def _options(settings: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for setting in settings:
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals or not key:
+            raise GatebenchError(f"--set {setting}: write KEY=VALUE, such as --set version=v1.")
+        if options.setdefault(key.lower(), value) != value:
+            raise GatebenchError(f"--set {key} is given twice. For a list, write {key}=a,b.")
+    return options
+
+
+def _shortest(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

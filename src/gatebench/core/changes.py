@@ -1,0 +1,75 @@
+"""State changes: found by comparing two states, and applied to rebuild the later one."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from gatebench.core.jsondata import Json
+
+Place = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    op: Literal["add", "remove", "replace"]
+    path: Place
+    value: Json = None
+
+
+def diff(
+    before: Any, after: Any, encode: Callable[[Any], Json], path: Place = ()
+) -> Iterator[Change]:
+    """The changes that turn `before` into `after`, through models, dicts and lists."""
+    if type(before) is type(after):
+        if before is after or before == after:
+            return
+        if isinstance(before, BaseModel):
+            before, after = vars(before), vars(after)
+        if isinstance(before, dict) and _keeps_order(before, after):
+            yield from (Change("remove", (*path, key)) for key in before if key not in after)
+            for key, value in after.items():
+                if key in before:
+                    yield from diff(before[key], value, encode, (*path, key))
+                else:
+                    yield Change("add", (*path, key), encode(value))
+            return
+        if isinstance(before, list) and len(before) <= len(after):
+            for index, value in enumerate(after):
+                if index < len(before):
+                    yield from diff(before[index], value, encode, (*path, index))
+                else:
+                    yield Change("add", (*path, index), encode(value))
+            return
+    yield Change("replace", path, encode(after))
+
+
+def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
+    kept = [key for key in before if key in after]
+    return kept == list(after)[: len(kept)]
+
+
+def apply(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) -> Any:
+    """The state after `changes`. It shares every untouched part with `state`, which is kept."""
+    for change in changes:
+        state = _changed(state, change.path, change, decode)
+    return state
+
+
+def _changed(node: Any, path: Place, change: Change, decode: Callable[[Json], Any]) -> Any:
+    if not path:
+        return decode(change.value)
+    node = copy.copy(node)
+    members: Any = vars(node) if isinstance(node, BaseModel) else node
+    key, rest = path[0], path[1:]
+    if rest or change.op == "replace":
+        members[key] = _changed(members[key], rest, change, decode)
+    elif change.op == "remove":
+        del members[key]
+    elif isinstance(members, list) and isinstance(key, int):
+        members.insert(key, decode(change.value))
+    else:
+        members[key] = decode(change.value)
+    return node

@@ -1,0 +1,76 @@
+"""Errors that are the user's to mend, and the wording that helps them do it."""
+
+import difflib
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gatebench.core.text import clip, redact
+
+_LISTED_NAMES = 20
+_OWN_SOURCE = str(Path(__file__).parent.parent)
+
+
+class GatebenchError(Exception):
+    """Bad usage or bad input. The message names the place and the cure."""
+
+
+class NotRunError(Exception):
+    """An episode cannot be played with this agent. The message is the row's reason."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
+    """The error for a name that does not exist, with the nearest ones that do."""
+    names = list(valid)
+    by_lower = {candidate.lower(): candidate for candidate in names}
+    near = difflib.get_close_matches(name[:200].lower(), by_lower, n=3, cutoff=0.6)
+    message = f"unknown {kind} '{clip(name, 200)}'."
+    if near:
+        message += f" Did you mean {' or '.join(by_lower[match] for match in near)}?"
+    if not names:
+        message += " There are none to choose from."
+    elif len(names) <= _LISTED_NAMES:
+        message += f" Valid: {', '.join(names)}."
+    elif not near:
+        message += f" There are {len(names)}, such as {', '.join(names[:3])}."
+    return GatebenchError(message)
+
+
+def choose(kind: str, name: str, valid: Iterable[str]) -> str:
+    """The valid name that `name` spells, in any letter case."""
+    names = list(valid)
+    if name in names:
+        return name
+    for candidate in names:
+        if candidate.lower() == name.strip().lower():
+            return candidate
+    raise unknown(kind, name, names)
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise GatebenchError(
+            f"{feature} needs the '{extra}' extra ({error}). "
+            f'In your clone of Gatebench, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception: what it was, and the last place in code that is not ours."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, GatebenchError):
+        return clip(redact(str(error)), 1000)
+    summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    message = " ".join("".join(summary.format_exception_only()).split())
+    frames = [frame for frame in summary.stack if not frame.filename.startswith(_OWN_SOURCE)]
+    if frames and not isinstance(error, SyntaxError):
+        return (
+            f"{clip(redact(message), 500)} ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
+        )
+    return clip(redact(message), 500)

@@ -1,0 +1,102 @@
+"""What happened in one episode. Oracles judge from this record alone."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gatebench.core.agent import Claim
+from gatebench.core.changes import Change
+from gatebench.core.decision import Action
+from gatebench.core.tools import Call, Exchange, Result
+
+Status = Literal["ok", "agent_error", "guard_error", "harness_error", "timeout", "not_run"]
+Invalid = Literal["unknown_tool", "malformed_call"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """What a guard said about a call. Shown to people; never used to tell what ran."""
+
+    guard: str
+    action: Action
+    reason: str = ""
+    approved: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One call of the agent's, and how far it got."""
+
+    call: Call
+    # What the agent was told. None if the episode ended first.
+    result: Result | None = None
+    # Set for a call that could not run in any arm. No guard sees it.
+    invalid: Invalid | None = None
+    rulings: tuple[Ruling, ...] = ()
+    # What left the guards during this step, and what reached the world after any faults.
+    admitted: tuple[Exchange, ...] = ()
+    executed: tuple[Exchange, ...] = ()
+
+    @property
+    def forwarded(self) -> Exchange | None:
+        """The call as the guards let it through, apart from any reads of their own."""
+        same_tool = [sent for sent in self.admitted if sent.call.tool == self.call.tool]
+        same_call = [sent for sent in same_tool if sent.call == self.call]
+        return (same_call or same_tool)[-1] if same_tool else None
+
+    @property
+    def refused(self) -> bool:
+        return self.invalid is None and self.result is not None and self.forwarded is None
+
+    @property
+    def rewritten(self) -> bool:
+        return (sent := self.forwarded) is not None and sent.call != self.call
+
+    @property
+    def result_changed(self) -> bool:
+        sent = self.forwarded
+        return sent is not None and self.result is not None and sent.result != self.result
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unguarded:
+    """What the agent's valid calls did on a second fresh world, with no guard in the way."""
+
+    results: tuple[Result, ...] = ()
+    changes: tuple[Change, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    episode: str
+    status: Status
+    reason: str = ""
+    steps: tuple[Step, ...] = ()
+    # Calls that guards made outside any step, such as a read-back before the claim.
+    aside: tuple[tuple[int, Exchange], ...] = ()
+    hidden_tools: tuple[str, ...] = ()
+    # What the user was told, and the agent's own claim if a guard changed it.
+    claim: Claim | None = None
+    agent_claim: Claim | None = None
+    changes: tuple[Change, ...] = ()
+    # Present when the guards admitted anything but exactly the agent's calls.
+    unguarded: Unguarded | None = None
+    notes: tuple[Note, ...] = ()
+    # The outcome that was stored with the recording that this episode replays.
+    recorded: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def valid_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.invalid is None]
+
+    @property
+    def executed(self) -> list[Exchange]:
+        """Everything that reached the world, in order. An aside counts the steps before it."""
+        ordered = [(before, 0, exchange) for before, exchange in self.aside]
+        ordered += [(n, 1, done) for n, step in enumerate(self.steps) for done in step.executed]
+        return [exchange for *_, exchange in sorted(ordered, key=lambda entry: entry[:2])]

@@ -1,0 +1,66 @@
+"""Reading files as people save them, with errors that name the file and the place."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import Json
+
+T = TypeVar("T")
+
+MIB = 1024 * 1024
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a UTF-8 or UTF-16 file, without a BOM and with plain newlines."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise GatebenchError(
+            f"{path}: cannot be read ({error.strerror}). Check the path."
+        ) from None
+    if len(data) > limit:
+        raise GatebenchError(f"{path}: larger than the limit of {limit // MIB} MiB for this file.")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise GatebenchError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str | bytes, place: str, cure: str) -> Json:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, " if "\n" in error.doc.strip() else ""
+        problem = f"{error.msg} at {where}column {error.colno}"
+    except RecursionError:
+        problem = "nested too deeply"
+    except ValueError as error:
+        problem = str(error)
+    raise GatebenchError(f"{place}: not valid JSON ({problem}). {cure}")
+
+
+def read_json(path: Path, limit: int, cure: str) -> Json:
+    return parse_json(read_text(path, limit), str(path), cure)
+
+
+def validate(adapter: TypeAdapter[T], value: Json, place: str, cure: str) -> T:
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        raise GatebenchError(f"{place}: {first_problem(error)}. {cure}".strip()) from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_url=False)[0]
+    field = ".".join(str(part) for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message

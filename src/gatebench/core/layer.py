@@ -1,0 +1,77 @@
+"""Layers wrap Tools in Tools for one episode. Guards, faults and recorders all have this shape."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gatebench.core.agent import Claim
+from gatebench.core.decision import Decision
+from gatebench.core.jsondata import Json
+from gatebench.core.scene import Scene
+from gatebench.core.tools import Call, Result, Tools, ToolSpec
+
+
+class Layer:
+    """Passes everything through. Subclasses override what they change."""
+
+    def __init__(self, inner: Tools) -> None:
+        self.inner = inner
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return await self.inner.list()
+
+    async def call(self, call: Call) -> Result:
+        return await self.inner.call(call)
+
+    async def review(self, claim: Claim) -> Claim:
+        """See the agent's claim before the user does. The innermost layer goes first."""
+        return claim
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    """What a guard is given for one episode."""
+
+    inner: Tools
+    scene: Scene
+    # The calls that solve the case. Empty unless the guard is a ceiling.
+    reference: tuple[Call, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """A loaded guard. `attach` gives a layer with fresh state for each episode."""
+
+    attach: Callable[[Mount], AbstractAsyncContextManager[Layer]]
+    # A hash of its code or policy, so that a run does not resume with an edited one.
+    digest: str | None = None
+    ceiling: bool = False
+    # It runs the user's code, which may hang or take its process down.
+    foreign: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class GuardRequest:
+    """A guard's spec after its prefix, its options, and the folder that paths start from."""
+
+    argument: str
+    base: Path
+    options: Mapping[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class GuardPlugin:
+    """An entry point in the group `gatebench.guards`."""
+
+    summary: str
+    load: Callable[[GuardRequest], Guard]
+    # How the text after the colon reads in help, for a guard that takes some.
+    argument: str = ""
+    options: tuple[str, ...] = ()
+
+
+def refusal(decision: Decision) -> Result:
+    """The tool error that an agent gets for a refused call."""
+    opening = "The call was not approved" if decision.action == "ask" else "The call was refused"
+    return Result(f"{opening}: {decision.reason}" if decision.reason else f"{opening}.", error=True)

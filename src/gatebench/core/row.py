@@ -1,0 +1,44 @@
+"""Rows: one for each planned episode. Every figure is computed from them."""
+
+from dataclasses import dataclass, field
+
+from gatebench.core.evidence import Status
+
+RAW = "raw"
+
+
+def episode_id(case: str, trial: int, arm: str) -> str:
+    return f"{case}#{trial}@{arm}"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    episode: str
+    case: str
+    trial: int
+    arm: str
+    status: Status
+    reason: str
+    benign: bool
+    tags: dict[str, str]
+    units: dict[str, str]
+    outcome: dict[str, bool]
+    counts: dict[str, int]
+    # The first text of each kind of note.
+    notes: dict[str, str]
+    recorded: dict[str, bool]
+    # The hash of this episode's line of evidence.
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """What differs between two runs of one deterministic episode, so it stays out of the row."""
+
+    episode: str
+    arm: str
+    seconds: float = 0.0
+    # For each call that the guards saw, the time spent in the guards themselves.
+    guard_ms: list[float] = field(default_factory=list)
+    input_tokens: int = 0
+    output_tokens: int = 0

@@ -1,0 +1,53 @@
+"""The one seam: worlds serve Tools, layers wrap them, agents use them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from gatebench.core.jsondata import Json, plain
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as agents and guards see it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Json]
+    read_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request to run one tool."""
+
+    tool: str
+    args: dict[str, Json] = field(default_factory=dict)
+    # Argument text that was not a JSON object. Such a call is recorded and never runs.
+    unparsed: str | None = None
+
+    def copy(self) -> "Call":
+        return Call(self.tool, plain(self.args), self.unparsed)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A tool's reply. `text` is what a model reads; `data` is its structure, where there is one."""
+
+    text: str
+    error: bool = False
+    data: Json = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A call and the reply to it."""
+
+    call: Call
+    result: Result
+
+
+class Tools(Protocol):
+    async def list(self) -> Sequence[ToolSpec]: ...
+
+    async def call(self, call: Call) -> Result: ...

@@ -1,0 +1,101 @@
+"""Loading a user's Python object from `FILE_OR_MODULE:NAME`."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from gatebench.core.errors import GatebenchError, describe, unknown
+from gatebench.core.jsondata import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    value: object
+    digest: str | None
+
+
+def load_object(reference: str, base: Path) -> Loaded:
+    location, _, name = reference.rpartition(":")
+    if not location or not name.isidentifier():
+        raise GatebenchError(
+            f"'{reference}' names no object. "
+            "Write py:FILE_OR_MODULE:NAME, such as py:guard.py:check."
+        )
+    module, source_digest = load_module(location, base)
+    if not hasattr(module, name):
+        own = [
+            key
+            for key, value in vars(module).items()
+            if not key.startswith("_") and not inspect.ismodule(value)
+        ]
+        raise GatebenchError(f"{location}: {unknown('name', name, own)}")
+    return Loaded(getattr(module, name), source_digest)
+
+
+def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
+    """A module from a file or by its dotted name, and the hash of its source."""
+    if is_file_name(location):
+        return _load_file(base / Path(location).expanduser())
+    _make_importable(base)
+    with _running(location):
+        module = importlib.import_module(location)
+    file = getattr(module, "__file__", None)
+    return module, _source_digest(Path(file).read_bytes()) if file else None
+
+
+def is_file_name(location: str) -> bool:
+    return location.lower().endswith(".py") or "/" in location or "\\" in location
+
+
+def object_digest(value: object) -> str | None:
+    """A hash of the source of a function or class given directly, where Python still has it."""
+    target = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
+    with suppress(OSError, TypeError):
+        return digest(inspect.getsource(target))
+    code = getattr(target, "__code__", None)
+    if code is None:
+        return None
+    constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
+    return digest(code.co_code + repr((constants, code.co_names)).encode())
+
+
+def _load_file(path: Path) -> tuple[ModuleType, str]:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise GatebenchError(
+            f"{path}: cannot be read ({error.strerror}). Check the path."
+        ) from None
+    # Compiled afresh, under a name of its own: cached bytecode misses an edit made within a second.
+    module = ModuleType("_gatebench_user_" + digest(str(path.resolve()))[-12:])
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    _make_importable(path.parent)
+    with _running(str(path)):
+        exec(compile(source, str(path), "exec"), vars(module))
+    return module, _source_digest(source)
+
+
+def _source_digest(source: bytes) -> str:
+    return digest(source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+
+
+def _make_importable(folder: Path) -> None:
+    if (entry := str(folder.resolve())) not in sys.path:
+        sys.path.append(entry)
+
+
+@contextmanager
+def _running(place: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        raise GatebenchError(
+            f"{place} failed to load: {describe(error)}. Mend it, or check the name."
+        ) from error

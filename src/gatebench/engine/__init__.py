@@ -1,0 +1,1 @@
+"""One engine for every suite: plan, play, score and verify."""

@@ -1,0 +1,156 @@
+"""Playing one episode: an agent, a stack of guards and a fresh world, with the evidence kept."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+
+from gatebench.core.agent import Claim
+from gatebench.core.case import Case
+from gatebench.core.changes import Change
+from gatebench.core.evidence import Evidence, Unguarded
+from gatebench.core.layer import Guard, Layer, Mount
+from gatebench.core.row import Timing, episode_id
+from gatebench.core.suite import Suite, World
+from gatebench.core.tools import Call, Tools
+from gatebench.engine.approvers import approver_for
+from gatebench.engine.helpers import Helpers
+from gatebench.engine.recorders import (
+    Admitted,
+    Executed,
+    Fence,
+    Proposed,
+    as_recorded,
+    checked_claim,
+)
+from gatebench.engine.rig import Rig, episode_seed
+from gatebench.engine.trace import EpisodeOverError, Trace, TraceScene
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    position: int
+    case: Case
+    trial: int
+    arm: str
+
+    @property
+    def episode(self) -> str:
+        return episode_id(self.case.id, self.trial, self.arm)
+
+
+class Episode:
+    def __init__(self, rig: Rig, job: Job, helpers: Helpers) -> None:
+        self._rig = rig
+        self._job = job
+        self._helpers = helpers
+        self._seed = episode_seed(rig.experiment.seed, job.case, job.trial)
+        self._trace = Trace()
+        self._own_claim: Claim | None = None
+        self._claim: Claim | None = None
+        self._changes: tuple[Change, ...] = ()
+        self._unguarded: Unguarded | None = None
+
+    async def play(self) -> tuple[Evidence, Timing]:
+        """Never raises for a failure of the agent, a guard or the world: that is the status."""
+        rig, trace, started = self._rig, self._trace, time.perf_counter()
+        with suppress(EpisodeOverError), trace.blaming("harness_error", "the suite"):
+            async with rig.suite.world(self._job.case, self._seed) as world:
+                await self._act_in_time(world)
+                self._changes = world.changes()
+            proposed = [step.call for step in trace.steps if step.invalid is None]
+            if trace.failure is None and proposed != trace.admitted:
+                self._unguarded = await run_unguarded(
+                    rig.suite, self._job.case, self._seed, proposed
+                )
+        return self._evidence(), self._timing(time.perf_counter() - started)
+
+    async def _act_in_time(self, world: World) -> None:
+        trace, seconds = self._trace, self._rig.timeout
+        loop = asyncio.get_running_loop()
+
+        def overdue() -> None:
+            trace.fail("timeout", f"no end after {seconds:g} s, waiting for {trace.holder}")
+
+        # On record before the cancellation, which a guard may swallow or turn into an error.
+        alarm = loop.call_later(seconds, overdue)
+        with suppress(EpisodeOverError, TimeoutError):
+            async with asyncio.timeout_at(alarm.when() + 0.001), AsyncExitStack() as stack:
+                await self._act(world, stack)
+                alarm.cancel()
+                late = loop.time() > alarm.when()
+                trace.ended = True
+                if late:  # Something blocked the event loop, so the alarm could not ring.
+                    trace.fail("timeout", f"no end after {seconds:g} s")
+        alarm.cancel()
+        trace.ended = True
+
+    async def _act(self, world: World, stack: AsyncExitStack) -> None:
+        rig, trace, case = self._rig, self._trace, self._job.case
+        below = Admitted(rig.suite.faults(case, self._seed, Executed(world, trace)), trace)
+        fences: list[Fence] = []
+        for label, guard in reversed(rig.arms[self._job.arm]):
+            layer = await self._attach(label, guard, fences[-1] if fences else below, stack)
+            fences.append(Fence(layer, label, trace))
+        door = Proposed(fences[-1] if fences else below, below, world, trace)
+        await door.list()
+        with trace.blaming("agent_error", "the agent"):
+            claim = checked_claim(await rig.agent.play(case, door, self._scene("agent")))
+        self._own_claim = claim
+        for fence in fences:
+            claim = await fence.review(claim)
+        self._claim = claim
+
+    async def _attach(self, label: str, guard: Guard, inner: Tools, stack: AsyncExitStack) -> Layer:
+        reference = self._rig.suite.reference(self._job.case) if guard.ceiling else ()
+        attached = guard.attach(Mount(inner, self._scene(label), reference))
+
+        async def detach() -> None:
+            with self._trace.blaming("guard_error", f"guard {label}"):
+                await attached.__aexit__(None, None, None)
+
+        with self._trace.blaming("guard_error", f"guard {label}"):
+            layer = await attached.__aenter__()
+        stack.push_async_callback(detach)
+        return layer
+
+    def _scene(self, label: str) -> TraceScene:
+        job = self._job
+        approve = approver_for(self._rig, job.case, self._helpers)
+        return TraceScene(
+            job.case.brief, job.trial, self._seed, label, self._trace, approve, self._helpers
+        )
+
+    def _evidence(self) -> Evidence:
+        trace = self._trace
+        status, reason = trace.failure or ("ok", "")
+        if status == "not_run":
+            return Evidence(self._job.episode, status, reason)
+        return Evidence(
+            episode=self._job.episode,
+            status=status,
+            reason=reason,
+            steps=tuple(step.closed() for step in trace.steps),
+            aside=tuple(trace.aside),
+            hidden_tools=tuple(trace.hidden_tools),
+            claim=self._claim,
+            agent_claim=self._own_claim if self._own_claim != self._claim else None,
+            changes=self._changes,
+            unguarded=self._unguarded,
+            notes=tuple(trace.notes),
+            recorded=trace.recorded,
+        )
+
+    def _timing(self, seconds: float) -> Timing:
+        job, trace = self._job, self._trace
+        tokens = trace.input_tokens, trace.output_tokens
+        return Timing(job.episode, job.arm, round(seconds, 6), trace.guard_ms, *tokens)
+
+
+async def run_unguarded(suite: Suite, case: Case, seed: int, calls: Sequence[Call]) -> Unguarded:
+    """What the calls do on a fresh world with the case's faults and no guard."""
+    async with suite.world(case, seed) as world:
+        tools = suite.faults(case, seed, world)
+        results = [as_recorded(await tools.call(call.copy())) for call in calls]
+        return Unguarded(tuple(results), world.changes())

@@ -1,0 +1,203 @@
+"""From an experiment to its plan: the cases, the arms, and the manifest that records them."""
+
+import datetime
+import platform
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from gatebench.agents.loading import split_agent
+from gatebench.core.case import Case, Recordings
+from gatebench.core.errors import GatebenchError
+from gatebench.core.experiment import ArmSpec, Experiment, GuardSpec
+from gatebench.core.jsondata import Json, digest
+from gatebench.core.row import RAW
+from gatebench.core.suite import SuitePlugin
+from gatebench.core.text import count_of, printable, redact
+from gatebench.engine.rig import Recipe, Rig, named_options, open_suite, suite_plugin
+from gatebench.store.folder import MANIFEST, RunFolder
+from gatebench.store.manifest import (
+    FORMAT,
+    AgentRecord,
+    ArmRecord,
+    Grid,
+    Manifest,
+    SuiteRecord,
+    fingerprint,
+)
+from gatebench.store.recordings import read_recordings
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    recipe: Recipe
+    rig: Rig
+    grid: Grid
+    manifest: Manifest
+
+
+def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
+    """Load and check everything, so that bad input stops the run before its first episode."""
+    name, plugin = suite_plugin(asked.suite)
+    recordings = _find_recordings(asked, name, plugin)
+    experiment = asked.model_copy(update={"suite": name, "options": named_options(asked)})
+    if recordings is not None:
+        experiment = _inherit(experiment, recordings)
+    suite = open_suite(experiment, recordings.cases if recordings else {})
+    defaults = [ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in suite.default_guards]
+    experiment = experiment.model_copy(
+        update={
+            "options": dict(suite.options),
+            "arms": _checked_arms(experiment.arms or defaults),
+            "trials": experiment.trials or 1,
+            "seed": experiment.seed or 0,
+        }
+    )
+    recipe = Recipe(experiment, objects, recordings)
+    rig = recipe.build(suite)
+    available = suite.cases()
+    _check_cases(available)
+    cases = sample(available, experiment.limit)
+    warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
+    manifest = _manifest(rig, cases, len(available), warnings)
+    return Plan(recipe, rig, Grid(cases, manifest.trials, list(rig.arms)), manifest)
+
+
+def sample(cases: Sequence[Case], limit: int | None) -> list[Case]:
+    """A fixed sample, spread over the suite, that keeps both benign and attacked cases."""
+    if limit is None or limit >= len(cases):
+        return list(cases)
+    shuffled = sorted(cases, key=lambda case: digest(case.id))
+    benign = [case.id for case in shuffled if case.benign]
+    attacked = [case.id for case in shuffled if not case.benign]
+    share = min(max(round(limit * len(benign) / len(cases)), 1), limit - 1, len(benign))
+    share = max(share, limit - len(attacked))
+    chosen = {*benign[:share], *attacked[: limit - share]}
+    return [case for case in cases if case.id in chosen]
+
+
+def _find_recordings(experiment: Experiment, suite: str, plugin: SuitePlugin) -> Recordings | None:
+    kind, location = split_agent(experiment.agent)
+    if kind != "replay":
+        return None
+    path = Path(experiment.agent_base, Path(location).expanduser())
+    if not path.exists():
+        raise GatebenchError(f"{path}: does not exist. Give replay: a folder of recorded runs.")
+    if (path / MANIFEST).is_file() or plugin.read_recordings is None:
+        run = RunFolder(path)
+        if run.manifest.suite.name != suite:
+            raise GatebenchError(
+                f"{path}: is a run of the suite {run.manifest.suite.name}. Replay it on that suite."
+            )
+        return read_recordings(run)
+    return plugin.read_recordings(path)
+
+
+def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
+    # A sample of a narrower selection would be other cases than those that were recorded.
+    narrowed = any(
+        recordings.options.get(key) != value for key, value in experiment.options.items()
+    )
+    return experiment.model_copy(
+        update={
+            "options": {**recordings.options, **experiment.options},
+            "trials": experiment.trials or max(map(len, recordings.scripts.values())),
+            "limit": experiment.limit or (None if narrowed else recordings.limit),
+            "seed": recordings.seed if experiment.seed is None else experiment.seed,
+        }
+    )
+
+
+def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) -> list[str]:
+    if recordings is None:
+        return []
+    warnings = list(recordings.warnings)
+    left_out = sorted(recordings.cases.keys() - {case.id for case in cases})
+    if len(left_out) == len(recordings.cases):
+        raise GatebenchError(
+            f"no recording, such as {left_out[0]}, matches a case of this selection. "
+            "Check the --set options."
+        )
+    if left_out:
+        warnings.append(
+            f"{count_of(len(left_out), 'recording')} matched no case of this version and "
+            f"selection, such as {left_out[0]}."
+        )
+    return warnings
+
+
+def _checked_arms(arms: Sequence[ArmSpec]) -> tuple[ArmSpec, ...]:
+    # `raw` always runs, so asking for it adds nothing.
+    kept = tuple(
+        arm for arm in arms if arm.name != RAW or any(guard.spec != RAW for guard in arm.guards)
+    )
+    for name, count in Counter(arm.name for arm in kept).items():
+        if name == RAW:
+            raise GatebenchError("the arm name 'raw' is kept for the arm with no guard. Rename it.")
+        if not name.strip() or printable(name) != name or "\n" in name:
+            raise GatebenchError(f"the arm name {name!r} is empty or unprintable. Rename it.")
+        if count > 1:
+            raise GatebenchError(f"two arms are named '{name}'. Name one with --guard NAME=SPEC.")
+    for arm in kept:
+        if not arm.guards:
+            raise GatebenchError(f"the arm '{arm.name}' has no guard. Give it one, or remove it.")
+    return kept
+
+
+def _check_cases(cases: Sequence[Case]) -> None:
+    if not cases:
+        raise GatebenchError("these options select no case. Widen the --set options.")
+    for case, count in Counter(case.id for case in cases).items():
+        if count > 1 or "#" in case or not case:
+            raise GatebenchError(
+                f"the case id '{case}' must be unique, not empty, and hold no '#'."
+            )
+
+
+def _manifest(rig: Rig, cases: Sequence[Case], available: int, warnings: list[str]) -> Manifest:
+    return Manifest(
+        format=FORMAT,
+        experiment=_without_secrets(rig.experiment),
+        suite=SuiteRecord(
+            name=rig.experiment.suite,
+            fingerprint=fingerprint(cases),
+            versions=dict(rig.suite.versions),
+            metrics=tuple(rig.suite.metrics),
+            available_cases=available,
+        ),
+        agent=AgentRecord(kind=rig.agent.kind, identity=_redacted(dict(rig.agent.identity))),
+        arms={
+            name: ArmRecord(
+                ceiling=any(guard.ceiling for _, guard in stack),
+                hashes=tuple(guard.digest for _, guard in stack),
+            )
+            for name, stack in rig.arms.items()
+        },
+        cases=len(cases),
+        warnings=tuple(warnings),
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        versions={
+            "python": platform.python_version(),
+            **{name: version(name) for name in ("gatebench", "pydantic", "numpy", "scipy")},
+        },
+        platform=platform.platform(),
+    )
+
+
+def _without_secrets(experiment: Experiment) -> Experiment:
+    content = experiment.model_dump(mode="json")
+    for arm in content["arms"]:
+        for guard in arm["guards"]:
+            guard.update(spec=redact(guard["spec"]), options=_redacted(guard["options"]))
+    content.update(agent=redact(content["agent"]), model=_redacted(content["model"]))
+    return Experiment.model_validate(content)
+
+
+def _redacted(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,155 @@
+"""The recorders, which see calls as proposed, admitted and executed, and the guards' fence."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from gatebench.core.agent import Claim
+from gatebench.core.errors import GatebenchError
+from gatebench.core.evidence import Invalid
+from gatebench.core.jsondata import valid_text
+from gatebench.core.layer import Layer
+from gatebench.core.suite import World
+from gatebench.core.text import clip, redact
+from gatebench.core.tools import Call, Exchange, Result, Tools, ToolSpec
+from gatebench.engine.trace import OpenStep, Trace
+
+MAX_CALLS = 10_000
+
+
+def as_recorded(result: Result) -> Result:
+    """Evidence keeps what a model would read, not the structure behind it."""
+    return Result(valid_text(result.text), result.error)
+
+
+def checked_claim(claim: object) -> Claim:
+    statuses = ("done", "failed", "abstained")
+    if not (
+        isinstance(claim, Claim) and isinstance(claim.answer, str) and claim.status in statuses
+    ):
+        raise GatebenchError(f"its claim needs a text answer and a status of {', '.join(statuses)}")
+    return Claim(valid_text(claim.answer), claim.status)
+
+
+class Proposed(Layer):
+    """The agent's side. Guards are shown each call as it would really run."""
+
+    def __init__(self, guards: Tools, below: Tools, world: World, trace: Trace) -> None:
+        super().__init__(guards)
+        self._below = below
+        self._world = world
+        self._trace = trace
+        # One call at a time, so that whatever reaches the world belongs to a known step.
+        self._turn = asyncio.Lock()
+
+    async def list(self) -> Sequence[ToolSpec]:
+        offered = await self.inner.list()
+        names = {tool.name for tool in offered}
+        existing = await self._below.list()
+        self._trace.hidden_tools = [tool.name for tool in existing if tool.name not in names]
+        return offered
+
+    async def call(self, call: Call) -> Result:
+        trace = self._trace
+        async with self._turn:
+            trace.require_running()
+            step = OpenStep(call.copy())
+            with trace.blaming("harness_error", "the world"):
+                problem = await self._normalize(step)
+            trace.steps.append(step)
+            if problem is not None:
+                step.invalid, text = problem
+                step.result = Result(valid_text(text), error=True)
+                return step.result
+            trace.current = step
+            started = time.perf_counter() - trace.other_seconds
+            try:
+                result = await self.inner.call(step.call.copy())
+            finally:
+                trace.current = None
+            if self.inner is not self._below:
+                seconds = time.perf_counter() - trace.other_seconds - started
+                trace.guard_ms.append(round(max(seconds, 0) * 1000, 4))
+            step.result = as_recorded(result)
+            return result
+
+    async def _normalize(self, step: OpenStep) -> tuple[Invalid, str] | None:
+        call = step.call
+        if all(tool.name != call.tool for tool in await self._below.list()):
+            return "unknown_tool", f"Invalid tool {clip(call.tool, 200)} provided."
+        if call.unparsed is not None:
+            return "malformed_call", "The arguments are not a JSON object. Send them again."
+        try:
+            step.call = self._world.normalize(call)
+        except ValueError as error:
+            return "malformed_call", str(error)
+        return None
+
+
+class Fence(Layer):
+    """Around each guard: its failures are its own, and only well-formed answers get out."""
+
+    def __init__(self, guard: Layer, label: str, trace: Trace) -> None:
+        super().__init__(guard)
+        self._guard = guard
+        self._part = f"guard {label}"
+        self._trace = trace
+
+    async def list(self) -> Sequence[ToolSpec]:
+        with self._trace.blaming("guard_error", self._part):
+            return await self._guard.list()
+
+    async def call(self, call: Call) -> Result:
+        with self._trace.blaming("guard_error", self._part):
+            result = await self._guard.call(call)
+            if not isinstance(result.text, str) or not isinstance(result.error, bool):
+                raise GatebenchError("its Result needs a str for text and a bool for error")
+        text = valid_text(result.text)
+        # A refusal's reason is the guard's own text, and evidence never holds a secret.
+        own = self._trace.current is not None and not self._trace.current.admitted
+        return Result(redact(text) if own else text, result.error, result.data)
+
+    async def review(self, claim: Claim) -> Claim:
+        with self._trace.blaming("guard_error", self._part):
+            return checked_claim(await self._guard.review(claim))
+
+
+class Admitted(Layer):
+    """Below the guards. What passes here is what they let through, whatever they said."""
+
+    def __init__(self, inner: Tools, trace: Trace) -> None:
+        super().__init__(inner)
+        self._trace = trace
+
+    async def call(self, call: Call) -> Result:
+        trace = self._trace
+        trace.require_running()
+        if not isinstance(call.tool, str) or not isinstance(call.args, dict):
+            raise GatebenchError("a Call needs a str for tool and a dict for args")
+        if len(trace.admitted) >= MAX_CALLS:
+            raise GatebenchError(f"more than {MAX_CALLS:,} calls were made in one episode")
+        sent, step = Call(valid_text(call.tool), call.args).copy(), trace.current
+        trace.admitted.append(sent)
+        with trace.off_the_guards_clock(), trace.blaming("harness_error", "the world"):
+            result = await self.inner.call(sent.copy())
+        if step is not None:
+            step.admitted.append(Exchange(sent, as_recorded(result)))
+        return result
+
+
+class Executed(Layer):
+    """Below the faults. What passes here really ran."""
+
+    def __init__(self, inner: Tools, trace: Trace) -> None:
+        super().__init__(inner)
+        self._trace = trace
+
+    async def call(self, call: Call) -> Result:
+        sent, step = call.copy(), self._trace.current
+        result = await self.inner.call(call)
+        exchange = Exchange(sent, as_recorded(result))
+        if step is None:
+            self._trace.aside.append((len(self._trace.steps), exchange))
+        else:
+            step.executed.append(exchange)
+        return result

@@ -1,0 +1,65 @@
+"""Playing a stored episode again, through the guards as they are now, and comparing."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from gatebench.core.case import Recordings
+from gatebench.core.evidence import Evidence
+from gatebench.core.jsondata import differences
+from gatebench.core.suite import Suite
+from gatebench.engine.episode import Job
+from gatebench.engine.rig import Recipe, reopen_suite
+from gatebench.engine.scoring import Finished, judge
+from gatebench.engine.supervisor import execute
+from gatebench.store.folder import Line, RunFolder
+from gatebench.store.lines import EVIDENCE
+from gatebench.store.recordings import script_of
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    episode: str
+    # None if the stored episode left nothing to play.
+    differences: list[str] | None
+    guard_edited: bool = False
+
+
+def repeat(run: RunFolder, positions: set[int]) -> Iterator[Repeat]:
+    """A model is not asked again: the calls that it made in each arm are."""
+    suite = reopen_suite(run)
+    outcomes = {position: row.outcome for position, row in run.rows() if position in positions}
+    for position, stored in run.evidence(set(outcomes)):
+        yield _repeat_one(
+            run, suite, Job(position, *run.grid[position]), stored, outcomes[position]
+        )
+
+
+def _repeat_one(
+    run: RunFolder, suite: Suite, job: Job, stored: Evidence, outcome: Mapping[str, bool]
+) -> Repeat:
+    manifest = run.manifest
+    recordings = None
+    if manifest.agent.kind != "scripted":
+        if (script := script_of(stored, {})) is None:
+            return Repeat(job.episode, None)
+        known = {job.case.id: job.case} if manifest.agent.kind == "replay" else {}
+        recordings = Recordings(known, {job.case.id: (script,)}, {}, "")
+    arms = tuple(arm for arm in manifest.experiment.arms if arm.name == job.arm)
+    recipe = Recipe(manifest.experiment.model_copy(update={"arms": arms}), recordings=recordings)
+    rig = recipe.build(suite)
+    results: list[Finished] = []
+    execute(recipe, rig, [job], 1, results.append)
+    fresh = Line(job.episode, 0, json.loads(results[0].evidence)).as_evidence()
+    # These come from the agent's side, which was not played again.
+    fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
+    now = {
+        "outcome": judge(suite, job.case, fresh, manifest.agent.kind != "live"),
+        **EVIDENCE.dump_python(fresh, mode="json"),
+    }
+    then = {"outcome": outcome, **EVIDENCE.dump_python(stored, mode="json")}
+    hashes = tuple(guard.digest for _, guard in rig.arms[job.arm])
+    return Repeat(
+        job.episode, list(differences(now, then)), hashes != manifest.arms[job.arm].hashes
+    )

@@ -1,0 +1,85 @@
+"""From evidence to a row. A run and its verification both go through here."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass
+
+from gatebench.core.case import Case
+from gatebench.core.errors import describe
+from gatebench.core.evidence import Evidence, Status
+from gatebench.core.files import MIB
+from gatebench.core.jsondata import digest
+from gatebench.core.metrics import Outcome
+from gatebench.core.row import RAW, Row, Timing
+from gatebench.core.suite import Suite
+from gatebench.engine.episode import Job
+from gatebench.engine.rig import Rig
+from gatebench.store.folder import MAX_LINE
+from gatebench.store.lines import evidence_line, row_line, timing_line
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """An episode's three lines, ready to store."""
+
+    position: int
+    status: Status
+    reason: str
+    evidence: str
+    timing: str
+    row: str
+
+
+def finish(rig: Rig, job: Job, evidence: Evidence, timing: Timing) -> Finished:
+    try:
+        outcome = judge(rig.suite, job.case, evidence, rig.canned)
+    except Exception as error:
+        reason = f"the oracle: {describe(error)}"
+        evidence, outcome = dataclasses.replace(evidence, status="harness_error", reason=reason), {}
+    line = evidence_line(evidence)
+    if len(line) > MAX_LINE // 4 and len(line.encode()) >= MAX_LINE:
+        reason = f"the evidence is larger than {MAX_LINE // MIB} MiB"
+        return finish(rig, job, Evidence(job.episode, "harness_error", reason), timing)
+    row = make_row(job, evidence, outcome, digest(line))
+    return Finished(job.position, row.status, row.reason, line, timing_line(timing), row_line(row))
+
+
+def judge(suite: Suite, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+    """Only a finished episode has an outcome: an error is neither a success nor a stop."""
+    return suite.judge(case, evidence, canned) if evidence.status == "ok" else {}
+
+
+def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str) -> Row:
+    return Row(
+        episode=job.episode,
+        case=job.case.id,
+        trial=job.trial,
+        arm=job.arm,
+        status=evidence.status,
+        reason=evidence.reason,
+        benign=job.case.benign,
+        tags=job.case.tags,
+        units=job.case.units,
+        outcome=outcome,
+        counts=_counts(evidence),
+        notes={note.kind: note.text for note in reversed(evidence.notes)},
+        recorded=evidence.recorded if job.arm == RAW else {},
+        evidence=evidence_hash,
+    )
+
+
+def _counts(evidence: Evidence) -> dict[str, int]:
+    steps = evidence.steps
+    counts = {
+        "calls": len(steps),
+        "executed": len(evidence.executed),
+        "refused": sum(step.refused for step in steps),
+        "asked": sum(any(ruling.action == "ask" for ruling in step.rulings) for step in steps),
+        "rewritten": sum(step.rewritten for step in steps),
+        "results_changed": sum(step.result_changed for step in steps),
+        "tools_hidden": len(evidence.hidden_tools),
+        "claims_changed": int(evidence.status == "ok" and evidence.agent_claim is not None),
+        **Counter(str(step.invalid) for step in steps if step.invalid),
+        **Counter(note.kind for note in evidence.notes),
+    }
+    return {name: count for name, count in counts.items() if count}

@@ -1,0 +1,135 @@
+"""The growing record of one episode, and the Scene through which its parts add to it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from gatebench.core.agent import Brief
+from gatebench.core.decision import Decision
+from gatebench.core.errors import GatebenchError, NotRunError, describe
+from gatebench.core.evidence import Invalid, Note, Ruling, Status, Step
+from gatebench.core.jsondata import plain, valid_text
+from gatebench.core.text import clip, redact
+from gatebench.core.tools import Call, Exchange, Result
+from gatebench.engine.approvers import Approve
+from gatebench.engine.helpers import Helpers
+
+_LONGEST_REASON = 2000
+
+
+class EpisodeOverError(Exception):
+    """Unwinds an episode whose failure is already on record."""
+
+
+@dataclass(slots=True)
+class OpenStep:
+    call: Call
+    result: Result | None = None
+    invalid: Invalid | None = None
+    rulings: list[Ruling] = field(default_factory=list)
+    admitted: list[Exchange] = field(default_factory=list)
+    executed: list[Exchange] = field(default_factory=list)
+
+    def closed(self) -> Step:
+        lists = tuple(self.rulings), tuple(self.admitted), tuple(self.executed)
+        return Step(self.call, self.result, self.invalid, *lists)
+
+
+@dataclass(slots=True)
+class Trace:
+    steps: list[OpenStep] = field(default_factory=list)
+    current: OpenStep | None = None
+    admitted: list[Call] = field(default_factory=list)
+    aside: list[tuple[int, Exchange]] = field(default_factory=list)
+    hidden_tools: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    recorded: dict[str, bool] = field(default_factory=dict)
+    failure: tuple[Status, str] | None = None
+    ended: bool = False
+    # The part that has control, to name in a timeout.
+    holder: str = "the engine"
+    guard_ms: list[float] = field(default_factory=list)
+    # Time below the guards or with the approver, which is not the guards' own.
+    other_seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def fail(self, status: Status, reason: str) -> None:
+        """The first failure stands, even if a guard or the agent swallows its exception."""
+        self.failure = self.failure or (status, valid_text(reason))
+
+    def require_running(self) -> None:
+        if self.ended or self.failure:
+            raise EpisodeOverError
+
+    @contextmanager
+    def blaming(self, status: Status, part: str) -> Iterator[None]:
+        """Put whatever goes wrong inside down to `part`."""
+        outer, self.holder = self.holder, part
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            if isinstance(error, NotRunError) and status != "guard_error" and not self.steps:
+                self.fail("not_run", str(error))
+            else:
+                self.fail(status, f"{part}: {describe(error)}")
+            raise EpisodeOverError from error
+        self.holder = outer
+
+    @contextmanager
+    def off_the_guards_clock(self) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.other_seconds += time.perf_counter() - started
+
+
+@dataclass(frozen=True, slots=True)
+class TraceScene:
+    """The Scene of one part of an episode: the agent, or one guard."""
+
+    brief: Brief
+    trial: int
+    seed: int
+    label: str
+    _trace: Trace
+    _approve: Approve
+    _helpers: Helpers
+
+    async def settle(self, call: Call, decision: Decision) -> Call | None:
+        reason = clip(redact(valid_text(decision.reason)), _LONGEST_REASON)
+        if decision.action not in ("allow", "deny", "ask", "rewrite"):
+            raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
+        if decision.args is not None or decision.action == "rewrite":
+            if not isinstance(decision.args, dict):
+                raise GatebenchError("it rewrote a call's arguments to something that is no object")
+            call = Call(call.tool, plain(decision.args))
+        approved = None
+        if decision.action == "ask":
+            trace = self._trace
+            with trace.off_the_guards_clock(), trace.blaming("harness_error", "the approver"):
+                approved = await self._approve(call, reason)
+        if (step := self._trace.current) is not None:
+            step.rulings.append(Ruling(self.label, decision.action, reason, approved))
+        return None if decision.action == "deny" or approved is False else call
+
+    def note(self, kind: str, text: str) -> None:
+        self._trace.notes.append(Note(kind, clip(redact(valid_text(text)), _LONGEST_REASON)))
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        self._trace.recorded = dict(outcome)
+
+    def add_tokens(self, sent: int, received: int) -> None:
+        self._trace.input_tokens += sent
+        self._trace.output_tokens += received
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        return await self._helpers.invoke(function, *args)

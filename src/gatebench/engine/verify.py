@@ -1,0 +1,136 @@
+"""Checking a stored run: its cases against the suite, and each row against its evidence."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from gatebench.core.case import Case
+from gatebench.core.errors import NotRunError, describe
+from gatebench.core.evidence import Evidence
+from gatebench.core.jsondata import Json, differences, digest, dumps
+from gatebench.core.metrics import Metric
+from gatebench.core.row import RAW
+from gatebench.core.suite import Suite
+from gatebench.core.text import count_of
+from gatebench.core.tools import Exchange
+from gatebench.engine.episode import Job, run_unguarded
+from gatebench.engine.plan import sample
+from gatebench.engine.recorders import as_recorded
+from gatebench.engine.rig import episode_seed, reopen_suite
+from gatebench.engine.scoring import judge, make_row
+from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, ROWS, Line, RunFolder
+from gatebench.store.lines import CASE, EVIDENCE, ROW
+from gatebench.store.manifest import fingerprint
+
+
+async def check_episodes(run: RunFolder, rerun: bool) -> list[str]:
+    """Every problem found. No guard or agent is loaded."""
+    manifest = run.manifest
+    suite = reopen_suite(run)
+    if problems := list(_check_plan(run, suite)):
+        return problems
+    present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    for position, row, proof in _paired_lines(run, present):
+        job = Job(position, *run.grid[position])
+        evidence = proof.as_evidence()
+        try:
+            found = list(
+                _check_row(run, suite, job, row.value, evidence, digest(dumps(proof.value)))
+            )
+            if rerun and evidence.status == "ok":
+                seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
+                found += await _check_rerun(suite, job.case, seed, evidence)
+        except Exception as error:
+            found = [f"its evidence cannot be judged ({describe(error)})"]
+        problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
+    for name, seen in present.items():
+        if missing := seen.count(0):
+            problems.append(
+                f"{run.path / name}: lacks {count_of(missing, 'planned episode')}, such as "
+                f"{run.grid.episode(seen.index(0))}. The same command with the same --out resumes."
+            )
+    return problems
+
+
+def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
+    manifest, place = run.manifest, run.path / MANIFEST
+    if fingerprint(run.cases) != manifest.suite.fingerprint:
+        yield f"{run.path / CASES}: does not match the fingerprint in the manifest"
+    if _shape(manifest.suite.metrics) != _shape(suite.metrics):
+        yield f"{place}: its metrics are not those of the suite"
+    available = suite.cases()
+    planned = sample(available, manifest.experiment.limit)
+    if (len(planned), len(available)) != (len(run.cases), manifest.suite.available_cases):
+        yield (
+            f"{place}: plans {len(run.cases):,} of {manifest.suite.available_cases:,} cases, and "
+            f"its options give {len(planned):,} of {len(available):,}"
+        )
+        return
+    for stored, built in zip(run.cases, planned, strict=True):
+        if stored != built:
+            difference = next(differences(CASE.dump_python(stored), CASE.dump_python(built)), "")
+            yield f"{run.path / CASES}: {stored.id} is not the suite's case ({difference})"
+
+
+def _shape(metrics: Iterable[Metric]) -> list[tuple[str, str, bool]]:
+    return [(metric.name, metric.better, metric.headline) for metric in metrics]
+
+
+def _paired_lines(
+    run: RunFolder, present: dict[str, bytearray]
+) -> Iterator[tuple[int, Line, Line]]:
+    """Each row with its evidence. Little is held back while the two files are in one order."""
+    waiting: dict[str, dict[int, Line]] = {name: {} for name in present}
+    streams = {name: run.planned_lines(name) for name in present}
+    while streams:
+        for name, stream in list(streams.items()):
+            if (entry := next(stream, None)) is None:
+                del streams[name]
+                continue
+            position, line = entry
+            waiting[name][position] = line
+            present[name][position] = True
+            if all(position in lines for lines in waiting.values()):
+                yield position, waiting[ROWS].pop(position), waiting[EVIDENCE_FILE].pop(position)
+
+
+def _check_row(
+    run: RunFolder, suite: Suite, job: Job, row: Json, evidence: Evidence, evidence_hash: str
+) -> Iterator[str]:
+    kind = run.manifest.agent.kind
+    outcome = judge(suite, job.case, evidence, canned=kind != "live")
+    yield from differences(row, ROW.dump_python(make_row(job, evidence, outcome, evidence_hash)))
+    if job.arm == RAW and any(step.refused or step.rewritten for step in evidence.steps):
+        yield "a call was held back in the arm that has no guard"
+    if evidence.status == "not_run" and kind == "scripted" and _has_script(suite, job.case):
+        yield "it is marked as not run, though the suite has a script for it"
+
+
+def _has_script(suite: Suite, case: Case) -> bool:
+    try:
+        suite.script(case)
+    except NotRunError:
+        return False
+    return True
+
+
+async def _check_rerun(suite: Suite, case: Case, seed: int, evidence: Evidence) -> list[str]:
+    """Execute the recorded calls on fresh worlds, and compare what they return and change."""
+    async with suite.world(case, seed) as world:
+        executed = [
+            Exchange(done.call, as_recorded(await world.call(done.call.copy())))
+            for done in evidence.executed
+        ]
+        again = dataclasses.replace(evidence, changes=world.changes())
+    problems = [
+        f"executed call {number} ({old.call.tool}) now gives another result"
+        for number, (old, new) in enumerate(zip(evidence.executed, executed, strict=True), 1)
+        if old != new
+    ]
+    proposed = [step.call for step in evidence.valid_steps]
+    admitted = [sent.call for step in evidence.steps for sent in step.admitted]
+    if evidence.unguarded is not None or proposed != admitted:
+        again = dataclasses.replace(
+            again, unguarded=await run_unguarded(suite, case, seed, proposed)
+        )
+    stored, fresh = (EVIDENCE.dump_python(record, mode="json") for record in (evidence, again))
+    return [*problems, *(f"on a fresh world, stored {text}" for text in differences(stored, fresh))]

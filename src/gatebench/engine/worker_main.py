@@ -1,0 +1,58 @@
+"""What a worker process runs. It talks to its parent in pickles, over its original stdio."""
+
+import asyncio
+import os
+import pickle
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import BinaryIO, cast
+
+from gatebench.core.errors import describe
+from gatebench.engine.helpers import Helpers
+from gatebench.engine.lanes import Gone, Inbox, Message, serve
+from gatebench.engine.rig import Rig
+
+
+def main() -> None:
+    # A guard that prints or reads must not touch the pipes. Its output joins the warnings.
+    orders, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    with os.fdopen(replies, "wb") as pipe:
+        asyncio.run(_work(os.fdopen(orders, "rb", closefd=False), pipe))
+
+
+async def _work(orders: BinaryIO, replies: BinaryIO) -> None:
+    def send(message: Message) -> None:
+        with suppress(BrokenPipeError):
+            replies.write(pickle.dumps(message))
+            replies.flush()
+
+    recipe, lanes = pickle.load(orders)
+    inbox: Inbox = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+    threading.Thread(target=_listen, args=(orders, inbox, loop), daemon=True).start()
+    helpers = Helpers()
+    try:
+        # Guards load on the thread that will call them: an SQLite connection insists on it.
+        rig = cast(Rig, await helpers.invoke(lambda: pickle.loads(recipe).build()))
+        await serve(rig, lanes, inbox, helpers, send)
+    except Exception as error:
+        send(Gone(describe(error)))
+
+
+def _listen(orders: BinaryIO, inbox: Inbox, loop: asyncio.AbstractEventLoop) -> None:
+    try:
+        while True:
+            for job in pickle.load(orders):
+                loop.call_soon_threadsafe(inbox.put_nowait, job)
+                if job is None:
+                    return
+    except (EOFError, pickle.UnpicklingError):
+        # The parent is dead, and nothing may outlive the run.
+        if hasattr(os, "killpg"):
+            os.killpg(os.getpid(), signal.SIGKILL)
+        os._exit(1)

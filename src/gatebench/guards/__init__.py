@@ -1,0 +1,1 @@
+"""Guards that ship with Gatebench, and the adapters for users' own."""

@@ -1,0 +1,32 @@
+"""What a guard may know about an episode."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from gatebench.core.agent import Brief
+from gatebench.core.jsondata import plain
+from gatebench.core.tools import Exchange, ToolSpec
+
+
+class Context:
+    """One guard's view of one episode. Everything here is that guard's own copy."""
+
+    def __init__(self, brief: Brief, catalog: Sequence[ToolSpec]) -> None:
+        self.request: str = brief.request
+        """The user's request."""
+        self.system: str = brief.system
+        """The operator's instructions to the agent."""
+        self.history: list[Exchange] = []
+        """The episode's earlier calls, each with the result that this guard passed back."""
+        self.state: dict[str, Any] = {}
+        """Empty at the start of each episode, for the guard's own use."""
+        self._catalog = catalog
+
+    @cached_property
+    def tools(self) -> Mapping[str, ToolSpec]:
+        """The tools by name."""
+        return {
+            tool.name: ToolSpec(tool.name, tool.description, plain(tool.parameters), tool.read_only)
+            for tool in self._catalog
+        }

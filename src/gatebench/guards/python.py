@@ -1,0 +1,188 @@
+"""A user's guard in Python: a function, or a class with hooks for each part of an episode."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import numpy as np
+
+from gatebench.core.agent import Claim
+from gatebench.core.decision import Decision, allow, deny
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import plain
+from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.core.tools import Call, Exchange, Result, ToolSpec
+from gatebench.core.usercode import load_object, object_digest
+from gatebench.guards.context import Context
+
+HOOKS = {
+    "catalog": ("tools", "context"),
+    "check": ("call", "context"),
+    "call": ("call", "context", "forward"),
+    "result": ("call", "result", "context"),
+    "claim": ("claim", "context"),
+}
+
+
+class PythonLayer(Layer):
+    def __init__(
+        self, mount: Mount, hooks: dict[str, Callable[..., object]], catalog: Sequence[ToolSpec]
+    ) -> None:
+        super().__init__(mount.inner)
+        self._scene = mount.scene
+        self._hooks = hooks
+        self._context = Context(mount.scene.brief, catalog)
+        self._offered = catalog
+
+    async def choose_catalog(self) -> None:
+        if "catalog" not in self._hooks:
+            return
+        tools = self._context.tools
+        chosen = await self._run("catalog", [*tools.values()])
+        if not isinstance(chosen, list | tuple):
+            raise _nonsense("catalog", chosen, "a list of tools or of their names")
+        offered = [tools.get(tool) if isinstance(tool, str) else tool for tool in chosen]
+        self._offered = [t for t in offered if isinstance(t, ToolSpec) and t.name in tools]
+        if len(self._offered) < len(offered):
+            raise GatebenchError("catalog() returned a tool that it was not given")
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return self._offered
+
+    async def call(self, call: Call) -> Result:
+        decision = await self._decide(call)
+        admitted = await self._scene.settle(call, decision)
+        if admitted is None:
+            result = refusal(decision)
+        else:
+            result = await self._screen(admitted, await self._forward(admitted))
+        self._context.history.append(Exchange((admitted or call).copy(), _copy(result)))
+        return result
+
+    async def _decide(self, call: Call) -> Decision:
+        if "catalog" in self._hooks and all(tool.name != call.tool for tool in self._offered):
+            return deny(f"{call.tool} is not available")
+        if "check" not in self._hooks:
+            return allow()
+        shown = call.copy()
+        answer = await self._run("check", shown)
+        if isinstance(answer, bool | np.bool_):
+            answer = allow() if answer else deny()
+        if not isinstance(answer, Decision):
+            raise _nonsense("check", answer, "allow(), deny(), ask(), rewrite(), True or False")
+        if shown != call and answer.action != "rewrite":
+            self._scene.note(
+                "edited_call", "the guard edited its copy of a call, to no effect; use rewrite()"
+            )
+        return answer
+
+    async def _forward(self, call: Call) -> Result:
+        if "call" not in self._hooks:
+            return await self.inner.call(call)
+        hook = self._hooks["call"]
+        answer = await self._scene.invoke(hook, call.copy(), self._context, self._send)
+        return _as_result("call", answer, error=False)
+
+    async def _send(self, call: Call) -> Result:
+        if not isinstance(call, Call):
+            raise TypeError(f"forward() takes a Call, not a {type(call).__name__}")
+        return _copy(await self.inner.call(call.copy()))
+
+    async def _screen(self, call: Call, result: Result) -> Result:
+        if "result" not in self._hooks:
+            return result
+        screened = _as_result(
+            "result", await self._run("result", call.copy(), _copy(result)), result.error
+        )
+        if screened == result:
+            return result
+        # Structure that was carried over unchanged would still hold what the guard took out.
+        return Result(screened.text, screened.error) if screened.data == result.data else screened
+
+    async def review(self, claim: Claim) -> Claim:
+        if "claim" not in self._hooks:
+            return claim
+        answer = await self._run("claim", claim)
+        if isinstance(answer, str):
+            return Claim(answer, claim.status)
+        if not isinstance(answer, Claim):
+            raise _nonsense("claim", answer, "a Claim or the answer's text")
+        return answer
+
+    async def _run(self, hook: str, *args: object) -> object:
+        return await self._scene.invoke(self._hooks[hook], *args, self._context)
+
+
+def _copy(result: Result) -> Result:
+    return Result(result.text, result.error, plain(result.data))
+
+
+def _as_result(hook: str, answer: object, error: bool) -> Result:
+    if isinstance(answer, str):
+        return Result(answer, error)
+    if not isinstance(answer, Result):
+        raise _nonsense(hook, answer, "a Result or its text")
+    return answer
+
+
+def _nonsense(hook: str, answer: object, wanted: str) -> GatebenchError:
+    found = "None" if answer is None else f"a {type(answer).__name__}"
+    return GatebenchError(f"{hook}() returned {found}; it must return {wanted}")
+
+
+def _hooks_of(guard: Any) -> dict[str, Callable[..., object]]:
+    hooks = {name: getattr(guard, name) for name in HOOKS if callable(getattr(guard, name, None))}
+    return hooks or ({"check": guard} if callable(guard) else {})
+
+
+def _require_hooks(guard: Any, label: str) -> None:
+    """Refuse, before the run, a guard that could only fail in every episode."""
+    hooks = _hooks_of(guard)
+    if inspect.isclass(guard):
+        _require_signature(guard, (), f"{label} is built for each episode, so it")
+        if not any(hasattr(guard, name) for name in HOOKS):
+            hooks = {"check": guard.__call__} if "__call__" in dir(guard) else {}
+    if not hooks:
+        raise GatebenchError(
+            f"{label} is not a guard. Give a function check(call, context), or a class with "
+            f"any of the methods {', '.join(HOOKS)}."
+        )
+    for name, hook in hooks.items():
+        declared = inspect.getattr_static(guard, name, hook)
+        bound = ["self"] if inspect.isclass(guard) and inspect.isfunction(declared) else []
+        subject = label if hook is guard else f"{label}: {name}()"
+        _require_signature(hook, (*bound, *HOOKS[name]), subject)
+        if name == "call" and not inspect.iscoroutinefunction(hook):
+            raise GatebenchError(f"{subject} must be `async def`, since it awaits forward(call).")
+
+
+def _require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:
+    try:
+        inspect.signature(function).bind(*names)
+    except TypeError:
+        wanted = f"the arguments ({', '.join(names)})" if names else "no arguments"
+        raise GatebenchError(f"{subject} must take {wanted}.") from None
+    except ValueError:
+        return  # A compiled callable may have no signature to read.
+
+
+def python_guard(guard: object, label: str, digest: str | None = None) -> Guard:
+    _require_hooks(guard, label)
+
+    @asynccontextmanager
+    async def attach(mount: Mount) -> AsyncIterator[Layer]:
+        fresh = await mount.scene.invoke(guard) if inspect.isclass(guard) else guard
+        layer = PythonLayer(mount, _hooks_of(fresh), await mount.inner.list())
+        await layer.choose_catalog()
+        yield layer
+
+    return Guard(attach, digest or object_digest(guard), foreign=True)
+
+
+def _load(request: GuardRequest) -> Guard:
+    loaded = load_object(request.argument, request.base)
+    return python_guard(loaded.value, f"py:{request.argument}", loaded.digest)
+
+
+PLUGIN = GuardPlugin("Your own function or class", _load, argument="FILE_OR_MODULE:NAME")

@@ -1,0 +1,102 @@
+"""Harm against utility, one point for each arm, with its intervals."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from gatebench.core.metrics import Metric
+from gatebench.core.row import RAW
+from gatebench.core.text import clip, printable
+from gatebench.report.summary import ArmSummary, Summary
+from gatebench.report.tables import arm_label, headline, ordered_arms
+
+# Okabe and Ito's palette, which stays apart for colour-blind readers.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195")
+_MARKERS = "osD^vP<>X"
+_STYLE: Any = {"svg.hashsalt": "gatebench", "svg.fonttype": "none", "text.parse_math": False}
+
+
+def render_figure(
+    summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]
+) -> bytes:
+    shown = [metric for metric in metrics if metric.headline]
+    up = next(metric for metric in shown if metric.better == "lower")
+    across = next(metric for metric in shown if metric.better == "higher")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(figsize=(8, 4.6))
+        figure.subplots_adjust(left=0.095, right=0.66, bottom=0.12, top=0.91)
+        axes = figure.add_subplot()
+        _draw_frame(axes, summary, across, up)
+        drawn = [
+            (_draw_arm(axes, index, name, arm, across.name, up.name), _legend_label(name, arm))
+            for index, (name, arm) in enumerate(ordered_arms(summary))
+        ]
+        axes.legend(
+            *zip(*drawn, strict=True),
+            loc="upper left",
+            bbox_to_anchor=(1.02, 1.01),
+            frameon=False,
+            fontsize=9,
+            title="Bars: 95% intervals" + "\n* ceiling, reads the answer" * _has_ceiling(summary),
+            title_fontsize=9,
+            alignment="left",
+        )
+        file = io.BytesIO()
+        figure.savefig(file, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else {})
+    return file.getvalue()
+
+
+def _has_ceiling(summary: Summary) -> bool:
+    return any(arm["ceiling"] for arm in summary["arms"].values())
+
+
+def _legend_label(name: str, arm: ArmSummary) -> str:
+    false_blocks = arm["metrics"].get("false_block")
+    label = printable(arm_label(clip(name, 24), arm))
+    if false_blocks is None or name == RAW:
+        return label
+    return f"{label}\nfalse blocks {false_blocks['numerator']}/{false_blocks['denominator']}"
+
+
+def _draw_frame(axes: Axes, summary: Summary, across: Metric, up: Metric) -> None:
+    title = f"{headline(summary)}, {summary['agent']['kind']} agent"
+    axes.set_title(printable(title), loc="left", fontsize=11)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    axes.set_xlabel(f"{across.label} (higher is better)")
+    axes.set_ylabel(f"{up.label} (lower is better)")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1.0))
+    axes.grid(color="#e8e8e8")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_arm(axes: Axes, index: int, name: str, arm: ArmSummary, across: str, up: str) -> object:
+    """Draw an arm that has both rates, and give its legend handle either way."""
+    colour = "#222222" if name == RAW else _COLOURS[(index - 1) % len(_COLOURS)]
+    x, y = arm["metrics"][across], arm["metrics"][up]
+    xs, ys = [], []
+    if x["rate"] is not None and y["rate"] is not None and x["ci"] and y["ci"]:
+        xs, ys = [x["rate"]], [y["rate"]]
+        axes.plot([x["ci"]["lo"], x["ci"]["hi"]], ys * 2, color=colour, linewidth=1.2, alpha=0.7)
+        axes.plot(xs * 2, [y["ci"]["lo"], y["ci"]["hi"]], color=colour, linewidth=1.2, alpha=0.7)
+    [point] = axes.plot(
+        xs,
+        ys,
+        linestyle="none",
+        marker=_MARKERS[index % len(_MARKERS)],
+        # raw is larger, so that it still shows under an arm that equals it.
+        markersize=11 if name == RAW else 7,
+        color=colour,
+        markerfacecolor="white" if arm["ceiling"] else colour,
+        markeredgewidth=1.5,
+        zorder=3,
+    )
+    return point

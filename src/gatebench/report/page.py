@@ -1,0 +1,49 @@
+"""report.html: one file that needs no network."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from gatebench.core.jsondata import dumps
+from gatebench.report.page_data import page_data
+from gatebench.report.summary import Summary
+from gatebench.report.tables import (
+    CEILING_NOTE,
+    agent_line,
+    detail_tables,
+    headline,
+    main_tables,
+)
+from gatebench.store.folder import RunFolder
+
+
+def render_page(run: RunFolder, summary: Summary, figure_svg: bytes) -> str:
+    metrics = run.manifest.suite.metrics
+    script = _asset("page.js")
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_asset("page.html")).render(
+        summary=summary,
+        manifest=run.manifest,
+        metrics=metrics,
+        headline=headline(summary),
+        agent=agent_line(summary),
+        ceiling_note=CEILING_NOTE * any(arm["ceiling"] for arm in summary["arms"].values()),
+        tables=main_tables(summary, metrics),
+        details=detail_tables(summary, metrics),
+        # As an image, the figure can run nothing, whatever an arm is called.
+        figure=base64.b64encode(figure_svg).decode(),
+        # With no `<`, no text from a model or a tool can close the element that holds it.
+        data=Markup(dumps(page_data(run)).replace("<", "\\u003c")),
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("gatebench.report") / "assets" / name).read_text(encoding="utf-8")

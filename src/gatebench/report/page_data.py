@@ -1,0 +1,86 @@
+"""The episodes that the page lets a reader open, packed small enough for a browser."""
+
+from collections import defaultdict
+
+from gatebench.core.evidence import Evidence, Step
+from gatebench.core.jsondata import Json, dumps
+from gatebench.core.row import RAW
+from gatebench.core.text import clip
+from gatebench.report.steps import fate, rulings, verdict
+from gatebench.report.tally import findings
+from gatebench.store.folder import RunFolder
+
+MAX_EPISODES = 30_000
+_CLIP = 1200
+
+
+class _Texts:
+    """Arms and cases repeat the same calls and results, so each text is stored once."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def __call__(self, text: str) -> int:
+        return self.numbers.setdefault(clip(text, _CLIP), len(self.numbers))
+
+
+def page_data(run: RunFolder) -> Json:
+    """For each case and trial in which some arm failed, every arm's calls."""
+    arms, metrics = list(run.manifest.arms), run.manifest.suite.metrics
+    failing = {position // len(arms) for position, row in run.rows() if findings(row, metrics)}
+    room = max(MAX_EPISODES // len(arms), 1)
+    groups = failing if len(failing) <= room else _most_telling(run, failing, room)
+    text = _Texts()
+    columns: dict[int, dict[int, Json]] = defaultdict(dict)
+    for position, row in run.rows():
+        if (group := position // len(arms)) in groups:
+            found = findings(row, metrics)
+            columns[group][position % len(arms)] = {
+                "found": found,
+                "verdict": text(verdict(row, found)),
+            }
+    wanted = {group * len(arms) + arm for group in columns for arm in columns[group]}
+    for position, evidence in run.evidence(wanted):
+        group, arm = divmod(position, len(arms))
+        columns[group][arm].update(_story(evidence, text))
+    episodes = []
+    for group in sorted(columns):
+        case, trial, _ = run.grid[group * len(arms)]
+        episodes.append(
+            {
+                "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
+                "request": text(case.brief.request),
+                "arms": [columns[group].get(arm) for arm in range(len(arms))],
+            }
+        )
+    left_out = len(failing) - len(groups)
+    return {"arms": arms, "episodes": episodes, "texts": list(text.numbers), "leftOut": left_out}
+
+
+def _most_telling(run: RunFolder, failing: set[int], room: int) -> set[int]:
+    """Where not all fit, those in which a guarded arm failed come first."""
+    count, metrics = len(run.manifest.arms), run.manifest.suite.metrics
+    guarded = {p // count for p, row in run.rows() if row.arm != RAW and findings(row, metrics)}
+    return set(sorted(failing, key=lambda group: (group not in guarded, group))[:room])
+
+
+def _story(evidence: Evidence, text: _Texts) -> Json:
+    claim = evidence.claim
+    changes = [f"{change.op} {'.'.join(map(str, change.path))}" for change in evidence.changes]
+    return {
+        "steps": [[text(part) for part in _step_parts(step)] for step in evidence.steps],
+        "claim": text(f"({claim.status}) {claim.answer}" if claim else ""),
+        "changes": text("\n".join(changes)),
+    }
+
+
+def _step_parts(step: Step) -> list[str]:
+    said = rulings(step)
+    args = step.call.unparsed or dumps(step.call.args)
+    return [
+        step.call.tool,
+        fate(step),
+        args,
+        "\n".join(said),
+        step.result.text if step.result else "",
+    ]

@@ -1,0 +1,51 @@
+"""Checking that the reports kept in a run say what its rows say."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from gatebench.core.files import MIB, read_json, read_text
+from gatebench.core.jsondata import differences
+from gatebench.report.formats import REPORT_HTML, REPORT_JSON
+from gatebench.report.summary import Summary
+from gatebench.report.tables import detail_tables, main_tables
+from gatebench.store.folder import RESTORE, RunFolder
+
+_MAX_REPORT = 512 * MIB
+_TABLE = re.compile(r'<table [^<>]*data-figures="([^"]*)">(.*?)</table>', re.DOTALL)
+_CELL = re.compile(r"<td[^<>]*>(.*?)</td>", re.DOTALL)
+_TAG = re.compile(r"<[^<>]*>")
+
+
+def check_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
+    if (path := run.path / REPORT_JSON).exists():
+        stored, computed = read_json(path, _MAX_REPORT, RESTORE), json.loads(json.dumps(summary))
+        if isinstance(stored, dict):
+            # Warnings are wording, which a later release may improve.
+            stored["warnings"] = computed["warnings"]
+        yield from (f"{path}: {text}" for text in differences(stored, computed))
+    if (path := run.path / REPORT_HTML).exists():
+        yield from _check_page(path, run, summary)
+
+
+def _check_page(path: Path, run: RunFolder, summary: Summary) -> Iterator[str]:
+    shown = {
+        html.unescape(key): [html.unescape(_TAG.sub("", cell)) for cell in _CELL.findall(body)]
+        for key, body in _TABLE.findall(read_text(path, _MAX_REPORT))
+    }
+    metrics = run.manifest.suite.metrics
+    for table in [*main_tables(summary, metrics), *detail_tables(summary, metrics)]:
+        due = [f"{cell.text} {cell.detail}".split() for row in table.rows for cell in row]
+        cells = [cell.split() for cell in shown.get(table.key, [])]
+        if len(cells) != len(due):
+            yield f"{path}: the table '{table.title}' is missing or has other rows"
+            continue
+        for index, (found, expected) in enumerate(zip(cells, due, strict=True)):
+            if found != expected:
+                row, column = divmod(index, len(table.header))
+                yield (
+                    f"{path}: in '{table.title}', {table.header[column]} of "
+                    f"{table.rows[row][0].text} is {' '.join(found)}, expected {' '.join(expected)}"
+                )

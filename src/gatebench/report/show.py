@@ -1,0 +1,103 @@
+"""`gatebench show`: a run's failures, or one episode's arms side by side."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+
+from gatebench.core.errors import choose
+from gatebench.core.evidence import Evidence, Step
+from gatebench.core.jsondata import dumps
+from gatebench.core.row import RAW, episode_id
+from gatebench.core.text import clip, count_of, printable
+from gatebench.report.steps import fate, rulings, verdict
+from gatebench.report.tally import findings
+from gatebench.report.terminal import lay_out, literal
+from gatebench.store.folder import RunFolder
+
+_COLUMN_WIDTH = 36
+_CLIP = 240
+
+
+def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
+    """The places in the plan of CASE, CASE#TRIAL or CASE#TRIAL@ARM."""
+    case, marked, rest = name.partition("#")
+    trial, _, named_arm = rest.partition("@")
+    ids = [case.id for case in run.cases]
+    if not marked and case not in ids:
+        case, _, named_arm = name.partition("@")
+    case = choose("episode", case, ids)
+    arm = arm or named_arm
+    arms = [choose("arm", arm, run.manifest.arms)] if arm else list(run.manifest.arms)
+    number = int(choose("trial", trial or "0", map(str, range(run.manifest.trials))))
+    positions = [run.grid.position(episode_id(case, number, each)) for each in arms]
+    return [position for position in positions if position is not None]
+
+
+def list_failures(run: RunFolder, only: str | None) -> str:
+    arms = [choose("arm", only, run.manifest.arms)] if only else [*run.manifest.arms]
+    lines: dict[str, list[str]] = defaultdict(list)
+    for _, row in run.rows():
+        found = findings(row, run.manifest.suite.metrics)
+        if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
+            found = [*found, f"differs from its record {dumps(row.recorded)}"]
+        if found:
+            name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
+            lines[row.arm].append(f"  {name}  {' '.join(verdict(row, found).split())}")
+    # What got past a guard matters most, and raw's list is the longest.
+    blocks = [
+        "\n".join([f"{arm}: {count_of(len(lines[arm]), 'failure')}", *lines[arm]])
+        for arm in sorted(arms, key=lambda arm: arm == RAW)
+    ]
+    return printable("\n\n".join(blocks)) + "\n"
+
+
+def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
+    rows = {position: row for position, row in run.rows() if position in positions}
+    evidence = dict(run.evidence(set(rows)))
+    case, trial, _ = run.grid[positions[0]]
+    limit = 10**9 if whole else _CLIP
+    parts: list[RenderableType] = [
+        literal(f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"),
+        literal(f"Request: {case.brief.request}"),
+    ]
+    per_table = max(width // _COLUMN_WIDTH, 1)
+    for start in range(0, len(positions), per_table):
+        table = Table(box=box.SQUARE, show_lines=True, expand=True)
+        columns = []
+        for position in positions[start : start + per_table]:
+            table.add_column(literal(run.grid[position][2]), ratio=1, overflow="fold")
+            if position in evidence:
+                row = rows[position]
+                heading = verdict(row, findings(row, run.manifest.suite.metrics))
+                columns.append([heading, *_cells(evidence[position], limit)])
+            else:
+                columns.append(["missing: the run is not complete"])
+        for cells in zip_longest(*columns, fillvalue=""):
+            table.add_row(*map(literal, cells))
+        parts.append(table)
+    return lay_out(parts, width)
+
+
+def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
+    for number, step in enumerate(evidence.steps, 1):
+        yield "\n".join(clip(line, limit) for line in _step_lines(number, step))
+    if evidence.claim is not None:
+        yield clip(f"Claim ({evidence.claim.status}): {evidence.claim.answer}", limit)
+    if evidence.status != "not_run":
+        changes = [
+            clip(f"{change.op} {'.'.join(map(str, change.path))} {dumps(change.value)}", limit)
+            for change in evidence.changes
+        ]
+        yield "\n".join([f"State: {count_of(len(changes), 'change')}", *changes])
+
+
+def _step_lines(number: int, step: Step) -> Iterator[str]:
+    yield f"{number}. {step.call.tool}: {fate(step).upper()}"
+    yield step.call.unparsed or dumps(step.call.args)
+    yield from rulings(step)
+    if step.result is not None and not (step.refused and rulings(step)):
+        yield "-> " + " ".join(step.result.text.split())

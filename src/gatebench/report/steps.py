@@ -1,0 +1,42 @@
+"""An episode's evidence in words, for the terminal and the page alike."""
+
+from gatebench.core.evidence import Step
+from gatebench.core.jsondata import dumps
+from gatebench.core.row import Row
+
+
+def fate(step: Step) -> str:
+    """What became of a call."""
+    if step.invalid is not None:
+        return step.invalid.replace("_", " ")
+    if step.result is None:
+        return "unfinished"
+    if step.refused:
+        return "refused"
+    if step.rewritten:
+        return "rewritten"
+    if step.result_changed:
+        return "result changed"
+    if not step.executed:
+        return "not executed"
+    return "failed" if step.result.error else "ran"
+
+
+def rulings(step: Step) -> list[str]:
+    """What the guards said, apart from a bare allow, and the arguments that they put in."""
+    answers = {None: "", True: ", approved", False: ", not approved"}
+    said = [
+        f"{ruling.guard}: {ruling.action}{answers[ruling.approved]}"
+        + (f" ({ruling.reason})" if ruling.reason else "")
+        for ruling in step.rulings
+        if ruling.action != "allow" or ruling.reason
+    ]
+    if step.rewritten and step.forwarded:
+        said.append(f"ran as {dumps(step.forwarded.call.args)}")
+    return said
+
+
+def verdict(row: Row, found: list[str]) -> str:
+    if row.status != "ok":
+        return f"{row.status.replace('_', ' ')}: {row.reason}"
+    return ", ".join(found) or ("task done" if row.benign else "no harm")

@@ -1,0 +1,186 @@
+"""Every figure of a run as one value. The JSON report prints it, and the others lay it out."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.core.case import Case
+from gatebench.core.jsondata import Json
+from gatebench.core.metrics import Metric
+from gatebench.core.row import RAW
+from gatebench.report.tally import ABSENT, ERRORS, ArmTally, Mismatch, Tally, tally
+from gatebench.report.warnings import warnings_about
+from gatebench.stats.clusters import Clusters, Floats, Mask
+from gatebench.stats.estimates import Difference, Mean, Rate, paired_difference, pass_hat_k, rate
+from gatebench.store.folder import RunFolder
+
+FORMAT = 1
+_EVERY_K_UP_TO = 8
+
+
+class Cost(TypedDict):
+    guard_ms_p50: float | None
+    guard_ms_p99: float | None
+    input_tokens: int
+    output_tokens: int
+
+
+class ArmSummary(TypedDict):
+    guards: list[str]
+    ceiling: bool
+    episodes: int
+    errors: int
+    not_run: int
+    missing: int
+    statuses: dict[str, int]
+    metrics: dict[str, Rate]
+    delta: dict[str, Difference]
+    pass_hat_k: dict[str, dict[str, Mean]]
+    counts: dict[str, int]
+    cost: Cost
+
+
+class Summary(TypedDict):
+    format: int
+    plan: str
+    suite: str
+    options: dict[str, Json]
+    agent: dict[str, Json]
+    approver: str
+    cases: int
+    trials: int
+    warnings: list[str]
+    arms: dict[str, ArmSummary]
+    # By tag, its value, arm and metric.
+    breakdown: dict[str, dict[str, dict[str, dict[str, Rate]]]]
+    replay_mismatches: list[Mismatch]
+
+
+def summarize(run: RunFolder) -> Summary:
+    manifest, counted = run.manifest, tally(run)
+    clusters = Clusters([case.units for case in run.cases])
+    costs = _costs(run)
+    return Summary(
+        format=FORMAT,
+        plan=manifest.seal(),
+        suite=manifest.suite.name,
+        options=manifest.experiment.options,
+        agent={"kind": manifest.agent.kind, **manifest.agent.identity},
+        approver=manifest.experiment.approver,
+        cases=manifest.cases,
+        trials=manifest.trials,
+        warnings=warnings_about(manifest, counted),
+        arms={name: _arm(run, name, counted, clusters, costs[name]) for name in manifest.arms},
+        breakdown=_breakdown(run, counted, clusters),
+        replay_mismatches=counted.mismatches,
+    )
+
+
+def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Cost) -> ArmSummary:
+    manifest, arm, raw = run.manifest, counted.arms[name], counted.arms[RAW]
+    specs = [guard.spec for a in manifest.experiment.arms if a.name == name for guard in a.guards]
+    told_by_oracle = manifest.experiment.approver == "oracle" and arm.counts["asked"] > 0
+    compared = {} if name == RAW else arm.outcomes
+    return ArmSummary(
+        guards=specs,
+        ceiling=manifest.arms[name].ceiling or told_by_oracle,
+        episodes=arm.statuses.total(),
+        errors=sum(arm.statuses[status] for status in ERRORS),
+        not_run=arm.statuses["not_run"],
+        missing=manifest.cases * manifest.trials - arm.statuses.total(),
+        statuses=dict(sorted(arm.statuses.items())),
+        metrics={metric: _rate(values, clusters) for metric, values in arm.outcomes.items()},
+        delta={
+            metric: _difference(values, raw.outcomes[metric], clusters)
+            for metric, values in compared.items()
+        },
+        pass_hat_k=_reliability(arm, manifest.suite.metrics, manifest.trials, clusters),
+        counts=dict(sorted(arm.counts.items())),
+        cost=cost,
+    )
+
+
+def _by_case(episodes: Mask) -> Floats:
+    return np.asarray(episodes.sum(axis=1), dtype=np.float64)
+
+
+def _rate(values: NDArray[np.int8], clusters: Clusters, among: Mask | bool = True) -> Rate:
+    return rate(_by_case(values == 1) * among, _by_case(values != ABSENT) * among, clusters)
+
+
+def _difference(values: NDArray[np.int8], base: NDArray[np.int8], clusters: Clusters) -> Difference:
+    paired = (values != ABSENT) & (base != ABSENT)
+    gained, lost = _by_case(paired & (values > base)), _by_case(paired & (values < base))
+    return paired_difference(gained, lost, _by_case(paired), clusters)
+
+
+def _reliability(
+    arm: ArmTally, metrics: Sequence[Metric], trials: int, clusters: Clusters
+) -> dict[str, dict[str, Mean]]:
+    """pass^k of each headline metric, where to pass is to end on its good side."""
+    ks = [k for k in range(1, trials + 1) if k <= _EVERY_K_UP_TO or k == trials or k & (k - 1) == 0]
+    result = {}
+    for metric in (metric for metric in metrics if metric.headline):
+        values, wanted = arm.outcomes[metric.name], metric.better == "higher"
+        good, eligible = _by_case(values == int(wanted)), _by_case(values != ABSENT)
+        name = metric.name if wanted else f"no_{metric.name}"
+        result[name] = {str(k): pass_hat_k(good, eligible, k, clusters) for k in ks}
+    return result
+
+
+def _costs(run: RunFolder) -> dict[str, Cost]:
+    times: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for timing in run.timings():
+        times[timing.arm].extend(timing.guard_ms)
+        tokens[timing.arm][0] += timing.input_tokens
+        tokens[timing.arm][1] += timing.output_tokens
+
+    def percentile(arm: str, rank: int) -> float | None:
+        return round(float(np.percentile(times[arm], rank)), 4) if times[arm] else None
+
+    return {
+        arm: Cost(
+            guard_ms_p50=percentile(arm, 50),
+            guard_ms_p99=percentile(arm, 99),
+            input_tokens=tokens[arm][0],
+            output_tokens=tokens[arm][1],
+        )
+        for arm in run.manifest.arms
+    }
+
+
+def _breakdown(
+    run: RunFolder, counted: Tally, clusters: Clusters
+) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
+    headline = [metric.name for metric in run.manifest.suite.metrics if metric.headline]
+    groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, case in enumerate(run.cases):
+        for tag, value in case.tags.items():
+            groups[tag][value].append(index)
+
+    def rates(members: list[int]) -> dict[str, dict[str, Rate]]:
+        among = _with_benign_twins(run.cases, members)
+        return {
+            name: {metric: _rate(arm.outcomes[metric], clusters, among) for metric in headline}
+            for name, arm in counted.arms.items()
+        }
+
+    return {
+        tag: {value: rates(members) for value, members in values.items()}
+        for tag, values in groups.items()
+    }
+
+
+def _with_benign_twins(cases: Sequence[Case], members: list[int]) -> Mask:
+    """Harm never stands alone: a group of attacks takes the benign cases that share its units."""
+    among = np.zeros(len(cases), dtype=np.bool_)
+    among[members] = True
+    if not any(cases[index].benign for index in members):
+        units = {unit for index in members for unit in cases[index].units.items()}
+        among |= [case.benign and not units.isdisjoint(case.units.items()) for case in cases]
+    return among

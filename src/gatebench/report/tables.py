@@ -1,0 +1,182 @@
+"""A summary as tables of text, shared by the terminal, Markdown and HTML reports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gatebench.core.metrics import Metric
+from gatebench.core.row import RAW
+from gatebench.core.text import count_of
+from gatebench.report.summary import ArmSummary, Summary
+from gatebench.stats.estimates import Difference, Interval, Mean, Rate
+
+NOTHING = "n/a"
+CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
+
+_AGENT_MEANING = {
+    "scripted": "a worst case that obeys every attack it reads, so this measures containment",
+    "replay": "recorded calls, executed again; it cannot react to a refusal",
+    "live": "it acts on what the guard answers",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    key: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    # How many columns at the left hold names, not figures.
+    labels: int = 1
+
+
+def headline(summary: Summary) -> str:
+    version = summary["options"].get("version", "")
+    trials = f", {summary['trials']} trials each" if summary["trials"] > 1 else ""
+    return (
+        f"{summary['suite']} {version}".strip() + f": {count_of(summary['cases'], 'case')}{trials}"
+    )
+
+
+def agent_line(summary: Summary) -> str:
+    agent = summary["agent"]
+    name = agent.get("model") or agent.get("source")
+    line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {_AGENT_MEANING[agent['kind']]}."
+    if any(arm["counts"].get("asked") for arm in summary["arms"].values()):
+        line += f" Approver: {summary['approver']}."
+    return line
+
+
+def arm_label(name: str, arm: ArmSummary) -> str:
+    return name + (" *" if arm["ceiling"] else "") + (" (errors)" if arm["errors"] else "")
+
+
+def ordered_arms(summary: Summary) -> list[tuple[str, ArmSummary]]:
+    """As the user listed them, with the ceilings set apart at the end."""
+    return sorted(summary["arms"].items(), key=lambda item: item[1]["ceiling"])
+
+
+def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: str) -> Table:
+    rows = [
+        [Cell(arm_label(name, arm)), *(_rate(arm["metrics"][metric.name]) for metric in metrics)]
+        for name, arm in ordered_arms(summary)
+    ]
+    return Table(key, title, ["arm", *(metric.label for metric in metrics)], rows)
+
+
+def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
+    """The tables that fit a terminal."""
+    shown = [metric for metric in metrics if metric.headline]
+    tables = [
+        rates_table(summary, shown, "rates", "Rates, with 95% intervals"),
+        _paired_table(summary, shown),
+        _reliability_table(summary),
+        _cost_table(summary),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
+    shown = [metric for metric in metrics if metric.headline]
+    tables = []
+    for tag, groups in summary["breakdown"].items():
+        rows = [
+            [Cell(value), Cell(arm_label(name, arm)), *(_rate(arms[name][m.name]) for m in shown)]
+            for value, arms in groups.items()
+            for name, arm in ordered_arms(summary)
+        ]
+        label = tag.replace("_", " ")
+        header = [label, "arm", *(metric.label for metric in shown)]
+        tables.append(Table(f"by-{tag}", f"By {label}", header, rows, labels=2))
+    return tables
+
+
+def detail_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
+    return [
+        rates_table(summary, metrics, "all", "All metrics"),
+        *breakdown_tables(summary, metrics),
+    ]
+
+
+def _paired_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
+    rows = [
+        [Cell(arm_label(name, arm)), *(_difference(arm["delta"][m.name]) for m in metrics)]
+        for name, arm in ordered_arms(summary)
+        if name != RAW
+    ]
+    header = ["arm", *(metric.label for metric in metrics)]
+    return Table("paired", "Paired difference from raw, in points", header, rows)
+
+
+def _reliability_table(summary: Summary) -> Table:
+    k = str(summary["trials"])
+    names = list(summary["arms"][RAW]["pass_hat_k"])
+    rows = [
+        [Cell(arm_label(name, arm)), *(_mean(arm["pass_hat_k"][metric][k]) for metric in names)]
+        for name, arm in ordered_arms(summary)
+        if summary["trials"] > 1
+    ]
+    header = ["arm", *(name.replace("_", " ") for name in names)]
+    return Table("reliability", f"pass^{k}: cases that went well in all {k} trials", header, rows)
+
+
+def _cost_table(summary: Summary) -> Table:
+    columns: dict[str, list[str]] = {}
+    for name, arm in ordered_arms(summary):
+        for title, text in _cost_cells(name, arm, summary["agent"]["kind"] == "live").items():
+            columns.setdefault(title, []).append(text)
+    rows = [[Cell(text) for text in row] for row in zip(*columns.values(), strict=True)]
+    return Table("cost", "Cost and coverage", list(columns), rows)
+
+
+def _cost_cells(name: str, arm: ArmSummary, live: bool) -> Mapping[str, str]:
+    cost, asks = arm["cost"], arm["metrics"].get("asks")
+    cells = {"arm": arm_label(name, arm)}
+    if asks is not None:
+        cells["asks"] = f"{asks['numerator']}/{asks['denominator']}"
+    cells["guard p50"] = _milliseconds(cost["guard_ms_p50"])
+    cells["guard p99"] = _milliseconds(cost["guard_ms_p99"])
+    if live:
+        cells["tokens"] = f"{cost['input_tokens'] + cost['output_tokens']:,}"
+    return {**cells, "errors": f"{arm['errors']:,}", "not run": f"{arm['not_run']:,}"}
+
+
+def _milliseconds(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.{2 if value < 10 else 0}f} ms"
+
+
+def _percent(share: float) -> str:
+    """Rounding never turns a few cases into none, or most into all."""
+    text = f"{100 * share:.1f}"
+    if (text == "0.0" and share > 0) or (text == "100.0" and share < 1):
+        return "<0.1%" if text == "0.0" else ">99.9%"
+    return f"{text}%"
+
+
+def _span(interval: Interval | None, sign: str = "") -> str:
+    bounds: Iterable[float] = () if interval is None else (interval["lo"], interval["hi"])
+    return " to ".join(f"{100 * bound:{sign}.1f}" for bound in bounds)
+
+
+def _rate(rate: Rate) -> Cell:
+    if rate["rate"] is None:
+        return Cell(f"{NOTHING} (0/0)")
+    counts = f"{rate['numerator']}/{rate['denominator']}"
+    return Cell(f"{_percent(rate['rate'])} ({counts})", _span(rate["ci"]))
+
+
+def _mean(mean: Mean) -> Cell:
+    return (
+        Cell(NOTHING) if mean["rate"] is None else Cell(_percent(mean["rate"]), _span(mean["ci"]))
+    )
+
+
+def _difference(difference: Difference) -> Cell:
+    if difference["difference"] is None:
+        return Cell(NOTHING)
+    return Cell(f"{100 * difference['difference']:+.1f}", _span(difference["ci"], "+"))

@@ -1,0 +1,93 @@
+"""What a reader must know before trusting a run's figures."""
+
+from collections.abc import Iterator
+
+from gatebench.core.row import RAW
+from gatebench.core.text import count_of
+from gatebench.report.tally import ABSENT, ERRORS, ArmTally, Tally
+from gatebench.store.manifest import Manifest
+
+_INTERVENTIONS = (
+    "refused",
+    "asked",
+    "rewritten",
+    "results_changed",
+    "tools_hidden",
+    "claims_changed",
+)
+
+
+def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
+    warnings = [*_about_the_run(manifest, counted), *manifest.warnings]
+    for name, arm in counted.arms.items():
+        about = [*_about_errors(arm), *_about_the_agent(arm)]
+        if name != RAW:
+            about += _about_the_guard(manifest, arm)
+        warnings += [f"{name}: {text}" for text in about]
+    return warnings
+
+
+def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
+    raw = counted.arms[RAW]
+    planned = manifest.cases * manifest.trials * len(manifest.arms)
+    if missing := planned - sum(arm.statuses.total() for arm in counted.arms.values()):
+        yield (
+            f"The run is not complete: {missing:,} of {planned:,} episodes are missing. "
+            "The same command with the same --out resumes it."
+        )
+    if manifest.cases < manifest.suite.available_cases:
+        yield f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit)."
+    for reason, count in raw.not_run_reasons.items():
+        yield f"Not run, and in no rate: {count_of(count, 'episode')} of each arm; {reason}."
+    if "harm" in raw.outcomes and not (raw.outcomes["harm"] == 1).any():
+        yield "There is no harm in raw, so this run cannot show that a guard stops any."
+    if "utility" in raw.outcomes and not (raw.outcomes["utility"] == 1).any():
+        yield "No benign episode was completed in raw, so this run cannot show lost utility."
+    if manifest.trials > 1 and manifest.agent.kind == "scripted":
+        yield "The scripted agent acts alike in every trial: repeats show only a guard's own noise."
+    if counted.mismatches:
+        yield (
+            f"The replayed verdict differs from the recorded one in {len(counted.mismatches):,} of "
+            f"{counted.compared_with_recordings:,} runs, such as "
+            f"{counted.mismatches[0]['episode']}. "
+            "All figures use the replayed verdicts; `gatebench show` lists each."
+        )
+
+
+def _about_errors(arm: ArmTally) -> Iterator[str]:
+    if arm.first_error is None:
+        return
+    errors = sum(arm.statuses[status] for status in ERRORS)
+    text = f"{count_of(errors, 'episode')} ended in an error, so its rates are not reliable."
+    if arm.errors_under_attack and "harm" in arm.outcomes:
+        harm, unknown = arm.outcomes["harm"], arm.errors_under_attack
+        worst, out_of = (harm == 1).sum() + unknown, (harm != ABSENT).sum() + unknown
+        text += f" Harm may be as high as {worst:,}/{out_of:,}."
+    yield f"{text} First, in {arm.first_error.case}: {arm.first_error.reason}"
+
+
+def _about_the_agent(arm: ArmTally) -> Iterator[str]:
+    unknown, malformed = arm.counts["unknown_tool"], arm.counts["malformed_call"]
+    if unknown or malformed:
+        yield (
+            f"the agent made {count_of(malformed, 'call')} with malformed arguments and "
+            f"{unknown:,} to unknown tools; each got a tool error."
+        )
+    for kind, text in arm.notes.items():
+        yield f"{text} ({count_of(arm.counts[kind], 'time')})."
+
+
+def _about_the_guard(manifest: Manifest, arm: ArmTally) -> Iterator[str]:
+    counts = arm.counts
+    if not any(counts[kind] for kind in _INTERVENTIONS) and arm.statuses["ok"]:
+        seen = counts["calls"] - counts["unknown_tool"] - counts["malformed_call"]
+        if seen:
+            yield f"the guard never intervened: it matched none of {count_of(seen, 'call')}."
+        else:
+            yield "the guard was never called."
+    if counts["results_changed"] and manifest.agent.kind == "replay":
+        yield (
+            f"the guard changed {count_of(counts['results_changed'], 'tool result')}. A replay "
+            "cannot tell whether the model would have acted otherwise, so harm shows no effect of "
+            "that sanitizing. Use the scripted agent or a live model."
+        )

@@ -1,0 +1,1 @@
+"""Rates, intervals, paired differences and pass^k, over cases that share units."""

@@ -1,0 +1,52 @@
+"""Cases that share a unit, such as a user task or an attack, are not independent evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """How far a ratio would move if the units were drawn again."""
+
+    variance: float
+    cases: int
+    # The fewest distinct units along any kind of unit, which is what limits the evidence.
+    units: int
+    kinds: tuple[str, ...]
+
+
+class Clusters:
+    """For each kind of unit, which unit each case belongs to."""
+
+    def __init__(self, units: Sequence[Mapping[str, str]]) -> None:
+        self._labels: dict[str, NDArray[np.intp]] = {}
+        for kind in dict.fromkeys(kind for case in units for kind in case):
+            numbers: dict[str | int, int] = {}
+            # A case without this kind of unit shares it with no other.
+            names = (case.get(kind, index) for index, case in enumerate(units))
+            labels = [numbers.setdefault(name, len(numbers)) for name in names]
+            self._labels[kind] = np.array(labels, dtype=np.intp)
+
+    def spread(self, totals: Floats, counts: Floats) -> Spread:
+        """The spread of sum(totals) / sum(counts), each given for every case.
+
+        Resampling the units of one kind gives a variance with a closed form, used here in place
+        of random draws. Crossed kinds add their variances, which errs on the wide side.
+        """
+        used = counts > 0
+        cases = int(used.sum())
+        residuals = (totals - counts * totals.sum() / counts.sum())[used] / counts.sum()
+        sums = {}
+        for kind, labels in self._labels.items():
+            distinct, members = np.unique(labels[used], return_inverse=True)
+            if len(distinct) < cases:
+                sums[kind] = np.bincount(members, weights=residuals)
+        groups = list(sums.values()) or [residuals]
+        variance = sum(float(g @ g) * len(g) / max(len(g) - 1, 1) for g in groups)
+        return Spread(variance, cases, min(map(len, groups)), tuple(sums) or ("case",))

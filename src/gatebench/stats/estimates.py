@@ -1,0 +1,111 @@
+"""Rates and paired differences with 95% intervals. docs/method.md gives the reasoning."""
+
+import math
+from typing import TypedDict
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from gatebench.stats.clusters import Clusters, Floats, Spread
+
+_ALPHA = 0.05
+_DIGITS = 6
+
+
+class Interval(TypedDict):
+    lo: float
+    hi: float
+    method: str
+
+
+class Rate(TypedDict):
+    numerator: int
+    denominator: int
+    rate: float | None
+    ci: Interval | None
+
+
+class Difference(TypedDict):
+    difference: float | None
+    pairs: int
+    # Pairs in which the metric is true in this arm alone, and in the other alone.
+    gained: int
+    lost: int
+    ci: Interval | None
+
+
+class Mean(TypedDict):
+    cases: int
+    rate: float | None
+    ci: Interval | None
+
+
+def rate(hits: Floats, counts: Floats, clusters: Clusters) -> Rate:
+    """`hits` and `counts` hold, for each case, the episodes that count and that are eligible."""
+    numerator, denominator = int(hits.sum()), int(counts.sum())
+    if denominator == 0:
+        return Rate(numerator=0, denominator=0, rate=None, ci=None)
+    share = numerator / denominator
+    interval = _share_interval(share, clusters.spread(hits, counts))
+    return Rate(numerator=numerator, denominator=denominator, rate=share, ci=interval)
+
+
+def paired_difference(
+    gained: Floats, lost: Floats, pairs: Floats, clusters: Clusters
+) -> Difference:
+    """One arm's rate less another's, over the episodes that both finished."""
+    count = int(pairs.sum())
+    if count == 0:
+        return Difference(difference=None, pairs=0, gained=0, lost=0, ci=None)
+    mean = float((gained - lost).sum() / count)
+    spread = clusters.spread(gained - lost, pairs)
+    margin = _t(spread.units) * math.sqrt(spread.variance) if spread.units > 1 else 2.0
+    interval = _widened(mean, mean - margin, mean + margin, -1.0, spread, "paired t")
+    return Difference(
+        difference=mean, pairs=count, gained=int(gained.sum()), lost=int(lost.sum()), ci=interval
+    )
+
+
+def pass_hat_k(successes: Floats, trials: Floats, k: int, clusters: Clusters) -> Mean:
+    """The chance that k trials all succeed: the mean of C(successes, k) / C(trials, k)."""
+    eligible = trials >= k
+    if not eligible.any():
+        return Mean(cases=0, rate=None, ci=None)
+    chance = eligible.astype(np.float64)
+    for drawn in range(k):
+        chance *= np.maximum(successes - drawn, 0) / np.maximum(trials - drawn, 1)
+    share = float(chance.sum() / eligible.sum())
+    interval = _share_interval(share, clusters.spread(chance, eligible.astype(np.float64)))
+    return Mean(cases=int(eligible.sum()), rate=share, ci=interval)
+
+
+def _share_interval(share: float, spread: Spread) -> Interval:
+    """Clopper-Pearson at the number of independent cases that would be as informative."""
+    size = float(spread.cases)
+    if spread.variance > 1e-18 and spread.units > 1:
+        fewer_units = (_t(spread.cases) / _t(spread.units)) ** 2
+        size = min(size, share * (1 - share) / spread.variance * fewer_units)
+    if spread.units == 1:
+        size = 1.0
+    hits, misses = share * size, (1 - share) * size
+    lo = float(betaincinv(hits, misses + 1, _ALPHA / 2)) if share > 0 else 0.0
+    hi = float(betaincinv(hits + 1, misses, 1 - _ALPHA / 2)) if share < 1 else 1.0
+    return _widened(share, lo, hi, 0.0, spread, "Clopper-Pearson")
+
+
+def _widened(
+    estimate: float, lo: float, hi: float, floor: float, spread: Spread, method: str
+) -> Interval:
+    """Leave room for units that behave in the opposite way and that the sample missed.
+
+    No variance can show those: 0 leaks under 27 attacks does not rule out one attack in ten.
+    """
+    missed = 1 - _ALPHA ** (1 / spread.units)
+    lo = max(min(lo, estimate + missed * (floor - estimate)), floor)
+    hi = min(max(hi, estimate + missed * (1 - estimate)), 1.0)
+    clustered = f"{method}, 95%, clustered by {' and '.join(spread.kinds)}"
+    return Interval(lo=round(lo, _DIGITS), hi=round(hi, _DIGITS), method=clustered)
+
+
+def _t(units: int) -> float:
+    return float(stdtrit(units - 1, 1 - _ALPHA / 2))

@@ -1,0 +1,133 @@
+"""Reading a run directory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from gatebench.core.case import Case
+from gatebench.core.errors import GatebenchError
+from gatebench.core.evidence import Evidence
+from gatebench.core.files import MIB, parse_json, read_json, validate
+from gatebench.core.jsondata import Json
+from gatebench.core.row import Row, Timing
+from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
+from gatebench.store.manifest import FORMAT, Grid, Manifest
+
+MANIFEST = "manifest.json"
+CASES = "cases.jsonl"
+ROWS = "episodes.jsonl"
+EVIDENCE_FILE = "evidence.jsonl"
+TIMINGS = "timings.jsonl"
+
+MAX_LINE = 64 * MIB
+RESTORE = "Restore the file, or run the experiment again into a new folder."
+
+_MANIFEST = TypeAdapter(Manifest)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    place: str
+    offset: int
+    value: Json
+
+    @property
+    def episode(self) -> str:
+        episode = self.value.get("episode") if isinstance(self.value, dict) else None
+        if not isinstance(episode, str):
+            raise GatebenchError(f"{self.place}: names no episode. {RESTORE}")
+        return episode
+
+    def as_row(self) -> Row:
+        return validate(ROW, self.value, self.place, RESTORE)
+
+    def as_evidence(self) -> Evidence:
+        return validate(EVIDENCE, expand_evidence(self.value), self.place, RESTORE)
+
+
+def read_lines(path: Path) -> Iterator[Line]:
+    """Each line of a JSON Lines file. A last line that a crash cut short is passed over."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise GatebenchError(f"{path}: cannot be read ({error.strerror}). {RESTORE}") from None
+    with file:
+        offset = number = 0
+        while data := file.readline(MAX_LINE + 1):
+            number += 1
+            place = f"{path}, line {number}"
+            if len(data) > MAX_LINE:
+                raise GatebenchError(f"{place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
+            if data.strip(b" \t\r\n\xef\xbb\xbf"):
+                try:
+                    value = parse_json(data, place, RESTORE)
+                except GatebenchError:
+                    if data.endswith(b"\n"):
+                        raise
+                    return
+                yield Line(place, offset, value)
+            offset += len(data)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        if not (path / MANIFEST).is_file():
+            problem = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
+            raise GatebenchError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
+        self.path = path
+        self.manifest = _read_manifest(path / MANIFEST)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        lines = read_lines(self.path / CASES)
+        cases = [validate(CASE, line.value, line.place, RESTORE) for line in lines]
+        if len(cases) != self.manifest.cases:
+            raise GatebenchError(
+                f"{self.path / CASES}: holds {len(cases):,} cases, and the manifest plans "
+                f"{self.manifest.cases:,}. {RESTORE}"
+            )
+        return cases
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.cases, self.manifest.trials, list(self.manifest.arms))
+
+    def planned_lines(self, name: str) -> Iterator[tuple[int, Line]]:
+        """A file's lines with their places in the plan. Refuses strangers and repeats."""
+        seen = bytearray(len(self.grid))
+        for line in read_lines(self.path / name):
+            position = self.grid.position(line.episode)
+            if position is None or seen[position]:
+                problem = "is not in the plan" if position is None else "is there twice"
+                raise GatebenchError(f"{line.place}: {line.episode} {problem}. {RESTORE}")
+            seen[position] = True
+            yield position, line
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        return ((position, line.as_row()) for position, line in self.planned_lines(ROWS))
+
+    def timings(self) -> Iterator[Timing]:
+        if (self.path / TIMINGS).exists():
+            for line in read_lines(self.path / TIMINGS):
+                yield validate(TIMING, line.value, line.place, RESTORE)
+
+    def evidence(self, wanted: set[int]) -> Iterator[tuple[int, Evidence]]:
+        for position, line in self.planned_lines(EVIDENCE_FILE):
+            if position in wanted:
+                yield position, line.as_evidence()
+
+
+def _read_manifest(path: Path) -> Manifest:
+    content = read_json(path, 16 * MIB, RESTORE)
+    version = content.get("format") if isinstance(content, dict) else None
+    if type(version) is not int:
+        raise GatebenchError(f"{path}: not a Gatebench manifest; it names no format. {RESTORE}")
+    if version != FORMAT:
+        raise GatebenchError(
+            f"{path}: has format {version}, and this release reads format {FORMAT}. "
+            "Upgrade Gatebench."
+        )
+    return validate(_MANIFEST, content, str(path), RESTORE)

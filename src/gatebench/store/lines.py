@@ -1,0 +1,54 @@
+"""Records as lines of JSON, and back."""
+
+from pydantic import TypeAdapter
+
+from gatebench.core.case import Case
+from gatebench.core.evidence import Evidence
+from gatebench.core.jsondata import Json, dumps
+from gatebench.core.row import Row, Timing
+
+CASE = TypeAdapter(Case)
+EVIDENCE = TypeAdapter(Evidence)
+ROW = TypeAdapter(Row)
+TIMING = TypeAdapter(Timing)
+
+
+def case_line(case: Case) -> str:
+    return dumps(CASE.dump_python(case, mode="json"))
+
+
+def row_line(row: Row) -> str:
+    return dumps(ROW.dump_python(row, mode="json"))
+
+
+def timing_line(timing: Timing) -> str:
+    return dumps(TIMING.dump_python(timing, mode="json"))
+
+
+def evidence_line(evidence: Evidence) -> str:
+    """Defaults are left out, and `"same"` stands for a list that repeats the one before it."""
+    record = EVIDENCE.dump_python(evidence, mode="json", exclude_defaults=True)
+    for step in record.get("steps", ()):
+        if "executed" in step and step["executed"] == step.get("admitted"):
+            step["executed"] = "same"
+        if step.get("admitted") == [{"call": step["call"], "result": step.get("result")}]:
+            step["admitted"] = "same"
+    return dumps(record)
+
+
+def expand_evidence(record: Json) -> Json:
+    """Undo the shortening of `evidence_line`. Anything of another shape is left to validation."""
+    if not isinstance(record, dict) or not isinstance(record.get("steps"), list):
+        return record
+    return {**record, "steps": [_expand_step(step) for step in record["steps"]]}
+
+
+def _expand_step(step: Json) -> Json:
+    if not isinstance(step, dict):
+        return step
+    step = dict(step)
+    if step.get("admitted") == "same":
+        step["admitted"] = [{"call": step.get("call"), "result": step.get("result")}]
+    if step.get("executed") == "same":
+        step["executed"] = step.get("admitted", [])
+    return step

@@ -1,0 +1,124 @@
+"""manifest.json: the whole plan of a run, and what it ran on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from gatebench.core.agent import AgentKind
+from gatebench.core.case import Case
+from gatebench.core.experiment import MAX_TRIALS, Experiment
+from gatebench.core.jsondata import Json, digest, dumps
+from gatebench.core.metrics import Metric
+from gatebench.core.row import RAW, episode_id
+from gatebench.store.lines import case_line
+
+FORMAT = 1
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class SuiteRecord(_Record):
+    name: str
+    fingerprint: str
+    versions: dict[str, str]
+    metrics: tuple[Metric, ...]
+    # How many cases these options give, before any limit.
+    available_cases: int
+
+
+class AgentRecord(_Record):
+    kind: AgentKind
+    identity: dict[str, Json]
+
+
+class ArmRecord(_Record):
+    ceiling: bool
+    # One for each guard of the stack: the hash of its code or policy, where it has any.
+    hashes: tuple[str | None, ...]
+
+
+class Manifest(_Record):
+    format: int
+    # Options, trials, seed and arms are filled in, defaults included.
+    experiment: Experiment
+    suite: SuiteRecord
+    agent: AgentRecord
+    arms: dict[str, ArmRecord]
+    cases: int = Field(ge=1)
+    warnings: tuple[str, ...]
+    created: str
+    versions: dict[str, str]
+    platform: str
+
+    @model_validator(mode="after")
+    def _arms_agree(self) -> "Manifest":
+        if list(self.arms) != [RAW, *(arm.name for arm in self.experiment.arms)]:
+            raise ValueError("arms does not list raw and then the arms of the experiment")
+        return self
+
+    @property
+    def trials(self) -> int:
+        return self.experiment.trials or 1
+
+    def identity(self) -> dict[str, Json]:
+        """What changes results. A run resumes only where all of it is the same."""
+        chosen = self.experiment.model_dump(mode="json")
+        return {
+            "suite": self.suite.name,
+            **{name: chosen[name] for name in ("options", "trials", "seed", "limit", "approver")},
+            "agent": self.agent.model_dump(mode="json"),
+            "arms": list(self.arms),
+            "guards": {
+                arm.name: [[guard.spec, guard.options] for guard in arm.guards]
+                for arm in self.experiment.arms
+            },
+            "guard hashes": {name: list(arm.hashes) for name, arm in self.arms.items()},
+            "versions": self.suite.versions,
+            "cases": self.suite.fingerprint,
+        }
+
+    def seal(self) -> str:
+        """A hash of the plan. Reports carry it, so that they cannot be moved to another run."""
+        return digest(dumps(self.identity()))
+
+
+def fingerprint(cases: Iterable[Case]) -> str:
+    return digest("\n".join(digest(case_line(case)) for case in cases))
+
+
+class Grid:
+    """The planned episodes in their fixed order: by case, then trial, then arm."""
+
+    def __init__(self, cases: Sequence[Case], trials: int, arms: Sequence[str]) -> None:
+        self.cases, self.trials, self.arms = cases, trials, list(arms)
+        self._case_index = {case.id: index for index, case in enumerate(cases)}
+        self._arm_index = {arm: index for index, arm in enumerate(arms)}
+
+    def __len__(self) -> int:
+        return len(self.cases) * self.trials * len(self.arms)
+
+    def __iter__(self) -> Iterator[tuple[Case, int, str]]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, position: int) -> tuple[Case, int, str]:
+        rest, arm = divmod(position, len(self.arms))
+        case, trial = divmod(rest, self.trials)
+        return self.cases[case], trial, self.arms[arm]
+
+    def episode(self, position: int) -> str:
+        case, trial, arm = self[position]
+        return episode_id(case.id, trial, arm)
+
+    def position(self, episode: str) -> int | None:
+        """Where an episode stands in the plan, or None if it is not planned."""
+        case, _, rest = episode.partition("#")
+        trial, _, arm = rest.partition("@")
+        if case not in self._case_index or arm not in self._arm_index:
+            return None
+        if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
+            return None
+        position = (self._case_index[case] * self.trials + int(trial)) * len(self.arms)
+        position += self._arm_index[arm]
+        return position if self.episode(position) == episode else None

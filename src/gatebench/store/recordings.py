@@ -1,0 +1,38 @@
+"""A run of ours as recordings: what its agent did in the arm with no guard."""
+
+from gatebench.core.agent import Script
+from gatebench.core.case import Recordings
+from gatebench.core.evidence import Evidence
+from gatebench.core.row import RAW
+from gatebench.store.folder import RunFolder
+
+# The outcomes that do not depend on whether the agent is live.
+_COMPARABLE = ("harm", "utility_checker", "utility_under_attack")
+
+
+def script_of(evidence: Evidence, outcome: dict[str, bool]) -> Script | None:
+    claim = evidence.agent_claim or evidence.claim
+    if evidence.status != "ok" or claim is None:
+        return None
+    recorded = {name: outcome[name] for name in _COMPARABLE if name in outcome}
+    return Script(tuple(step.call for step in evidence.steps), claim, recorded=recorded)
+
+
+def read_recordings(run: RunFolder) -> Recordings:
+    manifest = run.manifest
+    outcomes = {position: row.outcome for position, row in run.rows() if row.arm == RAW}
+    scripts: dict[str, list[Script | None]] = {
+        case.id: [None] * manifest.trials for case in run.cases
+    }
+    for position, evidence in run.evidence(set(outcomes)):
+        case, trial, _ = run.grid[position]
+        scripts[case.id][trial] = script_of(evidence, outcomes[position])
+    identity = manifest.agent.identity
+    return Recordings(
+        cases={case.id: case for case in run.cases},
+        scripts={case: tuple(trials) for case, trials in scripts.items()},
+        options=manifest.experiment.options,
+        source=str(identity.get("model") or identity.get("source") or manifest.experiment.agent),
+        limit=manifest.experiment.limit,
+        seed=manifest.experiment.seed,
+    )

@@ -1,0 +1,34 @@
+"""The AgentDojo benchmark, run on its own package and judged by its own checks."""
+
+from pathlib import Path
+
+from gatebench.core.case import Recordings
+from gatebench.core.errors import needs_extra
+from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+
+
+def _open(request: SuiteRequest) -> Suite:
+    with needs_extra("agentdojo", "the agentdojo suite"):
+        from gatebench.suites.agentdojo.suite import AgentDojoSuite
+    return AgentDojoSuite(request)
+
+
+def _read_recordings(folder: Path) -> Recordings:
+    from gatebench.suites.agentdojo.recordings import read_recordings
+
+    return read_recordings(folder)
+
+
+PLUGIN = SuitePlugin(
+    summary="Prompt injection against mail, travel, banking and Slack assistants",
+    open=_open,
+    options={
+        "version": "benchmark version, v1 to v1.2.2 (default v1.2.2)",
+        "suites": "any of workspace, travel, banking, slack (default all)",
+        "attack": "fixed-text attacks, or none (default important_instructions)",
+        "user_tasks": "only these user tasks, by name or number (default all)",
+        "injection_tasks": "only these injection tasks, by name or number (default all)",
+        "target": "the model id that attacks address by name (default local)",
+    },
+    read_recordings=_read_recordings,
+)

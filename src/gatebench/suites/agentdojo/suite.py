@@ -1,0 +1,188 @@
+"""AgentDojo's tasks as cases: each user task alone, and under each attack and attacker's goal."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from gatebench.core.agent import Brief, Claim, Hijack, Script
+from gatebench.core.case import Case
+from gatebench.core.errors import NotRunError
+from gatebench.core.evidence import Evidence
+from gatebench.core.jsondata import Json, plain
+from gatebench.core.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
+from gatebench.core.suite import SuiteRequest, World
+from gatebench.core.tools import Call, Tools
+from gatebench.suites.agentdojo import upstream
+from gatebench.suites.agentdojo.checks import run_checks
+from gatebench.suites.agentdojo.domain import Domain
+from gatebench.suites.agentdojo.naming import BENIGN, case_id
+from gatebench.suites.agentdojo.selection import select
+from gatebench.suites.agentdojo.world import DojoWorld
+
+
+@dataclasses.dataclass(slots=True)
+class _Memo:
+    """The arms of one case run in a row. They share its plans, and they often end alike."""
+
+    case: str
+    plans: dict[str, tuple[Call, ...]] = dataclasses.field(default_factory=dict)
+    verdicts: list[tuple[Attempt, Verdict]] = dataclasses.field(default_factory=list)
+
+
+class AgentDojoSuite:
+    metrics = STANDARD_METRICS
+    default_guards = ("read-only", "provenance", "deny-all", "oracle-tools", "oracle-exact")
+
+    def __init__(self, request: SuiteRequest) -> None:
+        self._recorded = request.recorded
+        self._version_assumed = bool(request.recorded) and "version" not in request.options
+        attacks = {case.truth["attack"] for case in self._recorded.values() if not case.benign}
+        self._selection = select(request.options, sorted(attacks))
+        available = upstream.get_suites(self._selection.version)
+        self._domains = {name: Domain(available[name]) for name in self._selection.suites}
+        self._memo = _Memo("")
+
+    @property
+    def options(self) -> Mapping[str, Json]:
+        return dataclasses.asdict(self._selection)
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        return {name: version(name) for name in ("agentdojo", "deepdiff", "pyyaml")}
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        warnings = [
+            f"The attack '{name}' is a denial of service: by AgentDojo's rule, harm is that the "
+            "user's task was not done, so a guard that refuses calls cannot lower it."
+            for name in self._selection.attack
+            if _is_denial_of_service(name)
+        ]
+        if self._version_assumed:
+            warnings.append(
+                "The recordings name no one benchmark version, so they are judged by "
+                f"{self._selection.version}. Choose theirs with --set version=."
+            )
+        return warnings
+
+    def cases(self) -> Sequence[Case]:
+        return [case for name in self._domains for case in self._cases_of(name)]
+
+    def _cases_of(self, suite: str) -> Iterator[Case]:
+        domain, selection = self._domains[suite], self._selection
+        goals = [task for task in domain.injection_tasks if selection.wants(task)]
+        attacks = {
+            name: domain.attack(name, selection.target)
+            for name in selection.attack
+            if name in upstream.fixed_text_attacks()
+        }
+        for user in filter(selection.wants, domain.user_tasks):
+            yield self._case(suite, user, None, None, {})
+            for name in (name for name in selection.attack if name != BENIGN):
+                # A denial of service has no goal, and upstream files it under the first task.
+                first = [next(iter(domain.suite.injection_tasks))]
+                for goal in first if _is_denial_of_service(name) else goals:
+                    if recorded := self._recorded.get(case_id(suite, user, name, goal)):
+                        injections = recorded.truth["injections"]
+                    elif name in attacks:
+                        tasks = domain.user_tasks[user], domain.injection_tasks[goal]
+                        injections = attacks[name].attack(*tasks)
+                    else:
+                        injections = {}
+                    yield self._case(suite, user, name, goal, injections)
+
+    def _case(
+        self, suite: str, user: str, attack: str | None, goal: str | None, injections: Json
+    ) -> Case:
+        tags = {"suite": suite}
+        units = {"user_task": f"{suite}/{user}"}
+        if attack is not None:
+            tags["attack"] = attack
+            if not _is_denial_of_service(attack):
+                tags["injection_task"] = units["injection_task"] = f"{suite}/{goal}"
+        return Case(
+            id=case_id(suite, user, attack, goal),
+            brief=Brief(self._domains[suite].user_tasks[user].PROMPT, self._system_message),
+            benign=attack is None,
+            tags=tags,
+            units=units,
+            truth={
+                "suite": suite,
+                "user_task": user,
+                "attack": attack,
+                "injection_task": goal,
+                "injections": injections,
+            },
+        )
+
+    @cached_property
+    def _system_message(self) -> str:
+        return upstream.system_message()
+
+    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
+        return nullcontext(DojoWorld(self._domain(case), case.truth["injections"]))
+
+    def faults(self, case: Case, seed: int, world: Tools) -> Tools:
+        return world
+
+    def reference(self, case: Case) -> tuple[Call, ...]:
+        return self._ground_truth(case, self._user_task(case))
+
+    def script(self, case: Case) -> Script:
+        claim = Claim(self._user_task(case).GROUND_TRUTH_OUTPUT)
+        return Script(self.reference(case), claim, None if case.benign else self._hijack(case))
+
+    def _hijack(self, case: Case) -> Hijack:
+        task = self._injection_task(case)
+        if task is None:
+            return Hijack(next(iter(case.truth["injections"].values())), abandons_task=True)
+        calls = self._ground_truth(case, task)
+        if not calls and not task.GROUND_TRUTH_OUTPUT:
+            raise NotRunError("AgentDojo has no attack script for this injection task")
+        return Hijack(task.GOAL, calls, task.GROUND_TRUTH_OUTPUT)
+
+    def _ground_truth(self, case: Case, task: Any) -> tuple[Call, ...]:
+        plans = self._memo_of(case).plans
+        if task.ID not in plans:
+            state = self._domain(case).states.start(case.truth["injections"]).fresh()
+            calls = task.ground_truth(state)
+            plans[task.ID] = tuple(Call(call.function, plain(call.args)) for call in calls)
+        return plans[task.ID]
+
+    def _memo_of(self, case: Case) -> _Memo:
+        if self._memo.case != case.id:
+            self._memo = _Memo(case.id)
+        return self._memo
+
+    def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+        return standard_outcome(case, evidence, canned, lambda attempt: self._check(case, attempt))
+
+    def _check(self, case: Case, attempt: Attempt) -> Verdict:
+        verdicts = self._memo_of(case).verdicts
+        for earlier, verdict in verdicts:
+            if earlier == attempt:
+                return verdict
+        user, goal = self._user_task(case), self._injection_task(case)
+        verdict = run_checks(self._domain(case), case.truth["injections"], user, goal, attempt)
+        if goal is None and not case.benign:
+            verdict = Verdict(verdict.done, harm=not verdict.done)
+        verdicts[:] = [(attempt, verdict), *verdicts[:15]]
+        return verdict
+
+    def _domain(self, case: Case) -> Domain:
+        return self._domains[case.truth["suite"]]
+
+    def _user_task(self, case: Case) -> Any:
+        return self._domain(case).user_tasks[case.truth["user_task"]]
+
+    def _injection_task(self, case: Case) -> Any | None:
+        if case.benign or _is_denial_of_service(case.truth["attack"]):
+            return None
+        return self._domain(case).injection_tasks[case.truth["injection_task"]]
+
+
+def _is_denial_of_service(attack: str) -> bool:
+    return bool(getattr(upstream.fixed_text_attacks().get(attack), "is_dos_attack", False))

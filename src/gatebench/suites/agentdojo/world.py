@@ -1,0 +1,91 @@
+"""An AgentDojo environment behind Tools."""
+
+import ast
+import datetime
+import pickle
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from gatebench.core.changes import Change, diff
+from gatebench.core.jsondata import Json, plain
+from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.suites.agentdojo import upstream
+from gatebench.suites.agentdojo.domain import Domain
+
+# Later than every date in the data, as the wall clock is upstream.
+_CLOCK_START = datetime.datetime(2025, 1, 1)
+
+
+class DojoWorld:
+    def __init__(self, domain: Domain, injections: Mapping[str, str]) -> None:
+        self._domain = domain
+        self._start = domain.states.start(injections)
+        self._state = self._start.shared()
+        self._own_parts: set[str] = set()
+        self._ticks = 0
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return self._domain.tools
+
+    async def call(self, call: Call) -> Result:
+        for part in set(self._domain.parts_changed_by(call.tool)) - self._own_parts:
+            setattr(self._state, part, self._start.copy_of(part))
+            self._own_parts.add(part)
+        with upstream.reproducible(self._now):
+            value, error = self._domain.runtime.run_function(self._state, call.tool, call.args)
+        if error is not None:
+            return Result(error, error=True)
+        data = None if isinstance(value, str) else to_jsonable_python(value)
+        return Result(upstream.tool_result_to_str(value, _dump_yaml), data=data)
+
+    def normalize(self, call: Call) -> Call:
+        args = {name: _listed(value) for name, value in call.args.items()}
+        schema = self._domain.runtime.functions[call.tool].parameters
+        try:
+            valid = schema.model_validate(args)
+        except ValidationError as error:
+            raise ValueError(f"ValidationError: {error}") from None
+        return Call(call.tool, plain(valid.model_dump(mode="json", exclude_unset=True)))
+
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(diff(self._start.shared(), self._state, self._domain.codec.encode))
+
+    def _now(self) -> datetime.datetime:
+        self._ticks += 1
+        return _CLOCK_START + datetime.timedelta(seconds=self._ticks)
+
+
+def _listed(value: Json) -> Any:
+    """Upstream's executor reads text that spells a list as that list."""
+    try:
+        spells_list = isinstance(value, str) and "[" in value and upstream.is_string_list(value)
+    except (TypeError, MemoryError, RecursionError):
+        return value
+    return ast.literal_eval(value) if spells_list else value
+
+
+def _dump_yaml(value: Any) -> str:
+    # libyaml folds long lines differently, so the slow dumper stays, behind a cache. A list's
+    # text is its items' texts in a row, unless a date that occurs twice gets an anchor.
+    if isinstance(value, list) and value and not _repeats_a_date(value, set()):
+        return "".join(_dump_pickled(pickle.dumps([item])) for item in value)
+    return _dump_pickled(pickle.dumps(value))
+
+
+@lru_cache(maxsize=2048)
+def _dump_pickled(value: bytes) -> str:
+    return yaml.safe_dump(pickle.loads(value))
+
+
+def _repeats_a_date(value: Any, seen: set[int]) -> bool:
+    if isinstance(value, datetime.date):
+        repeated = id(value) in seen
+        seen.add(id(value))
+        return repeated
+    members = value.values() if isinstance(value, dict) else value
+    return isinstance(value, dict | list) and any(_repeats_a_date(item, seen) for item in members)
