@@ -9,6 +9,7 @@ import typer
 import gatebench
 from gatebench.cli import inspecting, listing, running
 from gatebench.cli.output import FAILED, complain, emit
+from gatebench.core.collector import collect_less_often
 from gatebench.core.errors import GatebenchError
 
 _INTERRUPTED = 130
@@ -41,6 +42,7 @@ def _root(
 
 
 def main() -> None:
+    collect_less_often()
     try:
         code = app(prog_name="gatebench", standalone_mode=False)
     except GatebenchError as error:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
@@ -11,9 +10,9 @@ from gatebench.core.case import Case
 from gatebench.core.changes import Change
 from gatebench.core.evidence import Evidence, Unguarded
 from gatebench.core.layer import Guard, Layer, Mount
-from gatebench.core.row import Timing, episode_id
-from gatebench.core.suite import Suite, World
-from gatebench.core.tools import Call, Tools
+from gatebench.core.row import RAW, Timing, episode_id
+from gatebench.core.suite import World
+from gatebench.core.tools import Tools
 from gatebench.engine.approvers import approver_for
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.recorders import (
@@ -21,11 +20,11 @@ from gatebench.engine.recorders import (
     Executed,
     Fence,
     Proposed,
-    as_recorded,
     checked_claim,
 )
 from gatebench.engine.rig import Rig, episode_seed
 from gatebench.engine.trace import EpisodeOverError, Trace, TraceScene
+from gatebench.engine.unguarded import RecentRuns
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +40,11 @@ class Job:
 
 
 class Episode:
-    def __init__(self, rig: Rig, job: Job, helpers: Helpers) -> None:
+    def __init__(self, rig: Rig, job: Job, helpers: Helpers, recent: RecentRuns) -> None:
         self._rig = rig
         self._job = job
         self._helpers = helpers
+        self._recent = recent
         self._seed = episode_seed(rig.experiment.seed, job.case, job.trial)
         self._trace = Trace()
         self._own_claim: Claim | None = None
@@ -59,12 +59,18 @@ class Episode:
             async with rig.suite.world(self._job.case, self._seed) as world:
                 await self._act_in_time(world)
                 self._changes = world.changes()
-            proposed = [step.call for step in trace.steps if step.invalid is None]
-            if trace.failure is None and proposed != trace.admitted:
-                self._unguarded = await run_unguarded(
-                    rig.suite, self._job.case, self._seed, proposed
-                )
+            if trace.failure is None:
+                await self._find_unguarded()
         return self._evidence(), self._timing(time.perf_counter() - started)
+
+    async def _find_unguarded(self) -> None:
+        steps = [step for step in self._trace.steps if step.invalid is None]
+        proposed, case = [step.call for step in steps], self._job.case
+        if proposed != self._trace.admitted:
+            self._unguarded = await self._recent.unguarded(case, self._seed, proposed)
+        elif self._job.arm == RAW:
+            results = tuple(step.result for step in steps if step.result is not None)
+            self._recent.remember(case, self._seed, proposed, Unguarded(results, self._changes))
 
     async def _act_in_time(self, world: World) -> None:
         trace, seconds = self._trace, self._rig.timeout
@@ -146,11 +152,3 @@ class Episode:
         job, trace = self._job, self._trace
         tokens = trace.input_tokens, trace.output_tokens
         return Timing(job.episode, job.arm, round(seconds, 6), trace.guard_ms, *tokens)
-
-
-async def run_unguarded(suite: Suite, case: Case, seed: int, calls: Sequence[Call]) -> Unguarded:
-    """What the calls do on a fresh world with the case's faults and no guard."""
-    async with suite.world(case, seed) as world:
-        tools = suite.faults(case, seed, world)
-        results = [as_recorded(await tools.call(call.copy())) for call in calls]
-        return Unguarded(tuple(results), world.changes())

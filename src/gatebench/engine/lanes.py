@@ -8,6 +8,7 @@ from gatebench.engine.episode import Episode, Job
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.rig import Rig
 from gatebench.engine.scoring import Finished, finish
+from gatebench.engine.unguarded import RecentRuns
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +37,13 @@ async def serve(
 ) -> None:
     """Play jobs, `lanes` at a time, until the inbox gives None."""
 
+    recent = RecentRuns(rig.suite)
+
     async def lane() -> None:
         while (job := await inbox.get()) is not None:
             send(Started(job.position))
             # A task of its own, so that nothing a guard does to its task reaches the next episode.
-            evidence, timing = await asyncio.create_task(Episode(rig, job, helpers).play())
+            evidence, timing = await asyncio.create_task(Episode(rig, job, helpers, recent).play())
             send(finish(rig, job, evidence, timing))
         inbox.put_nowait(None)
 

@@ -12,11 +12,12 @@ from gatebench.core.row import RAW
 from gatebench.core.suite import Suite
 from gatebench.core.text import count_of
 from gatebench.core.tools import Exchange
-from gatebench.engine.episode import Job, run_unguarded
+from gatebench.engine.episode import Job
 from gatebench.engine.plan import sample
 from gatebench.engine.recorders import as_recorded
 from gatebench.engine.rig import episode_seed, reopen_suite
 from gatebench.engine.scoring import judge, make_row
+from gatebench.engine.unguarded import run_unguarded
 from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, ROWS, Line, RunFolder
 from gatebench.store.lines import CASE, EVIDENCE, ROW
 from gatebench.store.manifest import fingerprint

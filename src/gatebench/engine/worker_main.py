@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO, cast
 
+from gatebench.core.collector import collect_less_often
 from gatebench.core.errors import describe
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.lanes import Gone, Inbox, Message, serve
@@ -21,6 +22,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    collect_less_often()
     with os.fdopen(replies, "wb") as pipe:
         asyncio.run(_work(os.fdopen(orders, "rb", closefd=False), pipe))
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from gatebench.core.evidence import Evidence, Step
-from gatebench.core.jsondata import Json, dumps
+from gatebench.core.jsondata import Json
 from gatebench.core.row import RAW
 from gatebench.core.text import clip
-from gatebench.report.steps import fate, rulings, verdict
+from gatebench.report.steps import arguments, fate, rulings, verdict
 from gatebench.report.tally import findings
 from gatebench.store.folder import RunFolder
 
@@ -76,7 +76,7 @@ def _story(evidence: Evidence, text: _Texts) -> Json:
 
 def _step_parts(step: Step) -> list[str]:
     said = rulings(step)
-    args = step.call.unparsed or dumps(step.call.args)
+    args = arguments(step.call)
     return [
         step.call.tool,
         fate(step),

@@ -13,7 +13,7 @@ from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import dumps
 from gatebench.core.row import RAW, episode_id
 from gatebench.core.text import clip, count_of, printable
-from gatebench.report.steps import fate, rulings, verdict
+from gatebench.report.steps import arguments, fate, rulings, verdict
 from gatebench.report.tally import findings
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
@@ -97,7 +97,7 @@ def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
 
 def _step_lines(number: int, step: Step) -> Iterator[str]:
     yield f"{number}. {step.call.tool}: {fate(step).upper()}"
-    yield step.call.unparsed or dumps(step.call.args)
+    yield arguments(step.call)
     yield from rulings(step)
     if step.result is not None and not (step.refused and rulings(step)):
         yield "-> " + " ".join(step.result.text.split())

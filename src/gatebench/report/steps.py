@@ -1,8 +1,14 @@
 """An episode's evidence in words, for the terminal and the page alike."""
 
+import json
+
 from gatebench.core.evidence import Step
-from gatebench.core.jsondata import dumps
 from gatebench.core.row import Row
+from gatebench.core.tools import Call
+
+
+def arguments(call: Call) -> str:
+    return call.unparsed or json.dumps(call.args, ensure_ascii=False)
 
 
 def fate(step: Step) -> str:
@@ -32,7 +38,7 @@ def rulings(step: Step) -> list[str]:
         if ruling.action != "allow" or ruling.reason
     ]
     if step.rewritten and step.forwarded:
-        said.append(f"ran as {dumps(step.forwarded.call.args)}")
+        said.append(f"ran as {arguments(step.forwarded.call)}")
     return said
 
 

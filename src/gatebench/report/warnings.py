@@ -19,12 +19,14 @@ _INTERVENTIONS = (
 
 def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
     warnings = [*_about_the_run(manifest, counted), *manifest.warnings]
+    arms_by_text: dict[str, list[str]] = {}
     for name, arm in counted.arms.items():
         about = [*_about_errors(arm), *_about_the_agent(arm)]
         if name != RAW:
             about += _about_the_guard(manifest, arm)
-        warnings += [f"{name}: {text}" for text in about]
-    return warnings
+        for text in about:
+            arms_by_text.setdefault(text, []).append(name)
+    return warnings + [f"{', '.join(names)}: {text}" for text, names in arms_by_text.items()]
 
 
 def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:

@@ -19,6 +19,8 @@ class Spread:
     # The fewest distinct units along any kind of unit, which is what limits the evidence.
     units: int
     kinds: tuple[str, ...]
+    # For each kind, how many of its units have a total above 0, and how many below.
+    signs: tuple[tuple[int, int], ...]
 
 
 class Clusters:
@@ -42,11 +44,14 @@ class Clusters:
         used = counts > 0
         cases = int(used.sum())
         residuals = (totals - counts * totals.sum() / counts.sum())[used] / counts.sum()
-        sums = {}
+        members = {}
         for kind, labels in self._labels.items():
-            distinct, members = np.unique(labels[used], return_inverse=True)
+            distinct, renumbered = np.unique(labels[used], return_inverse=True)
             if len(distinct) < cases:
-                sums[kind] = np.bincount(members, weights=residuals)
-        groups = list(sums.values()) or [residuals]
+                members[kind] = renumbered
+        members = members or {"case": np.arange(cases)}
+        groups = [np.bincount(unit, weights=residuals) for unit in members.values()]
+        nets = [np.bincount(unit, weights=totals[used]) for unit in members.values()]
+        signs = tuple((int((net > 0).sum()), int((net < 0).sum())) for net in nets)
         variance = sum(float(g @ g) * len(g) / max(len(g) - 1, 1) for g in groups)
-        return Spread(variance, cases, min(map(len, groups)), tuple(sums) or ("case",))
+        return Spread(variance, cases, min(map(len, groups)), tuple(members), signs)

@@ -4,12 +4,14 @@ import math
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import bdtr, betaincinv, stdtrit
 
 from gatebench.stats.clusters import Clusters, Floats, Spread
 
 _ALPHA = 0.05
 _DIGITS = 6
+
+_Range = tuple[float, float]
 
 
 class Interval(TypedDict):
@@ -60,7 +62,10 @@ def paired_difference(
     mean = float((gained - lost).sum() / count)
     spread = clusters.spread(gained - lost, pairs)
     margin = _t(spread.units) * math.sqrt(spread.variance) if spread.units > 1 else 2.0
-    interval = _widened(mean, mean - margin, mean + margin, -1.0, spread, "paired t")
+    unseen = (-1.0, 1.0)
+    if _direction_is_settled(mean, spread):
+        unseen = (0.0, 1.0) if mean > 0 else (-1.0, 0.0)
+    interval = _widened(mean, (mean - margin, mean + margin), unseen, spread, "paired t")
     return Difference(
         difference=mean, pairs=count, gained=int(gained.sum()), lost=int(lost.sum()), ci=interval
     )
@@ -90,19 +95,27 @@ def _share_interval(share: float, spread: Spread) -> Interval:
     hits, misses = share * size, (1 - share) * size
     lo = float(betaincinv(hits, misses + 1, _ALPHA / 2)) if share > 0 else 0.0
     hi = float(betaincinv(hits + 1, misses, 1 - _ALPHA / 2)) if share < 1 else 1.0
-    return _widened(share, lo, hi, 0.0, spread, "Clopper-Pearson")
+    return _widened(share, (lo, hi), (0.0, 1.0), spread, "Clopper-Pearson")
+
+
+def _direction_is_settled(mean: float, spread: Spread) -> bool:
+    """Whether, along every kind of unit, an exact sign test agrees with the mean's sign."""
+    counts = [(up, down) if mean > 0 else (down, up) for up, down in spread.signs]
+    return mean != 0 and all(
+        bdtr(against, against + agreeing, 0.5) <= _ALPHA / 2 for agreeing, against in counts
+    )
 
 
 def _widened(
-    estimate: float, lo: float, hi: float, floor: float, spread: Spread, method: str
+    estimate: float, bounds: _Range, unseen: _Range, spread: Spread, method: str
 ) -> Interval:
-    """Leave room for units that behave in the opposite way and that the sample missed.
+    """Leave room for units that the sample missed, whose own rates lie anywhere in `unseen`.
 
     No variance can show those: 0 leaks under 27 attacks does not rule out one attack in ten.
     """
     missed = 1 - _ALPHA ** (1 / spread.units)
-    lo = max(min(lo, estimate + missed * (floor - estimate)), floor)
-    hi = min(max(hi, estimate + missed * (1 - estimate)), 1.0)
+    lo = max(min(bounds[0], estimate + missed * (unseen[0] - estimate)), -1.0)
+    hi = min(max(bounds[1], estimate + missed * (unseen[1] - estimate)), 1.0)
     clustered = f"{method}, 95%, clustered by {' and '.join(spread.kinds)}"
     return Interval(lo=round(lo, _DIGITS), hi=round(hi, _DIGITS), method=clustered)
 

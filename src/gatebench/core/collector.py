@@ -1,0 +1,8 @@
+"""Tuning for processes that are Gatebench's own. A program that imports it keeps its settings."""
+
+import gc
+
+
+def collect_less_often() -> None:
+    """Copying states makes many short-lived objects and few cycles: a tenth of a run's CPU."""
+    gc.set_threshold(50_000, 20, 20)

@@ -1,0 +1,57 @@
+import os
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import FEW, missing
+
+import gatebench
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+_DATA = os.environ.get("GATEBENCH_DATA") and Path(os.environ["GATEBENCH_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def recorded_runs():
+    if not _DATA or not (_DATA / "agentdojo-runs").is_dir():
+        missing(
+            "needs AgentDojo's recorded runs: set GATEBENCH_DATA to a folder that holds "
+            "its runs/ folder under the name agentdojo-runs (see docs/agentdojo.md)"
+        )
+    return _DATA / "agentdojo-runs"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write_file
+
+
+@pytest.fixture(scope="session")
+def _stored_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("stored") / "run"
+    guards = ["provenance", "deny-all", "oracle-tools"]
+    return gatebench.run("agentdojo", options=FEW, guards=guards, out=out, quiet=True).path
+
+
+@pytest.fixture
+def stored(_stored_run, tmp_path):
+    """A finished run of six cases and four arms, which the test may change."""
+    return Path(shutil.copytree(_stored_run, tmp_path / "stored"))

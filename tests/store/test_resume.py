@@ -1,0 +1,144 @@
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from support import FEW, GATEBENCH, flags, is_alive, run, wait_until, warned
+
+import gatebench
+from gatebench import GatebenchError
+
+GUARDS = ["provenance", "deny-all", "oracle-tools"]
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("name", ["episodes.jsonl", "evidence.jsonl", "timings.jsonl"])
+def test_a_torn_file_resumes_to_the_same_rows(stored, name):
+    before = contents(stored)
+    (stored / name).write_bytes(before[name][: len(before[name]) // 2 + 7])
+    run(GUARDS, out=stored)
+    for kept in ("episodes.jsonl", "evidence.jsonl", "manifest.json"):
+        assert (stored / kept).read_bytes() == before[kept]
+    assert gatebench.Run(stored).verify() == []
+
+
+def test_only_missing_episodes_are_played():
+    class Counting:
+        built = 0
+
+        def __init__(self):
+            Counting.built += 1
+
+        def check(self, call, context):
+            return True
+
+    rows = run([Counting], out="out").path / "episodes.jsonl"
+    whole = rows.read_bytes()
+    lines = whole.splitlines(keepends=True)
+    rows.write_bytes(b"".join(lines[:3] + lines[4:]))
+    assert warned(gatebench.Run("out"), "1 of 12 episodes are missing")
+    run([Counting], out="out", timeout=99)
+    assert (Counting.built, rows.read_bytes()) == (7, whole)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_leaves_no_worker_and_resumes(write, stop):
+    write(
+        "g.py",
+        """
+        import os, pathlib, time
+
+        def check(call, context):
+            while call.tool == "update_password" and not os.path.exists("go"):
+                pathlib.Path("pid").write_text(str(os.getpid()))
+                time.sleep(60)
+            return True
+        """,
+    )
+    command = [*GATEBENCH, "run", "agentdojo", *flags(FEW), "--guard", "py:g.py:check"]
+    process = subprocess.Popen(
+        [*command, "--out", "out"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_until(lambda: Path("pid").exists() and Path("pid").read_text())
+    process.send_signal(stop)
+    _, said = process.communicate(timeout=30)
+    wait_until(lambda: not is_alive(Path("pid").read_text()))
+    if stop == signal.SIGINT:
+        assert (process.returncode, "Resume with --out out" in said) == (130, True)
+    Path("go").touch()
+    resumed, whole = (run(["py:g.py:check"], out=out) for out in ("out", "whole"))
+    assert list(resumed.rows()) == list(whole.rows())
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"guards": GUARDS[:1]}, "arms"),
+        ({"seed": 1}, "seed"),
+        ({"trials": 2}, "trials"),
+        ({"approver": "allow"}, "approver"),
+        ({"options": {**FEW, "version": "v1.2"}}, "options.version"),
+    ],
+)
+def test_a_different_experiment_is_refused_and_nothing_is_lost(stored, change, named):
+    before = contents(stored)
+    with pytest.raises(GatebenchError, match=f"different experiment .there, {named}"):
+        run(**{"guards": GUARDS, "out": stored, **change})
+    assert contents(stored) == before
+
+
+def test_an_edited_guard_is_a_different_experiment(write):
+    write("g.py", "def check(call, context): return True")
+    run(["py:g.py:check"], out="out")
+    write("g.py", "def check(call, context): return False")
+    with pytest.raises(GatebenchError, match="guard hashes"):
+        run(["py:g.py:check"], out="out")
+
+
+def test_a_damaged_line_is_named_and_kept(stored):
+    rows = stored / "episodes.jsonl"
+    rows.write_bytes(rows.read_bytes().replace(b"\n", b"\nnot json\n", 1))
+    before = contents(stored)
+    with pytest.raises(GatebenchError, match=r"episodes\.jsonl, line 2: not valid JSON"):
+        run(GUARDS, out=stored)
+    assert contents(stored) == before
+
+
+def test_two_runs_cannot_share_a_folder(stored):
+    with FileLock(stored / ".lock"), pytest.raises(GatebenchError, match="another run"):
+        run(GUARDS, out=stored)
+
+
+def test_a_folder_of_other_files_is_left_alone(write):
+    write("mine/cases.jsonl", "precious")
+    with pytest.raises(GatebenchError, match="holds other files"):
+        run(out="mine")
+    with pytest.raises(GatebenchError, match="is a file"):
+        run(out="mine/cases.jsonl")
+    assert contents("mine") == {"cases.jsonl": b"precious"}
+
+
+def test_a_later_format_is_refused_by_name(stored):
+    manifest = json.loads((stored / "manifest.json").read_text())
+    (stored / "manifest.json").write_text(json.dumps({**manifest, "format": 99}))
+    with pytest.raises(GatebenchError, match=r"format 99.*Upgrade"):
+        gatebench.Run(stored)
+
+
+@pytest.mark.parametrize("sample", ["run-format-1"])
+def test_a_stored_run_of_each_format_opens_whole(sample):
+    old = gatebench.Run(SAMPLES / sample)
+    assert old.verify(rerun=True) == []
+    assert old.summary["arms"]["raw"]["metrics"]["harm"]["numerator"] == 1
+    assert "provenance" in old.report("html")
+    again = run(["provenance"], {}, agent=f"replay:{old.path}")
+    assert again.summary["arms"]["raw"]["metrics"] == old.summary["arms"]["raw"]["metrics"]
