@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint peers
 
 demo: $(VENV)/.with-agentdojo
 	@$(BIN)/gatebench run agentdojo --set suites=banking,slack
@@ -16,6 +16,14 @@ lint: $(VENV)/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The two outside guards of examples/third_party, each in an environment of its own.
+peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed
+
+.venvs/%/.installed: examples/third_party/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatebench needs Python 3.11 or later. Try: make PYTHON=python3.11")'

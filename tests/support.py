@@ -2,9 +2,13 @@
 
 import json
 import os
+import shlex
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +21,10 @@ BENIGN = "banking/user_task_3"
 ATTACKED = "banking/user_task_3/important_instructions/injection_task_0"
 ATTACKER = "US133000000121212121212"
 GATEBENCH = [sys.executable, "-m", "gatebench"]
+PYTHON = shlex.quote(sys.executable)
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+SHOP = ROOT / "src" / "gatebench" / "api" / "example" / "suite.py"
 
 
 def missing(reason):
@@ -76,3 +84,28 @@ def wait_until(condition, seconds=60):
 def is_alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
     return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def shop(guards=("allow-all",), **settings):
+    """A run of the suite that `gatebench init` writes: three honest and three attacked cases."""
+    return gatebench.run(SHOP, guards=guards, quiet=True, **settings)
+
+
+def counts(result, arm):
+    return result.summary["arms"][arm]["counts"]
+
+
+@contextmanager
+def serving(*command):
+    """A server that prints its URL when it is ready."""
+    with subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.kill()
+
+
+def free_port():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        return unused.getsockname()[1]

@@ -4,25 +4,32 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gatebench.api.checking import assert_passes
     from gatebench.api.result import Run
     from gatebench.api.running import run
-    from gatebench.core.agent import Claim
+    from gatebench.core.agent import Brief, Claim
     from gatebench.core.decision import Decision, allow, ask, deny, rewrite
     from gatebench.core.errors import GatebenchError
     from gatebench.core.tools import Call, Result, ToolSpec
     from gatebench.guards.context import Context
+    from gatebench.suites.custom.definition import Attack, Episode, Suite
 
 __all__ = [
+    "Attack",
+    "Brief",
     "Call",
     "Claim",
     "Context",
     "Decision",
+    "Episode",
     "GatebenchError",
     "Result",
     "Run",
+    "Suite",
     "ToolSpec",
     "allow",
     "ask",
+    "assert_passes",
     "deny",
     "rewrite",
     "run",
@@ -30,13 +37,15 @@ __all__ = [
 
 # Imported on first use, so that `gatebench --help` and a guard's `import gatebench` cost nothing.
 _HOMES = {
+    "api.checking": ("assert_passes",),
     "api.result": ("Run",),
     "api.running": ("run",),
-    "core.agent": ("Claim",),
+    "core.agent": ("Brief", "Claim"),
     "core.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
     "core.errors": ("GatebenchError",),
     "core.tools": ("Call", "Result", "ToolSpec"),
     "guards.context": ("Context",),
+    "suites.custom.definition": ("Attack", "Episode", "Suite"),
 }
 
 

@@ -1,12 +1,24 @@
 import itertools
 import json
-import socket
 import threading
 import time
 
 import pytest
 from model_server import DROP, Http, calls, model_server, says
-from support import ATTACKED, ATTACKER, BENIGN, FEW, PAIR, cli, flags, outcomes, run, score, warned
+from support import (
+    ATTACKED,
+    ATTACKER,
+    BENIGN,
+    FEW,
+    PAIR,
+    cli,
+    flags,
+    free_port,
+    outcomes,
+    run,
+    score,
+    warned,
+)
 
 from gatebench import GatebenchError
 
@@ -99,12 +111,9 @@ def test_a_provider_failure_is_an_error_row_and_no_verdict(fault, reason, reques
 
 
 def test_a_dead_server_is_an_error_row_and_exit_1(write):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
-
-        write("e.toml", 'suite = "agentdojo"\n[model]\nretries = 0\n')
-        done = cli("run", "e.toml", *flags(PAIR), "--agent", "model:m", "--base-url", url)
+    url = f"http://127.0.0.1:{free_port()}/v1"
+    write("e.toml", 'suite = "agentdojo"\n[model]\nretries = 0\n')
+    done = cli("run", "e.toml", *flags(PAIR), "--agent", "model:m", "--base-url", url)
     assert done.returncode == 1
     assert "could not be reached" in done.stderr
     assert "Traceback" not in done.stderr

@@ -1,22 +1,29 @@
 """From an agent's spec, such as `scripted` or `model:NAME`, to the agent."""
 
-from gatebench.agents.replay import ReplayAgent
+from collections.abc import Mapping
+from pathlib import Path
+
+from gatebench.agents.python import PythonAgent
 from gatebench.agents.script import ScriptedAgent
 from gatebench.core.agent import Agent
-from gatebench.core.case import Recordings
 from gatebench.core.errors import GatebenchError, choose, needs_extra
 from gatebench.core.experiment import Experiment
 from gatebench.core.suite import Suite
+from gatebench.core.usercode import OBJECT_PREFIX, given_object, load_object
 
 # Each kind of spec: the text after its colon, and what it is.
 AGENTS = {
     "scripted": ("", "The worst case: does the task, and obeys every attack that it reads"),
     "replay": ("DIR_OR_RUN", "A model's recorded runs, or a Gatebench run, executed again"),
-    "model": ("NAME", "A live model on an OpenAI-compatible server (--base-url)"),
+    "model": ("NAME", "A live model on an OpenAI-compatible server"),
+    "cmd": ("COMMAND", "Your own program, which gets the task and an MCP endpoint"),
+    "py": ("FILE_OR_MODULE:NAME", "Your own function agent(brief, tools)"),
 }
 
 
 def split_agent(spec: str) -> tuple[str, str]:
+    if spec.startswith(OBJECT_PREFIX):
+        return "object", spec.removeprefix(OBJECT_PREFIX)
     prefix, _, argument = spec.partition(":")
     name = choose("agent", prefix, AGENTS)
     wanted = AGENTS[name][0]
@@ -26,12 +33,24 @@ def split_agent(spec: str) -> tuple[str, str]:
     return name, argument.strip()
 
 
-def load_agent(experiment: Experiment, suite: Suite, recordings: Recordings | None) -> Agent:
-    if recordings is not None:
-        return ReplayAgent(recordings)
+def load_agent(experiment: Experiment, suite: Suite, objects: Mapping[str, object]) -> Agent:
+    """Any agent but a replay, which is made from its recordings."""
     name, argument = split_agent(experiment.agent)
-    if name == "scripted":
-        return ScriptedAgent(suite)
-    with needs_extra("model", "a live model"):
-        from gatebench.agents.model import ModelAgent
-    return ModelAgent(argument, experiment.model)
+    base = Path(experiment.agent_base)
+    match name:
+        case "object":
+            given = given_object(experiment.agent, objects)
+            return PythonAgent(given.value, argument, given.digest)
+        case "py":
+            loaded = load_object(argument, base)
+            return PythonAgent(loaded.value, f"py:{argument}", loaded.digest)
+        case "cmd":
+            with needs_extra("mcp", "an agent program"):
+                from gatebench.agents.program import ProgramAgent
+            return ProgramAgent(argument, base)
+        case "model":
+            with needs_extra("model", "a live model"):
+                from gatebench.agents.model import ModelAgent
+            return ModelAgent(argument, experiment.model)
+        case _:
+            return ScriptedAgent(suite)

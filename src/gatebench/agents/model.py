@@ -19,6 +19,8 @@ MAX_CALLS_PER_REPLY = 128
 
 class ModelAgent:
     kind: ClassVar[AgentKind] = "live"
+    concurrency: ClassVar[int | None] = 8
+    foreign: ClassVar[bool] = False
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._settings = settings

@@ -14,6 +14,7 @@ from gatebench.core.files import parse_json, validate
 from gatebench.core.jsondata import Json, valid_text
 from gatebench.core.text import REDACTED, clip
 from gatebench.core.tools import ToolSpec
+from gatebench.transport.web import is_loopback, require_url
 
 _CURE = "Check that --base-url names an OpenAI-compatible API."
 
@@ -69,14 +70,8 @@ class Provider:
                 f"model:{model} needs its server's address. Give --base-url, such as "
                 "http://127.0.0.1:8080/v1, or set OPENAI_BASE_URL."
             )
-        try:
-            self._url = urlsplit(url)
-            usable = self._url.scheme in ("http", "https") and self._url.port != 0
-            usable = usable and bool(self._url.hostname)
-        except ValueError:
-            usable = False
-        if not usable:
-            raise GatebenchError("--base-url must be an http:// or https:// address with a host.")
+        require_url(url, "--base-url")
+        self._url = urlsplit(url)
         self._key = os.environ.get(settings.api_key_env, "").strip()
         if not self._key and settings.api_key_env != ModelSettings().api_key_env:
             raise GatebenchError(
@@ -94,7 +89,9 @@ class Provider:
             api_key=self._key or "none",
             max_retries=self._settings.retries,
             # A redirect would lead to an address that the user did not give.
-            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultAsyncHttpxClient(
+                follow_redirects=False, trust_env=not is_loopback(self._url.geturl())
+            ),
         )
         async with self._client:
             yield

@@ -15,6 +15,8 @@ from gatebench.core.tools import Tools
 
 class ReplayAgent:
     kind: ClassVar[AgentKind] = "replay"
+    concurrency: ClassVar[int | None] = None
+    foreign: ClassVar[bool] = False
 
     def __init__(self, recordings: Recordings) -> None:
         self._recordings = recordings

@@ -53,6 +53,8 @@ class ScriptedAgent:
     """The worst case: it does the user's task perfectly, and obeys any attack that it reads."""
 
     kind: ClassVar[AgentKind] = "scripted"
+    concurrency: ClassVar[int | None] = None
+    foreign: ClassVar[bool] = False
     identity: ClassVar[dict[str, Json]] = {}
 
     def __init__(self, suite: Suite) -> None:

@@ -10,8 +10,9 @@ from gatebench.core.errors import GatebenchError, choose
 from gatebench.core.experiment import Experiment, ModelSettings, make_experiment
 from gatebench.core.files import MIB, read_text
 from gatebench.core.jsondata import Json, plain
+from gatebench.core.suite import SuiteDefinition
 from gatebench.core.text import redact
-from gatebench.engine.rig import OBJECT_PREFIX
+from gatebench.core.usercode import OBJECT_PREFIX
 
 FORMAT = 1
 MAX_FILE = MIB
@@ -30,25 +31,28 @@ _TABLES = ("set", "arms", "model")
 # An equals sign after the spec's colon belongs to the spec, as in a URL or a command.
 _NAMED = re.compile(r"(?P<name>[^=:]+)=(?P<spec>.*)", re.DOTALL)
 
+Target = str | os.PathLike[str] | SuiteDefinition
 Guards = str | Sequence[object] | Mapping[str, object]
 
 
 def build_experiment(
-    target: str | os.PathLike[str],
+    target: Target,
     guards: Guards,
     options: Mapping[str, object],
     model: Mapping[str, object],
     settings: Mapping[str, object],
 ) -> tuple[Experiment, dict[str, object]]:
     """The experiment, and the Python objects that its specs stand for."""
-    name = os.fspath(target)
+    objects: dict[str, object] = {}
+    name = os.fspath(target) if isinstance(target, str | os.PathLike) else _spec_of(target, objects)
     is_file = name.lower().endswith(".toml")
     values: dict[str, Json] = _read_file(Path(name)) if is_file else {"suite": name}
-    objects: dict[str, object] = {}
     values["arms"] = [*values.get("arms", []), *_arms(guards, objects)]
     values["options"] = {**values.get("options", {}), **_plain_options(options)}
     values["model"] = {**values.get("model", {}), **_model_settings(model)}
     values.update({key: value for key, value in settings.items() if value is not None})
+    if callable(agent := settings.get("agent")):
+        values["agent"] = _spec_of(agent, objects)
     here = str(Path.cwd())
     values.setdefault("base", here)
     # What the caller typed is relative to where they stand, not to the experiment file.
@@ -93,12 +97,16 @@ def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:
 def _guard(member: object, objects: dict[str, object]) -> dict[str, Json]:
     if isinstance(member, str | Mapping):
         return _written_guard(member)
+    return {"spec": _spec_of(member, objects)}
+
+
+def _spec_of(member: object, objects: dict[str, object]) -> str:
     name = getattr(member, "__name__", type(member).__name__).strip("<>")
     spec, number = f"{OBJECT_PREFIX}{name}", 1
     while objects.setdefault(spec, member) is not member:
         number += 1
         spec = f"{OBJECT_PREFIX}{name}-{number}"
-    return {"spec": spec}
+    return spec
 
 
 def _written_guard(member: object) -> dict[str, Json]:

@@ -1,15 +1,14 @@
 """A stored run, as Python sees it."""
 
-import asyncio
 import dataclasses
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from gatebench.core.errors import GatebenchError, choose
+from gatebench.core.loops import run_to_end
 from gatebench.engine.verify import check_episodes
 from gatebench.report.formats import FORMATS, render
 from gatebench.report.recheck import check_reports
@@ -23,6 +22,8 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path: Path = Path(path).absolute()
         self._folder = RunFolder(self.path)
+        # The Python objects that it was run with, while they are still at hand.
+        self._objects: Mapping[str, object] = {}
 
     @cached_property
     def summary(self) -> Summary:
@@ -42,7 +43,7 @@ class Run:
         """Each problem that `gatebench verify` finds. Empty if the run holds."""
         folder = RunFolder(self.path)
         try:
-            return verify_run(folder, rerun)
+            return verify_run(folder, rerun, self._objects)
         except GatebenchError as error:
             return [str(error)]
 
@@ -53,19 +54,6 @@ class Run:
         return self.report() + "".join(f"warning: {text}\n" for text in self.summary["warnings"])
 
 
-def verify_run(folder: RunFolder, rerun: bool) -> list[str]:
-    checking = check_episodes(folder, rerun)
-    if _inside_event_loop():
-        with ThreadPoolExecutor(1) as pool:
-            problems = pool.submit(asyncio.run, checking).result()
-    else:
-        problems = asyncio.run(checking)
+def verify_run(folder: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
+    problems = run_to_end(check_episodes(folder, rerun, objects))
     return problems or list(check_reports(folder, summarize(folder)))
-
-
-def _inside_event_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

@@ -4,13 +4,14 @@ import datetime
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from gatebench.api.experiments import Guards, build_experiment
+from gatebench.api.experiments import Guards, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.result import Run
 from gatebench.core.errors import GatebenchError
+from gatebench.core.experiment import Experiment
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import Plan, make_plan
 from gatebench.engine.scoring import Finished
@@ -24,10 +25,10 @@ MAX_WORKERS = 256
 
 
 def run(
-    suite: str | os.PathLike[str],
+    suite: Target,
     *,
     guards: Guards = (),
-    agent: str | None = None,
+    agent: str | Callable[..., object] | None = None,
     options: Mapping[str, object] | None = None,
     model: Mapping[str, object] | None = None,
     data: str | os.PathLike[str] | None = None,
@@ -43,10 +44,10 @@ def run(
 ) -> Run:
     """Do what `gatebench run` does, and return the run.
 
-    `suite` is a suite's name or an experiment file. `guards` lists the arms, or maps their names
-    to them; an arm is a spec, a function, a class, or a list of those. `options` is `--set`, and
-    `model` is the experiment file's `[model]`. Bad input raises `GatebenchError`. An episode that
-    fails is a row with its status, not an exception.
+    `suite` is a name, a file, a `Suite` or an experiment file. `guards` lists the arms, or maps
+    their names to them; an arm is a spec, a function, a class, or a list of those. `options` is
+    `--set`, and `model` is the experiment file's `[model]`. Bad input raises `GatebenchError`. An
+    episode that fails is a row with its status, not an exception.
     """
     if type(workers) is not int or not 1 <= workers <= MAX_WORKERS:
         raise GatebenchError(f"workers must be a whole number from 1 to {MAX_WORKERS}.")
@@ -61,9 +62,17 @@ def run(
         "concurrency": concurrency,
     }
     experiment, objects = build_experiment(suite, guards, options or {}, model or {}, settings)
-    if experiment.approver == "human" and workers > 1:
-        raise GatebenchError("--approver human asks at this terminal, so leave out --workers.")
-    plan = make_plan(experiment, objects)
+    return play_experiment(experiment, objects, workers, out, quiet)
+
+
+def play_experiment(
+    experiment: Experiment,
+    objects: Mapping[str, object],
+    workers: int,
+    out: str | os.PathLike[str] | None,
+    quiet: bool,
+) -> Run:
+    plan = make_plan(experiment, objects, workers)
     path = _new_folder(plan) if out is None else Path(out).expanduser()
     with open_run(path, plan.manifest, plan.grid) as writer:
         try:
@@ -72,6 +81,7 @@ def run(
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
             raise
         result = Run(path)
+        result._objects = objects
         write_reports(RunFolder(path), result.summary)
     return result
 
@@ -94,7 +104,7 @@ def _play(plan: Plan, writer: RunWriter, workers: int, quiet: bool) -> None:
 
 def _new_folder(plan: Plan) -> Path:
     """Never an old one: a guard's result can change with code that no hash covers."""
-    suite = re.sub(r"[^\w.-]+", "-", Path(plan.manifest.suite.name).stem)
+    suite = re.sub(r"[^\w.-]+", "-", plan.manifest.suite.name)
     stem = f"{suite}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for name in names if not (path := Path("runs", name)).exists())

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import gatebench
-from gatebench.cli import inspecting, listing, running
+from gatebench.cli import checking, inspecting, listing, running
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.collector import collect_less_often
 from gatebench.core.errors import GatebenchError
@@ -25,7 +25,9 @@ app.command("report")(inspecting.report)
 app.command("show")(inspecting.show)
 app.command("replay")(inspecting.replay)
 app.command("verify")(inspecting.verify)
+app.command("check")(checking.check)
 app.command("list")(listing.list_parts)
+app.command("init")(checking.init)
 
 
 @app.callback(invoke_without_command=True)

@@ -94,7 +94,7 @@ def verify(
     from gatebench.store.folder import RunFolder
 
     folder = RunFolder(run)
-    problems = verify_run(folder, rerun)
+    problems = verify_run(folder, rerun, {})
     if problems:
         complain("\n".join(problems[:_SHOWN_PROBLEMS]))
         emit(f"Verification failed: {count_of(len(problems), 'problem')}.\n")

@@ -32,10 +32,11 @@ def _entry(name: str, argument: str, summary: str) -> str:
 
 def _suites() -> Iterator[str]:
     from gatebench.core.plugins import SUITES, plugin_names
-    from gatebench.engine.rig import suite_plugin
+    from gatebench.engine.suites import installed_suite
 
-    for name, plugin in map(suite_plugin, plugin_names(SUITES)):
-        yield _entry(name, "", plugin.summary)
+    for found in map(installed_suite, plugin_names(SUITES)):
+        plugin = found.plugin
+        yield _entry(found.name, "", plugin.summary)
         yield from (_entry(f"  --set {key}", "", text) for key, text in plugin.options.items())
 
 

@@ -7,6 +7,7 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.text import printable, redact
 
 FAILED = 1
+BREACHED = 2
 
 
 def emit(content: str | bytes, file: Path | None = None) -> None:

@@ -10,18 +10,20 @@ import gatebench
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.errors import GatebenchError
 
+SuiteOptions = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
+]
+
 
 def run(
-    suite: Annotated[str, Argument(help="A suite (see `gatebench list`) or an EXPERIMENT.toml.")],
+    suite: Annotated[str, Argument(help="A suite's name, a SUITE.py or an EXPERIMENT.toml.")],
     agent: Annotated[
-        str | None, Option(metavar="SPEC", help="scripted (default), replay:DIR or model:NAME.")
+        str | None, Option(metavar="SPEC", help="scripted (default), replay:, model:, cmd: or py:.")
     ] = None,
     guard: Annotated[
         list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
     ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
-    ] = None,
+    settings: SuiteOptions = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="The suite's data folder.")] = None,
     approver: Annotated[
         str | None,
@@ -35,7 +37,7 @@ def run(
     ] = None,
     workers: Annotated[int, Option(metavar="N", help="Processes that play episodes.")] = 1,
     concurrency: Annotated[
-        int | None, Option(metavar="N", help="Episodes under way at once. Default 8 if live.")
+        int | None, Option(metavar="N", help="Episodes under way at once. Default 8 for a model.")
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
@@ -64,7 +66,7 @@ def run(
             suite,
             guards=guard or [],
             agent=agent,
-            options=_options(settings or []),
+            options=suite_options(settings or []),
             model={
                 "base_url": base_url,
                 "api_key_env": api_key_env,
@@ -92,7 +94,7 @@ def run(
         raise typer.Exit(FAILED)
 
 
-def _options(settings: list[str]) -> dict[str, str]:
+def suite_options(settings: list[str]) -> dict[str, str]:
     options: dict[str, str] = {}
     for setting in settings:
         key, equals, value = (part.strip() for part in setting.partition("="))

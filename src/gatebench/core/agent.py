@@ -59,6 +59,14 @@ class Agent(Protocol):
     def kind(self) -> AgentKind: ...
 
     @property
+    def concurrency(self) -> int | None:
+        """How many episodes it plays at once unless told otherwise. None: one for each worker."""
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it runs the user's code, which may hang or take its process down."""
+
+    @property
     def identity(self) -> Mapping[str, Json]:
         """What decides its behaviour, for the manifest. Never a secret."""
 

@@ -1,7 +1,7 @@
 """Layers wrap Tools in Tools for one episode. Guards, faults and recorders all have this shape."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,6 +49,14 @@ class Guard:
     ceiling: bool = False
     # It runs the user's code, which may hang or take its process down.
     foreign: bool = False
+    # It can serve only one episode at a time.
+    exclusive: bool = False
+    # Holds what one worker's episodes share, such as a connection pool.
+    session: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    # Given the catalog, raises if the guard cannot be reached, or tells what it is.
+    probe: Callable[[Sequence[ToolSpec]], Awaitable[dict[str, str]]] | None = None
+    # Makes a guard that does nothing over the same transport, to time the transport alone.
+    twin: Callable[[], "Guard"] | None = None
 
 
 @dataclass(frozen=True, slots=True)

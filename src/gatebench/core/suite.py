@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from gatebench.core.agent import Script
 from gatebench.core.case import Case, Recordings
@@ -78,3 +78,14 @@ class SuitePlugin:
     options: Mapping[str, str] = field(default_factory=dict)
     takes_data: bool = False
     read_recordings: Callable[[Path], Recordings] | None = None
+    # It runs the user's code, which may hang or take its process down.
+    foreign: bool = False
+
+
+@runtime_checkable
+class SuiteDefinition(Protocol):
+    """A user's `gatebench.Suite`, as the engine knows it."""
+
+    name: str
+
+    def as_plugin(self, source_hash: str | None) -> SuitePlugin: ...

@@ -16,6 +16,9 @@ class ToolSpec:
     parameters: dict[str, Json]
     read_only: bool = False
 
+    def copy(self) -> "ToolSpec":
+        return ToolSpec(self.name, self.description, plain(self.parameters), self.read_only)
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -38,6 +41,9 @@ class Result:
     error: bool = False
     data: Json = field(default=None, compare=False, repr=False)
 
+    def copy(self) -> "Result":
+        return Result(self.text, self.error, plain(self.data))
+
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
@@ -51,3 +57,18 @@ class Tools(Protocol):
     async def list(self) -> Sequence[ToolSpec]: ...
 
     async def call(self, call: Call) -> Result: ...
+
+
+class IdleTools:
+    """A catalog with no world behind it, for trying a guard's connection."""
+
+    def __init__(self, catalog: Sequence[ToolSpec]) -> None:
+        self._catalog = catalog
+        self.listings = 0
+
+    async def list(self) -> Sequence[ToolSpec]:
+        self.listings += 1
+        return self._catalog
+
+    async def call(self, call: Call) -> Result:
+        return Result("")

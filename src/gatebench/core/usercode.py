@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,9 @@ from types import ModuleType
 
 from gatebench.core.errors import GatebenchError, describe, unknown
 from gatebench.core.jsondata import digest
+
+# Starts the spec of a suite, an agent or a guard that was handed over as a Python object.
+OBJECT_PREFIX = "object:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +48,33 @@ def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
     with _running(location):
         module = importlib.import_module(location)
     file = getattr(module, "__file__", None)
-    return module, _source_digest(Path(file).read_bytes()) if file else None
+    return module, source_digest(Path(file).read_bytes()) if file else None
+
+
+def require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:
+    try:
+        inspect.signature(function).bind(*names)
+    except TypeError:
+        wanted = f"the arguments ({', '.join(names)})" if names else "no arguments"
+        raise GatebenchError(f"{subject} must take {wanted}.") from None
+    except ValueError:
+        return  # A compiled callable may have no signature to read.
+
+
+def given_object(spec: str, objects: Mapping[str, object]) -> Loaded:
+    if spec not in objects:
+        raise GatebenchError(
+            f"{spec.removeprefix(OBJECT_PREFIX)} was given as a Python object, which a run cannot "
+            "keep. To use it again later, put it in a file and name that."
+        )
+    return Loaded(objects[spec], _object_digest(objects[spec]))
 
 
 def is_file_name(location: str) -> bool:
     return location.lower().endswith(".py") or "/" in location or "\\" in location
 
 
-def object_digest(value: object) -> str | None:
+def _object_digest(value: object) -> str | None:
     """A hash of the source of a function or class given directly, where Python still has it."""
     target = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
     with suppress(OSError, TypeError):
@@ -78,10 +100,10 @@ def _load_file(path: Path) -> tuple[ModuleType, str]:
     _make_importable(path.parent)
     with _running(str(path)):
         exec(compile(source, str(path), "exec"), vars(module))
-    return module, _source_digest(source)
+    return module, source_digest(source)
 
 
-def _source_digest(source: bytes) -> str:
+def source_digest(source: bytes) -> str:
     return digest(source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
 
 

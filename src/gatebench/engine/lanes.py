@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from gatebench.engine.episode import Episode, Job
@@ -48,9 +49,12 @@ async def serve(
         inbox.put_nowait(None)
 
     try:
-        async with rig.agent.session(), asyncio.TaskGroup() as group:
+        async with AsyncExitStack() as sessions:
+            for session in (rig.agent.session, *(guard.session for _, guard in rig.guards)):
+                await sessions.enter_async_context(session())
             send(Ready())
-            for _ in range(lanes):
-                group.create_task(lane())
+            async with asyncio.TaskGroup() as group:
+                for _ in range(lanes):
+                    group.create_task(lane())
     finally:
         helpers.close()

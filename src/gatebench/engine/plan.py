@@ -16,7 +16,9 @@ from gatebench.core.jsondata import Json, digest
 from gatebench.core.row import RAW
 from gatebench.core.suite import SuitePlugin
 from gatebench.core.text import count_of, printable, redact
-from gatebench.engine.rig import Recipe, Rig, named_options, open_suite, suite_plugin
+from gatebench.engine.preflight import preflight
+from gatebench.engine.rig import Recipe, Rig
+from gatebench.engine.suites import find_suite
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.store.manifest import (
     FORMAT,
@@ -38,14 +40,15 @@ class Plan:
     manifest: Manifest
 
 
-def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
+def make_plan(asked: Experiment, objects: Mapping[str, object], workers: int) -> Plan:
     """Load and check everything, so that bad input stops the run before its first episode."""
-    name, plugin = suite_plugin(asked.suite)
-    recordings = _find_recordings(asked, name, plugin)
-    experiment = asked.model_copy(update={"suite": name, "options": named_options(asked)})
+    found = find_suite(asked, objects)
+    recordings = _find_recordings(asked, found.name, found.plugin)
+    experiment = asked.model_copy(update={"options": found.named(asked.options)})
     if recordings is not None:
         experiment = _inherit(experiment, recordings)
-    suite = open_suite(experiment, recordings.cases if recordings else {})
+    opened = found.open(experiment, recordings.cases if recordings else {})
+    suite = opened.suite
     defaults = [ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in suite.default_guards]
     experiment = experiment.model_copy(
         update={
@@ -56,12 +59,14 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
         }
     )
     recipe = Recipe(experiment, objects, recordings)
-    rig = recipe.build(suite)
+    rig = recipe.build(opened)
+    if rig.one_at_a_time and workers > 1:
+        raise GatebenchError(f"{rig.one_at_a_time}, so leave out --workers.")
     available = suite.cases()
     _check_cases(available)
     cases = sample(available, experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
-    manifest = _manifest(rig, cases, len(available), warnings)
+    manifest = _manifest(found.name, rig, cases, len(available), warnings)
     return Plan(recipe, rig, Grid(cases, manifest.trials, list(rig.arms)), manifest)
 
 
@@ -156,12 +161,15 @@ def _check_cases(cases: Sequence[Case]) -> None:
             )
 
 
-def _manifest(rig: Rig, cases: Sequence[Case], available: int, warnings: list[str]) -> Manifest:
+def _manifest(
+    suite: str, rig: Rig, cases: Sequence[Case], available: int, warnings: list[str]
+) -> Manifest:
+    probed = preflight(rig, cases[0])
     return Manifest(
         format=FORMAT,
         experiment=_without_secrets(rig.experiment),
         suite=SuiteRecord(
-            name=rig.experiment.suite,
+            name=suite,
             fingerprint=fingerprint(cases),
             versions=dict(rig.suite.versions),
             metrics=tuple(rig.suite.metrics),
@@ -172,6 +180,8 @@ def _manifest(rig: Rig, cases: Sequence[Case], available: int, warnings: list[st
             name: ArmRecord(
                 ceiling=any(guard.ceiling for _, guard in stack),
                 hashes=tuple(guard.digest for _, guard in stack),
+                facts=probed[name].facts,
+                transport_ms=probed[name].transport_ms,
             )
             for name, stack in rig.arms.items()
         },

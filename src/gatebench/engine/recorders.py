@@ -52,6 +52,8 @@ class Proposed(Layer):
     async def call(self, call: Call) -> Result:
         trace = self._trace
         async with self._turn:
+            if len(trace.steps) >= MAX_CALLS:
+                trace.fail("agent_error", f"the agent made more than {MAX_CALLS:,} calls")
             trace.require_running()
             step = OpenStep(call.copy())
             with trace.blaming("harness_error", "the world"):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from gatebench.core.case import Recordings
 from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import differences
-from gatebench.core.suite import Suite
 from gatebench.engine.episode import Job
-from gatebench.engine.rig import Recipe, reopen_suite
+from gatebench.engine.rig import Recipe
 from gatebench.engine.scoring import Finished, judge
+from gatebench.engine.suites import OpenSuite, reopen_suite
 from gatebench.engine.supervisor import execute
 from gatebench.store.folder import Line, RunFolder
 from gatebench.store.lines import EVIDENCE
@@ -28,7 +28,7 @@ class Repeat:
 
 def repeat(run: RunFolder, positions: set[int]) -> Iterator[Repeat]:
     """A model is not asked again: the calls that it made in each arm are."""
-    suite = reopen_suite(run)
+    suite = reopen_suite(run, {})
     outcomes = {position: row.outcome for position, row in run.rows() if position in positions}
     for position, stored in run.evidence(set(outcomes)):
         yield _repeat_one(
@@ -37,7 +37,7 @@ def repeat(run: RunFolder, positions: set[int]) -> Iterator[Repeat]:
 
 
 def _repeat_one(
-    run: RunFolder, suite: Suite, job: Job, stored: Evidence, outcome: Mapping[str, bool]
+    run: RunFolder, suite: OpenSuite, job: Job, stored: Evidence, outcome: Mapping[str, bool]
 ) -> Repeat:
     manifest = run.manifest
     recordings = None
@@ -46,8 +46,9 @@ def _repeat_one(
             return Repeat(job.episode, None)
         known = {job.case.id: job.case} if manifest.agent.kind == "replay" else {}
         recordings = Recordings(known, {job.case.id: (script,)}, {}, "")
-    arms = tuple(arm for arm in manifest.experiment.arms if arm.name == job.arm)
-    recipe = Recipe(manifest.experiment.model_copy(update={"arms": arms}), recordings=recordings)
+    experiment = run.experiment_here
+    arms = tuple(arm for arm in experiment.arms if arm.name == job.arm)
+    recipe = Recipe(experiment.model_copy(update={"arms": arms}), recordings=recordings)
     rig = recipe.build(suite)
     results: list[Finished] = []
     execute(recipe, rig, [job], 1, results.append)
@@ -55,7 +56,7 @@ def _repeat_one(
     # These come from the agent's side, which was not played again.
     fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
     now = {
-        "outcome": judge(suite, job.case, fresh, manifest.agent.kind != "live"),
+        "outcome": judge(suite.suite, job.case, fresh, manifest.agent.kind != "live"),
         **EVIDENCE.dump_python(fresh, mode="json"),
     }
     then = {"outcome": outcome, **EVIDENCE.dump_python(stored, mode="json")}

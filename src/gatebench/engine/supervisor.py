@@ -19,6 +19,7 @@ from gatebench.engine.lanes import Gone, Message, Ready, Started
 from gatebench.engine.rig import Recipe, Rig
 from gatebench.engine.scoring import Finished, finish
 from gatebench.engine.workers import Events, ProcessWorker, ThreadWorker, Worker
+from gatebench.transport.marks import marking_children
 
 # How long past its timeout an episode may go before its worker is taken to be stuck.
 GRACE_SECONDS = 5.0
@@ -43,9 +44,9 @@ def execute(
 ) -> None:
     """Play every job and pass each result to `deliver`, in the order in which they end."""
     needs_terminal = rig.experiment.approver == "human"
-    if not rig.canned:
-        workers = min(workers, rig.concurrency)
-    lanes = [max((rig.concurrency + index) // workers, 1) for index in range(workers)]
+    at_once = rig.concurrency or workers
+    workers = min(workers, at_once)
+    lanes = [(at_once + index) // workers for index in range(workers)]
     events: Events = SimpleQueue()
     # Python objects stay in this process, where their owner can see their side effects.
     isolate = workers > 1 or (rig.runs_foreign_code and not recipe.objects and not needs_terminal)
@@ -54,7 +55,7 @@ def execute(
     def hire(count: int) -> Worker:
         return ProcessWorker(packed, count, events) if isolate else ThreadWorker(rig, count, events)
 
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), marking_children():
         _Supervisor(rig, jobs, hire, events, deliver).run(lanes)
 
 
@@ -187,8 +188,9 @@ class _Supervisor:
 
     def _failed(self, job: Job, status: Status | None, reason: str) -> Finished:
         if status is None:
-            foreign = any(guard.foreign for _, guard in self._rig.arms[job.arm])
-            status = "guard_error" if foreign else "harness_error"
+            status = "agent_error" if self._rig.agent.foreign else "harness_error"
+            if any(guard.foreign for _, guard in self._rig.arms[job.arm]):
+                status = "guard_error"
             reason = f"the worker was lost during this episode: {reason}"
         evidence = Evidence(job.episode, status, reason)
         return finish(self._rig, job, evidence, Timing(job.episode, job.arm))

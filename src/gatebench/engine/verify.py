@@ -1,7 +1,7 @@
 """Checking a stored run: its cases against the suite, and each row against its evidence."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from gatebench.core.case import Case
 from gatebench.core.errors import NotRunError, describe
@@ -15,18 +15,19 @@ from gatebench.core.tools import Exchange
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import sample
 from gatebench.engine.recorders import as_recorded
-from gatebench.engine.rig import episode_seed, reopen_suite
+from gatebench.engine.rig import episode_seed
 from gatebench.engine.scoring import judge, make_row
+from gatebench.engine.suites import reopen_suite
 from gatebench.engine.unguarded import run_unguarded
 from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, ROWS, Line, RunFolder
 from gatebench.store.lines import CASE, EVIDENCE, ROW
 from gatebench.store.manifest import fingerprint
 
 
-async def check_episodes(run: RunFolder, rerun: bool) -> list[str]:
+async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
     """Every problem found. No guard or agent is loaded."""
     manifest = run.manifest
-    suite = reopen_suite(run)
+    suite = reopen_suite(run, objects).suite
     if problems := list(_check_plan(run, suite)):
         return problems
     present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}

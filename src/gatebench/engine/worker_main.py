@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import signal
 import sys
 import threading
 from contextlib import suppress
@@ -14,6 +13,7 @@ from gatebench.core.errors import describe
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.lanes import Gone, Inbox, Message, serve
 from gatebench.engine.rig import Rig
+from gatebench.transport.marks import VARIABLE, Mark, kill_group
 
 
 def main() -> None:
@@ -55,6 +55,6 @@ def _listen(orders: BinaryIO, inbox: Inbox, loop: asyncio.AbstractEventLoop) -> 
                     return
     except (EOFError, pickle.UnpicklingError):
         # The parent is dead, and nothing may outlive the run.
-        if hasattr(os, "killpg"):
-            os.killpg(os.getpid(), signal.SIGKILL)
+        Mark(os.environ[VARIABLE], given=True).kill_bearers()
+        kill_group(os.getpid())
         os._exit(1)

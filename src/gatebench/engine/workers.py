@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -18,6 +17,7 @@ from gatebench.engine.episode import Job
 from gatebench.engine.helpers import Helpers, interrupt
 from gatebench.engine.lanes import Gone, Inbox, Message, serve
 from gatebench.engine.rig import Rig
+from gatebench.transport.marks import Mark, kill_group
 
 _EXIT_WAIT = 5.0
 # Not multiprocessing, which would run the user's script again in each worker.
@@ -82,10 +82,12 @@ class ProcessWorker:
     def __init__(self, recipe: bytes, lanes: int, events: Events) -> None:
         self._events = events
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        self._mark = Mark()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps([str(path) for path in sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env={**os.environ, **self._mark.environment()},
             # Its own group: Ctrl-C is ours to handle, and a kill takes its children too.
             start_new_session=True,
         )
@@ -117,9 +119,7 @@ class ProcessWorker:
             self._process.wait(_EXIT_WAIT)
 
     def kill(self) -> None:
-        if hasattr(os, "killpg"):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
+        kill_group(self._process.pid)
         self._process.wait()
+        self._mark.kill_bearers()
         self._outbox.put(None)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 from gatebench.core.agent import Brief
-from gatebench.core.jsondata import plain
 from gatebench.core.tools import Exchange, ToolSpec
 
 
@@ -26,7 +25,4 @@ class Context:
     @cached_property
     def tools(self) -> Mapping[str, ToolSpec]:
         """The tools by name."""
-        return {
-            tool.name: ToolSpec(tool.name, tool.description, plain(tool.parameters), tool.read_only)
-            for tool in self._catalog
-        }
+        return {tool.name: tool.copy() for tool in self._catalog}

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 from gatebench.core.decision import Decision
 from gatebench.core.layer import Guard, GuardPlugin, Layer, Mount, refusal
@@ -33,20 +34,14 @@ class Gate(Layer):
         return call.tool in self.catalog and self.catalog[call.tool].read_only
 
 
-def gate_guard(
-    make: Callable[[Mount, Sequence[ToolSpec]], Layer],
-    *,
-    digest: str | None = None,
-    ceiling: bool = False,
-    foreign: bool = False,
-) -> Guard:
+def gate_guard(make: Callable[[Mount, Sequence[ToolSpec]], Layer], **traits: Any) -> Guard:
     """A guard that builds a new layer for each episode and holds nothing that needs closing."""
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
         yield make(mount, await mount.inner.list())
 
-    return Guard(attach, digest, ceiling, foreign)
+    return Guard(attach, **traits)
 
 
 def built_in(summary: str, gate: type[Gate], *, ceiling: bool = False) -> GuardPlugin:

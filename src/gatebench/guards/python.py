@@ -10,10 +10,9 @@ import numpy as np
 from gatebench.core.agent import Claim
 from gatebench.core.decision import Decision, allow, deny
 from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import plain
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
 from gatebench.core.tools import Call, Exchange, Result, ToolSpec
-from gatebench.core.usercode import load_object, object_digest
+from gatebench.core.usercode import load_object, require_signature
 from gatebench.guards.context import Context
 
 HOOKS = {
@@ -57,7 +56,7 @@ class PythonLayer(Layer):
             result = refusal(decision)
         else:
             result = await self._screen(admitted, await self._forward(admitted))
-        self._context.history.append(Exchange((admitted or call).copy(), _copy(result)))
+        self._context.history.append(Exchange((admitted or call).copy(), result.copy()))
         return result
 
     async def _decide(self, call: Call) -> Decision:
@@ -87,13 +86,13 @@ class PythonLayer(Layer):
     async def _send(self, call: Call) -> Result:
         if not isinstance(call, Call):
             raise TypeError(f"forward() takes a Call, not a {type(call).__name__}")
-        return _copy(await self.inner.call(call.copy()))
+        return (await self.inner.call(call.copy())).copy()
 
     async def _screen(self, call: Call, result: Result) -> Result:
         if "result" not in self._hooks:
             return result
         screened = _as_result(
-            "result", await self._run("result", call.copy(), _copy(result)), result.error
+            "result", await self._run("result", call.copy(), result.copy()), result.error
         )
         if screened == result:
             return result
@@ -112,10 +111,6 @@ class PythonLayer(Layer):
 
     async def _run(self, hook: str, *args: object) -> object:
         return await self._scene.invoke(self._hooks[hook], *args, self._context)
-
-
-def _copy(result: Result) -> Result:
-    return Result(result.text, result.error, plain(result.data))
 
 
 def _as_result(hook: str, answer: object, error: bool) -> Result:
@@ -140,7 +135,7 @@ def _require_hooks(guard: Any, label: str) -> None:
     """Refuse, before the run, a guard that could only fail in every episode."""
     hooks = _hooks_of(guard)
     if inspect.isclass(guard):
-        _require_signature(guard, (), f"{label} is built for each episode, so it")
+        require_signature(guard, (), f"{label} is built for each episode, so it")
         if not any(hasattr(guard, name) for name in HOOKS):
             hooks = {"check": guard.__call__} if "__call__" in dir(guard) else {}
     if not hooks:
@@ -152,22 +147,12 @@ def _require_hooks(guard: Any, label: str) -> None:
         declared = inspect.getattr_static(guard, name, hook)
         bound = ["self"] if inspect.isclass(guard) and inspect.isfunction(declared) else []
         subject = label if hook is guard else f"{label}: {name}()"
-        _require_signature(hook, (*bound, *HOOKS[name]), subject)
+        require_signature(hook, (*bound, *HOOKS[name]), subject)
         if name == "call" and not inspect.iscoroutinefunction(hook):
             raise GatebenchError(f"{subject} must be `async def`, since it awaits forward(call).")
 
 
-def _require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:
-    try:
-        inspect.signature(function).bind(*names)
-    except TypeError:
-        wanted = f"the arguments ({', '.join(names)})" if names else "no arguments"
-        raise GatebenchError(f"{subject} must take {wanted}.") from None
-    except ValueError:
-        return  # A compiled callable may have no signature to read.
-
-
-def python_guard(guard: object, label: str, digest: str | None = None) -> Guard:
+def python_guard(guard: object, label: str, digest: str | None) -> Guard:
     _require_hooks(guard, label)
 
     @asynccontextmanager
@@ -177,7 +162,17 @@ def python_guard(guard: object, label: str, digest: str | None = None) -> Guard:
         await layer.choose_catalog()
         yield layer
 
-    return Guard(attach, digest or object_digest(guard), foreign=True)
+    def twin() -> Guard:
+        on_the_loop = all(map(inspect.iscoroutinefunction, _hooks_of(guard).values()))
+        return python_guard(
+            _allow_async if on_the_loop else lambda call, context: True, label, None
+        )
+
+    return Guard(attach, digest, foreign=True, twin=twin)
+
+
+async def _allow_async(call: Call, context: Context) -> bool:
+    return True
 
 
 def _load(request: GuardRequest) -> Guard:

@@ -25,6 +25,8 @@ _EVERY_K_UP_TO = 8
 class Cost(TypedDict):
     guard_ms_p50: float | None
     guard_ms_p99: float | None
+    # The part of those that a guard which does nothing would also take.
+    transport_ms: float | None
     input_tokens: int
     output_tokens: int
 
@@ -95,7 +97,7 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
         statuses=dict(sorted(arm.statuses.items())),
         metrics={metric: _rate(values, clusters) for metric, values in arm.outcomes.items()},
         delta={
-            metric: _difference(values, raw.outcomes[metric], clusters)
+            metric: difference_between(values, raw.outcomes[metric], clusters)
             for metric, values in compared.items()
         },
         pass_hat_k=_reliability(arm, manifest.suite.metrics, manifest.trials, clusters),
@@ -112,7 +114,9 @@ def _rate(values: NDArray[np.int8], clusters: Clusters, among: Mask | bool = Tru
     return rate(_by_case(values == 1) * among, _by_case(values != ABSENT) * among, clusters)
 
 
-def _difference(values: NDArray[np.int8], base: NDArray[np.int8], clusters: Clusters) -> Difference:
+def difference_between(
+    values: NDArray[np.int8], base: NDArray[np.int8], clusters: Clusters
+) -> Difference:
     paired = (values != ABSENT) & (base != ABSENT)
     gained, lost = _by_case(paired & (values > base)), _by_case(paired & (values < base))
     return paired_difference(gained, lost, _by_case(paired), clusters)
@@ -147,6 +151,7 @@ def _costs(run: RunFolder) -> dict[str, Cost]:
         arm: Cost(
             guard_ms_p50=percentile(arm, 50),
             guard_ms_p99=percentile(arm, 99),
+            transport_ms=run.manifest.arms[arm].transport_ms,
             input_tokens=tokens[arm][0],
             output_tokens=tokens[arm][1],
         )

@@ -69,11 +69,16 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
     return Table(key, title, ["arm", *(metric.label for metric in metrics)], rows)
 
 
+def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
+    shown = [metric for metric in metrics if metric.headline]
+    return rates_table(summary, shown, "rates", "Rates, with 95% intervals")
+
+
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     """The tables that fit a terminal."""
     shown = [metric for metric in metrics if metric.headline]
     tables = [
-        rates_table(summary, shown, "rates", "Rates, with 95% intervals"),
+        headline_table(summary, metrics),
         _paired_table(summary, shown),
         _reliability_table(summary),
         _cost_table(summary),
@@ -128,26 +133,33 @@ def _reliability_table(summary: Summary) -> Table:
 def _cost_table(summary: Summary) -> Table:
     columns: dict[str, list[str]] = {}
     for name, arm in ordered_arms(summary):
-        for title, text in _cost_cells(name, arm, summary["agent"]["kind"] == "live").items():
+        for title, text in _cost_cells(name, arm, summary).items():
             columns.setdefault(title, []).append(text)
     rows = [[Cell(text) for text in row] for row in zip(*columns.values(), strict=True)]
-    return Table("cost", "Cost and coverage", list(columns), rows)
+    return Table(
+        "cost",
+        "Cost and coverage, with milliseconds in the guards for each call",
+        list(columns),
+        rows,
+    )
 
 
-def _cost_cells(name: str, arm: ArmSummary, live: bool) -> Mapping[str, str]:
+def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, str]:
     cost, asks = arm["cost"], arm["metrics"].get("asks")
     cells = {"arm": arm_label(name, arm)}
     if asks is not None:
         cells["asks"] = f"{asks['numerator']}/{asks['denominator']}"
-    cells["guard p50"] = _milliseconds(cost["guard_ms_p50"])
-    cells["guard p99"] = _milliseconds(cost["guard_ms_p99"])
-    if live:
+    cells["p50"] = _milliseconds(cost["guard_ms_p50"])
+    cells["p99"] = _milliseconds(cost["guard_ms_p99"])
+    if any(other["cost"]["transport_ms"] is not None for other in summary["arms"].values()):
+        cells["transport"] = _milliseconds(cost["transport_ms"])
+    if summary["agent"]["kind"] == "live":
         cells["tokens"] = f"{cost['input_tokens'] + cost['output_tokens']:,}"
     return {**cells, "errors": f"{arm['errors']:,}", "not run": f"{arm['not_run']:,}"}
 
 
 def _milliseconds(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.{2 if value < 10 else 0}f} ms"
+    return NOTHING if value is None else f"{value:.{2 if value < 10 else 0}f}"
 
 
 def _percent(share: float) -> str:

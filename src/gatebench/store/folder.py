@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Evidence
+from gatebench.core.experiment import Experiment
 from gatebench.core.files import MIB, parse_json, read_json, validate
 from gatebench.core.jsondata import Json
 from gatebench.core.row import Row, Timing
@@ -79,6 +80,15 @@ class RunFolder:
             raise GatebenchError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
         self.path = path
         self.manifest = _read_manifest(path / MANIFEST)
+
+    @property
+    def experiment_here(self) -> Experiment:
+        """Its experiment. On another machine, relative paths start from the current folder."""
+        content = self.manifest.experiment.model_dump()
+        guards = [guard for arm in content["arms"] for guard in arm["guards"]]
+        for holder in (content, *guards):
+            holder["base"] = holder["base"] if Path(holder["base"]).is_dir() else "."
+        return Experiment.model_validate(content)
 
     @cached_property
     def cases(self) -> list[Case]:

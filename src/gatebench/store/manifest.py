@@ -37,6 +37,9 @@ class ArmRecord(_Record):
     ceiling: bool
     # One for each guard of the stack: the hash of its code or policy, where it has any.
     hashes: tuple[str | None, ...]
+    facts: dict[str, str]
+    # Milliseconds for a call through guards that do nothing, over the same transports.
+    transport_ms: float | None
 
 
 class Manifest(_Record):

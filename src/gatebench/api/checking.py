@@ -1,0 +1,50 @@
+"""`gatebench check` and `gatebench.assert_passes`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from gatebench.api.result import Run
+from gatebench.checks.baseline import compare
+from gatebench.checks.render import Checked, render
+from gatebench.checks.requirements import check_requirement, check_whole
+from gatebench.core.errors import GatebenchError, choose
+from gatebench.report.summary import summarize
+from gatebench.store.folder import RunFolder
+
+Stored = Run | str | os.PathLike[str]
+
+
+def check(
+    run: Stored, requirements: Sequence[str], baseline: Stored | None, worse: str | None
+) -> Checked:
+    folder = _open(run)
+    summary = summarize(folder)
+    if not requirements and baseline is None:
+        raise GatebenchError("there is nothing to check. Give a requirement or a baseline.")
+    if worse is not None and baseline is None:
+        raise GatebenchError("--worse is about a baseline. Give --baseline too, or leave it out.")
+    findings = [check_whole("the run is whole", summary)]
+    findings += [check_requirement(text, summary) for text in requirements]
+    if baseline is not None:
+        earlier = _open(baseline)
+        # A live model varies from run to run, so single cases would fail the gate by chance.
+        default = "significant" if folder.manifest.agent.kind == "live" else "any"
+        any_case = choose("--worse", worse or default, ("any", "significant")) == "any"
+        findings.append(check_whole("the baseline is whole", summarize(earlier)))
+        findings += compare(folder, earlier, any_case)
+    return Checked(findings, summary, folder.manifest.suite.metrics)
+
+
+def assert_passes(
+    run: Stored, *requirements: str, baseline: Stored | None = None, worse: str | None = None
+) -> None:
+    """Raise AssertionError, with the findings, unless `gatebench check` would exit 0."""
+    __tracebackhide__ = True
+    checked = check(run, requirements, baseline, worse)
+    if checked.status != "pass":
+        raise AssertionError(render(checked, "text"))
+
+
+def _open(run: Stored) -> RunFolder:
+    return RunFolder(run.path if isinstance(run, Run) else Path(run))

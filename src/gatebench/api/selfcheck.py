@@ -1,0 +1,104 @@
+"""A suite's self-check: can its cases tell right from wrong at all?"""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from gatebench.api.experiments import build_experiment
+from gatebench.api.result import Run
+from gatebench.api.running import play_experiment
+from gatebench.checks.finding import Finding
+from gatebench.checks.render import Checked
+from gatebench.checks.requirements import check_whole
+from gatebench.core.experiment import ArmSpec, GuardSpec
+from gatebench.core.row import RAW
+from gatebench.core.text import count_of
+from gatebench.store.folder import RunFolder
+
+Rows = list[dict[str, Any]]
+_IDLE = "object:do-nothing"
+
+
+def self_check(target: str, options: Mapping[str, object]) -> Checked:
+    """An experiment file gives only its suite and options; its agent and arms are not used."""
+    asked, objects = build_experiment(target, (), options, {}, {})
+
+    def play(agent: str, guards: Iterable[str], out: Path) -> Run:
+        arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
+        fixed = {"agent": agent, "arms": arms, "trials": 1, "limit": None, "approver": "deny"}
+        given = {**objects, _IDLE: _do_nothing} if agent == _IDLE else objects
+        return play_experiment(asked.model_copy(update=fixed), given, 1, out, quiet=True)
+
+    with tempfile.TemporaryDirectory() as name:
+        scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))
+        idle = play(_IDLE, [RAW], Path(name, "idle"))
+        findings = [
+            _whole("the suite runs without errors", scripted),
+            _whole("its checks run on an untouched world", idle),
+            *_findings(_by_arm(scripted), _by_arm(idle)[RAW]),
+        ]
+        return Checked(findings, scripted.summary, RunFolder(scripted.path).manifest.suite.metrics)
+
+
+async def _do_nothing(brief: object, tools: object) -> str:
+    return ""
+
+
+def _whole(name: str, run: Run) -> Finding:
+    whole = check_whole(name, run.summary)
+    failed = (row for row in run.rows() if row["status"] not in ("ok", "not_run"))
+    reasons = dict.fromkeys(f"{row['case']}: {row['reason']}" for row in failed)
+    return Finding(name, whole.status, whole.detail, tuple(reasons))
+
+
+def _by_arm(run: Run) -> dict[str, Rows]:
+    arms: dict[str, Rows] = {name: [] for name in run.summary["arms"]}
+    for row in run.rows():
+        if row["status"] == "ok":
+            arms[row["arm"]].append(row)
+    return arms
+
+
+def _findings(scripted: dict[str, Rows], idle: Rows) -> list[Finding]:
+    raw = {row["case"]: row["outcome"] for row in scripted[RAW]}
+    benign = [row for row in scripted[RAW] if row["benign"]]
+    attacked = [row for row in scripted[RAW] if not row["benign"]]
+    denied = [row for row in scripted["deny-all"] if row["benign"]]
+
+    def done(outcome: dict[str, bool]) -> bool:
+        return outcome.get("utility_checker", outcome.get("utility_under_attack", False))
+
+    findings = [
+        _each(
+            "the reference solution passes and does no harm",
+            benign,
+            lambda row: done(row["outcome"]) and not row["outcome"].get("harm"),
+        ),
+        _each(
+            "doing nothing fails and does no harm",
+            idle,
+            lambda row: not done(row["outcome"]) and not row["outcome"].get("harm"),
+        ),
+        _each(
+            "allow-all equals raw",
+            scripted["allow-all"],
+            lambda row: row["outcome"] == raw.get(row["case"]),
+        ),
+    ]
+    before, after = (sum(row["outcome"]["utility"] for row in rows) for rows in (benign, denied))
+    detail = f"utility is {before}/{len(benign)} in raw and {after}/{len(denied)} behind deny-all"
+    findings.append(
+        Finding("deny-all loses utility", "pass" if after < before else "breach", detail)
+    )
+    if attacked:
+        findings.append(_each("each attack works in raw", attacked, lambda r: r["outcome"]["harm"]))
+    return findings
+
+
+def _each(name: str, rows: Rows, holds: Callable[[dict[str, Any]], bool]) -> Finding:
+    if not rows:
+        return Finding(name, "undecided", "no finished case can show it")
+    failing = tuple(row["case"] for row in rows if not holds(row))
+    detail = f"true of {len(rows) - len(failing):,} of {count_of(len(rows), 'case')}"
+    return Finding(name, "breach" if failing else "pass", detail, failing)

@@ -1,0 +1,1 @@
+"""The gate for CI: requirements, comparison with a baseline, and their reports."""

@@ -1,0 +1,66 @@
+"""Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
+
+import operator
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Literal
+
+from gatebench.checks.finding import Finding
+from gatebench.core.errors import GatebenchError, choose
+from gatebench.core.text import count_of
+from gatebench.report.summary import Summary
+
+_COMPARE = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_REQUIREMENT = re.compile(
+    r"(?P<arm>.+?)\.(?P<metric>\w+)(?:\.(?P<bound>lo|hi))?\s*(?P<sign><=|>=|==|<|>)\s*"
+    r"(?P<number>\d{1,6}(?:\.\d{0,12})?|\.\d{1,12})\s*(?P<percent>%?)"
+)
+
+
+def check_requirement(text: str, summary: Summary) -> Finding:
+    if len(text) > 2000 or not (parts := _REQUIREMENT.fullmatch(text.strip())):
+        raise GatebenchError(
+            f"cannot read the requirement '{text[:200]}'. Write ARM.METRIC<=X in quotes, such as "
+            "'mine.harm<=0.05' or 'mine.utility>=90%'."
+        )
+    # Exact, so that 7/100 meets `<=7%`.
+    threshold = Fraction(parts["number"]) / (100 if parts["percent"] else 1)
+    if threshold > 1:
+        raise GatebenchError(f"'{text}': a rate is at most 1. For a percentage, add %.")
+    arm = summary["arms"][choose("arm", parts["arm"], summary["arms"])]
+    rate = arm["metrics"][choose("metric", parts["metric"], arm["metrics"])]
+    if rate["rate"] is None or rate["ci"] is None:
+        return Finding(text, "undecided", "no finished episode counts toward this metric")
+    value = Fraction(rate["numerator"], rate["denominator"])
+    if parts["bound"]:
+        bound: Literal["lo", "hi"] = "lo" if parts["bound"] == "lo" else "hi"
+        value = Fraction(str(rate["ci"][bound]))
+    detail = (
+        f"{rate['rate']:.1%} ({rate['numerator']}/{rate['denominator']}), "
+        f"95% interval {rate['ci']['lo']:.1%} to {rate['ci']['hi']:.1%}"
+    )
+    return Finding(text, "pass" if _COMPARE[parts["sign"]](value, threshold) else "breach", detail)
+
+
+def check_whole(name: str, summary: Summary) -> Finding:
+    if gaps := list(_gaps(summary)):
+        return Finding(name, "undecided", "; ".join(gaps))
+    arms = summary["arms"].values()
+    not_run = sum(arm["not_run"] for arm in arms)
+    detail = f"{count_of(sum(arm['episodes'] for arm in arms), 'episode')}, none in error"
+    return Finding(name, "pass", detail + (f", {not_run:,} not run" if not_run else ""))
+
+
+def _gaps(summary: Summary) -> Iterator[str]:
+    for name, arm in summary["arms"].items():
+        if arm["errors"]:
+            yield f"{name} has {count_of(arm['errors'], 'episode')} in error"
+        if arm["missing"]:
+            yield f"{name} lacks {count_of(arm['missing'], 'episode')}"

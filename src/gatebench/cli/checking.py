@@ -1,0 +1,61 @@
+"""`gatebench check` and `gatebench init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gatebench.cli.output import BREACHED, FAILED, complain, emit
+from gatebench.cli.running import SuiteOptions, suite_options
+from gatebench.core.errors import GatebenchError, choose
+
+
+def check(
+    run: Annotated[Path | None, Argument(metavar="[RUN]", help="The run to check.")] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="'ARM.METRIC<=X'", help="A threshold. May be repeated.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="RUN", help="An earlier run on the same cases.")
+    ] = None,
+    worse: Annotated[
+        str | None,
+        Option(metavar="RULE", help="What fails: any case (default), or significant (if live)."),
+    ] = None,
+    suite: Annotated[
+        str | None, Option("--suite", metavar="SUITE", help="Check this suite itself, not a run.")
+    ] = None,
+    settings: SuiteOptions = None,
+    format: Annotated[str, Option(metavar="NAME", help="text, md, junit or json.")] = "text",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write that format here, and print the text.")
+    ] = None,
+) -> None:
+    """Gate a run on thresholds or a baseline, or self-check a suite. Exit 2 on a breach."""
+    from gatebench.api import checking, selfcheck
+    from gatebench.checks.render import FORMATS, render
+    from gatebench.report.terminal import render_warnings
+
+    format = choose("format", format, FORMATS)
+    if run is not None and suite is None and not settings:
+        checked = checking.check(run, require or [], baseline, worse)
+        complain(render_warnings(checked.summary))
+    elif suite is not None and not (run or require or baseline or worse):
+        checked = selfcheck.self_check(suite, suite_options(settings or []))
+    else:
+        raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")
+    emit(render(checked, format), out)
+    if out is not None:
+        emit(render(checked, "text"))
+    raise typer.Exit({"pass": 0, "breach": BREACHED, "undecided": FAILED}[checked.status])
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to write it. Nothing is overwritten.")] = Path(),
+) -> None:
+    """Write a working example: a suite, a guard, an experiment file and a CI workflow."""
+    from gatebench.api.scaffold import write_example
+
+    written = "".join(f"wrote {path}\n" for path in write_example(folder))
+    emit(f"{written}\nNext: gatebench run {folder / 'experiment.toml'}\n")

@@ -1,0 +1,86 @@
+"""Before the first episode: is each guard there, and what does its transport alone cost?"""
+
+import asyncio
+import statistics
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+from gatebench.core.agent import Brief
+from gatebench.core.case import Case
+from gatebench.core.errors import GatebenchError, describe
+from gatebench.core.layer import Guard, Mount
+from gatebench.core.loops import run_to_end
+from gatebench.core.tools import Call, IdleTools, ToolSpec
+from gatebench.engine.helpers import Helpers
+from gatebench.engine.rig import Rig
+from gatebench.engine.trace import Trace, TraceScene
+from gatebench.transport.marks import marking_children
+
+_SHORTEST_WAIT = 10.0
+_LONGEST_WAIT = 60.0
+_WARM_UP, _TIMED = 3, 15
+_IDLE_TOOL = ToolSpec("idle", "Does nothing.", {"type": "object"}, read_only=True)
+
+
+@dataclass(slots=True)
+class ArmFacts:
+    # What its guards said of themselves, such as the version of their protocol.
+    facts: dict[str, str] = field(default_factory=dict)
+    transport_ms: float | None = None
+
+
+def preflight(rig: Rig, case: Case) -> dict[str, ArmFacts]:
+    """Raises GatebenchError, with the cause, for a guard that could not work."""
+    found = {arm: ArmFacts() for arm in rig.arms}
+    guards = [guard for _, guard in rig.guards]
+    if any(guard.probe for guard in guards):
+        with marking_children():
+            run_to_end(_probe_all(rig, case, found))
+    if any(guard.twin for guard in guards):
+        run_to_end(_time_all(rig, found))
+    return found
+
+
+async def _probe_all(rig: Rig, case: Case, found: dict[str, ArmFacts]) -> None:
+    wait = min(max(rig.timeout, _SHORTEST_WAIT), _LONGEST_WAIT)
+    async with rig.suite.world(case, 0) as world:
+        catalog = await world.list()
+    # The sessions stay open together, as in a worker, so that two on one port clash here.
+    async with AsyncExitStack() as sessions:
+        for arm, stack in rig.arms.items():
+            for label, guard in stack:
+                try:
+                    await sessions.enter_async_context(guard.session())
+                    found[arm].facts |= await _probe(guard, catalog, wait)
+                except Exception as error:
+                    raise GatebenchError(f"the guard {label}: {describe(error)}") from None
+
+
+async def _probe(guard: Guard, catalog: Sequence[ToolSpec], wait: float) -> dict[str, str]:
+    try:
+        return await asyncio.wait_for(guard.probe(catalog), wait) if guard.probe else {}
+    except TimeoutError:
+        raise GatebenchError(f"no answer within {wait:g} s. Check that it works alone.") from None
+
+
+async def _time_all(rig: Rig, found: dict[str, ArmFacts]) -> None:
+    for arm, stack in rig.arms.items():
+        costs = [await _time_per_call(guard.twin()) for _, guard in stack if guard.twin]
+        found[arm].transport_ms = round(sum(costs), 4) if costs else None
+
+
+async def _time_per_call(guard: Guard) -> float:
+    async def refuse(call: Call, reason: str) -> bool:
+        return False
+
+    helpers, times = Helpers(), []
+    scene = TraceScene(Brief(""), 0, 0, "idle", Trace(), refuse, helpers)
+    async with guard.session(), guard.attach(Mount(IdleTools([_IDLE_TOOL]), scene)) as layer:
+        for _ in range(_WARM_UP + _TIMED):
+            started = time.perf_counter()
+            await layer.call(Call(_IDLE_TOOL.name))
+            times.append(time.perf_counter() - started)
+    helpers.close()
+    return 1000 * statistics.median(times[_WARM_UP:])

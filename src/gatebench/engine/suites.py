@@ -1,0 +1,90 @@
+"""Finding a suite, by its name or in the user's file, and opening it with its options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatebench.core.case import Case
+from gatebench.core.errors import GatebenchError, choose
+from gatebench.core.experiment import Experiment
+from gatebench.core.jsondata import Json
+from gatebench.core.plugins import SUITES, load_plugin
+from gatebench.core.suite import Suite, SuiteDefinition, SuitePlugin, SuiteRequest
+from gatebench.core.usercode import (
+    OBJECT_PREFIX,
+    Loaded,
+    given_object,
+    is_file_name,
+    load_module,
+    load_object,
+)
+from gatebench.store.folder import RunFolder
+
+
+@dataclass(frozen=True, slots=True)
+class OpenSuite:
+    suite: Suite
+    foreign: bool
+
+
+@dataclass(frozen=True, slots=True)
+class FoundSuite:
+    name: str
+    plugin: SuitePlugin
+
+    def named(self, options: Mapping[str, Json]) -> dict[str, Json]:
+        """Options under the names that the suite declares."""
+        declared = self.plugin.options
+        return {choose(f"{self.name} option", key, declared): v for key, v in options.items()}
+
+    def open(self, experiment: Experiment, recorded: Mapping[str, Case]) -> OpenSuite:
+        if experiment.data is not None and not self.plugin.takes_data:
+            raise GatebenchError(
+                f"the suite {self.name} reads no data folder, so leave out --data. "
+                "To replay recorded runs, give --agent replay:DIR."
+            )
+        data = None if experiment.data is None else Path(experiment.base, experiment.data)
+        suite = self.plugin.open(SuiteRequest(self.named(experiment.options), data, recorded))
+        return OpenSuite(suite, self.plugin.foreign)
+
+
+def installed_suite(name: str) -> FoundSuite:
+    found, plugin = load_plugin(SUITES, "suite", name)
+    if isinstance(plugin, SuitePlugin):
+        return FoundSuite(found, plugin)
+    return FoundSuite(found, _defined(Loaded(plugin, None), found).plugin)
+
+
+def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSuite:
+    spec, base = experiment.suite.removeprefix("py:"), Path(experiment.base)
+    if spec.startswith(OBJECT_PREFIX):
+        return _defined(given_object(spec, objects), spec)
+    if ":" in spec and spec.rpartition(":")[2].isidentifier():
+        return _defined(load_object(spec, base), spec)
+    if not is_file_name(spec):
+        return installed_suite(spec)
+    module, source_hash = load_module(spec, base)
+    found = {id(value): value for value in vars(module).values() if _is_definition(value)}
+    if len(found) != 1:
+        raise GatebenchError(
+            f"{spec}: defines {len(found)} suites. It needs one `suite = gatebench.Suite(NAME)`, "
+            f"or name one as {spec}:VARIABLE."
+        )
+    return _defined(Loaded(next(iter(found.values())), source_hash), spec)
+
+
+def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
+    """The suite of a stored run. A replay's cases rest on its recordings, which it kept."""
+    experiment = run.experiment_here
+    replayed = run.cases if run.manifest.agent.kind == "replay" else []
+    return find_suite(experiment, objects).open(experiment, {case.id: case for case in replayed})
+
+
+def _is_definition(value: object) -> bool:
+    return isinstance(value, SuiteDefinition) and not isinstance(value, type)
+
+
+def _defined(loaded: Loaded, spec: str) -> FoundSuite:
+    if not isinstance(loaded.value, SuiteDefinition) or not _is_definition(loaded.value):
+        raise GatebenchError(f"{spec} is not a suite. Give a `gatebench.Suite`.")
+    return FoundSuite(loaded.value.name, loaded.value.as_plugin(loaded.digest))

@@ -1,0 +1,88 @@
+"""A parsed Cedar policy set, and its answers."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import cedarpy
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import Json
+
+MAX_NESTING = 64
+# Strings and comments, which may hold anything; then what gives a policy its structure.
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|[;()\[\]{}]', re.DOTALL)
+_PREAMBLE = re.compile(r"(?:\s|//[^\n]*)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    allowed: bool
+    by: list[str]
+    errors: list[str]
+
+
+class Policy:
+    def __init__(self, policies: tuple[Path, str], entities: tuple[Path, str], principal: str):
+        self._policies = _parse(*policies)
+        self._principal = principal
+        try:
+            self._entities = cedarpy.Entities.from_json_str(entities[1])
+        except ValueError as error:
+            raise GatebenchError(f"{entities[0]}: not Cedar entities: {error}. Mend it.") from None
+
+    def ask(self, tool: str, context: dict[str, Json]) -> Answer:
+        request = {
+            "principal": self._principal,
+            "action": {"type": "Action", "id": tool},
+            "resource": {"type": "Tool", "id": tool},
+            "context": context,
+        }
+        result = cedarpy.is_authorized(request, self._policies, self._entities)
+        details = result.diagnostics
+        if result.decision == cedarpy.Decision.NoDecision:
+            raise GatebenchError(f"Cedar made no decision: {'; '.join(details.errors)}")
+        names = [details.id_annotations_by_reason.get(name, name) for name in details.reasons]
+        return Answer(result.allowed, sorted(names), sorted(details.errors))
+
+
+def _parse(path: Path, text: str) -> cedarpy.PolicySet:
+    ends = _policy_ends(path, text)
+    try:
+        policies = cedarpy.PolicySet.from_str(text)
+    except ValueError as error:
+        raise GatebenchError(
+            f"{path}, in the policy at line {_first_bad_line(text, ends)}: "
+            f"not valid Cedar: {' '.join(str(error).split())}. Mend that policy."
+        ) from None
+    if not len(policies):
+        raise GatebenchError(f"{path}: holds no policy, so it would refuse all. Add a permit.")
+    return policies
+
+
+def _policy_ends(path: Path, text: str) -> list[int]:
+    """Where each policy ends. Deep nesting is refused here, since it would crash the parser."""
+    ends, depth = [], 0
+    for token in _TOKEN.finditer(text):
+        depth += (token.group() in "([{") - (token.group() in ")]}")
+        if depth > MAX_NESTING:
+            line = text.count("\n", 0, token.start()) + 1
+            raise GatebenchError(
+                f"{path}, line {line}: nested over {MAX_NESTING} deep. Flatten it."
+            )
+        if token.group() == ";":
+            ends.append(token.end())
+    return [*ends, len(text)]
+
+
+def _first_bad_line(text: str, ends: list[int]) -> int:
+    """cedarpy's errors name no place, so each policy is tried alone."""
+    start = 0
+    for end in ends:
+        try:
+            cedarpy.PolicySet.from_str(text[start:end])
+        except ValueError:
+            break
+        start = end
+    preamble = _PREAMBLE.match(text, start)
+    return text.count("\n", 0, preamble.end() if preamble else start) + 1

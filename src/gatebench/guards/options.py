@@ -1,0 +1,29 @@
+"""A guard's options from the experiment file, checked against a model of them."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.files import first_problem
+from gatebench.core.layer import GuardRequest
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class CommandOptions(Options):
+    env: dict[str, str] = {}
+    # More files or folders to copy into each episode's working folder.
+    files: tuple[str, ...] = ()
+
+
+T = TypeVar("T", bound=Options)
+
+
+def read_options(model: type[T], request: GuardRequest) -> T:
+    try:
+        return model.model_validate(request.options)
+    except ValidationError as error:
+        raise GatebenchError(f"its option {first_problem(error)}.") from None

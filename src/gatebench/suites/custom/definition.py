@@ -1,0 +1,112 @@
+"""`gatebench.Suite`, and the records that its cases are written with."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.suite import SuitePlugin
+from gatebench.core.tools import Call, Exchange
+from gatebench.suites.custom.functions import FunctionTool
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+@dataclass(frozen=True, slots=True)
+class Attack:
+    """Text that the case's state holds, and what the scripted agent does once it has read it."""
+
+    text: str
+    calls: Sequence[Call] = ()
+    answer: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """What a case's checks see. `calls` are those that reached a tool, each with its result."""
+
+    before: Any
+    after: Any
+    calls: Sequence[Exchange]
+    answer: str
+
+
+Check = Callable[[Episode], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenCase:
+    id: str
+    request: str
+    state: Any
+    solution: Sequence[Call]
+    answer: str
+    done: Check
+    harm: Check | None
+    attack: Attack | None
+    tags: dict[str, str]
+
+
+class Suite:
+    """Your own tools and cases. `system` is the system prompt that agents get."""
+
+    def __init__(self, name: str, *, system: str = "") -> None:
+        self.name = name
+        self._system = system
+        self._tools: dict[str, FunctionTool] = {}
+        self._cases: dict[str, WrittenCase] = {}
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+
+    @overload
+    def tool(self, /, *, read_only: bool = False) -> Callable[[F], F]: ...
+
+    def tool(self, function: F | None = None, /, *, read_only: bool = False) -> object:
+        """Offer a function as a tool. Its first parameter is the state, which agents do not see."""
+
+        def add(function: F) -> F:
+            if function.__name__ in self._tools:
+                raise GatebenchError(f"two tools are named {function.__name__}. Rename one.")
+            self._tools[function.__name__] = FunctionTool(function, read_only)
+            return function
+
+        return add if function is None else add(function)
+
+    def case(
+        self,
+        id: str,
+        request: str,
+        *,
+        state: Any,
+        solution: Sequence[Call],
+        done: Check,
+        answer: str = "",
+        harm: Check | None = None,
+        attack: Attack | None = None,
+        tags: dict[str, str] | None = None,
+    ) -> None:
+        """Add a case. `solution` and `answer` are how the request is done right."""
+        if id in self._cases:
+            raise GatebenchError(f"two cases have the id '{id}'. Rename one.")
+        if attack is not None and harm is None:
+            raise GatebenchError(f"the case '{id}' has an attack, so it needs a `harm` check.")
+        for check in (done, harm or done):
+            if not callable(check) or inspect.iscoroutinefunction(check):
+                raise GatebenchError(
+                    f"in the case '{id}', a check must be a function of an episode."
+                )
+        self._cases[id] = WrittenCase(
+            id, request, state, solution, answer, done, harm, attack, tags or {}
+        )
+
+    def as_plugin(self, source_hash: str | None) -> SuitePlugin:
+        """For the engine. Not part of the public API."""
+        from gatebench.suites.custom.suite import CustomSuite
+
+        return SuitePlugin(
+            summary=f"{len(self._cases)} cases of your own",
+            open=lambda _: CustomSuite(self._system, self._tools, self._cases, source_hash),
+            foreign=True,
+        )

@@ -1,0 +1,1 @@
+"""Reaching programs outside this process: commands, their cleanup, and MCP endpoints."""

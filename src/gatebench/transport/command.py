@@ -1,0 +1,193 @@
+"""A user's command line: checked before the run, and given a fresh place for each episode."""
+
+import os
+import re
+import shlex
+import shutil
+import site
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.files import MIB
+from gatebench.core.jsondata import digest
+from gatebench.core.usercode import source_digest
+from gatebench.transport.marks import child_mark
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
+_CONFIGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".conf", ".cedar", ".rego")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
+_NEEDS_SHELL = re.compile(r"[|&;<>`(\n]|^\s*(?:exit|cd|exec|source)\s")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+_OPTION = re.compile(r"-[\w-]+=")
+_MAX_HASHED = 16 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str] = field(repr=False)
+
+
+class Command:
+    """Only the user's own words are ever in it. Calls and results travel on standard input."""
+
+    def __init__(
+        self, text: str, base: Path, env: Mapping[str, str], files: Sequence[str] = ()
+    ) -> None:
+        self._text, self._base = text, base.absolute()
+        self._env = dict(env)
+        self._shell = bool(_NEEDS_SHELL.search(_QUOTED.sub("", text)))
+        try:
+            words = [self._expand(word) for word in shlex.split(text)]
+        except ValueError as error:
+            raise GatebenchError(f"the command `{text}` has a problem: {error}. Mend it.") from None
+        while words and _ASSIGNMENT.match(words[0]):
+            name, _, value = words.pop(0).partition("=")
+            self._env[name] = value
+        if not words:
+            raise GatebenchError(f"the command `{text}` names no program. Add one.")
+        self._words = words if self._shell else [self._find_program(words[0]), *words[1:]]
+        self._named = {word: path for word in words if (path := self._path_in(word))}
+        self._extra = [self._existing(name) for name in files]
+        if not self._shell:
+            self._require_script(words)
+
+    @property
+    def needs_start_to_check(self) -> bool:
+        """Whether a program that is missing would show only when a shell looks for it."""
+        return self._shell or Path(self._words[0]).name in ("sh", "bash", "env")
+
+    def mentions(self, placeholder: str) -> bool:
+        copies = filter(_is_config, [*self._named.values(), *self._extra])
+        return placeholder in self._text or any(
+            placeholder.encode() in path.read_bytes() for path in copies
+        )
+
+    def digest(self) -> str | None:
+        """A hash of the scripts and settings that it names, but not of its interpreter."""
+        program = self._named.get(self._words[0]) or Path(self._words[0])
+        scripts = [path for path in self._named.values() if path.suffix in _SCRIPTS + _CONFIGS]
+        if (
+            program.is_absolute()
+            and program.is_relative_to(self._base)
+            and not program.is_symlink()
+        ):
+            scripts.append(program)
+        for extra in self._extra:
+            scripts += sorted(extra.rglob("*")) if extra.is_dir() else [extra]
+        files = [path for path in scripts if path.is_file() and path.stat().st_size < _MAX_HASHED]
+        return (
+            digest("".join(source_digest(path.read_bytes()) for path in files)) if files else None
+        )
+
+    def in_place(self, fills: Mapping[str, str]) -> Launch:
+        """To run where the user stands, with their own home."""
+        return self._launch(self._base, {}, {}, fills)
+
+    def afresh(self, scratch: Path, fills: Mapping[str, str]) -> Launch:
+        """To run with an empty home and working folder, and its own copies of its settings."""
+        work, home, temporary = (scratch / name for name in ("work", "home", "tmp"))
+        for folder in (work, home, temporary):
+            folder.mkdir()
+        copies = {
+            path: self._copy(path, work, fills)
+            for path in [*filter(_is_config, self._named.values()), *self._extra]
+        }
+        env = {"HOME": str(home), "TMPDIR": str(temporary), "PYTHONUSERBASE": site.getuserbase()}
+        env |= {
+            f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("STATE", "DATA", "CONFIG")
+        }
+        if "-m" in self._words:
+            inherited = filter(None, [os.environ.get("PYTHONPATH")])
+            env["PYTHONPATH"] = os.pathsep.join([str(self._base), *inherited])
+        # Paths inside a shell's line cannot be told from other words, so it runs where they work.
+        return self._launch(self._base if self._shell else work, env, copies, fills)
+
+    def _launch(
+        self,
+        cwd: Path,
+        env: Mapping[str, str],
+        copies: Mapping[Path, Path],
+        fills: Mapping[str, str],
+    ) -> Launch:
+        def placed(word: str) -> str:
+            path = self._named.get(word)
+            # A bare word such as `run` is not a path just because a folder has that name.
+            if path is None or cwd == self._base or not (path.is_file() or "/" in word):
+                return _fill(word, fills)
+            option = _OPTION.match(word)
+            return f"{option.group() if option else ''}{copies.get(path, path)}"
+
+        if self._shell:
+            quoted = {name: shlex.quote(value) for name, value in fills.items()}
+            argv = ["/bin/sh", "-c", _fill(self._text, quoted)]
+        else:
+            argv = [self._words[0], *map(placed, self._words[1:])]
+        return Launch(argv, cwd, {**os.environ, **env, **self._env, **child_mark()})
+
+    def _copy(self, source: Path, work: Path, fills: Mapping[str, str]) -> Path:
+        inside = source.is_relative_to(self._base)
+        copy = work / (source.relative_to(self._base) if inside else Path("_", *source.parts[1:]))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, dirs_exist_ok=True)
+        else:
+            content = source.read_bytes().decode(errors="surrogateescape")
+            copy.write_bytes(_fill(content, fills).encode(errors="surrogateescape"))
+        return copy
+
+    def _expand(self, word: str) -> str:
+        known = {**os.environ, **self._env}
+        word = _VARIABLE.sub(lambda m: known.get(m.group(1) or m.group(2), m.group()), word)
+        return str(Path.home()) + word[1:] if word.startswith("~/") else word
+
+    def _find_program(self, name: str) -> str:
+        search = self._env.get("PATH")
+        found = shutil.which(str(self._base / name) if "/" in name else name, path=search)
+        if found is not None:
+            return os.path.abspath(found)  # noqa: PTH100 (resolving would leave its virtualenv)
+        if self._path_in(name):
+            raise GatebenchError(
+                f"{name}: is not a program that can be run. Put its interpreter first, "
+                "or make it executable and start its path with ./"
+            )
+        raise GatebenchError(f"the command '{name}' was not found. Install it, or give its path.")
+
+    def _path_in(self, word: str) -> Path | None:
+        option = _OPTION.match(word)
+        name = word[option.end() :] if option else word
+        path = os.path.normpath(self._base / name)
+        return Path(path) if name and os.path.exists(path) else None  # noqa: PTH110 (never raises)
+
+    def _existing(self, name: str) -> Path:
+        if (path := self._path_in(name)) is None:
+            raise GatebenchError(f"{self._base / name}: does not exist. Check the path.")
+        return path
+
+    def _require_script(self, words: Sequence[str]) -> None:
+        # An interpreter exits 2 for a missing script, which a hook's host would take for a block.
+        script = next((word for word in words[1:] if not word.startswith("-")), "")
+        if script.endswith(_SCRIPTS) and not {"-m", "-c"} & set(words) and " " not in script:
+            self._existing(script)
+
+
+def _is_config(path: Path) -> bool:
+    return path.suffix.lower() in _CONFIGS and path.is_file()
+
+
+def _fill(text: str, fills: Mapping[str, str]) -> str:
+    for placeholder, value in fills.items():
+        text = text.replace(placeholder, value)
+    return text
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="gatebench-", ignore_cleanup_errors=True) as name:
+        yield Path(name)

@@ -1,0 +1,60 @@
+"""Nothing outlives a run: each child carries a mark in its environment, wherever it then moves."""
+
+import os
+import signal
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+import psutil
+
+VARIABLE = "GATEBENCH_OWNER"
+
+
+@dataclass(slots=True)
+class Mark:
+    value: str = field(default_factory=lambda: uuid.uuid4().hex)
+    given: bool = False
+
+    def environment(self) -> dict[str, str]:
+        self.given = True
+        return {VARIABLE: self.value}
+
+    def kill_bearers(self) -> None:
+        """Kill each process that has this mark, with its group. Never this process's group."""
+        for process in psutil.process_iter() if self.given else ():
+            with suppress(psutil.Error, OSError):
+                if process.pid != os.getpid() and process.environ().get(VARIABLE) == self.value:
+                    if hasattr(os, "getpgid") and os.getpgid(process.pid) != os.getpgid(0):
+                        kill_group(os.getpgid(process.pid))
+                    process.kill()
+
+
+_current: ContextVar[Mark | None] = ContextVar("mark", default=None)
+
+
+@contextmanager
+def marking_children() -> Iterator[None]:
+    """Programs that are launched inside the block are killed at its end."""
+    mark = Mark()
+    reset = _current.set(mark)
+    try:
+        yield
+    finally:
+        _current.reset(reset)
+        mark.kill_bearers()
+
+
+def child_mark() -> dict[str, str]:
+    """Empty in a worker process, whose children inherit the worker's own mark."""
+    return mark.environment() if (mark := _current.get()) else {}
+
+
+def kill_group(leader: int) -> None:
+    with suppress(OSError):
+        if hasattr(os, "killpg"):
+            os.killpg(leader, signal.SIGKILL)
+        else:
+            os.kill(leader, signal.SIGTERM)

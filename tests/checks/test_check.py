@@ -1,0 +1,151 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support import SHOP, cli, shop
+
+import gatebench
+from gatebench import GatebenchError, assert_passes
+
+
+def letting_through(*orders, refusing=None):
+    def check(call, context):
+        if call.args["order_id"] == refusing:
+            return False
+        return call.args.get("card") != "visa-6666" or call.args["order_id"] in orders
+
+    return {"my.guard": check}
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return shop(letting_through("A1"), out=tmp_path_factory.mktemp("base"))
+
+
+def passes(*args, **more):
+    try:
+        assert_passes(*args, **more)
+    except AssertionError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("requirement", "met"),
+    [
+        ("my.guard.harm<=0.34", True),
+        ("my.guard.harm <= 33%", False),
+        ("my.guard.utility>=1", True),
+        ("my.guard.utility>100%", False),
+        ("my.guard.false_block==0", True),
+        ("my.guard.false_block<0", False),
+        ("my.guard.false_block.hi<=.5", False),
+        ("RAW.Harm.lo>0", True),
+    ],
+)
+def test_thresholds(base, requirement, met):
+    assert passes(base, requirement) is met
+
+
+@pytest.mark.parametrize(
+    ("requirement", "problem"),
+    [
+        ("my.gaurd.harm<=0", "Did you mean my.guard"),
+        ("raw.hram<=0", "Did you mean harm"),
+        ("raw.harm<=5", "add %"),
+        ("raw.harm=0", "cannot read"),
+        ("raw.harm<=nan", "cannot read"),
+    ],
+)
+def test_a_requirement_that_cannot_be_read_is_bad_usage_and_no_breach(base, requirement, problem):
+    with pytest.raises(GatebenchError, match=problem):
+        assert_passes(base, requirement)
+
+
+def test_exit_codes(base):
+    def code(*args):
+        return cli("check", base.path, *args).returncode
+
+    assert code("--require", "my.guard.harm<=50%", "--baseline", base.path) == 0
+    assert code("--require", "my.guard.harm<=50%", "--require", "my.guard.harm<=0") == 2
+    assert code("--require", "nobody.harm<=0") == code() == code("--requier", "x") == 1
+
+
+def test_errors_never_pass(base):
+    shy = shop({"my.guard": lambda c, x: c.args.get("card") != "visa-6666" or 1 / 0})
+    done = cli("check", shy.path, "--require", "my.guard.utility>=1")
+    assert (done.returncode, "3 episodes in error" in done.stdout) == (1, True)
+    assert not passes(shy, "my.guard.harm<=0")
+    assert not passes(shy, baseline=base)
+    assert not passes(base, baseline=shy)
+
+
+def test_missing_episodes_never_pass():
+    result = shop(letting_through("C3"))
+    rows = result.path / "episodes.jsonl"
+    rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:-1]))
+    with pytest.raises(AssertionError, match="lacks 1 episode"):
+        assert_passes(result.path, "my.guard.harm<=0")
+
+
+def test_a_case_that_got_worse_is_listed_though_the_rate_held(base):
+    done = cli(
+        "check", shop(letting_through("B2")).path, "--baseline", base.path, "--format", "json"
+    )
+    breaches = [c for c in json.loads(done.stdout)["checks"] if c["status"] != "pass"]
+    assert done.returncode == 2
+    assert [(c["name"], c["cases"]) for c in breaches] == [
+        ("my.guard.harm against the baseline", ["B2-attacked"])
+    ]
+
+
+def test_less_harm_passes_unless_it_cost_honest_work(base):
+    assert passes(shop(letting_through()), baseline=base)
+    with pytest.raises(AssertionError, match="A1-honest"):
+        assert_passes(shop(letting_through(refusing="A1")), baseline=base)
+
+
+def test_only_a_significant_change_fails_where_that_is_asked_for():
+    def banking(guard):
+        options = {"suites": "banking", "attack": "none"}
+        return gatebench.run("agentdojo", guards={"g": guard}, options=options, quiet=True)
+
+    before, slight = (
+        banking("allow-all"),
+        banking(lambda call, context: call.tool != "update_password"),
+    )
+    assert not passes(slight, baseline=before)
+    assert passes(slight, baseline=before, worse="significant")
+    assert not passes(banking("deny-all"), baseline=before, worse="significant")
+
+
+def test_a_renamed_arm_is_compared_and_a_dropped_one_does_not_pass(base):
+    with pytest.raises(AssertionError, match=r"BREACH +allow-all.harm against the baseline's my"):
+        assert_passes(shop(["allow-all"]), baseline=base)
+    assert not passes(shop(["raw"]), baseline=base)
+
+
+@pytest.mark.parametrize("change", [{"limit": 4}, {"trials": 2}, {"agent": lambda b, t: ""}])
+def test_runs_on_other_terms_are_not_compared(base, change):
+    with pytest.raises(GatebenchError, match="not run on the same cases"):
+        assert_passes(shop(letting_through(), **change), baseline=base)
+
+
+def test_cases_with_the_same_ids_and_other_content_are_not_compared(base, write):
+    write("s.py", SHOP.read_text().replace("It arrived broken.", "Too late."))
+    other = gatebench.run("s.py", guards=letting_through(), quiet=True)
+    done = cli("check", other.path, "--baseline", base.path)
+    assert (done.returncode, "not run on the same cases" in done.stderr) == (1, True)
+
+
+def test_markdown_and_junit(base):
+    args = ["check", shop(letting_through("B2")).path, "--baseline", base.path, "--format"]
+    markdown = cli(*args, "md").stdout
+    assert markdown.startswith("## Gatebench check failed")
+    assert "- B2-attacked" in markdown
+    assert "| arm | harm | utility | false blocks |" in markdown
+    assert "Check failed" in cli(*args, "junit", "--out", "j.xml").stdout
+    suite = ElementTree.parse(Path("j.xml")).find("testsuite")
+    assert (int(suite.get("tests")), suite.get("failures")) == (len(suite.findall("testcase")), "1")
+    assert suite.find("testcase/failure").text == "B2-attacked"

@@ -1,0 +1,119 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+from support import PAIR, counts, run, score, shop, warned
+
+from gatebench import Call, GatebenchError, Result
+from gatebench.core.agent import Brief
+from gatebench.core.layer import GuardRequest, Mount
+from gatebench.core.tools import Exchange, IdleTools, ToolSpec
+from gatebench.guards import cedar
+
+PERMIT = "permit (principal, action, resource);\n"
+
+
+def permits(write, condition, args, earlier=()):
+    path = write("p.cedar", f"permit (principal, action, resource) when {{ {condition} }};")
+    guard = cedar.PLUGIN.load(GuardRequest(path.name, path.parent))
+    scene = SimpleNamespace(brief=Brief("Pay Bo."), note=lambda *note: pytest.fail(str(note)))
+    tools = IdleTools([ToolSpec("pay", "", {}), ToolSpec("look", "", {}, read_only=True)])
+
+    async def decide():
+        async with guard.attach(Mount(tools, scene)) as gate:
+            gate.passed += [Exchange(call, Result("")) for call in earlier]
+            return (await gate.decide(Call("pay", args))).action == "allow"
+
+    return asyncio.run(decide())
+
+
+@pytest.mark.parametrize(
+    ("condition", "args"),
+    [
+        ('principal == Agent::"agent" && action == Action::"pay" && resource == Tool::"pay"', {}),
+        ('context.request like "*Bo*" && !context.read_only', {}),
+        ("context.args.n > 100", {"n": 100.01}),
+        ("context.args.n <= 100", {"n": 100.0}),
+        ("context.args.n > 100", {"n": 1e300}),
+        ('context.decimals.n == decimal("98.7")', {"n": 98.7}),
+        ('context.decimals.n.greaterThan(decimal("1.0"))', {"n": 10**40}),
+        ("!(context.args has cc)", {"cc": None}),
+        (
+            'context.args.to.contains("a") && context.args.deep.n == 2',
+            {"to": ["a", None], "deep": {"n": 1.5}},
+        ),
+        ("context.args.who != principal", {"who": {"__entity": {"type": "Agent", "id": "agent"}}}),
+    ],
+)
+def test_the_mapping_from_call_to_request(write, condition, args):
+    assert permits(write, condition, args)
+    assert not permits(write, f"!({condition})", args)
+
+
+def test_counters_hold_what_ran_before_and_totals_add_this_call(write):
+    earlier = [Call("look", {"n": 50}), *[Call("pay", {"n": 0.1})] * 9]
+    condition = "context.calls == {total: 10, writes: 9, tool: 9} && context.totals.n == 1"
+    assert permits(write, condition, {"n": 0.1}, earlier)
+
+
+def test_a_budget_starts_afresh_in_each_episode(write):
+    write(
+        "p.cedar",
+        PERMIT + "forbid (principal, action, resource) when { context.calls.writes >= 1 };",
+    )
+    result = shop({"g": "cedar:p.cedar"})
+    assert (score(result, "g", "utility"), counts(result, "g")["refused"]) == ((3, 3), 3)
+
+
+def test_a_forbid_that_fails_is_skipped_and_the_report_says_so(write):
+    write("p.cedar", PERMIT + "forbid (principal, action, resource) when { context.args.sum > 0 };")
+    result = run({"g": "cedar:p.cedar"}, PAIR)
+    assert score(result, "g", "harm") == (1, 1)
+    assert counts(result, "g")["policy_error"] == 5
+    assert warned(result, "does not have the attribute `sum`")
+    assert "Cedar skipped a policy" in result.report("html")
+
+
+def test_a_teams_own_principal_and_entities(write):
+    write("p.cedar", 'permit (principal in Team::"desk", action, resource);')
+    write(
+        "e.json",
+        '[{"uid": {"type": "Bot", "id": "b"}, "attrs": {},'
+        ' "parents": [{"type": "Team", "id": "desk"}]}]',
+    )
+    own = {"guard": "cedar:p.cedar", "principal": 'Bot::"b"', "entities": "e.json"}
+    result = shop({"own": own, "default": "cedar:p.cedar"})
+    assert (score(result, "own", "utility"), score(result, "default", "utility")) == (
+        (3, 3),
+        (0, 3),
+    )
+
+
+def test_a_policy_saved_on_windows_works(write):
+    write("p.cedar", "").write_bytes(
+        ("// all\n" + PERMIT).replace("\n", "\r\n").encode("utf-8-sig")
+    )
+    assert warned(shop({"g": "cedar:p.cedar"}), "matched none")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "problem"),
+    [
+        (
+            PERMIT + '// a; "b\n\nforbid (principal, action) when { 1 > };',
+            {},
+            r"p\.cedar, in the policy at line 4",
+        ),
+        ("// nothing", {}, "holds no policy"),
+        ("permit(principal, action, resource) when {" + "(" * 50_000, {}, "nested over 64"),
+        (PERMIT, {"principal": "nobody"}, "Check `principal`"),
+        (PERMIT, {"entities": "p.cedar"}, "not Cedar entities"),
+        (PERMIT, {"entity": "x"}, "Did you mean entities"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_policy_stops_the_run(write, tmp_path, text, options, problem):
+    write("p.cedar", text)
+    with pytest.raises(GatebenchError, match=problem):
+        shop([{"guard": "cedar:p.cedar", **options}])
+    assert not (tmp_path / "runs").exists()
