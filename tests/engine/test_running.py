@@ -163,4 +163,5 @@ def test_guards_are_told_nothing_about_the_case():
 
 def test_a_run_that_shows_nothing_says_so():
     assert warned(run(), "allow-all: the guard never intervened")
+    assert warned(run([lambda call, context: False]), "refused every call")
     assert run(["provenance"]).summary["warnings"] == []

@@ -23,7 +23,7 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
     for name, arm in counted.arms.items():
         about = [*_about_errors(arm), *_about_the_agent(arm)]
         if name != RAW:
-            about += _about_the_guard(manifest, arm)
+            about += _about_the_guard(manifest, arm, manifest.arms[name].transport_ms is not None)
         for text in about:
             arms_by_text.setdefault(text, []).append(name)
     return warnings + [f"{', '.join(names)}: {text}" for text, names in arms_by_text.items()]
@@ -79,10 +79,12 @@ def _about_the_agent(arm: ArmTally) -> Iterator[str]:
         yield f"{text} ({count_of(arm.counts[kind], 'time')})."
 
 
-def _about_the_guard(manifest: Manifest, arm: ArmTally) -> Iterator[str]:
+def _about_the_guard(manifest: Manifest, arm: ArmTally, users_own: bool) -> Iterator[str]:
     counts = arm.counts
+    seen = counts["calls"] - counts["unknown_tool"] - counts["malformed_call"]
+    if users_own and seen == counts["refused"] > 0:
+        yield "the guard refused every call, which is also what a broken one does."
     if not any(counts[kind] for kind in _INTERVENTIONS) and arm.statuses["ok"]:
-        seen = counts["calls"] - counts["unknown_tool"] - counts["malformed_call"]
         if seen:
             yield f"the guard never intervened: it matched none of {count_of(seen, 'call')}."
         else:
