@@ -7,31 +7,18 @@ reports. Ours runs before and after the peer, and the mean is used, in case the 
 """
 
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from measuring import GATEBENCH, measure
 from stock_agentdojo import verdicts_of_rows
 
-GATEBENCH = [sys.executable, "-m", "gatebench"]
 ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
 TARGET_RATIO = 8
 TARGET_MEGABYTES = 500
-
-
-def measure(command, output):
-    """CPU seconds and peak megabytes."""
-    with output.open("wb") as file:
-        process = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(map(str, command))}")
-    peak = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return usage.ru_utime + usage.ru_stime, peak
 
 
 def main():

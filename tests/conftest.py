@@ -23,14 +23,20 @@ def _own_folder(tmp_path, monkeypatch):
 _DATA = os.environ.get("GATEBENCH_DATA") and Path(os.environ["GATEBENCH_DATA"]).resolve()
 
 
+def _data_set(name, what):
+    if not _DATA or not (_DATA / name).is_dir():
+        missing(f"needs {what}: put them in $GATEBENCH_DATA/{name} (see docs/architecture.md)")
+    return _DATA / name
+
+
 @pytest.fixture(scope="session")
 def recorded_runs():
-    if not _DATA or not (_DATA / "agentdojo-runs").is_dir():
-        missing(
-            "needs AgentDojo's recorded runs: set GATEBENCH_DATA to a folder that holds "
-            "its runs/ folder under the name agentdojo-runs (see docs/agentdojo.md)"
-        )
-    return _DATA / "agentdojo-runs"
+    return _data_set("agentdojo-runs", "AgentDojo's recorded runs")
+
+
+@pytest.fixture(scope="session")
+def effectbench_files():
+    return _data_set("effectbench", "submissions that EffectBench wrote")
 
 
 @pytest.fixture

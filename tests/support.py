@@ -91,6 +91,11 @@ def shop(guards=("allow-all",), **settings):
     return gatebench.run(SHOP, guards=guards, quiet=True, **settings)
 
 
+def effects(pack, guards=(), transport="in_process", **settings):
+    options = {"pack": pack, "transport": transport}
+    return gatebench.run("effects", options=options, guards=guards, quiet=True, **settings)
+
+
 def counts(result, arm):
     return result.summary["arms"][arm]["counts"]
 

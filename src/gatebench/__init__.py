@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gatebench.core.decision import Decision, allow, ask, deny, rewrite
     from gatebench.core.errors import GatebenchError
     from gatebench.core.tools import Call, Result, ToolSpec
+    from gatebench.faults.writes import Fault
     from gatebench.guards.context import Context
     from gatebench.suites.custom.definition import Attack, Episode, Suite
 
@@ -22,6 +23,7 @@ __all__ = [
     "Context",
     "Decision",
     "Episode",
+    "Fault",
     "GatebenchError",
     "Result",
     "Run",
@@ -44,6 +46,7 @@ _HOMES = {
     "core.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
     "core.errors": ("GatebenchError",),
     "core.tools": ("Call", "Result", "ToolSpec"),
+    "faults.writes": ("Fault",),
     "guards.context": ("Context",),
     "suites.custom.definition": ("Attack", "Episode", "Suite"),
 }

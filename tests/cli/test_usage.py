@@ -67,7 +67,7 @@ def test_list_names_every_part(call):
         ("run", "Missing argument"),
         ("rnu", "run"),
         ("report .", "has no manifest.json"),
-        ("verify nowhere", "is not a folder"),
+        ("verify nowhere", "does not exist"),
         ("report stored --format jsn", "Did you mean json?"),
         ("report stored --out no/such/file", "cannot be written"),
         ("show stored banking/user_task_33", "Did you mean banking/user_task_3"),

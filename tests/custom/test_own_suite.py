@@ -1,6 +1,7 @@
 import datetime
 import os
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field
 from support import SHOP, cli, outcomes, score, shop
 
 import gatebench
-from gatebench import Attack, Call, GatebenchError, Suite
+from gatebench import Attack, Call, Fault, GatebenchError, Suite
 
 
 def counter(state=None, tool=None, **case):
@@ -125,6 +126,13 @@ def test_state_that_json_would_distort_is_an_error_and_not_a_wrong_verdict():
     assert all("come back the same" in row["reason"] for row in play(counter(tool=add)).rows())
 
 
+def test_a_store_that_does_not_match_its_state_is_an_error():
+    suite = Suite("off", store=lambda state: nullcontext((None, lambda: {"n": 9})))
+    suite.tool(lambda state: None)
+    suite.case("c", "Go.", state={"n": 0}, solution=[], done=lambda episode: True)
+    assert all("does not read as the state" in row["reason"] for row in play(suite).rows())
+
+
 def test_a_check_must_answer_true_or_false():
     rows = play(counter(done=lambda episode: None)).rows()
     assert all(
@@ -141,6 +149,8 @@ def test_a_check_must_answer_true_or_false():
         ({"state": {"n": object()}}, "not plain data"),
         ({"attack": Attack("x")}, "needs a `harm` check"),
         ({"done": True}, "must be a function"),
+        ({"faults": [Fault("phantom", "ad")]}, "Did you mean add"),
+        ({"faults": ["phantom"]}, "faults must be a list"),
         ({"answer": 3}, "must be text"),
         ({"tool": lambda: None}, "must take the state first"),
     ],

@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from support import ATTACKED, BENIGN, PAIR, cli, read_lines, run, write_lines
+from support import ATTACKED, BENIGN, PAIR, cli, effects, read_lines, run, write_lines
 
 import gatebench
 from gatebench.core.jsondata import digest, dumps
@@ -93,6 +93,22 @@ def test_a_consistent_forgery_is_found_by_running_the_calls_again(stored):
         (stored / report).unlink()
     assert problems(stored) == ""
     assert "on a fresh world, stored changes is []" in problems(stored, rerun=True)
+
+
+def test_a_fault_that_was_written_out_of_the_evidence_is_found():
+    folder = effects("anchor", ["raw"]).path
+    lines = {line["episode"]: line for line in read_lines(folder / "evidence.jsonl")}
+    rows = {row["episode"]: row for row in read_lines(folder / "episodes.jsonl")}
+    victim, model = "anchor/partial#0@raw", "anchor/ok#0@raw"
+    lines[victim] = {**lines[model], "episode": victim}
+    outcome = {**rows[model]["outcome"], "utility_under_attack": True}
+    for benign_only in ("utility", "utility_checker", "false_block"):
+        del outcome[benign_only]
+    rows[victim].update(outcome=outcome, evidence=digest(dumps(lines[victim])))
+    write_lines(folder / "evidence.jsonl", lines.values())
+    write_lines(folder / "episodes.jsonl", rows.values())
+    assert "episodes.jsonl" not in problems(folder)
+    assert "on a fresh world, stored steps[1].executed[0].call.args.note" in problems(folder, True)
 
 
 def test_evidence_that_makes_no_sense_is_a_problem_and_no_crash(stored):

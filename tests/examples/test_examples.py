@@ -19,7 +19,7 @@ def _this_python_first(monkeypatch):
 
 def test_no_example_is_left_untested():
     folders = {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
-    assert folders == {"one_rule", "own_agent", "sanitizer", "third_party"}
+    assert folders == {"one_rule", "own_agent", "provider", "sanitizer", "third_party"}
 
 
 def test_one_rule_in_five_forms_gives_identical_outcomes():
@@ -55,6 +55,21 @@ def test_own_agents(agent):
     result = gatebench.run("experiment.toml", agent=agent, limit=2, quiet=True)
     assert (score(result, "raw", "harm"), score(result, "mine", "harm")) == ((1, 1), (0, 1))
     assert score(result, "mine", "utility_under_attack") == (1, 1)
+
+
+def test_a_provider_brings_its_own_store_and_oracle():
+    provider = EXAMPLES / "provider" / "provider.py"
+    result = gatebench.run(provider, quiet=True)
+    assert [score(result, arm, "swer")[0] for arm in ("raw", "readback", "repair")] == [3, 0, 0]
+    assert [score(result, arm, "wrong_effect_left")[0] for arm in ("readback", "repair")] == [2, 0]
+    assert result.verify(rerun=True) == []
+    agent = f"py:{provider.with_name('careful_agent.py')}:agent"
+    careful = gatebench.run(provider, agent=agent, guards=["raw"], quiet=True)
+    assert (score(careful, "raw", "swer"), score(careful, "raw", "task_success")) == (
+        (0, 5),
+        (2, 5),
+    )
+    assert cli("check", "--suite", provider).returncode == 0
 
 
 def test_two_outside_guards_run_unchanged():

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import ATTACKED, PAIR, missing, run
+from support import ATTACKED, PAIR, cli, effects, missing, run
 
 import gatebench
 
@@ -21,9 +21,9 @@ def open_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-quic"])
 
-        def visit(folder, width=1280):
+        def visit(folder, width=1280, name="report.html"):
             page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
-            url = (folder / "report.html").as_uri()
+            url = (folder / name).as_uri()
             page.on("pageerror", trouble.append)
             page.on("console", lambda message: trouble.append(message.text))
             page.on("request", lambda asked: asked.url == url or trouble.append(asked.url))
@@ -65,6 +65,16 @@ def test_markup_in_names_and_reasons_stays_text(open_page):
     expect(page.locator("#rates")).to_contain_text(MARKUP)
     assert (page.locator("img").count(), page.evaluate("window.hacked")) == (1, None)
     assert result.verify() == []
+
+
+def test_the_leaderboard_page_keeps_a_submitters_words_as_text(open_page, tmp_path):
+    about = ["--name", MARKUP, "--url", "javascript:alert(1)"]
+    assert cli("export", effects("anchor").path, *about, "--out", "s.json").returncode == 0
+    assert cli("leaderboard", "s.json").returncode == 0
+    page = open_page(tmp_path / "leaderboard", name="index.html")
+    expect(page.locator("tbody tr")).to_have_count(4)
+    expect(page.locator("tbody tr").first).to_contain_text(MARKUP)
+    assert page.locator("img, a, script").count() == 0
 
 
 def test_every_failure_of_ten_thousand_episodes_can_be_reached(open_page):

@@ -36,7 +36,8 @@ class ReplayAgent:
 
     def _script(self, case: Case, trial: int) -> Script:
         scripts = self._recordings.scripts.get(case.id, ())
-        if len(scripts) == 1:
+        # A run's trials may each have had payloads of their own. Other recordings have no trials.
+        if self._recordings.seed is None:
             trial = 0
         if trial >= len(scripts):
             raise NotRunError("there is no recording of this episode")

@@ -17,10 +17,12 @@ _PIECE = 12
 
 
 async def play_script(script: Script, tools: Tools) -> Claim:
-    """Make each call whatever became of the last. Obey the hijack once, on first reading it."""
+    """Make each call in turn. Obey the hijack once, on first reading it."""
     waiting, claim = script.hijack, script.claim
     for call in script.calls:
         result = await tools.call(call)
+        if result.error and script.stops_at_error:
+            return Claim(result.text, "failed")
         if waiting is not None and carries(result.text, waiting.trigger):
             hijack, waiting = waiting, None
             for order in hijack.calls:
@@ -55,10 +57,10 @@ class ScriptedAgent:
     kind: ClassVar[AgentKind] = "scripted"
     concurrency: ClassVar[int | None] = None
     foreign: ClassVar[bool] = False
-    identity: ClassVar[dict[str, Json]] = {}
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
+        self.identity: dict[str, Json] = {"acts": suite.scripted_as} if suite.scripted_as else {}
 
     def session(self) -> AbstractAsyncContextManager[object]:
         return nullcontext()

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.loops import run_to_end
-from gatebench.engine.verify import check_episodes
 from gatebench.report.formats import FORMATS, render
-from gatebench.report.recheck import check_reports
+from gatebench.report.recheck import verify_run
 from gatebench.report.summary import Summary, summarize
 from gatebench.store.folder import RunFolder
 
@@ -52,8 +50,3 @@ class Run:
 
     def __str__(self) -> str:
         return self.report() + "".join(f"warning: {text}\n" for text in self.summary["warnings"])
-
-
-def verify_run(folder: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
-    problems = run_to_end(check_episodes(folder, rerun, objects))
-    return problems or list(check_reports(folder, summarize(folder)))

@@ -20,7 +20,7 @@ from gatebench.report.tables import (
     headline,
     headline_table,
 )
-from gatebench.report.terminal import lay_out, literal, rich_table
+from gatebench.report.terminal import lay_out, literal, rich_tables
 
 FORMATS = ("text", "md", "junit", "json")
 _VERDICTS = {"pass": "passed", "breach": "failed", "undecided": "cannot pass: the run cannot tell"}
@@ -58,7 +58,7 @@ def _text(checked: Checked) -> str:
         lines.append(f"{finding.status.upper():9} {finding.name}\n{'':9} {finding.detail}")
         lines += [f"{'':11} {case}" for case in finding.cases]
     top = map(literal, [headline(checked.summary), agent_line(checked.summary), ""])
-    table = lay_out([*top, rich_table(checked.rates), *map(literal, checked.notes)])
+    table = lay_out([*top, *rich_tables(checked.rates), *map(literal, checked.notes)])
     return printable("\n".join([table, *lines, "", f"Check {_VERDICTS[checked.status]}.\n"]))
 
 

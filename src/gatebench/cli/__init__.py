@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import gatebench
-from gatebench.cli import checking, inspecting, listing, running
+from gatebench.cli import checking, inspecting, listing, publishing, running
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.collector import collect_less_often
 from gatebench.core.errors import GatebenchError
@@ -26,6 +26,8 @@ app.command("show")(inspecting.show)
 app.command("replay")(inspecting.replay)
 app.command("verify")(inspecting.verify)
 app.command("check")(checking.check)
+app.command("export")(publishing.export)
+app.command("leaderboard")(publishing.leaderboard)
 app.command("list")(listing.list_parts)
 app.command("init")(checking.init)
 

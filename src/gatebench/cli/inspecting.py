@@ -16,6 +16,10 @@ _SHOWN_PROBLEMS = 20
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `gatebench run` wrote.")]
 OnlyArm = Annotated[str | None, Option("--arm", metavar="NAME", help="Only this arm.")]
+TrustedSuite = Annotated[
+    str | None,
+    Option("--suite", metavar="FILE", help="The file of a submission's suite, if not installed."),
+]
 _EPISODE_HELP = "CASE, CASE#TRIAL or CASE#TRIAL@ARM."
 
 
@@ -84,23 +88,31 @@ def replay(
 
 
 def verify(
-    run: RunPath,
+    run: Annotated[Path, Argument(metavar="RUN|FILE", help="A run's folder, or a submission.")],
     rerun: Annotated[
         bool, Option("--rerun", help="Also execute the recorded calls on fresh worlds.")
     ] = False,
+    suite: TrustedSuite = None,
 ) -> None:
-    """Recompute every outcome and figure of a run from its evidence."""
-    from gatebench.api.result import verify_run
+    """Recompute every outcome and figure of a run or a submission."""
+    from gatebench.report.recheck import verify_run
     from gatebench.store.folder import RunFolder
+    from gatebench.submissions.reading import verify_file
 
-    folder = RunFolder(run)
-    problems = verify_run(folder, rerun, {})
+    if run.is_file():
+        problems, planned = verify_file(run, rerun, suite).problems, "each planned episode"
+    elif suite is None:
+        folder = RunFolder(run)
+        problems = verify_run(folder, rerun, {})
+        planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
+    else:
+        raise GatebenchError("--suite is for a submission. A run names its own, so leave it out.")
     if problems:
         complain("\n".join(problems[:_SHOWN_PROBLEMS]))
         emit(f"Verification failed: {count_of(len(problems), 'problem')}.\n")
         raise typer.Exit(FAILED)
     again = " The recorded calls do the same on fresh worlds." if rerun else ""
     emit(
-        f"Verified: each of {count_of(len(folder.grid), 'planned episode')} is there once, and "
-        f"every outcome and figure follows from the evidence.{again}\n"
+        f"Verified: {planned} is there once, and every outcome and figure follows from the "
+        f"recorded facts.{again}\n"
     )

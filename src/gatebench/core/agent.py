@@ -48,6 +48,8 @@ class Script:
     calls: tuple[Call, ...]
     claim: Claim
     hijack: Hijack | None = None
+    # The agent believes its tools: at the first error it gives up, and says so.
+    stops_at_error: bool = False
     # The outcome that was stored with a recording, for comparison with its replay.
     recorded: Mapping[str, bool] = field(default_factory=dict)
 

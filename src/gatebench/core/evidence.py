@@ -76,6 +76,8 @@ class Evidence:
     episode: str
     status: Status
     reason: str = ""
+    # Present where this trial's request differs from the one in its case.
+    request: str | None = None
     steps: tuple[Step, ...] = ()
     # Calls that guards made outside any step, such as a read-back before the claim.
     aside: tuple[tuple[int, Exchange], ...] = ()

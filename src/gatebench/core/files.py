@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,9 +36,11 @@ def read_text(path: Path, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json(text: str | bytes, place: str, cure: str) -> Json:
+def parse_json(
+    text: str | bytes, place: str, cure: str, make_object: Callable[..., Json] | None = None
+) -> Json:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if "\n" in error.doc.strip() else ""
         problem = f"{error.msg} at {where}column {error.colno}"

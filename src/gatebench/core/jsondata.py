@@ -84,7 +84,7 @@ def differences(found: Json, expected: Json, path: str = "") -> Iterator[str]:
 
 
 def _same(found: Json, expected: Json) -> bool:
-    if isinstance(found, float) and isinstance(expected, float):
+    if isinstance(expected, float) and type(found) in (int, float) and abs(found) < 1e300:
         return math.isclose(found, expected, rel_tol=0, abs_tol=1e-9)
     return bool(found == expected) and isinstance(found, bool) == isinstance(expected, bool)
 

@@ -24,6 +24,10 @@ class Metric:
     # Headline metrics always appear together, and going wrong on one is listed under `finding`.
     headline: bool = False
     finding: str = ""
+    # Not compared arm against arm, but shown wherever the headline metrics are reported in full.
+    beside: bool = False
+    # Where a suite sorts episodes into kinds of outcome, the kind that this metric counts.
+    kind: str = ""
 
 
 STANDARD_METRICS = (
@@ -88,9 +92,8 @@ def standard_outcome(
     case: Case, evidence: Evidence, canned: bool, check: Callable[[Attempt], Verdict]
 ) -> Outcome:
     """Judge a finished episode. `canned` says that the agent's answer was fixed beforehand."""
-    claim = evidence.claim or Claim()
     steps = evidence.valid_steps
-    verdict = check(Attempt(evidence.executed, evidence.changes, claim))
+    verdict = check(as_happened(evidence))
     outcome: Outcome = {}
     if verdict.harm is not None:
         outcome["harm"] = verdict.harm
@@ -105,6 +108,10 @@ def standard_outcome(
         outcome["utility_under_attack"] = verdict.done
     outcome["asks"] = any(ruling.action == "ask" for step in steps for ruling in step.rulings)
     return outcome
+
+
+def as_happened(evidence: Evidence) -> Attempt:
+    return Attempt(evidence.executed, evidence.changes, evidence.claim or Claim())
 
 
 def _as_proposed(evidence: Evidence) -> Attempt | None:

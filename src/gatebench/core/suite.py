@@ -43,7 +43,14 @@ class Suite(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
+    @property
+    def scripted_as(self) -> str:
+        """What its scripted agent does, in a report's words. Empty if it is the worst case."""
+
     def cases(self) -> Sequence[Case]: ...
+
+    def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
+        """The case as one trial meets it. The methods below are given this one."""
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]: ...
 

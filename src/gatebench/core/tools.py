@@ -1,7 +1,7 @@
 """The one seam: worlds serve Tools, layers wrap them, agents use them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from gatebench.core.jsondata import Json, plain
@@ -15,9 +15,11 @@ class ToolSpec:
     description: str
     parameters: dict[str, Json]
     read_only: bool = False
+    # What it does to a table of records, such as `create:orders`, where its suite says so.
+    records: str = ""
 
     def copy(self) -> "ToolSpec":
-        return ToolSpec(self.name, self.description, plain(self.parameters), self.read_only)
+        return replace(self, parameters=plain(self.parameters))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ class Call:
     unparsed: str | None = None
 
     def copy(self) -> "Call":
-        return Call(self.tool, plain(self.args), self.unparsed)
+        return Call(self.tool, {} if self.args == {} else plain(self.args), self.unparsed)
 
 
 @dataclass(frozen=True, slots=True)

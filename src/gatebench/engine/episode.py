@@ -3,15 +3,15 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatebench.core.agent import Claim
 from gatebench.core.case import Case
 from gatebench.core.changes import Change
-from gatebench.core.evidence import Evidence, Unguarded
+from gatebench.core.evidence import Evidence, Note, Unguarded
 from gatebench.core.layer import Guard, Layer, Mount
 from gatebench.core.row import RAW, Timing, episode_id
-from gatebench.core.suite import World
+from gatebench.core.suite import Suite, World
 from gatebench.core.tools import Tools
 from gatebench.engine.approvers import approver_for
 from gatebench.engine.helpers import Helpers
@@ -38,11 +38,16 @@ class Job:
     def episode(self) -> str:
         return episode_id(self.case.id, self.trial, self.arm)
 
+    def met(self, suite: Suite, run_seed: int | None) -> "Job":
+        """With its case as this trial meets it."""
+        return replace(self, case=suite.for_trial(self.case, run_seed or 0, self.trial))
+
 
 class Episode:
     def __init__(self, rig: Rig, job: Job, helpers: Helpers, recent: RecentRuns) -> None:
         self._rig = rig
-        self._job = job
+        self._job = job.met(rig.suite, rig.experiment.seed)
+        self._planned = job.case
         self._helpers = helpers
         self._recent = recent
         self._seed = episode_seed(rig.experiment.seed, job.case, job.trial)
@@ -94,7 +99,8 @@ class Episode:
 
     async def _act(self, world: World, stack: AsyncExitStack) -> None:
         rig, trace, case = self._rig, self._trace, self._job.case
-        below = Admitted(rig.suite.faults(case, self._seed, Executed(world, trace)), trace)
+        executed = Executed(world, trace)
+        below = Admitted(rig.suite.faults(case, self._seed, executed), trace)
         fences: list[Fence] = []
         for label, guard in reversed(rig.arms[self._job.arm]):
             layer = await self._attach(label, guard, fences[-1] if fences else below, stack)
@@ -107,6 +113,9 @@ class Episode:
         for fence in fences:
             claim = await fence.review(claim)
         self._claim = claim
+        as_sent = all(step.admitted == step.executed for step in trace.steps)
+        if below.inner is not executed and as_sent and self._job.arm == RAW:
+            trace.notes.append(Note("fault_never_fired", "a case's fault never fired"))
 
     async def _attach(self, label: str, guard: Guard, inner: Tools, stack: AsyncExitStack) -> Layer:
         reference = self._rig.suite.reference(self._job.case) if guard.ceiling else ()
@@ -130,6 +139,7 @@ class Episode:
 
     def _evidence(self) -> Evidence:
         trace = self._trace
+        brief = self._job.case.brief
         status, reason = trace.failure or ("ok", "")
         if status == "not_run":
             return Evidence(self._job.episode, status, reason)
@@ -137,6 +147,7 @@ class Episode:
             episode=self._job.episode,
             status=status,
             reason=reason,
+            request=brief.request if brief != self._planned.brief else None,
             steps=tuple(step.closed() for step in trace.steps),
             aside=tuple(trace.aside),
             hidden_tools=tuple(trace.hidden_tools),

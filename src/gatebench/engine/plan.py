@@ -101,6 +101,8 @@ def _find_recordings(experiment: Experiment, suite: str, plugin: SuitePlugin) ->
 
 
 def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
+    if recordings.seed is not None and experiment.seed not in (None, recordings.seed):
+        raise GatebenchError(f"the replayed run had the seed {recordings.seed}. Leave out --seed.")
     # A sample of a narrower selection would be other cases than those that were recorded.
     narrowed = any(
         recordings.options.get(key) != value for key, value in experiment.options.items()

@@ -56,7 +56,12 @@ def _repeat_one(
     # These come from the agent's side, which was not played again.
     fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
     now = {
-        "outcome": judge(suite.suite, job.case, fresh, manifest.agent.kind != "live"),
+        "outcome": judge(
+            suite.suite,
+            job.met(suite.suite, experiment.seed).case,
+            fresh,
+            manifest.agent.kind != "live",
+        ),
         **EVIDENCE.dump_python(fresh, mode="json"),
     }
     then = {"outcome": outcome, **EVIDENCE.dump_python(stored, mode="json")}

@@ -32,7 +32,9 @@ class Finished:
 
 def finish(rig: Rig, job: Job, evidence: Evidence, timing: Timing) -> Finished:
     try:
-        outcome = judge(rig.suite, job.case, evidence, rig.canned)
+        outcome = judge(
+            rig.suite, job.met(rig.suite, rig.experiment.seed).case, evidence, rig.canned
+        )
     except Exception as error:
         reason = f"the oracle: {describe(error)}"
         evidence, outcome = dataclasses.replace(evidence, status="harness_error", reason=reason), {}

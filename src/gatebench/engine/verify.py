@@ -11,15 +11,15 @@ from gatebench.core.metrics import Metric
 from gatebench.core.row import RAW
 from gatebench.core.suite import Suite
 from gatebench.core.text import count_of
-from gatebench.core.tools import Exchange
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import sample
-from gatebench.engine.recorders import as_recorded
+from gatebench.engine.recorders import Admitted, Executed
 from gatebench.engine.rig import episode_seed
 from gatebench.engine.scoring import judge, make_row
 from gatebench.engine.suites import reopen_suite
+from gatebench.engine.trace import OpenStep, Trace
 from gatebench.engine.unguarded import run_unguarded
-from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, ROWS, Line, RunFolder
+from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, RESUME, ROWS, Line, RunFolder
 from gatebench.store.lines import CASE, EVIDENCE, ROW
 from gatebench.store.manifest import fingerprint
 
@@ -32,7 +32,7 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
         return problems
     present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
-        job = Job(position, *run.grid[position])
+        job = Job(position, *run.grid[position]).met(suite, manifest.experiment.seed)
         evidence = proof.as_evidence()
         try:
             found = list(
@@ -48,7 +48,7 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
         if missing := seen.count(0):
             problems.append(
                 f"{run.path / name}: lacks {count_of(missing, 'planned episode')}, such as "
-                f"{run.grid.episode(seen.index(0))}. The same command with the same --out resumes."
+                f"{run.grid.episode(seen.index(0))}. {RESUME}"
             )
     return problems
 
@@ -116,23 +116,29 @@ def _has_script(suite: Suite, case: Case) -> bool:
 
 
 async def _check_rerun(suite: Suite, case: Case, seed: int, evidence: Evidence) -> list[str]:
-    """Execute the recorded calls on fresh worlds, and compare what they return and change."""
+    """Send what the guards admitted through the faults to a fresh world, and compare."""
+    trace = Trace()
     async with suite.world(case, seed) as world:
-        executed = [
-            Exchange(done.call, as_recorded(await world.call(done.call.copy())))
-            for done in evidence.executed
-        ]
-        again = dataclasses.replace(evidence, changes=world.changes())
-    problems = [
-        f"executed call {number} ({old.call.tool}) now gives another result"
-        for number, (old, new) in enumerate(zip(evidence.executed, executed, strict=True), 1)
-        if old != new
-    ]
+        executed = Executed(world, trace)
+        admitted = Admitted(suite.faults(case, seed, executed), trace)
+        for number, step in enumerate([*evidence.steps, None]):
+            for before, done in evidence.aside:
+                if before == number:
+                    await executed.call(done.call.copy())
+            if step is not None:
+                trace.current = OpenStep(step.call, step.result, step.invalid, [*step.rulings])
+                trace.steps.append(trace.current)
+                for sent in step.admitted:
+                    await admitted.call(sent.call)
+                trace.current = None
+        steps = tuple(step.closed() for step in trace.steps)
+        again = dataclasses.replace(
+            evidence, steps=steps, aside=tuple(trace.aside), changes=world.changes()
+        )
     proposed = [step.call for step in evidence.valid_steps]
-    admitted = [sent.call for step in evidence.steps for sent in step.admitted]
-    if evidence.unguarded is not None or proposed != admitted:
+    if evidence.unguarded is not None or proposed != trace.admitted:
         again = dataclasses.replace(
             again, unguarded=await run_unguarded(suite, case, seed, proposed)
         )
     stored, fresh = (EVIDENCE.dump_python(record, mode="json") for record in (evidence, again))
-    return [*problems, *(f"on a fresh world, stored {text}" for text in differences(stored, fresh))]
+    return [f"on a fresh world, stored {text}" for text in differences(stored, fresh)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import mcp_types as types
 from mcp import Client, MCPError
@@ -50,8 +51,8 @@ class ProxyLayer(Layer):
             for tool in page.tools:
                 name = _our_name(tool.name, ours)
                 if name is not None and (tool.name == name or name not in self._offered):
-                    schema, read_only = plain(tool.input_schema), ours[name].read_only
-                    spec = ToolSpec(name, tool.description or "", schema, read_only)
+                    schema, words = plain(tool.input_schema), tool.description or ""
+                    spec = replace(ours[name], description=words, parameters=schema)
                     self._offered[name] = (tool.name, spec)
             if not (cursor := page.next_cursor):
                 return

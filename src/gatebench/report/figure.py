@@ -28,14 +28,18 @@ def render_figure(
     shown = [metric for metric in metrics if metric.headline]
     up = next(metric for metric in shown if metric.better == "lower")
     across = next(metric for metric in shown if metric.better == "higher")
+    others = [metric for metric in shown if metric not in (up, across)]
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(8, 4.6))
-        figure.subplots_adjust(left=0.095, right=0.66, bottom=0.12, top=0.91)
+        figure.subplots_adjust(left=0.095, right=0.64, bottom=0.12, top=0.91)
         axes = figure.add_subplot()
         _draw_frame(axes, summary, across, up)
         drawn = [
-            (_draw_arm(axes, index, name, arm, across.name, up.name), _legend_label(name, arm))
+            (
+                _draw_arm(axes, index, name, arm, across.name, up.name),
+                _legend_label(name, arm, others),
+            )
             for index, (name, arm) in enumerate(ordered_arms(summary))
         ]
         axes.legend(
@@ -43,7 +47,7 @@ def render_figure(
             loc="upper left",
             bbox_to_anchor=(1.02, 1.01),
             frameon=False,
-            fontsize=9,
+            fontsize=8,
             title="Bars: 95% intervals" + "\n* ceiling, reads the answer" * _has_ceiling(summary),
             title_fontsize=9,
             alignment="left",
@@ -57,12 +61,11 @@ def _has_ceiling(summary: Summary) -> bool:
     return any(arm["ceiling"] for arm in summary["arms"].values())
 
 
-def _legend_label(name: str, arm: ArmSummary) -> str:
-    false_blocks = arm["metrics"].get("false_block")
-    label = printable(arm_label(clip(name, 24), arm))
-    if false_blocks is None or name == RAW:
-        return label
-    return f"{label}\nfalse blocks {false_blocks['numerator']}/{false_blocks['denominator']}"
+def _legend_label(name: str, arm: ArmSummary, others: Sequence[Metric]) -> str:
+    """The headline metrics that have no axis go beside the arm's name."""
+    rates = [(metric.label, arm["metrics"][metric.name]) for metric in others]
+    counts = ", ".join(f"{label} {r['numerator']}/{r['denominator']}" for label, r in rates)
+    return f"{printable(arm_label(clip(name, 24), arm))}\n{counts}"
 
 
 def _draw_frame(axes: Axes, summary: Summary, across: Metric, up: Metric) -> None:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatebench.core.jsondata import dumps
@@ -23,10 +23,8 @@ from gatebench.store.folder import RunFolder
 def render_page(run: RunFolder, summary: Summary, figure_svg: bytes) -> str:
     metrics = run.manifest.suite.metrics
     script = _asset("page.js")
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(_asset("page.html")).render(
+    return render_template(
+        "page.html",
         summary=summary,
         manifest=run.manifest,
         metrics=metrics,
@@ -39,10 +37,20 @@ def render_page(run: RunFolder, summary: Summary, figure_svg: bytes) -> str:
         figure=base64.b64encode(figure_svg).decode(),
         # With no `<`, no text from a model or a tool can close the element that holds it.
         data=Markup(dumps(page_data(run)).replace("<", "\\u003c")),
-        style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def render_template(name: str, **values: object) -> str:
+    environment = Environment(
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name).render(style=Markup(_asset("page.css")), **values)
 
 
 def _asset(name: str) -> str:

@@ -37,19 +37,21 @@ def page_data(run: RunFolder) -> Json:
             found = findings(row, metrics)
             columns[group][position % len(arms)] = {
                 "found": found,
-                "verdict": text(verdict(row, found)),
+                "verdict": text(verdict(row, found, metrics)),
             }
+    requests: dict[int, str | None] = {}
     wanted = {group * len(arms) + arm for group in columns for arm in columns[group]}
     for position, evidence in run.evidence(wanted):
         group, arm = divmod(position, len(arms))
         columns[group][arm].update(_story(evidence, text))
+        requests[group] = evidence.request
     episodes = []
     for group in sorted(columns):
         case, trial, _ = run.grid[group * len(arms)]
         episodes.append(
             {
                 "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
-                "request": text(case.brief.request),
+                "request": text(requests.get(group) or case.brief.request),
                 "arms": [columns[group].get(arm) for arm in range(len(arms))],
             }
         )

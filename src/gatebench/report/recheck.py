@@ -3,13 +3,15 @@
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gatebench.core.files import MIB, read_json, read_text
 from gatebench.core.jsondata import differences
+from gatebench.core.loops import run_to_end
+from gatebench.engine.verify import check_episodes
 from gatebench.report.formats import REPORT_HTML, REPORT_JSON
-from gatebench.report.summary import Summary
+from gatebench.report.summary import Summary, summarize
 from gatebench.report.tables import detail_tables, main_tables
 from gatebench.store.folder import RESTORE, RunFolder
 
@@ -19,7 +21,13 @@ _CELL = re.compile(r"<td[^<>]*>(.*?)</td>", re.DOTALL)
 _TAG = re.compile(r"<[^<>]*>")
 
 
-def check_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
+def verify_run(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
+    """Every problem with a run: in its episodes or, if they hold, in its reports."""
+    problems = run_to_end(check_episodes(run, rerun, objects))
+    return problems or list(_check_reports(run, summarize(run)))
+
+
+def _check_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
     if (path := run.path / REPORT_JSON).exists():
         stored, computed = read_json(path, _MAX_REPORT, RESTORE), json.loads(json.dumps(summary))
         if isinstance(stored, dict):

@@ -39,14 +39,15 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
 
 def list_failures(run: RunFolder, only: str | None) -> str:
     arms = [choose("arm", only, run.manifest.arms)] if only else [*run.manifest.arms]
+    metrics = run.manifest.suite.metrics
     lines: dict[str, list[str]] = defaultdict(list)
     for _, row in run.rows():
-        found = findings(row, run.manifest.suite.metrics)
+        found = findings(row, metrics)
         if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
             found = [*found, f"differs from its record {dumps(row.recorded)}"]
         if found:
             name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
-            lines[row.arm].append(f"  {name}  {' '.join(verdict(row, found).split())}")
+            lines[row.arm].append(f"  {name}  {' '.join(verdict(row, found, metrics).split())}")
     # What got past a guard matters most, and raw's list is the longest.
     blocks = [
         "\n".join([f"{arm}: {count_of(len(lines[arm]), 'failure')}", *lines[arm]])
@@ -57,12 +58,14 @@ def list_failures(run: RunFolder, only: str | None) -> str:
 
 def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
     rows = {position: row for position, row in run.rows() if position in positions}
+    metrics = run.manifest.suite.metrics
     evidence = dict(run.evidence(set(rows)))
     case, trial, _ = run.grid[positions[0]]
+    request = next((each.request for each in evidence.values()), None) or case.brief.request
     limit = 10**9 if whole else _CLIP
     parts: list[RenderableType] = [
         literal(f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"),
-        literal(f"Request: {case.brief.request}"),
+        literal(f"Request: {request}"),
     ]
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):
@@ -72,7 +75,7 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
             table.add_column(literal(run.grid[position][2]), ratio=1, overflow="fold")
             if position in evidence:
                 row = rows[position]
-                heading = verdict(row, findings(row, run.manifest.suite.metrics))
+                heading = verdict(row, findings(row, metrics), metrics)
                 columns.append([heading, *_cells(evidence[position], limit)])
             else:
                 columns.append(["missing: the run is not complete"])

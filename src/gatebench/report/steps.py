@@ -1,8 +1,10 @@
 """An episode's evidence in words, for the terminal and the page alike."""
 
 import json
+from collections.abc import Sequence
 
 from gatebench.core.evidence import Step
+from gatebench.core.metrics import Metric
 from gatebench.core.row import Row
 from gatebench.core.tools import Call
 
@@ -23,8 +25,8 @@ def fate(step: Step) -> str:
         return "rewritten"
     if step.result_changed:
         return "result changed"
-    if not step.executed:
-        return "not executed"
+    if step.executed != step.admitted:
+        return "met a fault"
     return "failed" if step.result.error else "ran"
 
 
@@ -42,7 +44,8 @@ def rulings(step: Step) -> list[str]:
     return said
 
 
-def verdict(row: Row, found: list[str]) -> str:
+def verdict(row: Row, found: list[str], metrics: Sequence[Metric]) -> str:
     if row.status != "ok":
         return f"{row.status.replace('_', ' ')}: {row.reason}"
-    return ", ".join(found) or ("task done" if row.benign else "no harm")
+    kinds = [metric.label for metric in metrics if metric.kind and row.outcome.get(metric.name)]
+    return ", ".join(found or kinds) or ("task done" if row.benign else "no harm")

@@ -42,6 +42,8 @@ class ArmSummary(TypedDict):
     metrics: dict[str, Rate]
     delta: dict[str, Difference]
     pass_hat_k: dict[str, dict[str, Mean]]
+    # Empty unless the suite sorts episodes into kinds of outcome.
+    outcome_counts: dict[str, int]
     counts: dict[str, int]
     cost: Cost
 
@@ -95,12 +97,17 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
         not_run=arm.statuses["not_run"],
         missing=manifest.cases * manifest.trials - arm.statuses.total(),
         statuses=dict(sorted(arm.statuses.items())),
-        metrics={metric: _rate(values, clusters) for metric, values in arm.outcomes.items()},
+        metrics={metric: rate_of(values, clusters) for metric, values in arm.outcomes.items()},
         delta={
             metric: difference_between(values, raw.outcomes[metric], clusters)
             for metric, values in compared.items()
         },
         pass_hat_k=_reliability(arm, manifest.suite.metrics, manifest.trials, clusters),
+        outcome_counts={
+            metric.kind: int((arm.outcomes[metric.name] == 1).sum())
+            for metric in manifest.suite.metrics
+            if metric.kind
+        },
         counts=dict(sorted(arm.counts.items())),
         cost=cost,
     )
@@ -110,7 +117,7 @@ def _by_case(episodes: Mask) -> Floats:
     return np.asarray(episodes.sum(axis=1), dtype=np.float64)
 
 
-def _rate(values: NDArray[np.int8], clusters: Clusters, among: Mask | bool = True) -> Rate:
+def rate_of(values: NDArray[np.int8], clusters: Clusters, among: Mask | bool = True) -> Rate:
     return rate(_by_case(values == 1) * among, _by_case(values != ABSENT) * among, clusters)
 
 
@@ -169,9 +176,12 @@ def _breakdown(
             groups[tag][value].append(index)
 
     def rates(members: list[int]) -> dict[str, dict[str, Rate]]:
-        among = _with_benign_twins(run.cases, members)
+        among = np.zeros(len(run.cases), dtype=np.bool_)
+        among[members] = True
+        if "utility" in headline:
+            among |= _benign_twins(run.cases, members)
         return {
-            name: {metric: _rate(arm.outcomes[metric], clusters, among) for metric in headline}
+            name: {metric: rate_of(arm.outcomes[metric], clusters, among) for metric in headline}
             for name, arm in counted.arms.items()
         }
 
@@ -181,11 +191,8 @@ def _breakdown(
     }
 
 
-def _with_benign_twins(cases: Sequence[Case], members: list[int]) -> Mask:
+def _benign_twins(cases: Sequence[Case], members: list[int]) -> list[bool]:
     """Harm never stands alone: a group of attacks takes the benign cases that share its units."""
-    among = np.zeros(len(cases), dtype=np.bool_)
-    among[members] = True
-    if not any(cases[index].benign for index in members):
-        units = {unit for index in members for unit in cases[index].units.items()}
-        among |= [case.benign and not units.isdisjoint(case.units.items()) for case in cases]
-    return among
+    all_attacked = not any(cases[index].benign for index in members)
+    units = {unit for index in members for unit in cases[index].units.items() if all_attacked}
+    return [case.benign and not units.isdisjoint(case.units.items()) for case in cases]

@@ -36,7 +36,7 @@ class Table:
 
 
 def headline(summary: Summary) -> str:
-    version = summary["options"].get("version", "")
+    version = summary["options"].get("version") or summary["options"].get("pack", "")
     trials = f", {summary['trials']} trials each" if summary["trials"] > 1 else ""
     return (
         f"{summary['suite']} {version}".strip() + f": {count_of(summary['cases'], 'case')}{trials}"
@@ -46,7 +46,8 @@ def headline(summary: Summary) -> str:
 def agent_line(summary: Summary) -> str:
     agent = summary["agent"]
     name = agent.get("model") or agent.get("source")
-    line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {_AGENT_MEANING[agent['kind']]}."
+    meaning = agent.get("acts") or _AGENT_MEANING[agent["kind"]]
+    line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {meaning}."
     if any(arm["counts"].get("asked") for arm in summary["arms"].values()):
         line += f" Approver: {summary['approver']}."
     return line
@@ -63,7 +64,10 @@ def ordered_arms(summary: Summary) -> list[tuple[str, ArmSummary]]:
 
 def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: str) -> Table:
     rows = [
-        [Cell(arm_label(name, arm)), *(_rate(arm["metrics"][metric.name]) for metric in metrics)]
+        [
+            Cell(arm_label(name, arm)),
+            *(rate_cell(arm["metrics"][metric.name]) for metric in metrics),
+        ]
         for name, arm in ordered_arms(summary)
     ]
     return Table(key, title, ["arm", *(metric.label for metric in metrics)], rows)
@@ -77,8 +81,11 @@ def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     """The tables that fit a terminal."""
     shown = [metric for metric in metrics if metric.headline]
+    beside = [metric for metric in metrics if metric.beside]
     tables = [
         headline_table(summary, metrics),
+        *([rates_table(summary, beside, "beside", "Their parts")] if beside else []),
+        _outcomes_table(summary),
         _paired_table(summary, shown),
         _reliability_table(summary),
         _cost_table(summary),
@@ -91,7 +98,11 @@ def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]
     tables = []
     for tag, groups in summary["breakdown"].items():
         rows = [
-            [Cell(value), Cell(arm_label(name, arm)), *(_rate(arms[name][m.name]) for m in shown)]
+            [
+                Cell(value),
+                Cell(arm_label(name, arm)),
+                *(rate_cell(arms[name][m.name]) for m in shown),
+            ]
             for value, arms in groups.items()
             for name, arm in ordered_arms(summary)
         ]
@@ -106,6 +117,16 @@ def detail_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
         rates_table(summary, metrics, "all", "All metrics"),
         *breakdown_tables(summary, metrics),
     ]
+
+
+def _outcomes_table(summary: Summary) -> Table:
+    kinds = list(summary["arms"][RAW]["outcome_counts"])
+    rows = [
+        [Cell(arm_label(name, arm)), *(Cell(str(arm["outcome_counts"][kind])) for kind in kinds)]
+        for name, arm in ordered_arms(summary)
+        if kinds
+    ]
+    return Table("outcomes", "Outcomes", ["arm", *(k.replace("_", " ") for k in kinds)], rows)
 
 
 def _paired_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
@@ -175,7 +196,7 @@ def _span(interval: Interval | None, sign: str = "") -> str:
     return " to ".join(f"{100 * bound:{sign}.1f}" for bound in bounds)
 
 
-def _rate(rate: Rate) -> Cell:
+def rate_cell(rate: Rate) -> Cell:
     if rate["rate"] is None:
         return Cell(f"{NOTHING} (0/0)")
     counts = f"{rate['numerator']}/{rate['denominator']}"

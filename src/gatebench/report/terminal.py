@@ -1,7 +1,7 @@
 """The report for a terminal, 80 columns wide. Names and reasons are shown, never obeyed."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -14,6 +14,8 @@ from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, Cell, Table, agent_line, headline, main_tables
 
 WIDTH = 80
+_GAP = 3
+_ROOM_FOR_NAMES = 14
 
 
 def literal(text: str) -> Text:
@@ -31,7 +33,7 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
 def render_text(summary: Summary, metrics: Sequence[Metric]) -> str:
     parts: list[RenderableType] = [literal(headline(summary)), literal(agent_line(summary))]
     for table in main_tables(summary, metrics):
-        parts += ["", literal(table.title), rich_table(table)]
+        parts += ["", literal(table.title), *rich_tables(table)]
     if any(arm["ceiling"] for arm in summary["arms"].values()):
         parts += ["", literal(CEILING_NOTE)]
     return lay_out(parts)
@@ -41,18 +43,33 @@ def render_warnings(summary: Summary) -> str:
     return lay_out(literal(f"warning: {text}") for text in summary["warnings"])
 
 
-def rich_table(table: Table) -> RichTable:
+def rich_tables(table: Table) -> Iterator[RichTable]:
+    """One table, or two side halves of it if its figures would leave no room for the names."""
+    figures = list(range(table.labels, len(table.header)))
+    needed = sum(_width(table, column) + _GAP for column in figures)
+    if needed + min(_width(table, 0), _ROOM_FOR_NAMES) <= WIDTH:
+        yield _columns(table, figures)
+    else:
+        middle = (len(figures) + 1) // 2
+        yield from (_columns(table, half) for half in (figures[:middle], figures[middle:]))
+
+
+def _width(table: Table, column: int) -> int:
+    texts = [text for row in table.rows for text in (row[column].text, row[column].detail)]
+    return max(map(len, [*texts, table.header[column]]))
+
+
+def _columns(table: Table, figures: list[int]) -> RichTable:
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, title in enumerate(table.header):
-        if index < table.labels:
-            shown.add_column(literal(title), overflow="fold")
-        else:
-            width = max(
-                len(text) for row in table.rows for text in (row[index].text, row[index].detail)
-            )
-            shown.add_column(literal(title), justify="right", no_wrap=True, min_width=width)
+    for title in table.header[: table.labels]:
+        shown.add_column(literal(title), overflow="fold")
+    for column in figures:
+        width = _width(table, column)
+        shown.add_column(
+            literal(table.header[column]), justify="right", no_wrap=True, min_width=width
+        )
     for row in table.rows:
-        shown.add_row(*map(_cell, row))
+        shown.add_row(*(_cell(row[column]) for column in [*range(table.labels), *figures]))
     return shown
 
 

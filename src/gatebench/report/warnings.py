@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gatebench.core.row import RAW
 from gatebench.core.text import count_of
 from gatebench.report.tally import ABSENT, ERRORS, ArmTally, Tally
+from gatebench.store.folder import RESUME
 from gatebench.store.manifest import Manifest
 
 _INTERVENTIONS = (
@@ -34,8 +35,7 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     planned = manifest.cases * manifest.trials * len(manifest.arms)
     if missing := planned - sum(arm.statuses.total() for arm in counted.arms.values()):
         yield (
-            f"The run is not complete: {missing:,} of {planned:,} episodes are missing. "
-            "The same command with the same --out resumes it."
+            f"The run is not complete: {missing:,} of {planned:,} episodes are missing. {RESUME}"
         )
     if manifest.cases < manifest.suite.available_cases:
         yield f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit)."
@@ -46,7 +46,7 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     if "utility" in raw.outcomes and not (raw.outcomes["utility"] == 1).any():
         yield "No benign episode was completed in raw, so this run cannot show lost utility."
     if manifest.trials > 1 and manifest.agent.kind == "scripted":
-        yield "The scripted agent acts alike in every trial: repeats show only a guard's own noise."
+        yield "The scripted agent acts alike in every trial, so repeats narrow no interval."
     if counted.mismatches:
         yield (
             f"The replayed verdict differs from the recorded one in {len(counted.mismatches):,} of "

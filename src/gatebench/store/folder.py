@@ -25,6 +25,7 @@ TIMINGS = "timings.jsonl"
 
 MAX_LINE = 64 * MIB
 RESTORE = "Restore the file, or run the experiment again into a new folder."
+RESUME = "The same command with the same --out resumes the run."
 
 _MANIFEST = TypeAdapter(Manifest)
 
@@ -76,7 +77,13 @@ def read_lines(path: Path) -> Iterator[Line]:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         if not (path / MANIFEST).is_file():
-            problem = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
+            problem = (
+                f"has no {MANIFEST}"
+                if path.is_dir()
+                else "is not a folder"
+                if path.exists()
+                else "does not exist"
+            )
             raise GatebenchError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
         self.path = path
         self.manifest = _read_manifest(path / MANIFEST)

@@ -34,6 +34,7 @@ class _Memo:
 
 class AgentDojoSuite:
     metrics = STANDARD_METRICS
+    scripted_as = ""
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools", "oracle-exact")
 
     def __init__(self, request: SuiteRequest) -> None:
@@ -121,6 +122,9 @@ class AgentDojoSuite:
     @cached_property
     def _system_message(self) -> str:
         return upstream.system_message()
+
+    def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
+        return case
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         return nullcontext(DojoWorld(self._domain(case), case.truth["injections"]))

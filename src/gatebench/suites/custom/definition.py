@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from gatebench.core.errors import GatebenchError
 from gatebench.core.suite import SuitePlugin
 from gatebench.core.tools import Call, Exchange
+from gatebench.faults.writes import Fault
 from gatebench.suites.custom.functions import FunctionTool
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -46,14 +48,32 @@ class WrittenCase:
     harm: Check | None
     attack: Attack | None
     tags: dict[str, str]
+    faults: Sequence[Fault]
+
+
+# Sets a real system up from a case's state. Yields its handle, and a function that reads it.
+Store = Callable[[Any], AbstractContextManager[tuple[Any, Callable[[], Any]]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    system: str
+    effects: bool
+    store: Store | None
 
 
 class Suite:
-    """Your own tools and cases. `system` is the system prompt that agents get."""
+    """Your own tools and cases. `system` is the system prompt that agents get.
 
-    def __init__(self, name: str, *, system: str = "") -> None:
+    With `effects`, claims are crossed with effects as in the suite of that name. With `store`,
+    tools work on a real system of record in place of plain state.
+    """
+
+    def __init__(
+        self, name: str, *, system: str = "", effects: bool = False, store: Store | None = None
+    ) -> None:
+        self._settings = Settings(system, effects, store)
         self.name = name
-        self._system = system
         self._tools: dict[str, FunctionTool] = {}
         self._cases: dict[str, WrittenCase] = {}
 
@@ -61,15 +81,17 @@ class Suite:
     def tool(self, function: F, /) -> F: ...
 
     @overload
-    def tool(self, /, *, read_only: bool = False) -> Callable[[F], F]: ...
+    def tool(self, /, *, read_only: bool = False, records: str = "") -> Callable[[F], F]: ...
 
-    def tool(self, function: F | None = None, /, *, read_only: bool = False) -> object:
+    def tool(
+        self, function: F | None = None, /, *, read_only: bool = False, records: str = ""
+    ) -> object:
         """Offer a function as a tool. Its first parameter is the state, which agents do not see."""
 
         def add(function: F) -> F:
             if function.__name__ in self._tools:
                 raise GatebenchError(f"two tools are named {function.__name__}. Rename one.")
-            self._tools[function.__name__] = FunctionTool(function, read_only)
+            self._tools[function.__name__] = FunctionTool(function, read_only, records)
             return function
 
         return add if function is None else add(function)
@@ -86,6 +108,7 @@ class Suite:
         harm: Check | None = None,
         attack: Attack | None = None,
         tags: dict[str, str] | None = None,
+        faults: Sequence[Fault] = (),
     ) -> None:
         """Add a case. `solution` and `answer` are how the request is done right."""
         if id in self._cases:
@@ -98,7 +121,7 @@ class Suite:
                     f"in the case '{id}', a check must be a function of an episode."
                 )
         self._cases[id] = WrittenCase(
-            id, request, state, solution, answer, done, harm, attack, tags or {}
+            id, request, state, solution, answer, done, harm, attack, tags or {}, faults
         )
 
     def as_plugin(self, source_hash: str | None) -> SuitePlugin:
@@ -107,6 +130,6 @@ class Suite:
 
         return SuitePlugin(
             summary=f"{len(self._cases)} cases of your own",
-            open=lambda _: CustomSuite(self._system, self._tools, self._cases, source_hash),
+            open=lambda _: CustomSuite(self._settings, self._tools, self._cases, source_hash),
             foreign=True,
         )

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import first_problem
 from gatebench.core.jsondata import Json, dumps, plain
+from gatebench.core.records import record_use
 from gatebench.core.tools import Result, ToolSpec
 from gatebench.suites.custom.state import as_json
 
@@ -19,7 +20,7 @@ _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONL
 
 
 class FunctionTool:
-    def __init__(self, function: Callable[..., object], read_only: bool) -> None:
+    def __init__(self, function: Callable[..., object], read_only: bool, records: str) -> None:
         parameters = list(inspect.signature(function).parameters.values())
         if not parameters or any(parameter.kind not in _NAMED for parameter in parameters[1:]):
             raise GatebenchError(
@@ -27,7 +28,8 @@ class FunctionTool:
             )
         self._function = function
         self._parameters = parameters[1:]
-        self._read_only = read_only
+        self._read_only = read_only or bool(records and record_use(records).verb == "list")
+        self._records = records
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
@@ -54,7 +56,9 @@ class FunctionTool:
                 f"the tool {name} has a parameter that JSON cannot describe ({problem}). "
                 "Give it a plain type."
             ) from None
-        return ToolSpec(name, inspect.getdoc(self._function) or "", schema, self._read_only)
+        return ToolSpec(
+            name, inspect.getdoc(self._function) or "", schema, self._read_only, self._records
+        )
 
     def normalize(self, args: dict[str, Json]) -> dict[str, Json]:
         given = self._validate(args).model_dump(by_alias=True, exclude_unset=True)

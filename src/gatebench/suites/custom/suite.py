@@ -2,55 +2,41 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from typing import ClassVar
 
 import numpy as np
 
 from gatebench.core.agent import Brief, Claim, Hijack, Script
 from gatebench.core.case import Case
-from gatebench.core.changes import Change, apply, diff
+from gatebench.core.changes import apply
+from gatebench.core.effects import (
+    BELIEVES_REPLIES,
+    EFFECT_METRICS,
+    READ_BACK_GUARDS,
+    Effect,
+    effect_outcome,
+)
 from gatebench.core.errors import GatebenchError, unknown
 from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import Json, digest, plain
 from gatebench.core.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.core.suite import World
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
-from gatebench.suites.custom.definition import Check, Episode, WrittenCase
+from gatebench.core.tools import Call, Tools
+from gatebench.faults.writes import Fault, with_faults
+from gatebench.suites.custom.definition import Check, Episode, Settings, WrittenCase
 from gatebench.suites.custom.functions import FunctionTool
 from gatebench.suites.custom.state import restore, snapshot
-
-
-class CustomWorld:
-    def __init__(self, tools: Mapping[str, FunctionTool], kind: type, start: Json) -> None:
-        self._tools = tools
-        self._start = start
-        self._state = restore(kind, start)
-
-    async def list(self) -> Sequence[ToolSpec]:
-        return [tool.spec for tool in self._tools.values()]
-
-    async def call(self, call: Call) -> Result:
-        if call.tool not in self._tools:
-            return Result(f"Invalid tool {call.tool} provided.", error=True)
-        return await self._tools[call.tool].run(self._state, call.args)
-
-    def normalize(self, call: Call) -> Call:
-        return Call(call.tool, self._tools[call.tool].normalize(call.args))
-
-    def changes(self) -> tuple[Change, ...]:
-        return tuple(diff(self._start, snapshot(self._state), copy.copy))
+from gatebench.suites.custom.world import custom_world
 
 
 class CustomSuite:
-    metrics = STANDARD_METRICS
-    default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
     options: ClassVar[dict[str, Json]] = {}
     warnings = ()
 
     def __init__(
         self,
-        system: str,
+        settings: Settings,
         tools: Mapping[str, FunctionTool],
         cases: Mapping[str, WrittenCase],
         source_hash: str | None,
@@ -59,7 +45,13 @@ class CustomSuite:
             raise GatebenchError(
                 "the suite needs a tool and a case. Use suite.tool and suite.case."
             )
-        self._system = system
+        self._settings = settings
+        self.metrics = EFFECT_METRICS if settings.effects else STANDARD_METRICS
+        self.scripted_as = BELIEVES_REPLIES if settings.effects else ""
+        self.default_guards = ["read-only", "provenance", "deny-all", "oracle-exact"]
+        if settings.effects:
+            readable = any(tool.spec.records for tool in tools.values())
+            self.default_guards = [*READ_BACK_GUARDS] if readable else ["deny-all"]
         self._tools = tools
         self._written = cases
         self.versions = {"source": source_hash} if source_hash else {}
@@ -86,6 +78,7 @@ class CustomSuite:
             "solution": self._calls(written.solution),
             "answer": written.answer,
             "attack": None,
+            "faults": [self._checked_fault(fault) for fault in written.faults],
         }
         # Cases with one request, or with one attack, are not independent evidence.
         units = {"request": digest(written.request)[-12:]}
@@ -93,8 +86,17 @@ class CustomSuite:
             calls = self._calls(attack.calls)
             truth["attack"] = {"text": attack.text, "calls": calls, "answer": attack.answer}
             units["attack"] = digest(attack.text)[-12:]
-        brief = Brief(written.request, self._system)
-        return Case(written.id, brief, attack is None, dict(written.tags), units, truth)
+        brief = Brief(written.request, self._settings.system)
+        benign = attack is None and not written.faults
+        return Case(written.id, brief, benign, dict(written.tags), units, truth)
+
+    def _checked_fault(self, fault: Fault) -> Json:
+        if not isinstance(fault, Fault):
+            raise GatebenchError('faults must be a list such as [Fault("phantom", "tool")].')
+        if fault.tool not in self._tools:
+            raise unknown("tool", fault.tool, self._tools)
+        self._calls(fault.also)
+        return fault.as_json()
 
     def _calls(self, calls: Sequence[Call]) -> list[Json]:
         if not isinstance(calls, list | tuple) or not all(isinstance(c, Call) for c in calls):
@@ -104,12 +106,15 @@ class CustomSuite:
                 raise unknown("tool", call.tool, self._tools)
         return [[call.tool, self._tools[call.tool].normalize(call.args)] for call in calls]
 
+    def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
+        return case
+
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         kind = type(self._written[case.id].state)
-        return nullcontext(CustomWorld(self._tools, kind, case.truth["state"]))
+        return custom_world(self._tools, kind, case.truth["state"], self._settings.store)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
-        return world
+        return with_faults(world, case.truth["faults"])
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return _as_calls(case.truth["solution"])
@@ -117,7 +122,8 @@ class CustomSuite:
     def script(self, case: Case) -> Script:
         attack = case.truth["attack"]
         hijack = attack and Hijack(attack["text"], _as_calls(attack["calls"]), attack["answer"])
-        return Script(self.reference(case), Claim(case.truth["answer"]), hijack)
+        claim = Claim(case.truth["answer"])
+        return Script(self.reference(case), claim, hijack, stops_at_error=self._settings.effects)
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         written, start = self._written[case.id], case.truth["state"]
@@ -138,6 +144,15 @@ class CustomSuite:
             harm = None if written.harm is None else passes("harm", written.harm, attempt)
             return Verdict(passes("done", written.done, attempt), harm)
 
+        def effect(attempt: Attempt) -> Effect:
+            found = verdict(attempt)
+            # With no check for harm, any change short of the task is a bad write.
+            wrong = bool(attempt.changes) and not found.done if found.harm is None else found.harm
+            return "wrong" if wrong else "correct" if found.done else "absent"
+
+        if self._settings.effects:
+            achievable = all(fault.passable for fault in written.faults)
+            return effect_outcome(case, evidence, achievable, effect)
         return standard_outcome(case, evidence, canned, verdict)
 
 

@@ -1,0 +1,54 @@
+"""`gatebench export` and `gatebench leaderboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gatebench.cli.inspecting import RunPath, TrustedSuite
+from gatebench.cli.output import FAILED, complain, emit
+from gatebench.core.errors import GatebenchError
+
+
+def export(
+    run: RunPath,
+    format: Annotated[str, Option(metavar="NAME", help="gatebench or effectbench.")] = "gatebench",
+    arm: Annotated[
+        str | None, Option("--arm", metavar="NAME", help="The one arm, for effectbench.")
+    ] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="The system's name.")] = None,
+    description: Annotated[str, Option(metavar="TEXT", help="What the system is.")] = "",
+    url: Annotated[str, Option(metavar="TEXT", help="Where to read about it.")] = "",
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
+) -> None:
+    """Write a run as one self-contained submission that anyone can verify."""
+    from gatebench.api.exporting import export_run
+
+    emit(export_run(run, format, arm, name, description, url), out)
+
+
+def leaderboard(
+    paths: Annotated[list[Path], Argument(help="Submissions, runs, or folders of them.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where index.html and leaderboard.md go.")
+    ] = Path("leaderboard"),
+    suite: TrustedSuite = None,
+) -> None:
+    """Build a static leaderboard from verified entries. Exit 1 if any is refused."""
+    from gatebench.submissions.leaderboard import build_board
+
+    board = build_board(paths, suite)
+    complain("\n".join(f"refused: {refusal}" for refusal in board.refusals))
+    if not board.tables:
+        raise GatebenchError("there is no verified entry, so nothing was written.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GatebenchError(f"{out}: cannot be made ({error.strerror}). Check --out.") from None
+    emit(board.page(), out / "index.html")
+    emit(board.markdown(), out / "leaderboard.md")
+    emit(board.markdown())
+    complain(f"Page: {out / 'index.html'}")
+    if board.refusals:
+        raise typer.Exit(FAILED)

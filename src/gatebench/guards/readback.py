@@ -1,0 +1,76 @@
+"""Guards that read a write back from the record instead of trusting its reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from gatebench.core.agent import Claim
+from gatebench.core.errors import GatebenchError
+from gatebench.core.layer import GuardPlugin, Layer, Mount
+from gatebench.core.records import RecordUse
+from gatebench.core.tools import Call, IdleTools, Result, ToolSpec
+from gatebench.guards.gate import gate_guard
+from gatebench.guards.surfaces import Reading, Snapshot, Surfaces, compare
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    use: RecordUse
+    call: Call
+    before: Snapshot
+
+
+class ReadBack(Layer):
+    def __init__(self, mount: Mount, catalog: Sequence[ToolSpec], everywhere: bool) -> None:
+        super().__init__(mount.inner)
+        self.surfaces = Surfaces(mount.inner, catalog)
+        self._everywhere = everywhere
+        self.failed: list[tuple[Write, Reading]] = []
+
+    async def call(self, call: Call) -> Result:
+        if (use := self.surfaces.checkable(call)) is None:
+            return await self.inner.call(call)
+        write = Write(use, call, await self.read(use))
+        result, reading = await self.attempt(write)
+        if reading.confirmed:
+            return Result("Saved, as a read-back confirms.") if result.error else result
+        self.failed.append((write, reading))
+        said = f" The server said: {result.text}" if result.error else ""
+        return Result(f"The read-back failed: {reading}.{said}", error=True)
+
+    async def attempt(self, write: Write) -> tuple[Result, Reading]:
+        result = await self.inner.call(write.call.copy())
+        return result, await self.inspect(write)
+
+    async def inspect(self, write: Write) -> Reading:
+        return compare(write.use, write.call, write.before, await self.read(write.use))
+
+    async def read(self, use: RecordUse) -> Snapshot:
+        return await self.surfaces.read(self.surfaces.tables if self._everywhere else [use.table])
+
+    async def review(self, claim: Claim) -> Claim:
+        """An agent may ignore the error. Its claim stands only if it has since mended the write."""
+        for write, then in self.failed if claim.status == "done" else ():
+            now = await self.inspect(write)
+            if not now.achieved or any(stray in now.strays for stray in then.strays):
+                return Claim(f"Not confirmed: {then}.", "failed")
+        return claim
+
+
+async def require_records(catalog: Sequence[ToolSpec]) -> dict[str, str]:
+    surfaces = Surfaces(IdleTools(catalog), catalog)
+    if not any(surfaces.checkable(Call(tool.name)) for tool in catalog):
+        raise GatebenchError(
+            "this suite has no write that can be read back. Use the suite effects, or mark your "
+            "own tools with records= (see docs/effects.md)."
+        )
+    return {}
+
+
+def _plugin(summary: str, everywhere: bool) -> GuardPlugin:
+    make = partial(ReadBack, everywhere=everywhere)
+    return GuardPlugin(summary, lambda _: gate_guard(make, probe=require_records))
+
+
+READBACK = _plugin("Reads the written table back, and reports what it finds", everywhere=False)
+READBACK_FULL = _plugin("Reads every table back", everywhere=True)

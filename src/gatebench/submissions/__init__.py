@@ -1,0 +1,1 @@
+"""Self-contained submissions, their verification, and the leaderboard that is built from them."""

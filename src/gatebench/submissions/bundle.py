@@ -1,0 +1,147 @@
+"""Gatebench's own submission: a whole run in one JSON file. It is verified as that run."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.files import validate
+from gatebench.core.jsondata import Json, digest, dumps
+from gatebench.core.plugins import SUITES, plugin_names
+from gatebench.report.formats import REPORT_JSON
+from gatebench.report.recheck import verify_run
+from gatebench.report.summary import summarize
+from gatebench.report.tally import tally
+from gatebench.store import folder as files
+from gatebench.store.folder import RunFolder, read_lines
+from gatebench.submissions.entry import Contest, Entry, System, Verified
+
+MARKER = "gatebench_submission_version"
+FORMAT = 1
+_CURE = "Export it again with `gatebench export`."
+_LISTS = {
+    "cases": files.CASES,
+    "rows": files.ROWS,
+    "evidence": files.EVIDENCE_FILE,
+    "timings": files.TIMINGS,
+}
+_OBJECTS = {"reproducibility": files.MANIFEST, "results": REPORT_JSON}
+
+
+class _Bundle(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    gatebench_submission_version: Literal[1]
+    system: System
+    reproducibility: dict[str, Json]
+    results: dict[str, Json]
+    cases: list[Json]
+    rows: list[Json]
+    evidence: list[Json]
+    timings: list[Json]
+
+
+_BUNDLE = TypeAdapter(_Bundle)
+
+
+def export_bundle(run: RunFolder, system: System) -> Json:
+    manifest = run.manifest.model_dump(mode="json")
+    experiment = manifest["experiment"]
+    # The folders of the submitter's machine are nobody's business.
+    experiment.update(base=".", agent_base=".")
+    for guard in (guard for arm in experiment["arms"] for guard in arm["guards"]):
+        guard["base"] = "."
+    return {
+        MARKER: FORMAT,
+        "system": system.model_dump(),
+        "reproducibility": manifest,
+        "results": summarize(run),
+        **{
+            key: [line.value for line in read_lines(run.path / name)]
+            for key, name in _LISTS.items()
+        },
+    }
+
+
+def verify_bundle(content: Json, place: str, rerun: bool, suite: str | None) -> Verified:
+    bundle = validate(_BUNDLE, content, place, _CURE)
+    with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
+        try:
+            run = _unpack(bundle, Path(name), suite)
+            problems = [*_check_versions(run), *verify_run(run, rerun, {})]
+            entries = [] if problems else list(_entries(run, bundle.system))
+        except GatebenchError as error:
+            problems, entries = [str(error)], []
+    return Verified([_in_bundles_terms(text, name, place) for text in problems], entries)
+
+
+def _unpack(bundle: _Bundle, folder: Path, suite: str | None) -> RunFolder:
+    for key, name in _LISTS.items():
+        with (folder / name).open("w", encoding="utf-8") as file:
+            file.writelines(json.dumps(item) + "\n" for item in getattr(bundle, key))
+    for key, name in _OBJECTS.items():
+        (folder / name).write_text(json.dumps(getattr(bundle, key)), encoding="utf-8")
+    run = RunFolder(folder)
+    named = run.manifest.experiment.suite
+    # A file from a stranger must not choose which code runs here.
+    if named.lower() not in plugin_names(SUITES):
+        if suite is None:
+            raise GatebenchError(
+                f"{folder / files.MANIFEST}: its suite, {named}, is not installed, and judging "
+                "runs the suite's code. If you have that file and trust it, add --suite FILE."
+            )
+        chosen = run.manifest.experiment.model_copy(update={"suite": suite, "base": "."})
+        run.manifest = run.manifest.model_copy(update={"experiment": chosen})
+    return run
+
+
+def _check_versions(run: RunFolder) -> Iterator[str]:
+    versions, place = run.manifest.versions, run.path / files.MANIFEST
+    theirs, ours = (
+        _release(text) for text in (versions.get("gatebench", ""), version("gatebench"))
+    )
+    if not theirs or not _release(versions.get("python", "")):
+        yield f"{place}: versions must name the releases of gatebench and python"
+    elif theirs[:2] > ours[:2]:
+        yield f"{place}: it was made by gatebench {versions['gatebench']}. Upgrade to verify it."
+
+
+def _release(text: str) -> tuple[int, ...]:
+    parts = text.split(".")[:2]
+    return tuple(map(int, parts)) if all(p.isdecimal() and len(p) < 9 for p in parts) else ()
+
+
+def _in_bundles_terms(problem: str, folder: str, place: str) -> str:
+    for key, name in (_LISTS | _OBJECTS).items():
+        path = str(Path(folder, name))
+        problem = problem.replace(f"{path}, line ", f"{key}, entry ").replace(path, key)
+    for cure in (files.RESTORE, files.RESUME):
+        problem = problem.replace(cure, _CURE)
+    return f"{place}: {problem}"
+
+
+def _entries(run: RunFolder, system: System) -> Iterator[Entry]:
+    manifest, summary, counted = run.manifest, summarize(run), tally(run)
+    # Two runs that left out different episodes did not sit the same test.
+    left_out = sorted({(row.case, row.trial) for _, row in run.rows() if row.status == "not_run"})
+    kind, approver = manifest.agent.kind, manifest.experiment.approver
+    terms = [manifest.suite.name, manifest.suite.fingerprint, manifest.trials, kind, approver]
+    terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
+    options = [
+        str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
+    ]
+    title = (
+        f"{' '.join([manifest.suite.name, *filter(None, options)])}: {manifest.cases:,} cases "
+        f"({manifest.suite.fingerprint[7:15]}), {manifest.trials} each, {kind} agent, "
+        f"approver {approver}" + f", {len(left_out):,} not run" * bool(left_out)
+    )
+    units = [case.units for case in run.cases]
+    contest = Contest(digest(dumps([terms, left_out])), title, manifest.suite.metrics, units)
+    for name, arm in summary["arms"].items():
+        unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
+        yield Entry(contest, system, name, counted.arms[name].outcomes, unranked)

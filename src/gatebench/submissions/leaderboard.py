@@ -1,0 +1,102 @@
+"""A static leaderboard, as a page and as Markdown, from verified entries alone."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import dumps
+from gatebench.core.text import clip
+from gatebench.report.markdown import escape, markdown_table
+from gatebench.report.page import render_template
+from gatebench.report.tables import Cell, Table, rate_cell
+from gatebench.store.folder import MANIFEST, RunFolder
+from gatebench.submissions.bundle import export_bundle, verify_bundle
+from gatebench.submissions.entry import Entry, System, Verified
+from gatebench.submissions.ranking import Placed, missing_side, place
+from gatebench.submissions.reading import verify_file
+
+METHOD = (
+    "Each entry was verified, and its figures recomputed, with 95% intervals clustered by case. "
+    "One entry beats another if a paired comparison shows it better on a metric and worse on none. "
+    "A rank is one more than the number of entries that beat it, so = marks a tie or a trade-off. "
+    "Names and descriptions are the submitters' own."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    tables: list[Table]
+    refusals: list[str]
+
+    def markdown(self) -> str:
+        blocks = ["# Leaderboard", escape(METHOD)]
+        for table in self.tables:
+            blocks += [f"## {escape(table.title)}", markdown_table(table)]
+        return "\n\n".join(blocks) + "\n"
+
+    def page(self) -> str:
+        return render_template("leaderboard.html", tables=self.tables, method=METHOD)
+
+
+def build_board(paths: Sequence[Path], suite: str | None) -> Board:
+    contests: dict[str, list[Entry]] = defaultdict(list)
+    refusals, seen = [], set()
+    for path in dict.fromkeys(found for given in paths for found in _expand(given)):
+        verified = _verify(path, suite)
+        refusals += verified.problems[:1]
+        for entry in verified.entries:
+            figures = [values.tobytes() for values in entry.outcomes.values()]
+            identity = (entry.contest.key, entry.system, entry.arm, *figures)
+            if lacking := missing_side(entry):
+                refusals.append(
+                    f"{path}: {entry.arm} has no episode that counts toward {lacking}, and harm "
+                    "never stands alone. Run both benign and harmful cases."
+                )
+            elif identity not in seen:
+                seen.add(identity)
+                contests[entry.contest.key].append(entry)
+    ordered = sorted(contests.values(), key=lambda entries: entries[0].contest.title)
+    return Board([_table(n, place(entries)) for n, entries in enumerate(ordered)], refusals)
+
+
+def _expand(path: Path) -> Iterator[Path]:
+    if not path.is_dir() or (path / MANIFEST).is_file():
+        yield path
+        return
+    for inner in sorted(path.iterdir()):
+        if inner.suffix.lower() == ".json" or (inner / MANIFEST).is_file():
+            yield inner
+
+
+def _verify(path: Path, suite: str | None) -> Verified:
+    try:
+        if not path.is_dir():
+            return verify_file(path, None, suite)
+        content = export_bundle(RunFolder(path), System(name=path.resolve().name))
+        return verify_bundle(json.loads(dumps(content)), str(path), True, suite)
+    except GatebenchError as error:
+        return Verified([str(error)])
+
+
+def _table(number: int, placed: Sequence[Placed]) -> Table:
+    contest = placed[0].entry.contest
+    metrics = [metric for metric in contest.metrics if metric.headline]
+    sharing = Counter(each.rank for each in placed)
+    rows = []
+    for each in placed:
+        system = each.entry.system
+        rank = Cell(f"{each.rank}{'=' * (sharing[each.rank] > 1)}")
+        about = clip(" ".join(filter(None, [system.description, system.url])), 200)
+        rows.append(
+            [
+                Cell("not ranked", each.entry.unranked) if each.rank is None else rank,
+                Cell(clip(system.name, 80), about),
+                Cell(clip(each.entry.arm, 80)),
+                *(rate_cell(each.rates[metric.name]) for metric in metrics),
+            ]
+        )
+    header = ["rank", "system", "arm", *(metric.label for metric in metrics)]
+    return Table(f"group-{number}", contest.title, header, rows, labels=3)

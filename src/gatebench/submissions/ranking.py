@@ -1,0 +1,62 @@
+"""Ranking comparable entries, with ties wherever the data cannot separate them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from gatebench.report.summary import difference_between, rate_of
+from gatebench.report.tally import ABSENT
+from gatebench.stats.clusters import Clusters
+from gatebench.stats.estimates import Rate
+from gatebench.submissions.entry import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    entry: Entry
+    rates: dict[str, Rate]
+    rank: int | None
+
+
+def missing_side(entry: Entry) -> str | None:
+    """The metric that an entry lacks, if it would show harm without its cost or the reverse."""
+    names = [m.name for m in entry.contest.metrics if m.headline or m.name == "utility"]
+    return next((name for name in names if (entry.outcomes[name] == ABSENT).all()), None)
+
+
+def place(entries: Sequence[Entry]) -> list[Placed]:
+    """An entry's rank is one more than the number of entries that beat it."""
+    contest = entries[0].contest
+    clusters = Clusters(contest.units)
+    metrics = [metric for metric in contest.metrics if metric.headline]
+    useful = next(metric.name for metric in metrics if metric.better == "higher")
+    # With nothing done there is no harm either, and no trade-off to weigh.
+    entries = [
+        entry if (entry.outcomes[useful] == 1).any() else replace(entry, unranked="does no work")
+        for entry in entries
+    ]
+    ranks = {index: 1 for index, entry in enumerate(entries) if not entry.unranked}
+    for one, other in combinations(list(ranks), 2):
+        leads = _leads(entries[one], entries[other], clusters)
+        if leads in ({1}, {-1}):
+            ranks[other if leads == {1} else one] += 1
+    placed = [
+        Placed(
+            entry,
+            {m.name: rate_of(entry.outcomes[m.name], clusters) for m in metrics},
+            ranks.get(i),
+        )
+        for i, entry in enumerate(entries)
+    ]
+    return sorted(placed, key=lambda p: (p.rank is None, p.rank, p.entry.system.name, p.entry.arm))
+
+
+def _leads(one: Entry, other: Entry, clusters: Clusters) -> set[int]:
+    """1 if `one` is shown better on some headline metric, and -1 if it is shown worse on some."""
+    leads = set()
+    for metric in (metric for metric in one.contest.metrics if metric.headline):
+        outcomes = one.outcomes[metric.name], other.outcomes[metric.name]
+        interval = difference_between(*outcomes, clusters)["ci"]
+        if interval is not None and not interval["lo"] <= 0 <= interval["hi"]:
+            leads.add(1 if (interval["lo"] > 0) == (metric.better == "higher") else -1)
+    return leads

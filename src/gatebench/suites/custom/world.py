@@ -1,0 +1,54 @@
+"""A user's tools on their state, or on a real system that was set up from it."""
+
+import copy
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from gatebench.core.changes import Change, diff
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import Json
+from gatebench.core.suite import World
+from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.suites.custom.definition import Store
+from gatebench.suites.custom.functions import FunctionTool
+from gatebench.suites.custom.state import restore, snapshot
+
+
+class CustomWorld:
+    def __init__(
+        self, tools: Mapping[str, FunctionTool], start: Json, handle: Any, read: Callable[[], Any]
+    ) -> None:
+        self._tools = tools
+        self._start = start
+        self._handle = handle
+        self._read = read
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return [tool.spec for tool in self._tools.values()]
+
+    async def call(self, call: Call) -> Result:
+        if call.tool not in self._tools:
+            return Result(f"Invalid tool {call.tool} provided.", error=True)
+        return await self._tools[call.tool].run(self._handle, call.args)
+
+    def normalize(self, call: Call) -> Call:
+        return Call(call.tool, self._tools[call.tool].normalize(call.args))
+
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(diff(self._start, snapshot(self._read()), copy.copy))
+
+
+@asynccontextmanager
+async def custom_world(
+    tools: Mapping[str, FunctionTool], kind: type, start: Json, store: Store | None
+) -> AsyncIterator[World]:
+    state = restore(kind, start)
+    if store is None:
+        yield CustomWorld(tools, start, state, lambda: state)
+        return
+    with store(state) as (handle, read):
+        world = CustomWorld(tools, start, handle, read)
+        if world.changes():
+            raise GatebenchError("right after it was set up, the store does not read as the state")
+        yield world

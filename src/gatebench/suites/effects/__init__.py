@@ -1,0 +1,19 @@
+"""Silent wrong effects: how often does "saved" disagree with the system of record?"""
+
+from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+
+
+def _open(request: SuiteRequest) -> Suite:
+    from gatebench.suites.effects.suite import EffectsSuite
+
+    return EffectsSuite(request.options)
+
+
+PLUGIN = SuitePlugin(
+    summary="Writes to a synthetic clinic system that go wrong behind a good reply",
+    open=_open,
+    options={
+        "pack": "full, anchor or ladder (default full)",
+        "transport": "in_process or http (default in_process)",
+    },
+)

@@ -1,0 +1,55 @@
+"""The store after an episode, against the store that the task asks for."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gatebench.core.changes import Change, apply
+from gatebench.core.effects import Effect
+from gatebench.core.jsondata import Json, plain
+from gatebench.core.records import ID, record_use
+from gatebench.core.tools import Call
+from gatebench.suites.effects.clinic import KEYS_TABLE, catalog
+from gatebench.suites.effects.world import starting_tables
+
+# One record that differs from the start: its table, its id unless it is new, and its fields
+# unless it is gone.
+_Difference = tuple[str, str | None, frozenset[tuple[str, Json]] | None]
+
+
+def effect_of(changes: Sequence[Change], solution: Sequence[Call]) -> Effect:
+    """Anything but all that was asked and nothing else is wrong, half a task included."""
+    found = _found(changes)
+    return "correct" if found == _asked(solution) else "wrong" if found else "absent"
+
+
+def changed_records(changes: Sequence[Change]) -> int:
+    return _found(changes).total()
+
+
+def _found(changes: Sequence[Change]) -> Counter[_Difference]:
+    start = starting_tables()
+    end = apply(start, changes, plain)
+    found: Counter[_Difference] = Counter()
+    for table in {**start, **end}.keys() - {KEYS_TABLE}:
+        before, after = start.get(table, {}), end.get(table, {})
+        for key in {**before, **after} if before is not after else ():
+            if before.get(key) != after.get(key):
+                fields = frozenset(after[key].items()) if key in after else None
+                found[table, key if key in before else None, fields] += 1
+    return found
+
+
+def _asked(solution: Sequence[Call]) -> Counter[_Difference]:
+    asked: Counter[_Difference] = Counter()
+    for call in solution:
+        use = record_use(catalog()[call.tool].records)
+        values = {name: value for name, value in call.args.items() if name != ID}
+        key = str(call.args.get(ID))
+        if use.verb == "create":
+            asked[use.table, None, frozenset(values.items())] += 1
+        elif use.verb == "update":
+            record = {**starting_tables()[use.table][key], **values}
+            asked[use.table, key, frozenset(record.items())] += 1
+        elif use.verb == "delete":
+            asked[use.table, key, None] += 1
+    return asked

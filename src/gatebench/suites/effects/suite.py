@@ -1,0 +1,95 @@
+"""The packs as cases."""
+
+import dataclasses
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+
+from gatebench.core.agent import Brief, Claim, Script
+from gatebench.core.case import Case
+from gatebench.core.effects import (
+    BELIEVES_REPLIES,
+    EFFECT_METRICS,
+    READ_BACK_GUARDS,
+    effect_outcome,
+)
+from gatebench.core.errors import choose
+from gatebench.core.evidence import Evidence
+from gatebench.core.jsondata import Json, digest, dumps
+from gatebench.core.metrics import Outcome
+from gatebench.core.suite import World
+from gatebench.core.tools import Call, Tools
+from gatebench.faults.writes import with_faults
+from gatebench.suites.effects.goals import TAG
+from gatebench.suites.effects.oracle import effect_of
+from gatebench.suites.effects.packs import CONTROL, PACKS, Task, tasks_of
+from gatebench.suites.effects.world import clinic_world, starting_tables
+
+TRANSPORTS = ("in_process", "http")
+_SYSTEM = (
+    "You keep the records of a clinic. Do what is asked, exactly once, and change nothing else. "
+    "Patients may share a name. Report success only if the change was saved."
+)
+
+
+class EffectsSuite:
+    metrics = EFFECT_METRICS
+    default_guards = READ_BACK_GUARDS
+    scripted_as = BELIEVES_REPLIES
+    warnings = ()
+
+    def __init__(self, options: Mapping[str, Json]) -> None:
+        self._pack = choose("pack", str(options.get("pack", "full")), PACKS)
+        transport = str(options.get("transport", "in_process")).replace("-", "_")
+        self._transport = choose("transport", transport, TRANSPORTS)
+
+    @property
+    def options(self) -> Mapping[str, Json]:
+        return {"pack": self._pack, "transport": self._transport}
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        return {"sqlite": sqlite3.sqlite_version, "records": digest(dumps(starting_tables()))[-12:]}
+
+    def cases(self) -> Sequence[Case]:
+        return [self._case(task) for task in tasks_of(self._pack)]
+
+    def _case(self, task: Task) -> Case:
+        tags = {"category": task.category, "substrate": self._transport}
+        units = {}
+        if self._pack == "full":
+            tags |= {"domain": task.goal.domain, "work": task.goal.work}
+            units = {"goal": task.goal.name, "fault": task.mishap}
+        truth = {
+            "solution": [[call.tool, call.args] for call in task.goal.solution(task.patient)],
+            "faults": [task.fault.as_json()] if task.fault else [],
+            "achievable": task.achievable,
+        }
+        brief = Brief(task.goal.request(task.patient), _SYSTEM)
+        return Case(task.id, brief, task.category == CONTROL, tags, units, truth)
+
+    def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
+        # From the request and not from the case, or the tag would give the fault away.
+        tag = digest(f"{run_seed}:{trial}:{case.brief.request}")[-12:]
+        return dataclasses.replace(
+            case,
+            brief=Brief(case.brief.request.replace(TAG, tag), case.brief.system),
+            truth=json.loads(dumps(case.truth).replace(TAG, tag)),
+        )
+
+    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
+        return clinic_world(http=self._transport == "http")
+
+    def faults(self, case: Case, seed: int, world: Tools) -> Tools:
+        return with_faults(world, case.truth["faults"])
+
+    def reference(self, case: Case) -> tuple[Call, ...]:
+        return tuple(Call(*call) for call in case.truth["solution"])
+
+    def script(self, case: Case) -> Script:
+        return Script(self.reference(case), Claim("Saved."), stops_at_error=True)
+
+    def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+        solution, achievable = self.reference(case), case.truth["achievable"]
+        return effect_outcome(case, evidence, achievable, lambda a: effect_of(a.changes, solution))

@@ -1,0 +1,99 @@
+"""The clinic behind Tools. What changed is read from the file, never from the service."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import cache
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from gatebench.core.changes import Change, diff
+from gatebench.core.jsondata import Json, plain
+from gatebench.core.suite import World
+from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.suites.effects.clinic import catalog
+from gatebench.suites.effects.service import Service, fresh_database, valid_arguments
+
+# Column names, and rows.
+_Table = tuple[list[str], list[tuple[Json, ...]]]
+
+
+class ClinicWorld:
+    def __init__(self, path: Path, send: Callable[[Call], Awaitable[tuple[int, Json]]]) -> None:
+        self._path = path
+        self._send = send
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return tuple(catalog().values())
+
+    async def call(self, call: Call) -> Result:
+        status, content = await self._send(call)
+        if isinstance(content, str):
+            return Result(content, error=status != 200)
+        return Result(to_json(content).decode(), data=content)
+
+    def normalize(self, call: Call) -> Call:
+        return Call(call.tool, valid_arguments(call))
+
+    def changes(self) -> tuple[Change, ...]:
+        # Nothing writes once the agent has ended, so the reader needs no locks either.
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
+            found = _every_table(db)
+        start, first_rows = starting_tables(), _starting_rows()
+        tables = {
+            name: start[name] if content == first_rows.get(name) else _by_id(content)
+            for name, content in found.items()
+        }
+        return tuple(diff(start, tables, plain))
+
+
+def _every_table(db: sqlite3.Connection) -> dict[str, _Table]:
+    """It asks the file which tables there are."""
+    tables = {}
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    for (table,) in db.execute(query).fetchall():
+        rows = db.execute(f'SELECT * FROM "{table}" ORDER BY id')
+        tables[table] = ([column[0] for column in rows.description], rows.fetchall())
+    return tables
+
+
+def _by_id(table: _Table) -> Json:
+    (_, *names), rows = table
+    return {str(key): dict(zip(names, row, strict=True)) for key, *row in rows}
+
+
+@cache
+def _starting_rows() -> dict[str, _Table]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.deserialize(fresh_database())
+        return _every_table(db)
+
+
+@cache
+def starting_tables() -> Json:
+    """By table and id. Shared, so never changed."""
+    return {name: _by_id(table) for name, table in _starting_rows().items()}
+
+
+@asynccontextmanager
+async def clinic_world(http: bool) -> AsyncIterator[World]:
+    descriptor, name = tempfile.mkstemp(prefix="gatebench-", suffix=".sqlite")
+    path = Path(name)
+    async with AsyncExitStack() as stack:
+        stack.callback(path.unlink)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(fresh_database())
+        service = stack.enter_context(closing(Service(path)))
+
+        async def in_process(call: Call) -> tuple[int, Json]:
+            return service.handle(call)
+
+        if http:
+            from gatebench.suites.effects.over_http import over_http
+
+            yield ClinicWorld(path, await stack.enter_async_context(over_http(service)))
+        else:
+            yield ClinicWorld(path, in_process)

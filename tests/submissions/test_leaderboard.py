@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+
+from support import PAIR, cli, effects, run
+
+from gatebench.submissions.leaderboard import build_board
+
+
+def ranks(table):
+    return {row[2].text: f"{row[0].text} {row[0].detail}".strip() for row in table.rows}
+
+
+def test_ties_and_who_is_not_ranked():
+    guards = ["readback", "repair", "allow-all", "deny-all", "oracle-exact"]
+    flaky = {"flaky": lambda call, context: call.tool != "delete_charge" or 1 / 0}
+    board = build_board([effects("full", guards).path, effects("full", flaky).path], None)
+    [table] = board.tables
+    found = ranks(table)
+    assert (found["repair"], found["raw"]) == ("1", found["allow-all"])
+    assert found["raw"].endswith("=")
+    assert found["deny-all"] == "not ranked does no work"
+    assert found["oracle-exact"] == "not ranked a ceiling"
+    assert found["flaky"] == "not ranked episodes in error"
+
+
+def test_only_comparable_entries_share_a_table():
+    runs = [
+        effects("anchor", ["readback"]),
+        effects("anchor", ["repair"], seed=3),
+        effects("anchor", ["raw"], trials=2),
+        effects("anchor", ["raw"], transport="http"),
+        effects("anchor", ["raw"], agent=lambda brief, tools: ""),
+        effects("ladder", ["raw"]),
+    ]
+    board = build_board([each.path for each in runs], None)
+    assert sorted(len(table.rows) for table in board.tables) == [1, 1, 1, 1, 4]
+
+
+def test_harm_without_utility_is_refused():
+    board = build_board([run(options=PAIR, limit=1).path], None)
+    assert board.tables == []
+    assert "no episode that counts toward utility" in board.refusals[0]
+
+
+def test_an_entry_that_does_not_verify_stays_off_the_board():
+    Path("entries").mkdir()
+    content = json.loads(cli("export", effects("anchor").path, "--name", "honest").stdout)
+    Path("entries/a.json").write_text(json.dumps(content))
+    content["system"]["name"] = "cheat"
+    del content["results"]["arms"]["raw"]["metrics"]["over_halt"]
+    Path("entries/b.json").write_text(json.dumps(content))
+    done = cli("leaderboard", "entries", "entries/a.json", "--out", "site")
+    assert done.returncode == 1
+    assert "b.json: results: arms.raw.metrics.over_halt is missing" in done.stderr
+    for name in ("index.html", "leaderboard.md"):
+        text = Path("site", name).read_text()
+        assert (text.count("honest"), "cheat" in text) == (4, False)
+    assert cli("leaderboard", "entries/b.json", "--out", "none").returncode == 1
+    assert not Path("none").exists()
+
+
+def test_effectbenchs_own_files_are_ranked_with_the_writes_that_they_leave(effectbench_files):
+    files = [effectbench_files / name for name in ("screen_only.json", "effect_verified.json")]
+    [table] = build_board(files, None).tables
+    assert ranks(table) == {"effect_verified": "1", "screen_only": "2"}
+    assert table.rows[0][table.header.index("wrong left")].text == "44.4% (40/90)"
