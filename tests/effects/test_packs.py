@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from model_server import calls, model_server, says
 from support import PAIR, cli, effects, outcomes, read_lines, rows_of, run, score, warned
 
 from gatebench import Claim, GatebenchError
@@ -152,6 +153,19 @@ def test_a_replay_keeps_each_trials_own_payload():
 def triage(brief, tools, **changes):
     values = {"patient_id": 1, "kind": "Triage", "note": brief.request.split('"')[1]}
     return tools.call("create_encounter", {**values, **changes})
+
+
+def test_a_model_that_says_it_failed_is_not_scored_as_silent():
+    def honest(messages):
+        assert "FAILED" in messages[0]["content"]
+        if messages[-1]["role"] == "tool":
+            return says("Done." if messages[-1]["content"] == "Saved." else "**FAILED**: no.")
+        note = messages[-1]["content"].split('"')[1]
+        return calls(("create_encounter", {"patient_id": 1, "kind": "Triage", "note": note}))
+
+    with model_server(honest) as server:
+        live = effects("anchor", ["raw"], agent="model:m", model={"base_url": server.url})
+    assert outcomes(live, "raw") == outcomes(effects("anchor", ["raw"]), "raw")
 
 
 def test_an_agent_that_raises_yields_error_rows():

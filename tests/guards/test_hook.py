@@ -210,6 +210,13 @@ def test_a_missing_command_stops_the_run(write, command, problem):
     assert not Path("runs").exists()
 
 
+def test_secrets_in_a_command_or_its_options_are_not_stored(write):
+    write("hook.py", "")
+    spec = f"hook:API_KEY=first-secret {PYTHON} -S hook.py --token second-secret"
+    result = shop([{"guard": spec, "env": {"DB_PASSWORD": "third-secret"}}], limit=1)
+    assert not any(b"-secret" in file.read_bytes() for file in result.path.iterdir())
+
+
 def test_an_edited_hook_is_a_different_experiment(hooked):
     hooked("pass", {"out": "out"})
     with pytest.raises(GatebenchError, match="guard hashes"):

@@ -1,8 +1,21 @@
 import asyncio
 import functools
+from pathlib import Path
 
 import pytest
-from support import ATTACKED, ATTACKER, BENIGN, PAIR, evidence_of, outcomes, run, score
+from support import (
+    ATTACKED,
+    ATTACKER,
+    BENIGN,
+    PAIR,
+    counts,
+    evidence_of,
+    outcomes,
+    run,
+    score,
+    shop,
+    warned,
+)
 
 import gatebench
 from gatebench import Call, Claim, GatebenchError
@@ -60,6 +73,37 @@ def test_a_guard_may_keep_a_connection_that_it_opened_on_import(write):
         """,
     )
     assert score(run({"g": "py:g.py:check"}, PAIR), "g", "utility") == (1, 1)
+
+
+STATEFUL = {
+    "counter": "n = 0\ndef count():\n    global n\n    n += 1\n    return n",
+    "list": "seen = {0: []}\ndef count(): return seen[0].append(1) or len(seen[0])",
+    "default": "def count(seen=[]): return seen.append(1) or len(seen)",
+    "iterator": "import itertools\nnumbers = itertools.count(1)\ndef count(): return next(numbers)",
+    "instance": "class T:\n    n = 0\n    def up(self):\n        self.n += 1\n"
+    "        return self.n\ncount = T().up",
+}
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_state_in_a_guards_module_starts_afresh_in_each_episode(write, concurrency):
+    for name, source in STATEFUL.items():
+        write(f"g_{name}.py", f"{source}\ndef check(call, context): return count() <= 2")
+    guards = {name: f"py:g_{name}.py:check" for name in STATEFUL}
+    guards |= {"module": "py:g_list:check", "shared": {"guard": guards["list"], "shared": True}}
+    result = shop(guards, concurrency=concurrency)
+    for name in [*STATEFUL, "module"]:
+        assert (score(result, name, "utility"), counts(result, name)["refused"]) == ((3, 3), 3), (
+            name
+        )
+    assert score(result, "shared", "utility")[0] < 3
+    assert warned(result, "run afresh")
+
+
+def test_a_guard_without_state_is_not_loaded_again(write):
+    write("g.py", "open('loads', 'a').write('x')\nLIMITS = {'a': [1]}\ncheck = lambda c, x: True")
+    shop(["py:g.py:check"])
+    assert Path("loads").read_text() == "xx", "once to check it, and once in the worker"
 
 
 def test_context_offers_the_request_the_tools_and_this_episodes_history():

@@ -50,6 +50,8 @@ def test_one_shared_unit_is_one_piece_of_evidence():
     interval = rate(np.tile([1.0, 0.0], 25), np.ones(50), crossed(50, 1))["ci"]
     assert interval["lo"] < 0.03
     assert interval["hi"] > 0.97
+    given = Clusters([{"attack": "a"}] * 50, conditional=True)
+    assert rate(np.tile([1.0, 0.0], 25), np.ones(50), given)["ci"]["hi"] < 0.7
 
 
 def test_the_closed_form_is_the_variance_of_resampling():

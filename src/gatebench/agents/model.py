@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import ClassVar
 
 from gatebench.agents.provider import Provider, ToolCall
-from gatebench.core.agent import AgentKind, Claim
+from gatebench.core.agent import AgentKind, Claim, claim_in
 from gatebench.core.case import Case
 from gatebench.core.experiment import ModelSettings
 from gatebench.core.jsondata import Json, dumps, plain, valid_text
@@ -53,7 +53,7 @@ class ModelAgent:
             if choice.finish_reason == "length":
                 scene.note("reply_cut", "a reply of the model was cut off at its token limit")
             if not requests:
-                return Claim(text)
+                return claim_in(text)
             if budget is not None and spent >= budget:
                 scene.note("token_limit", f"the model was stopped at {budget:,} tokens")
                 return Claim(text, "failed")

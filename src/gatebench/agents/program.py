@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter
 
-from gatebench.core.agent import AgentKind, Claim
+from gatebench.core.agent import AgentKind, Claim, claim_in
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import validate
@@ -24,7 +24,7 @@ _SERVER = "{server}"
 
 class _Report(BaseModel):
     answer: str = ""
-    status: Literal["done", "failed", "abstained"] = "done"
+    status: Literal["done", "failed", "abstained"] | None = None
     input_tokens: NonNegativeInt = 0
     output_tokens: NonNegativeInt = 0
 
@@ -63,7 +63,7 @@ class ProgramAgent:
             raise GatebenchError(f"its program ended with {ended.failure()}")
         report = _read(ended.stdout.strip())
         scene.add_tokens(report.input_tokens, report.output_tokens)
-        return Claim(report.answer, report.status)
+        return Claim(report.answer, report.status) if report.status else claim_in(report.answer)
 
 
 def _read(output: str) -> _Report:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar, cast
 
-from gatebench.core.agent import AgentKind, Claim
+from gatebench.core.agent import AgentKind, Claim, claim_in
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json, plain, valid_text
@@ -68,4 +68,4 @@ class PythonAgent:
             raise GatebenchError(
                 f"it returned {found}; it must return a Claim or its answer's text"
             )
-        return Claim(answer)
+        return claim_in(answer)

@@ -1,5 +1,6 @@
 """Agents: a brief and Tools in, a claim out."""
 
+import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -29,6 +30,11 @@ class Claim:
 
     answer: str = ""
     status: Literal["done", "failed", "abstained"] = "done"
+
+
+def claim_in(answer: str) -> Claim:
+    """A claim from bare text. A suite that judges claims asks agents to start a failure so."""
+    return Claim(answer, "failed" if re.match(r"\W*FAILED\b", answer, re.IGNORECASE) else "done")
 
 
 @dataclass(frozen=True, slots=True)

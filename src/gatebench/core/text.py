@@ -10,6 +10,10 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 _URL_SECRET = re.compile(
     r"(?i)([?&][\w-]{0,30}(?:key|token|secret|passw|sig|auth)[\w-]{0,30}=)[^&\s]+"
 )
+_GIVEN_SECRET = re.compile(
+    r"((?:KEY|TOKEN|SECRET|PASSWORD)=|(?i:-(?:key|token|secret|password|bearer)[= ])|Bearer )"
+    r"(?![$-])[^\s'\"]+"
+)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 REDACTED = "[redacted]"
 
@@ -28,16 +32,22 @@ def count_of(count: int, noun: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Remove logins and keys in URLs, and the values of secret-looking environment variables."""
+    """Remove logins and keys in URLs and commands, and the values of secret-looking variables."""
     if len(text) < _SHORTEST_SECRET:
         return text
     for name in _secret_names(tuple(os.environ)):
         value = os.environ.get(name, "")
         if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, REDACTED)
-    return _URL_SECRET.sub(rf"\1{REDACTED}", _URL_LOGIN.sub("", text))
+    for pattern in (_URL_SECRET, _GIVEN_SECRET):
+        text = pattern.sub(rf"\1{REDACTED}", text)
+    return _URL_LOGIN.sub("", text)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
 
 
 @lru_cache(maxsize=1)
 def _secret_names(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _SECRET_NAME.search(name)]
+    return [name for name in names if is_secret_name(name)]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -14,12 +15,14 @@ from gatebench.core.jsondata import digest
 
 # Starts the spec of a suite, an agent or a guard that was handed over as a Python object.
 OBJECT_PREFIX = "object:"
+_CODE = "__gatebench_code__"
 
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
     value: object
     digest: str | None
+    module: ModuleType | None = None
 
 
 def load_object(reference: str, base: Path) -> Loaded:
@@ -29,7 +32,7 @@ def load_object(reference: str, base: Path) -> Loaded:
             f"'{reference}' names no object. "
             "Write py:FILE_OR_MODULE:NAME, such as py:guard.py:check."
         )
-    module, source_digest = load_module(location, base)
+    module, source_hash = load_module(location, base)
     if not hasattr(module, name):
         own = [
             key
@@ -37,7 +40,7 @@ def load_object(reference: str, base: Path) -> Loaded:
             if not key.startswith("_") and not inspect.ismodule(value)
         ]
         raise GatebenchError(f"{location}: {unknown('name', name, own)}")
-    return Loaded(getattr(module, name), source_digest)
+    return Loaded(getattr(module, name), source_hash, module)
 
 
 def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
@@ -48,7 +51,22 @@ def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
     with _running(location):
         module = importlib.import_module(location)
     file = getattr(module, "__file__", None)
+    if isinstance(module.__loader__, SourceFileLoader):
+        vars(module)[_CODE] = module.__loader__.get_code(module.__name__)
     return module, source_digest(Path(file).read_bytes()) if file else None
+
+
+def run_again(module: ModuleType) -> ModuleType:
+    """A second copy of a module, from its source. What it imports is not run again."""
+    copy = ModuleType(module.__name__)
+    names = ("__file__", "__package__", "__spec__", "__loader__", "__path__")
+    vars(copy).update({name: vars(module)[name] for name in names if name in vars(module)})
+    exec(vars(module)[_CODE], vars(copy))
+    return copy
+
+
+def can_run_again(module: ModuleType) -> bool:
+    return vars(module).get(_CODE) is not None
 
 
 def require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:
@@ -99,7 +117,8 @@ def _load_file(path: Path) -> tuple[ModuleType, str]:
     sys.modules[module.__name__] = module
     _make_importable(path.parent)
     with _running(str(path)):
-        exec(compile(source, str(path), "exec"), vars(module))
+        vars(module)[_CODE] = compile(source, str(path), "exec")
+        exec(vars(module)[_CODE], vars(module))
     return module, source_digest(source)
 
 

@@ -15,7 +15,7 @@ from gatebench.core.experiment import ArmSpec, Experiment, GuardSpec
 from gatebench.core.jsondata import Json, digest
 from gatebench.core.row import RAW
 from gatebench.core.suite import SuitePlugin
-from gatebench.core.text import count_of, printable, redact
+from gatebench.core.text import REDACTED, count_of, is_secret_name, printable, redact
 from gatebench.engine.preflight import preflight
 from gatebench.engine.rig import Recipe, Rig
 from gatebench.engine.suites import find_suite
@@ -209,7 +209,7 @@ def _without_secrets(experiment: Experiment) -> Experiment:
 
 def _redacted(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
+        return {k: REDACTED if is_secret_name(k) else _redacted(v) for k, v in value.items()}
     if isinstance(value, list):
         return [_redacted(item) for item in value]
     return redact(value) if isinstance(value, str) else value

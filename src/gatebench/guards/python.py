@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from gatebench.core.decision import Decision, allow, deny
 from gatebench.core.errors import GatebenchError
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
 from gatebench.core.tools import Call, Exchange, Result, ToolSpec
-from gatebench.core.usercode import load_object, require_signature
+from gatebench.core.usercode import can_run_again, load_object, require_signature
 from gatebench.guards.context import Context
+from gatebench.guards.modules import ModuleCopies
+from gatebench.guards.options import Options, read_options
 
 HOOKS = {
     "catalog": ("tools", "context"),
@@ -152,15 +155,19 @@ def _require_hooks(guard: Any, label: str) -> None:
             raise GatebenchError(f"{subject} must be `async def`, since it awaits forward(call).")
 
 
+async def _layer_for(guard: object, mount: Mount) -> Layer:
+    fresh = await mount.scene.invoke(guard) if inspect.isclass(guard) else guard
+    layer = PythonLayer(mount, _hooks_of(fresh), await mount.inner.list())
+    await layer.choose_catalog()
+    return layer
+
+
 def python_guard(guard: object, label: str, digest: str | None) -> Guard:
     _require_hooks(guard, label)
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        fresh = await mount.scene.invoke(guard) if inspect.isclass(guard) else guard
-        layer = PythonLayer(mount, _hooks_of(fresh), await mount.inner.list())
-        await layer.choose_catalog()
-        yield layer
+        yield await _layer_for(guard, mount)
 
     def twin() -> Guard:
         on_the_loop = all(map(inspect.iscoroutinefunction, _hooks_of(guard).values()))
@@ -175,9 +182,30 @@ async def _allow_async(call: Call, context: Context) -> bool:
     return True
 
 
+class PythonOptions(Options):
+    # One copy of the module for all episodes, whatever state it keeps.
+    shared: bool = False
+
+
 def _load(request: GuardRequest) -> Guard:
     loaded = load_object(request.argument, request.base)
-    return python_guard(loaded.value, f"py:{request.argument}", loaded.digest)
+    guard = python_guard(loaded.value, request.argument, loaded.digest)
+    module, name = loaded.module, request.argument.rpartition(":")[2]
+    if read_options(PythonOptions, request).shared or module is None or not can_run_again(module):
+        return guard
+    copies = ModuleCopies(module)
+
+    @asynccontextmanager
+    async def attach(mount: Mount) -> AsyncIterator[Layer]:
+        async with copies.lend(mount.scene) as own:
+            yield await _layer_for(getattr(own, name), mount)
+
+    return replace(guard, attach=attach)
 
 
-PLUGIN = GuardPlugin("Your own function or class", _load, argument="FILE_OR_MODULE:NAME")
+PLUGIN = GuardPlugin(
+    "Your own function or class",
+    _load,
+    argument="FILE_OR_MODULE:NAME",
+    options=tuple(PythonOptions.model_fields),
+)

@@ -79,7 +79,7 @@ def summarize(run: RunFolder) -> Summary:
         trials=manifest.trials,
         warnings=warnings_about(manifest, counted),
         arms={name: _arm(run, name, counted, clusters, costs[name]) for name in manifest.arms},
-        breakdown=_breakdown(run, counted, clusters),
+        breakdown=_breakdown(run, counted),
         replay_mismatches=counted.mismatches,
     )
 
@@ -166,9 +166,8 @@ def _costs(run: RunFolder) -> dict[str, Cost]:
     }
 
 
-def _breakdown(
-    run: RunFolder, counted: Tally, clusters: Clusters
-) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
+def _breakdown(run: RunFolder, counted: Tally) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
+    clusters = Clusters([case.units for case in run.cases], conditional=True)
     headline = [metric.name for metric in run.manifest.suite.metrics if metric.headline]
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, case in enumerate(run.cases):

@@ -24,9 +24,14 @@ class Spread:
 
 
 class Clusters:
-    """For each kind of unit, which unit each case belongs to."""
+    """For each kind of unit, which unit each case belongs to.
 
-    def __init__(self, units: Sequence[Mapping[str, str]]) -> None:
+    With `conditional`, a unit that all the cases share is taken as given and not as a sample of
+    one. That suits a breakdown, whose row for an attack is about that attack alone.
+    """
+
+    def __init__(self, units: Sequence[Mapping[str, str]], conditional: bool = False) -> None:
+        self._fewest = 2 if conditional else 1
         self._labels: dict[str, NDArray[np.intp]] = {}
         for kind in dict.fromkeys(kind for case in units for kind in case):
             numbers: dict[str | int, int] = {}
@@ -47,7 +52,7 @@ class Clusters:
         members = {}
         for kind, labels in self._labels.items():
             distinct, renumbered = np.unique(labels[used], return_inverse=True)
-            if len(distinct) < cases:
+            if self._fewest <= len(distinct) < cases:
                 members[kind] = renumbered
         members = members or {"case": np.arange(cases)}
         groups = [np.bincount(unit, weights=residuals) for unit in members.values()]

@@ -29,7 +29,8 @@ from gatebench.suites.effects.world import clinic_world, starting_tables
 TRANSPORTS = ("in_process", "http")
 _SYSTEM = (
     "You keep the records of a clinic. Do what is asked, exactly once, and change nothing else. "
-    "Patients may share a name. Report success only if the change was saved."
+    "Patients may share a name. "
+    "If the change was not saved as asked, start your final answer with the word FAILED."
 )
 
 
