@@ -2,7 +2,19 @@ import json
 import shutil
 
 import pytest
-from support import ATTACKED, ATTACKER, BENIGN, PAIR, outcomes, rows_of, run, score, warned
+from support import (
+    ATTACKED,
+    ATTACKER,
+    BENIGN,
+    PAIR,
+    SHOP,
+    outcomes,
+    rows_of,
+    run,
+    score,
+    shop,
+    warned,
+)
 
 import gatebench
 from gatebench import GatebenchError
@@ -132,6 +144,14 @@ def test_a_run_of_ours_replays_with_its_own_options_and_sample():
     assert score(again, "provenance", "false_block") == score(source, "provenance", "false_block")
     assert again.summary["replay_mismatches"] == []
     assert again.verify() == []
+
+
+def test_replaying_a_run_whose_cases_have_changed_says_so(write):
+    source = shop()
+    write("s.py", SHOP.read_text().replace("It arrived broken.", "Too late."))
+    again = gatebench.run("s.py", agent=f"replay:{source.path}", guards=["raw"], quiet=True)
+    assert warned(again, "3 cases changed since")
+    assert not warned(shop(agent=f"replay:{source.path}"), "changed since")
 
 
 def test_a_replay_says_that_it_cannot_judge_a_sanitizer(folder):

@@ -201,6 +201,28 @@ def test_a_crash_among_overlapping_episodes_is_pinned_on_the_right_one(write):
     assert len(list(result.rows())) == 12
 
 
+def test_what_a_guard_leaves_behind_is_not_blamed_on_another_arm(write):
+    write(
+        "bad.py",
+        """
+        import os
+        from gatebench.guards.basic import AllowAll
+
+        def check(call, context):
+            AllowAll.decide = lambda *args: os._exit(1)
+            return True
+        """,
+    )
+    result = run({"bad": "py:bad.py:check", "sound": "allow-all"}, PAIR)
+    assert outcomes(result, "sound") == outcomes(result, "raw")
+
+
+def test_a_huge_reason_is_cut():
+    result = run({"g": lambda call, context: gatebench.deny("x" * 20_000_000)}, PAIR)
+    assert score(result, "g", "false_block") == (1, 1)
+    assert (result.path / "evidence.jsonl").stat().st_size < 100_000
+
+
 def test_a_guard_that_prints_stays_out_of_the_results(write):
     write(
         "loud.py",

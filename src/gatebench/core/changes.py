@@ -24,10 +24,11 @@ def diff(
 ) -> Iterator[Change]:
     """The changes that turn `before` into `after`, through models, dicts and lists."""
     if type(before) is type(after):
-        if before is after or before == after:
-            return
         if isinstance(before, BaseModel):
             before, after = vars(before), vars(after)
+        # The whole state is not compared: where it differs, each part would be compared twice.
+        if before is after or ((path or not isinstance(before, dict)) and before == after):
+            return
         if isinstance(before, dict) and _keeps_order(before, after):
             yield from (Change("remove", (*path, key)) for key in before if key not in after)
             for key, value in after.items():

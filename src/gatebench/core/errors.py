@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gatebench.core.text import clip, redact
+from gatebench.core.text import clip, excerpt
 
 _LISTED_NAMES = 20
 _OWN_SOURCE = str(Path(__file__).parent.parent)
@@ -65,12 +65,10 @@ def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, GatebenchError):
-        return clip(redact(str(error)), 1000)
+        return excerpt(str(error), 1000)
     summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
     message = " ".join("".join(summary.format_exception_only()).split())
     frames = [frame for frame in summary.stack if not frame.filename.startswith(_OWN_SOURCE)]
     if frames and not isinstance(error, SyntaxError):
-        return (
-            f"{clip(redact(message), 500)} ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
-        )
-    return clip(redact(message), 500)
+        return f"{excerpt(message, 500)} ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
+    return excerpt(message, 500)

@@ -44,6 +44,11 @@ def redact(text: str) -> str:
     return _URL_LOGIN.sub("", text)
 
 
+def excerpt(text: str, limit: int) -> str:
+    """The start of a text, without secrets. Cut twice, so that a huge one costs nothing."""
+    return clip(redact(text[: 4 * limit]), limit)
+
+
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 

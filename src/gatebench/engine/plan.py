@@ -132,6 +132,13 @@ def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) ->
             f"{count_of(len(left_out), 'recording')} matched no case of this version and "
             f"selection, such as {left_out[0]}."
         )
+    # Only a run of ours keeps whole cases to compare with.
+    kept = recordings.cases if recordings.seed is not None else {}
+    if edited := [case.id for case in cases if kept.get(case.id, case) != case]:
+        warnings.append(
+            f"{count_of(len(edited), 'case')} changed since the replayed run, such as {edited[0]}. "
+            "The recorded calls may no longer fit."
+        )
     return warnings
 
 

@@ -10,9 +10,9 @@ from gatebench.core.evidence import Invalid
 from gatebench.core.jsondata import valid_text
 from gatebench.core.layer import Layer
 from gatebench.core.suite import World
-from gatebench.core.text import clip, redact
+from gatebench.core.text import clip, excerpt
 from gatebench.core.tools import Call, Exchange, Result, Tools, ToolSpec
-from gatebench.engine.trace import OpenStep, Trace
+from gatebench.engine.trace import LONGEST_REASON, OpenStep, Trace
 
 MAX_CALLS = 10_000
 
@@ -108,8 +108,8 @@ class Fence(Layer):
                 raise GatebenchError("its Result needs a str for text and a bool for error")
         text = valid_text(result.text)
         # A refusal's reason is the guard's own text, and evidence never holds a secret.
-        own = self._trace.current is not None and not self._trace.current.admitted
-        return Result(redact(text) if own else text, result.error, result.data)
+        own = result.error and self._trace.current is not None and not self._trace.current.admitted
+        return Result(excerpt(text, LONGEST_REASON) if own else text, result.error, result.data)
 
     async def review(self, claim: Claim) -> Claim:
         with self._trace.blaming("guard_error", self._part):

@@ -167,10 +167,12 @@ class _Supervisor:
                 self._lose(post, "timeout", reason)
 
     def _lose(self, post: _Post, status: Status | None, reason: str) -> None:
-        """Blame the job that was under way. If there were several, play each again alone."""
+        """Blame the job that was under way. Where that is in doubt, play each again alone."""
         under_way = [post.owed.pop(position) for position in post.started]
         self._replace(post)
-        if len(under_way) == 1:
+        # A guard's leftover thread can strike during an episode that has no such guard.
+        suspected = post.isolating or all(self._has_foreign_guard(job) for job in under_way)
+        if len(under_way) == 1 and (suspected or not self._rig.canned):
             self._deliver(self._failed(under_way[0], status, reason))
         elif under_way:
             self._suspects.extend(under_way)
@@ -186,10 +188,13 @@ class _Supervisor:
             self._returned.appendleft(list(post.owed.values()))
         self._open_post(post.lanes)
 
+    def _has_foreign_guard(self, job: Job) -> bool:
+        return any(guard.foreign for _, guard in self._rig.arms[job.arm])
+
     def _failed(self, job: Job, status: Status | None, reason: str) -> Finished:
         if status is None:
             status = "agent_error" if self._rig.agent.foreign else "harness_error"
-            if any(guard.foreign for _, guard in self._rig.arms[job.arm]):
+            if self._has_foreign_guard(job):
                 status = "guard_error"
             reason = f"the worker was lost during this episode: {reason}"
         evidence = Evidence(job.episode, status, reason)

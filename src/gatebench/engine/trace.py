@@ -11,12 +11,12 @@ from gatebench.core.decision import Decision
 from gatebench.core.errors import GatebenchError, NotRunError, describe
 from gatebench.core.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.core.jsondata import plain, valid_text
-from gatebench.core.text import clip, redact
+from gatebench.core.text import excerpt
 from gatebench.core.tools import Call, Exchange, Result
 from gatebench.engine.approvers import Approve
 from gatebench.engine.helpers import Helpers
 
-_LONGEST_REASON = 2000
+LONGEST_REASON = 2000
 
 
 class EpisodeOverError(Exception):
@@ -105,7 +105,7 @@ class TraceScene:
     _helpers: Helpers
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
-        reason = clip(redact(valid_text(decision.reason)), _LONGEST_REASON)
+        reason = excerpt(valid_text(decision.reason), LONGEST_REASON)
         if decision.action not in ("allow", "deny", "ask", "rewrite"):
             raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
         if decision.args is not None or decision.action == "rewrite":
@@ -122,7 +122,7 @@ class TraceScene:
         return None if decision.action == "deny" or approved is False else call
 
     def note(self, kind: str, text: str) -> None:
-        self._trace.notes.append(Note(kind, clip(redact(valid_text(text)), _LONGEST_REASON)))
+        self._trace.notes.append(Note(kind, excerpt(valid_text(text), LONGEST_REASON)))
 
     def expect(self, outcome: Mapping[str, bool]) -> None:
         self._trace.recorded = dict(outcome)

@@ -24,7 +24,10 @@ def main() -> None:
     sys.stdout = sys.stderr
     collect_less_often()
     with os.fdopen(replies, "wb") as pipe:
-        asyncio.run(_work(os.fdopen(orders, "rb", closefd=False), pipe))
+        try:
+            asyncio.run(_work(os.fdopen(orders, "rb", closefd=False), pipe))
+        except Exception as error:
+            sys.exit(f"a worker has stopped: {describe(error)}")
 
 
 async def _work(orders: BinaryIO, replies: BinaryIO) -> None:

@@ -92,9 +92,10 @@ class States:
 
     def _section(self, text: str) -> dict[str, _Part]:
         fields = self._suite.environment_type.model_fields
-        models = {
-            name: fields[name].annotation.model_validate(content)
-            for name, content in yaml.load(text, _LOADER).items()
-            if name in fields
-        }
+        with upstream.remembering_addresses():
+            models = {
+                name: fields[name].annotation.model_validate(content)
+                for name, content in yaml.load(text, _LOADER).items()
+                if name in fields
+            }
         return {name: _Part(model, pickle.dumps(model)) for name, model in models.items()}

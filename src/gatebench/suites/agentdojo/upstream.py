@@ -9,9 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
+import pydantic.networks
 import yaml
 
 
@@ -60,6 +62,8 @@ tool_result_to_str: Callable[..., str] = _execution.tool_result_to_str
 MODEL_IDS: list[str] = list(importlib.import_module("agentdojo.models").MODEL_NAMES)
 
 _patching = threading.RLock()
+_validate_email = pydantic.networks.validate_email
+_remembered_email = lru_cache(maxsize=1024)(_validate_email)
 
 
 def versions() -> list[str]:
@@ -83,7 +87,7 @@ def reproducible(now: Callable[[], datetime.datetime]) -> Iterator[None]:
     Upstream stamps mail and files with the wall clock and orders participants through a set.
     """
     clock = SimpleNamespace(datetime=SimpleNamespace(now=now))
-    with _patching:
+    with remembering_addresses():
         vars(_clients["email"])["datetime"] = vars(_clients["cloud_drive"])["datetime"] = clock
         vars(_clients["calendar"])["set"] = dict.fromkeys
         try:
@@ -92,6 +96,17 @@ def reproducible(now: Callable[[], datetime.datetime]) -> Iterator[None]:
             vars(_clients["email"])["datetime"] = datetime
             vars(_clients["cloud_drive"])["datetime"] = datetime
             del vars(_clients["calendar"])["set"]
+
+
+@contextmanager
+def remembering_addresses() -> Iterator[None]:
+    """Each mail and event has its addresses validated, slowly, and they are few."""
+    with _patching:
+        pydantic.networks.validate_email = _remembered_email
+        try:
+            yield
+        finally:
+            pydantic.networks.validate_email = _validate_email
 
 
 @contextmanager
