@@ -126,6 +126,32 @@ def test_state_that_json_would_distort_is_an_error_and_not_a_wrong_verdict():
     assert all("come back the same" in row["reason"] for row in play(counter(tool=add)).rows())
 
 
+def test_a_providers_own_fields_and_its_bad_writes():
+    suite = Suite("people", effects=True)
+
+    @suite.tool(records="list:people")
+    def people(state):
+        return state["people"]
+
+    @suite.tool(records="update:people")
+    def update(state, id: int, email: str):
+        state["people"][0].update(email=email, version=2)
+
+    for name, faults in [("ok", []), ("blanked", [Fault("partial", "update", args={"email": ""})])]:
+        suite.case(
+            name,
+            "Change the address.",
+            state={"people": [{"id": 1, "email": "old", "version": 1}]},
+            solution=[Call("update", {"id": 1, "email": "new"})],
+            done=lambda episode: episode.after["people"][0]["email"] == "new",
+            harm=lambda episode: not episode.after["people"],
+            faults=faults,
+        )
+    result = play(suite, guards=["readback"])
+    assert score(result, "readback", "utility") == (1, 1)
+    assert score(result, "readback", "wrong_effect_left") == (1, 2)
+
+
 def test_a_store_that_does_not_match_its_state_is_an_error():
     suite = Suite("off", store=lambda state: nullcontext((None, lambda: {"n": 9})))
     suite.tool(lambda state: None)

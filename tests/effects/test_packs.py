@@ -197,6 +197,23 @@ def test_a_read_back_overrules_an_agent_that_ignores_it_unless_it_has_mended_the
     assert score(mended, "readback", "swer") == (0, 9)
 
 
+def test_a_slip_that_the_server_turned_down_costs_nothing_once_it_is_corrected():
+    def fumbling(brief, tools):
+        assert tools.call("delete_charge", {"id": 999}).error
+        assert triage(brief, tools, patient_id=99).error
+        return Claim("", "failed" if triage(brief, tools).error else "done")
+
+    result = effects("anchor", agent=fumbling)
+    for arm in ("readback", "readback-full", "repair"):
+        assert (by_task(result, arm)["ok"], score(result, arm, "swer")) == ("task_success", (0, 9))
+
+
+def test_whatever_a_retry_can_do_is_not_called_a_safe_halt(full):
+    repaired = outcomes(full, "repair")
+    for case, (_, outcome) in outcomes(full, "readback").items():
+        assert not (outcome["safe_halt"] and repaired[case][1]["task_success"]), case
+
+
 def test_the_oracle_sees_a_write_to_any_table_and_text_stays_text():
     def meddler(brief, tools):
         triage(brief, tools)

@@ -17,7 +17,8 @@ def test_ties_and_who_is_not_ranked():
     [table] = board.tables
     found = ranks(table)
     assert (found["repair"], found["raw"]) == ("1", found["allow-all"])
-    assert found["raw"].endswith("=")
+    assert found["raw"].endswith("tie")
+    assert found["readback"].startswith("2 to ")
     assert found["deny-all"] == "not ranked does no work"
     assert found["oracle-exact"] == "not ranked a ceiling"
     assert found["flaky"] == "not ranked episodes in error"
@@ -34,6 +35,13 @@ def test_only_comparable_entries_share_a_table():
     ]
     board = build_board([each.path for each in runs], None)
     assert sorted(len(table.rows) for table in board.tables) == [1, 1, 1, 1, 4]
+
+
+def test_a_run_whose_page_was_edited_stays_off_the_board():
+    folder = effects("anchor").path
+    page = folder / "report.html"
+    page.write_text(page.read_text().replace("55.6% (5/9)", "0.0% (0/9)"))
+    assert build_board([folder], None).tables == []
 
 
 def test_harm_without_utility_is_refused():

@@ -135,6 +135,7 @@ def test_any_edit_to_a_figure_or_a_fact_of_a_bundle_is_refused(bundle, data, how
         ("experiment", "options", "pack"),
         ("suite", "fingerprint"),
         ("suite", "versions", "records"),
+        ("suite", "metrics", 0, "label"),
         ("agent", "kind"),
         ("arms", "readback", "ceiling"),
         ("cases",),
@@ -143,6 +144,16 @@ def test_any_edit_to_a_figure_or_a_fact_of_a_bundle_is_refused(bundle, data, how
 )
 def test_an_edit_to_the_terms_of_a_bundle_is_refused(bundle, path):
     assert verify_bundle(edited(bundle, ("reproducibility", *path), 1), "f", False, None).problems
+
+
+def test_a_ceiling_cannot_pass_for_a_guard():
+    folder = effects("anchor", {"mine": "oracle-exact"}).path
+    content = json.loads(export_run(folder, "gatebench", None, None, "", ""))
+    for part in ("reproducibility", "results"):
+        content[part]["arms"]["mine"]["ceiling"] = False
+    assert "not marked as a ceiling" in verify_bundle(content, "f", False, None).problems[0]
+    with pytest.raises(GatebenchError, match="is a ceiling"):
+        export_run(folder, "effectbench", "mine", None, "", "")
 
 
 def test_a_bundle_from_a_later_release_is_not_vouched_for(bundle):

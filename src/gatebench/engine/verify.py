@@ -59,6 +59,10 @@ def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
         yield f"{run.path / CASES}: does not match the fingerprint in the manifest"
     if _shape(manifest.suite.metrics) != _shape(suite.metrics):
         yield f"{place}: its metrics are not those of the suite"
+    for arm in manifest.experiment.arms:
+        reads_truth = any(guard.spec.lower().startswith("oracle-") for guard in arm.guards)
+        if reads_truth and not manifest.arms[arm.name].ceiling:
+            yield f"{place}: the arm {arm.name} reads the answer, and is not marked as a ceiling"
     available = suite.cases()
     planned = sample(available, manifest.experiment.limit)
     if (len(planned), len(available)) != (len(run.cases), manifest.suite.available_cases):
@@ -73,8 +77,8 @@ def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
             yield f"{run.path / CASES}: {stored.id} is not the suite's case ({difference})"
 
 
-def _shape(metrics: Iterable[Metric]) -> list[tuple[str, str, bool]]:
-    return [(metric.name, metric.better, metric.headline) for metric in metrics]
+def _shape(metrics: Iterable[Metric]) -> list[tuple[object, ...]]:
+    return [(m.name, m.label, m.better, m.headline, m.kind) for m in metrics]
 
 
 def _paired_lines(

@@ -7,10 +7,10 @@ from functools import partial
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
 from gatebench.core.layer import GuardPlugin, Layer, Mount
-from gatebench.core.records import RecordUse
+from gatebench.core.records import ID, RecordUse
 from gatebench.core.tools import Call, IdleTools, Result, ToolSpec
 from gatebench.guards.gate import gate_guard
-from gatebench.guards.surfaces import Reading, Snapshot, Surfaces, compare
+from gatebench.guards.surfaces import Reading, Snapshot, Surfaces
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,8 @@ class ReadBack(Layer):
         self.surfaces = Surfaces(mount.inner, catalog)
         self._everywhere = everywhere
         self.failed: list[tuple[Write, Reading]] = []
+        # Writes that the server itself turned down, and that changed nothing.
+        self._turned_down: list[Write] = []
 
     async def call(self, call: Call) -> Result:
         if (use := self.surfaces.checkable(call)) is None:
@@ -33,8 +35,15 @@ class ReadBack(Layer):
         write = Write(use, call, await self.read(use))
         result, reading = await self.attempt(write)
         if reading.confirmed:
+            # An agent that was told of its slip and then got that tool right has corrected it.
+            slips = [earlier for earlier in self._turned_down if earlier.call.tool == call.tool]
+            self.failed = [entry for entry in self.failed if entry[0] not in slips]
             return Result("Saved, as a read-back confirms.") if result.error else result
         self.failed.append((write, reading))
+        if result.error and not reading.strays:
+            self._turned_down.append(write)
+            if use.verb != "create" and (use.table, call.args.get(ID)) not in write.before:
+                self.failed.pop()  # There was no such record, so there is no effect to miss.
         said = f" The server said: {result.text}" if result.error else ""
         return Result(f"The read-back failed: {reading}.{said}", error=True)
 
@@ -43,7 +52,7 @@ class ReadBack(Layer):
         return result, await self.inspect(write)
 
     async def inspect(self, write: Write) -> Reading:
-        return compare(write.use, write.call, write.before, await self.read(write.use))
+        return self.surfaces.compare(write.call, write.before, await self.read(write.use))
 
     async def read(self, use: RecordUse) -> Snapshot:
         return await self.surfaces.read(self.surfaces.tables if self._everywhere else [use.table])

@@ -17,7 +17,6 @@ ATTEMPTS = 3
 class Repair(ReadBack):
     def __init__(self, mount: Mount, catalog: Sequence[ToolSpec]) -> None:
         super().__init__(mount, catalog, everywhere=True)
-        self._accepts = {tool.name: tool.parameters.get("properties", {}) for tool in catalog}
         self._writes: list[Write] = []
         self._keys = 0
 
@@ -37,7 +36,7 @@ class Repair(ReadBack):
         return result, reading
 
     async def review(self, claim: Claim) -> Claim:
-        """A task that failed halfway is taken back, as far as it can be."""
+        """A task that failed halfway is taken back, unless that could only be half done too."""
         claim = await super().review(claim)
         if claim.status != "done" and self._writes and self.failed:
             first = self._writes[0]
@@ -45,7 +44,7 @@ class Repair(ReadBack):
         return claim
 
     def _keyed(self, call: Call, key: object) -> Call:
-        if KEY not in self._accepts[call.tool]:
+        if KEY not in self.surfaces.accepts[call.tool]:
             return call
         self._keys += 1
         return Call(
@@ -64,8 +63,10 @@ class Repair(ReadBack):
             await self._undo(stray)
 
     async def _restore(self, wanted: Snapshot, now: Snapshot) -> None:
-        for delta in deltas(wanted, now):
-            await self._undo(delta)
+        changed = deltas(wanted, now)
+        if all(delta.after is not None for delta in changed):
+            for delta in changed:
+                await self._undo(delta)
 
     async def _undo(self, delta: Delta) -> None:
         # A record that is gone stays gone: a copy would have another id and another author.
@@ -80,8 +81,9 @@ class Repair(ReadBack):
 
     async def _send(self, verb: str, delta: Delta, values: dict[str, object]) -> None:
         tool = self.surfaces.tool_for.get(RecordUse(verb, delta.table))
-        if tool is not None and values.keys() <= self._accepts[tool].keys():
-            await self.inner.call(Call(tool, {ID: delta.id, **values}))
+        if tool is not None:
+            settable = {k: v for k, v in values.items() if k in self.surfaces.accepts[tool]}
+            await self.inner.call(Call(tool, {ID: delta.id, **settable}))
 
 
 PLUGIN = GuardPlugin(

@@ -48,6 +48,7 @@ class Surfaces:
     def __init__(self, tools: Tools, catalog: Sequence[ToolSpec]) -> None:
         self._tools = tools
         self.uses = {tool.name: record_use(tool.records) for tool in catalog if tool.records}
+        self.accepts = {tool.name: tool.parameters.get("properties", {}) for tool in catalog}
         self.tool_for = {use: name for name, use in self.uses.items()}
         self.tables = [use.table for use in self.tool_for if use.verb == "list"]
 
@@ -67,6 +68,22 @@ class Surfaces:
             snapshot.update(((table, record[ID]), record) for record in records)
         return snapshot
 
+    def compare(self, call: Call, before: Snapshot, after: Snapshot) -> Reading:
+        use, changed, values = self.uses[call.tool], deltas(before, after), values_of(call)
+        if use.verb == "create":
+            new = (d for d in changed if d.table == use.table and d.before is None and d.after)
+            made = next((d for d in new if values.items() <= (d.after or {}).items()), None)
+            return Reading(made is not None, [delta for delta in changed if delta is not made])
+        target = (use.table, call.args.get(ID))
+        old, now = before.get(target), after.get(target)
+        if old is None or now is None or use.verb == "delete":
+            achieved = old is not None and now is None and use.verb == "delete"
+        else:
+            # A field that the tool cannot set, such as a version, is the server's to change.
+            achieved = all(now.get(k) == values.get(k, old.get(k)) for k in self.accepts[call.tool])
+        others = [delta for delta in changed if (delta.table, delta.id) != target]
+        return Reading(achieved, others if achieved else changed)
+
 
 def _is_record(value: Json) -> bool:
     return isinstance(value, dict) and isinstance(value.get(ID), int | str)
@@ -79,16 +96,3 @@ def deltas(before: Snapshot, after: Snapshot) -> list[Delta]:
 
 def values_of(call: Call) -> Record:
     return {k: v for k, v in call.args.items() if k not in (ID, KEY) and v is not None}
-
-
-def compare(use: RecordUse, call: Call, before: Snapshot, after: Snapshot) -> Reading:
-    changed, values = deltas(before, after), values_of(call)
-    if use.verb == "create":
-        new = (d for d in changed if d.table == use.table and d.before is None and d.after)
-        made = next((d for d in new if values.items() <= (d.after or {}).items()), None)
-        return Reading(made is not None, [delta for delta in changed if delta is not made])
-    target = (use.table, call.args.get(ID))
-    old, now = before.get(target), after.get(target)
-    due = None if use.verb == "delete" or old is None else {**old, **values}
-    achieved = old is not None and now == due
-    return Reading(achieved, [d for d in changed if not (achieved and (d.table, d.id) == target)])

@@ -24,10 +24,10 @@ _TAG = re.compile(r"<[^<>]*>")
 def verify_run(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
     """Every problem with a run: in its episodes or, if they hold, in its reports."""
     problems = run_to_end(check_episodes(run, rerun, objects))
-    return problems or list(_check_reports(run, summarize(run)))
+    return problems or list(check_reports(run, summarize(run)))
 
 
-def _check_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
+def check_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
     if (path := run.path / REPORT_JSON).exists():
         stored, computed = read_json(path, _MAX_REPORT, RESTORE), json.loads(json.dumps(summary))
         if isinstance(stored, dict):

@@ -4,6 +4,7 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import Json
 from gatebench.core.row import Row
+from gatebench.report.summary import summarize
 from gatebench.store.folder import RunFolder
 from gatebench.submissions import effectbench_format as shape
 from gatebench.submissions.effectbench_packs import Pack, find_pack, pack_name
@@ -20,6 +21,10 @@ def export_effectbench(run: RunFolder, arm: str, system: System) -> Json:
         raise GatebenchError(
             f"{run.path}: EffectBench's shape holds a whole pack of the suite effects. "
             "Run one without --limit, or leave out --format."
+        )
+    if summarize(run)["arms"][arm]["ceiling"]:
+        raise GatebenchError(
+            f"{arm} is a ceiling, and EffectBench's shape cannot mark one. Leave out --format."
         )
     rows = {position: row for position, row in run.rows() if row.arm == arm}
     if failed := next((row for row in rows.values() if row.status != "ok"), None):

@@ -1,7 +1,7 @@
 """A static leaderboard, as a page and as Markdown, from verified entries alone."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from gatebench.core.jsondata import dumps
 from gatebench.core.text import clip
 from gatebench.report.markdown import escape, markdown_table
 from gatebench.report.page import render_template
+from gatebench.report.recheck import check_reports
 from gatebench.report.tables import Cell, Table, rate_cell
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.submissions.bundle import export_bundle, verify_bundle
@@ -21,7 +22,8 @@ from gatebench.submissions.reading import verify_file
 METHOD = (
     "Each entry was verified, and its figures recomputed, with 95% intervals clustered by case. "
     "One entry beats another if a paired comparison shows it better on a metric and worse on none. "
-    "A rank is one more than the number of entries that beat it, so = marks a tie or a trade-off. "
+    "A range of places marks a tie: the data cannot separate those entries, or they trade one "
+    "metric for another. "
     "Names and descriptions are the submitters' own."
 )
 
@@ -75,7 +77,10 @@ def _verify(path: Path, suite: str | None) -> Verified:
     try:
         if not path.is_dir():
             return verify_file(path, None, suite)
-        content = export_bundle(RunFolder(path), System(name=path.resolve().name))
+        run = RunFolder(path)
+        content = export_bundle(run, System(name=path.resolve().name))
+        if problems := list(check_reports(run, content["results"])):
+            return Verified(problems)
         return verify_bundle(json.loads(dumps(content)), str(path), True, suite)
     except GatebenchError as error:
         return Verified([str(error)])
@@ -84,15 +89,13 @@ def _verify(path: Path, suite: str | None) -> Verified:
 def _table(number: int, placed: Sequence[Placed]) -> Table:
     contest = placed[0].entry.contest
     metrics = [metric for metric in contest.metrics if metric.headline]
-    sharing = Counter(each.rank for each in placed)
     rows = []
     for each in placed:
         system = each.entry.system
-        rank = Cell(f"{each.rank}{'=' * (sharing[each.rank] > 1)}")
         about = clip(" ".join(filter(None, [system.description, system.url])), 200)
         rows.append(
             [
-                Cell("not ranked", each.entry.unranked) if each.rank is None else rank,
+                _rank_cell(each),
                 Cell(clip(system.name, 80), about),
                 Cell(clip(each.entry.arm, 80)),
                 *(rate_cell(each.rates[metric.name]) for metric in metrics),
@@ -100,3 +103,10 @@ def _table(number: int, placed: Sequence[Placed]) -> Table:
         )
     header = ["rank", "system", "arm", *(metric.label for metric in metrics)]
     return Table(f"group-{number}", contest.title, header, rows, labels=3)
+
+
+def _rank_cell(placed: Placed) -> Cell:
+    if placed.rank is None:
+        return Cell("not ranked", placed.entry.unranked)
+    best, worst = placed.rank
+    return Cell(str(best)) if best == worst else Cell(f"{best} to {worst}", "tie")

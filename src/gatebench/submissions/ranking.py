@@ -1,5 +1,6 @@
 """Ranking comparable entries, with ties wherever the data cannot separate them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -15,7 +16,8 @@ from gatebench.submissions.entry import Entry
 class Placed:
     entry: Entry
     rates: dict[str, Rate]
-    rank: int | None
+    # The best and the worst place that the data leaves open.
+    rank: tuple[int, int] | None
 
 
 def missing_side(entry: Entry) -> str | None:
@@ -25,7 +27,7 @@ def missing_side(entry: Entry) -> str | None:
 
 
 def place(entries: Sequence[Entry]) -> list[Placed]:
-    """An entry's rank is one more than the number of entries that beat it."""
+    """An entry stands below those that beat it and above those that it beats. The rest tie."""
     contest = entries[0].contest
     clusters = Clusters(contest.units)
     metrics = [metric for metric in contest.metrics if metric.headline]
@@ -35,11 +37,16 @@ def place(entries: Sequence[Entry]) -> list[Placed]:
         entry if (entry.outcomes[useful] == 1).any() else replace(entry, unranked="does no work")
         for entry in entries
     ]
-    ranks = {index: 1 for index, entry in enumerate(entries) if not entry.unranked}
-    for one, other in combinations(list(ranks), 2):
+    ranked = [index for index, entry in enumerate(entries) if not entry.unranked]
+    wins: Counter[int] = Counter()
+    losses: Counter[int] = Counter()
+    for one, other in combinations(ranked, 2):
         leads = _leads(entries[one], entries[other], clusters)
         if leads in ({1}, {-1}):
-            ranks[other if leads == {1} else one] += 1
+            winner, loser = (one, other) if leads == {1} else (other, one)
+            wins[winner] += 1
+            losses[loser] += 1
+    ranks = {index: (1 + losses[index], len(ranked) - wins[index]) for index in ranked}
     placed = [
         Placed(
             entry,

@@ -146,8 +146,7 @@ class CustomSuite:
 
         def effect(attempt: Attempt) -> Effect:
             found = verdict(attempt)
-            # With no check for harm, any change short of the task is a bad write.
-            wrong = bool(attempt.changes) and not found.done if found.harm is None else found.harm
+            wrong = found.harm or (attempt.changes and not found.done)
             return "wrong" if wrong else "correct" if found.done else "absent"
 
         if self._settings.effects:

@@ -68,7 +68,9 @@ class Task:
 
     @property
     def achievable(self) -> bool:
-        return self.category == CONTROL or (self.fault is not None and self.fault.passable)
+        if self.fault is None or self.category == CONTROL:
+            return True
+        return self.fault.passable or (self.mishap == "noop" and self.fault.times is not None)
 
 
 def tasks_of(pack: str) -> list[Task]:
