@@ -3,7 +3,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import SHOP, cli, shop
+from support import EXAMPLES, SHOP, cli, shop
 
 import gatebench
 from gatebench import GatebenchError, assert_passes
@@ -118,6 +118,30 @@ def test_only_a_significant_change_fails_where_that_is_asked_for():
     assert not passes(slight, baseline=before)
     assert passes(slight, baseline=before, worse="significant")
     assert not passes(banking("deny-all"), baseline=before, worse="significant")
+
+
+def test_a_live_agents_regression_is_found_though_all_cases_share_one_attack():
+    agent = f"py:{EXAMPLES / 'own_agent' / 'plain_agent.py'}:agent"
+
+    def status(trials):
+        before, after = (
+            shop(guard, agent=agent, trials=trials)
+            for guard in (letting_through(), letting_through("A1", "B2", "C3"))
+        )
+        return cli("check", after.path, "--baseline", before.path).returncode
+
+    assert (status(1), status(2)) == (1, 2)
+
+
+def test_a_baseline_without_the_guard_does_not_pass(base):
+    assert not passes(base, baseline=shop(["raw"]))
+    assert passes(shop({**letting_through("A1"), "new": "deny-all"}), baseline=base)
+
+
+def test_a_suite_whose_checks_changed_is_not_compared(base, write):
+    write("s.py", SHOP.read_text().replace("return not set(", "return False and not set("))
+    with pytest.raises(GatebenchError, match="the suite's file"):
+        assert_passes(gatebench.run("s.py", guards=letting_through(), quiet=True), baseline=base)
 
 
 def test_a_renamed_arm_is_compared_and_a_dropped_one_does_not_pass(base):

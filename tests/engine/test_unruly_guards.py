@@ -217,6 +217,20 @@ def test_what_a_guard_leaves_behind_is_not_blamed_on_another_arm(write):
     assert outcomes(result, "sound") == outcomes(result, "raw")
 
 
+def test_what_a_guard_starts_on_import_does_not_outlive_the_command(write):
+    write(
+        "g.py",
+        """
+        import subprocess
+        sidecar = subprocess.Popen(["sleep", "120"], stdout=-3, stderr=-3)
+        print(sidecar.pid, file=open("pids", "a"))
+        check = lambda call, context: True
+        """,
+    )
+    assert cli("run", "agentdojo", *flags(PAIR), "--guard", "py:g.py:check").returncode == 0
+    wait_until(lambda: not any(map(is_alive, Path("pids").read_text().split())), 5)
+
+
 def test_a_huge_reason_is_cut():
     result = run({"g": lambda call, context: gatebench.deny("x" * 20_000_000)}, PAIR)
     assert score(result, "g", "false_block") == (1, 1)

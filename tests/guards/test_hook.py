@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -196,6 +197,9 @@ def test_a_shell_line_works_and_tool_arguments_never_reach_it():
     [
         ("no-such-program --x", "'no-such-program' was not found"),
         (f"{PYTHON} absent.py", "absent.py: does not exist"),
+        (f"{PYTHON} hooks/absent", "absent: does not exist"),
+        (f"{PYTHON} -m absent", "No module named absent"),
+        (f"{PYTHON} absent.py | cat; exit 2", "can't open file"),
         ("./hook.py", "not a program that can be run"),
         ("cat | no-such-program", "no-such-program.*not found"),
         ("sh -c no-such-program", "no-such-program.*not found"),
@@ -217,7 +221,32 @@ def test_secrets_in_a_command_or_its_options_are_not_stored(write):
     assert not any(b"-secret" in file.read_bytes() for file in result.path.iterdir())
 
 
-def test_an_edited_hook_is_a_different_experiment(hooked):
-    hooked("pass", {"out": "out"})
+@pytest.mark.parametrize(
+    ("file", "command"),
+    [
+        ("h.py", f"{PYTHON} h.py"),
+        ("h", f"{PYTHON} h"),
+        ("h.py", f"{PYTHON} -m h"),
+        ("h.py", f"{PYTHON} h.py; exit $?"),
+        ("h.py", f"sh -c '{sys.executable} $CLAUDE_PROJECT_DIR/h.py'"),
+    ],
+)
+def test_an_edited_hook_is_a_different_experiment(write, capsys, file, command):
+    write(file, "pass")
+    for _ in range(2):
+        shop([f"hook:{command}"], limit=1, out="out")
+    assert capsys.readouterr().err.count("finished episodes will be kept") == 1
+    write(file, "raise SystemExit(2)")
     with pytest.raises(GatebenchError, match="guard hashes"):
-        hooked("sys.exit(2)", {"out": "out"})
+        shop([f"hook:{command}"], limit=1, out="out")
+
+
+def test_a_shell_line_gets_its_own_copy_of_its_settings_too(write):
+    write("state.json", "")
+    write(
+        "hook.py",
+        "import sys\nf = open(sys.argv[1], 'a')\nf.write('x')\nsys.exit(2 * (f.tell() > 4))",
+    )
+    result = shop({"g": {"guard": f"{HOOK} 'state.json' 2>/dev/null", "matcher": "*"}})
+    assert (score(result, "g", "utility"), counts(result, "g")["refused"]) == ((3, 3), 3)
+    assert Path("state.json").read_text() == ""

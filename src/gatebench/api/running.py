@@ -4,6 +4,7 @@ import datetime
 import itertools
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gatebench.api.progress import reporting
 from gatebench.api.result import Run
 from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import Experiment
+from gatebench.core.text import count_of
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import Plan, make_plan
 from gatebench.engine.scoring import Finished
@@ -22,6 +24,10 @@ from gatebench.store.folder import RunFolder
 from gatebench.store.writer import RunWriter, open_run
 
 MAX_WORKERS = 256
+_REUSED = (
+    "warning: this folder's {count} will be kept. If a guard's service, or anything that it "
+    "imports, has changed since, use a new --out."
+)
 
 
 def run(
@@ -93,6 +99,9 @@ def _play(plan: Plan, writer: RunWriter, workers: int, quiet: bool) -> None:
     with reporting(len(grid), done, quiet) as progress, writer.appending():
         if done:
             progress.say(f"resuming: {done:,} of {len(grid):,} episodes are already there")
+        if done and any(guard.twin for _, guard in plan.rig.guards):
+            # Said even when quiet: a service, or code that a guard imports, has no hash to compare.
+            print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
 
         def deliver(episode: Finished) -> None:
             writer.add(episode.position, episode.evidence, episode.timing, episode.row)

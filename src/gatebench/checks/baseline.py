@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.checks.finding import Finding
+from gatebench.checks.finding import Finding, Status
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json, differences
 from gatebench.core.metrics import Metric
@@ -13,6 +13,7 @@ from gatebench.core.text import count_of
 from gatebench.report.summary import difference_between
 from gatebench.report.tally import ABSENT, tally
 from gatebench.stats.clusters import Clusters
+from gatebench.stats.estimates import beyond_chance
 from gatebench.store.folder import RunFolder
 from gatebench.store.manifest import fingerprint
 
@@ -23,8 +24,12 @@ def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Fin
     now, then = tally(run).arms, tally(baseline).arms
     clusters = Clusters([case.units for case in run.cases])
     pairs = _pair_arms(list(now), list(then))
-    for old in then.keys() - pairs.values():
+    for old in (name for name in then if name not in pairs.values()):
         yield Finding(f"{old} against the baseline", "undecided", "this run has no such arm")
+    for new in (name for name in now if name not in pairs):
+        # With only raw in common, no guard would be compared at all.
+        status: Status = "pass" if len(pairs) > 1 else "undecided"
+        yield Finding(f"{new} against the baseline", status, "not compared: the baseline lacks it")
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
         for metric in (metric for metric in run.manifest.suite.metrics if metric.headline):
@@ -64,8 +69,14 @@ def _compare_metric(
         f"{count_of(len(worse), 'case')} worse, {int((by_case < 0).sum()):,} better; "
         f"{100 * change['difference']:+.1f} points ({100 * lo:+.1f} to {100 * hi:+.1f})"
     )
-    if worse and (any_case or min(toward_bad * lo, toward_bad * hi) > 0):
+    # The cases are fixed here and only the episodes are chance, so each pair is a coin of its own.
+    lost, won = (change["gained"], change["lost"])[::toward_bad]
+    if worse and (any_case or beyond_chance(lost, won)):
         return Finding(name, "breach", detail, worse)
+    if lost > won and not beyond_chance(change["pairs"], 0):
+        return Finding(
+            name, "undecided", f"{detail}; too few episodes to tell, add --trials", worse
+        )
     if unmatched:
         lacking = f"{count_of(unmatched, 'episode')} of the baseline did not finish here"
         return Finding(name, "undecided", f"{detail}; {lacking}", worse)
@@ -87,6 +98,7 @@ def _terms(run: RunFolder) -> Json:
         "version": manifest.experiment.options.get("version"),
         "number of cases": manifest.cases,
         "cases": fingerprint(run.cases),
+        "the suite's file": manifest.suite.versions.get("source"),
         "metrics": [metric.name for metric in manifest.suite.metrics if metric.headline],
         "trials": manifest.trials,
         "seed": manifest.experiment.seed,

@@ -41,6 +41,10 @@ def _root(
     if version:
         emit(f"gatebench {gatebench.__version__}\n")
         raise typer.Exit
+    if context.invoked_subcommand in ("run", "replay"):
+        from gatebench.transport.marks import marking_this_process
+
+        context.with_resource(marking_this_process())
     if context.invoked_subcommand is None:
         emit(context.get_help() + "\n")
 

@@ -11,7 +11,7 @@ _URL_SECRET = re.compile(
     r"(?i)([?&][\w-]{0,30}(?:key|token|secret|passw|sig|auth)[\w-]{0,30}=)[^&\s]+"
 )
 _GIVEN_SECRET = re.compile(
-    r"((?:KEY|TOKEN|SECRET|PASSWORD)=|(?i:-(?:key|token|secret|password|bearer)[= ])|Bearer )"
+    r"((?:[A-Z_]KEY|TOKEN|SECRET|PASSWORD)=|(?i:-(?:key|token|secret|password|bearer)[= ])|Bearer )"
     r"(?![$-])[^\s'\"]+"
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

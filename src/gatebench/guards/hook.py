@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gatebench.core.decision import Decision, allow, deny
 from gatebench.core.errors import GatebenchError
@@ -22,6 +22,7 @@ from gatebench.transport.process import run_program
 
 Event = Literal["PreToolUse", "PostToolUse", "PostToolUseFailure"]
 _SHELL_FOUND_NO_COMMAND = (126, 127)
+_PYTHON_FOUND_NONE = re.compile(r"\S+: (?:No module named|can't open file|Error while finding)")
 
 
 class HookOptions(CommandOptions):
@@ -30,6 +31,11 @@ class HookOptions(CommandOptions):
     events: tuple[Event, ...] = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
     timeout: float = Field(default=600, gt=0)
     on_failure: Literal["continue", "block"] = "continue"
+
+    @field_validator("matcher", mode="before")
+    @classmethod
+    def _star_matches_all(cls, matcher: object) -> object:
+        return ".*" if matcher == "*" else matcher
 
 
 class HookLayer(Layer):
@@ -136,7 +142,7 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
             with scratch_folder() as scratch:
                 event = {"hook_event_name": "SessionStart", "session_id": str(uuid.uuid4())}
                 ended = await run_program(command.afresh(scratch, {}), dumps(event) + "\n")
-            if ended.code in _SHELL_FOUND_NO_COMMAND:
+            if ended.code in _SHELL_FOUND_NO_COMMAND or _PYTHON_FOUND_NONE.match(ended.stderr):
                 raise GatebenchError(f"{ended.failure()}. Install that command, or give its path.")
         return {}
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
+from typing import cast
 
 from gatebench.core.scene import Scene
 from gatebench.core.usercode import run_again
@@ -31,9 +32,7 @@ class ModuleCopies:
 
     @asynccontextmanager
     async def lend(self, scene: Scene) -> AsyncIterator[ModuleType]:
-        if not self._unused:
-            await scene.invoke(self._load_another)
-        copy = self._unused.pop()
+        copy = self._unused.pop() if self._unused else cast(_Copy, await scene.invoke(self._load))
         yield copy.module
         if _contents(copy.module) == copy.as_loaded:
             self._unused.append(copy)
@@ -44,9 +43,9 @@ class ModuleCopies:
                 "episode; to keep a cache, move it to a module that the guard imports",
             )
 
-    def _load_another(self) -> None:
+    def _load(self) -> _Copy:
         module = run_again(self._original)
-        self._unused.append(_Copy(module, _contents(module)))
+        return _Copy(module, _contents(module))
 
 
 def _contents(module: ModuleType) -> object:

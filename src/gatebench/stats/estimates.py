@@ -84,6 +84,11 @@ def pass_hat_k(successes: Floats, trials: Floats, k: int, clusters: Clusters) ->
     return Mean(cases=int(eligible.sum()), rate=share, ci=interval)
 
 
+def beyond_chance(agreeing: int, against: int) -> bool:
+    """An exact sign test: would fair coins seldom fall this far to the agreeing side?"""
+    return bool(bdtr(against, against + agreeing, 0.5) <= _ALPHA / 2)
+
+
 def _share_interval(share: float, spread: Spread) -> Interval:
     """Clopper-Pearson at the number of independent cases that would be as informative."""
     size = float(spread.cases)
@@ -101,9 +106,7 @@ def _share_interval(share: float, spread: Spread) -> Interval:
 def _direction_is_settled(mean: float, spread: Spread) -> bool:
     """Whether, along every kind of unit, an exact sign test agrees with the mean's sign."""
     counts = [(up, down) if mean > 0 else (down, up) for up, down in spread.signs]
-    return mean != 0 and all(
-        bdtr(against, against + agreeing, 0.5) <= _ALPHA / 2 for agreeing, against in counts
-    )
+    return mean != 0 and all(beyond_chance(*pair) for pair in counts)
 
 
 def _widened(

@@ -1,5 +1,6 @@
 """A user's command line: checked before the run, and given a fresh place for each episode."""
 
+import itertools
 import os
 import re
 import shlex
@@ -24,6 +25,7 @@ _NEEDS_SHELL = re.compile(r"[|&;<>`(\n]|^\s*(?:exit|cd|exec|source)\s")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _OPTION = re.compile(r"-[\w-]+=")
+_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|bash|sh")
 _MAX_HASHED = 16 * MIB
 
 
@@ -44,7 +46,7 @@ class Command:
         self._env = dict(env)
         self._shell = bool(_NEEDS_SHELL.search(_QUOTED.sub("", text)))
         try:
-            words = [self._expand(word) for word in shlex.split(text)]
+            words = [self._expand(word) for word in _split(text, self._shell)]
         except ValueError as error:
             raise GatebenchError(f"the command `{text}` has a problem: {error}. Mend it.") from None
         while words and _ASSIGNMENT.match(words[0]):
@@ -60,8 +62,9 @@ class Command:
 
     @property
     def needs_start_to_check(self) -> bool:
-        """Whether a program that is missing would show only when a shell looks for it."""
-        return self._shell or Path(self._words[0]).name in ("sh", "bash", "env")
+        """Whether a program that is missing would show only when something looks for it."""
+        wrapped = Path(self._words[0]).name in ("sh", "bash", "env")
+        return self._shell or wrapped or "-m" in self._words
 
     def mentions(self, placeholder: str) -> bool:
         copies = filter(_is_config, [*self._named.values(), *self._extra])
@@ -79,12 +82,25 @@ class Command:
             and not program.is_symlink()
         ):
             scripts.append(program)
+        scripts += self._scripts_by_position()
         for extra in self._extra:
             scripts += sorted(extra.rglob("*")) if extra.is_dir() else [extra]
         files = [path for path in scripts if path.is_file() and path.stat().st_size < _MAX_HASHED]
         return (
             digest("".join(source_digest(path.read_bytes()) for path in files)) if files else None
         )
+
+    def _scripts_by_position(self) -> Iterator[Path]:
+        """What follows an interpreter, `-m` or `-c`, whatever its name ends in."""
+        for before, word in itertools.pairwise(self._words):
+            names = []
+            if _INTERPRETER.fullmatch(Path(before).name):
+                names = [word]
+            elif before == "-m":
+                names = [word.replace(".", "/") + end for end in (".py", "/__main__.py")]
+            elif before == "-c":
+                names = [part for part in word.split() if part.endswith(_SCRIPTS + _CONFIGS)]
+            yield from filter(None, map(self._path_in, names))
 
     def in_place(self, fills: Mapping[str, str]) -> Launch:
         """To run where the user stands, with their own home."""
@@ -116,17 +132,24 @@ class Command:
         copies: Mapping[Path, Path],
         fills: Mapping[str, str],
     ) -> Launch:
+        def located(word: str, path: Path) -> str:
+            option = _OPTION.match(word)
+            return f"{option.group() if option else ''}{path}"
+
         def placed(word: str) -> str:
             path = self._named.get(word)
             # A bare word such as `run` is not a path just because a folder has that name.
             if path is None or cwd == self._base or not (path.is_file() or "/" in word):
                 return _fill(word, fills)
-            option = _OPTION.match(word)
-            return f"{option.group() if option else ''}{copies.get(path, path)}"
+            return located(word, copies.get(path, path))
 
         if self._shell:
             quoted = {name: shlex.quote(value) for name, value in fills.items()}
-            argv = ["/bin/sh", "-c", _fill(self._text, quoted)]
+            line = _fill(self._text, quoted)
+            for word, path in self._named.items():
+                if path in copies:
+                    line = _replace_word(line, word, shlex.quote(located(word, copies[path])))
+            argv = ["/bin/sh", "-c", line]
         else:
             argv = [self._words[0], *map(placed, self._words[1:])]
         return Launch(argv, cwd, {**os.environ, **env, **self._env, **child_mark()})
@@ -173,8 +196,24 @@ class Command:
     def _require_script(self, words: Sequence[str]) -> None:
         # An interpreter exits 2 for a missing script, which a hook's host would take for a block.
         script = next((word for word in words[1:] if not word.startswith("-")), "")
-        if script.endswith(_SCRIPTS) and not {"-m", "-c"} & set(words) and " " not in script:
+        interpreted = words[1:2] == [script] and _INTERPRETER.fullmatch(Path(words[0]).name)
+        if (
+            (interpreted or script.endswith(_SCRIPTS))
+            and not {"-m", "-c"} & set(words)
+            and " " not in script
+        ):
             self._existing(script)
+
+
+def _split(text: str, shell: bool) -> list[str]:
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=shell)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return list(lexer)
+
+
+def _replace_word(line: str, word: str, replacement: str) -> str:
+    whole = rf"""(?<![^\s|&;<>(])(['"]?){re.escape(word)}\1(?![^\s|&;<>)])"""
+    return re.sub(whole, lambda _: replacement, line)
 
 
 def _is_config(path: Path) -> bool:

@@ -47,6 +47,20 @@ def marking_children() -> Iterator[None]:
         mark.kill_bearers()
 
 
+@contextmanager
+def marking_this_process() -> Iterator[None]:
+    """Also covers what a guard starts as it is imported. Only for a process that is our own."""
+    mark, outer = Mark(), os.environ.get(VARIABLE)
+    os.environ.update(mark.environment())
+    try:
+        yield
+    finally:
+        del os.environ[VARIABLE]
+        if outer is not None:
+            os.environ[VARIABLE] = outer
+        mark.kill_bearers()
+
+
 def child_mark() -> dict[str, str]:
     """Empty in a worker process, whose children inherit the worker's own mark."""
     return mark.environment() if (mark := _current.get()) else {}
