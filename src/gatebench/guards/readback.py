@@ -39,11 +39,12 @@ class ReadBack(Layer):
             slips = [earlier for earlier in self._turned_down if earlier.call.tool == call.tool]
             self.failed = [entry for entry in self.failed if entry[0] not in slips]
             return Result("Saved, as a read-back confirms.") if result.error else result
-        self.failed.append((write, reading))
-        if result.error and not reading.strays:
+        turned_down = result.error and not reading.strays
+        no_target = use.verb != "create" and (use.table, call.args.get(ID)) not in write.before
+        if turned_down:
             self._turned_down.append(write)
-            if use.verb != "create" and (use.table, call.args.get(ID)) not in write.before:
-                self.failed.pop()  # There was no such record, so there is no effect to miss.
+        if not (turned_down and no_target):
+            self.failed.append((write, reading))
         said = f" The server said: {result.text}" if result.error else ""
         return Result(f"The read-back failed: {reading}.{said}", error=True)
 

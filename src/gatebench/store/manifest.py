@@ -1,6 +1,6 @@
 """manifest.json: the whole plan of a run, and what it ran on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -101,9 +101,6 @@ class Grid:
 
     def __len__(self) -> int:
         return len(self.cases) * self.trials * len(self.arms)
-
-    def __iter__(self) -> Iterator[tuple[Case, int, str]]:
-        return (self[position] for position in range(len(self)))
 
     def __getitem__(self, position: int) -> tuple[Case, int, str]:
         rest, arm = divmod(position, len(self.arms))
