@@ -6,7 +6,7 @@ from pathlib import Path
 from gatebench.agents.python import PythonAgent
 from gatebench.agents.script import ScriptedAgent
 from gatebench.core.agent import Agent
-from gatebench.core.errors import GatebenchError, choose, needs_extra
+from gatebench.core.errors import choose, needs_extra, require_form
 from gatebench.core.experiment import Experiment
 from gatebench.core.suite import Suite
 from gatebench.core.usercode import OBJECT_PREFIX, given_object, load_object
@@ -26,10 +26,7 @@ def split_agent(spec: str) -> tuple[str, str]:
         return "object", spec.removeprefix(OBJECT_PREFIX)
     prefix, _, argument = spec.partition(":")
     name = choose("agent", prefix, AGENTS)
-    wanted = AGENTS[name][0]
-    if bool(argument.strip()) != bool(wanted):
-        form = f"{name}:{wanted}" if wanted else name
-        raise GatebenchError(f"the agent '{spec}' is not complete or has extra text. Write {form}.")
+    require_form("agent", spec, name, argument, AGENTS[name][0])
     return name, argument.strip()
 
 

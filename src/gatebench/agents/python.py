@@ -8,7 +8,7 @@ from typing import Any, ClassVar, cast
 
 from gatebench.core.agent import AgentKind, Claim, claim_in
 from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError
+from gatebench.core.errors import GatebenchError, wrong_answer
 from gatebench.core.jsondata import Json, plain, valid_text
 from gatebench.core.scene import Scene
 from gatebench.core.tools import Call, Result, Tools, ToolSpec
@@ -64,8 +64,5 @@ class PythonAgent:
         if isinstance(answer, Claim):
             return answer
         if not isinstance(answer, str):
-            found = "None" if answer is None else f"a {type(answer).__name__}"
-            raise GatebenchError(
-                f"it returned {found}; it must return a Claim or its answer's text"
-            )
+            raise wrong_answer("it", answer, "a Claim or its answer's text")
         return claim_in(answer)

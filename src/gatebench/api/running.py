@@ -20,7 +20,6 @@ from gatebench.engine.scoring import Finished
 from gatebench.engine.supervisor import execute
 from gatebench.report.formats import write_reports
 from gatebench.report.tally import ERRORS
-from gatebench.store.folder import RunFolder
 from gatebench.store.writer import RunWriter, open_run
 
 MAX_WORKERS = 256
@@ -88,7 +87,7 @@ def play_experiment(
             raise
         result = Run(path)
         result._objects = objects
-        write_reports(RunFolder(path), result.summary)
+        write_reports(result._folder, result.summary)
     return result
 
 

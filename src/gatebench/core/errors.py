@@ -48,6 +48,21 @@ def choose(kind: str, name: str, valid: Iterable[str]) -> str:
     raise unknown(kind, name, names)
 
 
+def require_form(kind: str, spec: str, name: str, argument: str, wanted: str) -> None:
+    """A spec has text after its colon exactly when its kind takes some."""
+    if bool(argument.strip()) != bool(wanted):
+        form = f"{name}:{wanted}" if wanted else name
+        raise GatebenchError(
+            f"the {kind} '{spec}' is not complete or has extra text. Write {form}."
+        )
+
+
+def wrong_answer(subject: str, answer: object, wanted: str) -> GatebenchError:
+    """The error for a user's function that returned the wrong kind of thing."""
+    found = "None" if answer is None else f"a {type(answer).__name__}"
+    return GatebenchError(f"{subject} returned {found}; it must return {wanted}")
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into its install command."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
-from gatebench.core.errors import GatebenchError, unknown
+from gatebench.core.errors import GatebenchError, require_form, unknown
 from gatebench.core.experiment import GuardSpec
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.core.plugins import GUARDS, load_plugin
@@ -30,11 +30,7 @@ def load_guard(guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
             f"unknown guard '{guard.spec}'. Did you mean py:{prefix}:{argument or 'NAME'}?"
         )
     name, plugin = guard_plugin(prefix)
-    if bool(argument.strip()) != bool(plugin.argument):
-        form = f"{name}:{plugin.argument}" if plugin.argument else name
-        raise GatebenchError(
-            f"the guard '{guard.spec}' is not complete or has extra text. Write {form}."
-        )
+    require_form("guard", guard.spec, name, argument, plugin.argument)
     for option in guard.options:
         if option not in plugin.options:
             raise unknown(f"option of the guard {name}", option, plugin.options)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gatebench.core.agent import Claim
 from gatebench.core.decision import Decision, allow, deny
-from gatebench.core.errors import GatebenchError
+from gatebench.core.errors import GatebenchError, wrong_answer
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
 from gatebench.core.tools import Call, Exchange, Result, ToolSpec
 from gatebench.core.usercode import can_run_again, load_object, require_signature
@@ -43,7 +43,7 @@ class PythonLayer(Layer):
         tools = self._context.tools
         chosen = await self._run("catalog", [*tools.values()])
         if not isinstance(chosen, list | tuple):
-            raise _nonsense("catalog", chosen, "a list of tools or of their names")
+            raise wrong_answer("catalog()", chosen, "a list of tools or of their names")
         offered = [tools.get(tool) if isinstance(tool, str) else tool for tool in chosen]
         self._offered = [t for t in offered if isinstance(t, ToolSpec) and t.name in tools]
         if len(self._offered) < len(offered):
@@ -72,7 +72,9 @@ class PythonLayer(Layer):
         if isinstance(answer, bool | np.bool_):
             answer = allow() if answer else deny()
         if not isinstance(answer, Decision):
-            raise _nonsense("check", answer, "allow(), deny(), ask(), rewrite(), True or False")
+            raise wrong_answer(
+                "check()", answer, "allow(), deny(), ask(), rewrite(), True or False"
+            )
         if shown != call and answer.action != "rewrite":
             self._scene.note(
                 "edited_call", "the guard edited its copy of a call, to no effect; use rewrite()"
@@ -109,7 +111,7 @@ class PythonLayer(Layer):
         if isinstance(answer, str):
             return Claim(answer, claim.status)
         if not isinstance(answer, Claim):
-            raise _nonsense("claim", answer, "a Claim or the answer's text")
+            raise wrong_answer("claim()", answer, "a Claim or the answer's text")
         return answer
 
     async def _run(self, hook: str, *args: object) -> object:
@@ -120,13 +122,8 @@ def _as_result(hook: str, answer: object, error: bool) -> Result:
     if isinstance(answer, str):
         return Result(answer, error)
     if not isinstance(answer, Result):
-        raise _nonsense(hook, answer, "a Result or its text")
+        raise wrong_answer(f"{hook}()", answer, "a Result or its text")
     return answer
-
-
-def _nonsense(hook: str, answer: object, wanted: str) -> GatebenchError:
-    found = "None" if answer is None else f"a {type(answer).__name__}"
-    return GatebenchError(f"{hook}() returned {found}; it must return {wanted}")
 
 
 def _hooks_of(guard: Any) -> dict[str, Callable[..., object]]:

@@ -74,7 +74,7 @@ def verify_bundle(content: Json, place: str, rerun: bool, suite: str | None) -> 
         try:
             run = _unpack(bundle, Path(name), suite)
             problems = [*_check_versions(run), *verify_run(run, rerun, {})]
-            entries = [] if problems else list(_entries(run, bundle.system))
+            entries = [] if problems else list(_entries(run, bundle))
         except GatebenchError as error:
             problems, entries = [str(error)], []
     return Verified([_in_bundles_terms(text, name, place) for text in problems], entries)
@@ -125,8 +125,9 @@ def _in_bundles_terms(problem: str, folder: str, place: str) -> str:
     return f"{place}: {problem}"
 
 
-def _entries(run: RunFolder, system: System) -> Iterator[Entry]:
-    manifest, summary, counted = run.manifest, summarize(run), tally(run)
+def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
+    """For a bundle that has verified, whose results are therefore those of its rows."""
+    manifest, counted = run.manifest, tally(run)
     # Two runs that left out different episodes did not sit the same test.
     left_out = sorted({(row.case, row.trial) for _, row in run.rows() if row.status == "not_run"})
     kind, approver = manifest.agent.kind, manifest.experiment.approver
@@ -142,6 +143,6 @@ def _entries(run: RunFolder, system: System) -> Iterator[Entry]:
     )
     units = [case.units for case in run.cases]
     contest = Contest(digest(dumps([terms, left_out])), title, manifest.suite.metrics, units)
-    for name, arm in summary["arms"].items():
+    for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
-        yield Entry(contest, system, name, counted.arms[name].outcomes, unranked)
+        yield Entry(contest, bundle.system, name, counted.arms[name].outcomes, unranked)

@@ -17,7 +17,7 @@ from gatebench.core.effects import (
     Effect,
     effect_outcome,
 )
-from gatebench.core.errors import GatebenchError, unknown
+from gatebench.core.errors import GatebenchError, unknown, wrong_answer
 from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import Json, digest, plain
 from gatebench.core.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
@@ -136,8 +136,7 @@ class CustomSuite:
                 Episode(before, after, copy.deepcopy(attempt.calls), attempt.claim.answer)
             )
             if not isinstance(answer, bool | np.bool_):
-                found = "None" if answer is None else f"a {type(answer).__name__}"
-                raise GatebenchError(f"`{name}` returned {found}; it must return True or False")
+                raise wrong_answer(f"`{name}`", answer, "True or False")
             return bool(answer)
 
         def verdict(attempt: Attempt) -> Verdict:
