@@ -33,6 +33,12 @@ def test_the_evidence_may_be_empty(study, edit):
     assert json.loads(stored("evidence"))["observations"] == []
 
 
+def test_a_zone_without_its_colon_is_understood(study, edit):
+    edit(S5, lambda capture: capture.update(captured_at="2025-01-07 14:00:00+0530"))
+    study(f"oracle . {S5}")
+    assert json.loads(stored("capture"))["captured_at"] == "2025-01-07T14:00:00+05:30"
+
+
 def test_artifacts_are_spelled_as_go_spells_them():
     assert encode({"a": ["<é&", 1.0, 0.5], "b": []}).decode() == (
         '{\n  "a": [\n    "\\u003cé\\u0026",\n    1,\n    0.5\n  ],\n  "b": []\n}\n'

@@ -105,7 +105,8 @@ def _digest(text: str) -> str:
 
 
 def _time(text: str) -> str:
-    time = text.strip().upper().replace(" ", "T")
+    # strftime writes a zone as +0100.
+    time = re.sub(r"([+-]\d\d)(\d\d)$", r"\1:\2", text.strip().upper().replace(" ", "T"))
     if not _TIME.fullmatch(time):
         raise ValueError(f"{quoted(text)} is not a time with a zone, such as 2025-01-31T09:00:00Z")
     second(time)  # Raises for a day or an hour that does not exist.
