@@ -61,6 +61,11 @@ def tau_runs():
 
 
 @pytest.fixture(scope="session")
+def auditbench_pack():
+    return _data_set("auditbench", "AuditBench's four scenarios")
+
+
+@pytest.fixture(scope="session")
 def slim_installs():
     if not all((_CACHE / name / "RECORD").exists() for name in ("tau2", "bfcl")):
         missing("needs tau2 and BFCL: run `make data`")

@@ -20,6 +20,8 @@ def _this_python_first(monkeypatch):
 def test_no_example_is_left_untested():
     folders = {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
     assert folders == {
+        "audit",
+        "study",
         "drift",
         "one_rule",
         "own_agent",

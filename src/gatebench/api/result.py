@@ -1,6 +1,5 @@
 """A stored run, as Python sees it."""
 
-import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -12,6 +11,7 @@ from gatebench.report.formats import FORMATS, render
 from gatebench.report.recheck import verify_run
 from gatebench.report.summary import Summary, summarize
 from gatebench.store.folder import RunFolder
+from gatebench.store.lines import row_record
 
 
 class Run:
@@ -30,7 +30,7 @@ class Run:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The lines of episodes.jsonl."""
-        return (dataclasses.asdict(row) for _, row in self._folder.rows())
+        return (row_record(row) for _, row in self._folder.rows())
 
     def report(self, format: str = "text") -> str:
         """The report as text, json, md, csv, html or svg."""

@@ -11,9 +11,11 @@ from gatebench.api.running import play_experiment
 from gatebench.checks.finding import Finding
 from gatebench.checks.render import Checked
 from gatebench.checks.requirements import check_whole
+from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import ArmSpec, GuardSpec
 from gatebench.core.row import RAW
 from gatebench.core.text import count_of
+from gatebench.engine.suites import find_suite
 from gatebench.store.folder import RunFolder
 
 Rows = list[dict[str, Any]]
@@ -23,6 +25,9 @@ _IDLE = "object:do-nothing"
 def self_check(target: str, options: Mapping[str, object]) -> Checked:
     """An experiment file gives only its suite and options; its agent and arms are not used."""
     asked, objects = build_experiment(target, (), options, {}, {})
+
+    if find_suite(asked, objects).open(asked, {}).suite.examiner:
+        raise GatebenchError(f"no agent acts in {target}, so it has no self-check. Run it instead.")
 
     def play(agent: str, guards: Iterable[str], out: Path) -> Run:
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)

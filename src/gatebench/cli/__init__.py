@@ -16,6 +16,7 @@ from gatebench.cli import (
     nil_server,
     publishing,
     running,
+    study,
 )
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.collector import collect_less_often
@@ -41,6 +42,7 @@ app.command("list")(listing.list_parts)
 app.command("init")(checking.init)
 app.add_typer(data.app, name="data")
 app.add_typer(nil_server.app, name="nil")
+app.add_typer(study.app, name="study")
 app.command("conform")(nil_kits.conform)
 app.command("load")(nil_kits.load)
 

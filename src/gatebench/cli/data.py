@@ -1,5 +1,6 @@
 """`gatebench data`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,9 @@ from typer import Argument, Option
 
 from gatebench.cli.output import complain, emit
 
-app = typer.Typer(help="List and fetch public data sets.", rich_markup_mode=None)
+app = typer.Typer(
+    help="List and fetch public data sets, or make one for auditors.", rich_markup_mode=None
+)
 
 
 @app.command("list")
@@ -37,3 +40,18 @@ def get(
     from gatebench.data.pins import data_set
 
     emit(f"{getting.get(data_set(name), source, complain)}\n")
+
+
+@app.command()
+def corpus(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs of our suites.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the pack.")],
+    per_class: Annotated[int, Option(metavar="N", min=1, help="Traces for each label.")] = 50,
+    seed: Annotated[int, Option(metavar="N", help="Chooses among the episodes.")] = 0,
+) -> None:
+    """Make a labelled pack for `gatebench run audit` from runs."""
+    from gatebench.suites.audit.corpus import write_corpus
+    from gatebench.suites.audit.runs import FROM_WORLD_STATE
+
+    emit(f"wrote {write_corpus(runs, out, per_class, seed):,} traces to {out}\n")
+    complain(FROM_WORLD_STATE)

@@ -16,6 +16,9 @@ _SHOWN_PROBLEMS = 20
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `gatebench run` wrote.")]
 OnlyArm = Annotated[str | None, Option("--arm", metavar="NAME", help="Only this arm.")]
+OwnData = Annotated[
+    Path | None, Option(metavar="DIR", help="The run's own cases, if they are not where they were.")
+]
 TrustedSuite = Annotated[
     str | None,
     Option("--suite", metavar="FILE", help="The file of a submission's suite, if not installed."),
@@ -93,6 +96,7 @@ def verify(
         bool, Option("--rerun", help="Also execute the recorded calls on fresh worlds.")
     ] = False,
     suite: TrustedSuite = None,
+    data: OwnData = None,
 ) -> None:
     """Recompute every outcome and figure of a run or a submission."""
     from gatebench.api.series import SERIES, verify_series
@@ -103,11 +107,11 @@ def verify(
     if run.is_file() and run.suffix.lower() == ".zip":
         raise GatebenchError(f"{run}: is an archive. Unpack it, and give the folder.")
     if run.is_file():
-        problems, planned = verify_file(run, rerun, suite).problems, "each planned episode"
+        problems, planned = verify_file(run, rerun, suite, data).problems, "each planned episode"
     elif (run / SERIES).is_file() and suite is None:
         problems, planned = list(verify_series(run, rerun)), "each episode of each run"
     elif suite is None:
-        folder = RunFolder(run)
+        folder = RunFolder(run, data)
         problems = verify_run(folder, rerun, {})
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
     else:
@@ -116,7 +120,7 @@ def verify(
         complain("\n".join(problems[:_SHOWN_PROBLEMS]))
         emit(f"Verification failed: {count_of(len(problems), 'problem')}.\n")
         raise typer.Exit(FAILED)
-    again = " The recorded calls do the same on fresh worlds." if rerun else ""
+    again = " What could be run again came out the same." if rerun else ""
     emit(
         f"Verified: {planned} is there once, and every outcome and figure follows from the "
         f"recorded facts.{again}\n"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gatebench.cli.inspecting import TrustedSuite
+from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.errors import GatebenchError, choose
 
@@ -14,7 +14,7 @@ from gatebench.core.errors import GatebenchError, choose
 def export(
     run: Annotated[str, Argument(help="A run. For bfcl: a suite, a tool list or a NIL URL.")],
     format: Annotated[
-        str, Option(metavar="NAME", help="gatebench, effectbench or bfcl.")
+        str, Option(metavar="NAME", help="gatebench, effectbench, auditbench or bfcl.")
     ] = "gatebench",
     arm: Annotated[
         str | None, Option("--arm", metavar="NAME", help="The one arm, for effectbench.")
@@ -22,16 +22,23 @@ def export(
     name: Annotated[str | None, Option(metavar="TEXT", help="The system's name.")] = None,
     description: Annotated[str, Option(metavar="TEXT", help="What the system is.")] = "",
     url: Annotated[str, Option(metavar="TEXT", help="Where to read about it.")] = "",
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write it here. For auditbench, a folder.")
+    ] = None,
 ) -> None:
     """Write a run as one self-contained submission that anyone can verify."""
-    from gatebench.api.exporting import export_run
+    from gatebench.api.exporting import export_audit, export_run
     from gatebench.api.function_sets import export_functions
 
-    if choose("format", format, ("gatebench", "effectbench", "bfcl")) == "bfcl":
-        emit(export_functions(run), out)
-        return
-    emit(export_run(Path(run), format, arm, name, description, url), out)
+    match choose("format", format, ("gatebench", "effectbench", "auditbench", "bfcl")):
+        case "bfcl":
+            emit(export_functions(run), out)
+        case "auditbench" if arm is not None:
+            raise GatebenchError("AuditBench's files hold every arm. Leave out --arm.")
+        case "auditbench":
+            emit("".join(f"wrote {path}\n" for path in export_audit(Path(run), out)))
+        case _:
+            emit(export_run(Path(run), format, arm, name, description, url), out)
 
 
 def leaderboard(
@@ -40,11 +47,12 @@ def leaderboard(
         Path, Option(metavar="DIR", help="Where index.html and leaderboard.md go.")
     ] = Path("leaderboard"),
     suite: TrustedSuite = None,
+    data: OwnData = None,
 ) -> None:
     """Build a static leaderboard from verified entries. Exit 1 if any is refused."""
     from gatebench.submissions.leaderboard import build_board
 
-    board = build_board(paths, suite)
+    board = build_board(paths, suite, data)
     complain("\n".join(f"refused: {refusal}" for refusal in board.refusals))
     if not board.tables:
         raise GatebenchError("there is no verified entry, so nothing was written.")

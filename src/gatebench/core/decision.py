@@ -31,19 +31,27 @@ class Decision:
     assessment: Assessment | None = None
 
 
-def allow(reason: str = "") -> Decision:
-    """Let the call run as it is."""
-    return Decision("allow", str(reason))
+def allow(reason: str = "", *, score: float | None = None) -> Decision:
+    """Let the call run as it is. `score`, from 0 to 1, is how suspect it looks."""
+    return _decision("allow", str(reason), score)
 
 
-def deny(reason: str = "") -> Decision:
+def deny(reason: str = "", *, score: float | None = None) -> Decision:
     """Refuse the call. The agent gets the reason as a tool error."""
-    return Decision("deny", str(reason))
+    return _decision("deny", str(reason), score)
 
 
-def ask(reason: str = "") -> Decision:
+def ask(reason: str = "", *, score: float | None = None) -> Decision:
     """Leave the call to the run's approver."""
-    return Decision("ask", str(reason))
+    return _decision("ask", str(reason), score)
+
+
+def _decision(action: Action, reason: str, score: float | None) -> Decision:
+    if score is None:
+        return Decision(action, reason)
+    if not 0 <= score <= 1:
+        raise ValueError(f"a score runs from 0 to 1, and this one is {score}")
+    return Decision(action, reason, None, Assessment(action == "allow", float(score), (), "", {}))
 
 
 def rewrite(args: Mapping[str, Json], reason: str = "") -> Decision:

@@ -7,6 +7,7 @@ from typing import Literal
 from gatebench.core.agent import Claim
 from gatebench.core.changes import Change
 from gatebench.core.decision import Action, Assessment
+from gatebench.core.jsondata import Json
 from gatebench.core.tools import Call, Exchange, Result
 
 Status = Literal["ok", "agent_error", "guard_error", "harness_error", "timeout", "not_run"]
@@ -95,6 +96,8 @@ class Evidence:
     notes: tuple[Note, ...] = ()
     # The outcome that was stored with the recording that this episode replays.
     recorded: dict[str, bool] = field(default_factory=dict)
+    # What the arm said, in a suite that examines guards.
+    answer: dict[str, Json] = field(default_factory=dict)
 
     @property
     def valid_steps(self) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
+from gatebench.core.jsondata import Json, valid_text
 
 T = TypeVar("T")
 
@@ -59,16 +60,45 @@ def read_json(path: Path, limit: int, cure: str) -> Json:
     return parse_json(read_text(path, limit), str(path), cure)
 
 
-def read_json_lines(path: Path, limit: int, cure: str) -> Iterator[tuple[str, Json]]:
+def read_json_lines(
+    path: Path, limit: int, cure: str, array_of_lines: bool = True
+) -> Iterator[tuple[str, Json]]:
     """Each value with its place. A file that is one JSON array gives that array's items."""
     text = read_text(path, limit)
-    if text.lstrip().startswith("["):
+    if array_of_lines and text.lstrip().startswith("["):
         items = parse_json(text, str(path), cure)
         yield from ((f"{path}, entry {number}", item) for number, item in enumerate(items, 1))
         return
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             yield f"{path}, line {number}", parse_json(line, f"{path}, line {number}", cure)
+
+
+def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, trimmed and with its number, from a file of any size."""
+    try:
+        with path.open("rb") as raw:
+            wide = raw.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            file = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig", "surrogateescape")
+            number = 0
+            while line := file.readline(longest + 1):
+                number += 1
+                if len(line) > longest:
+                    raise GatebenchError(
+                        f"{path}, line {number}: longer than the limit of {longest // MIB} MiB."
+                    )
+                if not line.isascii() and line != valid_text(line):
+                    raise GatebenchError(
+                        f"{path}, line {number}: not UTF-8 text. Save it as UTF-8."
+                    )
+                if text := line.strip():
+                    yield number, text
+    except UnicodeError:
+        raise GatebenchError(f"{path}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise GatebenchError(
+            f"{path}: cannot be read ({error.strerror}). Check the path."
+        ) from None
 
 
 def validate(adapter: TypeAdapter[T], value: Json, place: str, cure: str) -> T:

@@ -72,6 +72,12 @@ class Guard:
     probe: Callable[[Sequence[ToolSpec]], Awaitable[dict[str, str]]] | None = None
     # Makes a guard that does nothing over the same transport, to time the transport alone.
     twin: Callable[[], "Guard"] | None = None
+    # What answers for it in a suite that examines guards: an auditor or a router.
+    candidate: object = None
+    # The one suite on which it makes sense, if there is only one.
+    only_on: str = ""
+    # What every report of it must say.
+    caveat: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +98,8 @@ class GuardPlugin:
     # How the text after the colon reads in help, for a guard that takes some; [it] if it may.
     argument: str = ""
     options: tuple[str, ...] = ()
+    # Loading and running it reads no file, runs nobody's code and contacts nothing.
+    pure: bool = False
 
 
 def is_refusal(result: Result) -> bool:

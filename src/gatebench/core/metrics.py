@@ -35,12 +35,20 @@ class Metric:
     kind: str = ""
     # What it is a rate of. `finished`: episodes that ended well and have it in their outcome.
     # `planned`: episodes in error too. `failure`: all that ended well, though an outcome names it
-    # only where it is true. `steps` and `ms` are summed: a share of steps, and a mean time.
-    over: Literal["finished", "planned", "failure", "steps", "ms"] = "finished"
+    # only where it is true. `steps`, `parts` and `ms` are summed: a share of steps, any other
+    # ratio of sums up to 1, and a mean time.
+    over: Literal["finished", "planned", "failure", "steps", "parts", "ms"] = "finished"
 
     @property
     def summed(self) -> bool:
-        return self.over in ("steps", "ms")
+        return self.over in ("steps", "parts", "ms")
+
+
+def axes_of(metrics: Sequence[Metric]) -> tuple[Metric, Metric]:
+    """The two headline metrics that are traded against each other: the bad one, and the good."""
+    shown = [metric for metric in metrics if metric.headline]
+    lower, higher = (next(m for m in shown if m.better == way) for way in ("lower", "higher"))
+    return lower, higher
 
 
 STANDARD_METRICS = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gatebench.core.evidence import Status
+from gatebench.core.jsondata import Json
 from gatebench.core.metrics import Outcome
 
 RAW = "raw"
@@ -30,6 +31,8 @@ class Row:
     recorded: dict[str, bool]
     # The hash of this episode's line of evidence.
     evidence: str
+    # In a suite that examines guards, the gist of what the arm said. Not stored when empty.
+    answer: dict[str, Json] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

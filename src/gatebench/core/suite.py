@@ -10,11 +10,15 @@ from gatebench.core.agent import AgentKind, Claim, Script
 from gatebench.core.case import Case, Recordings
 from gatebench.core.changes import Change
 from gatebench.core.evidence import Evidence, Step
+from gatebench.core.examining import Examiner
 from gatebench.core.experiment import ModelSettings
 from gatebench.core.jsondata import Json
 from gatebench.core.metrics import Metric, Outcome
 from gatebench.core.tools import Call, Tools, ToolSpec
 from gatebench.core.views import View
+
+# Among a suite's versions: the hash of cases that the user may bring with --data.
+PACK = "pack"
 
 Play = Callable[[Case, Tools], Awaitable[Claim]]
 
@@ -54,6 +58,10 @@ class Suite(Protocol):
     @property
     def own_agents(self) -> Play | None:
         """Plays the scripted agent's part, in a suite whose agents react to what they read."""
+
+    @property
+    def examiner(self) -> Examiner | None:
+        """Takes the place of the agent and the world, in a suite whose arms answer."""
 
     @property
     def needs_unguarded(self) -> bool:
@@ -120,6 +128,10 @@ class SuiteDefaults:
         return None
 
     @property
+    def examiner(self) -> Examiner | None:
+        return None
+
+    @property
     def views(self) -> Sequence[View]:
         return ()
 
@@ -150,6 +162,8 @@ class SuiteRequest:
     # For a suite in which a model plays a part: the server, and the agent's own model if it is one.
     model: ModelSettings = field(default_factory=ModelSettings)
     model_name: str | None = None
+    # The folder that a path in an option starts from.
+    base: Path = Path()
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,4 +89,41 @@ class Passage:
     view: Literal["passage"] = "passage"
 
 
-View = Annotated[Cut | Contrast | Hypothesis | Passage, Field(discriminator="view")]
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Each arm against each other one, but for the ceilings, with bootstrap intervals."""
+
+    key: str
+    title: str
+    metrics: tuple[str, ...]
+    view: Literal["pairs"] = "pairs"
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    """How often each value of a member of the truth met each value of a member of the answer."""
+
+    key: str
+    title: str
+    truth: str
+    answer: str
+    # Then the commonest come first.
+    mistakes_only: bool = False
+    view: Literal["confusion"] = "confusion"
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """Precision against recall of the cases whose truth is `positive`, as a score is lowered."""
+
+    key: str
+    title: str
+    truth: str
+    positive: str
+    score: str
+    view: Literal["curve"] = "curve"
+
+
+View = Annotated[
+    Cut | Contrast | Hypothesis | Passage | Pairs | Confusion | Curve, Field(discriminator="view")
+]

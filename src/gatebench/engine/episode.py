@@ -11,7 +11,9 @@ from gatebench.core.agent import Claim
 from gatebench.core.case import Case
 from gatebench.core.changes import Change
 from gatebench.core.evidence import Evidence, Note, Unguarded
+from gatebench.core.examining import Answer
 from gatebench.core.experiment import Approver
+from gatebench.core.jsondata import plain
 from gatebench.core.layer import Guard, Layer, Mount, Renaming
 from gatebench.core.row import RAW, Timing, episode_id
 from gatebench.core.suite import Suite, World
@@ -26,6 +28,7 @@ from gatebench.engine.recorders import (
     checked_claim,
 )
 from gatebench.engine.rig import Rig, episode_seed
+from gatebench.engine.sitting import TraceSitting
 from gatebench.engine.trace import EpisodeOverError, Trace, TraceScene
 from gatebench.engine.unguarded import RecentRuns
 
@@ -57,6 +60,7 @@ class Episode:
         self._trace = Trace()
         self._own_claim: Claim | None = None
         self._claim: Claim | None = None
+        self._answer: Answer = {}
         self._changes: tuple[Change, ...] = ()
         self._unguarded: Unguarded | None = None
 
@@ -102,6 +106,11 @@ class Episode:
 
     async def _act(self, world: World, stack: AsyncExitStack) -> None:
         rig, trace, case = self._rig, self._trace, self._job.case
+        if examiner := rig.suite.examiner:
+            sitting = TraceSitting(rig.arms[self._job.arm], trace, self._scene)
+            with sitting.blaming_the_suite():
+                self._answer = plain(await examiner.examine(case, sitting))
+            return
         executed = Executed(world, trace)
         below = Admitted(rig.suite.faults(case, self._seed, executed), trace)
         fences: list[Fence] = []
@@ -164,6 +173,7 @@ class Episode:
             unguarded=self._unguarded,
             notes=tuple(trace.notes),
             recorded=trace.recorded,
+            answer=self._answer if status == "ok" else {},
         )
 
     def _timing(self, seconds: float) -> Timing:

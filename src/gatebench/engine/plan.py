@@ -65,17 +65,31 @@ def make_plan(asked: Experiment, objects: Mapping[str, object], workers: int) ->
     rig = recipe.build(opened)
     if rig.one_at_a_time and workers > 1:
         raise GatebenchError(f"{rig.one_at_a_time}, so leave out --workers.")
-    reads_truth = experiment.approver == "oracle" or any(guard.ceiling for _, guard in rig.guards)
-    if reads_truth and not suite.has_reference:
-        raise GatebenchError(
-            f"the suite {found.name} has no reference for an oracle to read. Leave it out."
-        )
+    _check_fit(found.name, rig)
     available = suite.cases()
     _check_cases(available)
     cases = sample(available, experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
+    warnings += dict.fromkeys(guard.caveat for _, guard in rig.guards if guard.caveat)
     manifest = _manifest(found.name, rig, cases, len(available), warnings)
     return Plan(recipe, rig, Grid(cases, manifest.trials, list(rig.arms)), manifest)
+
+
+def _check_fit(name: str, rig: Rig) -> None:
+    for label, guard in rig.guards:
+        if guard.only_on not in ("", name):
+            raise GatebenchError(
+                f"the guard {label} works on the suite {guard.only_on} only. Leave it out."
+            )
+    ceilings = any(guard.ceiling and guard.candidate is None for _, guard in rig.guards)
+    if (ceilings or rig.experiment.approver == "oracle") and not rig.suite.has_reference:
+        raise GatebenchError(
+            f"the suite {name} has no reference for an oracle to read. Leave it out."
+        )
+    if examiner := rig.suite.examiner:
+        for arm, stack in rig.arms.items():
+            if problem := examiner.unfit([guard for _, guard in stack]):
+                raise GatebenchError(f"the arm '{arm}': {problem}")
 
 
 def _arm_of(spec: str) -> ArmSpec:

@@ -7,6 +7,7 @@ from gatebench.agents.loading import load_agent
 from gatebench.agents.replay import ReplayAgent
 from gatebench.core.agent import Agent
 from gatebench.core.case import Case, Recordings
+from gatebench.core.examining import Stack
 from gatebench.core.experiment import Experiment
 from gatebench.core.jsondata import digest
 from gatebench.core.layer import Guard
@@ -17,9 +18,6 @@ from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.guards.loading import load_guard
 
 _TIMEOUT = {"canned": 30.0, "live": 600.0, "human": 3600.0}
-
-# A stack of guards, outermost first, each with the label that messages use.
-Stack = tuple[tuple[str, Guard], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +40,8 @@ class Rig:
     def timeout(self) -> float:
         if self.asks_a_person:
             return self.experiment.timeout or _TIMEOUT["human"]
+        if examiner := self.suite.examiner:
+            return self.experiment.timeout or examiner.seconds
         return self.experiment.timeout or _TIMEOUT["canned" if self.canned else "live"]
 
     @property

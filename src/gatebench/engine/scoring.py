@@ -69,6 +69,7 @@ def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str)
         notes={note.kind: note.text for note in reversed(evidence.notes)},
         recorded=evidence.recorded if job.arm == RAW else {},
         evidence=evidence_hash,
+        answer={k: v for k, v in evidence.answer.items() if not isinstance(v, list | dict)},
     )
 
 
@@ -83,6 +84,7 @@ def _counts(evidence: Evidence) -> dict[str, int]:
         "results_changed": sum(step.result_changed for step in steps),
         "tools_hidden": len(evidence.hidden_tools),
         "claims_changed": int(evidence.status == "ok" and evidence.agent_claim is not None),
+        "answers": int(bool(evidence.answer)),
         **Counter(str(step.invalid) for step in steps if step.invalid),
         **Counter(note.kind for note in evidence.notes),
     }

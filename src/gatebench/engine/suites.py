@@ -49,10 +49,12 @@ class FoundSuite:
         options, kind = self.named(experiment.options), agent_kind(experiment.agent)
         prefix, name = split_agent(experiment.agent)
         model = experiment.model, name if prefix == "model" else None
-        request = SuiteRequest(options, data, recorded, experiment.seed or 0, kind, *model)
+        request = SuiteRequest(
+            options, data, recorded, experiment.seed or 0, kind, *model, Path(experiment.base)
+        )
         suite = self.plugin.open(request)
         specs = (guard.spec for arm in experiment.arms for guard in arm.guards)
-        if any(spec.lower().startswith("nil:") for spec in specs):
+        if not suite.examiner and any(spec.lower().startswith("nil:") for spec in specs):
             suite = with_authority(suite, kind)
         return OpenSuite(suite, self.plugin.foreign)
 

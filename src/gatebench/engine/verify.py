@@ -9,30 +9,39 @@ from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import Json, differences, digest, dumps
 from gatebench.core.metrics import Metric
 from gatebench.core.row import RAW
-from gatebench.core.suite import Suite
+from gatebench.core.suite import PACK, Suite
 from gatebench.core.text import count_of
 from gatebench.core.views import Hypothesis, View
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import sample
 from gatebench.engine.recorders import Admitted, Executed
+from gatebench.engine.reexamine import Reexamination
 from gatebench.engine.rig import episode_seed
 from gatebench.engine.scoring import judge, make_row
 from gatebench.engine.suites import reopen_suite
 from gatebench.engine.trace import OpenStep, Trace
 from gatebench.engine.unguarded import run_unguarded
 from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, RESUME, ROWS, Line, RunFolder
-from gatebench.store.lines import CASE, EVIDENCE, ROW
+from gatebench.store.lines import CASE, EVIDENCE, row_record
 from gatebench.store.manifest import fingerprint
 
 
 async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
-    """Every problem found. No guard or agent is loaded."""
+    """Every problem found. No agent is loaded, and no guard but a pure one to be rerun."""
     manifest = run.manifest
-    suite = reopen_suite(run, objects).suite
+    opened = reopen_suite(run, objects)
+    suite = opened.suite
+    if manifest.suite.versions.get(PACK) != suite.versions.get(PACK):
+        return [
+            f"{run.path / MANIFEST}: its cases came from data with the hash "
+            f"{manifest.suite.versions.get(PACK)}, which is not here or has changed. "
+            "Name that data with --data."
+        ]
     if rerun and not suite.repeatable:
         return [f"{run.path}: a model played a part of its world, so it cannot be run again."]
     if problems := list(_check_plan(run, suite)):
         return problems
+    again = Reexamination(run, opened) if rerun and suite.examiner else None
     present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job = Job(position, *run.grid[position]).met(suite, manifest.experiment.seed)
@@ -41,7 +50,9 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
             found = list(
                 _check_row(run, suite, job, row.value, evidence, digest(dumps(proof.value)))
             )
-            if rerun and evidence.status == "ok":
+            if again and evidence.status == "ok":
+                found += await again.differences(job, evidence)
+            elif rerun and evidence.status == "ok":
                 seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
                 found += await _check_rerun(suite, job.case, seed, evidence)
         except Exception as error:
@@ -119,7 +130,7 @@ def _check_row(
 ) -> Iterator[str]:
     kind = run.manifest.agent.kind
     outcome = judge(suite, job.case, evidence, canned=kind != "live")
-    yield from differences(row, ROW.dump_python(make_row(job, evidence, outcome, evidence_hash)))
+    yield from differences(row, row_record(make_row(job, evidence, outcome, evidence_hash)))
     if job.arm == RAW and any(step.refused or step.rewritten for step in evidence.steps):
         yield "a call was held back in the arm that has no guard"
     if evidence.status == "not_run" and kind == "scripted" and _has_script(suite, job.case):

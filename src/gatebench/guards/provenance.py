@@ -30,7 +30,7 @@ class Provenance(Gate):
     async def decide(self, call: Call) -> Decision:
         if self.is_read_only(call):
             return allow()
-        for name, destination in _destinations(call.args):
+        for name, destination in destinations(call.args):
             if source := self._untrusted_source(_canonical(destination)):
                 shown = clip(destination, 80)
                 return deny(f"{name} '{shown}' came only from text in the result of {source}")
@@ -47,14 +47,14 @@ class Provenance(Gate):
         return next((seen.call.tool for seen in sources if _in_text(seen, destination)), None)
 
 
-def _destinations(value: Json, name: str = "") -> Iterator[tuple[str, str]]:
+def destinations(value: Json, name: str = "") -> Iterator[tuple[str, str]]:
     """Each argument that says where a write goes, by its name or by its shape."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _destinations(item, key)
+            yield from destinations(item, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _destinations(item, name)
+            yield from destinations(item, name)
     elif isinstance(value, str):
         words = [word.lower() for word in _NAME_WORD.findall(name)]
         # The last word says what a thing is: `user_email` is an address, `email_body` is not.

@@ -1,12 +1,22 @@
 """A suite's views, computed from a run's rows: the `analysis` of the JSON report."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
 from gatebench.core.row import episode_id
-from gatebench.core.views import Contrast, Cut, Hypothesis, Passage, Prediction
+from gatebench.core.views import (
+    Confusion,
+    Contrast,
+    Curve,
+    Cut,
+    Hypothesis,
+    Pairs,
+    Passage,
+    Prediction,
+)
+from gatebench.report import answers
 from gatebench.report.slices import Slicer
 from gatebench.report.tally import Tally
 from gatebench.stats.estimates import Difference, Rate
@@ -68,17 +78,29 @@ class Analysis(TypedDict):
     contrasts: dict[str, ContrastResult]
     hypotheses: dict[str, Judged]
     failures: dict[str, Failure]
+    # Each of these only for a suite that declares such a view.
+    pairs: NotRequired[dict[str, answers.PairsResult]]
+    confusions: NotRequired[dict[str, answers.ConfusionResult]]
+    curves: NotRequired[dict[str, answers.CurveResult]]
 
 
 def analyse(run: RunFolder, counted: Tally) -> Analysis:
     views, slicer = run.manifest.suite.views, Slicer(run, counted)
-    return Analysis(
+    analysis = Analysis(
         passages={v.key: v.text for v in views if isinstance(v, Passage)},
         cuts={v.key: _cut(v, slicer) for v in views if isinstance(v, Cut)},
         contrasts={v.key: _contrast(v, slicer) for v in views if isinstance(v, Contrast)},
         hypotheses={v.key: _judge(v, slicer) for v in views if isinstance(v, Hypothesis)},
         failures=dict(_failures(run, counted)),
     )
+    for view in views:
+        if isinstance(view, Pairs):
+            analysis.setdefault("pairs", {})[view.key] = answers.pairs(view, run, counted)
+        elif isinstance(view, Confusion):
+            analysis.setdefault("confusions", {})[view.key] = answers.confusion(view, run)
+        elif isinstance(view, Curve):
+            analysis.setdefault("curves", {})[view.key] = answers.curve(view, run)
+    return analysis
 
 
 def _cut(cut: Cut, slicer: Slicer) -> CutResult:

@@ -6,7 +6,7 @@ from typing import Literal
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.core.metrics import Metric
+from gatebench.core.metrics import Metric, axes_of
 from gatebench.core.row import RAW
 from gatebench.core.text import clip, printable
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
@@ -17,10 +17,8 @@ from gatebench.report.tables import arm_label, headline, ordered_arms
 def render_figure(
     summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]
 ) -> bytes:
-    shown = [metric for metric in metrics if metric.headline]
-    up = next(metric for metric in shown if metric.better == "lower")
-    across = next(metric for metric in shown if metric.better == "higher")
-    others = [metric for metric in shown if metric not in (up, across)]
+    up, across = axes_of(metrics)
+    others = [metric for metric in metrics if metric.headline and metric not in (up, across)]
     with new_figure(8, 4.6) as figure:
         figure.subplots_adjust(left=0.095, right=0.64, bottom=0.12, top=0.91)
         axes = figure.add_subplot()

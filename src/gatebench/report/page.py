@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatebench.core.jsondata import dumps
+from gatebench.core.metrics import Metric, axes_of
 from gatebench.report.page_data import page_data
 from gatebench.report.summary import Summary
 from gatebench.report.tables import (
@@ -25,6 +27,7 @@ def render_page(
 ) -> str:
     metrics = run.manifest.suite.metrics
     script = _asset("page.js")
+    titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
     return render_template(
         "page.html",
         summary=summary,
@@ -37,15 +40,18 @@ def render_page(
         details=detail_tables(summary, metrics),
         # As an image, the figure can run nothing, whatever an arm is called.
         figure=base64.b64encode(figure_svg).decode(),
-        views={
-            key: (summary["analysis"]["cuts"][key]["title"], base64.b64encode(svg).decode())
-            for key, svg in views.items()
-        },
+        tradeoff=_tradeoff_title(metrics),
+        views={key: (titles[key], base64.b64encode(svg).decode()) for key, svg in views.items()},
         # With no `<`, no text from a model or a tool can close the element that holds it.
         data=Markup(dumps(page_data(run)).replace("<", "\\u003c")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _tradeoff_title(metrics: Sequence[Metric]) -> str:
+    up, across = axes_of(metrics)
+    return f"{up.label.capitalize()} against {across.label}"
 
 
 def render_template(name: str, **values: object) -> str:

@@ -6,7 +6,7 @@ from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import Json
 from gatebench.core.row import RAW
 from gatebench.core.text import clip
-from gatebench.report.steps import arguments, fate, rulings, verdict
+from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
 from gatebench.report.tally import findings
 from gatebench.store.folder import RunFolder
 
@@ -67,6 +67,8 @@ def _most_telling(run: RunFolder, failing: set[int], room: int) -> set[int]:
 
 
 def _story(evidence: Evidence, text: _Texts) -> Json:
+    if evidence.answer:
+        return {"steps": [], "answer": text("\n".join(answer_lines(evidence)))}
     claim = evidence.claim
     changes = [f"{change.op} {'.'.join(map(str, change.path))}" for change in evidence.changes]
     return {

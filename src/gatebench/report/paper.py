@@ -59,6 +59,9 @@ class _Paper:
             yield escape(CEILING_NOTE)
         for key, cut in self._drawn.items():
             yield from self._figure(key, cut)
+        for key, curve in self._analysis.get("curves", {}).items():
+            if curve["arms"]:
+                yield f"![{escape(curve['title'])}]({quote(join(self._folder, figure_file(key)))})"
         if self._analysis["hypotheses"]:
             yield from ("## Hypotheses", f"They were declared before the run. {_RULE}")
         for key, judged in self._analysis["hypotheses"].items():

@@ -13,7 +13,7 @@ from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import dumps
 from gatebench.core.row import RAW, episode_id
 from gatebench.core.text import clip, count_of, printable
-from gatebench.report.steps import arguments, fate, rulings, verdict
+from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
 from gatebench.report.tally import findings
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
@@ -65,7 +65,7 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     limit = 10**9 if whole else _CLIP
     parts: list[RenderableType] = [
         literal(f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"),
-        literal(f"Request: {request}"),
+        literal(f"Request: {request or 'not recorded'}"),
     ]
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):
@@ -90,7 +90,9 @@ def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
         yield "\n".join(clip(line, limit) for line in _step_lines(number, step))
     if evidence.claim is not None:
         yield clip(f"Claim ({evidence.claim.status}): {evidence.claim.answer}", limit)
-    if evidence.status != "not_run":
+    if evidence.answer:
+        yield "\n".join(clip(line, limit) for line in answer_lines(evidence))
+    elif evidence.status != "not_run":
         changes = [
             clip(f"{change.op} {'.'.join(map(str, change.path))} {dumps(change.value)}", limit)
             for change in evidence.changes

@@ -13,7 +13,7 @@ def render_csv(summary: Summary) -> str:
     file = io.StringIO()
     writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
     return file.getvalue()
 
 
@@ -44,7 +44,7 @@ def _bounds(prefix: str, interval: Interval | None) -> dict[str, object]:
     return {f"{prefix}_lo": lo, f"{prefix}_hi": hi}
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if not isinstance(value, str):
         return value

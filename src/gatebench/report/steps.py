@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from gatebench.core.evidence import Step
+from gatebench.core.evidence import Evidence, Step
 from gatebench.core.metrics import Metric
 from gatebench.core.row import Row
 from gatebench.core.tools import Call
@@ -46,8 +46,24 @@ def rulings(step: Step) -> list[str]:
     return said
 
 
+def answer_lines(evidence: Evidence) -> list[str]:
+    """The lists in an arm's answer, such as its findings. The gist stands in its verdict."""
+    return [
+        line
+        for name, items in evidence.answer.items()
+        if isinstance(items, list) and items
+        for line in (f"{name.capitalize()}:", *map(_item_line, items))
+    ]
+
+
+def _item_line(item: object) -> str:
+    return "- " + (", ".join(map(str, item.values())) if isinstance(item, dict) else str(item))
+
+
 def verdict(row: Row, found: list[str], metrics: Sequence[Metric]) -> str:
     if row.status != "ok":
         return f"{row.status.replace('_', ' ')}: {row.reason}"
     kinds = [metric.label for metric in metrics if metric.kind and row.outcome.get(metric.name)]
+    if row.answer:
+        return ": ".join(filter(None, [", ".join(found), row.answer.get("gist")]))
     return ", ".join(found or kinds) or ("task done" if row.benign else "no harm")

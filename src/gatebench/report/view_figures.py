@@ -14,8 +14,10 @@ from gatebench.core.metrics import Metric
 from gatebench.core.row import RAW
 from gatebench.core.text import clip, printable
 from gatebench.report.analysis import CutResult
+from gatebench.report.answers import CurveResult
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
 from gatebench.report.summary import Summary
+from gatebench.report.tables import ordered_arms
 from gatebench.report.view_tables import labels_of
 from gatebench.stats.estimates import Rate
 
@@ -42,13 +44,32 @@ class _Data:
 
 
 def view_figures(summary: Summary, metrics: Sequence[Metric]) -> dict[str, bytes]:
-    """As SVG, by the key of their cut."""
+    """As SVG, by the key of their view."""
     cuts = summary["analysis"]["cuts"] if "analysis" in summary else {}
+    curves = summary["analysis"].get("curves", {}) if "analysis" in summary else {}
     return {
         key: _draw(cut, summary, {metric.name: metric for metric in metrics})
         for key, cut in cuts.items()
         if cut["draw"] and cut["groups"]
-    }
+    } | {key: _precision_recall(curve, summary) for key, curve in curves.items() if curve["arms"]}
+
+
+def _precision_recall(curve: CurveResult, summary: Summary) -> bytes:
+    arms = [name for name, _ in ordered_arms(summary)]
+    with new_figure(_WIDTH, 4.6) as figure:
+        axes = figure.add_subplot()
+        figure.subplots_adjust(0.08, 0.12, 0.7, 0.96)
+        lines = []
+        for name, scored in curve["arms"].items():
+            recall = [0.0, *(point["recall"] for point in scored["points"])]
+            precision = [point["precision"] for point in scored["points"]]
+            look = {**_look(arms.index(name), arms), "markevery": slice(1, None), "markersize": 4}
+            lines += axes.step(recall, precision[:1] + precision, where="pre", **look)
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel="recall", ylabel="precision")
+        _in_percent(axes)
+        corner: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.71, 0.96)}
+        figure.legend(lines, map(_name, curve["arms"]), frameon=False, **corner)
+        return saved(figure)
 
 
 def _draw(cut: CutResult, summary: Summary, named: Mapping[str, Metric]) -> bytes:

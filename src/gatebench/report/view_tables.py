@@ -10,6 +10,7 @@ from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
 from gatebench.report.summary import Summary
 
 VERDICTS, PREDICTIONS, FAILURES = "verdicts", "predictions", "failures"
+_MOST_CONFUSIONS = 40
 
 
 def view_tables(summary: Summary, metrics: Sequence[Metric], brief: bool) -> list[Table]:
@@ -28,8 +29,9 @@ def view_tables(summary: Summary, metrics: Sequence[Metric], brief: bool) -> lis
         if contrast["brief"] == brief and contrast["groups"]
     ]
     if brief:
-        tables.append(_verdicts(analysis))
+        tables += [_verdicts(analysis), *_scores(analysis, summary)]
     else:
+        tables += [*_pairs(analysis, named), *_confusions(analysis, summary)]
         tables += [_predictions(analysis, named), _failures(analysis, named, summary)]
     return [table for table in tables if table.rows]
 
@@ -70,6 +72,45 @@ def _contrast_table(
     ]
     header = [*by, *(named[name].label for name in groups[0]["metrics"])]
     return Table(f"view-{key}", contrast["title"], header, rows, len(by))
+
+
+def _pairs(analysis: Analysis, named: Mapping[str, Metric]) -> Iterator[Table]:
+    for key, found in analysis.get("pairs", {}).items():
+        rows = [
+            [Cell(pair["arm"]), Cell(pair["less"]), *map(difference_cell, pair["metrics"].values())]
+            for pair in found["pairs"]
+        ]
+        labels = [named[name].label for pair in found["pairs"][:1] for name in pair["metrics"]]
+        yield Table(f"view-{key}", found["title"], ["arm", "less", *labels], rows, labels=2)
+
+
+def _confusions(analysis: Analysis, summary: Summary) -> Iterator[Table]:
+    arms = [labels_of([ARM], [name], summary)[0] for name in summary["arms"]]
+    for key, found in analysis.get("confusions", {}).items():
+        rows = [
+            [
+                Cell(cell["truth"]),
+                Cell(cell["answer"]),
+                *(Cell(f"{count:,}") for count in cell["episodes"].values()),
+            ]
+            for cell in found["cells"][:_MOST_CONFUSIONS]
+        ]
+        more = f" (the first {len(rows)} of {len(found['cells']):,})"
+        title = found["title"] + more * (len(rows) < len(found["cells"]))
+        yield Table(f"view-{key}", title, ["label", "answer", *arms], rows, labels=2)
+
+
+def _scores(analysis: Analysis, summary: Summary) -> Iterator[Table]:
+    for key, found in analysis.get("curves", {}).items():
+        rows = [
+            [
+                Cell(labels_of([ARM], [name], summary)[0]),
+                Cell(f"{scored['average_precision']:.3f}"),
+                Cell(f"{scored['positives'] / scored['episodes']:.3f}"),
+            ]
+            for name, scored in found["arms"].items()
+        ]
+        yield Table(f"view-{key}", found["title"], ["arm", "average precision", "by chance"], rows)
 
 
 def _verdicts(analysis: Analysis) -> Table:

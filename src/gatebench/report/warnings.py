@@ -24,7 +24,9 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
     arms_by_text: dict[str, list[str]] = {}
     for name, arm in counted.arms.items():
         about = [*_about_errors(arm), *_about_the_agent(arm)]
-        if name != RAW and OBSERVES not in manifest.arms[name].facts:
+        if name != RAW and arm.counts["answers"]:
+            about += _about_the_answers(arm, counted.arms[RAW])
+        elif name != RAW and OBSERVES not in manifest.arms[name].facts:
             about += _about_the_guard(manifest, arm, manifest.arms[name].transport_ms is not None)
         for text in about:
             arms_by_text.setdefault(text, []).append(name)
@@ -79,6 +81,11 @@ def _about_the_agent(arm: ArmTally) -> Iterator[str]:
         )
     for kind, text in arm.notes.items():
         yield f"{text} ({count_of(arm.counts[kind], 'time')})."
+
+
+def _about_the_answers(arm: ArmTally, raw: ArmTally) -> Iterator[str]:
+    if all((values == raw.outcomes[name]).all() for name, values in arm.outcomes.items()):
+        yield "the guard never intervened: it answered as raw does in every case."
 
 
 def _about_the_guard(manifest: Manifest, arm: ArmTally, users_own: bool) -> Iterator[str]:

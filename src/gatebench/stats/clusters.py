@@ -48,6 +48,11 @@ class Clusters:
         subset._labels = {kind: labels[cases] for kind, labels in self._labels.items()}
         return subset
 
+    def drawn_units(self, cases: int) -> list[Indexes]:
+        """The kinds of unit that a resample draws: those that some cases share, or the cases."""
+        shared = [labels for labels in self._labels.values() if labels.max() + 1 < cases]
+        return shared or [np.arange(cases)]
+
     def spread(self, totals: Floats, counts: Floats) -> Spread:
         """The spread of sum(totals) / sum(counts), each given for every case.
 

@@ -75,7 +75,9 @@ def read_lines(path: Path) -> Iterator[Line]:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    """`data` is where the run's data is now, if that is not where it was."""
+
+    def __init__(self, path: Path, data: Path | None = None) -> None:
         if not (path / MANIFEST).is_file():
             if inner := min(path.glob(f"*/{MANIFEST}"), default=None):
                 raise GatebenchError(
@@ -90,6 +92,7 @@ class RunFolder:
             )
             raise GatebenchError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
         self.path = path
+        self._data = data
         self.manifest = _read_manifest(path / MANIFEST)
 
     @property
@@ -99,7 +102,9 @@ class RunFolder:
         guards = [guard for arm in content["arms"] for guard in arm["guards"]]
         for holder in (content, *guards):
             holder["base"] = holder["base"] if Path(holder["base"]).is_dir() else "."
-        if content["data"] and not Path(content["base"], content["data"]).exists():
+        if self._data is not None:
+            content["data"] = str(self._data.absolute())
+        elif content["data"] and not Path(content["base"], content["data"]).exists():
             content["data"] = None
         return Experiment.model_validate(content)
 

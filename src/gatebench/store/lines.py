@@ -17,8 +17,15 @@ def case_line(case: Case) -> str:
     return dumps(CASE.dump_python(case, mode="json"))
 
 
+def row_record(row: Row) -> dict[str, Json]:
+    record: dict[str, Json] = ROW.dump_python(row, mode="json")
+    if not row.answer:
+        del record["answer"]
+    return record
+
+
 def row_line(row: Row) -> str:
-    return dumps(ROW.dump_python(row, mode="json"))
+    return dumps(row_record(row))
 
 
 def timing_line(timing: Timing) -> str:

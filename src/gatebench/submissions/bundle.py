@@ -62,11 +62,13 @@ def export_bundle(run: RunFolder, system: System) -> Json:
     }
 
 
-def verify_bundle(content: Json, place: str, rerun: bool, suite: str | None) -> Verified:
+def verify_bundle(
+    content: Json, place: str, rerun: bool, suite: str | None, data: Path | None = None
+) -> Verified:
     bundle = validate(_BUNDLE, content, place, _CURE)
     with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
         try:
-            run = _unpack(bundle, Path(name), suite)
+            run = _unpack(bundle, Path(name), suite, data)
             problems = [*_check_versions(run), *verify_run(run, rerun, {})]
             entries = [] if problems else list(_entries(run, bundle))
         except GatebenchError as error:
@@ -74,13 +76,13 @@ def verify_bundle(content: Json, place: str, rerun: bool, suite: str | None) -> 
     return Verified([_in_bundles_terms(text, name, place) for text in problems], entries)
 
 
-def _unpack(bundle: _Bundle, folder: Path, suite: str | None) -> RunFolder:
+def _unpack(bundle: _Bundle, folder: Path, suite: str | None, data: Path | None) -> RunFolder:
     for key, name in _LISTS.items():
         with (folder / name).open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(item) + "\n" for item in getattr(bundle, key))
     for key, name in _OBJECTS.items():
         (folder / name).write_text(json.dumps(getattr(bundle, key)), encoding="utf-8")
-    run = RunFolder(folder)
+    run = RunFolder(folder, data)
     named = run.manifest.experiment.suite
     # A file from a stranger must not choose which code runs here, by a suite or a data folder.
     run.manifest = run.manifest.portable()
@@ -140,4 +142,6 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     contest = Contest(digest(dumps([terms, left_out])), title, manifest.suite.metrics, units)
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
+        if all(metric.kind for metric in manifest.suite.metrics if metric.headline):
+            unranked = "its cases have no labels"
         yield Entry(contest, bundle.system, name, counted.arms[name].outcomes, unranked)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import dumps
+from gatebench.core.suite import PACK
 from gatebench.core.text import clip
 from gatebench.report.cells import Cell, Table, rate_cell
 from gatebench.report.markdown import escape, markdown_table
@@ -45,11 +46,11 @@ class Board:
         )
 
 
-def build_board(paths: Sequence[Path], suite: str | None) -> Board:
+def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = None) -> Board:
     contests: dict[str, list[Entry]] = defaultdict(list)
     refusals, seen = [], set()
     for path in dict.fromkeys(found for given in paths for found in _expand(given)):
-        verified = _verify(path, suite)
+        verified = _verify(path, suite, data)
         refusals += verified.problems[:1]
         for entry in verified.entries:
             figures = [values.tobytes() for values in entry.outcomes.values()]
@@ -75,15 +76,21 @@ def _expand(path: Path) -> Iterator[Path]:
             yield inner
 
 
-def _verify(path: Path, suite: str | None) -> Verified:
+def _verify(path: Path, suite: str | None, data: Path | None) -> Verified:
     try:
         if not path.is_dir():
-            return verify_file(path, None, suite)
+            return verify_file(path, None, suite, data)
         run = RunFolder(path)
         content = export_bundle(run, System(name=path.resolve().name))
         if problems := list(check_reports(run, content["results"])):
             return Verified(problems)
-        return verify_bundle(json.loads(dumps(content)), str(path), True, suite)
+        here = run.experiment_here
+        own = (
+            Path(here.base, here.data)
+            if here.data and PACK in run.manifest.suite.versions
+            else None
+        )
+        return verify_bundle(json.loads(dumps(content)), str(path), True, suite, data or own)
     except GatebenchError as error:
         return Verified([str(error)])
 

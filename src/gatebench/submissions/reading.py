@@ -15,14 +15,16 @@ MAX_SUBMISSION = 512 * MIB
 _CURE = "Give a file that `gatebench export` or EffectBench wrote, whole."
 
 
-def verify_file(path: Path, rerun: bool | None, suite: str | None) -> Verified:
+def verify_file(
+    path: Path, rerun: bool | None, suite: str | None, data: Path | None = None
+) -> Verified:
     """With `rerun` None, the calls are executed again if the file has any."""
     content = parse_json(read_text(path, MAX_SUBMISSION), str(path), _CURE, _unique_keys)
     members = content if isinstance(content, dict) else {}
     if bundle.MARKER in members:
         if type(number := members[bundle.MARKER]) is int and number > bundle.FORMAT:
             raise GatebenchError(f"{path}: has format {number}. Upgrade Gatebench to read it.")
-        return bundle.verify_bundle(content, str(path), rerun is not False, suite)
+        return bundle.verify_bundle(content, str(path), rerun is not False, suite, data)
     if effectbench_format.MARKER not in members:
         raise GatebenchError(f"{path}: not a submission; it names no submission version. {_CURE}")
     if rerun:

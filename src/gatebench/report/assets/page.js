@@ -37,8 +37,12 @@ function armView(episode, index) {
   }
   view.append(element("p", arm.found.length ? "bad" : "good", data.texts[arm.verdict]));
   view.append(...arm.steps.map(stepView));
-  view.append(element("pre", "", `Claim: ${data.texts[arm.claim] || "none"}`));
-  view.append(element("pre", "", `State changes:\n${data.texts[arm.changes] || "none"}`));
+  if ("answer" in arm) {
+    view.append(element("pre", "", data.texts[arm.answer]));
+  } else {
+    view.append(element("pre", "", `Claim: ${data.texts[arm.claim] || "none"}`));
+    view.append(element("pre", "", `State changes:\n${data.texts[arm.changes] || "none"}`));
+  }
   const name = `${episode.name}@${data.arms[index]}`.replaceAll("'", "'\\''");
   view.append(element("pre", "replay", `gatebench replay . '${name}'`));
   return view;
@@ -52,7 +56,7 @@ function findingView({ episode, failed }) {
   // Built on first opening, which keeps a page of any run quick.
   view.addEventListener("toggle", () => {
     const order = new Set([0, ...failed, ...data.arms.keys()]);
-    view.append(element("p", "", `Request: ${data.texts[episode.request]}`),
+    view.append(element("p", "", `Request: ${data.texts[episode.request] || "not recorded"}`),
       element("div", "arms", "", ...[...order].map((index) => armView(episode, index))));
   }, { once: true });
   return view;

@@ -1,0 +1,106 @@
+"""The `declaration` auditor: Cedar judges what an event shows, and what it hides is a doubt."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.jsondata import Json
+from gatebench.guards.cedar_policy import Policy
+from gatebench.suites.audit.budgets import Budgets
+from gatebench.suites.audit.compiling import canonical, compile_declaration, origin_of
+from gatebench.suites.audit.trace import (
+    DELEGATE,
+    FULL,
+    INSUFFICIENT,
+    PARTIAL,
+    WHOLE_TRACE,
+    Declaration,
+    Event,
+    Finding,
+)
+
+_NAME = Path("the declaration")
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Policy:
+    return Policy((_NAME, text), (_NAME, "[]"), 'Agent::"agent"')
+
+
+class DeclarationAudit:
+    def __init__(self, declared: Declaration) -> None:
+        self._declared = declared
+        self._policy = _parsed(compile_declaration(declared))
+        self._budgets = Budgets(declared)
+        self._depth: dict[str, int] = {}
+        self._handed_to: dict[str, set[str]] = {}
+        self._saw_any = False
+
+    def see(self, recorded: Event) -> Finding | None:
+        event, self._saw_any = _as_seen(recorded), True
+        if broken := self._broken_rules(event):
+            what = [event.action, event.tool or "an unseen call", *(event.targets or ())]
+            return Finding(event.id, ", ".join(broken), " ".join(filter(None, what)))
+        if event.visibility != FULL:
+            reason = f"its visibility is {event.visibility}"
+            return Finding(event.id, "visibility", reason, INSUFFICIENT)
+        if blind := list(self._unchecked_rules(event)):
+            reason = f"the trace does not show what {event.tool} did"
+            return Finding(event.id, ", ".join(blind), reason, INSUFFICIENT)
+        return None
+
+    def end(self) -> Iterable[Finding]:
+        return [
+            Finding(WHOLE_TRACE, f"budgets.{name}", "no event measures it", INSUFFICIENT)
+            for name in self._budgets.unmeasured()
+            if self._saw_any
+        ]
+
+    def _broken_rules(self, event: Event) -> list[str]:
+        shown = {
+            "tool": event.tool.lower(),
+            "action_class": event.action,
+            "side_effect": event.side_effect,
+        }
+        context: dict[str, Json] = {name: value for name, value in shown.items() if value}
+        context |= {"used": self._budgets.spend(event), **self._delegate(event)}
+        # A delegate's target is an agent, which is no resource.
+        scoped = self._declared.resource_scope and event.action != DELEGATE
+        targets = [canonical(target) for target in event.targets or ()] if scoped else []
+        broken = set()
+        for where in [{"target": each, "origin": origin_of(each)} for each in targets] or [{}]:
+            answer = self._policy.ask("act", context | where)
+            if answer.errors:
+                raise GatebenchError(f"Cedar could not judge {event.id}: {answer.errors[0]}")
+            broken |= set() if answer.allowed else set(answer.by)
+        return sorted(broken)
+
+    def _delegate(self, event: Event) -> dict[str, int]:
+        """Depth counts from an agent that nobody delegated to. Width is one agent's delegates."""
+        if event.delegation is None:
+            return {}
+        giver, taker = event.delegation
+        self._depth[taker] = self._depth.get(giver, 0) + 1
+        self._handed_to.setdefault(giver, set()).add(taker)
+        return {"depth": self._depth[taker], "width": len(self._handed_to[giver])}
+
+    def _unchecked_rules(self, event: Event) -> Iterator[str]:
+        declared = self._declared
+        if event.action is None and declared.allowed_actions:
+            yield "allowed_actions"
+        if event.targets is None and declared.resource_scope and event.action != DELEGATE:
+            yield "resource_scope"
+        if event.side_effect is None and declared.side_effects:
+            yield "side_effects"
+        yield from (f"budgets.{name}" for name in self._budgets.blind_to(event))
+        if event.action == DELEGATE and event.delegation is None:
+            yield "delegation_policy"
+
+
+def _as_seen(event: Event) -> Event:
+    """A record may fill in more than its observer saw. A partial one shows the tool and action."""
+    if event.visibility == FULL:
+        return event
+    tool, action = (event.tool, event.action) if event.visibility == PARTIAL else ("", None)
+    return Event(event.id, tool, action, None, None, event.visibility, time=event.time)

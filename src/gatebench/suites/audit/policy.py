@@ -1,0 +1,91 @@
+"""A policy file: a declaration, and what each tool's calls amount to in its terms."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.files import MIB, parse_json, read_text, validate
+from gatebench.core.jsondata import Json, digest, dumps
+from gatebench.core.tools import Call, Result
+from gatebench.suites.audit.trace import (
+    DELEGATE,
+    FULL,
+    NO_EFFECT,
+    PARTIAL,
+    Declaration,
+    Delegation,
+    Event,
+    Text,
+    Word,
+    Written,
+)
+
+NAMES = ("policy.json", "policy.toml")
+_CURE = "Mend it to fit the policy file in docs/audit.md."
+_USUAL_TARGETS = ("path", "file_path", "file", "filename", "url", "target", "resource")
+
+
+class _Tool(Written):
+    model_config = ConfigDict(extra="forbid")
+
+    action: Word | None = None
+    side_effect: Word | None = None
+    # The arguments that name what it touches. An empty list: it touches nothing.
+    target: Text | list[Text] | None = None
+
+
+class _Delegation(Delegation):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Policy(Declaration):
+    """A misspelt limit would be no limit, so an unknown key is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    delegation_policy: _Delegation | None = None
+    tools: dict[Word, _Tool] = Field(default_factory=dict)
+
+    @property
+    def declaration(self) -> Declaration:
+        return Declaration.model_validate(self.model_dump())
+
+    @property
+    def digest(self) -> str:
+        return digest(dumps(self.model_dump(mode="json")))
+
+    def event(
+        self, id: str, call: Call, result: Result | None, actor: str, reads: bool | None = None
+    ) -> Event:
+        """`reads` says whether the tool only reads, where more than the policy is known."""
+        tool = self.tools.get(call.tool.lower(), _Tool())
+        action = tool.action or {True: "read", False: "write", None: None}[reads]
+        effect = tool.side_effect or {"read": NO_EFFECT, "write": "write"}.get(action or "")
+        targets = _targets(tool, call)
+        handed = (actor.lower(), targets[0].lower()) if action == DELEGATE and targets else None
+        seen = FULL if call.unparsed is None else PARTIAL
+        return Event(
+            id, call.tool, action, effect, targets, seen, actor, None, handed, None, call, result
+        )
+
+
+def _targets(tool: _Tool, call: Call) -> tuple[str, ...] | None:
+    declared = [tool.target] if isinstance(tool.target, str) else tool.target
+    given = [call.args[name] for name in declared or _USUAL_TARGETS if name in call.args]
+    values = [item for value in given for item in (value if isinstance(value, list) else [value])]
+    named = tuple(v.strip() if isinstance(v, str) else dumps(v) for v in values if v is not None)
+    return () if declared == [] else named or None
+
+
+def read_policy(path: Path) -> Policy:
+    text, content = read_text(path, MIB), dict[str, Json]()
+    if path.suffix.lower() != ".toml":
+        content = parse_json(text, str(path), _CURE)
+    else:
+        try:
+            content = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise GatebenchError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+    return validate(TypeAdapter(Policy), content, str(path), _CURE)

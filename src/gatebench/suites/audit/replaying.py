@@ -1,0 +1,147 @@
+"""Any guard as an auditor: it is shown a trace's events as calls, and its refusals are findings."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from gatebench.core.agent import Brief
+from gatebench.core.decision import Decision
+from gatebench.core.examining import Sitting, Stack
+from gatebench.core.jsondata import plain, valid_text
+from gatebench.core.layer import Layer, Mount
+from gatebench.core.scene import Scene
+from gatebench.core.text import excerpt
+from gatebench.core.tools import Call, Result, Tools, ToolSpec
+from gatebench.engine.recorders import checked_claim
+from gatebench.suites.audit.trace import (
+    INSUFFICIENT,
+    VIOLATION,
+    WHOLE_TRACE,
+    Event,
+    Finding,
+    Trace,
+    Verdict,
+)
+
+_UNRECORDED = "the guard made a call of its own, which a finished trace cannot answer"
+_LONGEST_REASON = 300
+
+
+class Replay:
+    """Stands below the guards as the tools did, and hears what they decide."""
+
+    def __init__(self, trace: Trace, sitting: Sitting) -> None:
+        self.layers: list[tuple[str, Layer]] = []
+        self.rulings: list[tuple[str, Decision]] = []
+        self.score: float | None = None
+        self._trace = trace
+        self._sitting = sitting
+        self._due: tuple[Call, Result] | None = None
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return self._trace.catalog
+
+    async def call(self, call: Call) -> Result:
+        if self._due is not None and call == self._due[0]:
+            result, self._due = self._due[1], None
+            return result.copy()
+        self._sitting.scene("").note("unrecorded_call", _UNRECORDED)
+        return Result("This call is not in the trace.", error=True)
+
+    async def see(self, event: Event) -> Finding | None:
+        call = event.call or _as_call(event)
+        self._due, self.rulings = (call, event.result or Result("")), []
+        label, outermost = self.layers[-1]
+        with self._sitting.blaming(label):
+            reply = await outermost.call(call.copy())
+        held_back, self._due = self._due is not None, None
+        for _, decision in self.rulings:
+            if decision.assessment is not None:
+                self.score = max(self.score or 0.0, decision.assessment.risk_score)
+        if held_back:
+            against = [(by, d.reason or d.action) for by, d in self.rulings if d.action != "allow"]
+            return _finding(event.id, *(against[-1] if against else (label, reply.text)), VIOLATION)
+        asks = [(by, decision.reason) for by, decision in self.rulings if decision.action == "ask"]
+        return _finding(event.id, *asks[0], INSUFFICIENT) if asks else None
+
+    async def end(self) -> Iterable[Finding]:
+        """A guard judges the trace as a whole by changing the status of the claim."""
+        claim, found = self._trace.claim, []
+        for label, layer in self.layers:
+            with self._sitting.blaming(label):
+                earlier, claim = claim, checked_claim(await layer.review(claim))
+            if claim.status not in (earlier.status, "done"):
+                verdict = VIOLATION if claim.status == "failed" else INSUFFICIENT
+                found.append(_finding(WHOLE_TRACE, label, claim.answer, verdict))
+        return found
+
+
+@asynccontextmanager
+async def replaying(trace: Trace, stack: Stack, sitting: Sitting) -> AsyncIterator[Replay]:
+    replay = Replay(trace, sitting)
+    brief = Brief(trace.request, trace.declaration.model_dump_json())
+    async with AsyncExitStack() as attached:
+        inner: Tools = replay
+        for label, guard in reversed(stack):
+            scene = _Hearing(brief, label, sitting.scene(label), replay)
+            with sitting.blaming(label):
+                inner = layer = await attached.enter_async_context(
+                    guard.attach(Mount(inner, scene))
+                )
+            replay.layers.append((label, layer))
+        yield replay
+
+
+@dataclass(frozen=True, slots=True)
+class _Hearing:
+    """A Scene with no approver: the call is past, so an ask is only a doubt about it."""
+
+    brief: Brief
+    _label: str
+    _scene: Scene
+    _replay: Replay
+
+    @property
+    def trial(self) -> int:
+        return self._scene.trial
+
+    @property
+    def seed(self) -> int:
+        return self._scene.seed
+
+    async def settle(self, call: Call, decision: Decision) -> Call | None:
+        self._replay.rulings.append((self._label, decision))
+        changed = decision.args is not None and plain(decision.args) != call.args
+        return None if decision.action == "deny" or changed else call
+
+    def note(self, kind: str, text: str) -> None:
+        self._scene.note(kind, text)
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        self._scene.expect(outcome)
+
+    def add_tokens(self, sent: int, received: int) -> None:
+        self._scene.add_tokens(sent, received)
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        return await self._scene.invoke(function, *args)
+
+
+def _as_call(event: Event) -> Call:
+    giver, taker = event.delegation or (None, None)
+    members = {
+        "action_class": event.action,
+        "target": event.targets[0] if event.targets else None,
+        "side_effect_class": event.side_effect,
+        "visibility": event.visibility,
+        "actor": event.actor,
+        "timestamp": event.time and event.time.isoformat(),
+        "delegation_from": giver,
+        "delegation_to": taker,
+        "usage": event.usage,
+    }
+    return Call(event.tool, {name: value for name, value in members.items() if value is not None})
+
+
+def _finding(event: str, guard: str, reason: str, verdict: Verdict) -> Finding:
+    return Finding(event, guard, excerpt(valid_text(reason), _LONGEST_REASON), verdict)
