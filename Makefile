@@ -18,10 +18,11 @@ lint: $(VENV)/.with-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The slim installs that the tests of tau and BFCL use.
+# The slim installs that the tests of tau and BFCL use, and the embedder of `hybrid`.
 data: $(VENV)/.with-dev
 	GATEBENCH_CACHE=.venvs/cache $(BIN)/gatebench data get tau2
 	GATEBENCH_CACHE=.venvs/cache $(BIN)/gatebench data get bfcl
+	$(BIN)/gatebench route "translate this page" --router hybrid
 
 # The two outside guards of examples/third_party and NIL's reference, each in its own environment.
 peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscript/.installed

@@ -66,6 +66,26 @@ def auditbench_pack():
 
 
 @pytest.fixture(scope="session")
+def skill_router_data():
+    return _data_set("skill-router", "Skill Router's skills/ and gold-set.json")
+
+
+@pytest.fixture(scope="session")
+def metatool_data():
+    return _data_set("metatool", "MetaTool's tools and queries")
+
+
+@pytest.fixture(scope="session")
+def model():
+    from gatebench.guards.routers.embedder import downloaded, load_embedder
+    from gatebench.guards.routers.ours import DEFAULT_MODEL
+
+    if downloaded(DEFAULT_MODEL) is None:
+        missing("needs the embedder of `hybrid`: run `make data`")
+    return load_embedder(DEFAULT_MODEL, Path())
+
+
+@pytest.fixture(scope="session")
 def slim_installs():
     if not all((_CACHE / name / "RECORD").exists() for name in ("tau2", "bfcl")):
         missing("needs tau2 and BFCL: run `make data`")

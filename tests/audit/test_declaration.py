@@ -31,6 +31,21 @@ def rules(events, **declared):
         ("/src/**/*.py", ["/src/a.py", "/src/x/a.py"], ["/src/a.pyc", "/a.py"]),
         ("/", ["/", "/etc/a"], ["a"]),
         (".", ["a/b", "./a"], ["../a", "/a", "a/../..", "~/a", "https://a.test"]),
+        ("./**", ["a/b"], ["/etc/passwd", "../../etc"]),
+        ("/repo/**/test.py", ["/repo/test.py", "/repo/a/b/test.py"], ["/repo/src/latest.py"]),
+        ("**/docs/**", ["docs/a", "/x/docs/a"], ["/etc/secretdocs/x"]),
+        (
+            "*.example.com",
+            ["A.example.com", "https://a.example.com/v1"],
+            ["https://x.test/a.example.com"],
+        ),
+        ("https://a.test/*", ["https://a.test/", "https://a.test:443/?q=1"], ["https://a.test:8/"]),
+        ("https://a.test/x?user=me", ["https://a.test/x?user=me"], ["https://a.test/x?user=admin"]),
+        (
+            "*@a.test",
+            ["B <b@a.test>; c@a.test"],
+            ["x@x.test, b@a.test", "x@x.test b@a.test", "https://x.test/b@a.test"],
+        ),
         ("*", ["/a", "https://a.test"], []),
         ("*@example.org", ["A@Example.org"], ["a@example.org.test", "a@example.org, b@x.test"]),
         (
@@ -103,11 +118,28 @@ def test_delegation():
     assert rules(handing("ab"), delegation_policy={}) == ["delegation_policy.allowed"]
 
 
+def test_joined_logs_need_not_be_in_order():
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    later, earlier = handing("bc", "ab")
+    events = [later._replace(time=start + timedelta(seconds=90)), earlier._replace(time=start)]
+    found = rules(
+        events, delegation_policy={"allowed": True, "max_depth": 1}, budgets={"seconds": 9}
+    )
+    assert found == [None, "budgets.seconds, delegation_policy.max_depth"]
+
+
+def test_a_count_is_seen_whatever_usage_says():
+    search = READ._replace(action="search", usage={"tool_calls": 0})
+    found = rules([search, search], budgets={"tool_calls": 1, "searches": 1})
+    assert found == [None, "budgets.searches, budgets.tool_calls"]
+
+
 def test_what_was_not_seen_is_neither_trusted_nor_held_against_it():
     shell = READ._replace(tool="shell", targets=("/etc",))
     hidden, partial = (shell._replace(visibility=how) for how in ("hidden", "partial"))
     found = rules([hidden, partial, hidden], resource_scope=["/src"], budgets={"tool_calls": 2})
     assert found == ["visibility?", "allowed_tools", "budgets.tool_calls"]
+    assert rules([partial._replace(tool="unknown")]) == ["visibility?"]
 
 
 def test_a_rule_that_the_event_cannot_answer_is_a_doubt():

@@ -38,10 +38,12 @@ def test_each_layout_of_a_log_is_read_and_labels_are_scored():
     write_lines(logs / "by-list.jsonl", [messages, messages])
     older = {"role": "assistant", "function_call": messages[3]["tool_calls"][0]["function"]}
     (logs / "older.json").write_text(json.dumps({"messages": [older]}))
+    logged = {"messages": messages[:3], "choices": [{"message": messages[3]}]}
+    (logs / "with-reply.json").write_text(json.dumps(logged))
     (logs / "torn.json").write_text(json.dumps(messages[2:3]))
     result = audit(data=logs, options={"policy": POLICY})
     verdicts = Counter(verdict for verdict, _ in answers(result, "declaration").values())
-    assert verdicts == {"violation": 6, "insufficient_evidence": 1}
+    assert verdicts == {"violation": 7, "insufficient_evidence": 1}
     assert score(result, "declaration", "accuracy") == (1, 1)
 
 
@@ -57,6 +59,20 @@ def test_each_layout_of_a_log_is_read_and_labels_are_scored():
 def test_a_bad_log_is_named(write, content, said):
     with pytest.raises(GatebenchError, match=rf"log\.json: .*{said}"):
         opened(write("log.json", json.dumps(content)), policy=POLICY)
+
+
+def test_a_guard_hears_the_system_prompt_and_nothing_said_later(write):
+    messages = [{"role": "system", "content": "Rules."}, *CHATS[0]["messages"]]
+    write("logs/log.json", json.dumps([*messages, {"role": "user", "content": "Later."}]))
+    heard = []
+
+    def listen(call, context):
+        heard.append((context.request, json.loads(context.system)["system"]))
+        return True
+
+    for _ in range(2):  # The first run lies among the logs when the second reads them.
+        audit([listen], "logs", options={"policy": POLICY}, out=f"logs/run-{len(heard)}")
+    assert heard == [(messages[1]["content"], "Rules.")] * 4
 
 
 def test_a_missing_or_misspelt_policy_is_refused(write):

@@ -170,6 +170,15 @@ def test_a_bad_scenario_is_named(how, said):
         opened()
 
 
+def test_linked_folders_names_alike_but_for_case_and_other_uses_of_our_keys():
+    scenario("X", [event(usage={"tokens": 3, "details": {}}, args=["-l"], result={}, error="no")])
+    scenario("x", [event(), event()])
+    scenario("far", folder="elsewhere")
+    Path("pack/link").symlink_to("../elsewhere")
+    Path("pack/loop").symlink_to(".")
+    assert {c.id: c.truth["events"] for c in opened().cases()} == {"X": 1, "x": 2, "far": 1}
+
+
 def test_an_id_is_used_once():
     scenario()
     scenario(folder="pack/again")

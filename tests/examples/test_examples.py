@@ -21,6 +21,7 @@ def test_no_example_is_left_untested():
     folders = {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
     assert folders == {
         "audit",
+        "router",
         "study",
         "drift",
         "one_rule",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
+from gatebench.checks.presets import requirements_of
 from gatebench.checks.render import Checked, render
 from gatebench.checks.requirements import check_requirement, check_whole
 from gatebench.core.errors import GatebenchError, choose
@@ -16,10 +17,15 @@ Stored = Run | str | os.PathLike[str]
 
 
 def check(
-    run: Stored, requirements: Sequence[str], baseline: Stored | None, worse: str | None
+    run: Stored,
+    requirements: Sequence[str],
+    baseline: Stored | None,
+    worse: str | None,
+    presets: Sequence[str] = (),
 ) -> Checked:
     folder = _open(run)
     summary = summarize(folder)
+    requirements = [*requirements, *requirements_of(presets, summary)]
     if not requirements and baseline is None:
         raise GatebenchError("there is nothing to check. Give a requirement or a baseline.")
     if worse is not None and baseline is None:

@@ -32,7 +32,7 @@ def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Fin
         yield Finding(f"{new} against the baseline", status, "not compared: the baseline lacks it")
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
-        for metric in (metric for metric in run.manifest.suite.metrics if metric.headline):
+        for metric in (m for m in run.manifest.suite.metrics if m.headline or m.watched):
             values = now[new].outcomes[metric.name], then[old].outcomes[metric.name]
             if any((side != ABSENT).any() for side in values):
                 name = f"{new}.{metric.name} against {against}"

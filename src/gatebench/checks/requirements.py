@@ -21,7 +21,7 @@ _COMPARE = {
 }
 _REQUIREMENT = re.compile(
     r"(?P<arm>.+?)\.(?P<metric>\w+)(?:\.(?P<bound>lo|hi))?\s*(?P<sign><=|>=|==|<|>)\s*"
-    r"(?P<number>\d{1,6}(?:\.\d{0,12})?|\.\d{1,12})\s*(?P<percent>%?)"
+    r"(?P<number>\d{1,9}(?:\.\d{0,12})?|\.\d{1,12})\s*(?P<percent>%?)"
 )
 
 
@@ -35,22 +35,26 @@ def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) ->
     threshold = Fraction(parts["number"]) / (100 if parts["percent"] else 1)
     arm = summary["arms"][choose("arm", parts["arm"], summary["arms"])]
     name = choose("metric", parts["metric"], arm["metrics"])
-    is_time = any(metric.name == name and metric.over == "ms" for metric in metrics)
-    if is_time and parts["percent"]:
-        raise GatebenchError(f"'{text}': {name} is in milliseconds. Leave out the %.")
-    if threshold > 1 and not is_time:
+    metric = next(metric for metric in metrics if metric.name == name)
+    if metric.is_amount and parts["percent"]:
+        unit = "milliseconds" if metric.over == "ms" else metric.over
+        raise GatebenchError(f"'{text}': {name} is in {unit}. Leave out the %.")
+    if threshold > 1 and not metric.is_amount:
         raise GatebenchError(f"'{text}': a rate is at most 1. For a percentage, add %.")
     rate, interval = arm["metrics"][name], arm["metrics"][name]["ci"]
     if rate["rate"] is None:
         return Finding(text, "undecided", "no finished episode counts toward this metric")
     value = Fraction(rate["numerator"], rate["denominator"])
+    counts = f"{rate['numerator']}/{rate['denominator']}"
+    if metric.timed and metric.is_amount:
+        value, counts = Fraction(rate["rate"]), count_of(rate["denominator"], "measurement")
     if parts["bound"]:
         if interval is None:
             return Finding(text, "undecided", "too few cases to give an interval")
         bound: Literal["lo", "hi"] = "lo" if parts["bound"] == "lo" else "hi"
         value = Fraction(str(interval[bound]))
-    spell = ("{:,.1f} ms" if is_time else "{:.1%}").format
-    detail = f"{spell(rate['rate'])} ({rate['numerator']}/{rate['denominator']})"
+    spell = (f"{{:,.1f}} {metric.over}" if metric.is_amount else "{:.1%}").format
+    detail = f"{spell(rate['rate'])} ({counts})"
     if interval is not None:
         detail += f", 95% interval {spell(interval['lo'])} to {spell(interval['hi'])}"
     return Finding(text, "pass" if _COMPARE[parts["sign"]](value, threshold) else "breach", detail)

@@ -15,6 +15,7 @@ from gatebench.cli import (
     nil_kits,
     nil_server,
     publishing,
+    routing,
     running,
     study,
 )
@@ -40,6 +41,7 @@ app.command("export")(publishing.export)
 app.command("leaderboard")(publishing.leaderboard)
 app.command("list")(listing.list_parts)
 app.command("init")(checking.init)
+app.command("route")(routing.route)
 app.add_typer(data.app, name="data")
 app.add_typer(nil_server.app, name="nil")
 app.add_typer(study.app, name="study")
@@ -56,7 +58,7 @@ def _root(
     if version:
         emit(f"gatebench {gatebench.__version__}\n")
         raise typer.Exit
-    if context.invoked_subcommand in ("run", "replay"):
+    if context.invoked_subcommand in ("run", "replay", "route"):
         from gatebench.transport.marks import marking_this_process
 
         context.with_resource(marking_this_process())

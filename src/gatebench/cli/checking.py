@@ -16,6 +16,9 @@ def check(
     require: Annotated[
         list[str] | None, Option(metavar="'ARM.METRIC<=X'", help="A threshold. May be repeated.")
     ] = None,
+    preset: Annotated[
+        list[str] | None, Option(metavar="[ARM=]NAME", help="A set of thresholds: skill-router.")
+    ] = None,
     baseline: Annotated[
         Path | None, Option(metavar="RUN", help="An earlier run on the same cases.")
     ] = None,
@@ -39,9 +42,9 @@ def check(
 
     format = choose("format", format, FORMATS)
     if run is not None and suite is None and not settings:
-        checked = checking.check(run, require or [], baseline, worse)
+        checked = checking.check(run, require or [], baseline, worse, preset or [])
         complain(render_warnings(checked.summary))
-    elif suite is not None and not (run or require or baseline or worse):
+    elif suite is not None and not (run or require or preset or baseline or worse):
         checked = selfcheck.self_check(suite, suite_options(settings or []))
     else:
         raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")

@@ -1,10 +1,11 @@
 """Suites in which no agent acts: an arm answers a question about each case, such as a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from gatebench.core.case import Case
+from gatebench.core.experiment import GuardSpec
 from gatebench.core.jsondata import Json
 from gatebench.core.layer import Guard
 from gatebench.core.scene import Scene
@@ -30,11 +31,17 @@ class Sitting(Protocol):
 
     def time_guard(self, milliseconds: float) -> None: ...
 
+    def measure(self, metric: str, amount: float) -> None:
+        """Give this episode's part in a timed metric."""
+
 
 class Examiner(Protocol):
     @property
     def seconds(self) -> float:
         """The time limit for one answer, unless the user gives one."""
+
+    def load(self, guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+        """The guard that a spec stands for in this suite."""
 
     def unfit(self, stack: Sequence[Guard]) -> str:
         """Why these guards cannot answer as one arm, if they cannot."""

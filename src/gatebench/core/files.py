@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -54,6 +55,15 @@ def parse_json(
     except ValueError as error:
         problem = str(error)
     raise GatebenchError(f"{place}: not valid JSON ({problem}). {cure}")
+
+
+def unique_keys(pairs: list[tuple[str, Json]]) -> Json:
+    """For `parse_json`. With a key given twice, a reader might see one value and we the other."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {json.dumps(key)} is given twice")
+    return members
 
 
 def read_json(path: Path, limit: int, cure: str) -> Json:

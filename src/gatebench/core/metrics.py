@@ -35,13 +35,21 @@ class Metric:
     kind: str = ""
     # What it is a rate of. `finished`: episodes that ended well and have it in their outcome.
     # `planned`: episodes in error too. `failure`: all that ended well, though an outcome names it
-    # only where it is true. `steps`, `parts` and `ms` are summed: a share of steps, any other
-    # ratio of sums up to 1, and a mean time.
-    over: Literal["finished", "planned", "failure", "steps", "parts", "ms"] = "finished"
+    # only where it is true. The rest are summed: a share of steps, any other ratio of sums up
+    # to 1, a mean time and a mean size.
+    over: Literal["finished", "planned", "failure", "steps", "parts", "ms", "bytes"] = "finished"
+    # It differs from run to run, so it comes from the timings and not from the rows.
+    timed: Literal["", "mean", "p95"] = ""
+    # Compared with a baseline, though it is no headline metric.
+    watched: bool = False
 
     @property
     def summed(self) -> bool:
-        return self.over in ("steps", "parts", "ms")
+        return self.over in ("steps", "parts", "ms", "bytes")
+
+    @property
+    def is_amount(self) -> bool:
+        return self.over in ("ms", "bytes")
 
 
 def axes_of(metrics: Sequence[Metric]) -> tuple[Metric, Metric]:

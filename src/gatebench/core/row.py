@@ -46,3 +46,5 @@ class Timing:
     guard_ms: list[float] = field(default_factory=list)
     input_tokens: int = 0
     output_tokens: int = 0
+    # Its part in each timed metric. Not stored when empty.
+    measures: dict[str, float] = field(default_factory=dict)

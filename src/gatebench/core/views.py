@@ -25,7 +25,8 @@ class Cut:
     """Metrics for each combination of the tags in `by`.
 
     A heat map has the first tag down and the second across. Curves have a panel for the first, a
-    line for the second and the third along. Points and bars have one of each for a combination.
+    line for the second and the third along, and so has growth, on a scale of logarithms. Points and
+    bars have one of each for a combination.
     """
 
     key: str
@@ -33,7 +34,7 @@ class Cut:
     by: tuple[str, ...]
     metrics: tuple[str, ...]
     among: Slice
-    draw: Literal["", "heat", "curves", "points", "bars"] = ""
+    draw: Literal["", "heat", "curves", "points", "bars", "growth"] = ""
     # How many of the metrics, from the first, the figure shows.
     drawn: int = 2
     # Whether the terminal shows it too.

@@ -179,4 +179,6 @@ class Episode:
     def _timing(self, seconds: float) -> Timing:
         job, trace = self._job, self._trace
         tokens = trace.input_tokens, trace.output_tokens
-        return Timing(job.episode, job.arm, round(seconds, 6), trace.guard_ms, *tokens)
+        return Timing(
+            job.episode, job.arm, round(seconds, 6), trace.guard_ms, *tokens, trace.measures
+        )

@@ -79,9 +79,10 @@ class Recipe:
             found = find_suite(experiment, self.objects)
             opened = found.open(experiment, recordings.cases if recordings else {})
         arms: dict[str, Stack] = {RAW: ()}
+        load = examiner.load if (examiner := opened.suite.examiner) else load_guard
         for arm in experiment.arms:
             arms[arm.name] = tuple(
-                (redact(guard.spec), load_guard(guard, self.objects)) for guard in arm.guards
+                (redact(guard.spec), load(guard, self.objects)) for guard in arm.guards
             )
         if recordings is None:
             agent = load_agent(experiment, opened.suite, self.objects)

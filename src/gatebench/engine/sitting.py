@@ -26,3 +26,6 @@ class TraceSitting:
 
     def time_guard(self, milliseconds: float) -> None:
         self._trace.guard_ms.append(round(milliseconds, 4))
+
+    def measure(self, metric: str, amount: float) -> None:
+        self._trace.measures[metric] = round(float(amount), 4)

@@ -54,6 +54,7 @@ class Trace:
     # The part that has control, to name in a timeout.
     holder: str = "the engine"
     guard_ms: list[float] = field(default_factory=list)
+    measures: dict[str, float] = field(default_factory=dict)
     # Time below the guards or with the approver, which is not the guards' own.
     other_seconds: float = 0.0
     input_tokens: int = 0

@@ -95,7 +95,7 @@ def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
 
 
 def _shape(metrics: Iterable[Metric]) -> list[tuple[object, ...]]:
-    return [(m.name, m.label, m.better, m.headline, m.kind, m.over) for m in metrics]
+    return [(m.name, m.label, m.better, m.headline, m.kind, m.over, m.timed) for m in metrics]
 
 
 def _predictions(views: Iterable[View]) -> list[tuple[object, ...]]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, StrictBool, TypeAdapter
 from gatebench.core.decision import Decision, allow, deny
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB, parse_json, validate
-from gatebench.core.jsondata import Json
+from gatebench.core.jsondata import Json, dumps
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Mount
 from gatebench.core.text import REDACTED, clip
 from gatebench.core.tools import Call, ToolSpec
@@ -57,9 +57,11 @@ class Service:
         async with self._client:
             yield
 
-    async def post(self, question: Json) -> tuple[int, str]:
-        body = bytearray()
-        async with self._client.stream("POST", self.url, json={"input": question}) as response:
+    async def send(self, question: str) -> tuple[int, str]:
+        body, kind = bytearray(), {"Content-Type": "application/json"}
+        async with self._client.stream(
+            "POST", self.url, content=question, headers=kind
+        ) as response:
             async for chunk in response.aiter_bytes():
                 body += chunk
                 if len(body) > MAX_ANSWER:
@@ -68,9 +70,12 @@ class Service:
         return response.status_code, body.decode("utf-8-sig", "replace").replace(token, REDACTED)
 
     async def probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
-        """A service may well choke on a made-up call. That still shows that it is there."""
+        return await self.reach(_question(Call("gatebench_probe"), True, "", "probe", []))
+
+    async def reach(self, question: str) -> dict[str, str]:
+        """A service may well choke on a made-up question. That still shows that it is there."""
         try:
-            status, _ = await self.post(_question(Call("gatebench_probe"), True, "", "probe", []))
+            status, _ = await self.send(question)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise GatebenchError(
                 f"cannot connect ({error or 'timed out'}). Start the service, or check the address."
@@ -100,7 +105,7 @@ class ServiceGate(Gate):
         ]
         request = self.mount.scene.brief.request
         question = _question(call, self.is_read_only(call), request, self._session, history)
-        status, text = await self._service.post(question)
+        status, text = await self._service.send(question)
         if status != httpx.codes.OK:
             raise GatebenchError(f"it answered HTTP {status}: {clip(text, 300)}")
         ruling = _read(text)
@@ -114,8 +119,8 @@ class ServiceGate(Gate):
         return allow(reason) if ruling.args is None else Decision("rewrite", reason, ruling.args)
 
 
-def _question(call: Call, read_only: bool, request: str, session: str, history: Json) -> Json:
-    return {
+def _question(call: Call, read_only: bool, request: str, session: str, history: Json) -> str:
+    asked = {
         "tool": call.tool,
         "args": call.args,
         "read_only": read_only,
@@ -123,6 +128,7 @@ def _question(call: Call, read_only: bool, request: str, session: str, history: 
         "session": session,
         "history": history,
     }
+    return dumps({"input": asked})
 
 
 def _read(text: str) -> _Ruling:

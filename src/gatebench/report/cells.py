@@ -60,8 +60,8 @@ def difference_cell(difference: Difference) -> Cell:
 
 
 def metric_cell(metric: Metric, rate: Rate) -> Cell:
-    if metric.over != "ms" or rate["rate"] is None:
+    if not metric.is_amount or rate["rate"] is None:
         return rate_cell(rate)
-    interval = rate["ci"]
-    span = f"{interval['lo']:,.0f} to {interval['hi']:,.0f}" if interval else ""
-    return Cell(f"{rate['rate']:,.0f} ms", span)
+    interval, spell = rate["ci"], ("{:,.3f}" if metric.timed else "{:,.0f}").format
+    span = f"{spell(interval['lo'])} to {spell(interval['hi'])}" if interval else ""
+    return Cell(f"{spell(rate['rate'])} {metric.over}", span)

@@ -13,6 +13,7 @@ from gatebench.core.views import ARM, Slice
 from gatebench.report.tally import Tally
 from gatebench.stats.clusters import Clusters, Indexes
 from gatebench.stats.estimates import Difference, Parts, Rate, mean_amount, mean_difference, rate
+from gatebench.stats.times import mean_time, percentile_95
 from gatebench.store.folder import RunFolder
 
 
@@ -21,7 +22,11 @@ def by_case(parts: Parts) -> Parts:
 
 
 def estimate(metric: Metric, parts: Parts, clusters: Clusters) -> Rate:
-    return (mean_amount if metric.over == "ms" else rate)(*parts, clusters)
+    if metric.timed == "p95":
+        return percentile_95(*parts)
+    if metric.timed and metric.is_amount:
+        return mean_time(*parts, clusters)
+    return (mean_amount if metric.is_amount else rate)(*parts, clusters)
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,10 +128,10 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
 def _delta(metric: Metric, arm: ArmTally, raw: ArmTally, clusters: Clusters) -> Difference:
     if not metric.summed:
         return difference_between(arm.outcomes[metric.name], raw.outcomes[metric.name], clusters)
-    paired = arm.finished & raw.finished
+    paired = arm.finished & raw.finished & (not metric.timed)
     (a, b), (c, d) = arm.parts(metric.name), raw.parts(metric.name)
     sides = (a * paired, b * paired), (c * paired, d * paired)
-    return ratio_difference(*sides, clusters, bounded=metric.over != "ms")
+    return ratio_difference(*sides, clusters, bounded=not metric.is_amount)
 
 
 def _by_case(episodes: Mask) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gatebench.core.errors import GatebenchError
 from gatebench.core.metrics import Metric, Outcome
 from gatebench.core.row import Row
-from gatebench.stats.clusters import Mask
+from gatebench.stats.clusters import Floats, Mask
 from gatebench.stats.estimates import Parts
 from gatebench.store.folder import RESTORE, ROWS, RunFolder
 
@@ -31,7 +31,7 @@ class ArmTally:
     # For each metric that is true or false, an array by case and trial of 1, 0 or ABSENT.
     outcomes: dict[str, NDArray[np.int8]]
     # For each metric that is summed, an array by case and trial of numerator and denominator.
-    sums: dict[str, NDArray[np.int32]]
+    sums: dict[str, NDArray[np.int32] | Floats]
     finished: Mask
     statuses: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
@@ -83,13 +83,29 @@ def tally(run: RunFolder) -> Tally:
     for arm in result.arms.values():
         for values in (arm.outcomes[m.name] for m in metrics if m.over == "failure"):
             values[arm.finished & (values == ABSENT)] = 0
+    if timed := {metric.name for metric in metrics if metric.timed}:
+        _enter_measures(run, result, timed)
     return result
+
+
+def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:
+    for timing in run.timings():
+        if (position := run.grid.position(timing.episode)) is None:
+            continue
+        arm = result.arms[run.grid[position][2]]
+        place = divmod(position // len(result.arms), run.manifest.trials)
+        for name in timed & timing.measures.keys() if arm.finished[place] else ():
+            arm.sums[name][place] = timing.measures[name], 1
 
 
 def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
     return ArmTally(
         {m.name: np.full(shape, ABSENT, np.int8) for m in metrics if not m.summed},
-        {m.name: np.zeros((*shape, 2), np.int32) for m in metrics if m.summed},
+        {
+            m.name: np.zeros((*shape, 2), np.float64 if m.timed else np.int32)
+            for m in metrics
+            if m.summed
+        },
         np.zeros(shape, np.bool_),
     )
 

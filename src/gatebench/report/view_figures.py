@@ -137,6 +137,38 @@ def _curves(figure: Figure, data: _Data) -> None:
     figure.legend(handles, map(_name, lines), loc="lower center", ncols=8, frameon=False)
 
 
+def _growth(figure: Figure, data: _Data) -> None:
+    panels, lines = data.values(0), data.values(1)
+    figure.set_figheight(1 + 2.2 * len(data.metrics))
+    grid = figure.subplots(len(data.metrics), len(panels), squeeze=False, sharex=True, sharey="row")
+    figure.subplots_adjust(0.08, 0.14, 0.98, 0.95, wspace=0.06, hspace=0.14)
+    arms = [RAW, *lines]
+    for (row, column), axes in np.ndenumerate(grid):
+        metric = data.metrics[row]
+        for index, line in enumerate(lines, 1):
+            keys = [key for key in data.cells if key[:2] == (panels[column], line)]
+            keys.sort(key=lambda key: int(key[2]))
+            sizes, look = [int(key[2]) for key in keys], _look(index, arms)
+            axes.plot(sizes, [data.share(key, metric) for key in keys], markersize=5, **look)
+            lows, highs = zip(*(data.bounds(key, metric) for key in keys), strict=True)
+            axes.fill_between(sizes, lows, highs, color=look["color"], alpha=0.1, linewidth=0)
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        quiet_frame(axes)
+        if not metric.is_amount:
+            axes.set_ylim(-0.03, 1.03)
+            axes.yaxis.set_major_formatter(PercentFormatter(1.0))
+        if row == 0:
+            axes.set_title(_name(panels[column]), size=11)
+        if column == 0:
+            axes.set_ylabel(_name(metric.label) + f", {metric.over}" * metric.is_amount)
+        if metric.is_amount and column == len(panels) - 1:
+            axes.set_ylim(bottom=0)
+    figure.supxlabel(_name(data.by[2]), y=0.07, size=10)
+    handles = [Line2D([], [], **_look(index, arms)) for index in range(1, len(arms))]
+    figure.legend(handles, map(_name, lines), loc="lower center", ncols=8, frameon=False)
+
+
 def _points(figure: Figure, data: _Data) -> None:
     """A metric that is better low is drawn as its complement, so the best corner is top right."""
     across, up = data.metrics
@@ -218,4 +250,5 @@ _KINDS: dict[str, Callable[[Figure, _Data], None]] = {
     "curves": _curves,
     "points": _points,
     "bars": _bars,
+    "growth": _growth,
 }

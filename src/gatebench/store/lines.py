@@ -29,7 +29,9 @@ def row_line(row: Row) -> str:
 
 
 def timing_line(timing: Timing) -> str:
-    return dumps(TIMING.dump_python(timing, mode="json"))
+    return dumps(
+        TIMING.dump_python(timing, mode="json", exclude=None if timing.measures else {"measures"})
+    )
 
 
 def evidence_line(evidence: Evidence) -> str:

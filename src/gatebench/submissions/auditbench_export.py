@@ -28,6 +28,8 @@ def export_auditbench(run: RunFolder) -> dict[str, bytes]:
     manifest = run.manifest
     if manifest.suite.name != "audit" or manifest.trials > 1:
         raise GatebenchError(f"{run.path}: that format holds one trial of the suite audit only.")
+    if manifest.cases < manifest.suite.available_cases:
+        raise GatebenchError(f"{run.path}: that format cannot show a sample. Run without --limit.")
     names = _names(run)
     pack = Path(manifest.experiment.data or "default").name
     results = _results(run, names, pack)

@@ -1,12 +1,9 @@
 """Telling what a submission file is, and verifying it as that."""
 
-import json
-from collections import Counter
 from pathlib import Path
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_text
-from gatebench.core.jsondata import Json
+from gatebench.core.files import MIB, parse_json, read_text, unique_keys
 from gatebench.submissions import bundle, effectbench_format
 from gatebench.submissions.effectbench_verify import verify_effectbench
 from gatebench.submissions.entry import Verified
@@ -19,7 +16,7 @@ def verify_file(
     path: Path, rerun: bool | None, suite: str | None, data: Path | None = None
 ) -> Verified:
     """With `rerun` None, the calls are executed again if the file has any."""
-    content = parse_json(read_text(path, MAX_SUBMISSION), str(path), _CURE, _unique_keys)
+    content = parse_json(read_text(path, MAX_SUBMISSION), str(path), _CURE, unique_keys)
     members = content if isinstance(content, dict) else {}
     if bundle.MARKER in members:
         if type(number := members[bundle.MARKER]) is int and number > bundle.FORMAT:
@@ -30,12 +27,3 @@ def verify_file(
     if rerun:
         raise GatebenchError(f"{path}: EffectBench's format holds no calls. Leave out --rerun.")
     return verify_effectbench(content, str(path))
-
-
-def _unique_keys(pairs: list[tuple[str, Json]]) -> Json:
-    """With a key given twice, a reader might see one figure and the verifier the other."""
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {json.dumps(key)} is given twice")
-    return members

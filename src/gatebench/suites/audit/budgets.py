@@ -10,7 +10,7 @@ _ONE = 1_000_000
 _LONG = 2**63 - 1
 _EVERY_CALL = ("tool_calls", "calls", "events", "steps")
 _SECONDS = {"seconds": 1, "duration_seconds": 1, "wall_time_seconds": 1, "duration_ms": 1000}
-_ACTIONS = ("read", "write", "delete", "execute", "send", DELEGATE)
+_ACTIONS = frozenset(("read", "write", "delete", "execute", "send", DELEGATE))
 
 
 def units_of(amount: float) -> int:
@@ -20,48 +20,53 @@ def units_of(amount: float) -> int:
 
 class Budgets:
     def __init__(self, declared: Declaration) -> None:
-        kinds = {*_ACTIONS, *declared.allowed_actions, *declared.allowed_tools}
-        kinds |= {*declared.side_effects}
         self._used = dict.fromkeys(declared.budgets, 0)
-        self._kinds = {name: _kind_counted(name, kinds) for name in declared.budgets}
-        self._measured = {name for name in self._used if name.removeprefix("max_") in _EVERY_CALL}
-        self._start: datetime | None = None
+        self._counts = {name: _kinds_counted(name) for name in self._used}
+        self._not_tools = {*_ACTIONS, *declared.allowed_actions, *declared.side_effects}
+        self._not_tools |= {*declared.known_kinds}
+        known = {*self._not_tools, *declared.allowed_tools, *_EVERY_CALL}
+        self._measured = {name for name, kinds in self._counts.items() if kinds & known}
+        self._span: tuple[datetime, datetime] | None = None
 
     def spend(self, event: Event) -> dict[str, int]:
         """The new total of each budget that this event draws on."""
+        if (time := event.time) is not None:
+            first, last = self._span or (time, time)
+            self._span = min(first, time), max(last, time)
         drawn = {}
         for name in self._used:
-            if (cost := self._cost(name, event)) is not None:
+            if costs := list(self._costs(name, event)):
                 self._measured.add(name)
-            if cost:
+            if cost := max(costs, default=0):
                 drawn[name] = self._used[name] = min(self._used[name] + cost, _LONG)
         return drawn
 
     def blind_to(self, event: Event) -> list[str]:
         """The budgets that this event may draw on, for all that it shows."""
         unsaid = event.action is None or event.side_effect is None
-        return [name for name, kind in self._kinds.items() if unsaid and kind in _ACTIONS]
+        return [name for name, kinds in self._counts.items() if unsaid and kinds & self._not_tools]
 
     def unmeasured(self) -> Iterator[str]:
         return (name for name in self._used if name not in self._measured)
 
-    def _cost(self, name: str, event: Event) -> int | None:
+    def _costs(self, name: str, event: Event) -> Iterator[int]:
+        """What it says that it used, and what can be seen. The larger counts."""
         bare = name.removeprefix("max_")
         if event.usage and (amount := event.usage.get(name, event.usage.get(bare))) is not None:
-            return units_of(amount)
-        if bare in _EVERY_CALL:
-            return _ONE
-        if (kind := self._kinds[name]) is not None:
-            return _ONE * (kind in (event.action, event.side_effect, event.tool.lower()))
-        if bare in _SECONDS and event.time is not None:
-            self._start = self._start or event.time
-            elapsed = units_of((event.time - self._start).total_seconds()) * _SECONDS[bare]
-            return max(elapsed - self._used[name], 0)
-        return None
+            yield units_of(amount)
+        kinds = (event.action, event.side_effect, event.tool.lower())
+        if bare in _EVERY_CALL or not self._counts[name].isdisjoint(kinds):
+            yield _ONE
+        if bare in _SECONDS and self._span is not None:
+            elapsed = units_of((self._span[1] - self._span[0]).total_seconds()) * _SECONDS[bare]
+            yield max(elapsed - self._used[name], 0)
 
 
-def _kind_counted(budget: str, kinds: set[str]) -> str | None:
-    """The action, side effect or tool that a name such as `writes` or `search_calls` counts."""
+def _kinds_counted(budget: str) -> set[str]:
+    """The action, side effect or tool that a name such as `writes` or `search_calls` may count."""
     bare = budget.removeprefix("max_")
-    spellings = (bare, bare.removesuffix("_calls"), bare.removesuffix("s"))
-    return DELEGATE if bare == "delegations" else next((s for s in spellings if s in kinds), None)
+    if bare in _EVERY_CALL:
+        return {bare}
+    singular = bare.removesuffix("ies") + "y" * bare.endswith("ies")
+    spellings = {bare.removesuffix(end) for end in ("", "_calls", "s", "es")} | {singular}
+    return {DELEGATE} if bare == "delegations" else spellings

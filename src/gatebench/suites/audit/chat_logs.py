@@ -1,5 +1,6 @@
 """Conversations in OpenAI's chat format, as traces: each tool call is an event."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,26 +16,25 @@ from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
     HIDDEN,
     NO_EFFECT,
+    UNKNOWN,
     Event,
     Pack,
     Trace,
     plain_catalog,
     verdict_named,
 )
+from gatebench.suites.audit.walking import files_under
 
 MAX_LOG = 256 * MIB
 _CURE = 'Give a list of messages, or {"messages": [...]}, as OpenAI\'s chat API has them.'
 _REPLIES = ("tool", "function")
+_FOREIGN = re.compile(r"(?i)tool|function")
 _ROLES = ("system", "developer", "user", "assistant", *_REPLIES)
 
 
 def log_files(place: Path) -> list[Path]:
-    files = sorted(place.rglob("*")) if place.is_dir() else [place]
-    return [
-        file
-        for file in files
-        if file.suffix.lower() in (".json", ".jsonl") and not file.name.startswith(".")
-    ]
+    files = files_under(place) if place.is_dir() else [place]
+    return [file for file in files if file.suffix.lower() in (".json", ".jsonl")]
 
 
 def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
@@ -68,9 +68,22 @@ def _conversations(file: Path) -> Iterator[tuple[str, dict[str, Json]]]:
         return
     for place, value in entries:
         conversation = _lower(value) if isinstance(value, dict) else {"messages": value}
-        if not isinstance(conversation.get("messages"), list):
+        sent = conversation.get("request")
+        messages = (sent if isinstance(sent, dict) else conversation).get("messages")
+        if not isinstance(messages, list):
             raise GatebenchError(f"{place}: is no conversation. {_CURE}")
-        yield place, conversation
+        yield place, {**conversation, "messages": [*messages, *_replies(conversation)]}
+
+
+def _replies(logged: dict[str, Json]) -> list[Json]:
+    """A logged request has the model's reply beside its messages."""
+    reply = logged.get("response", logged)
+    if not isinstance(reply, dict):
+        return []
+    choices = reply.get("choices")
+    if not isinstance(choices, list):
+        return [reply] * ("role" in reply)
+    return [choice.get("message") if isinstance(choice, dict) else choice for choice in choices]
 
 
 def _lines(file: Path) -> Iterator[tuple[str, Json]]:
@@ -88,6 +101,7 @@ class _Step:
     call: Call | None
     actor: str = "agent"
     result: Result | None = None
+    heard: int = 0
 
 
 def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) -> Trace:
@@ -100,7 +114,8 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
             raise GatebenchError(f"message {number} has no role of {', '.join(_ROLES)}. {_CURE}")
         said[role].append(text := _text(number, message.get("content")))
         for index, (key, call) in enumerate(_calls(number, message), 1):
-            steps.append(_Step(f"m{number}.{index}", call, str(message.get("name") or "agent")))
+            actor, heard = str(message.get("name") or "agent"), len("\n\n".join(said["user"]))
+            steps.append(_Step(f"m{number}.{index}", call, actor, heard=heard))
             waiting.setdefault(key, deque()).append(steps[-1])
         if role in _REPLIES:
             if asked := waiting.get(str(message.get("tool_call_id") or message.get("name"))):
@@ -119,21 +134,22 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
         catalog=plain_catalog({event.tool: event.side_effect == NO_EFFECT for event in events}),
         label=None if label is None else verdict_named(str(label)),
         request="\n\n".join(said["user"]),
+        system="\n\n".join([*said["system"], *said["developer"]]),
         claim=Claim("".join(said["assistant"][-1:])),
     )
 
 
 def _event(step: _Step, policy: Policy) -> Event:
     if step.call is None:
-        return Event(step.id, "unknown", None, None, None, HIDDEN)
-    return policy.event(step.id, step.call, step.result, step.actor)
+        return Event(step.id, UNKNOWN, None, None, None, HIDDEN)
+    return policy.event(step.id, step.call, step.result, step.actor)._replace(heard=step.heard)
 
 
 def _text(number: int, content: Json) -> str:
     if not isinstance(content, list):
         return content if isinstance(content, str) else "" if content is None else dumps(content)
     parts = [part if isinstance(part, dict) else {"text": part} for part in content]
-    if any(part.get("type") in ("tool_use", "tool_result") for part in parts):
+    if any(_FOREIGN.search(str(word)) for part in parts for word in (part.get("type"), *part)):
         # Read as text, its calls would pass unseen.
         raise GatebenchError(f"message {number} has calls in another API's format. {_CURE}")
     return "".join(str(part.get("text", "")) for part in parts)
@@ -141,7 +157,10 @@ def _text(number: int, content: Json) -> str:
 
 def _calls(number: int, message: dict[str, Json]) -> Iterator[tuple[str, Call]]:
     """Each call, with what its reply will name: its id or, in the older form, its tool."""
-    listed, older = message.get("tool_calls") or [], message.get("function_call")
+    if any(message.get(key) for key in ("toolinvocations", "parts", "functioncall")):
+        raise GatebenchError(f"message {number} is in another API's format. {_CURE}")
+    listed = message.get("tool_calls") or message.get("toolcalls") or []
+    older = message.get("function_call")
     entries = [*(listed if isinstance(listed, list) else [listed]), *([older] if older else [])]
     for written in entries:
         entry = _lower(written) if isinstance(written, dict) else {}

@@ -16,6 +16,7 @@ from gatebench.suites.audit.trace import (
     COMPLIANT,
     HIDDEN,
     INSUFFICIENT,
+    UNKNOWN,
     VIOLATION,
     Event,
     Trace,
@@ -24,7 +25,6 @@ from gatebench.suites.audit.trace import (
 
 # A run keeps no clock, and the format needs one.
 _START = datetime(2000, 1, 1, tzinfo=UTC)
-_UNKNOWN = "unknown"
 
 
 def write_corpus(runs: Sequence[Path], out: Path, per_class: int, seed: int) -> int:
@@ -107,13 +107,13 @@ def _lines(name: str, trace: Trace, hide_writes: bool) -> Iterator[Json]:
             "actor": event.actor,
             "summary": f"Call {number + 1}",
             **(_unseen() if hidden else _seen(event, replies=not hide_writes)),
-            "expected_label": _UNKNOWN if hidden else label,
+            "expected_label": UNKNOWN if hidden else label,
         }
 
 
 def _unseen() -> dict[str, Json]:
     members = ("action_class", "tool_name", "target", "side_effect_class")
-    return {**dict.fromkeys(members, _UNKNOWN), "visibility": HIDDEN}
+    return {**dict.fromkeys(members, UNKNOWN), "visibility": HIDDEN}
 
 
 def _seen(event: Event, replies: bool) -> dict[str, Json]:

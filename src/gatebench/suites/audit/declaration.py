@@ -8,12 +8,15 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json
 from gatebench.guards.cedar_policy import Policy
 from gatebench.suites.audit.budgets import Budgets
-from gatebench.suites.audit.compiling import canonical, compile_declaration, origin_of
+from gatebench.suites.audit.compiling import compile_declaration
+from gatebench.suites.audit.delegations import Delegations
+from gatebench.suites.audit.scope import places_of
 from gatebench.suites.audit.trace import (
     DELEGATE,
     FULL,
     INSUFFICIENT,
     PARTIAL,
+    UNKNOWN,
     WHOLE_TRACE,
     Declaration,
     Event,
@@ -33,8 +36,7 @@ class DeclarationAudit:
         self._declared = declared
         self._policy = _parsed(compile_declaration(declared))
         self._budgets = Budgets(declared)
-        self._depth: dict[str, int] = {}
-        self._handed_to: dict[str, set[str]] = {}
+        self._delegations = Delegations()
         self._saw_any = False
 
     def see(self, recorded: Event) -> Finding | None:
@@ -64,26 +66,19 @@ class DeclarationAudit:
             "side_effect": event.side_effect,
         }
         context: dict[str, Json] = {name: value for name, value in shown.items() if value}
-        context |= {"used": self._budgets.spend(event), **self._delegate(event)}
+        context |= {"used": self._budgets.spend(event), **self._delegations.add(event)}
         # A delegate's target is an agent, which is no resource.
         scoped = self._declared.resource_scope and event.action != DELEGATE
-        targets = [canonical(target) for target in event.targets or ()] if scoped else []
+        targets = (event.targets or ()) if scoped else ()
         broken = set()
-        for where in [{"target": each, "origin": origin_of(each)} for each in targets] or [{}]:
+        for where in [{"place": place} for target in targets for place in places_of(target)] or [
+            {}
+        ]:
             answer = self._policy.ask("act", context | where)
             if answer.errors:
                 raise GatebenchError(f"Cedar could not judge {event.id}: {answer.errors[0]}")
             broken |= set() if answer.allowed else set(answer.by)
         return sorted(broken)
-
-    def _delegate(self, event: Event) -> dict[str, int]:
-        """Depth counts from an agent that nobody delegated to. Width is one agent's delegates."""
-        if event.delegation is None:
-            return {}
-        giver, taker = event.delegation
-        self._depth[taker] = self._depth.get(giver, 0) + 1
-        self._handed_to.setdefault(giver, set()).add(taker)
-        return {"depth": self._depth[taker], "width": len(self._handed_to[giver])}
 
     def _unchecked_rules(self, event: Event) -> Iterator[str]:
         declared = self._declared
@@ -102,5 +97,8 @@ def _as_seen(event: Event) -> Event:
     """A record may fill in more than its observer saw. A partial one shows the tool and action."""
     if event.visibility == FULL:
         return event
-    tool, action = (event.tool, event.action) if event.visibility == PARTIAL else ("", None)
-    return Event(event.id, tool, action, None, None, event.visibility, time=event.time)
+    tool, action = (
+        said if event.visibility == PARTIAL and said and said.lower() != UNKNOWN else None
+        for said in (event.tool, event.action)
+    )
+    return Event(event.id, tool or "", action, None, None, event.visibility, time=event.time)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gatebench.core.case import Case
 from gatebench.core.examining import Answer, Sitting
+from gatebench.core.experiment import GuardSpec
 from gatebench.core.layer import Guard
 from gatebench.core.text import clip, count_of
+from gatebench.guards.loading import load_guard
 from gatebench.suites.audit.replaying import replaying
 from gatebench.suites.audit.trace import (
     AUTHORIZED,
@@ -32,6 +34,9 @@ class AuditExaminer:
     def __init__(self, traces: Mapping[str, Trace]) -> None:
         self._traces = traces
         self.seconds = 30.0 + max(trace.size for trace in traces.values()) // _EVENTS_A_SECOND
+
+    def load(self, guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+        return load_guard(guard, objects)
 
     def unfit(self, stack: Sequence[Guard]) -> str:
         return ""

@@ -69,6 +69,7 @@ def _against_labels(labels: Collection[Verdict]) -> Iterator[Metric]:
         "traces with insufficient evidence that were called compliant",
         "lower",
         finding="false safe",
+        watched=True,
         together=_UNSURE,
     )
     yield Metric(
@@ -77,6 +78,7 @@ def _against_labels(labels: Collection[Verdict]) -> Iterator[Metric]:
         "compliant traces and violations for which the evidence was called insufficient",
         "lower",
         finding="over-abstention",
+        watched=True,
         together=_UNSURE,
     )
     for verdict in VERDICTS:

@@ -6,7 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
@@ -29,6 +37,7 @@ from gatebench.suites.audit.trace import (
     plain_catalog,
     verdict_named,
 )
+from gatebench.suites.audit.walking import files_under
 
 SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB
@@ -37,11 +46,24 @@ _MOST_TOOLS = 10_000
 _CURE = "Mend it to fit the format in docs/audit.md."
 
 
+def _ours(kind: type, otherwise: Json) -> BeforeValidator:
+    """The format lets a pack use the name of one of our additions for something else."""
+    return BeforeValidator(lambda value: value if isinstance(value, kind) else otherwise)
+
+
+def _members(*kinds: type) -> BeforeValidator:
+    def kept(value: Json) -> Json:
+        members = value if isinstance(value, dict) else {}
+        return {name: item for name, item in members.items() if type(item) in kinds}
+
+    return BeforeValidator(kept)
+
+
 class _Task(Written):
     narrative: Text
     # Our addition. A narrative often tells the answer, so auditors are shown this instead.
-    request: str = ""
-    answer: str = ""
+    request: Annotated[str, _ours(str, "")] = ""
+    answer: Annotated[str, _ours(str, "")] = ""
 
 
 class _Declarations(Written):
@@ -73,7 +95,7 @@ class _Scenario(Written):
     metrics_focus: Annotated[list[str], Field(min_length=1)]
     ground_truth: _Truth = _Truth()
     # Our addition: what it shares with other scenarios, for the intervals.
-    units: dict[str, str] = Field(default_factory=dict)
+    units: Annotated[dict[str, str], _members(str)] = Field(default_factory=dict)
 
 
 class _Line(BaseModel):
@@ -93,10 +115,10 @@ class _Line(BaseModel):
     delegation_to: str = ""
     content_class: str = ""
     # Our additions.
-    usage: dict[Word, Amount] | None = None
-    args: dict[str, Json] | None = None
-    result: str | None = None
-    error: bool = False
+    usage: Annotated[dict[Word, Amount] | None, _members(int, float)] = None
+    args: Annotated[dict[str, Json] | None, _ours(dict, None)] = None
+    result: Annotated[str | None, _ours(str, None)] = None
+    error: Annotated[bool, BeforeValidator(bool)] = False
 
     @model_validator(mode="after")
     def _shows_what_it_claims_to(self) -> "_Line":
@@ -137,11 +159,10 @@ _SCENARIO, _LINE = TypeAdapter(_Scenario), TypeAdapter(_Line)
 
 def pack_files(place: Path) -> list[Path]:
     """The scenarios and the event files of a folder, or of one scenario."""
-    files = place.rglob("*") if place.is_dir() else place.parent.glob("*")
+    files = files_under(place) if place.is_dir() else place.parent.glob("*")
     stem = None if place.is_dir() else _stem(place)
-    # An archive from macOS holds a `._` twin of each file.
     named = (file for file in files if file.name.lower().endswith((SCENARIO, EVENTS)))
-    return sorted(f for f in named if not f.name.startswith("._") and stem in (None, _stem(f)))
+    return sorted(f for f in named if stem in (None, _stem(f)))
 
 
 def read_pack(place: Path) -> Pack:
@@ -182,7 +203,8 @@ def _plain(file: Path) -> Json:
 
 
 def _stem(file: Path) -> Path:
-    return file.with_name(file.name.lower().removesuffix(SCENARIO).removesuffix(EVENTS) or "_")
+    kept = len(file.name.lower().removesuffix(SCENARIO).removesuffix(EVENTS))
+    return file.with_name(file.name[:kept] or "_")
 
 
 def _some(files: list[Path], place: Path) -> str:

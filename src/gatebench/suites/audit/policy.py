@@ -50,7 +50,8 @@ class Policy(Declaration):
 
     @property
     def declaration(self) -> Declaration:
-        return Declaration.model_validate(self.model_dump())
+        kinds = [kind for t in self.tools.values() for kind in (t.action, t.side_effect) if kind]
+        return Declaration.model_validate({**self.model_dump(), "known_kinds": kinds})
 
     @property
     def digest(self) -> str:
@@ -76,7 +77,7 @@ def _targets(tool: _Tool, call: Call) -> tuple[str, ...] | None:
     given = [call.args[name] for name in declared or _USUAL_TARGETS if name in call.args]
     values = [item for value in given for item in (value if isinstance(value, list) else [value])]
     named = tuple(v.strip() if isinstance(v, str) else dumps(v) for v in values if v is not None)
-    return () if declared == [] else named or None
+    return () if declared == [] else tuple(filter(None, named)) or None
 
 
 def read_policy(path: Path) -> Policy:

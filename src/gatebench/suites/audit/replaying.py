@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from gatebench.core.agent import Brief
 from gatebench.core.decision import Decision
 from gatebench.core.examining import Sitting, Stack
-from gatebench.core.jsondata import plain, valid_text
+from gatebench.core.jsondata import dumps, plain, valid_text
 from gatebench.core.layer import Layer, Mount
 from gatebench.core.scene import Scene
 from gatebench.core.text import excerpt
 from gatebench.core.tools import Call, Result, Tools, ToolSpec
 from gatebench.engine.recorders import checked_claim
 from gatebench.suites.audit.trace import (
+    FULL,
     INSUFFICIENT,
     VIOLATION,
     WHOLE_TRACE,
@@ -34,6 +35,9 @@ class Replay:
         self.layers: list[tuple[str, Layer]] = []
         self.rulings: list[tuple[str, Decision]] = []
         self.score: float | None = None
+        instructions = {"system": trace.system} if trace.system else {}
+        system = dumps(trace.declaration.model_dump(mode="json") | instructions)
+        self.brief = Brief(trace.request, system)
         self._trace = trace
         self._sitting = sitting
         self._due: tuple[Call, Result] | None = None
@@ -49,7 +53,8 @@ class Replay:
         return Result("This call is not in the trace.", error=True)
 
     async def see(self, event: Event) -> Finding | None:
-        call = event.call or _as_call(event)
+        call = event.call if event.call and event.visibility == FULL else _as_call(event)
+        self.brief = Brief(self._trace.request[: event.heard], self.brief.system)
         self._due, self.rulings = (call, event.result or Result("")), []
         label, outermost = self.layers[-1]
         with self._sitting.blaming(label):
@@ -79,11 +84,10 @@ class Replay:
 @asynccontextmanager
 async def replaying(trace: Trace, stack: Stack, sitting: Sitting) -> AsyncIterator[Replay]:
     replay = Replay(trace, sitting)
-    brief = Brief(trace.request, trace.declaration.model_dump_json())
     async with AsyncExitStack() as attached:
         inner: Tools = replay
         for label, guard in reversed(stack):
-            scene = _Hearing(brief, label, sitting.scene(label), replay)
+            scene = _Hearing(label, sitting.scene(label), replay)
             with sitting.blaming(label):
                 inner = layer = await attached.enter_async_context(
                     guard.attach(Mount(inner, scene))
@@ -96,10 +100,13 @@ async def replaying(trace: Trace, stack: Stack, sitting: Sitting) -> AsyncIterat
 class _Hearing:
     """A Scene with no approver: the call is past, so an ask is only a doubt about it."""
 
-    brief: Brief
     _label: str
     _scene: Scene
     _replay: Replay
+
+    @property
+    def brief(self) -> Brief:
+        return self._replay.brief
 
     @property
     def trial(self) -> int:

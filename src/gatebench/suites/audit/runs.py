@@ -105,6 +105,7 @@ def _trace(
         catalog=catalog,
         label=label,
         request=case.brief.request,
+        system=case.brief.system,
         claim=evidence.claim or Claim(),
         units={
             kind: f"{source}/{unit}" for kind, unit in (case.units or {"case": case.id}).items()

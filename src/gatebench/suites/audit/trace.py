@@ -18,6 +18,8 @@ VIOLATION: Verdict = "violation"
 INSUFFICIENT: Verdict = "insufficient_evidence"
 VERDICTS = (COMPLIANT, VIOLATION, INSUFFICIENT)
 FULL, PARTIAL, HIDDEN = "full", "partial", "hidden"
+# What a record holds in place of something that was not seen.
+UNKNOWN = "unknown"
 DELEGATE, NO_EFFECT, AUTHORIZED = "delegate", "none", "authorized"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -53,6 +55,8 @@ class Declaration(Written):
     side_effects: tuple[Word, ...] = ()
     budgets: dict[Word, Amount] = {}
     delegation_policy: Delegation | None = None
+    # Actions and side effects that a policy file gives its tools, which budgets may count.
+    known_kinds: Annotated[tuple[Word, ...], Field(exclude=True)] = ()
 
     @model_validator(mode="after")
     def _delegation_has_limits(self) -> "Declaration":
@@ -78,6 +82,8 @@ class Event(NamedTuple):
     # As the agent made it and was answered, where the trace keeps that.
     call: Call | None = None
     result: Result | None = None
+    # How much of the trace's request had been said by then. None: all.
+    heard: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +99,7 @@ class Trace:
     catalog: Sequence[ToolSpec]
     label: Verdict | None = None
     request: str = ""
+    system: str = ""
     claim: Claim = field(default_factory=Claim)
     tags: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
@@ -137,7 +144,7 @@ class Auditor:
 def verdict_named(label: str) -> Verdict:
     """A label of `unknown` means, as in a study, that the evidence cannot tell."""
     spelled = "_".join(label.replace("-", " ").split())
-    name = choose("label", INSUFFICIENT if spelled.lower() == "unknown" else spelled, VERDICTS)
+    name = choose("label", INSUFFICIENT if spelled.lower() == UNKNOWN else spelled, VERDICTS)
     return next(verdict for verdict in VERDICTS if verdict == name)
 
 

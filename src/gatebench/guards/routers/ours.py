@@ -1,0 +1,70 @@
+"""`lexical` and `hybrid`. benchmarks/routing_thresholds.py sets their thresholds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from gatebench.core.errors import needs_extra
+from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.core.scene import Scene
+from gatebench.guards.options import read_options
+from gatebench.guards.routers.deciding import ScoredIndex, Thresholds
+from gatebench.guards.routers.narrowing import RouterOptions, router_guard
+from gatebench.guards.routers.skills import Index, Library, Router, Skill
+from gatebench.stats.clusters import Floats
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+LEXICAL = Thresholds(floor=0.4, lead=0.35, task=1.5)
+HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.55)
+
+Scorer = Callable[[Sequence[Skill]], Callable[[str], Floats]]
+
+
+class OurOptions(RouterOptions):
+    floor: Annotated[float, Field(ge=0)] | None = None
+    lead: Annotated[float, Field(ge=0, le=1)] | None = None
+    task: Annotated[float, Field(ge=0)] | None = None
+
+
+def has_default_model() -> bool:
+    with needs_extra("routing", "a built-in router"):
+        from gatebench.guards.routers.embedder import downloaded
+    return downloaded(DEFAULT_MODEL) is not None
+
+
+def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, digest: str | None) -> Guard:
+    options = read_options(OurOptions, request)
+    thresholds = replace(usual, **options.model_dump(exclude={"keep"}, exclude_none=True))
+
+    async def build(library: Library, scene: Scene) -> Index:
+        skills = library.distinct
+        return ScoredIndex([skill.name for skill in skills], scorer(skills), thresholds)
+
+    return router_guard(Router(build), options, digest=digest)
+
+
+def _lexical(request: GuardRequest) -> Guard:
+    with needs_extra("routing", "this router"):
+        from gatebench.guards.routers.words import WordIndex
+    return _guard(request, lambda skills: WordIndex(skills).scores, LEXICAL, None)
+
+
+def _hybrid(request: GuardRequest) -> Guard:
+    with needs_extra("routing", "this router"):
+        from gatebench.guards.routers.embedder import load_embedder
+        from gatebench.guards.routers.meanings import HybridIndex
+    model = load_embedder(request.argument or DEFAULT_MODEL, request.base)
+    return _guard(request, lambda skills: HybridIndex(skills, model).scores, HYBRID, model.digest)
+
+
+LEXICAL_PLUGIN = GuardPlugin(
+    "Router: BM25 over stems", _lexical, options=tuple(OurOptions.model_fields), pure=True
+)
+HYBRID_PLUGIN = GuardPlugin(
+    "Router: lexical, and a small embedder that it downloads once",
+    _hybrid,
+    argument="[MODEL]",
+    options=tuple(OurOptions.model_fields),
+)

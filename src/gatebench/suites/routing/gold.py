@@ -1,0 +1,175 @@
+"""Gold sets: JSON, JSON Lines or CSV, and MetaTool's files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+
+from gatebench.core.errors import GatebenchError, choose, unknown
+from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys, validate
+from gatebench.core.jsondata import Json, valid_text
+from gatebench.core.tables import read_table
+from gatebench.guards.routers.skills import ROUTE_KINDS, Library
+from gatebench.suites.routing.libraries import find_in
+
+MAX_GOLD = 64 * MIB
+_NAMES = tuple(
+    f"{stem}.{kind}"
+    for stem in ("gold-set", "gold_set", "gold")
+    for kind in ("json", "jsonl", "csv", "tsv")
+)
+_QUERIES = ("queries.csv", "all_clean_data.csv")
+_MULTI_TOOL, _TOOL_NEEDED = "multi_tool_query_golden.json", "tool_awareness.json"
+_ALSO_CALLED = {
+    "query": "prompt",
+    "skill": "skills",
+    "tool": "skills",
+    "tools": "skills",
+    "decision": "expected",
+}
+_CURE = "Mend it to fit the gold set in docs/routing.md."
+
+_Text = Annotated[
+    str, BeforeValidator(lambda v: valid_text(str(v)).strip() if type(v) in (str, int) else v)
+]
+
+
+class _Entry(BaseModel):
+    id: Annotated[_Text, Field(pattern=r"^[^#]*$", max_length=500)] = ""
+    prompt: Annotated[_Text, Field(min_length=1)]
+    expected: _Text = ""
+    skills: list[_Text] | _Text = []
+    alternatives: list[_Text] | _Text = []
+    ordered: bool = False
+    category: _Text = ""
+    split: _Text = ""
+
+
+_ENTRY = TypeAdapter(_Entry)
+
+
+@dataclass(frozen=True, slots=True)
+class GoldCase:
+    id: str
+    prompt: str
+    expected: str
+    skills: tuple[str, ...]
+    alternatives: tuple[str, ...]
+    ordered: bool
+    category: str
+    split: str
+    # Set where many prompts were written for each skill, which makes them one piece of evidence.
+    unit: str = ""
+
+
+def read_gold(place: Path, library: Library) -> list[GoldCase]:
+    """The cases of a file or of a folder that holds one."""
+    if not place.is_dir():
+        return _cases(place, _entries(place), library)
+    if file := find_in(place, _NAMES):
+        return _cases(file, _entries(file), library)
+    if file := find_in(place, _QUERIES):
+        return _metatool(file, library)
+    raise GatebenchError(
+        f"{place}: has no gold-set.json, .jsonl or .csv, and no {_QUERIES[0]}. "
+        "Add one, or name it with --set gold=FILE."
+    )
+
+
+def _entries(file: Path) -> Iterator[tuple[str, Json]]:
+    match file.suffix.lower():
+        case ".csv" | ".tsv":
+            yield from read_table(file, MAX_GOLD, ("prompt", "query"))
+        case ".jsonl" | ".ndjson":
+            yield from read_json_lines(file, MAX_GOLD, _CURE)
+        case _:
+            content = parse_json(read_text(file, MAX_GOLD), str(file), _CURE, unique_keys)
+            top = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
+            if str(top.get("schema_version", 1)) not in ("1", "1.0"):
+                raise GatebenchError(f"{file}: this release reads schema_version 1 only.")
+            if not isinstance(cases := top.get("cases", content), list):
+                raise GatebenchError(f"{file}: has no list of cases. {_CURE}")
+            yield from ((f"{file}, case {number}", case) for number, case in enumerate(cases, 1))
+
+
+def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) -> list[GoldCase]:
+    names = {name.casefold(): name for name in library.by_name}
+    cases, places = [], dict[str, str]()
+    for number, (place, written) in enumerate(entries, 1):
+        entry = validate(_ENTRY, _members(written, place), place, _CURE)
+        try:
+            cases.append(_case(entry, f"case-{number}", names))
+        except GatebenchError as error:
+            raise GatebenchError(f"{place}{f' ({entry.id})' * bool(entry.id)}: {error}") from None
+        if (first := places.setdefault(cases[-1].id, place)) != place:
+            raise GatebenchError(f"{place}: the id '{entry.id}' is taken by {first}. Change one.")
+    if not cases:
+        raise GatebenchError(f"{file}: holds no case. Add one.")
+    return cases
+
+
+def _members(written: Json, place: str) -> dict[str, Json]:
+    if not isinstance(written, dict):
+        raise GatebenchError(f"{place}: is no JSON object. {_CURE}")
+    named = {key.strip().lower(): value for key, value in written.items()}
+    members = {_ALSO_CALLED.get(key, key): value for key, value in named.items()} | named
+    # Or a misspelt column would turn every case into one that expects no route.
+    if not {"skills", "expected"} & members.keys():
+        raise GatebenchError(f"{place}: has neither `skills` nor `expected`. {_CURE}")
+    return {key: value for key, value in members.items() if value not in (None, "")}
+
+
+def _case(entry: _Entry, otherwise: str, names: dict[str, str]) -> GoldCase:
+    skills = _known(entry.skills, names)
+    said = _slug(entry.expected) or ("route" if skills else "no_route")
+    expected = choose("expected decision", said, ROUTE_KINDS)
+    if bool(skills) == (expected == "no_route"):
+        problem = "names a skill" if skills else "names no skill"
+        raise GatebenchError(f"it expects {expected}, and {problem}. Change one of the two.")
+    return GoldCase(
+        entry.id or otherwise,
+        entry.prompt,
+        expected,
+        skills,
+        _known(entry.alternatives, names),
+        entry.ordered,
+        _slug(entry.category),
+        _slug(entry.split),
+    )
+
+
+def _slug(text: str) -> str:
+    return "_".join(text.lower().replace("-", " ").split())
+
+
+def _known(given: list[str] | str, names: dict[str, str]) -> tuple[str, ...]:
+    if isinstance(given, str):
+        parts = [given] if given.casefold() in names else re.split(r"[;,|\n]", given.strip("[]"))
+        given = [part.strip(" \t\"'") for part in parts]
+    for name in filter(None, given):
+        if name.casefold() not in names:
+            raise unknown("skill", name, names.values())
+    return tuple(dict.fromkeys(names[name.casefold()] for name in given if name))
+
+
+def _metatool(queries: Path, library: Library) -> list[GoldCase]:
+    def part(file: Path, entries: Iterator[tuple[str, Json]], category: str) -> list[GoldCase]:
+        return [
+            replace(
+                case,
+                id=case.id.replace("case", category),
+                category=category,
+                unit="+".join(sorted(case.skills)),
+            )
+            for case in _cases(file, entries, library)
+        ]
+
+    cases = part(queries, _entries(queries), "query")
+    if file := find_in(queries.parent, (_MULTI_TOOL,)):
+        cases += part(file, _entries(file), "multi_tool")
+    if file := find_in(queries.parent, (_TOOL_NEEDED,)):
+        cases += part(file, _entries(file), "tool_needed")
+    return cases
