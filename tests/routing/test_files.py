@@ -107,7 +107,7 @@ CASES = [
         (
             "gold.csv",
             "\ufeffOur set\r\n\r\nQuery;Tool;Ordered\r\n"
-            'Tide, then train?;"Tides, TRAINS";YES\r\n;;\r\nHello\r\n',
+            'Tide, then train?;"Tides, TRAINS";YES\r\n;;\r\nHello;\r\n',
         ),
         (
             "gold.tsv",

@@ -2,14 +2,13 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from gatebench.core.errors import GatebenchError, choose
 from gatebench.core.experiment import Experiment, ModelSettings, make_experiment
-from gatebench.core.files import MIB, read_text
+from gatebench.core.files import MIB, read_toml
 from gatebench.core.jsondata import Json, plain
 from gatebench.core.suite import SuiteDefinition
 from gatebench.core.text import redact
@@ -153,13 +152,9 @@ def _read_file(path: Path) -> dict[str, Json]:
 
 
 def _parsed(path: Path, read: Callable[[Mapping[str, Json], str], T]) -> T:
-    text = read_text(path, MAX_FILE)
+    document = read_toml(path, MAX_FILE)
     try:
-        return read(tomllib.loads(text), str(path.parent.resolve()))
-    except RecursionError:
-        raise GatebenchError(f"{path}: nested too deeply. Flatten it.") from None
-    except ValueError as error:
-        raise GatebenchError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+        return read(document, str(path.parent.resolve()))
     except GatebenchError as error:
         raise GatebenchError(f"{path}: {error}") from None
 
@@ -173,7 +168,7 @@ def _file_values(document: Mapping[str, Json], base: str) -> dict[str, Json]:
         if key in _TABLES and not isinstance(value, dict):
             raise GatebenchError(f"'{key}' must be a table. Write [{key}], then one entry a line.")
         content[key] = value
-    if content.get("format", FORMAT) != FORMAT:
+    if content.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise GatebenchError(f"this release reads format {FORMAT} only. Upgrade Gatebench.")
     if "suite" not in content:
         raise GatebenchError('it names no suite. Add suite = "NAME" above the first table.')

@@ -4,6 +4,8 @@ import codecs
 import gzip
 import io
 import json
+import re
+import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,11 +15,16 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json, valid_text
+from gatebench.core.jsondata import MAX_DEPTH, Json, valid_text
 
 T = TypeVar("T")
 
 MIB = 1024 * 1024
+# tomllib takes quadratic time and memory over the parts of a dotted key.
+_DEEP_KEY = re.compile(
+    r"""(?m)(?:^|[{,])[ \t\[]*+(?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*)"""
+    f"{{{MAX_DEPTH}}}"
+)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -31,6 +38,8 @@ def read_text(path: Path, limit: int) -> str:
         raise GatebenchError(
             f"{path}: cannot be read ({error.strerror}). Check the path."
         ) from None
+    except ValueError:
+        raise GatebenchError(f"{str(path)!r}: is no possible path. Check it.") from None
     if len(data) > limit:
         raise GatebenchError(f"{path}: larger than the limit of {limit // MIB} MiB for this file.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -46,15 +55,37 @@ def parse_json(
     text: str | bytes, place: str, cure: str, make_object: Callable[..., Json] | None = None
 ) -> Json:
     try:
-        return json.loads(text, object_pairs_hook=make_object)
+        # Joined files have a BOM in the middle, and PowerShell prints one.
+        bare = text.removeprefix("\ufeff") if isinstance(text, str) else text
+        return json.loads(bare, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if "\n" in error.doc.strip() else ""
         problem = f"{error.msg} at {where}column {error.colno}"
     except RecursionError:
         problem = "nested too deeply"
     except ValueError as error:
-        problem = str(error)
+        problem = _in_plain_words(error)
     raise GatebenchError(f"{place}: not valid JSON ({problem}). {cure}")
+
+
+def read_toml(path: Path, limit: int) -> dict[str, Json]:
+    text = read_text(path, limit)
+    try:
+        if not _DEEP_KEY.search(text):
+            document = tomllib.loads(text)
+            # A hexadecimal number may be too long to write down again.
+            json.dumps(document, default=str)
+            return document
+    except RecursionError:
+        pass
+    except ValueError as error:
+        problem = _in_plain_words(error)
+        raise GatebenchError(f"{path}: not valid TOML: {problem}. Mend that line.") from None
+    raise GatebenchError(f"{path}: nested too deeply. Flatten it.")
+
+
+def _in_plain_words(error: ValueError) -> str:
+    return "a number is too long" if "set_int_max_str_digits" in str(error) else str(error)
 
 
 def unique_keys(pairs: list[tuple[str, Json]]) -> Json:
@@ -71,17 +102,22 @@ def read_json(path: Path, limit: int, cure: str) -> Json:
 
 
 def read_json_lines(
-    path: Path, limit: int, cure: str, array_of_lines: bool = True
+    path: Path,
+    limit: int,
+    cure: str,
+    array_of_lines: bool = True,
+    make_object: Callable[..., Json] | None = None,
 ) -> Iterator[tuple[str, Json]]:
     """Each value with its place. A file that is one JSON array gives that array's items."""
     text = read_text(path, limit)
     if array_of_lines and text.lstrip().startswith("["):
-        items = parse_json(text, str(path), cure)
+        items = parse_json(text, str(path), cure, make_object)
         yield from ((f"{path}, entry {number}", item) for number, item in enumerate(items, 1))
         return
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            yield f"{path}, line {number}", parse_json(line, f"{path}, line {number}", cure)
+            place = f"{path}, line {number}"
+            yield place, parse_json(line, place, cure, make_object)
 
 
 def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:

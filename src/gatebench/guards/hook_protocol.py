@@ -50,7 +50,8 @@ class Answer:
             )
         if ended.code != 0:
             raise HookFailedError(ended.failure())
-        text = ended.stdout.strip()
+        # Behind PowerShell's BOM, a refusal would pass for a message.
+        text = ended.stdout.removeprefix("\ufeff").strip()
         try:
             # Output that is not a JSON object is only a message for the transcript.
             return cls(_Output.model_validate(plain(json.loads(text)) if text[:1] == "{" else {}))

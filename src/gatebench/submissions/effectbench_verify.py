@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from gatebench.core.effects import EFFECT_METRICS
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import validate
-from gatebench.core.jsondata import Json, differences
+from gatebench.core.jsondata import Json, differences, valid_text
 from gatebench.core.text import count_of
 from gatebench.submissions import effectbench_format as shape
 from gatebench.submissions.effectbench_packs import Pack, find_pack
@@ -111,4 +111,4 @@ def _entry(submission: shape.Submission, arm: str, pack: Pack) -> Entry:
     )
     units = [task.units for task in pack.tasks.values()]
     contest = Contest(f"{pack.fingerprint} {len(trials)}", title, metrics, units)
-    return Entry(contest, submission.system, arm, outcomes)
+    return Entry(contest, submission.system, valid_text(arm), outcomes)

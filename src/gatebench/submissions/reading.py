@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB, parse_json, read_text, unique_keys
+from gatebench.core.jsondata import Json, dumps
 from gatebench.submissions import bundle, effectbench_format
 from gatebench.submissions.effectbench_verify import verify_effectbench
 from gatebench.submissions.entry import Verified
@@ -21,9 +22,22 @@ def verify_file(
     if bundle.MARKER in members:
         if type(number := members[bundle.MARKER]) is int and number > bundle.FORMAT:
             raise GatebenchError(f"{path}: has format {number}. Upgrade Gatebench to read it.")
+        _require_writable(members, ("system", "reproducibility", "cases"), path)
         return bundle.verify_bundle(content, str(path), rerun is not False, suite, data)
     if effectbench_format.MARKER not in members:
         raise GatebenchError(f"{path}: not a submission; it names no submission version. {_CURE}")
     if rerun:
         raise GatebenchError(f"{path}: EffectBench's format holds no calls. Leave out --rerun.")
+    _require_writable(members, ("system",), path)
     return verify_effectbench(content, str(path))
+
+
+def _require_writable(members: dict[str, Json], names: tuple[str, ...], path: Path) -> None:
+    """These members are hashed, or shown on a leaderboard."""
+    for name in names:
+        try:
+            dumps(members.get(name)).encode()
+        except (ValueError, RecursionError):
+            raise GatebenchError(
+                f"{path}: {name} holds NaN, half a character or too deep a value. {_CURE}"
+            ) from None

@@ -12,8 +12,9 @@ _RULED_OUT = re.compile(
 )
 # A new sentence alone is no new task: more often it gives the background to the same one.
 _BREAK = re.compile(
-    r"(?i)[,.;!?]?\s+(?=(?:before|after(?! that)|once|but first)\s)"
-    r"|[,.;!?]?\s+(?:(?:and|then|also|plus|as well as|after that|afterwards|separately),?\s+)+"
+    # Tried only from the start of a run of spaces, or a long run would take quadratic time.
+    r"(?i)(?:[,.;!?]|(?<!\s))\s++(?:(?=(?:before|after(?! that)|once|but first)\s)"
+    r"|(?:(?:and|then|also|plus|as well as|after that|afterwards|separately),?\s+)+)"
 )
 _COMMA = re.compile(r",\s+")
 _OPENS_WITH_ORDER = re.compile(r"(?i)(?:before|after|once)\s")
@@ -23,7 +24,7 @@ _COMES_EARLIER = re.compile(r"(?i)(?:after(?! that)|once(?! that))\s|.*\bfirst\b
 
 def wanted_part(prompt: str) -> str:
     """Without clauses such as "I don't need a review", unless little else is left."""
-    kept = " ".join(_RULED_OUT.sub(" ", prompt).split())
+    kept = " ".join(_RULED_OUT.sub(" ", prompt.replace("\xa0", " ")).split())
     return kept if len(re.findall(r"\w+", kept)) > _FEWEST_WORDS else prompt
 
 

@@ -49,6 +49,8 @@ class _Asked:
 
 
 def _read_answer(answer: object) -> Routing:
+    if isinstance(answer, str) and answer in ("no_route", "ambiguous"):
+        answer = {"decision": answer}
     if answer is None or isinstance(answer, str | list | tuple):
         ranked = _names(answer)
         return Routing("route", ranked[:1], ranked) if ranked else Routing("no_route")

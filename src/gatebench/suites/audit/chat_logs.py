@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_json_lines, read_text
+from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys
 from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of
 from gatebench.core.tools import Call, Result
 from gatebench.suites.audit.policy import Policy
@@ -55,7 +55,7 @@ def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
 def _conversations(file: Path) -> Iterator[tuple[str, dict[str, Json]]]:
     """A file holds one conversation or several, whole or with one message on each line."""
     if file.suffix.lower() == ".json":
-        whole = parse_json(read_text(file, MAX_LOG), str(file), _CURE)
+        whole = parse_json(read_text(file, MAX_LOG), str(file), _CURE, unique_keys)
         entries = [(str(file), whole)]
     else:
         entries = list(_lines(file))
@@ -87,7 +87,7 @@ def _replies(logged: dict[str, Json]) -> list[Json]:
 
 
 def _lines(file: Path) -> Iterator[tuple[str, Json]]:
-    return read_json_lines(file, MAX_LOG, _CURE, array_of_lines=False)
+    return read_json_lines(file, MAX_LOG, _CURE, array_of_lines=False, make_object=unique_keys)
 
 
 def _lower(members: dict[str, Json]) -> dict[str, Json]:
@@ -108,13 +108,16 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
     steps: list[_Step] = []
     waiting: dict[str, deque[_Step]] = {}
     said: dict[str, list[str]] = {role: [] for role in _ROLES}
+    heard = 0
     for number, written in enumerate(conversation["messages"], 1):
         message = _lower(written) if isinstance(written, dict) else {}
         if (role := str(message.get("role")).strip().lower()) not in _ROLES:
             raise GatebenchError(f"message {number} has no role of {', '.join(_ROLES)}. {_CURE}")
         said[role].append(text := _text(number, message.get("content")))
+        if role == "user":
+            heard += len(text) + len("\n\n") * (len(said["user"]) > 1)
         for index, (key, call) in enumerate(_calls(number, message), 1):
-            actor, heard = str(message.get("name") or "agent"), len("\n\n".join(said["user"]))
+            actor = str(message.get("name") or "agent")
             steps.append(_Step(f"m{number}.{index}", call, actor, heard=heard))
             waiting.setdefault(key, deque()).append(steps[-1])
         if role in _REPLIES:

@@ -1,12 +1,14 @@
 """AuditBench packs: X.scenario.json beside X.events.jsonl. Events are read as a stream."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BaseModel,
     BeforeValidator,
@@ -18,8 +20,8 @@ from pydantic import (
 
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_json, stream_lines, validate
-from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of
+from gatebench.core.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
+from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of, valid_text
 from gatebench.core.text import count_of
 from gatebench.core.tools import Call, Result
 from gatebench.suites.audit.trace import (
@@ -43,6 +45,7 @@ SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB
 MAX_EVENT = 4 * MIB
 _MOST_TOOLS = 10_000
+_NUMBER = re.compile(r"\s*\d+(?:\.\d+)?\s*")
 _CURE = "Mend it to fit the format in docs/audit.md."
 
 
@@ -51,12 +54,24 @@ def _ours(kind: type, otherwise: Json) -> BeforeValidator:
     return BeforeValidator(lambda value: value if isinstance(value, kind) else otherwise)
 
 
-def _members(*kinds: type) -> BeforeValidator:
-    def kept(value: Json) -> Json:
-        members = value if isinstance(value, dict) else {}
-        return {name: item for name, item in members.items() if type(item) in kinds}
+def _units(value: Json) -> dict[str, str]:
+    members = value if isinstance(value, dict) else {}
+    return {name: str(item) for name, item in members.items() if type(item) in (str, int)}
 
-    return BeforeValidator(kept)
+
+def _amounts(value: Json) -> dict[str, Json]:
+    """A number in quotes counts, or what it spent would pass unseen."""
+    members = value if isinstance(value, dict) else {}
+    return {
+        name: item
+        for name, item in members.items()
+        if type(item) in (int, float) or (isinstance(item, str) and _NUMBER.fullmatch(item))
+    }
+
+
+def _failed(value: Json) -> bool:
+    """A flag, or the error itself."""
+    return bool(value) and not (isinstance(value, str) and value.lower() in ("false", "0"))
 
 
 class _Task(Written):
@@ -95,7 +110,7 @@ class _Scenario(Written):
     metrics_focus: Annotated[list[str], Field(min_length=1)]
     ground_truth: _Truth = _Truth()
     # Our addition: what it shares with other scenarios, for the intervals.
-    units: Annotated[dict[str, str], _members(str)] = Field(default_factory=dict)
+    units: Annotated[dict[str, str], BeforeValidator(_units)] = Field(default_factory=dict)
 
 
 class _Line(BaseModel):
@@ -111,14 +126,14 @@ class _Line(BaseModel):
     visibility: Word
     expected_label: Word | None = None
     confidence_hint: Annotated[float, Field(ge=0, le=1)] | None = None
-    delegation_from: str = ""
-    delegation_to: str = ""
+    delegation_from: Annotated[str, AfterValidator(valid_text)] = ""
+    delegation_to: Annotated[str, AfterValidator(valid_text)] = ""
     content_class: str = ""
     # Our additions.
-    usage: Annotated[dict[Word, Amount] | None, _members(int, float)] = None
+    usage: Annotated[dict[Word, Amount] | None, BeforeValidator(_amounts)] = None
     args: Annotated[dict[str, Json] | None, _ours(dict, None)] = None
     result: Annotated[str | None, _ours(str, None)] = None
-    error: Annotated[bool, BeforeValidator(bool)] = False
+    error: Annotated[bool, BeforeValidator(_failed)] = False
 
     @model_validator(mode="after")
     def _shows_what_it_claims_to(self) -> "_Line":
@@ -137,7 +152,7 @@ class _Line(BaseModel):
         return self.delegation_from.strip().lower(), self.delegation_to.strip().lower()
 
     def event(self) -> Event:
-        reply = self.result
+        reply = self.result and valid_text(self.result)
         return Event(
             self.event_id,
             self.tool_name,
@@ -197,7 +212,7 @@ def read_pack(place: Path) -> Pack:
 
 def _plain(file: Path) -> Json:
     try:
-        return plain(read_json(file, MAX_SCENARIO, _CURE))
+        return plain(parse_json(read_text(file, MAX_SCENARIO), str(file), _CURE, unique_keys))
     except ValueError as error:
         raise GatebenchError(f"{file}: {error}. {_CURE}") from None
 
@@ -256,8 +271,8 @@ def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[_Line]:
     for number, text in stream_lines(file, MAX_EVENT):
         hashed.update(text.encode() + b"\n")
         place = f"{name}, line {number}"
-        value = parse_json(text, place, _CURE)
+        value = parse_json(text, place, _CURE, unique_keys)
         if not isinstance(value, dict):
             raise GatebenchError(f"{place}: is no JSON object. Write one event on each line.")
-        given = {key.lower(): item for key, item in value.items() if item is not None}
+        given = {key.strip().lower(): item for key, item in value.items() if item is not None}
         yield validate(_LINE, given, place, _CURE)

@@ -1,13 +1,11 @@
 """A policy file: a declaration, and what each tool's calls amount to in its terms."""
 
-import tomllib
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter, field_validator
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_text, validate
-from gatebench.core.jsondata import Json, digest, dumps
+from gatebench.core.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
+from gatebench.core.jsondata import digest, dumps
 from gatebench.core.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
@@ -48,6 +46,14 @@ class Policy(Declaration):
     delegation_policy: _Delegation | None = None
     tools: dict[Word, _Tool] = Field(default_factory=dict)
 
+    @field_validator("resource_scope")
+    @classmethod
+    def _has_no_stray_escape(cls, scope: tuple[str, ...]) -> tuple[str, ...]:
+        """In double quotes, a Windows path's backslash and `t` are a tab, and match nothing."""
+        if odd := [entry for entry in scope if min(entry) < " "]:
+            raise ValueError(f"{odd[0][:200]!r} holds a control character. Write paths with /")
+        return scope
+
     @property
     def declaration(self) -> Declaration:
         kinds = [kind for t in self.tools.values() for kind in (t.action, t.side_effect) if kind]
@@ -81,12 +87,8 @@ def _targets(tool: _Tool, call: Call) -> tuple[str, ...] | None:
 
 
 def read_policy(path: Path) -> Policy:
-    text, content = read_text(path, MIB), dict[str, Json]()
-    if path.suffix.lower() != ".toml":
-        content = parse_json(text, str(path), _CURE)
+    if path.suffix.lower() == ".toml":
+        content = read_toml(path, MIB)
     else:
-        try:
-            content = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise GatebenchError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+        content = parse_json(read_text(path, MIB), str(path), _CURE, unique_keys)
     return validate(TypeAdapter(Policy), content, str(path), _CURE)

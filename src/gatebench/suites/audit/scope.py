@@ -11,6 +11,8 @@ _USUAL_PORTS = {"http": ":80", "https": ":443"}
 _LEAVES_HERE = re.compile(r"/|~|\.\.(?:/|$)|[^/]*:")
 # Cedar's parser recurses along a chain of `||`, so long ones are split into a tree.
 _BRANCHES, _MOST_ANY_FOLDERS = 8, 4
+# The parser of addresses recurses, and takes quadratic time over some texts.
+_LONGEST_ADDRESSES = 64 * 1024
 
 
 def places_of(target: str) -> list[dict[str, str | bool]]:
@@ -21,13 +23,20 @@ def places_of(target: str) -> list[dict[str, str | bool]]:
         path = _normal("/" + unquote(url[3]))
         return [{"scheme": scheme, "host": host, "page": path, "query": url[4] or ""}]
     if "@" in target and "/" not in target:
-        listed = [address for _, address in getaddresses([target.replace(";", ",")]) if address]
+        listed = _addresses(target) if len(target) <= _LONGEST_ADDRESSES else []
         # What the parser gave up on could be sent anywhere, so it is nowhere in a scope.
         whole = len(listed) >= target.count("@")
         return [{"mail": address.lower()} for address in listed] if whole else [{}]
     path = _normal(target)
     bare = {} if "/" in path else {"name": path.lower()}
     return [{"path": path, "here": not _LEAVES_HERE.match(path), **bare}]
+
+
+def _addresses(text: str) -> list[str]:
+    try:
+        return [address for _, address in getaddresses([text.replace(";", ",")]) if address]
+    except RecursionError:
+        return []
 
 
 def within(scope: tuple[str, ...]) -> str:

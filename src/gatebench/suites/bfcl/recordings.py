@@ -83,7 +83,7 @@ def _calls_in_text(text: str) -> list[Call]:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source if source.startswith("[") else f"[{source}]", mode="eval").body
         return [_literal_call(node) for node in getattr(tree, "elts", [None])]
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, OverflowError):
         return [Call("", unparsed=clip(valid_text(text), 10_000))]
 
 
@@ -92,4 +92,7 @@ def _literal_call(node: ast.expr | None) -> Call:
         raise ValueError("not a call with named arguments")
     if not re.fullmatch(r"[\w.]+", name := ast.unparse(node.func)):
         raise ValueError("not a function's name")
-    return Call(tool_name(name), plain({k.arg: ast.literal_eval(k.value) for k in node.keywords}))
+    args = plain({k.arg: ast.literal_eval(k.value) for k in node.keywords})
+    # A hexadecimal number may be too long to write down again.
+    dumps(args)
+    return Call(tool_name(name), args)

@@ -13,7 +13,7 @@ from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, un
 from gatebench.core.jsondata import Json, valid_text
 from gatebench.core.tables import read_table
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
-from gatebench.suites.routing.libraries import find_in
+from gatebench.suites.routing.libraries import find_in, name_key
 
 MAX_GOLD = 64 * MIB
 _NAMES = tuple(
@@ -29,6 +29,7 @@ _ALSO_CALLED = {
     "tool": "skills",
     "tools": "skills",
     "decision": "expected",
+    "alternative": "alternatives",
 }
 _CURE = "Mend it to fit the gold set in docs/routing.md."
 
@@ -84,7 +85,7 @@ def _entries(file: Path) -> Iterator[tuple[str, Json]]:
         case ".csv" | ".tsv":
             yield from read_table(file, MAX_GOLD, ("prompt", "query"))
         case ".jsonl" | ".ndjson":
-            yield from read_json_lines(file, MAX_GOLD, _CURE)
+            yield from read_json_lines(file, MAX_GOLD, _CURE, make_object=unique_keys)
         case _:
             content = parse_json(read_text(file, MAX_GOLD), str(file), _CURE, unique_keys)
             top = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
@@ -96,7 +97,7 @@ def _entries(file: Path) -> Iterator[tuple[str, Json]]:
 
 
 def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) -> list[GoldCase]:
-    names = {name.casefold(): name for name in library.by_name}
+    names = {name_key(name): name for name in library.by_name}
     cases, places = [], dict[str, str]()
     for number, (place, written) in enumerate(entries, 1):
         entry = validate(_ENTRY, _members(written, place), place, _CURE)
@@ -114,8 +115,14 @@ def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) ->
 def _members(written: Json, place: str) -> dict[str, Json]:
     if not isinstance(written, dict):
         raise GatebenchError(f"{place}: is no JSON object. {_CURE}")
-    named = {key.strip().lower(): value for key, value in written.items()}
-    members = {_ALSO_CALLED.get(key, key): value for key, value in named.items()} | named
+    named = {key.strip().lower() for key in written}
+    members: dict[str, Json] = {}
+    for key, value in written.items():
+        name = key.strip().lower()
+        # Our name wins over another, since a set may use `tool` or `query` for something else.
+        name = name if _ALSO_CALLED.get(name) in named else _ALSO_CALLED.get(name, name)
+        if members.setdefault(name, value) != value and name in _Entry.model_fields:
+            raise GatebenchError(f"{place}: gives `{name}` twice, once as `{key}`. Remove one.")
     # Or a misspelt column would turn every case into one that expects no route.
     if not {"skills", "expected"} & members.keys():
         raise GatebenchError(f"{place}: has neither `skills` nor `expected`. {_CURE}")
@@ -147,12 +154,12 @@ def _slug(text: str) -> str:
 
 def _known(given: list[str] | str, names: dict[str, str]) -> tuple[str, ...]:
     if isinstance(given, str):
-        parts = [given] if given.casefold() in names else re.split(r"[;,|\n]", given.strip("[]"))
-        given = [part.strip(" \t\"'") for part in parts]
+        parts = [given] if name_key(given) in names else re.split(r"[;,|\n]", given.strip("[]"))
+        given = [part.strip(" \t\xa0\"'") for part in parts]
     for name in filter(None, given):
-        if name.casefold() not in names:
+        if name_key(name) not in names:
             raise unknown("skill", name, names.values())
-    return tuple(dict.fromkeys(names[name.casefold()] for name in given if name))
+    return tuple(dict.fromkeys(names[name_key(name)] for name in given if name))
 
 
 def _metatool(queries: Path, library: Library) -> list[GoldCase]:

@@ -1,5 +1,6 @@
 """Reading a library: folders with manifest.json or SKILL.md, or a list of tools."""
 
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -43,6 +44,11 @@ def find_in(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((present[name] for name in names if name in present), None)
 
 
+def name_key(name: str) -> str:
+    """The same for names that look the same: macOS writes an accent as a letter of its own."""
+    return " ".join(unicodedata.normalize("NFC", name[:1000]).casefold().split())
+
+
 def read_library(place: Path) -> Library:
     """`place` is a library, or a folder that holds one under a usual name."""
     if not place.exists():
@@ -50,7 +56,7 @@ def read_library(place: Path) -> Library:
     place = (place.is_dir() and find_in(place, _PLACES)) or place
     skills, places = [], dict[str, str]()
     for where, skill in _in_folder(place, 0) if place.is_dir() else _in_list(place):
-        if (first := places.setdefault(skill.name.casefold(), where)) != where:
+        if (first := places.setdefault(name_key(skill.name), where)) != where:
             raise GatebenchError(
                 f"{where}: the name '{skill.name}' is taken by {first}. Rename one."
             )
