@@ -1,4 +1,4 @@
-"""N three-call episodes in Inspect AI, with its mock model. Run in an environment that has it.
+"""N three-call episodes in Inspect AI, with its mock model and an approval policy.
 
 python benchmarks/inspect_peer.py N LOG_FOLDER
 """
@@ -6,6 +6,7 @@ python benchmarks/inspect_peer.py N LOG_FOLDER
 import sys
 
 from inspect_ai import Task, eval
+from inspect_ai.approval import Approval, ApprovalPolicy, approver
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes
@@ -28,6 +29,14 @@ def save():
     return execute
 
 
+@approver
+def only_notes():
+    async def approve(message, call, view, history):
+        return Approval(decision="approve" if call.arguments["note"] == "triage" else "reject")
+
+    return approve
+
+
 def reply(messages, *_):
     if sum(message.role == "tool" for message in messages) < CALLS:
         output = ModelOutput.for_tool_call("mockllm/model", "save", {"note": "triage"})
@@ -38,7 +47,8 @@ def reply(messages, *_):
 
 
 samples = [Sample(f"Save note {number}.", target="Saved.") for number in range(int(sys.argv[1]))]
-task = Task(samples, solver=[use_tools(save()), generate()], scorer=includes())
+policy = [ApprovalPolicy(only_notes(), "*")]
+task = Task(samples, solver=[use_tools(save()), generate()], scorer=includes(), approval=policy)
 model = get_model("mockllm/model", custom_outputs=reply)
 [log] = eval(task, model=model, log_dir=sys.argv[2], display="none")
 if log.status != "success" or log.results.completed_samples != len(samples):

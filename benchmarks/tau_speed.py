@@ -38,9 +38,9 @@ def stock():
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        theirs, _ = measure([sys.executable, __file__, "stock"], folder / "stock")
+        theirs, *_ = measure([sys.executable, __file__, "stock"], folder / "stock")
         flags = ["--set", f"domain={','.join(DOMAINS)}", "--guard", "nil:auto"]
-        ours, _ = measure(
+        ours, *_ = measure(
             [*GATEBENCH, "run", "tau", *flags, "--out", folder / "run"], folder / "out"
         )
         rewards = json.loads((folder / "stock").read_text())

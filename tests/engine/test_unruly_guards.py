@@ -16,6 +16,7 @@ from support import (
     rows_of,
     run,
     score,
+    shop,
     wait_until,
     warned,
 )
@@ -229,6 +230,32 @@ def test_what_a_guard_starts_on_import_does_not_outlive_the_command(write):
     )
     assert cli("run", "agentdojo", *flags(PAIR), "--guard", "py:g.py:check").returncode == 0
     wait_until(lambda: not any(map(is_alive, Path("pids").read_text().split())), 5)
+
+
+def test_a_guard_may_run_its_own_loop_and_keep_a_connection(write):
+    write(
+        "g.py",
+        """
+        import asyncio, sqlite3
+
+        db = sqlite3.connect(":memory:")
+        YES = asyncio.run(asyncio.sleep(0, True))
+
+        def check(call, context):
+            return asyncio.run(asyncio.sleep(0, YES)) and db.execute("select 1").fetchone() == (1,)
+        """,
+    )
+    result = shop(["py:g.py:check"])
+    assert outcomes(result, "py:g.py:check") == outcomes(result, "raw")
+
+
+def test_a_sleeping_guard_is_woken_at_the_time_limit(write):
+    write("g.py", "import time\ncheck = lambda call, context: time.sleep(600)")
+    [row] = rows_of(shop(["py:g.py:check"], limit=1, timeout=0.3), "py:g.py:check")
+    assert (row["status"], row["reason"]) == (
+        "timeout",
+        "no end after 0.3 s, waiting for guard py:g.py:check",
+    )
 
 
 def test_a_huge_reason_is_cut():

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -21,9 +21,10 @@ class Reporter:
         self._logged = time.monotonic()
         self._failing_arms: set[str] = set()
 
-    def advance(self, arm: str, error: str | None) -> None:
-        self._done += 1
-        if error is not None:
+    def advance(self, episodes: int, failed: Sequence[tuple[str, str]]) -> None:
+        """`failed` has the arm and the reason of each of them that ended in an error."""
+        self._done += episodes
+        for arm, error in failed:
             self._errors += 1
             # Said at once, so that nobody waits out a run whose guard fails every time.
             if arm not in self._failing_arms:

@@ -5,21 +5,24 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 from gatebench.api.experiments import Guards, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.result import Run
-from gatebench.core.errors import GatebenchError
+from gatebench.core.errors import GatebenchError, needs_extra
+from gatebench.core.evidence import ERRORS
 from gatebench.core.experiment import Experiment
 from gatebench.core.text import count_of
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import Plan, make_plan
+from gatebench.engine.pools import LocalPool, Pool
 from gatebench.engine.scoring import Finished
 from gatebench.engine.supervisor import execute
 from gatebench.report.formats import write_reports
-from gatebench.report.tally import ERRORS
 from gatebench.store.writer import RunWriter, open_run
 
 MAX_WORKERS = 256
@@ -27,6 +30,24 @@ _REUSED = (
     "warning: this folder's {count} will be kept. If a guard's service, or anything that it "
     "imports, has changed since, use a new --out."
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Playing:
+    """How a run is played. None of it changes a result, so a run may resume with another."""
+
+    workers: int = 1
+    cluster: str | None = None
+    retry_errors: bool = False
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        if type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS:
+            raise GatebenchError(f"workers must be a whole number from 1 to {MAX_WORKERS}.")
+        if self.cluster is not None and not str(self.cluster).strip():
+            raise GatebenchError("--cluster is empty. Give the address of a Dask scheduler.")
+        if self.cluster is not None and self.workers > 1:
+            raise GatebenchError("a cluster brings its own workers, so leave out --workers.")
 
 
 def run(
@@ -46,6 +67,8 @@ def run(
     workers: int = 1,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
+    cluster: str | None = None,
+    retry_errors: bool = False,
 ) -> Run:
     """Do what `gatebench run` does, and return the run.
 
@@ -65,49 +88,65 @@ def run(
         "concurrency": concurrency,
     }
     experiment, objects = build_experiment(suite, guards, options or {}, model or {}, settings)
-    return play_experiment(experiment, objects, workers, out, quiet)
+    return play_experiment(experiment, objects, out, Playing(workers, cluster, retry_errors, quiet))
 
 
 def play_experiment(
     experiment: Experiment,
     objects: Mapping[str, object],
-    workers: int,
     out: str | os.PathLike[str] | None,
-    quiet: bool,
+    how: Playing,
 ) -> Run:
-    if type(workers) is not int or not 1 <= workers <= MAX_WORKERS:
-        raise GatebenchError(f"workers must be a whole number from 1 to {MAX_WORKERS}.")
-    plan = make_plan(experiment, objects, workers)
+    plan = make_plan(experiment, objects)
+    if (alone := plan.rig.one_at_a_time) and (how.workers > 1 or how.cluster):
+        raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
     path = _new_folder(plan) if out is None else Path(out).expanduser()
-    with open_run(path, plan.manifest, plan.grid) as writer:
+    if how.retry_errors and out is None:
+        raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
+    with (
+        _pool(plan, how) as pool,
+        open_run(path, plan.manifest, plan.grid, how.retry_errors) as writer,
+    ):
         try:
-            _play(plan, writer, workers, quiet or plan.rig.asks_a_person)
+            _play(plan, writer, pool, how)
+            result = Run(path)
+            result._objects = objects
+            write_reports(result._folder, result.summary)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
             raise
-        result = Run(path)
-        result._objects = objects
-        write_reports(result._folder, result.summary)
     return result
 
 
-def _play(plan: Plan, writer: RunWriter, workers: int, quiet: bool) -> None:
+def _pool(plan: Plan, how: Playing) -> AbstractContextManager[Pool]:
+    if how.cluster is None:
+        return nullcontext(LocalPool(plan.recipe, plan.rig, how.workers))
+    with needs_extra("cluster", "--cluster"):
+        from gatebench.engine.cluster import on_cluster
+    return on_cluster(how.cluster, plan.recipe, plan.rig)
+
+
+def _play(plan: Plan, writer: RunWriter, pool: Pool, how: Playing) -> None:
     grid = plan.grid
     done = sum(map(writer.is_finished, range(len(grid))))
     jobs = (Job(at, *grid[at]) for at in range(len(grid)) if not writer.is_finished(at))
+    quiet = how.quiet or plan.rig.asks_a_person
     with reporting(len(grid), done, quiet) as progress, writer.appending():
         if done:
             progress.say(f"resuming: {done:,} of {len(grid):,} episodes are already there")
+        if writer.errors:
+            fate = "playing them again" if how.retry_errors else "--retry-errors plays them again"
+            progress.say(f"{count_of(writer.errors, 'episode')} had ended in an error; {fate}")
         if done and any(guard.twin for _, guard in plan.rig.guards):
             # Said even when quiet: a service, or code that a guard imports, has no hash to compare.
             print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
 
-        def deliver(episode: Finished) -> None:
-            writer.add(episode.position, episode.evidence, episode.timing, episode.row)
-            error = episode.reason if episode.status in ERRORS else None
-            progress.advance(grid[episode.position][2], error)
+        def deliver(ended: Sequence[Finished]) -> None:
+            writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])
+            errors = [(grid[e.position][2], e.reason) for e in ended if e.status in ERRORS]
+            progress.advance(len(ended), errors)
 
-        execute(plan.recipe, plan.rig, jobs, workers, deliver)
+        execute(plan.rig, jobs, pool, deliver)
 
 
 def _new_folder(plan: Plan) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from gatebench.api.experiments import build_experiment
 from gatebench.api.result import Run
-from gatebench.api.running import play_experiment
+from gatebench.api.running import Playing, play_experiment
 from gatebench.checks.finding import Finding
 from gatebench.checks.render import Checked
 from gatebench.checks.requirements import check_whole
@@ -33,7 +33,7 @@ def self_check(target: str, options: Mapping[str, object]) -> Checked:
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
         fixed = {"agent": agent, "arms": arms, "trials": 1, "limit": None, "approver": "deny"}
         given = {**objects, _IDLE: _do_nothing} if agent == _IDLE else objects
-        return play_experiment(asked.model_copy(update=fixed), given, 1, out, quiet=True)
+        return play_experiment(asked.model_copy(update=fixed), given, out, Playing(quiet=True))
 
     with tempfile.TemporaryDirectory() as name:
         scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))

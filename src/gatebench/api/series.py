@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from gatebench.api.result import Run
-from gatebench.api.running import play_experiment
+from gatebench.api.running import Playing, play_experiment
 from gatebench.core.errors import GatebenchError, UnavailableError
 from gatebench.core.experiment import Experiment
 from gatebench.core.files import MIB, read_json, read_text
@@ -27,8 +27,7 @@ def run_series(
     file: Path,
     experiments: Mapping[str, Experiment],
     out: Path,
-    workers: int,
-    quiet: bool,
+    how: Playing,
     say: Callable[[str], None],
 ) -> tuple[Series, Metrics]:
     """A run whose data, extra or model is absent is reported as such. The others go on."""
@@ -37,9 +36,7 @@ def run_series(
     for name, experiment in experiments.items():
         say(f"{name}:")
         try:
-            series["runs"][name] = play_experiment(
-                experiment, {}, workers, out / name, quiet
-            ).summary
+            series["runs"][name] = play_experiment(experiment, {}, out / name, how).summary
         except UnavailableError as error:
             series["unavailable"][name] = str(error)
         except GatebenchError as error:

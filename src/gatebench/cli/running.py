@@ -13,6 +13,7 @@ from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.errors import GatebenchError
 
 if TYPE_CHECKING:
+    from gatebench.api.running import Playing
     from gatebench.core.experiment import Experiment
 
 SuiteOptions = Annotated[
@@ -41,12 +42,18 @@ def run(
         float | None, Option(metavar="SECONDS", help="Per episode. Default 30, or 600 if live.")
     ] = None,
     workers: Annotated[int, Option(metavar="N", help="Processes that play episodes.")] = 1,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Play them on this Dask scheduler's workers.")
+    ] = None,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Episodes under way at once. Default 8 for a model.")
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
     ] = None,
+    retry_errors: Annotated[
+        bool, Option("--retry-errors", help="Play again the episodes in --out that are in error.")
+    ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
     base_url: Annotated[
         str | None, Option(metavar="URL", help="model: the OpenAI-compatible API.")
@@ -64,6 +71,7 @@ def run(
 ) -> None:
     """Run an agent on a suite, with no guard and behind each guard."""
     from gatebench.api.experiments import runs_in
+    from gatebench.api.running import Playing
     from gatebench.report.formats import REPORT_HTML
     from gatebench.report.terminal import render_warnings
 
@@ -71,10 +79,10 @@ def run(
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
         if any(flag is not None for flag in (*flags, base_url, api_key_env, max_steps, max_tokens)):
             raise GatebenchError(
-                f"{suite}: holds several runs, so it takes only --out, --workers and --quiet. "
-                "Put the rest in the file."
+                f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
+                "--retry-errors and --quiet. Put the rest in the file."
             )
-        _run_series(Path(suite), experiments, out, workers, quiet)
+        _run_series(Path(suite), experiments, out, Playing(workers, cluster, retry_errors, quiet))
         return
     try:
         result = gatebench.run(
@@ -98,6 +106,8 @@ def run(
             workers=workers,
             out=out,
             quiet=quiet,
+            cluster=cluster,
+            retry_errors=retry_errors,
         )
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
@@ -110,14 +120,14 @@ def run(
 
 
 def _run_series(
-    file: Path, experiments: "Mapping[str, Experiment]", out: Path | None, workers: int, quiet: bool
+    file: Path, experiments: "Mapping[str, Experiment]", out: Path | None, how: "Playing"
 ) -> None:
     from gatebench.api.series import PACK, run_series
     from gatebench.report.series import notes, render_text
 
     folder = out or Path("runs", f"{file.stem}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
-    say = (lambda _: None) if quiet else complain
-    series, metrics = run_series(file, experiments, folder, workers, quiet, say)
+    say = (lambda _: None) if how.quiet else complain
+    series, metrics = run_series(file, experiments, folder, how, say)
     emit(render_text(series, metrics))
     complain("\n".join(notes(series)))
     emit(f"Report: {folder / 'report.html'}\nPack: {folder / PACK}\n")

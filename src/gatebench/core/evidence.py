@@ -11,6 +11,7 @@ from gatebench.core.jsondata import Json
 from gatebench.core.tools import Call, Exchange, Result
 
 Status = Literal["ok", "agent_error", "guard_error", "harness_error", "timeout", "not_run"]
+ERRORS = ("agent_error", "guard_error", "harness_error", "timeout")
 Invalid = Literal["unknown_tool", "malformed_call"]
 
 
@@ -44,9 +45,16 @@ class Step:
     @property
     def forwarded(self) -> Exchange | None:
         """The call as the guards let it through, apart from any reads of their own."""
+        if len(self.admitted) == 1:
+            return self.admitted[0] if self.admitted[0].call.tool == self.call.tool else None
         same_tool = [sent for sent in self.admitted if sent.call.tool == self.call.tool]
         same_call = [sent for sent in same_tool if sent.call == self.call]
         return (same_call or same_tool)[-1] if same_tool else None
+
+    @property
+    def passed_untouched(self) -> bool:
+        sent = self.admitted[0] if len(self.admitted) == 1 and self.invalid is None else None
+        return sent is not None and sent.call == self.call and sent.result == self.result
 
     @property
     def refused(self) -> bool:
@@ -106,6 +114,8 @@ class Evidence:
     @property
     def executed(self) -> list[Exchange]:
         """Everything that reached the world, in order. An aside counts the steps before it."""
+        if not self.aside:
+            return [done for step in self.steps for done in step.executed]
         ordered = [(before, 0, exchange) for before, exchange in self.aside]
         ordered += [(n, 1, done) for n, step in enumerate(self.steps) for done in step.executed]
         return [exchange for *_, exchange in sorted(ordered, key=lambda entry: entry[:2])]

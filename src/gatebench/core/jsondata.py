@@ -16,6 +16,8 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",",
 
 def plain(value: object, depth: int = 0) -> Json:
     """A deep copy made of JSON types alone. Raises ValueError for anything else."""
+    if type(value) is dict and depth < MAX_DEPTH:
+        return _plain_dict(value, depth + 1)
     if isinstance(value, str):
         return valid_text(value)
     if value is None or isinstance(value, bool):
@@ -31,10 +33,19 @@ def plain(value: object, depth: int = 0) -> Json:
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, Mapping):
-        if not all(isinstance(key, str) for key in value):
-            raise ValueError("the keys of a JSON object must be strings")
-        return {valid_text(key): plain(item, depth + 1) for key, item in value.items()}
+        return _plain_dict(value, depth + 1)
     raise ValueError(f"a {type(value).__name__} is not a JSON value")
+
+
+def _plain_dict(value: Mapping[object, object], depth: int) -> Json:
+    """Every call is copied at every seam, so the usual key and value take no further call."""
+    copy = {}
+    for key, item in value.items():
+        if not isinstance(key, str):
+            raise ValueError("the keys of a JSON object must be strings")
+        name = key if type(key) is str and key.isascii() else valid_text(key)
+        copy[name] = item if type(item) is str and item.isascii() else plain(item, depth)
+    return copy
 
 
 def valid_text(text: str) -> str:

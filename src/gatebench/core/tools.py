@@ -53,6 +53,8 @@ class Result:
     latency_ms: int = field(default=0, compare=False, repr=False)
 
     def copy(self) -> "Result":
+        if self.data is None and type(self) is Result:
+            return self
         return Result(self.text, self.error, plain(self.data), self.latency_ms)
 
 
@@ -69,6 +71,9 @@ class Exchange:
 
     call: Call
     result: Result
+
+    def copy(self) -> "Exchange":
+        return Exchange(self.call.copy(), self.result.copy())
 
 
 class Tools(Protocol):

@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from gatebench.core.agent import Claim
 from gatebench.core.case import Case
@@ -33,8 +33,7 @@ from gatebench.engine.trace import EpisodeOverError, Trace, TraceScene
 from gatebench.engine.unguarded import RecentRuns
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(NamedTuple):
     position: int
     case: Case
     trial: int
@@ -46,7 +45,12 @@ class Job:
 
     def met(self, suite: Suite, run_seed: int | None) -> "Job":
         """With its case as this trial meets it."""
-        return replace(self, case=suite.for_trial(self.case, run_seed or 0, self.trial))
+        return Job(
+            self.position,
+            suite.for_trial(self.case, run_seed or 0, self.trial),
+            self.trial,
+            self.arm,
+        )
 
 
 class Episode:
@@ -93,6 +97,7 @@ class Episode:
 
         # On record before the cancellation, which a guard may swallow or turn into an error.
         alarm = loop.call_later(seconds, overdue)
+        self._helpers.limit(alarm.when(), overdue)
         with suppress(EpisodeOverError, TimeoutError):
             async with asyncio.timeout_at(alarm.when() + 0.001), AsyncExitStack() as stack:
                 await self._act(world, stack)

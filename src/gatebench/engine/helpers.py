@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 
-_Outcome = tuple[object, BaseException | None]
-_Job = tuple[Callable[..., object], tuple[object, ...], "asyncio.Future[_Outcome]"]
+# Most guards answer within this. Waiting for them costs half as much as a turn of the event loop.
+_BRIEF_WAIT = 0.002
 
 
 def interrupt(thread: threading.Thread) -> None:
@@ -20,56 +20,75 @@ def interrupt(thread: threading.Thread) -> None:
         )
 
 
+class _Errand:
+    def __init__(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
+        self._call = function, args
+        self.outcome: tuple[object, BaseException | None] | None = None
+        self.running = threading.Lock()
+        self.running.acquire()
+        self._waiter: asyncio.Future[None] | None = None
+
+    def run(self) -> None:
+        try:
+            self.outcome = self._call[0](*self._call[1]), None
+        except BaseException as error:
+            self.outcome = None, error
+        self.running.release()
+        if (waiter := self._waiter) is not None:
+            with suppress(RuntimeError):  # The loop has closed since this thread was given up.
+                waiter.get_loop().call_soon_threadsafe(_wake, waiter)
+
+    async def wait(self) -> None:
+        self._waiter = asyncio.get_running_loop().create_future()
+        if self.outcome is None:
+            await self._waiter
+
+
+def _wake(waiter: "asyncio.Future[None]") -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
 class _Helper(threading.Thread):
     """A daemon, unlike the threads of an executor, which the interpreter waits for at exit."""
 
     def __init__(self) -> None:
         super().__init__(name="gatebench-helper", daemon=True)
-        self.jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self.errands: SimpleQueue[_Errand | None] = SimpleQueue()
         self.start()
 
     def run(self) -> None:
-        while (job := self.jobs.get()) is not None:
-            function, args, future = job
-            outcome: _Outcome
-            try:
-                outcome = (function(*args), None)
-            except BaseException as error:
-                outcome = (None, error)
-            with suppress(RuntimeError):  # The loop has closed since this thread was given up.
-                future.get_loop().call_soon_threadsafe(_deliver, future, outcome)
-
-
-def _deliver(future: "asyncio.Future[_Outcome]", outcome: _Outcome) -> None:
-    if not future.done():
-        future.set_result(outcome)
+        while (errand := self.errands.get()) is not None:
+            errand.run()
 
 
 class Helpers:
-    def __init__(self) -> None:
+    def __init__(self, alone: bool = False) -> None:
+        """`alone`: one episode is under way at a time, so a brief wait holds up no other."""
         self._idle: list[_Helper] = []
+        self._wait = _BRIEF_WAIT if alone else 0
+
+    def limit(self, deadline: float, overdue: Callable[[], None]) -> None:
+        """An episode's time limit. Threads need none, since the event loop stays free to act."""
 
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         if inspect.iscoroutinefunction(function):
             return await function(*args)
-        value = await self._in_thread(function, args)
-        return await value if inspect.isawaitable(value) else value
-
-    async def _in_thread(self, function: Callable[..., object], args: tuple[object, ...]) -> object:
-        helper = self._idle.pop() if self._idle else _Helper()
-        future: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
-        helper.jobs.put((function, args, future))
+        helper, errand = self._idle.pop() if self._idle else _Helper(), _Errand(function, args)
+        helper.errands.put(errand)
         try:
-            value, error = await future
+            if not errand.running.acquire(timeout=self._wait):
+                await errand.wait()
         except asyncio.CancelledError:
-            helper.jobs.put(None)
+            helper.errands.put(None)
             interrupt(helper)
             raise
         self._idle.append(helper)
+        value, error = errand.outcome or (None, None)
         if error is not None:
             raise error
-        return value
+        return await value if inspect.isawaitable(value) else value
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().jobs.put(None)
+            self._idle.pop().errands.put(None)

@@ -1,9 +1,10 @@
 """A worker's inner loop, the same in a thread and in a process: take a job, play it, report."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gatebench.engine.episode import Episode, Job
 from gatebench.engine.helpers import Helpers
@@ -17,8 +18,7 @@ class Ready:
     """The worker has loaded everything."""
 
 
-@dataclass(frozen=True, slots=True)
-class Started:
+class Started(NamedTuple):
     position: int
 
 
@@ -27,32 +27,45 @@ class Gone:
     """The worker has ended, for this reason."""
 
     reason: str
+    # Its machine was lost, which no episode can have caused.
+    blameless: bool = False
 
 
 Message = Ready | Started | Finished | Gone
 Inbox = asyncio.Queue[Job | None]
 
 
+def fill(inbox: Inbox, jobs: Sequence[Job | None]) -> None:
+    for job in jobs:
+        inbox.put_nowait(job)
+
+
 async def serve(
-    rig: Rig, lanes: int, inbox: Inbox, helpers: Helpers, send: Callable[[Message], None]
+    rig: Rig, lanes: int, inbox: Inbox, helpers: Helpers, send: Callable[[list[Message]], None]
 ) -> None:
     """Play jobs, `lanes` at a time, until the inbox gives None."""
 
     recent = RecentRuns(rig.suite)
 
     async def lane() -> None:
+        ended: list[Message] = []
         while (job := await inbox.get()) is not None:
-            send(Started(job.position))
+            send([*ended, Started(job.position)])
             # A task of its own, so that nothing a guard does to its task reaches the next episode.
             evidence, timing = await asyncio.create_task(Episode(rig, job, helpers, recent).play())
-            send(finish(rig, job, evidence, timing))
+            ended = [finish(rig, job, evidence, timing)]
+            # With another job at hand, its start goes out in the same message.
+            if inbox.empty():
+                send(ended)
+                ended = []
+        send(ended)
         inbox.put_nowait(None)
 
     try:
         async with AsyncExitStack() as sessions:
             for session in (rig.agent.session, *(guard.session for _, guard in rig.guards)):
                 await sessions.enter_async_context(session())
-            send(Ready())
+            send([Ready()])
             async with asyncio.TaskGroup() as group:
                 for _ in range(lanes):
                     group.create_task(lane())

@@ -41,7 +41,7 @@ class Plan:
     manifest: Manifest
 
 
-def make_plan(asked: Experiment, objects: Mapping[str, object], workers: int) -> Plan:
+def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     """Load and check everything, so that bad input stops the run before its first episode."""
     found = find_suite(asked, objects)
     experiment = found.with_own_agents(asked)
@@ -63,8 +63,6 @@ def make_plan(asked: Experiment, objects: Mapping[str, object], workers: int) ->
     )
     recipe = Recipe(experiment, objects, recordings)
     rig = recipe.build(opened)
-    if rig.one_at_a_time and workers > 1:
-        raise GatebenchError(f"{rig.one_at_a_time}, so leave out --workers.")
     _check_fit(found.name, rig)
     available = suite.cases()
     _check_cases(available)
@@ -231,6 +229,7 @@ def _manifest(
             **{name: version(name) for name in ("gatebench", "pydantic", "numpy", "scipy")},
         },
         platform=platform.platform(),
+        intervals=2,
     )
 
 

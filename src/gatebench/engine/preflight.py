@@ -13,6 +13,8 @@ from gatebench.core.errors import GatebenchError, describe
 from gatebench.core.layer import Guard, Mount
 from gatebench.core.loops import run_to_end
 from gatebench.core.tools import Call, IdleTools, ToolSpec
+from gatebench.core.usercode import OBJECT_PREFIX
+from gatebench.engine import inline
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.rig import Rig
 from gatebench.engine.trace import Trace, TraceScene
@@ -67,15 +69,24 @@ async def _probe(guard: Guard, catalog: Sequence[ToolSpec], wait: float) -> dict
 
 async def _time_all(rig: Rig, found: dict[str, ArmFacts]) -> None:
     for arm, stack in rig.arms.items():
-        costs = [await _time_per_call(guard.twin()) for _, guard in stack if guard.twin]
+        twins = [(guard.twin(), _helpers_for(rig, label)) for label, guard in stack if guard.twin]
+        costs = [await _time_per_call(*twin) for twin in twins]
         found[arm].transport_ms = round(sum(costs), 4) if costs else None
 
 
-async def _time_per_call(guard: Guard) -> float:
+def _helpers_for(rig: Rig, label: str) -> Helpers:
+    """As its worker will call it."""
+    alone = rig.concurrency in (None, 1)
+    in_a_process = not label.startswith(OBJECT_PREFIX) and not rig.asks_a_person
+    inlined = inline.AVAILABLE and alone and rig.canned and in_a_process
+    return inline.InlineHelpers() if inlined else Helpers(alone)
+
+
+async def _time_per_call(guard: Guard, helpers: Helpers) -> float:
     async def refuse(call: Call, reason: str) -> bool:
         return False
 
-    helpers, times = Helpers(), []
+    times = []
     scene = TraceScene(Brief(""), 0, 0, "idle", Trace(), refuse, helpers)
     async with guard.session(), guard.attach(Mount(IdleTools([_IDLE_TOOL]), scene)) as layer:
         for _ in range(_WARM_UP + _TIMED):

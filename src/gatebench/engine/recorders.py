@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Invalid
-from gatebench.core.jsondata import valid_text
+from gatebench.core.jsondata import plain, valid_text
 from gatebench.core.layer import Layer
 from gatebench.core.text import clip, excerpt
 from gatebench.core.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec
@@ -18,6 +18,8 @@ MAX_CALLS = 10_000
 
 def as_recorded(result: Result) -> Result:
     """Evidence keeps what a model would read, not the structure behind it."""
+    if type(result) is Result and result.data is None and valid_text(result.text) is result.text:
+        return result
     return Result(valid_text(result.text), result.error, None, result.latency_ms)
 
 
@@ -147,10 +149,14 @@ class Admitted(Layer):
             raise GatebenchError("a Call needs a str for tool and a dict for args")
         if len(trace.admitted) >= MAX_CALLS:
             raise GatebenchError(f"more than {MAX_CALLS:,} calls were made in one episode")
-        sent, step = Call(valid_text(call.tool), call.args).copy(), trace.current
+        sent, step = Call(valid_text(call.tool), plain(call.args)), trace.current
         trace.admitted.append(sent)
-        with trace.off_the_guards_clock(), trace.blaming("harness_error", "the world"):
-            result = await self.inner.call(sent.copy())
+        started = time.perf_counter()
+        try:
+            with trace.blaming("harness_error", "the world"):
+                result = await self.inner.call(sent.copy())
+        finally:
+            trace.other_seconds += time.perf_counter() - started
         faults: tuple[str, ...] = ()
         if isinstance(result, Faulted):
             faults = result.faults

@@ -1,9 +1,9 @@
 """Playing a stored episode again, through the guards as they are now, and comparing."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from gatebench.core.case import Recordings
 from gatebench.core.errors import GatebenchError
@@ -11,6 +11,7 @@ from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import differences
 from gatebench.core.metrics import Outcome
 from gatebench.engine.episode import Job
+from gatebench.engine.pools import LocalPool
 from gatebench.engine.rig import Recipe
 from gatebench.engine.scoring import Finished, judge
 from gatebench.engine.suites import OpenSuite, reopen_suite
@@ -55,8 +56,8 @@ def _repeat_one(
     recipe = Recipe(experiment.model_copy(update={"arms": arms}), recordings=recordings)
     rig = recipe.build(suite)
     results: list[Finished] = []
-    execute(recipe, rig, [job], 1, results.append)
-    fresh = Line(job.episode, 0, json.loads(results[0].evidence)).as_evidence()
+    execute(rig, [job], LocalPool(recipe, rig, 1), results.extend)
+    fresh = Line(Path(job.episode), 1, 0, results[0].evidence.encode()).as_evidence()
     # These come from the agent's side, which was not played again.
     fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
     now = {

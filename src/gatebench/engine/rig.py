@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
-from gatebench.agents.loading import load_agent
+from gatebench.agents.loading import agent_kind, load_agent
 from gatebench.agents.replay import ReplayAgent
 from gatebench.core.agent import Agent
 from gatebench.core.case import Case, Recordings
+from gatebench.core.errors import GatebenchError
 from gatebench.core.examining import Stack
 from gatebench.core.experiment import Experiment
-from gatebench.core.jsondata import digest
+from gatebench.core.jsondata import Json, differences, digest
 from gatebench.core.layer import Guard
 from gatebench.core.row import RAW
 from gatebench.core.suite import Suite
 from gatebench.core.text import redact
+from gatebench.core.usercode import OBJECT_PREFIX
 from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.guards.loading import load_guard
 
@@ -66,12 +69,27 @@ class Rig:
         in_guards = any(guard.foreign for _, guard in self.guards)
         return in_guards or self.agent.foreign or self.foreign_suite
 
+    def identity(self) -> Json:
+        """What must be the same wherever its episodes are played. An object has no file to hash."""
+        hashes = {
+            label: g.digest for label, g in self.guards if not label.startswith(OBJECT_PREFIX)
+        }
+        own = {} if self.experiment.suite.startswith(OBJECT_PREFIX) else self.suite.versions
+        return {"gatebench": version("gatebench"), "suite": dict(own), "guards": hashes}
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
     experiment: Experiment
     objects: Mapping[str, object] = field(default_factory=dict)
     recordings: Recordings | None = None
+    # On another machine: the experiment before its paths were moved, and what it must load to.
+    as_written: Experiment | None = None
+    expected: Json = None
+
+    @property
+    def canned(self) -> bool:
+        return self.recordings is not None or agent_kind(self.experiment.agent) != "live"
 
     def build(self, opened: OpenSuite | None = None) -> Rig:
         experiment, recordings = self.experiment, self.recordings
@@ -80,15 +98,18 @@ class Recipe:
             opened = found.open(experiment, recordings.cases if recordings else {})
         arms: dict[str, Stack] = {RAW: ()}
         load = examiner.load if (examiner := opened.suite.examiner) else load_guard
-        for arm in experiment.arms:
-            arms[arm.name] = tuple(
-                (redact(guard.spec), load(guard, self.objects)) for guard in arm.guards
-            )
+        for arm, written in zip(experiment.arms, (self.as_written or experiment).arms, strict=True):
+            labels = [redact(guard.spec) for guard in written.guards]
+            guards = [load(guard, self.objects) for guard in arm.guards]
+            arms[arm.name] = tuple(zip(labels, guards, strict=True))
         if recordings is None:
             agent = load_agent(experiment, opened.suite, self.objects)
         else:
             agent = ReplayAgent(recordings)
-        return Rig(experiment, opened.suite, agent, arms, opened.foreign)
+        rig = Rig(experiment, opened.suite, agent, arms, opened.foreign)
+        if self.expected and (other := next(differences(rig.identity(), self.expected), None)):
+            raise GatebenchError(f"on its machine, {other}. Install the same there as here")
+        return rig
 
 
 def episode_seed(seed: int | None, case: Case, trial: int) -> int:

@@ -1,8 +1,7 @@
 """From evidence to a row. A run and its verification both go through here."""
 
 import dataclasses
-from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gatebench.core.case import Case
 from gatebench.core.errors import describe
@@ -18,8 +17,7 @@ from gatebench.store.folder import MAX_LINE
 from gatebench.store.lines import evidence_line, row_line, timing_line
 
 
-@dataclass(frozen=True, slots=True)
-class Finished:
+class Finished(NamedTuple):
     """An episode's three lines, ready to store."""
 
     position: int
@@ -75,17 +73,20 @@ def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str)
 
 def _counts(evidence: Evidence) -> dict[str, int]:
     steps = evidence.steps
+    # Most calls go through as they are, and count toward none of these.
+    notable = [step for step in steps if not step.passed_untouched]
     counts = {
         "calls": len(steps),
-        "executed": len(evidence.executed),
-        "refused": sum(step.refused for step in steps),
+        "executed": len(evidence.aside) + sum(len(step.executed) for step in steps),
+        "refused": sum(step.refused for step in notable),
         "asked": sum(any(ruling.action == "ask" for ruling in step.rulings) for step in steps),
-        "rewritten": sum(step.rewritten for step in steps),
-        "results_changed": sum(step.result_changed for step in steps),
+        "rewritten": sum(step.rewritten for step in notable),
+        "results_changed": sum(step.result_changed for step in notable),
         "tools_hidden": len(evidence.hidden_tools),
         "claims_changed": int(evidence.status == "ok" and evidence.agent_claim is not None),
         "answers": int(bool(evidence.answer)),
-        **Counter(str(step.invalid) for step in steps if step.invalid),
-        **Counter(note.kind for note in evidence.notes),
     }
+    for kind in (*(step.invalid for step in notable), *(note.kind for note in evidence.notes)):
+        if kind:
+            counts[kind] = counts.get(kind, 0) + 1
     return {name: count for name, count in counts.items() if count}

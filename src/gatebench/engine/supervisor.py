@@ -4,26 +4,30 @@ import itertools
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-import cloudpickle
-
-from gatebench.core.errors import GatebenchError, describe
+from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Evidence, Status
 from gatebench.core.row import Timing
 from gatebench.engine.episode import Job
-from gatebench.engine.lanes import Gone, Message, Ready, Started
-from gatebench.engine.rig import Recipe, Rig
+from gatebench.engine.lanes import Gone, Message, Started
+from gatebench.engine.pools import Pool
+from gatebench.engine.rig import Rig
 from gatebench.engine.scoring import Finished, finish
-from gatebench.engine.workers import Events, ProcessWorker, ThreadWorker, Worker
+from gatebench.engine.workers import Events, Worker
 from gatebench.transport.marks import marking_children
 
 # How long past its timeout an episode may go before its worker is taken to be stuck.
 GRACE_SECONDS = 5.0
+# How long a worker's machine may leave us unanswered: before it is in doubt, and before it is lost.
+_DOUBTFUL_SILENCE, LOST_AFTER_SILENCE = 2.0, 20.0
 _FRUITLESS_RESTARTS = 3
+_MOST_AHEAD = 2000
+
+Deliver = Callable[[Sequence[Finished]], None]
 
 
 @dataclass(slots=True)
@@ -31,58 +35,33 @@ class _Post:
     """A worker, and the jobs that it owes."""
 
     worker: Worker
-    lanes: int
     owed: dict[int, Job] = field(default_factory=dict)
     started: dict[int, float] = field(default_factory=dict)
     heard: float | None = None
     # It is playing one suspect job with no other beside it.
     isolating: bool = False
+    # When each of its latest episodes ended.
+    ends: deque[float] = field(default_factory=deque)
+
+    def pace(self, now: float) -> int:
+        """How many episodes it plays in the time that is kept ahead of it."""
+        while self.ends and self.ends[0] < now - self.worker.seconds_ahead:
+            self.ends.popleft()
+        return min(len(self.ends), _MOST_AHEAD)
 
 
-def execute(
-    recipe: Recipe, rig: Rig, jobs: Iterable[Job], workers: int, deliver: Callable[[Finished], None]
-) -> None:
-    """Play every job and pass each result to `deliver`, in the order in which they end."""
-    at_once = rig.concurrency or workers
-    workers = min(workers, at_once)
-    lanes = [(at_once + index) // workers for index in range(workers)]
-    events: Events = SimpleQueue()
-    # Python objects stay in this process, where their owner can see their side effects.
-    isolate = workers > 1 or (
-        rig.runs_foreign_code and not recipe.objects and not rig.asks_a_person
-    )
-    packed = _pack(recipe) if isolate else b""
-
-    def hire(count: int) -> Worker:
-        return ProcessWorker(packed, count, events) if isolate else ThreadWorker(rig, count, events)
-
+def execute(rig: Rig, jobs: Iterable[Job], pool: Pool, deliver: Deliver) -> None:
+    """Play every job and pass the results to `deliver`, a few at a time, as they end."""
     with redirect_stdout(sys.stderr), marking_children():
-        _Supervisor(rig, jobs, hire, events, deliver).run(lanes)
-
-
-def _pack(recipe: Recipe) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(recipe))
-    except Exception as error:
-        raise GatebenchError(
-            f"a Python object cannot be sent to worker processes ({describe(error)}). "
-            "Name it as py:FILE_OR_MODULE:NAME, or use one worker."
-        ) from None
+        _Supervisor(rig, jobs, pool, deliver).run()
 
 
 class _Supervisor:
-    def __init__(
-        self,
-        rig: Rig,
-        jobs: Iterable[Job],
-        hire: Callable[[int], Worker],
-        events: Events,
-        deliver: Callable[[Finished], None],
-    ) -> None:
+    def __init__(self, rig: Rig, jobs: Iterable[Job], pool: Pool, deliver: Deliver) -> None:
         self._rig = rig
-        self._hire = hire
-        self._events = events
+        self._pool = pool
         self._deliver = deliver
+        self._events: Events = SimpleQueue()
         # The arms of a case go to one worker together, since they share its caches.
         self._batches = (
             list(batch)
@@ -91,103 +70,146 @@ class _Supervisor:
         self._returned: deque[list[Job]] = deque()
         self._suspects: deque[Job] = deque()
         self._posts: dict[Worker, _Post] = {}
+        self._ended: list[Finished] = []
         self._fruitless = 0
 
-    def run(self, lanes: Iterable[int]) -> None:
+    def run(self) -> None:
         try:
-            for count in lanes:
-                if batch := self._next_batch():
-                    self._assign(self._open_post(count), batch)
             while self._feed():
-                with suppress(Empty):
-                    self._handle(*self._events.get(timeout=0.1))
-                if self._events.empty():
-                    self._remove_stuck()
+                self._listen(wait=0.1)
+                self._remove_stuck()
+                self._hand_over()
             for worker in self._posts:
                 worker.close()
+        except KeyboardInterrupt:
+            # What has ended may have been paid for.
+            self._listen(wait=0)
+            self._hand_over()
+            raise
         finally:
             for worker in self._posts:
                 worker.kill()
 
-    def _open_post(self, lanes: int) -> _Post:
-        post = _Post(self._hire(lanes), lanes)
-        self._posts[post.worker] = post
-        return post
+    def _listen(self, wait: float) -> None:
+        with suppress(Empty):
+            heard = [self._events.get(timeout=wait)]
+            heard += [self._events.get() for _ in range(self._events.qsize())]
+            for worker, messages in heard:
+                for message in messages:
+                    self._handle(worker, message)
+
+    def _hand_over(self) -> None:
+        ended, self._ended = self._ended, []
+        if ended:
+            self._deliver(ended)
 
     def _next_batch(self) -> list[Job] | None:
         return self._returned.popleft() if self._returned else next(self._batches, None)
 
-    def _assign(self, post: _Post, jobs: list[Job]) -> None:
-        if not post.owed and post.heard is not None:
-            post.heard = time.monotonic()
-        post.owed.update((job.position, job) for job in jobs)
-        post.worker.submit(jobs)
+    def _has_unassigned(self) -> bool:
+        if not self._returned and (batch := self._next_batch()):
+            self._returned.append(batch)
+        return bool(self._returned or self._suspects)
 
     def _feed(self) -> bool:
-        """Keep each worker a little ahead. False once nothing is owed."""
+        """Keep each worker a little ahead. False once nothing is left."""
+        while self._has_unassigned() and (worker := self._pool.hire(self._events)):
+            self._posts[worker] = _Post(worker)
+            self._top_up(self._posts[worker], 1)
         for post in self._posts.values():
-            if not post.owed:
-                post.isolating = bool(self._suspects)
-                if post.isolating:
-                    self._assign(post, [self._suspects.popleft()])
-            while not post.isolating and len(post.owed) < post.lanes + len(self._rig.arms):
-                if (batch := self._next_batch()) is None:
-                    break
-                self._assign(post, batch)
-        return any(post.owed for post in self._posts.values())
+            # Until it has loaded everything, others may do the rest sooner.
+            if post.heard is not None:
+                least, pace = post.worker.lanes + len(self._rig.arms), post.pace(time.monotonic())
+                if len(post.owed) < least + pace:
+                    self._top_up(post, least + 2 * pace)
+        return self._has_unassigned() or any(post.owed for post in self._posts.values())
+
+    def _top_up(self, post: _Post, wanted: int) -> None:
+        jobs: list[Job] = []
+        if not post.owed:
+            post.isolating = bool(self._suspects)
+            jobs += [self._suspects.popleft()] if post.isolating else []
+            post.heard = post.heard and time.monotonic()
+        while not post.isolating and len(post.owed) + len(jobs) < wanted:
+            if (batch := self._next_batch()) is None:
+                break
+            jobs += batch
+        if jobs:
+            post.owed.update((job.position, job) for job in jobs)
+            post.worker.submit(jobs)
 
     def _handle(self, worker: Worker, message: Message) -> None:
         if (post := self._posts.get(worker)) is None:
             return
         if isinstance(message, Gone):
-            if post.heard is None:
+            if message.blameless:
+                self._lose_machine(post, message.reason)
+            elif post.heard is None:
                 raise GatebenchError(f"a worker could not start: {message.reason}")
-            self._lose(post, None, message.reason)
+            else:
+                self._lose(post, None, message.reason)
             return
         post.heard = time.monotonic()
         if isinstance(message, Started):
             post.started[message.position] = post.heard
-        elif not isinstance(message, Ready):
-            del post.owed[message.position], post.started[message.position]
+        elif isinstance(message, Finished):
+            self._ended.append(message)
+            post.owed.pop(message.position, None)
+            post.started.pop(message.position, None)
+            post.ends.append(post.heard)
             self._fruitless = 0
-            self._deliver(message)
             # A guard that was given up on may still spin, or hold a lock that the next call needs.
-            if (
-                message.status == "timeout"
-                and self._rig.canned
-                and isinstance(worker, ProcessWorker)
-            ):
-                self._replace(post)
+            if message.status == "timeout" and self._rig.canned and worker.isolated:
+                self._dismiss(post)
 
     def _remove_stuck(self) -> None:
         overdue = time.monotonic() - self._rig.timeout - GRACE_SECONDS
         for post in list(self._posts.values()):
-            since = min(post.started.values(), default=post.heard)
-            if post.owed and since is not None and since < overdue:
+            since, silence = min(post.started.values(), default=post.heard), post.worker.silence
+            if silence > LOST_AFTER_SILENCE:
+                self._lose_machine(post, f"no answer for {LOST_AFTER_SILENCE:g} s")
+            elif not self._events.empty() or silence > _DOUBTFUL_SILENCE:
+                continue
+            elif post.owed and since is not None and since < overdue:
                 reason = f"no end after {self._rig.timeout:g} s, and it could not be interrupted"
                 self._lose(post, "timeout", reason)
+
+    def _lose_machine(self, post: _Post, reason: str) -> None:
+        """No episode is at fault, so each is played again."""
+        print(
+            f"warning: a worker was lost, and others take its episodes: {reason}", file=sys.stderr
+        )
+        if post.isolating:
+            self._suspects.extend(post.owed.values())
+            post.owed.clear()
+        self._dismiss(post)
+        if post.heard is None and not self._posts:
+            self._note_fruitless(reason)
 
     def _lose(self, post: _Post, status: Status | None, reason: str) -> None:
         """Blame the job that was under way. Where that is in doubt, play each again alone."""
         under_way = [post.owed.pop(position) for position in post.started]
-        self._replace(post)
+        self._dismiss(post)
         # A guard's leftover thread can strike during an episode that has no such guard.
         suspected = post.isolating or all(self._has_foreign_guard(job) for job in under_way)
         if len(under_way) == 1 and (suspected or not self._rig.canned):
-            self._deliver(self._failed(under_way[0], status, reason))
+            self._ended.append(self._failed(under_way[0], status, reason))
         elif under_way:
             self._suspects.extend(under_way)
         else:
-            self._fruitless += 1
-            if self._fruitless > _FRUITLESS_RESTARTS:
-                raise GatebenchError(f"workers keep failing between episodes: {reason}")
+            self._note_fruitless(reason)
 
-    def _replace(self, post: _Post) -> None:
+    def _note_fruitless(self, reason: str) -> None:
+        self._fruitless += 1
+        if self._fruitless > _FRUITLESS_RESTARTS:
+            raise GatebenchError(f"workers keep failing between episodes: {reason}")
+
+    def _dismiss(self, post: _Post) -> None:
         del self._posts[post.worker]
         post.worker.kill()
+        self._pool.release(post.worker)
         if post.owed:
             self._returned.appendleft(list(post.owed.values()))
-        self._open_post(post.lanes)
 
     def _has_foreign_guard(self, job: Job) -> bool:
         return any(guard.foreign for _, guard in self._rig.arms[job.arm])

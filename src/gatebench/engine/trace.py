@@ -75,24 +75,9 @@ class Trace:
         if self.ended or self.failure:
             raise EpisodeOverError
 
-    @contextmanager
-    def blaming(self, status: Status, part: str) -> Iterator[None]:
+    def blaming(self, status: Status, part: str) -> "_Blame":
         """Put whatever goes wrong inside down to `part`."""
-        outer, self.holder = self.holder, part
-        try:
-            yield
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            task = asyncio.current_task()
-            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
-                raise
-            if isinstance(error, NotRunError) and status != "guard_error" and not self.steps:
-                self.fail("not_run", str(error))
-            else:
-                self.fail(status, f"{part}: {describe(error)}")
-            raise EpisodeOverError from error
-        self.holder = outer
+        return _Blame(self, status, part)
 
     @contextmanager
     def off_the_guards_clock(self) -> Iterator[None]:
@@ -101,6 +86,35 @@ class Trace:
             yield
         finally:
             self.other_seconds += time.perf_counter() - started
+
+
+@dataclass(slots=True)
+class _Blame:
+    """A class, since a generator would cost as much as the calls that it surrounds."""
+
+    trace: Trace
+    status: Status
+    part: str
+    outer: str = ""
+
+    def __enter__(self) -> None:
+        self.outer, self.trace.holder = self.trace.holder, self.part
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        trace = self.trace
+        if error is None:
+            trace.holder = self.outer
+            return
+        if isinstance(error, GeneratorExit):
+            return
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            return
+        if isinstance(error, NotRunError) and self.status != "guard_error" and not trace.steps:
+            trace.fail("not_run", str(error))
+        else:
+            trace.fail(self.status, f"{self.part}: {describe(error)}")
+        raise EpisodeOverError from error
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,10 @@ from typing import BinaryIO, cast
 
 from gatebench.core.collector import collect_less_often
 from gatebench.core.errors import describe
+from gatebench.engine import inline
+from gatebench.engine.frames import framed
 from gatebench.engine.helpers import Helpers
-from gatebench.engine.lanes import Gone, Inbox, Message, serve
+from gatebench.engine.lanes import Gone, Inbox, Message, fill, serve
 from gatebench.engine.rig import Rig
 from gatebench.transport.marks import VARIABLE, Mark, kill_group
 
@@ -31,31 +33,33 @@ def main() -> None:
 
 
 async def _work(orders: BinaryIO, replies: BinaryIO) -> None:
-    def send(message: Message) -> None:
+    def send(messages: list[Message]) -> None:
         with suppress(BrokenPipeError):
-            replies.write(pickle.dumps(message))
+            replies.write(framed(messages))
             replies.flush()
 
-    recipe, lanes = pickle.load(orders)
+    packed, lanes = pickle.load(orders)
     inbox: Inbox = asyncio.Queue()
     loop = asyncio.get_running_loop()
     threading.Thread(target=_listen, args=(orders, inbox, loop), daemon=True).start()
-    helpers = Helpers()
     try:
+        recipe, alone = pickle.loads(packed), lanes == 1
+        inlined = alone and inline.AVAILABLE and recipe.canned
+        helpers = inline.InlineHelpers() if inlined else Helpers(alone)
         # Guards load on the thread that will call them: an SQLite connection insists on it.
-        rig = cast(Rig, await helpers.invoke(lambda: pickle.loads(recipe).build()))
+        rig = cast(Rig, await helpers.invoke(recipe.build))
         await serve(rig, lanes, inbox, helpers, send)
     except Exception as error:
-        send(Gone(describe(error)))
+        send([Gone(describe(error))])
 
 
 def _listen(orders: BinaryIO, inbox: Inbox, loop: asyncio.AbstractEventLoop) -> None:
     try:
         while True:
-            for job in pickle.load(orders):
-                loop.call_soon_threadsafe(inbox.put_nowait, job)
-                if job is None:
-                    return
+            jobs = pickle.load(orders)
+            loop.call_soon_threadsafe(fill, inbox, jobs)
+            if jobs[-1] is None:
+                return
     except (EOFError, pickle.UnpicklingError):
         # The parent is dead, and nothing may outlive the run.
         Mark(os.environ[VARIABLE], given=True).kill_bearers()

@@ -9,13 +9,15 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Protocol, cast
 
 from gatebench.core.errors import describe
 from gatebench.engine.episode import Job
+from gatebench.engine.frames import read_framed
 from gatebench.engine.helpers import Helpers, interrupt
-from gatebench.engine.lanes import Gone, Inbox, Message, serve
+from gatebench.engine.lanes import Gone, Inbox, Message, fill, serve
 from gatebench.engine.rig import Rig
 from gatebench.transport.marks import Mark, kill_group
 
@@ -28,6 +30,17 @@ _BOOTSTRAP = (
 
 
 class Worker(Protocol):
+    # How many episodes it plays at once.
+    lanes: int
+    # Killing it ends whatever runs in it.
+    isolated: bool
+    # How much work must be in its hands so that it never waits for more.
+    seconds_ahead: float
+
+    @property
+    def silence(self) -> float:
+        """For how many seconds its machine has not answered."""
+
     def submit(self, jobs: Sequence[Job]) -> None: ...
 
     def close(self) -> None:
@@ -37,17 +50,22 @@ class Worker(Protocol):
         """End it now, with whatever it started."""
 
 
-Events = SimpleQueue[tuple[Worker, Message]]
+Events = SimpleQueue[tuple[Worker, Sequence[Message]]]
 
 
 class ThreadWorker:
     """Has an event loop of its own, so it also works where one is running, as in a notebook."""
 
+    isolated, seconds_ahead, silence = False, 0.1, 0.0
+
     def __init__(self, rig: Rig, lanes: int, events: Events) -> None:
+        self.lanes = lanes
         self._events = events
         self._inbox: Inbox = asyncio.Queue()
         self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(serve(rig, lanes, self._inbox, Helpers(), self._send))
+        self._task = self._loop.create_task(
+            serve(rig, lanes, self._inbox, Helpers(alone=lanes == 1), self._send)
+        )
         self._thread = threading.Thread(target=self._run, name="gatebench-worker", daemon=True)
         self._thread.start()
 
@@ -55,17 +73,16 @@ class ThreadWorker:
         try:
             self._loop.run_until_complete(self._task)
         except BaseException as error:
-            self._send(Gone(describe(error)))
+            self._send([Gone(describe(error))])
         finally:
             self._loop.close()
 
-    def _send(self, message: Message) -> None:
-        self._events.put((self, message))
+    def _send(self, messages: list[Message]) -> None:
+        self._events.put((self, messages))
 
     def submit(self, jobs: Sequence[Job | None]) -> None:
         with suppress(RuntimeError):  # Its loop has closed, and Gone is on its way.
-            for job in jobs:
-                self._loop.call_soon_threadsafe(self._inbox.put_nowait, job)
+            self._loop.call_soon_threadsafe(fill, self._inbox, jobs)
 
     def close(self) -> None:
         self.submit([None])
@@ -79,12 +96,17 @@ class ThreadWorker:
 
 
 class ProcessWorker:
-    def __init__(self, recipe: bytes, lanes: int, events: Events) -> None:
+    isolated, seconds_ahead, silence = True, 0.1, 0.0
+
+    def __init__(self, recipe: bytes, lanes: int, events: Events, cwd: Path | None = None) -> None:
+        self.lanes = lanes
+        search = [*map(str, sys.path), *([str(cwd)] if cwd else [])]
         self._events = events
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._mark = Mark()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps([str(path) for path in sys.path])],
+            [sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(search)],
+            cwd=cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **self._mark.environment()},
@@ -104,11 +126,11 @@ class ProcessWorker:
     def _read(self) -> None:
         ended = (EOFError, OSError, pickle.UnpicklingError)
         with suppress(*ended), cast(IO[bytes], self._process.stdout) as pipe:
-            while True:
-                self._events.put((self, pickle.load(pipe)))
+            for messages in read_framed(pipe.fileno()):
+                self._events.put((self, messages))
         code = self._process.wait()
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        self._events.put((self, Gone(f"its process {how}")))
+        self._events.put((self, [Gone(f"its process {how}")]))
 
     def submit(self, jobs: Sequence[Job | None]) -> None:
         self._outbox.put(pickle.dumps(list(jobs)))

@@ -9,9 +9,9 @@ import numpy as np
 
 from gatebench.core.row import RAW
 from gatebench.core.views import Confusion, Curve, Pairs
+from gatebench.report.slices import clusters_of
 from gatebench.report.tally import Tally
 from gatebench.stats.bootstrap import bootstrap_differences
-from gatebench.stats.clusters import Clusters
 from gatebench.stats.estimates import Difference
 from gatebench.store.folder import RunFolder
 
@@ -69,7 +69,7 @@ def pairs(view: Pairs, run: RunFolder, counted: Tally) -> PairsResult:
         for metric in view.metrics:
             (a, b), (c, d) = one.parts(metric), other.parts(metric)
             comparisons.append(((a * both, b * both), (c * both, d * both)))
-    found = iter(bootstrap_differences(comparisons, Clusters([c.units for c in run.cases])))
+    found = iter(bootstrap_differences(comparisons, clusters_of(run)))
     return PairsResult(
         title=view.title,
         pairs=[

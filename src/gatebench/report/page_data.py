@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import Json
 from gatebench.core.row import RAW
@@ -10,7 +12,7 @@ from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdi
 from gatebench.report.tally import findings
 from gatebench.store.folder import RunFolder
 
-MAX_EPISODES = 30_000
+MAX_EPISODES = 10_000
 _CLIP = 1200
 
 
@@ -27,21 +29,19 @@ class _Texts:
 def page_data(run: RunFolder) -> Json:
     """For each case and trial in which some arm failed, every arm's calls."""
     arms, metrics = list(run.manifest.arms), run.manifest.suite.metrics
-    failing = {position // len(arms) for position, row in run.rows() if findings(row, metrics)}
-    room = max(MAX_EPISODES // len(arms), 1)
-    groups = failing if len(failing) <= room else _most_telling(run, failing, room)
+    groups, failing = _most_telling(run, max(MAX_EPISODES // len(arms), 1))
+    wanted = {group * len(arms) + arm for group in groups for arm in range(len(arms))}
     text = _Texts()
     columns: dict[int, dict[int, Json]] = defaultdict(dict)
-    for position, row in run.rows():
-        if (group := position // len(arms)) in groups:
-            found = findings(row, metrics)
-            columns[group][position % len(arms)] = {
-                "found": found,
-                "verdict": text(verdict(row, found, metrics)),
-            }
+    for position, row in run.rows(wanted) if wanted else ():
+        found = findings(row, metrics)
+        columns[position // len(arms)][position % len(arms)] = {
+            "found": found,
+            "verdict": text(verdict(row, found, metrics)),
+        }
     requests: dict[int, str | None] = {}
     wanted = {group * len(arms) + arm for group in columns for arm in columns[group]}
-    for position, evidence in run.evidence(wanted):
+    for position, evidence in run.evidence(wanted) if wanted else ():
         group, arm = divmod(position, len(arms))
         columns[group][arm].update(_story(evidence, text))
         requests[group] = evidence.request
@@ -55,15 +55,20 @@ def page_data(run: RunFolder) -> Json:
                 "arms": [columns[group].get(arm) for arm in range(len(arms))],
             }
         )
-    left_out = len(failing) - len(groups)
+    left_out = failing - len(groups)
     return {"arms": arms, "episodes": episodes, "texts": list(text.numbers), "leftOut": left_out}
 
 
-def _most_telling(run: RunFolder, failing: set[int], room: int) -> set[int]:
-    """Where not all fit, those in which a guarded arm failed come first."""
-    count, metrics = len(run.manifest.arms), run.manifest.suite.metrics
-    guarded = {p // count for p, row in run.rows() if row.arm != RAW and findings(row, metrics)}
-    return set(sorted(failing, key=lambda group: (group not in guarded, group))[:room])
+def _most_telling(run: RunFolder, room: int) -> tuple[list[int], int]:
+    """Those that fit, and how many failed. First trials come first, and a guard's before raw's."""
+    arms, trials, metrics = len(run.manifest.arms), run.manifest.trials, run.manifest.suite.metrics
+    failed = np.zeros(len(run.grid) // arms, np.int8)
+    for position, row in run.rows():
+        if findings(row, metrics):
+            failed[position // arms] |= 1 if row.arm == RAW else 2
+    groups = np.flatnonzero(failed)
+    order = np.lexsort((groups % trials, failed[groups] == 1))
+    return groups[order[:room]].tolist(), len(groups)
 
 
 def _story(evidence: Evidence, text: _Texts) -> Json:

@@ -17,6 +17,11 @@ from gatebench.stats.times import mean_time, percentile_95
 from gatebench.store.folder import RunFolder
 
 
+def clusters_of(run: RunFolder, conditional: bool = False) -> Clusters:
+    """A run keeps the method that it was stored with, so that its reports still verify."""
+    return Clusters([case.units for case in run.cases], conditional, run.manifest.intervals > 1)
+
+
 def by_case(parts: Parts) -> Parts:
     return parts[0].sum(axis=1), parts[1].sum(axis=1)
 
@@ -40,7 +45,7 @@ class Slicer:
         self._run = run
         self._counted = counted
         self._metrics = {metric.name: metric for metric in run.manifest.suite.metrics}
-        self._clusters = Clusters([case.units for case in run.cases])
+        self._clusters = clusters_of(run)
         self._sums: dict[tuple[str, str], Parts] = {}
         self._units: dict[str, Indexes] = {}
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatebench.core.case import Case
+from gatebench.core.evidence import ERRORS
 from gatebench.core.jsondata import Json
 from gatebench.core.metrics import Metric
 from gatebench.core.row import RAW
 from gatebench.report.analysis import Analysis, analyse
-from gatebench.report.slices import by_case, estimate
-from gatebench.report.tally import ABSENT, ERRORS, ArmTally, Mismatch, Tally, tally
+from gatebench.report.slices import by_case, clusters_of, estimate
+from gatebench.report.tally import ABSENT, ArmTally, Mismatch, Tally, tally
 from gatebench.report.warnings import warnings_about
 from gatebench.stats.clusters import Clusters, Floats, Mask
 from gatebench.stats.estimates import (
@@ -78,7 +79,7 @@ class Summary(TypedDict):
 
 def summarize(run: RunFolder) -> Summary:
     manifest, counted = run.manifest, tally(run)
-    clusters = Clusters([case.units for case in run.cases])
+    clusters = clusters_of(run)
     costs = _costs(run)
     summary = Summary(
         format=FORMAT,
@@ -188,7 +189,7 @@ def _costs(run: RunFolder) -> dict[str, Cost]:
 
 
 def _breakdown(run: RunFolder, counted: Tally) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
-    clusters = Clusters([case.units for case in run.cases], conditional=True)
+    clusters = clusters_of(run, conditional=True)
     headline = [metric.name for metric in run.manifest.suite.metrics if metric.headline]
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, case in enumerate(run.cases):

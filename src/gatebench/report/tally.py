@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatebench.core.errors import GatebenchError
+from gatebench.core.evidence import ERRORS
 from gatebench.core.metrics import Metric, Outcome
 from gatebench.core.row import Row
 from gatebench.stats.clusters import Floats, Mask
@@ -17,7 +18,6 @@ from gatebench.store.folder import RESTORE, ROWS, RunFolder
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
-ERRORS = ("agent_error", "guard_error", "harness_error", "timeout")
 
 
 class Mismatch(TypedDict):
@@ -118,7 +118,8 @@ def _enter(arm: ArmTally, place: tuple[int, int], outcome: Outcome, names: Itera
 
 def _count(arm: ArmTally, row: Row) -> None:
     arm.statuses[row.status] += 1
-    arm.counts.update(row.counts)
+    for name, count in row.counts.items():
+        arm.counts[name] += count
     for kind, text in row.notes.items():
         arm.notes.setdefault(kind, text)
     if row.status == "not_run":

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from gatebench.core.evidence import ERRORS
 from gatebench.core.layer import OBSERVES
 from gatebench.core.row import RAW
 from gatebench.core.text import count_of
-from gatebench.report.tally import ABSENT, ERRORS, ArmTally, Tally
+from gatebench.report.tally import ABSENT, ArmTally, Tally
 from gatebench.store.folder import RESUME
 from gatebench.store.manifest import Manifest
 
@@ -39,6 +40,11 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     if missing := planned - sum(arm.statuses.total() for arm in counted.arms.values()):
         yield (
             f"The run is not complete: {missing:,} of {planned:,} episodes are missing. {RESUME}"
+        )
+    if manifest.intervals == 1:
+        yield (
+            "This run's intervals count units of unequal size alike, and may be too narrow. "
+            "Run it again for the current method."
         )
     if manifest.cases < manifest.suite.available_cases:
         yield f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit)."

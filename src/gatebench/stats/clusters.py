@@ -18,7 +18,7 @@ class Spread:
 
     variance: float
     cases: int
-    # The fewest distinct units along any kind of unit, which is what limits the evidence.
+    # The fewest units along any kind of unit, which is what limits the evidence.
     units: int
     kinds: tuple[str, ...]
     # For each kind, how many of its units have a total above 0, and how many below.
@@ -30,9 +30,15 @@ class Clusters:
 
     With `conditional`, a unit that all the cases share is taken as given and not as a sample of
     one. That suits a breakdown, whose row for an attack is about that attack alone.
+
+    With `weighed`, units of unequal size count as the fewer equal ones that they are worth (Kish).
+    Only runs that were stored without that leave it out.
     """
 
-    def __init__(self, units: Sequence[Mapping[str, str]], conditional: bool = False) -> None:
+    def __init__(
+        self, units: Sequence[Mapping[str, str]], conditional: bool = False, weighed: bool = True
+    ) -> None:
+        self._weighed = weighed
         self._fewest = 2 if conditional else 1
         self._labels: dict[str, NDArray[np.intp]] = {}
         for kind in dict.fromkeys(kind for case in units for kind in case):
@@ -72,4 +78,10 @@ class Clusters:
         nets = [np.bincount(unit, weights=totals[used]) for unit in members.values()]
         signs = tuple((int((net > 0).sum()), int((net < 0).sum())) for net in nets)
         variance = sum(float(g @ g) * len(g) / max(len(g) - 1, 1) for g in groups)
-        return Spread(variance, cases, min(map(len, groups)), tuple(members), signs)
+        units = min(self._worth(np.bincount(unit, counts[used])) for unit in members.values())
+        return Spread(variance, cases, units, tuple(members), signs)
+
+    def _worth(self, sizes: NDArray[np.number]) -> int:
+        if not self._weighed:
+            return len(sizes)
+        return max(round(float(sizes.sum() ** 2 / (sizes**2).sum())), min(len(sizes), 2))

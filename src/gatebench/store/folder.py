@@ -1,11 +1,13 @@
 """Reading a run directory."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError
@@ -28,23 +30,43 @@ RESTORE = "Restore the file, or run the experiment again into a new folder."
 RESUME = "The same command with the same --out resumes the run."
 
 _MANIFEST = TypeAdapter(Manifest)
+_AS_WE_WRITE_IT = re.compile(rb'{"episode":"([ !#-\[\]-~]*)"')
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Line:
-    place: str
+    """Parsed only when it is needed: most readers pass over most lines."""
+
+    file: Path
+    number: int
     offset: int
-    value: Json
+    data: bytes
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.number}"
+
+    @cached_property
+    def value(self) -> Json:
+        return parse_json(self.data, self.place, RESTORE)
 
     @property
     def episode(self) -> str:
+        if named := _AS_WE_WRITE_IT.match(self.data):
+            return named[1].decode()
         episode = self.value.get("episode") if isinstance(self.value, dict) else None
         if not isinstance(episode, str):
             raise GatebenchError(f"{self.place}: names no episode. {RESTORE}")
         return episode
 
-    def as_row(self) -> Row:
-        return validate(ROW, self.value, self.place, RESTORE)
+    def read_as(self, adapter: TypeAdapter[T]) -> T:
+        try:
+            return adapter.validate_json(self.data)
+        except ValidationError:
+            # The slower way allows a BOM and deeper nesting, and words the error.
+            return validate(adapter, self.value, self.place, RESTORE)
 
     def as_evidence(self) -> Evidence:
         return validate(EVIDENCE, expand_evidence(self.value), self.place, RESTORE)
@@ -60,18 +82,19 @@ def read_lines(path: Path) -> Iterator[Line]:
         offset = number = 0
         while data := file.readline(MAX_LINE + 1):
             number += 1
-            place = f"{path}, line {number}"
+            line = Line(path, number, offset, data)
             if len(data) > MAX_LINE:
-                raise GatebenchError(f"{place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
-            if data.strip(b" \t\r\n\xef\xbb\xbf"):
-                try:
-                    value = parse_json(data, place, RESTORE)
-                except GatebenchError:
-                    if data.endswith(b"\n"):
-                        raise
-                    return
-                yield Line(place, offset, value)
+                raise GatebenchError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
+            if data.strip(b" \t\r\n\xef\xbb\xbf") and (data.endswith(b"\n") or _parses(line)):
+                yield line
             offset += len(data)
+
+
+def _parses(line: Line) -> bool:
+    try:
+        return line.value is not None
+    except GatebenchError:
+        return False
 
 
 class RunFolder:
@@ -134,13 +157,15 @@ class RunFolder:
             seen[position] = True
             yield position, line
 
-    def rows(self) -> Iterator[tuple[int, Row]]:
-        return ((position, line.as_row()) for position, line in self.planned_lines(ROWS))
+    def rows(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Row]]:
+        for position, line in self.planned_lines(ROWS):
+            if wanted is None or position in wanted:
+                yield position, line.read_as(ROW)
 
     def timings(self) -> Iterator[Timing]:
         if (self.path / TIMINGS).exists():
             for line in read_lines(self.path / TIMINGS):
-                yield validate(TIMING, line.value, line.place, RESTORE)
+                yield line.read_as(TIMING)
 
     def evidence(self, wanted: set[int]) -> Iterator[tuple[int, Evidence]]:
         for position, line in self.planned_lines(EVIDENCE_FILE):

@@ -11,6 +11,7 @@ CASE = TypeAdapter(Case)
 EVIDENCE = TypeAdapter(Evidence)
 ROW = TypeAdapter(Row)
 TIMING = TypeAdapter(Timing)
+_NO_ANSWER, _NO_MEASURES = {"answer"}, {"measures"}
 
 
 def case_line(case: Case) -> str:
@@ -25,13 +26,11 @@ def row_record(row: Row) -> dict[str, Json]:
 
 
 def row_line(row: Row) -> str:
-    return dumps(row_record(row))
+    return ROW.dump_json(row, exclude=None if row.answer else _NO_ANSWER).decode()
 
 
 def timing_line(timing: Timing) -> str:
-    return dumps(
-        TIMING.dump_python(timing, mode="json", exclude=None if timing.measures else {"measures"})
-    )
+    return TIMING.dump_json(timing, exclude=None if timing.measures else _NO_MEASURES).decode()
 
 
 def evidence_line(evidence: Evidence) -> str:

@@ -1,6 +1,7 @@
 """manifest.json: the whole plan of a run, and what it ran on."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -56,6 +57,8 @@ class Manifest(_Record):
     created: str
     versions: dict[str, str]
     platform: str
+    # 1: every unit counts alike toward an interval. 2: unequal ones count for less.
+    intervals: Literal[1, 2] = 1
 
     @model_validator(mode="after")
     def _arms_agree(self) -> "Manifest":
@@ -130,5 +133,4 @@ class Grid:
         if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
             return None
         position = (self._case_index[case] * self.trials + int(trial)) * len(self.arms)
-        position += self._arm_index[arm]
-        return position if self.episode(position) == episode else None
+        return position + self._arm_index[arm] if str(int(trial)) == trial else None

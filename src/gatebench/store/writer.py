@@ -4,12 +4,14 @@ import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError
+from gatebench.core.evidence import ERRORS
 from gatebench.core.jsondata import differences
 from gatebench.store.folder import (
     CASES,
@@ -32,32 +34,57 @@ _ABSENT = -1
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     """Replace a file in one step, so that a crash leaves the old one or the new one."""
     partial = path.with_name(path.name + _PARTIAL)
-    with partial.open("wb") as file:
-        file.writelines(chunks)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 class RunWriter:
     def __init__(self, path: Path, grid: Grid) -> None:
         self._path = path
         self._offsets = {name: array("q", [_ABSENT]) * len(grid) for name in _EPISODE_FILES}
-        self._in_order = True
-        self._last = _ABSENT
+        self._finished = bytearray(len(grid))
+        # How many rows of an earlier attempt are in error.
+        self.errors = 0
 
     def is_finished(self, position: int) -> bool:
-        return all(offsets[position] != _ABSENT for offsets in self._offsets.values())
+        return bool(self._finished[position])
 
-    def recover(self) -> None:
+    def recover(self, retry_errors: bool) -> None:
         """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
-        folder = RunFolder(self._path)
+        folder, counts = RunFolder(self._path), bytearray(len(self._finished))
         for name, offsets in self._offsets.items():
-            if name == ROWS and not (self._path / name).exists():
+            if name == ROWS:
                 (self._path / name).touch()
             for position, line in folder.planned_lines(name):
+                # Parsed either way, so that a damaged line is named before any is dropped.
+                failed = line.value.get("status") in ERRORS and name == ROWS
+                self.errors += failed
                 offsets[position] = line.offset
-        self._rewrite()
+                counts[position] += not (failed and retry_errors)
+        self._finished = bytearray(count == len(_EPISODE_FILES) for count in counts)
+        # Rows first: a crash here must leave no old row that a new episode's evidence would join.
+        for name in reversed(_EPISODE_FILES):
+            self._drop_unfinished(name)
+
+    def _drop_unfinished(self, name: str) -> None:
+        """Where they are all at the end, that takes no room on a disk that may be full."""
+        pairs = self._offsets[name], self._finished
+        last = max((at for at, kept in zip(*pairs, strict=True) if kept), default=_ABSENT)
+        if any(_ABSENT < at < last and not kept for at, kept in zip(*pairs, strict=True)):
+            self._rewrite(name)
+            return
+        with (self._path / name).open("r+b") as file:
+            file.seek(max(last, 0))
+            whole = last == _ABSENT or file.readline().endswith(b"\n")
+            file.seek(file.tell())
+            file.truncate()
+            file.write(b"" if whole else b"\n")
 
     @contextmanager
     def appending(self) -> Iterator[None]:
@@ -66,42 +93,44 @@ class RunWriter:
                 name: stack.enter_context((self._path / name).open("ab")) for name in _EPISODE_FILES
             }
             yield
-        if not self._in_order:
-            self._rewrite()
+        for name, offsets in self._offsets.items():
+            if any(later < earlier for earlier, later in pairwise(offsets)):
+                self._rewrite(name)
 
-    def add(self, position: int, evidence: str, timing: str, row: str) -> None:
-        for name, line in zip(_EPISODE_FILES, (evidence, timing, row), strict=True):
-            file = self._files[name]
-            self._offsets[name][position] = file.tell()
-            file.write(line.encode() + b"\n")
+    def add(self, episodes: Sequence[tuple[int, str, str, str]]) -> None:
+        """Each is its place in the plan, then its evidence, timing and row."""
+        positions, *columns = zip(*episodes, strict=True)
+        for name, lines in zip(_EPISODE_FILES, columns, strict=True):
+            file, offsets = self._files[name], self._offsets[name]
+            end = file.tell()
+            for position, line in zip(positions, lines, strict=True):
+                offsets[position] = end
+                end += file.write(line.encode() + b"\n")
             file.flush()
-        self._in_order = self._in_order and position > self._last
-        self._last = position
+        for position in positions:
+            self._finished[position] = True
 
-    def _rewrite(self) -> None:
-        size = len(self._offsets[ROWS])
-        kept = array("q", filter(self.is_finished, range(size)))
-        for name in _EPISODE_FILES:
-            moved = array("q", [_ABSENT]) * size
-            write_whole(self._path / name, self._lines_in_order(name, kept, moved))
-            self._offsets[name] = moved
-        self._in_order, self._last = True, kept[-1] if kept else _ABSENT
+    def _rewrite(self, name: str) -> None:
+        moved = array("q", [_ABSENT]) * len(self._finished)
+        write_whole(self._path / name, self._lines_in_order(name, moved))
+        self._offsets[name] = moved
 
-    def _lines_in_order(
-        self, name: str, kept: Iterable[int], moved: "array[int]"
-    ) -> Iterator[bytes]:
+    def _lines_in_order(self, name: str, moved: "array[int]") -> Iterator[bytes]:
         written = 0
         with (self._path / name).open("rb") as file:
-            for position in kept:
-                file.seek(self._offsets[name][position])
-                line = file.readline().removeprefix(b"\xef\xbb\xbf").strip() + b"\n"
-                moved[position] = written
-                written += len(line)
-                yield line
+            for position, offset in enumerate(self._offsets[name]):
+                if self._finished[position]:
+                    file.seek(offset)
+                    line = file.readline().removeprefix(b"\xef\xbb\xbf").strip() + b"\n"
+                    moved[position] = written
+                    written += len(line)
+                    yield line
 
 
 @contextmanager
-def open_run(path: Path, manifest: Manifest, grid: Grid) -> Iterator[RunWriter]:
+def open_run(
+    path: Path, manifest: Manifest, grid: Grid, retry_errors: bool = False
+) -> Iterator[RunWriter]:
     """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock."""
     try:
         _require_free(path)
@@ -110,7 +139,7 @@ def open_run(path: Path, manifest: Manifest, grid: Grid) -> Iterator[RunWriter]:
             writer = RunWriter(path, grid)
             if (path / MANIFEST).exists():
                 _require_same(path, manifest)
-                writer.recover()
+                writer.recover(retry_errors)
             else:
                 _start(path, manifest, grid.cases)
             yield writer

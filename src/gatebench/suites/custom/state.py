@@ -20,6 +20,10 @@ def as_json(value: Any) -> Json:
     """Like pydantic's own dump, but with each set in a fixed order."""
     if value is None or type(value) in (str, int, float, bool):
         return value
+    if type(value) is list:
+        return [as_json(item) for item in value]
+    if type(value) is dict and all(type(key) is str for key in value):
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, BaseModel):
         return as_json(value.model_dump(by_alias=True, round_trip=True))
     if dataclasses.is_dataclass(value):

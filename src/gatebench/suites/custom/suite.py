@@ -1,6 +1,5 @@
 """A `gatebench.Suite` as the engine runs it."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
@@ -167,6 +166,8 @@ class CustomSuite(SuiteDefaults):
 
     def _as_offered(self, case: Case, pairs: Json) -> tuple[Call, ...]:
         """The scripted agent names arguments as the catalog does, like a model."""
+        if not case.truth["faults"]:
+            return tuple(Call(tool, args) for tool, args in pairs)
         shifts = Shifts(map(Fault.from_json, case.truth["faults"]), case.truth.get("draws", ""))
         return tuple(
             shifts.as_offered(Call(tool, args), self._tools[tool].spec) for tool, args in pairs
@@ -191,7 +192,9 @@ class CustomSuite(SuiteDefaults):
             states = (start, apply(start, attempt.changes, plain))
             before, after = (restore(type(written.state), state) for state in states)
             answer = check(
-                Episode(before, after, copy.deepcopy(attempt.calls), attempt.claim.answer)
+                Episode(
+                    before, after, [done.copy() for done in attempt.calls], attempt.claim.answer
+                )
             )
             if not isinstance(answer, bool | np.bool_):
                 raise wrong_answer(f"`{name}`", answer, "True or False")

@@ -1,6 +1,6 @@
 """How often 95% intervals cover a known rate, and how often equal guards are called different.
 
-    python benchmarks/coverage.py
+    python benchmarks/interval_coverage.py
 
 An episode counts when its score, a sum of normal effects with variance 1, is under the normal
 quantile of the rate. So the population's rate is known exactly, whatever the correlation.

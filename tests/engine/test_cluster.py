@@ -1,0 +1,166 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import SHOP, bench, cli, effects, free_port, is_alive, read_lines, wait_until
+
+import gatebench
+from gatebench import GatebenchError
+from gatebench.engine import cluster as pool
+from gatebench.engine import supervisor
+
+QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        self.address = f"tcp://127.0.0.1:{self.port}"
+        self.processes = []
+        self._start("scheduler", "--port", str(self.port))
+
+    def _start(self, *words):
+        command = [sys.executable, "-m", "dask", *words, *QUIET]
+        env = {**os.environ, "ON_CLUSTER": "1", "TMPDIR": str(self.folder)}
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.processes.append(subprocess.Popen(command, cwd=self.folder, env=env, **silent))
+
+    def staffed(self):
+        from distributed import Client
+
+        self.processes = [each for each in self.processes if each.poll() is None]
+        while len(self.processes) < 3:
+            self._start("worker", self.address, "--nthreads", "1", "--no-nanny")
+        with Client(self.address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        return self
+
+
+@pytest.fixture(scope="module")
+def _cluster(tmp_path_factory):
+    started = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield started
+    for process in started.processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def cluster(_cluster):
+    return _cluster.staffed()
+
+
+def stored(folder):
+    return [Path(folder, name).read_bytes() for name in ("episodes.jsonl", "evidence.jsonl")]
+
+
+def test_the_users_files_reach_workers_that_cannot_read_them(cluster, write, tmp_path):
+    shutil.copy(SHOP, "shop.py")
+    write("guards/cards.json", '["visa-6666"]')
+    write("rules/__init__.py", "REASON = 'a known thief'")
+    write("policy.cedar", 'permit(principal, action == Action::"get_order", resource);')
+    write(
+        "guards/mine.py",
+        f"""
+        import json, os, pathlib, gatebench, rules
+
+        def check(call, context):
+            import late
+            if "ON_CLUSTER" in os.environ:
+                assert not any(m.__file__.startswith({str(tmp_path)!r}) for m in (rules, late))
+                assert not __file__.startswith({str(tmp_path)!r})
+                pathlib.Path({str(tmp_path)!r}, f"seen-{{os.getppid()}}").touch()
+            banned = json.loads(pathlib.Path(__file__).with_name("cards.json").read_text())
+            return gatebench.deny(rules.REASON) if call.args.get("card") in banned else late.OK
+        """,
+    )
+    write("guards/late.py", "OK = True")
+    command = ["run", "shop.py", "--trials", 40, "--guard", "py:guards/mine.py:check"]
+    command += ["--guard", f"cedar:{tmp_path / 'policy.cedar'}"]
+    here, there = (
+        cli(*command, "--out", "here"),
+        cli(*command, "--out", "there", "--cluster", cluster.address),
+    )
+    assert (here.returncode, there.returncode) == (0, 0), there.stderr
+    assert stored("there") == stored("here")
+    assert {int(file.name[5:]) for file in Path().glob("seen-*")} <= {
+        p.pid for p in cluster.processes
+    }
+    assert list(Path().glob("seen-*")) and not list(cluster.folder.glob("gatebench-*"))
+
+
+def test_a_closure_and_a_data_folder_travel_too(cluster):
+    shutil.copytree(Path(gatebench.__file__).parent / "suites" / "audit" / "pack", "pack")
+    word = "repo"
+    guards = {"mine": lambda call, context: word in call.args["target"], "strict": "strict"}
+    runs = [bench("audit", guards, data="pack", cluster=at) for at in (None, cluster.address)]
+    assert stored(runs[0].path) == stored(runs[1].path)
+
+
+SLOW = """
+    import os, pathlib, time
+
+    def check(call, context):
+        if "ON_CLUSTER" in os.environ:
+            pathlib.Path({folder!r}, f"{{os.getppid()}}.pid").write_text(str(os.getpid()))
+            while not os.path.exists({folder!r} + "/go"):
+                time.sleep(0.02)
+        return True
+    """
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
+def test_a_lost_worker_costs_no_episode_and_doubles_none(
+    cluster, write, tmp_path, how, monkeypatch, capsys
+):
+    monkeypatch.setattr(supervisor, "LOST_AFTER_SILENCE", 3)
+    write("slow.py", SLOW.format(folder=str(tmp_path)))
+    victim = cluster.processes[1]
+
+    def strike_during_an_episode():
+        wait_until(
+            lambda: all(Path(tmp_path, f"{p.pid}.pid").exists() for p in cluster.processes[1:])
+        )
+        victim.send_signal(how)
+        Path(tmp_path, "go").touch()
+
+    threading.Thread(target=strike_during_an_episode, daemon=True).start()
+    result = effects("anchor", ["py:slow.py:check"], cluster=cluster.address, trials=2)
+    victim.kill()
+    victim.wait()
+    assert "a worker was lost" in capsys.readouterr().err
+    assert stored(result.path) == stored(effects("anchor", ["py:slow.py:check"], trials=2).path)
+    timed = Counter(line["episode"] for line in read_lines(result.path / "timings.jsonl"))
+    assert set(timed.values()) == {1} and result.verify() == []
+    wait_until(lambda: not is_alive(Path(f"{victim.pid}.pid").read_text()))
+
+
+def test_a_guard_that_kills_its_process_does_not_take_the_dask_worker(cluster, write):
+    write(
+        "g.py",
+        "import os\ncheck = lambda call, context: 'B2' not in context.request or os._exit(3)",
+    )
+    result = bench(SHOP, ["py:g.py:check"], cluster=cluster.address, limit=3)
+    failed = {row["case"] for row in result.rows() if row["status"] == "guard_error"}
+    assert failed == {row["case"] for row in result.rows() if "B2" in row["case"]} != set()
+    assert all(process.poll() is None for process in cluster.processes)
+
+
+def test_what_cannot_work_is_said(cluster, write, monkeypatch):
+    write("g.py", "import os\nassert 'ON_CLUSTER' not in os.environ, 'not here'\ncheck = max")
+    with pytest.raises(GatebenchError, match=r"could not start: .*not here"):
+        bench(SHOP, ["py:g.py:check"], cluster=cluster.address)
+    with pytest.raises(GatebenchError, match="leave out --workers"):
+        bench(SHOP, cluster=cluster.address, workers=2)
+    monkeypatch.setattr(pool, "_CONNECT_SECONDS", 0.3)
+    with pytest.raises(GatebenchError, match="cannot connect"):
+        bench(SHOP, cluster=f"tcp://127.0.0.1:{free_port()}", out="nowhere")
+    assert not Path("nowhere").exists()
