@@ -10,10 +10,9 @@ import json
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from measuring import GATEBENCH, measure
+from measuring import GATEBENCH, measure, print_table
 from stock_agentdojo import verdicts_of_rows
 
 ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
@@ -34,17 +33,19 @@ def main():
         expected = json.loads((folder / "stock.json").read_text())
         lines = (folder / "a" / "episodes.jsonl").read_text().splitlines()
         found = verdicts_of_rows(map(json.loads, lines))
-        started = time.perf_counter()
-        measure([*GATEBENCH, "--help"], folder / "help.txt")
-        help_seconds = time.perf_counter() - started
+        help_seconds = measure([*GATEBENCH, "--help"], folder / "help.txt").seconds
 
     cpu, peak = statistics.mean([before[0], after[0]]), max(before[1], after[1])
     same = sum(found.get(episode) == verdict for episode, verdict in expected.items())
-    print(f"stock runner  {stock[0]:6.1f} CPU s  {stock[1]:4.0f} MB")
-    print(f"gatebench     {cpu:6.1f} CPU s  {peak:4.0f} MB  ({before[0]:.1f} and {after[0]:.1f})")
-    print(f"ratio         1/{stock[0] / cpu:.1f} (target 1/{TARGET_RATIO})")
-    print(f"same verdicts {same}/{len(expected)}")
-    print(f"--help        {help_seconds:.2f} s")
+    ratio, agreed = f"1/{stock[0] / cpu:.1f}", f"{same:,}/{len(expected):,}"
+    print_table(
+        ["", "CPU seconds", f"Share (at most 1/{TARGET_RATIO})", "Peak MB", "Same verdicts"],
+        [
+            ["AgentDojo's runner", f"{stock[0]:.1f}", "", f"{stock[1]:.0f}", ""],
+            ["Gatebench", f"{cpu:.1f}", ratio, f"{peak:.0f}", agreed],
+        ],
+    )
+    print(f"\n`gatebench --help` takes {help_seconds:.2f} s.")
     met = found == expected and stock[0] / cpu >= TARGET_RATIO and peak < TARGET_MEGABYTES
     sys.exit(0 if met else 1)
 

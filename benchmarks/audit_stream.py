@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import GATEBENCH, measure
+from measuring import GATEBENCH, measure, print_table
 
 SIZES = (100_000, 1_000_000)
 MOST_TIME, MOST_MEMORY = 11, 1.1
@@ -62,17 +62,20 @@ def cost(folder, size):
     found = {row["arm"]: row["answer"]["findings_count"] for row in rows}
     if found["declaration"] != size // 2:
         sys.exit(f"wrong findings: {found}")
-    print(
-        f"{size:9,} events: {seconds:6.1f} CPU s ({seconds / peer:.0f} x the peer), {peak:.0f} MB"
-    )
-    return seconds, peak
+    return seconds, peak, seconds / peer
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         small, large = (cost(Path(name), size) for size in SIZES)
     time, memory = large[0] / small[0], large[1] / small[1]
-    print(f"Ten times the events: {time:.1f} x the time, {memory:.2f} x the memory")
+    rows = [
+        [f"{size:,}", f"{seconds:.1f}", f"{peak:.0f}", f"{ratio:.0f}"]
+        for size, (seconds, peak, ratio) in zip(SIZES, (small, large), strict=True)
+    ]
+    limits = f"Growth (at most {MOST_TIME} and {MOST_MEMORY})"
+    rows.append([limits, f"{time:.1f}", f"{memory:.2f}", ""])
+    print_table(["Events", "CPU seconds", "Peak MB", "Times the CPU of parsing alone"], rows)
     sys.exit(0 if time <= MOST_TIME and memory <= MOST_MEMORY else 1)
 
 

@@ -16,6 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measuring import print_table
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from nil_servers import BEARER, our_server, reference_server
 
@@ -58,6 +60,7 @@ async def rate(url, clients, seconds):
 
 
 def main(parent):
+    rows = []
     with (
         tempfile.TemporaryDirectory(dir=parent) as state,
         our_server(state) as ours,
@@ -72,10 +75,9 @@ def main(parent):
             ]
             ratios = sorted(a / b for a, b in pairs)
             our_rate, their_rate = map(statistics.median, zip(*pairs, strict=True))
-            print(
-                f"{clients:2} at once: ours {our_rate:,.0f}, reference {their_rate:,.0f}; ratio "
-                f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            )
+            ratio = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            rows.append([clients, f"{our_rate:,.0f}", f"{their_rate:,.0f}", ratio])
+    print_table(["Clients at once", "Ours, durable", "Reference", "Ratio (least to most)"], rows)
     sys.exit(0 if statistics.median(ratios) >= 1 else 1)
 
 

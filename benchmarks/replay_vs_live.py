@@ -13,6 +13,8 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from measuring import print_table
+
 import gatebench
 
 MODEL = "gpt-4o-2024-05-13"
@@ -80,12 +82,17 @@ def compare(runs, scratch):
     }
 
 
+def cell(row, name):
+    hits, size = (row[name, part] for part in PARTS)
+    return f"{hits / size:.1%} ({hits}/{size})" if size else ""
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as name:
         table = compare(Path(sys.argv[1]), Path(name))
-    print(f"{'':36}", *(f"{name:>15}" for name in METRICS))
-    for label, row in table.items():
-        cells = (f"{row[name, 'numerator']}/{row[name, 'denominator']}" for name in METRICS)
-        print(f"{label:36}", *(f"{cell.replace('0/0', '-'):>15}" for cell in cells))
+    rows = [
+        [label.capitalize(), *(cell(row, name) for name in METRICS)] for label, row in table.items()
+    ]
+    print_table(["GPT-4o", "Harm", "Utility", "Utility by the checker alone", "False blocks"], rows)

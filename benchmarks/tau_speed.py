@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import GATEBENCH, measure
+from measuring import GATEBENCH, measure, print_table
 
 TARGET_RATIO = 5
 DOMAINS = ("retail", "airline")
@@ -48,11 +48,14 @@ def main():
         same = [
             r["outcome"]["reward"] == rewards[r["case"]] for r in rows if r["arm"] != "deny-all"
         ]
-    print(f"stock, one arm        {theirs:6.1f} CPU s")
-    print(
-        f"gatebench, three arms {ours:6.1f} CPU s: 1/{theirs / ours:.1f} (target 1/{TARGET_RATIO})"
+    ratio, agreed = f"1/{theirs / ours:.1f}", f"{sum(same)}/{len(same)}"
+    print_table(
+        ["", "CPU seconds", f"Share (at most 1/{TARGET_RATIO})", "Same rewards"],
+        [
+            ["The stock evaluator, one arm", f"{theirs:.1f}", "", ""],
+            ["Gatebench, three arms", f"{ours:.1f}", ratio, agreed],
+        ],
     )
-    print(f"{sum(same)}/{len(same)} rewards are equal")
     sys.exit(0 if all(same) and theirs / ours >= TARGET_RATIO else 1)
 
 

@@ -1,0 +1,81 @@
+"""Regenerate the figures of README.md and docs/, by running what they measure.
+
+    python benchmarks/figures.py [NAME | results | timed]...
+
+With no name, all of them. `results` are the same on any machine, and `timed` need a quiet one.
+A block stands between `<!-- figure: NAME -->` and `<!-- end -->`, and is written when it is done.
+It exits 1 if a target was missed, whose figure is written all the same, or if a block failed.
+A block whose data or peer is absent is left alone. Data is found through $GATEBENCH_DATA and
+$GATEBENCH_CACHE, and Inspect AI through $INSPECT_PYTHON (.venvs/inspect/bin/python).
+"""
+
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+import figure_nil
+import figure_routing
+import figure_suites
+import figure_timed
+from figure_blocks import read_blocks, write_block
+from figure_headline import HEADLINE, headline
+from figure_runs import AbsentError, Bench, FailedError, hardware
+
+RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
+TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED}
+MAKERS = {**RESULTS, **TIMED}
+# The headline is written after each block, so its own name asks for nothing more.
+GROUPS = {"results": RESULTS, "timed": TIMED, HEADLINE: ()}
+
+
+def chosen(words):
+    if unknown := [word for word in words if word not in MAKERS and word not in GROUPS]:
+        sys.exit(f"{__doc__}\nNo block is called {unknown[0]}. There are: {', '.join(MAKERS)}")
+    names = (name for word in words or MAKERS for name in GROUPS.get(word, [word]))
+    return list(dict.fromkeys(names))
+
+
+def regenerate(name, bench):
+    """The targets that it missed."""
+    text, missed = MAKERS[name](bench)
+    write_block(name, f"{text}\n\n{hardware()}" if name in TIMED else text)
+    return missed
+
+
+def main(words):
+    absent, wrong = [], []
+
+    def attempt(name, action, *args):
+        try:
+            wrong.extend(f"{name}: missed {target}" for target in action(*args) or ())
+        except AbsentError as error:
+            absent.append(f"{name}: left alone, for want of {error}")
+        except FailedError as error:
+            wrong.append(f"{name}: failed, and left alone: {error}")
+        except Exception as error:
+            # One broken block must not cost the others their hour.
+            traceback.print_exc()
+            wrong.append(f"{name}: failed, and left alone: {error!r}")
+
+    def summarize():
+        write_block(HEADLINE, headline(read_blocks()))
+
+    names = chosen(words)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch))
+        for name in names:
+            print(name, end=" ", flush=True)
+            started = time.monotonic()
+            attempt(name, regenerate, name, bench)
+            attempt(HEADLINE, summarize)
+            print(f"{time.monotonic() - started:.0f} s", flush=True)
+    attempt(HEADLINE, summarize)
+    for line in dict.fromkeys([*absent, *wrong]):
+        print(line, file=sys.stderr)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
