@@ -1,10 +1,16 @@
 # `make demo` and `make test` need only make and Python 3.11 or later.
 PYTHON ?= python3
 PYTHON312 ?= python3.12
+# The interpreter on which `make check-release` installs the release.
+CHECK_PYTHON ?= $(PYTHON)
 VENV ?= .venv
 BIN := $(VENV)/bin
+RELEASE := .venvs/release
+# Exact, because the bytes of a release depend on them.
+BUILD_TOOLS := build==1.6.1 hatchling==1.33.0
+REQUIRE_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatebench needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 
-.PHONY: demo test lint peers data
+.PHONY: demo test lint peers data figures release check-release
 
 demo: $(VENV)/.with-agentdojo
 	@$(BIN)/gatebench run agentdojo --set suites=banking,slack
@@ -27,6 +33,29 @@ data: $(VENV)/.with-dev
 # The two outside guards of examples/third_party and NIL's reference, each in its own environment.
 peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscript/.installed
 
+figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed
+	GATEBENCH_CACHE=.venvs/cache $(BIN)/python benchmarks/figures.py
+
+# With neither --sdist nor --wheel, `build` makes the wheel from the sdist.
+release: $(RELEASE)/.installed
+	rm -rf dist
+	$(RELEASE)/bin/python -m build --no-isolation --outdir dist .
+	$(RELEASE)/bin/python scripts/checksums.py dist
+
+check-release: release
+	$(CHECK_PYTHON) scripts/check_install.py
+
+$(RELEASE)/.installed: Makefile
+	@$(REQUIRE_PYTHON)
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet $(BUILD_TOOLS)
+	@touch $@
+
+.venvs/inspect/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet inspect-ai==0.3.298
+	@touch $@
+
 .venvs/nilscript/.installed: tests/nil/nilscript.txt
 	$(PYTHON312) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
@@ -38,7 +67,7 @@ peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscr
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatebench needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/pip
