@@ -20,7 +20,7 @@ from figure_runs import (
 sys.path.insert(0, str(ROOT / "tests"))
 from nil_servers import BEARER, OWNER, our_server, reference_server
 
-SEQUENCES, FAULTS = 2000, 200
+SEQUENCES, FAULTS = 200, 200
 LOAD = ("--rates", "50,100,200", "--seconds", 5)
 GENERATED = "generated_sequences"
 
