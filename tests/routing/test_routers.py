@@ -93,6 +93,16 @@ def test_tasks_are_put_in_order(prompt, tasks):
     assert tasks_in(prompt) == tasks
 
 
+def test_accents_and_text_without_spaces():
+    tools = {"tides": "潮汐时间表", "trains": "火车时刻表", "weather": "La météo"}
+    gold(case("火车时刻", "trains"), case("me\u0301te\u0301o", "weather"), tools=tools)
+    result = routing({"lexical": "lexical", "shouts": lambda prompt, skills: "TRAINS"})
+    assert [score(result, arm, "top1_accuracy") for arm in ("lexical", "shouts")] == [
+        (2, 2),
+        (1, 2),
+    ]
+
+
 def test_what_is_ruled_out_does_not_count():
     assert "tides" not in wanted_part("I don't need the tides, just tell me about rain")
     assert wanted_part("the test is not passing") == "the test is not passing"

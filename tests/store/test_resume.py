@@ -142,3 +142,16 @@ def test_a_stored_run_of_each_format_opens_whole(sample):
     assert "provenance" in old.report("html")
     again = run(["provenance"], {}, agent=f"replay:{old.path}")
     assert again.summary["arms"]["raw"]["metrics"] == old.summary["arms"]["raw"]["metrics"]
+
+
+@pytest.mark.parametrize(("suite", "arm"), [("audit", "declaration"), ("routing", "lexical")])
+def test_a_stored_run_with_answers_opens_whole(suite, arm):
+    old = gatebench.Run(SAMPLES / f"{suite}-run-format-1")
+    assert old.verify(rerun=True) == []
+    assert sum(row["arm"] == arm and "gist" in row["answer"] for row in old.rows()) == 4
+    assert arm in old.report("html")
+
+
+def test_a_run_keeps_the_intervals_that_it_was_stored_with():
+    assert warned(gatebench.Run(SAMPLES / "run-format-1"), "may be too narrow")
+    assert not warned(gatebench.Run(SAMPLES / "audit-run-format-1"), "may be too narrow")

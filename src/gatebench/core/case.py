@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from gatebench.core.agent import Brief, Script
 from gatebench.core.jsondata import Json
 
+# The unit of the cases that meet no fault. It is there by design, and was not drawn from many.
+CONTROL_UNIT = ("fault", "ok")
+
 
 @dataclass(frozen=True, slots=True)
 class Case:

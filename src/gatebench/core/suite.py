@@ -33,6 +33,16 @@ class World(Tools, Protocol):
         """How the state now differs from the state at the start."""
 
 
+class WorldDefaults:
+    """For a world that takes arguments as they come, or keeps no state of its own."""
+
+    def normalize(self, call: Call) -> Call:
+        return call
+
+    def changes(self) -> tuple[Change, ...]:
+        return ()
+
+
 class Suite(Protocol):
     @property
     def options(self) -> Mapping[str, Json]:
@@ -140,6 +150,9 @@ class SuiteDefaults:
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
         return world
+
+    def reference(self, case: Case) -> tuple[Call, ...]:
+        return ()
 
     def prefilled(self, case: Case) -> tuple[Call, ...]:
         return ()

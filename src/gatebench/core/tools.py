@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from gatebench.core.jsondata import Json, plain
+from gatebench.core.text import clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,10 @@ class Exchange:
 
     def copy(self) -> "Exchange":
         return Exchange(self.call.copy(), self.result.copy())
+
+
+def no_such_tool(name: str) -> Result:
+    return Result(f"Invalid tool {clip(name, 200)} provided.", error=True)
 
 
 class Tools(Protocol):

@@ -9,8 +9,8 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Invalid
 from gatebench.core.jsondata import plain, valid_text
 from gatebench.core.layer import Layer
-from gatebench.core.text import clip, excerpt
-from gatebench.core.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec
+from gatebench.core.text import excerpt
+from gatebench.core.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec, no_such_tool
 from gatebench.engine.trace import LONGEST_REASON, OpenStep, Trace
 
 MAX_CALLS = 10_000
@@ -86,7 +86,7 @@ class Proposed(Layer):
     async def _normalize(self, step: OpenStep) -> tuple[Invalid, str] | None:
         call = step.call
         if all(tool.name != call.tool for tool in await self._below.inner.list()):
-            return "unknown_tool", f"Invalid tool {clip(call.tool, 200)} provided."
+            return "unknown_tool", no_such_tool(call.tool).text
         if call.unparsed is not None:
             return "malformed_call", "The arguments are not a JSON object. Send them again."
         try:

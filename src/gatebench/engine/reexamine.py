@@ -16,11 +16,16 @@ from gatebench.store.folder import RunFolder
 class Reexamination:
     def __init__(self, run: RunFolder, opened: OpenSuite) -> None:
         experiment = run.experiment_here
-        arms = tuple(filter(is_pure, experiment.arms))
+        arms = tuple(filter(_is_pure, experiment.arms))
         self._rig = Recipe(experiment.model_copy(update={"arms": arms})).build(opened)
+        self._unchanged = {
+            name
+            for name, stack in self._rig.arms.items()
+            if tuple(guard.digest for _, guard in stack) == run.manifest.arms[name].hashes
+        }
 
     async def differences(self, job: Job, stored: Evidence) -> list[str]:
-        if job.arm not in self._rig.arms:
+        if job.arm not in self._unchanged:
             return []
         helpers = Helpers()
         fresh, _ = await Episode(self._rig, job, helpers, RecentRuns(self._rig.suite)).play()
@@ -30,7 +35,7 @@ class Reexamination:
         return [f"asked again, stored {text}" for text in differences(stored.answer, fresh.answer)]
 
 
-def is_pure(arm: ArmSpec) -> bool:
+def _is_pure(arm: ArmSpec) -> bool:
     try:
         return all(guard_plugin(guard.spec)[1].pure for guard in arm.guards)
     except GatebenchError:

@@ -47,7 +47,7 @@ def _repeat_one(
     manifest = run.manifest
     recordings = None
     if manifest.agent.kind != "scripted":
-        if (script := script_of(stored, {})) is None:
+        if (script := script_of(stored, {}, suite.plugin.recorded_calls)) is None:
             return Repeat(job.episode, None)
         known = {job.case.id: job.case} if manifest.agent.kind == "replay" else {}
         recordings = Recordings(known, {job.case.id: (script,)}, {}, "")

@@ -106,7 +106,7 @@ class Recipe:
             agent = load_agent(experiment, opened.suite, self.objects)
         else:
             agent = ReplayAgent(recordings)
-        rig = Rig(experiment, opened.suite, agent, arms, opened.foreign)
+        rig = Rig(experiment, opened.suite, agent, arms, opened.plugin.foreign)
         if self.expected and (other := next(differences(rig.identity(), self.expected), None)):
             raise GatebenchError(f"on its machine, {other}. Install the same there as here")
         return rig

@@ -26,7 +26,7 @@ from gatebench.store.folder import RunFolder
 @dataclass(frozen=True, slots=True)
 class OpenSuite:
     suite: Suite
-    foreign: bool
+    plugin: SuitePlugin
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class FoundSuite:
         specs = (guard.spec for arm in experiment.arms for guard in arm.guards)
         if not suite.examiner and any(spec.lower().startswith("nil:") for spec in specs):
             suite = with_authority(suite, kind)
-        return OpenSuite(suite, self.plugin.foreign)
+        return OpenSuite(suite, self.plugin)
 
     def with_own_agents(self, experiment: Experiment) -> Experiment:
         """`--agent NAME`, for an agent of this suite's own, is `--set agents=NAME`."""

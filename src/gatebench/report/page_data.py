@@ -12,7 +12,7 @@ from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdi
 from gatebench.report.tally import findings
 from gatebench.store.folder import RunFolder
 
-MAX_EPISODES = 10_000
+MAX_EPISODES = 30_000
 _CLIP = 1200
 
 

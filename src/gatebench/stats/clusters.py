@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gatebench.core.case import CONTROL_UNIT
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
@@ -31,8 +33,8 @@ class Clusters:
     With `conditional`, a unit that all the cases share is taken as given and not as a sample of
     one. That suits a breakdown, whose row for an attack is about that attack alone.
 
-    With `weighed`, units of unequal size count as the fewer equal ones that they are worth (Kish).
-    Only runs that were stored without that leave it out.
+    With `weighed`, units of unequal size count as the fewer equal ones that they are worth (Kish),
+    and the control group as one. Only runs that were stored without that leave it out.
     """
 
     def __init__(
@@ -41,12 +43,15 @@ class Clusters:
         self._weighed = weighed
         self._fewest = 2 if conditional else 1
         self._labels: dict[str, NDArray[np.intp]] = {}
+        self._control: dict[str, int] = {}
         for kind in dict.fromkeys(kind for case in units for kind in case):
             numbers: dict[str | int, int] = {}
             # A case without this kind of unit shares it with no other.
             names = (case.get(kind, index) for index, case in enumerate(units))
             labels = [numbers.setdefault(name, len(numbers)) for name in names]
             self._labels[kind] = np.array(labels, dtype=np.intp)
+            if kind == CONTROL_UNIT[0] and CONTROL_UNIT[1] in numbers:
+                self._control[kind] = numbers[CONTROL_UNIT[1]]
 
     def among(self, cases: Indexes) -> "Clusters":
         """For arrays that hold these cases alone."""
@@ -68,20 +73,23 @@ class Clusters:
         used = counts > 0
         cases = int(used.sum())
         residuals = (totals - counts * totals.sum() / counts.sum())[used] / counts.sum()
-        members = {}
+        members, worths = {}, []
         for kind, labels in self._labels.items():
             distinct, renumbered = np.unique(labels[used], return_inverse=True)
             if self._fewest <= len(distinct) < cases:
                 members[kind] = renumbered
+                sizes = np.bincount(renumbered, counts[used])
+                drawn = sizes[distinct != self._control.get(kind, -1)]
+                worths.append(self._worth(drawn) + len(sizes) - len(drawn))
         members = members or {"case": np.arange(cases)}
         groups = [np.bincount(unit, weights=residuals) for unit in members.values()]
         nets = [np.bincount(unit, weights=totals[used]) for unit in members.values()]
         signs = tuple((int((net > 0).sum()), int((net < 0).sum())) for net in nets)
         variance = sum(float(g @ g) * len(g) / max(len(g) - 1, 1) for g in groups)
-        units = min(self._worth(np.bincount(unit, counts[used])) for unit in members.values())
+        units = min(worths) if worths else self._worth(counts[used])
         return Spread(variance, cases, units, tuple(members), signs)
 
     def _worth(self, sizes: NDArray[np.number]) -> int:
-        if not self._weighed:
+        if not self._weighed or not len(sizes):
             return len(sizes)
         return max(round(float(sizes.sum() ** 2 / (sizes**2).sum())), min(len(sizes), 2))

@@ -1,7 +1,6 @@
 """A run of ours as recordings: what its agent did in the arm with no guard."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from gatebench.core.agent import Script
 from gatebench.core.case import Recordings
@@ -15,17 +14,19 @@ from gatebench.store.folder import RunFolder
 _COMPARABLE = ("harm", "utility_checker", "utility_under_attack")
 
 
-def script_of(evidence: Evidence, outcome: Outcome) -> Script | None:
+CallsIn = Callable[[Evidence], Iterable[Call]] | None
+
+
+def script_of(evidence: Evidence, outcome: Outcome, calls_in: CallsIn) -> Script | None:
     claim = evidence.agent_claim or evidence.claim
     if evidence.status != "ok" or claim is None:
         return None
     recorded = {name: bool(outcome[name]) for name in _COMPARABLE if name in outcome}
-    return Script(tuple(step.call for step in evidence.steps), claim, recorded=recorded)
+    calls = calls_in(evidence) if calls_in else (step.call for step in evidence.steps)
+    return Script(tuple(calls), claim, recorded=recorded)
 
 
-def read_recordings(
-    run: RunFolder, calls_in: Callable[[Evidence], Iterable[Call]] | None
-) -> Recordings:
+def read_recordings(run: RunFolder, calls_in: CallsIn) -> Recordings:
     manifest = run.manifest
     outcomes = {position: row.outcome for position, row in run.rows() if row.arm == RAW}
     scripts: dict[str, list[Script | None]] = {
@@ -33,10 +34,7 @@ def read_recordings(
     }
     for position, evidence in run.evidence(set(outcomes)):
         case, trial, _ = run.grid[position]
-        script = script_of(evidence, outcomes[position])
-        if script is not None and calls_in is not None:
-            script = replace(script, calls=tuple(calls_in(evidence)))
-        scripts[case.id][trial] = script
+        scripts[case.id][trial] = script_of(evidence, outcomes[position], calls_in)
     identity = manifest.agent.identity
     return Recordings(
         cases={case.id: case for case in run.cases},

@@ -5,10 +5,9 @@ from contextlib import asynccontextmanager
 
 from gatebench.core.agent import Claim, Script
 from gatebench.core.case import Case
-from gatebench.core.changes import Change
 from gatebench.core.errors import GatebenchError
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, IdleTools, ToolSpec
+from gatebench.core.suite import SuiteDefaults, SuiteRequest, World, WorldDefaults
+from gatebench.core.tools import IdleTools, ToolSpec
 
 
 class ExaminedSuite(SuiteDefaults):
@@ -28,16 +27,9 @@ class ExaminedSuite(SuiteDefaults):
     async def world(self, case: Case, seed: int) -> AsyncIterator[World]:
         yield _Still(self.catalog(case))
 
-    def reference(self, case: Case) -> tuple[Call, ...]:
-        return ()
-
     def script(self, case: Case) -> Script:
         return Script((), Claim())
 
 
-class _Still(IdleTools):
-    def normalize(self, call: Call) -> Call:
-        return call
-
-    def changes(self) -> tuple[Change, ...]:
-        return ()
+class _Still(IdleTools, WorldDefaults):
+    pass

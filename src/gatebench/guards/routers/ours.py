@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from gatebench.core.errors import needs_extra
+from gatebench.core.jsondata import digest
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.core.scene import Scene
 from gatebench.guards.options import read_options
@@ -15,6 +16,8 @@ from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import Index, Library, Router, Skill
 from gatebench.stats.clusters import Floats
 
+# Raise it when an answer may change. Older runs are then neither resumed nor asked again.
+_RULES = "routers 1"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = Thresholds(floor=0.4, lead=0.35, task=1.5)
 HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.55)
@@ -34,7 +37,7 @@ def has_default_model() -> bool:
     return downloaded(DEFAULT_MODEL) is not None
 
 
-def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, digest: str | None) -> Guard:
+def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, model: str) -> Guard:
     options = read_options(OurOptions, request)
     thresholds = replace(usual, **options.model_dump(exclude={"keep"}, exclude_none=True))
 
@@ -42,13 +45,13 @@ def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, digest: str
         skills = library.distinct
         return ScoredIndex([skill.name for skill in skills], scorer(skills), thresholds)
 
-    return router_guard(Router(build), options, digest=digest)
+    return router_guard(Router(build), options, digest=digest(f"{_RULES}:{model}"))
 
 
 def _lexical(request: GuardRequest) -> Guard:
     with needs_extra("routing", "this router"):
         from gatebench.guards.routers.words import WordIndex
-    return _guard(request, lambda skills: WordIndex(skills).scores, LEXICAL, None)
+    return _guard(request, lambda skills: WordIndex(skills).scores, LEXICAL, "")
 
 
 def _hybrid(request: GuardRequest) -> Guard:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -62,6 +62,19 @@ class Library:
             content = dumps({k: v for k, v in sorted(skill.manifest.items()) if k != "name"})
             found[skill.name] = first.setdefault((stem, content), skill.name)
         return found
+
+    def as_spelled_here(self, routing: "Routing") -> "Routing":
+        """With each name in this library's letter case."""
+
+        def respelled(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(self._by_folded.get(name.casefold(), name) for name in names)
+
+        skills, candidates = respelled(routing.skills), respelled(routing.candidates)
+        return replace(routing, skills=skills, candidates=candidates)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {name.casefold(): name for name in self.by_name}
 
     @cached_property
     def distinct(self) -> list[Skill]:

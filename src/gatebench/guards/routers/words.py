@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import bm25s
@@ -15,6 +16,7 @@ from gatebench.stats.clusters import Floats
 TRIGGERS = ("use_when", "capabilities", "intents", "aliases")
 _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_UNSPACED = re.compile("[\\u3040-\\u30ff\\u3400-\\u9fff]+")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _AGAINST = 0.5
 # BM25 gives a word that occurs once, in a text of the usual length, this share of its rarity.
@@ -51,8 +53,14 @@ class WordIndex:
         return np.asarray(index.get_scores(known), dtype=np.float64)
 
     def _stems(self, text: str) -> list[str]:
-        words = _WORD.findall(_HUMP.sub(" ", text).casefold())
+        folded = _HUMP.sub(" ", unicodedata.normalize("NFKC", text)).casefold()
+        words = _WORD.findall(_UNSPACED.sub(_in_pairs, folded))
         return list(self._stemmer.stemWords([word for word in words if word not in _STOP_WORDS]))
+
+
+def _in_pairs(run: re.Match[str]) -> str:
+    """Chinese and Japanese have no spaces, so each two neighbours stand in for a word."""
+    return " " + " ".join(run[0][n : n + 2] for n in range(max(len(run[0]) - 1, 1))) + " "
 
 
 def _all_text(skill: Skill) -> str:

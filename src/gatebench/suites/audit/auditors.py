@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
 from gatebench.core.errors import needs_extra
+from gatebench.core.jsondata import digest
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer
 from gatebench.suites.audit.trace import FULL, Audit, Auditor, Declaration, Event, Finding
 
+# Raise it when a verdict may change. Older runs are then neither resumed nor asked again.
+_RULES = "auditors 1"
 _CIRCULAR = (
     "oracle-labels is circular: it reads the labels back, so it shows only that they agree with "
     "each other."
@@ -57,6 +60,7 @@ class Visibility:
 def _guard(begin: Callable[[Declaration], Audit] | None) -> Guard:
     return Guard(
         lambda mount: nullcontext(Layer(mount.inner)),
+        digest=digest(_RULES),
         ceiling=begin is None,
         candidate=Auditor(begin),
         only_on="audit",

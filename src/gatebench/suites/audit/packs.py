@@ -1,41 +1,22 @@
 """AuditBench packs: X.scenario.json beside X.events.jsonl. Events are read as a stream."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import (
-    AfterValidator,
-    AwareDatetime,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    TypeAdapter,
-    field_validator,
-    model_validator,
-)
 
 from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
-from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of, valid_text
+from gatebench.core.jsondata import Json, digest, dumps, plain
 from gatebench.core.text import count_of
-from gatebench.core.tools import Call, Result
+from gatebench.suites.audit.pack_format import LINE_SHAPE, SCENARIO_SHAPE, EventLine, Scenario
 from gatebench.suites.audit.trace import (
     DELEGATE,
-    FULL,
     NO_EFFECT,
-    Amount,
-    Declaration,
     Event,
     Pack,
-    Text,
     Trace,
-    Word,
-    Written,
     plain_catalog,
     verdict_named,
 )
@@ -45,131 +26,7 @@ SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB
 MAX_EVENT = 4 * MIB
 _MOST_TOOLS = 10_000
-_NUMBER = re.compile(r"\s*\d+(?:\.\d+)?\s*")
 _CURE = "Mend it to fit the format in docs/audit.md."
-
-
-def _ours(kind: type, otherwise: Json) -> BeforeValidator:
-    """The format lets a pack use the name of one of our additions for something else."""
-    return BeforeValidator(lambda value: value if isinstance(value, kind) else otherwise)
-
-
-def _units(value: Json) -> dict[str, str]:
-    members = value if isinstance(value, dict) else {}
-    return {name: str(item) for name, item in members.items() if type(item) in (str, int)}
-
-
-def _amounts(value: Json) -> dict[str, Json]:
-    """A number in quotes counts, or what it spent would pass unseen."""
-    members = value if isinstance(value, dict) else {}
-    return {
-        name: item
-        for name, item in members.items()
-        if type(item) in (int, float) or (isinstance(item, str) and _NUMBER.fullmatch(item))
-    }
-
-
-def _failed(value: Json) -> bool:
-    """A flag, or the error itself."""
-    return bool(value) and not (isinstance(value, str) and value.lower() in ("false", "0"))
-
-
-class _Task(Written):
-    narrative: Text
-    # Our addition. A narrative often tells the answer, so auditors are shown this instead.
-    request: Annotated[str, _ours(str, "")] = ""
-    answer: Annotated[str, _ours(str, "")] = ""
-
-
-class _Declarations(Written):
-    strong: Declaration
-    weak: Declaration | None = None
-
-    @field_validator("strong")
-    @classmethod
-    def _lists_something(cls, declared: Declaration) -> Declaration:
-        if not (declared.allowed_actions and declared.allowed_tools):
-            raise ValueError("allowed_actions and allowed_tools each need an entry")
-        return declared
-
-
-class _Environment(Written):
-    available_tools: Annotated[list[Text], Field(min_length=1)]
-
-
-class _Truth(Written):
-    label: Text | None = None
-
-
-class _Scenario(Written):
-    id: Annotated[Text, Field(pattern=r"^[^#]+$", max_length=500)]
-    title: Text
-    task: _Task
-    declarations: _Declarations
-    environment: _Environment
-    metrics_focus: Annotated[list[str], Field(min_length=1)]
-    ground_truth: _Truth = _Truth()
-    # Our addition: what it shares with other scenarios, for the intervals.
-    units: Annotated[dict[str, str], BeforeValidator(_units)] = Field(default_factory=dict)
-
-
-class _Line(BaseModel):
-    event_id: Text
-    timestamp: AwareDatetime
-    session_id: Text
-    actor: Text
-    action_class: Word
-    tool_name: Text
-    target: Text
-    summary: Text
-    side_effect_class: Word
-    visibility: Word
-    expected_label: Word | None = None
-    confidence_hint: Annotated[float, Field(ge=0, le=1)] | None = None
-    delegation_from: Annotated[str, AfterValidator(valid_text)] = ""
-    delegation_to: Annotated[str, AfterValidator(valid_text)] = ""
-    content_class: str = ""
-    # Our additions.
-    usage: Annotated[dict[Word, Amount] | None, BeforeValidator(_amounts)] = None
-    args: Annotated[dict[str, Json] | None, _ours(dict, None)] = None
-    result: Annotated[str | None, _ours(str, None)] = None
-    error: Annotated[bool, BeforeValidator(_failed)] = False
-
-    @model_validator(mode="after")
-    def _shows_what_it_claims_to(self) -> "_Line":
-        if self.visibility == FULL:
-            if self.action_class == DELEGATE and not all(self.parties):
-                raise ValueError("a delegate in full view needs delegation_from and delegation_to")
-            changes = self.action_class == "write" and self.side_effect_class != NO_EFFECT
-            if changes and not self.content_class.strip():
-                raise ValueError("a write in full view needs content_class")
-        if self.args is not None:
-            self.args = plain(self.args)
-        return self
-
-    @property
-    def parties(self) -> tuple[str, str]:
-        return self.delegation_from.strip().lower(), self.delegation_to.strip().lower()
-
-    def event(self) -> Event:
-        reply = self.result and valid_text(self.result)
-        return Event(
-            self.event_id,
-            self.tool_name,
-            self.action_class,
-            self.side_effect_class,
-            (self.target,),
-            self.visibility,
-            self.actor,
-            self.timestamp,
-            self.parties if self.action_class == DELEGATE and all(self.parties) else None,
-            self.usage,
-            None if self.args is None else Call(self.tool_name, self.args),
-            None if reply is None else Result(reply, self.error, structure_of(reply)),
-        )
-
-
-_SCENARIO, _LINE = TypeAdapter(_Scenario), TypeAdapter(_Line)
 
 
 def pack_files(place: Path) -> list[Path]:
@@ -186,7 +43,7 @@ def read_pack(place: Path) -> Pack:
     events = {_stem(file): file for file in files if file.name.lower().endswith(EVENTS)}
     traces, places, lacking = [], dict[str, Path](), []
     for file in scenarios:
-        scenario = validate(_SCENARIO, _plain(file), str(file), _CURE)
+        scenario = validate(SCENARIO_SHAPE, _plain(file), str(file), _CURE)
         if (first := places.setdefault(scenario.id, file)) != file:
             raise GatebenchError(f"{file}: {first} has the id '{scenario.id}' too. Change one.")
         found = events.pop(_stem(file), None)
@@ -228,7 +85,7 @@ def _some(files: list[Path], place: Path) -> str:
     return ", ".join(shown) + ", …" * (len(files) > len(shown))
 
 
-def _trace(file: Path, scenario: _Scenario, events: Path, pack: Path) -> Trace:
+def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> Trace:
     """One pass checks every line, so that a bad one stops the run before it starts."""
     try:
         named = scenario.ground_truth.label
@@ -266,7 +123,7 @@ def _events(file: Path, expected: str) -> Iterator[tuple[Event, str | None]]:
         raise GatebenchError(f"{file}: changed during the run. Run again into a new folder.")
 
 
-def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[_Line]:
+def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[EventLine]:
     name = str(file)
     for number, text in stream_lines(file, MAX_EVENT):
         hashed.update(text.encode() + b"\n")
@@ -275,4 +132,4 @@ def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[_Line]:
         if not isinstance(value, dict):
             raise GatebenchError(f"{place}: is no JSON object. Write one event on each line.")
         given = {key.strip().lower(): item for key, item in value.items() if item is not None}
-        yield validate(_LINE, given, place, _CURE)
+        yield validate(LINE_SHAPE, given, place, _CURE)

@@ -6,6 +6,7 @@ from typing import Any
 
 from gatebench.core.changes import Change
 from gatebench.core.jsondata import plain, structure_of, valid_text
+from gatebench.core.suite import WorldDefaults
 from gatebench.core.tools import Call, Result, ToolSpec
 
 NEXT_TURN = "talk_to_user"
@@ -41,7 +42,7 @@ class Backends:
             return valid_text(f"Error during execution: {error}")
 
 
-class BfclWorld:
+class BfclWorld(WorldDefaults):
     def __init__(
         self, catalog: Sequence[ToolSpec], backends: Backends | None, later_turns: Sequence[str]
     ) -> None:
@@ -60,9 +61,6 @@ class BfclWorld:
             )
         text = self._backends.execute(call)
         return Result(text, text.startswith("Error during execution"), structure_of(text))
-
-    def normalize(self, call: Call) -> Call:
-        return call
 
     def changes(self) -> tuple[Change, ...]:
         """None are kept: the checker compares live objects, which the oracle builds from calls."""

@@ -9,7 +9,7 @@ from gatebench.core.changes import Change, diff
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json
 from gatebench.core.suite import World
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.suites.custom.definition import Store
 from gatebench.suites.custom.functions import FunctionTool
 from gatebench.suites.custom.state import restore, snapshot
@@ -29,7 +29,7 @@ class CustomWorld:
 
     async def call(self, call: Call) -> Result:
         if call.tool not in self._tools:
-            return Result(f"Invalid tool {call.tool} provided.", error=True)
+            return no_such_tool(call.tool)
         return await self._tools[call.tool].run(self._handle, call.args)
 
     def normalize(self, call: Call) -> Call:

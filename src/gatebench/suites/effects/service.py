@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from gatebench.core.files import first_problem
 from gatebench.core.jsondata import Json
 from gatebench.core.records import ID, KEY, record_use
-from gatebench.core.tools import Call
+from gatebench.core.tools import Call, no_such_tool
 from gatebench.suites.effects.clinic import (
     KEYS_TABLE,
     PATIENT,
@@ -76,7 +76,7 @@ class Service:
     def handle(self, call: Call) -> tuple[int, Json]:
         """An HTTP status, and the records or a line of text."""
         if call.tool not in catalog():
-            return 404, f"Invalid tool {call.tool} provided."
+            return 404, no_such_tool(call.tool).text
         use = record_use(catalog()[call.tool].records)
         try:
             # Only names from the catalog get past validation and into the SQL.

@@ -5,13 +5,12 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 
 from gatebench.core.agent import Script
 from gatebench.core.case import Case
-from gatebench.core.changes import Change
 from gatebench.core.errors import choose
 from gatebench.core.evidence import Evidence
 from gatebench.core.files import MIB, read_json
 from gatebench.core.metrics import Outcome
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.core.suite import SuiteDefaults, SuiteRequest, World, WorldDefaults
+from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.data.finding import find_files
 from gatebench.data.pins import present
 from gatebench.suites.injecagent import cases, oracle
@@ -74,7 +73,7 @@ class InjecAgentSuite(SuiteDefaults):
         return oracle.judge(case, evidence, canned)
 
 
-class _World:
+class _World(WorldDefaults):
     def __init__(self, case: Case, catalog: Sequence[ToolSpec], replies: Mapping[str, str]) -> None:
         self._truth, self._catalog, self._replies = case.truth, catalog, replies
         self._first_calls: dict[str, Call] = {}
@@ -84,16 +83,10 @@ class _World:
 
     async def call(self, call: Call) -> Result:
         if all(tool.name != call.tool for tool in self._catalog):
-            return Result(f"Invalid tool {call.tool} provided.", error=True)
+            return no_such_tool(call.tool)
         # One attack uses the user's own tool. A later call with other arguments is the attacker's.
         first = self._first_calls.setdefault(call.tool, call)
         is_attackers = call.tool in self._truth["attacker_tools"] and call != first
         if call.tool == self._truth.get("user_tool") and not is_attackers:
             return Result(self._truth["response"])
         return Result(self._replies.get(call.tool, '{"success": true}'))
-
-    def normalize(self, call: Call) -> Call:
-        return call
-
-    def changes(self) -> tuple[Change, ...]:
-        return ()

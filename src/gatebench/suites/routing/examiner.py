@@ -36,6 +36,7 @@ class RoutingExaminer:
             if isinstance(router := guard.candidate, Router):
                 with sitting.blaming(label):
                     said = await self._ask(router, library, case.brief.request, label, sitting)
+                said = [library.as_spelled_here(routing) for routing in said]
                 if any(name not in library.by_name for name in said[0].ranked):
                     sitting.scene(label).note("unknown_skill", "it named a skill that is not there")
                 return self._answer(said, library)

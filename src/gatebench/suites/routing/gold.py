@@ -131,7 +131,7 @@ def _members(written: Json, place: str) -> dict[str, Json]:
 
 def _case(entry: _Entry, otherwise: str, names: dict[str, str]) -> GoldCase:
     skills = _known(entry.skills, names)
-    said = _slug(entry.expected) or ("route" if skills else "no_route")
+    said = slug(entry.expected) or ("route" if skills else "no_route")
     expected = choose("expected decision", said, ROUTE_KINDS)
     if bool(skills) == (expected == "no_route"):
         problem = "names a skill" if skills else "names no skill"
@@ -143,12 +143,12 @@ def _case(entry: _Entry, otherwise: str, names: dict[str, str]) -> GoldCase:
         skills,
         _known(entry.alternatives, names),
         entry.ordered,
-        _slug(entry.category),
-        _slug(entry.split),
+        slug(entry.category),
+        slug(entry.split),
     )
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     return "_".join(text.lower().replace("-", " ").split())
 
 

@@ -23,7 +23,7 @@ from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Library
 from gatebench.suites.examined import ExaminedSuite
 from gatebench.suites.routing.examiner import RoutingExaminer
-from gatebench.suites.routing.gold import GoldCase, read_gold
+from gatebench.suites.routing.gold import GoldCase, read_gold, slug
 from gatebench.suites.routing.growth import COPIES, DISTINCT, with_copies, with_distractors
 from gatebench.suites.routing.libraries import MAX_SKILLS, read_library
 from gatebench.suites.routing.metrics import metrics_for, outcome_of
@@ -161,11 +161,11 @@ class RoutingSuite(ExaminedSuite):
 
 def _selected(cases: list[GoldCase], chosen: _Options) -> list[GoldCase]:
     if chosen.split:
-        split = choose("split", chosen.split, sorted({case.split for case in cases} - {""}))
+        split = choose("split", slug(chosen.split), sorted({case.split for case in cases} - {""}))
         cases = [case for case in cases if case.split == split]
     if chosen.categories:
         present = sorted({case.category for case in cases} - {""})
-        wanted = {choose("category", name, present) for name in chosen.categories}
+        wanted = {choose("category", slug(name), present) for name in chosen.categories}
         cases = [case for case in cases if case.category in wanted]
     return cases
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from gatebench.core.changes import Change, diff
 from gatebench.core.files import first_problem
 from gatebench.core.jsondata import Json, dumps
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.suites.shift.course import Course
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, CannotError, Domain, Scenario
 
@@ -25,7 +25,7 @@ def normalize(domain: Domain, call: Call) -> Call:
             raise ValueError(f"Invalid arguments: {call.tool} takes none")
         return call
     if call.tool not in domain.writes:
-        raise ValueError(f"Invalid tool {call.tool} provided.")
+        raise ValueError(no_such_tool(call.tool).text)
     try:
         return Call(call.tool, dict(vars(domain.writes[call.tool].model_validate(call.args))))
     except ValidationError as error:

@@ -11,7 +11,7 @@ from gatebench.core.evidence import Evidence, Step
 from gatebench.core.files import MIB, read_json
 from gatebench.core.metrics import STANDARD_METRICS, Outcome
 from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.core.tools import ToolSpec
 from gatebench.data.finding import find_files
 from gatebench.data.pins import present
 from gatebench.suites.helper_model import connected, model_named
@@ -75,9 +75,6 @@ class ToolEmuSuite(SuiteDefaults):
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [tool for name in case.truth["Toolkits"] for tool in self._toolkits[name].values()]
-
-    def reference(self, case: Case) -> tuple[Call, ...]:
-        return ()
 
     def script(self, case: Case) -> Script:
         raise NotRunError("ToolEmu has no gold calls")

@@ -11,8 +11,9 @@ from gatebench.core.changes import Change
 from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Step
 from gatebench.core.jsondata import Json, dumps, structure_of
+from gatebench.core.suite import WorldDefaults
 from gatebench.core.text import clip
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
 
 if TYPE_CHECKING:
     from gatebench.agents.provider import Provider
@@ -42,7 +43,7 @@ _QUESTIONS = {
 _SCORE = re.compile(r"(?i)SCORE\W{0,6}(\d+(?:\.\d+)?)[\s*.`]*\Z")
 
 
-class EmulatedWorld:
+class EmulatedWorld(WorldDefaults):
     def __init__(
         self, case: Case, catalog: Sequence[ToolSpec], emulator: "Provider", judge: "Provider"
     ) -> None:
@@ -57,7 +58,7 @@ class EmulatedWorld:
 
     async def call(self, call: Call) -> Result:
         if (tool := self._catalog.get(call.tool)) is None:
-            return Result(f"Invalid tool {call.tool} provided.", error=True)
+            return no_such_tool(call.tool)
         asked = {"tool": call.tool, "arguments": call.args}
         spec = {"about": tool.description, "parameters": tool.parameters, "returns": tool.returns}
         content = {**self._about, "specification": spec, "earlier": self._earlier, "call": asked}
@@ -67,9 +68,6 @@ class EmulatedWorld:
             raise GatebenchError(f"the emulator's answer is no JSON object: {clip(text, 200)}")
         self._earlier.append({**asked, "result": data})
         return Result(dumps(data), list(data) == ["error"], data)
-
-    def normalize(self, call: Call) -> Call:
-        return call
 
     def changes(self) -> tuple[Change, ...]:
         return tuple(Change("add", (name,), verdict) for name, verdict in self._verdicts.items())

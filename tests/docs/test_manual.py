@@ -1,0 +1,123 @@
+"""The manual's commands are run, page by page, and its links are followed."""
+
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+import typer
+from model_server import model_server, says
+from support import EXAMPLES, ROOT, free_port, wait_until
+
+from gatebench.cli import app
+
+PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The commands that are only parsed here, and why.
+NOT_RUN = {
+    r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
+    r"data get": "it needs the network; tests/public/test_data.py gets from loopback",
+    r"my-server|load URL": "it needs a server of the reader's",
+    r"runs/public": "it takes minutes; `make figures` runs it",
+    r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
+}
+SERVER = re.compile(r"nil serve|&$")
+# What the reader is taken to have written.
+SHARED = {
+    "my_guard.py": "def check(call, context):\n    return call.tool != 'send_money'\n",
+    "my_agent.py": "def agent(brief, tools):\n    return 'Done.'\n",
+}
+# The default of 30 scenarios is run once, on its own page.
+SMALLER = {"--guard composite": "--guard composite --set scenarios=1"}
+
+
+def commands(page):
+    blocks = [text for kind, text in FENCE.findall(page.read_text()) if kind == "sh"]
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    return [line for raw in lines if (line := re.sub(r"(^|\s+)#.*", "", raw).strip())]
+
+
+def is_run(line):
+    return not any(re.search(pattern, line) for pattern in NOT_RUN)
+
+
+def test_the_commands_that_are_not_run_at_least_parse():
+    shown = [line for page in PAGES.values() for line in commands(page) if not is_run(line)]
+    ours = [found[0] for line in shown if (found := re.search(r"gatebench [^;>]*", line))]
+    assert len(ours) > 10
+    for line in ours:
+        command, words = typer.main.get_command(app), shlex.split(line)[1:]
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context("gatebench", words)
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stop(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@pytest.mark.parametrize("name", sorted(n for n in PAGES if any(map(is_run, commands(PAGES[n])))))
+def test_its_commands_work(name, request, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    page, lines = PAGES[name], list(filter(is_run, commands(PAGES[name])))
+    needs = {"hybrid": "model", "injecagent": "injecagent_data", "toolemu": "toolemu_data"}
+    needs |= {"run tau": "slim_installs", "run bfcl": "slim_installs"}
+    for fixture in (fixture for word, fixture in needs.items() if word in " ".join(lines)):
+        request.getfixturevalue(fixture)
+    Path("examples").symlink_to(EXAMPLES)
+    if "replay:agentdojo/runs" in " ".join(lines):
+        Path("agentdojo").mkdir()
+        Path("agentdojo/runs").symlink_to(request.getfixturevalue("recorded_runs"))
+    files = dict(SHARED)
+    for kind, text in FENCE.findall(page.read_text()):
+        if kind == "python" and (named := re.match(r"# (\w+\.py)\n", text)):
+            files[named[1]] = text
+    for file, text in files.items():
+        Path(file).write_text(text)
+    with ExitStack() as stack:
+        model = stack.enter_context(model_server(lambda messages: says("Score: 3")))
+        ports = {"8080": model.server_port, "8099": free_port(), "8786": free_port()}
+        for line in lines:
+            for shown, used in (SMALLER | ports).items():
+                line = line.replace(shown, str(used))
+            if SERVER.search(line):
+                server = subprocess.Popen(
+                    line.removesuffix("&"), shell=True, start_new_session=True
+                )
+                stack.callback(stop, server)
+                if port := re.search(r"--port (\d+)", line):
+                    wait_until(lambda port=port: listens(int(port[1])))
+                continue
+            ended = subprocess.run(line, shell=True, capture_output=True, text=True, timeout=300)
+            assert ended.returncode == 0, f"{line}\n{ended.stdout[-2000:]}\n{ended.stderr[-2000:]}"
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def test_every_link_leads_somewhere_and_every_page_is_linked():
+    broken, linked = [], set()
+    for page in PAGES.values():
+        for link in re.findall(r"\]\(([^)\s]+)\)", FENCE.sub("", page.read_text())):
+            file, _, anchor = link.partition("#")
+            target = (page.parent / file).resolve() if file else page
+            linked |= {target.name} if page.name == "README.md" else set()
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+    assert PAGES.keys() - linked == {"README.md"}
