@@ -13,7 +13,6 @@ import tempfile
 from pathlib import Path
 
 from measuring import GATEBENCH, measure, print_table
-from stock_agentdojo import verdicts_of_rows
 
 ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
 TARGET_RATIO = 8
@@ -30,6 +29,9 @@ def main():
 
         peer = [sys.executable, Path(__file__).with_name("stock_agentdojo.py")]
         before, stock, after = ours("a"), measure(peer, folder / "stock.json"), ours("b")
+        # Only now: a child's peak memory starts at its parent's, which this import would raise.
+        from stock_agentdojo import verdicts_of_rows
+
         expected = json.loads((folder / "stock.json").read_text())
         lines = (folder / "a" / "episodes.jsonl").read_text().splitlines()
         found = verdicts_of_rows(map(json.loads, lines))

@@ -116,7 +116,8 @@ def nil_load(bench):
     parts = [
         table([*header, "Gated writes done a second"], rows),
         table([f"The backend frozen for {breaker['outage_seconds']:g} s", "ms"], outage),
-        *(f"Warning: {text}" for text in found["warnings"]),
+        # The tables have no p99.9.
+        *(f"Warning: {text}" for text in found["warnings"] if "p99.9" not in text),
     ]
     return Figure("\n\n".join(parts), ["records that agree"] * (not breaker["records_agree"]))
 
