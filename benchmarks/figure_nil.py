@@ -41,7 +41,9 @@ def nil_arm(bench):
 def nil_conformance(bench):
     need_peers("nilscript")
     flags = ["--bearer", BEARER, "--allow-writes"]
-    with our_server(bench.folder / "nil-state", "--lifetime", 10) as url:
+    # Without these, the checks of expiry and of an unprovisioned target are skipped.
+    setup = ["--lifetime", 10, "--target", "products=name", "--target", "later"]
+    with our_server(bench.folder / "nil-state", *setup) as url:
         strict = ["--owner-bearer", OWNER, "--require-approval", "--sequences", SEQUENCES]
         ours = findings("conform", url, *flags, *strict)
     with reference_server() as url:
