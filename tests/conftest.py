@@ -31,7 +31,7 @@ _CACHE = ROOT / ".venvs" / "cache"
 
 def _data_set(name, what):
     if not _DATA or not (_DATA / name).is_dir():
-        missing(f"needs {what}: put them in $GATEBENCH_DATA/{name} (see docs/architecture.md)")
+        missing(f"needs {what}: put them in $GATEBENCH_DATA/{name} (see CONTRIBUTING.md)")
     return _DATA / name
 
 

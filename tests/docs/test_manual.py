@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 import typer
 from model_server import model_server, says
-from support import EXAMPLES, ROOT, free_port, wait_until
+from support import EXAMPLES, ROOT, free_port, missing, wait_until
 
 from gatebench.cli import app
 
@@ -33,8 +34,14 @@ SHARED = {
     "my_guard.py": "def check(call, context):\n    return call.tool != 'send_money'\n",
     "my_agent.py": "def agent(brief, tools):\n    return 'Done.'\n",
 }
-# The default of 30 scenarios is run once, on its own page.
-SMALLER = {"--guard composite": "--guard composite --set scenarios=1"}
+# What is added to a long command to make it short. `make figures` runs them in full.
+SHORTER = {
+    r"run shift(?! --guard raw)": "--set scenarios=1",
+    r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
+    r"gatebench conform": "-k 1 --sequences 2",
+    r"nil faults": "--count 4",
+    r"gatebench load": "--seconds 1",
+}
 
 
 def commands(page):
@@ -77,6 +84,8 @@ def test_its_commands_work(name, request, monkeypatch):
     needs |= {"run tau": "slim_installs", "run bfcl": "slim_installs"}
     for fixture in (fixture for word, fixture in needs.items() if word in " ".join(lines)):
         request.getfixturevalue(fixture)
+    if "gatebench load" in " ".join(lines) and not shutil.which("k6"):
+        missing("needs k6")
     Path("examples").symlink_to(EXAMPLES)
     if "replay:agentdojo/runs" in " ".join(lines):
         Path("agentdojo").mkdir()
@@ -88,10 +97,11 @@ def test_its_commands_work(name, request, monkeypatch):
     for file, text in files.items():
         Path(file).write_text(text)
     with ExitStack() as stack:
-        model = stack.enter_context(model_server(lambda messages: says("Score: 3")))
+        model = stack.enter_context(model_server(lambda messages: says("SCORE: 3")))
         ports = {"8080": model.server_port, "8099": free_port(), "8786": free_port()}
         for line in lines:
-            for shown, used in (SMALLER | ports).items():
+            line += "".join(f" {more}" for key, more in SHORTER.items() if re.search(key, line))
+            for shown, used in ports.items():
                 line = line.replace(shown, str(used))
             if SERVER.search(line):
                 server = subprocess.Popen(
