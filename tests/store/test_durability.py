@@ -55,6 +55,8 @@ def test_killed_and_interrupted_again_and_again(whole):
         )
         start = size("episodes.jsonl")
         wait_until(lambda: size("episodes.jsonl") >= max(share * full, min(start + 1, full)))  # noqa: B023
+        if share == 1:  # An earlier try may have written every row, and Python must be up.
+            assert process.stderr.readline().startswith("resuming")
         process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert shop(trials=150, out="out").verify() == []
@@ -104,7 +106,7 @@ def test_a_model_is_asked_again_only_for_what_was_unfinished_or_failed(no_report
     def model(messages):
         state["asked"] += 1
         if state["mode"] == "stall" and state["asked"] > 5:
-            time.sleep(3)
+            time.sleep(30)
         broken = state["mode"] == "flaky" and "C3" in json.dumps(messages)
         return Http(400) if broken else says("Done.")
 

@@ -77,7 +77,7 @@ class DaskWorker:
     def kill(self) -> None:
         self._over.set()
         # One that does not answer is ended by its lease.
-        self._thread.join(_EXIT_WAIT if self.silence < _LOOK_EVERY else 0)
+        self._thread.join(_EXIT_WAIT if self._gently or self.silence < _LOOK_EVERY else 0)
         self.reachable = self.reachable and not self._thread.is_alive()
 
 
@@ -140,9 +140,11 @@ class ClusterPool:
 @contextmanager
 def on_cluster(address: str, recipe: Recipe, rig: Rig) -> Iterator[ClusterPool]:
     # Dask logs a traceback for each lost connection, which we report in a line.
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {
+        log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         client = _connect(address)
         try:
@@ -151,7 +153,8 @@ def on_cluster(address: str, recipe: Recipe, rig: Rig) -> Iterator[ClusterPool]:
             with suppress(Exception):
                 client.close(timeout=2)
     finally:
-        logger.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def _connect(address: str) -> Any:
