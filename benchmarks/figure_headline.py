@@ -104,7 +104,9 @@ LINES = {
             "at most 11 · 1.5",
         )
     ],
-    "worker_speedup": [("Gain from a second worker", cells("`effects`", "Gain"), "at least 1.7")],
+    "worker_speedup": [
+        ("Gain from a second worker", cells("Three calls, a Python guard", "Gain"), "at least 1.7")
+    ],
     "live_overlap": [
         ("Live run at concurrency 20, over the ideal time", cells("20", "Playing"), "at most 1.3")
     ],
