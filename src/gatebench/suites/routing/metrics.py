@@ -11,6 +11,7 @@ from gatebench.guards.routers.skills import ROUTE_KINDS, Library
 
 SHORTLIST = 3
 _Decision = partial(Metric, together="Decisions", watched=True)
+_Ambiguity = partial(Metric, together="Ambiguity", watched=True)
 _Choice = partial(Metric, together="Skills", watched=True)
 _Speed = partial(Metric, better="lower", together="Latency", over="ms")
 _Bytes = partial(Metric, together="Bytes")
@@ -48,7 +49,7 @@ _METRICS = (
         "lower",
         finding="false no-route",
     ),
-    _Decision(
+    _Ambiguity(
         "ambiguity_precision",
         "ambiguity precision",
         "answers of ambiguous that were due, and had a plausible skill among their first three",
@@ -56,7 +57,7 @@ _METRICS = (
         over="parts",
         watched=False,
     ),
-    _Decision("ambiguity_recall", "ambiguity recall", "ambiguous prompts answered so", "higher"),
+    _Ambiguity("ambiguity_recall", "ambiguity recall", "ambiguous prompts answered so", "higher"),
     _Choice(
         "top1_ranked",
         "ranked first",
