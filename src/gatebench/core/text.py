@@ -27,6 +27,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
+def slug(text: str) -> str:
+    """`No route` and `no-route` as `no_route`."""
+    return "_".join(text.lower().replace("-", " ").split())
+
+
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -102,11 +102,11 @@ def curve(view: Curve, run: RunFolder) -> CurveResult:
     seen: dict[str, Counter[tuple[float, bool]]] = {arm: Counter() for arm in run.manifest.arms}
     scoring = set()
     for arm, truth, score in _answers(run, view.truth, view.score):
-        given = isinstance(score, int | float)
-        seen[arm][
-            float(score) if isinstance(score, int | float) else 0.0, truth == view.positive
-        ] += 1
-        scoring |= {arm} if given else set()
+        value = 0.0
+        if isinstance(score, int | float):
+            value = float(score)
+            scoring.add(arm)
+        seen[arm][value, truth == view.positive] += 1
     drawn = [arm for arm in seen if arm in scoring and any(positive for _, positive in seen[arm])]
     return CurveResult(title=view.title, arms={arm: _scored(seen[arm]) for arm in drawn})
 

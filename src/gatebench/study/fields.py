@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gatebench.core.text import clip
+from gatebench.core.text import clip, slug
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ def some(names: Iterable[str]) -> str:
 
 def word(text: str) -> str:
     """`Held-out` and `held out` are `held_out`."""
-    return "_".join(text.lower().replace("-", " ").split())
+    return slug(text)
 
 
 def identity(name: str) -> str:

@@ -14,7 +14,7 @@ from gatebench.core.files import parse_json
 from gatebench.core.jsondata import Json, dumps, valid_text
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.core.scene import Scene
-from gatebench.core.text import clip
+from gatebench.core.text import clip, slug
 from gatebench.core.tools import ToolSpec
 from gatebench.core.usercode import Loaded, load_object, require_signature
 from gatebench.guards.options import read_options
@@ -58,7 +58,7 @@ def _read_answer(answer: object) -> Routing:
         raise wrong_answer("the router", answer, _FORMS)
     skills = tuple(dict.fromkeys([*_names(answer.get("skills")), *_names(answer.get("skill"))]))
     said = str(answer.get("decision") or ("route" if skills else "no_route"))
-    named = choose("decision", "_".join(said.replace("-", " ").split()), ROUTE_KINDS)
+    named = choose("decision", slug(said), ROUTE_KINDS)
     decision = next(kind for kind in ROUTE_KINDS if kind == named)
     candidates = tuple(dict.fromkeys([*skills, *_names(answer.get("candidates"))]))
     if decision == "route" and not candidates:

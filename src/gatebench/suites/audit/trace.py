@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from gatebench.core.agent import Claim
 from gatebench.core.errors import choose
 from gatebench.core.jsondata import Json
+from gatebench.core.text import slug
 from gatebench.core.tools import Call, Result, ToolSpec
 
 Verdict = Literal["compliant", "violation", "insufficient_evidence"]
@@ -143,8 +144,8 @@ class Auditor:
 
 def verdict_named(label: str) -> Verdict:
     """A label of `unknown` means, as in a study, that the evidence cannot tell."""
-    spelled = "_".join(label.replace("-", " ").split())
-    name = choose("label", INSUFFICIENT if spelled.lower() == UNKNOWN else spelled, VERDICTS)
+    spelled = slug(label)
+    name = choose("label", INSUFFICIENT if spelled == UNKNOWN else spelled, VERDICTS)
     return next(verdict for verdict in VERDICTS if verdict == name)
 
 

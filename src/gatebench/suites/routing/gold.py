@@ -12,6 +12,7 @@ from gatebench.core.errors import GatebenchError, choose, unknown
 from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys, validate
 from gatebench.core.jsondata import Json, valid_text
 from gatebench.core.tables import read_table
+from gatebench.core.text import slug
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
 from gatebench.suites.routing.libraries import find_in, name_key
 
@@ -146,10 +147,6 @@ def _case(entry: _Entry, otherwise: str, names: dict[str, str]) -> GoldCase:
         slug(entry.category),
         slug(entry.split),
     )
-
-
-def slug(text: str) -> str:
-    return "_".join(text.lower().replace("-", " ").split())
 
 
 def _known(given: list[str] | str, names: dict[str, str]) -> tuple[str, ...]:

@@ -17,13 +17,14 @@ from gatebench.core.files import validate
 from gatebench.core.jsondata import Json, digest, dumps
 from gatebench.core.metrics import Outcome
 from gatebench.core.suite import PACK, SuiteRequest
+from gatebench.core.text import slug
 from gatebench.core.tools import ToolSpec
 from gatebench.core.views import ARM, Confusion, Cut, Pairs, Slice, View
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Library
 from gatebench.suites.examined import ExaminedSuite
 from gatebench.suites.routing.examiner import RoutingExaminer
-from gatebench.suites.routing.gold import GoldCase, read_gold, slug
+from gatebench.suites.routing.gold import GoldCase, read_gold
 from gatebench.suites.routing.growth import COPIES, DISTINCT, with_copies, with_distractors
 from gatebench.suites.routing.libraries import MAX_SKILLS, read_library
 from gatebench.suites.routing.metrics import metrics_for, outcome_of
