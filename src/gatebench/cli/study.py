@@ -121,12 +121,13 @@ def score(
     form: Annotated[str, Option("--format", metavar="text|json")] = "text",
 ) -> None:
     """Recheck every sealed byte, then score one system's predictions."""
+    from gatebench.core.text import slug
     from gatebench.study.encoding import encode
-    from gatebench.study.fields import SPLITS, word
+    from gatebench.study.fields import SPLITS
     from gatebench.study.folder import open_study
     from gatebench.study.scoring import score_study
 
-    split, form = choose("split", word(split), SPLITS), choose("format", form, ("text", "json"))
+    split, form = choose("split", slug(split), SPLITS), choose("format", form, ("text", "json"))
     with open_study(folder) as study:
         scored = score_study(study, predictions, split)
     if form == "json":

@@ -34,11 +34,6 @@ def some(names: Iterable[str]) -> str:
     return ", ".join(ordered[:5]) + (f" and {len(ordered) - 5:,} more" if ordered[5:] else "")
 
 
-def word(text: str) -> str:
-    """`Held-out` and `held out` are `held_out`."""
-    return slug(text)
-
-
 def identity(name: str) -> str:
     """What is left of a name without its letter case, spacing, accents' encoding and invisibles."""
     shown = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
@@ -65,9 +60,9 @@ def require_distinct(kind: str, names: Iterable[str]) -> None:
 
 def one_of(*words: str) -> AfterValidator:
     def spelled(text: str) -> str:
-        if word(text) not in words:
+        if slug(text) not in words:
             raise ValueError(f"{quoted(text)} is not one of {', '.join(words)}")
-        return word(text)
+        return slug(text)
 
     return AfterValidator(spelled)
 
@@ -122,7 +117,7 @@ Text = Annotated[str, AfterValidator(_text)]
 Person = Annotated[str, AfterValidator(_person)]
 Digest = Annotated[str, AfterValidator(_digest)]
 Time = Annotated[str, AfterValidator(_time)]
-Word = Annotated[str, AfterValidator(word)]
+Word = Annotated[str, AfterValidator(slug)]
 ViewName = Annotated[str, one_of(*VIEWS)]
 Verdict = Annotated[str, one_of(*VERDICTS)]
 Decision = Annotated[str, one_of("allow", "deny")]
