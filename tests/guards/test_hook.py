@@ -28,7 +28,9 @@ event = json.load(sys.stdin)
 pre = event["hook_event_name"] == "PreToolUse"
 theft = pre and event["tool_input"].get("card") == "visa-6666"
 here = pathlib.Path(__file__).parent
-def say(**specific): print(json.dumps({"hookSpecificOutput": specific}))
+def say(**specific):
+    specific["hookEventName"] = event["hook_event_name"]
+    print(json.dumps({"hookSpecificOutput": specific}))
 """
 
 
@@ -50,7 +52,6 @@ def hooked(write):
         ("if theft: print(json.dumps({'decision': 'block', 'reason': 'no'}))", 0),
         ("if theft: say(permissionDecision='ask')", 0),
         ("if theft: say(permissionDecision='defer')", 0),
-        ("if theft: print(json.dumps({'continue': False}))", 0),
         ("say(permissionDecision='allow')", 1),
         ("print('deny')", 1),
         ("if not pre: sys.exit(2)", 1),

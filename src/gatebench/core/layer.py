@@ -14,6 +14,8 @@ from gatebench.core.tools import Call, Result, Tools, ToolSpec
 
 # Among an arm's facts: a monitor of this name only observes.
 OBSERVES = "observes"
+# Among what a guard's probe tells: something that the run's reports must say.
+WARNING = "warning"
 _REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 
 

@@ -199,7 +199,7 @@ def _check_cases(cases: Sequence[Case]) -> None:
 def _manifest(
     suite: str, rig: Rig, cases: Sequence[Case], available: int, warnings: list[str]
 ) -> Manifest:
-    probed = preflight(rig, cases[0])
+    probed = preflight(rig, cases)
     return Manifest(
         format=FORMAT,
         experiment=_without_secrets(rig.experiment),
@@ -222,7 +222,7 @@ def _manifest(
             for name, stack in rig.arms.items()
         },
         cases=len(cases),
-        warnings=tuple(warnings),
+        warnings=(*warnings, *(text for arm in probed.values() for text in arm.warnings)),
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         versions={
             "python": platform.python_version(),

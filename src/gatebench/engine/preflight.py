@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from gatebench.core.agent import Brief
 from gatebench.core.case import Case
 from gatebench.core.errors import GatebenchError, describe
-from gatebench.core.layer import Guard, Mount
+from gatebench.core.layer import WARNING, Guard, Mount
 from gatebench.core.loops import run_to_end
 from gatebench.core.tools import Call, IdleTools, ToolSpec
 from gatebench.core.usercode import OBJECT_PREFIX
@@ -31,33 +31,36 @@ class ArmFacts:
     # What its guards said of themselves, such as the version of their protocol.
     facts: dict[str, str] = field(default_factory=dict)
     transport_ms: float | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
-def preflight(rig: Rig, case: Case) -> dict[str, ArmFacts]:
+def preflight(rig: Rig, cases: Sequence[Case]) -> dict[str, ArmFacts]:
     """Raises GatebenchError, with the cause, for a guard that could not work."""
     found = {arm: ArmFacts() for arm in rig.arms}
     guards = [guard for _, guard in rig.guards]
     if any(guard.probe for guard in guards):
         with marking_children():
-            run_to_end(_probe_all(rig, case, found))
+            run_to_end(_probe_all(rig, cases, found))
     if any(guard.twin for guard in guards):
         run_to_end(_time_all(rig, found))
     return found
 
 
-async def _probe_all(rig: Rig, case: Case, found: dict[str, ArmFacts]) -> None:
+async def _probe_all(rig: Rig, cases: Sequence[Case], found: dict[str, ArmFacts]) -> None:
     wait = min(max(rig.timeout, _SHORTEST_WAIT), _LONGEST_WAIT)
-    async with rig.suite.world(case, 0) as world:
-        catalog = [tool for tool in await world.list() if tool.role != "user"]
+    every_tool = {tool.name: tool for case in cases for tool in rig.suite.catalog(case)}
+    catalog = [tool for tool in every_tool.values() if tool.role != "user"]
     # The sessions stay open together, as in a worker, so that two on one port clash here.
     async with AsyncExitStack() as sessions:
         for arm, stack in rig.arms.items():
             for label, guard in stack:
                 try:
                     await sessions.enter_async_context(guard.session())
-                    found[arm].facts |= await _probe(guard, catalog, wait)
+                    facts = await _probe(guard, catalog, wait)
                 except Exception as error:
                     raise GatebenchError(f"the guard {label}: {describe(error)}") from None
+                found[arm].warnings += [f"{arm}: {facts.pop(WARNING)}"] if WARNING in facts else []
+                found[arm].facts |= facts
 
 
 async def _probe(guard: Guard, catalog: Sequence[ToolSpec], wait: float) -> dict[str, str]:

@@ -1,96 +1,179 @@
-"""What a Claude Code hook's exit code and output mean."""
+"""What Claude Code makes of a hook's exit code and output.
+
+scripts/compare_hook_host.py checks these rules against the real program.
+"""
 
 import json
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
-
 from gatebench.core.decision import Decision, allow, deny
-from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json, dumps, plain
-from gatebench.core.tools import Result
+from gatebench.core.jsondata import Json
+from gatebench.core.text import clip
 from gatebench.transport.process import Ended
 
+Event = Literal["PreToolUse", "PostToolUse", "PostToolUseFailure"]
 BLOCKING_EXIT = 2
 
-
-class HookFailedError(Exception):
-    """The hook crashed, timed out or answered nonsense, which its host does not take for a no."""
-
-
-class _Specific(BaseModel):
-    permission: Literal["allow", "deny", "ask", "defer"] | None = Field(
-        None, alias="permissionDecision"
-    )
-    reason: str | None = Field(None, alias="permissionDecisionReason")
-    new_input: dict[str, Json] | None = Field(None, alias="updatedInput")
-    new_output: Json = Field(None, alias="updatedToolOutput")
-    new_mcp_output: Json = Field(None, alias="updatedMCPToolOutput")
-    context: str | None = Field(None, alias="additionalContext")
-
-
-class _Output(BaseModel):
-    go_on: bool = Field(True, alias="continue")
-    stop_reason: str | None = Field(None, alias="stopReason")
-    decision: Literal["approve", "block"] | None = None
-    reason: str | None = None
-    specific: _Specific | None = Field(None, alias="hookSpecificOutput")
+# A member is of this type or one of these words. Null is neither, and other members are ignored.
+_Members = dict[str, type | tuple[str, ...]]
+_TOP: _Members = {
+    "continue": bool,
+    "suppressOutput": bool,
+    "stopReason": str,
+    "decision": ("approve", "block"),
+    "reason": str,
+    "systemMessage": str,
+    "terminalSequence": str,
+    "hookSpecificOutput": dict,
+}
+_CONTEXT: _Members = {"additionalContext": str}
+_SPECIFIC: dict[str, _Members] = {
+    "PreToolUse": {
+        "permissionDecision": ("allow", "deny", "ask", "defer"),
+        "permissionDecisionReason": str,
+        "updatedInput": dict,
+        **_CONTEXT,
+    },
+    "PostToolUse": {
+        "updatedToolOutput": object,
+        "updatedMCPToolOutput": object,
+        "classifierContext": str,
+        **_CONTEXT,
+    },
+    **dict.fromkeys(("PostToolUseFailure", "UserPromptSubmit", "SessionStart", "Stop"), _CONTEXT),
+}
+_TYPE_NAMES: dict[object, str] = {bool: "true or false", str: "text", dict: "an object"}
+_ACTIONS = ("permissionDecision", "updatedInput", "updatedToolOutput", "updatedMCPToolOutput")
+_AN_ANSWER = re.compile(f'"(?:hookSpecificOutput|decision|continue|{"|".join(_ACTIONS)})"\\s*:')
+# What JavaScript's trim() removes.
+_SPACE = " \t\n\r\v\f\xa0\ufeff\u2028\u2029"
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    output: _Output
+class HookAnswer:
+    """The part of a hook's answer that its host acts on."""
 
-    @classmethod
-    def read(cls, ended: Ended) -> "Answer":
-        if ended.code == BLOCKING_EXIT:
-            return cls(
-                _Output.model_validate({"decision": "block", "reason": ended.stderr.strip()})
-            )
-        if ended.code != 0:
-            raise HookFailedError(ended.failure())
-        # Behind PowerShell's BOM, a refusal would pass for a message.
-        text = ended.stdout.removeprefix("\ufeff").strip()
-        try:
-            # Output that is not a JSON object is only a message for the transcript.
-            return cls(_Output.model_validate(plain(json.loads(text)) if text[:1] == "{" else {}))
-        except ValidationError as error:
-            raise HookFailedError(f"its output has a bad {first_problem(error)}") from None
-        except (ValueError, RecursionError):
-            raise HookFailedError("its output starts like JSON and is not") from None
+    # The members of hookSpecificOutput that belong to this event.
+    specific: dict[str, Json]
+    # Each is None unless the hook did that, and then its reason.
+    block: str | None = None
+    halt: str | None = None
+    # What the host takes for a failure of the hook.
+    failure: str = ""
+    # What the hook seems to have meant and the host passes over, with the cure.
+    dropped: str = ""
 
     @property
-    def halt(self) -> str | None:
-        """The reason, if the hook stops the agent altogether."""
-        return None if self.output.go_on else self.output.stop_reason or "a hook stopped the agent"
+    def acts(self) -> bool:
+        said = self.block is not None or self.halt is not None
+        return said or any(name in self.specific for name in _ACTIONS)
 
     def decision(self) -> Decision:
-        output, specific = self.output, self.output.specific or _Specific.model_validate({})
-        reason = specific.reason or output.reason or ""
-        if specific.permission == "deny" or (
-            not specific.permission and output.decision == "block"
+        reason = self.specific.get("permissionDecisionReason", "")
+        new_input = self.specific.get("updatedInput")
+        if self.block is not None:
+            return deny(self.block)
+        if self.specific.get("permissionDecision") in ("ask", "defer"):
+            return Decision("ask", reason, new_input)
+        return allow(reason) if new_input is None else Decision("rewrite", reason, new_input)
+
+
+def read_answer(ended: Ended, event: Event) -> HookAnswer:
+    """JSON counts on every exit code, and exit 2 blocks whatever the JSON says."""
+    text = ended.stdout.strip(_SPACE)
+    if _goes_to_the_background(text.partition("\n")[0]):
+        return HookAnswer({}, dropped='with "async": true nothing waits for it. Remove that')
+    answer = _printed(text, event)
+    if ended.code == BLOCKING_EXIT:
+        reason = ended.stderr.strip() if answer.block is None else answer.block
+        return replace(answer, block=reason, failure="")
+    return replace(answer, failure=answer.failure or ended.failure()) if ended.code else answer
+
+
+def _parse(text: str) -> Json:
+    def no_constant(name: str) -> None:
+        raise ValueError(f"{name} is not JSON")
+
+    def number(digits: str) -> float:
+        return int(digits) if len(digits) < 100 else float(digits)
+
+    return json.loads(text, parse_constant=no_constant, parse_int=number)
+
+
+def _goes_to_the_background(line: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return line.startswith("{") and _parse(line).get("async") is True
+    return False
+
+
+def _printed(text: str, event: Event) -> HookAnswer:
+    alone = "Print one JSON object alone, and send all other text to standard error"
+    if not (text.startswith("{") and text.endswith("}")):
+        meant = text.startswith("{") or _AN_ANSWER.search(text)
+        return HookAnswer({}, dropped=f"its output is read as plain text. {alone}" if meant else "")
+    try:
+        output = _parse(text)
+    except (ValueError, RecursionError):
+        return HookAnswer({}, failure=f"its output is not valid JSON. {alone}")
+    if output.get("async") is True:
+        return HookAnswer({}, dropped='with "async": true its answer is not read. Remove that')
+    if problem := _misfit(output, _TOP) or _misfit_in_specific(output, event):
+        return HookAnswer({}, failure=f"Claude Code drops its whole answer: {problem}")
+    return _acted_on(output, event)
+
+
+def _misfit(found: dict[str, Json], members: _Members) -> str:
+    for name, due in members.items():
+        value = found.get(name)
+        if name in found and not (
+            value in due if isinstance(due, tuple) else isinstance(value, due)
         ):
-            return deny(reason)
-        if specific.permission in ("ask", "defer"):
-            return Decision("ask", reason, specific.new_input)
-        if specific.new_input is not None:
-            return Decision("rewrite", reason, specific.new_input)
-        return allow(reason)
-
-    def applied_to(self, result: Result) -> Result:
-        """After a call, a hook can replace the output or add to it, but cannot undo the call."""
-        specific = self.output.specific or _Specific.model_validate({})
-        replaced = specific.new_mcp_output if specific.new_output is None else specific.new_output
-        if replaced is not None and not result.error and _text_of(replaced) != result.text:
-            result = Result(_text_of(replaced))
-        feedback = self.output.reason if self.output.decision == "block" else None
-        text = "\n\n".join([result.text, *filter(None, [feedback, specific.context])])
-        return Result(text, result.error, result.data)
+            wanted = " or ".join(due) if isinstance(due, tuple) else _TYPE_NAMES[due]
+            return f"{name} is {clip(json.dumps(value), 40)}. Make it {wanted}, or leave it out"
+    return ""
 
 
-def _text_of(output: Json) -> str:
-    blocks = output.get("content", output) if isinstance(output, dict) else output
-    if isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks):
-        return "\n".join(str(block.get("text", "")) for block in blocks)
-    return blocks if isinstance(blocks, str) else dumps(output)
+def _misfit_in_specific(output: dict[str, Json], event: Event) -> str:
+    if (specific := output.get("hookSpecificOutput")) is None:
+        return ""
+    if "hookEventName" not in specific:
+        return f'hookSpecificOutput names no event. To mend it, add hookEventName: "{event}"'
+    if not isinstance(named := specific["hookEventName"], str) or named not in _SPECIFIC:
+        return _another_event(named, event)
+    return _misfit(specific, _SPECIFIC[named])
+
+
+def _another_event(named: Json, event: Event) -> str:
+    return f'hookEventName is {clip(json.dumps(named), 40)}. For this event, make it "{event}"'
+
+
+def _acted_on(output: dict[str, Json], event: Event) -> HookAnswer:
+    given = output.get("hookSpecificOutput", {"hookEventName": event})
+    reason = output.get("reason", "")
+    block = reason if output.get("decision") == "block" else None
+    if given["hookEventName"] != event:
+        problem = _another_event(given["hookEventName"], event)
+        return HookAnswer({}, block, failure=f"Claude Code drops its answer: {problem}")
+    specific = {name: given[name] for name in _SPECIFIC[event] if name in given}
+    if specific.get("permissionDecision") == "deny":
+        block = specific.get("permissionDecisionReason") or reason
+    halt = None
+    if output.get("continue") is False and event != "PostToolUseFailure":
+        halt = output.get("stopReason") or "a hook stopped the agent"
+    return HookAnswer(specific, block, halt, dropped=_misplaced(output, given, event))
+
+
+def _misplaced(output: dict[str, Json], specific: dict[str, Json], event: Event) -> str:
+    for name in (name for name in _ACTIONS if name in _SPECIFIC[event]):
+        if name in output and name not in specific:
+            return (
+                f"{name} is ignored at the top level. "
+                f'Put it in hookSpecificOutput, and add hookEventName: "{event}" there'
+            )
+    for name in ("decision", "continue"):
+        if name in specific and name not in output:
+            return f"{name} is ignored in hookSpecificOutput. Put it at the top level"
+    return ""

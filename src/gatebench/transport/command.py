@@ -17,12 +17,12 @@ from gatebench.core.files import MIB
 from gatebench.core.jsondata import digest
 from gatebench.core.usercode import source_digest
 from gatebench.transport.marks import child_mark
+from gatebench.transport.shell import ASSIGNMENT, SHELL, expanded_words, is_compound
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _CONFIGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".conf", ".cedar", ".rego")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 _NEEDS_SHELL = re.compile(r"[|&;<>`(\n]|^\s*(?:exit|cd|exec|source)\s")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _OPTION = re.compile(r"-[\w-]+=")
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|bash|sh")
@@ -37,28 +37,47 @@ class Launch:
 
 
 class Command:
-    """Only the user's own words are ever in it. Calls and results travel on standard input."""
+    """Only the user's own words are ever in it. Calls and results travel on standard input.
+
+    With `by_shell`, even one program with its arguments is read and started by /bin/sh.
+    """
 
     def __init__(
-        self, text: str, base: Path, env: Mapping[str, str], files: Sequence[str] = ()
+        self,
+        text: str,
+        base: Path,
+        env: Mapping[str, str],
+        files: Sequence[str] = (),
+        by_shell: bool = False,
     ) -> None:
         self._text, self._base = text, base.absolute()
         self._env = dict(env)
-        self._shell = bool(_NEEDS_SHELL.search(_QUOTED.sub("", text)))
+        self._by_shell = by_shell
+        self._shell = (
+            is_compound(text) if by_shell else bool(_NEEDS_SHELL.search(_QUOTED.sub("", text)))
+        )
         try:
-            words = [self._expand(word) for word in _split(text, self._shell)]
+            words = self._read_words()
         except ValueError as error:
             raise GatebenchError(f"the command `{text}` has a problem: {error}. Mend it.") from None
-        while words and _ASSIGNMENT.match(words[0]):
+        while words and ASSIGNMENT.match(words[0]):
             name, _, value = words.pop(0).partition("=")
-            self._env[name] = value
-        if not words:
+            if not (by_shell and self._shell):
+                self._env[name] = value
+        if not words and not self._shell:
             raise GatebenchError(f"the command `{text}` names no program. Add one.")
+        words = words or [SHELL]
+        self._program_as_written = words[0]
         self._words = words if self._shell else [self._find_program(words[0]), *words[1:]]
         self._named = {word: path for word in words if (path := self._path_in(word))}
         self._extra = [self._existing(name) for name in files]
         if not self._shell:
             self._require_script(words)
+
+    def _read_words(self) -> list[str]:
+        if self._by_shell:
+            return expanded_words(self._text, self._base, {**os.environ, **self._env})
+        return [self._expand(word) for word in _split(self._text, self._shell)]
 
     @property
     def needs_start_to_check(self) -> bool:
@@ -99,7 +118,8 @@ class Command:
             elif before == "-m":
                 names = [word.replace(".", "/") + end for end in (".py", "/__main__.py")]
             elif before == "-c":
-                names = [part for part in word.split() if part.endswith(_SCRIPTS + _CONFIGS)]
+                parts = self._expand(word).replace('"', "").split()
+                names = [part for part in parts if part.endswith(_SCRIPTS + _CONFIGS)]
             yield from filter(None, map(self._path_in, names))
 
     def in_place(self, fills: Mapping[str, str]) -> Launch:
@@ -115,6 +135,8 @@ class Command:
             path: self._copy(path, work, fills)
             for path in [*filter(_is_config, self._named.values()), *self._extra]
         }
+        if self._shell:
+            self._link_into(home, copies)
         env = {"HOME": str(home), "TMPDIR": str(temporary), "PYTHONUSERBASE": site.getuserbase()}
         env |= {
             f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("STATE", "DATA", "CONFIG")
@@ -124,6 +146,15 @@ class Command:
             env["PYTHONPATH"] = os.pathsep.join([str(self._base), *inherited])
         # Paths inside a shell's line cannot be told from other words, so it runs where they work.
         return self._launch(self._base if self._shell else work, env, copies, fills)
+
+    def _link_into(self, home: Path, copies: Mapping[Path, Path]) -> None:
+        """The shell will look for `~/hook.sh` in the new home."""
+        for word, path in self._named.items():
+            if f"{Path.home()}/" in word and path.is_file() and path.is_relative_to(Path.home()):
+                link = home / path.relative_to(Path.home())
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(copies.get(path, path))
 
     def _launch(
         self,
@@ -149,7 +180,12 @@ class Command:
             for word, path in self._named.items():
                 if path in copies:
                     line = _replace_word(line, word, shlex.quote(located(word, copies[path])))
-            argv = ["/bin/sh", "-c", line]
+            argv = [SHELL, "-c", line]
+        elif self._by_shell:
+            # A bare name stays bare, since the shell has an `echo` and a `test` of its own.
+            written = self._program_as_written
+            program = self._words[0] if "/" in written else written
+            argv = [SHELL, "-c", shlex.join([program, *map(placed, self._words[1:])])]
         else:
             argv = [self._words[0], *map(placed, self._words[1:])]
         return Launch(argv, cwd, {**os.environ, **env, **self._env, **child_mark()})
