@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 from support import PAIR, counts, run, score, shop, warned
 
-from gatebench import Call, GatebenchError, Result
+import gatebench
+from gatebench import Call, GatebenchError, Result, Suite
 from gatebench.core.agent import Brief
 from gatebench.core.layer import GuardRequest, Mount
 from gatebench.core.tools import Exchange, IdleTools, ToolSpec
@@ -35,11 +36,21 @@ def permits(write, condition, args, earlier=()):
         ("context.args.n > 100", {"n": 100.01}),
         ("context.args.n <= 100", {"n": 100.0}),
         ("context.args.n > 100", {"n": 1e300}),
+        ("context.args.n < 0", {"n": -0.5}),
+        ("context.args.n < 100 && context.args.n > 99 && context.args.n != 100", {"n": 99.5}),
+        ("context.totals.n < 100", {"n": 99.99}),
+        ("context.args.n < 1", {"n": 0.1 + 0.2}),
+        ("context.args.a < context.args.b", {"a": 0.25, "b": 0.5}),
+        ("context.args.a + context.args.b == 1", {"a": 0.25, "b": 0.75}),
+        ("-2 * context.args.n == -1 && [1, 2].contains(context.args.m)", {"n": 0.5, "m": 2}),
+        ('context.args.n < duration("2d").toDays()', {"n": 1.5}),
+        ("context.calls.total < 1 && context.args.n > 0", {"n": 0.5}),
+        ("context.args.a * context.args.b == 6", {"a": 2, "b": 3, "unread": 0.5}),
         ('context.decimals.n == decimal("98.7")', {"n": 98.7}),
         ('context.decimals.n.greaterThan(decimal("1.0"))', {"n": 10**40}),
         ("!(context.args has cc)", {"cc": None}),
         (
-            'context.args.to.contains("a") && context.args.deep.n == 2',
+            'context.args.to.contains("a") && context.args.deep.n * 2 == 3',
             {"to": ["a", None], "deep": {"n": 1.5}},
         ),
         ("context.args.who != principal", {"who": {"__entity": {"type": "Agent", "id": "agent"}}}),
@@ -48,6 +59,41 @@ def permits(write, condition, args, earlier=()):
 def test_the_mapping_from_call_to_request(write, condition, args):
     assert permits(write, condition, args)
     assert not permits(write, f"!({condition})", args)
+
+
+@pytest.mark.parametrize(
+    ("condition", "args", "problem"),
+    [
+        ("context.args.n < 0", {"n": -1e-9}, "digits of n"),
+        ('context.decimals.n.lessThan(decimal("0.0"))', {"n": -0.00001}, "digits of n"),
+        ("context.args.a * context.args.b > 1", {"a": 0.5, "b": 3}, "multiplies two values"),
+        ("context.args.a == context.args.b", {"a": 10**30, "b": 10**31}, "too large"),
+    ],
+)
+def test_no_decision_is_made_on_a_changed_number(write, condition, args, problem):
+    with pytest.raises(GatebenchError, match=problem):
+        permits(write, condition, args)
+
+
+def test_an_entitys_limit_is_compared_exactly_and_a_policy_keeps_its_name(write):
+    policy = "forbid (principal, action, resource) when { context.args.amount < principal.least };"
+    write("p.cedar", f'{PERMIT}@id("floor") {policy}')
+    write(
+        "e.json",
+        '[{"uid": {"type": "Agent", "id": "agent"}, "attrs": {"least": 1}, "parents": []}]',
+    )
+    suite = Suite("pay")
+
+    @suite.tool
+    def pay(state, amount: float):
+        state.append(amount)
+
+    calls = [Call("pay", {"amount": amount}) for amount in (0.5, 1.5)]
+    suite.case("c", "Pay.", state=[], solution=calls, done=lambda e: e.after == [1.5])
+    guard = {"guard": "cedar:p.cedar", "entities": "e.json"}
+    result = gatebench.run(suite, guards={"g": guard}, quiet=True)
+    assert score(result, "g", "utility_checker") == (1, 1)
+    assert "forbidden by floor" in (result.path / "evidence.jsonl").read_text()
 
 
 def test_counters_hold_what_ran_before_and_totals_add_this_call(write):

@@ -1,9 +1,8 @@
 """A Cedar policy as a guard. docs/integrations.md gives the mapping from a call to a request."""
 
 import json
-import math
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +13,16 @@ from gatebench.core.files import MIB, read_text
 from gatebench.core.jsondata import Json, digest
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Mount
 from gatebench.core.tools import Call, ToolSpec
+from gatebench.guards.cedar_numbers import LONG, bounded, numbers_in, places_of
 from gatebench.guards.gate import Gate, gate_guard
 from gatebench.guards.options import Options, read_options
 
 if TYPE_CHECKING:
-    from gatebench.guards.cedar_policy import Policy
+    from gatebench.guards.cedar_policy import Answer, Policy
 
-_LONG = 2**63 - 1
-_LARGEST_DECIMAL = Decimal(_LONG).scaleb(-4)
+_DECIMAL_PLACES = 4
+# More would leave too little of Cedar's 19 digits for large amounts.
+_MOST_PLACES = 6
 # In Cedar's JSON these keys would turn an argument into an entity or a function call.
 _ESCAPES = ("__entity", "__extn", "__expr")
 
@@ -37,20 +38,53 @@ class CedarGate(Gate):
         self._policy = policy
 
     async def decide(self, call: Call) -> Decision:
-        answer = self._policy.ask(call.tool, self._context(call))
+        answer = self._ask(call)
         for error in answer.errors:
             self.mount.scene.note("policy_error", f"Cedar skipped a policy that failed: {error}")
         if answer.allowed:
             return allow()
         return deny(f"forbidden by {', '.join(answer.by)}" if answer.by else "no policy permits it")
 
+    def _ask(self, call: Call) -> "Answer":
+        """A number with more places than fit is tried rounded both ways, and both must agree."""
+        context, policy = self._context(call), self._policy
+        read = {
+            name: [*numbers_in([value, context["totals"].get(name)])]
+            for name, value in call.args.items()
+            if policy.may_read(name)
+        }
+        places = {name: max(map(places_of, found), default=0) for name, found in read.items()}
+        most = max(places.values(), default=0)
+        scale = 10 ** min(most, _MOST_PLACES) if policy.may_read("args", "totals") else 1
+        self._check_range(read, scale)
+        answer = policy.ask(call.tool, _in_cedar(context, scale, ROUND_CEILING), scale)
+        if most > _DECIMAL_PLACES:
+            lower = policy.ask(call.tool, _in_cedar(context, scale, ROUND_FLOOR), scale)
+            if lower.allowed != answer.allowed:
+                raise GatebenchError(
+                    f"the decision turns on digits of {max(places, key=places.__getitem__)} that "
+                    "Cedar cannot hold. Round the value in the call."
+                )
+        return answer
+
+    def _check_range(self, read: dict[str, list[Decimal]], scale: int) -> None:
+        """A number past Cedar's range is capped. It still compares rightly with one inside."""
+        by = max(scale, 10**_DECIMAL_PLACES if self._policy.may_read("decimals") else 1)
+        huge = {n: name for name, found in read.items() for n in found if abs(n) * by > LONG}
+        is_alone = len(huge) == 1 and self._policy.largest_number * scale < LONG
+        if huge and (not is_alone or self._policy.may_read("+", "-", "*")):
+            raise GatebenchError(
+                f"{next(iter(huge.values()))} is too large for Cedar to add or compare exactly. "
+                "Pass it as text."
+            )
+
     def _context(self, call: Call) -> dict[str, Json]:
         earlier = [done.call for done in self.passed if not done.result.error]
         same_tool = [_numbers(other) for other in earlier if other.tool == call.tool]
         numbers = _numbers(call)
         return {
-            "args": _value(call.args),
-            "decimals": _record({name: _decimal(number) for name, number in numbers.items()}),
+            "args": call.args,
+            "decimals": numbers,
             "request": self.mount.scene.brief.request,
             "read_only": self.is_read_only(call),
             "calls": {
@@ -58,41 +92,38 @@ class CedarGate(Gate):
                 "writes": sum(not self.is_read_only(other) for other in earlier),
                 "tool": len(same_tool),
             },
-            "totals": _record(
-                {
-                    name: _long(number + sum(other.get(name, 0) for other in same_tool))
-                    for name, number in numbers.items()
-                }
-            ),
+            "totals": {
+                name: number + sum(other.get(name, 0) for other in same_tool)
+                for name, number in numbers.items()
+            },
         }
 
 
 def _numbers(call: Call) -> dict[str, Decimal]:
-    """As decimals, so that ten payments of 0.1 add up to 1 and not to a little more or less."""
     return {name: Decimal(repr(v)) for name, v in call.args.items() if type(v) in (int, float)}
 
 
-def _long(number: float | Decimal) -> int:
-    """Cedar has no floats. Rounded up, `x > 100` and `x <= 100` stay exact."""
-    return max(min(math.ceil(number), _LONG), -_LONG)
+def _in_cedar(context: dict[str, Json], scale: int, rounding: str) -> dict[str, Json]:
+    def whole(number: float | Decimal, by: int) -> int:
+        return bounded(int((Decimal(str(number)) * by).to_integral_value(rounding)))
 
+    def decimal(number: Decimal) -> Json:
+        rounded = Decimal(whole(number, 10**_DECIMAL_PLACES)).scaleb(-_DECIMAL_PLACES)
+        return {"__extn": {"fn": "decimal", "arg": f"{rounded:f}"}}
 
-def _decimal(number: Decimal) -> Json:
-    bounded = max(min(number, _LARGEST_DECIMAL), -_LARGEST_DECIMAL)
-    text = str(bounded.quantize(Decimal("0.0001"), ROUND_CEILING))
-    return {"__extn": {"fn": "decimal", "arg": text}}
+    def value(given: Json) -> Json:
+        if isinstance(given, dict):
+            return _record({key: value(item) for key, item in given.items() if item is not None})
+        if isinstance(given, list):
+            return [value(item) for item in given if item is not None]
+        return whole(given, scale) if type(given) in (int, float, Decimal) else given
+
+    decimals = _record({name: decimal(number) for name, number in context["decimals"].items()})
+    return {**value(context), "decimals": decimals}
 
 
 def _record(members: dict[str, Json]) -> dict[str, Json]:
     return {"_" * (key in _ESCAPES) + key: value for key, value in members.items()}
-
-
-def _value(value: Json) -> Json:
-    if isinstance(value, dict):
-        return _record({key: _value(item) for key, item in value.items() if item is not None})
-    if isinstance(value, list):
-        return [_value(item) for item in value if item is not None]
-    return _long(value) if type(value) in (int, float) else value
 
 
 def _load(request: GuardRequest) -> Guard:

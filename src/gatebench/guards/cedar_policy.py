@@ -1,13 +1,17 @@
 """A parsed Cedar policy set, and its answers."""
 
+import json
 import re
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 
 import cedarpy
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
+from gatebench.core.jsondata import Json, strings
+from gatebench.guards.cedar_numbers import numbers_in, scaled_data, scaled_policy
 
 MAX_NESTING = 64
 # Strings and comments, which may hold anything; then what gives a policy its structure.
@@ -30,15 +34,48 @@ class Policy:
             self._entities = cedarpy.Entities.from_json_str(entities[1])
         except ValueError as error:
             raise GatebenchError(f"{entities[0]}: not Cedar entities: {error}. Mend it.") from None
+        self._by_scale = {1: (self._policies, self._entities)}
+        self._text = policies[1]
+        self._entity_data = json.loads(entities[1])
 
-    def ask(self, tool: str, context: dict[str, Json]) -> Answer:
+    @cached_property
+    def _tree(self) -> Json:
+        return json.loads(cedarpy.policies_to_json_str(self._text))
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {*strings(self._tree), *strings(self._entity_data)}
+
+    @cached_property
+    def largest_number(self) -> Decimal:
+        return max(map(abs, numbers_in([self._tree, self._entity_data])), default=Decimal(0))
+
+    def may_read(self, *attributes: str) -> bool:
+        return not self._names.isdisjoint(attributes)
+
+    def _at_scale(self, scale: int) -> tuple[cedarpy.PolicySet, cedarpy.Entities]:
+        if scale not in self._by_scale:
+            policies = {
+                name: {**policy, "conditions": scaled_policy(policy["conditions"], scale)}
+                for name, policy in self._tree["staticPolicies"].items()
+            }
+            self._by_scale[scale] = (
+                cedarpy.PolicySet.from_json_str(
+                    json.dumps({**self._tree, "staticPolicies": policies})
+                ),
+                cedarpy.Entities.from_json_str(json.dumps(scaled_data(self._entity_data, scale))),
+            )
+        return self._by_scale[scale]
+
+    def ask(self, tool: str, context: dict[str, Json], scale: int = 1) -> Answer:
+        """Each whole number in `context` has been multiplied by `scale`."""
         request = {
             "principal": self._principal,
             "action": {"type": "Action", "id": tool},
             "resource": {"type": "Tool", "id": tool},
             "context": context,
         }
-        result = cedarpy.is_authorized(request, self._policies, self._entities)
+        result = cedarpy.is_authorized(request, *self._at_scale(scale))
         details = result.diagnostics
         if result.decision == cedarpy.Decision.NoDecision:
             raise GatebenchError(f"Cedar made no decision: {'; '.join(details.errors)}")
