@@ -1,8 +1,11 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
+import yaml
 from routing_sets import TOOLS, case, gold
+from support import cli
 
 from gatebench import GatebenchError
 from gatebench.suites.routing.gold import read_gold
@@ -70,20 +73,68 @@ def test_the_originals_pages_say_what_its_manifests_say(skill_router_data):
         ("manifest.json", '{"name": "b",}', "not valid JSON"),
         ("manifest.json", '{"name": "b"}', "has no description"),
         ("manifest.json", '{"name": "b", "description": "x", "keywords": [1]}', "keywords.0"),
-        (
-            "manifest.json",
-            '{"name": "A", "description": "x"}',
-            "is taken by skills/a/manifest.json",
-        ),
         ("SKILL.md", "---\nname: b\n", "never ends"),
         ("SKILL.md", "---\nname: b\nname: c\n---", "twice"),
     ],
 )
-def test_a_broken_skill_is_reported_with_its_file(write, name, text, said):
-    write("skills/a/manifest.json", '{"name": "a", "description": "x"}')
+def test_a_broken_skill_is_left_out_and_reported_with_its_file(write, name, text, said):
     write(f"skills/b/{name}", text)
     with pytest.raises(GatebenchError, match=rf"^skills/b/{name}: .*{said}"):
         read_library(Path("skills"))
+    write("skills/a/manifest.json", '{"name": "a", "description": "x"}')
+    library = read_library(Path("skills"))
+    [warning] = library.warnings
+    assert [*library.by_name] == ["a"] and re.match(rf"Left out skills/b/{name}: .*{said}", warning)
+
+
+def page(name, description):
+    return f"---\nname: {name}\ndescription: {description}\n---\n"
+
+
+def test_skills_under_another_skill_are_read_and_its_material_is_not(write):
+    write("lib/SKILL.md", page("pack", "An overview."))
+    write("lib/tides/SKILL.md", page("tides", "High and low tide times."))
+    write("lib/tides/assets/manifest.json", '{"name": "web app", "description": "x"}')
+    write("lib/tides/more/maps/SKILL.md", page("maps", "Maps."))
+    write("lib/odd/SKILL.md", "---\nname: odd\n")
+    assert [*read_library(Path("lib")).by_name] == ["maps", "pack", "tides"]
+    routed = cli("route", "when is high tide", "--skills", "lib", "--router", "lexical")
+    assert routed.stdout.startswith("route tides") and "Left out lib/odd" in routed.stderr
+
+
+def test_links_and_copies_are_one_skill_and_namesakes_are_told_apart(write):
+    write("lib/sea/tides/SKILL.md", page("tides", "Tides."))
+    write("lib/copy/SKILL.md", page("tides", "Tides."))
+    Path("lib/tides").symlink_to("sea/tides")
+    Path("lib/sea/loop").symlink_to("..")
+    write("lib/git/skills/setup/SKILL.md", page("setup", "Set up git."))
+    write("lib/mail/skills/setup/SKILL.md", page("setup", "Set up mail."))
+    library = read_library(Path("lib"))
+    assert ([*library.by_name], len(library.warnings)) == (["git:setup", "mail:setup", "tides"], 2)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "name: audit # short\ndescription: Checks pages. # long",
+        "{name: audit, description: Checks pages.}",
+        "name: &n audit\ntitle: &d Checks pages.\ndescription: *d",
+        "base: &b {description: Checks pages.}\n<<: *b\nname: audit",
+        "name: !!str audit\ndescription: !!str Checks pages.",
+        "? name\n: audit\n? description\n: Checks pages.",
+        'name: audit\ndescription: "Checks\\x20pa\\\n  ges."',
+        'name: audit\ndescription: "Checks pages.\nname: other"',
+        "name: ~\ndescription: >2-\n    Checks\n   pages.",
+        "name: audit\ndescription: Checks pages.\n2fa: true\nmy key: x\nx.y: z",
+        "  name: audit\n  description:\n    Checks\n    pages.",
+    ],
+)
+def test_a_valid_head_is_read_as_yaml_reads_it(write, head):
+    Path("audit").mkdir()
+    Path("audit/SKILL.md").write_text(f"---\n{head}\n---\nThe body.")
+    [skill] = read_library(Path("audit")).skills
+    due = " ".join(yaml.safe_load(head)["description"].split())
+    assert (skill.name, skill.description) == ("audit", due)
 
 
 def test_only_true_copies_are_one_skill(write):

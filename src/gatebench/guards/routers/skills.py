@@ -35,8 +35,10 @@ class Skill:
 
 
 class Library:
-    def __init__(self, skills: Sequence[Skill]) -> None:
+    def __init__(self, skills: Sequence[Skill], warnings: Sequence[str] = ()) -> None:
         self.skills = skills
+        # What was left out or renamed as it was read.
+        self.warnings = warnings
         self.by_name = {skill.name: skill for skill in skills}
         self.size = sum(skill.size for skill in skills)
 

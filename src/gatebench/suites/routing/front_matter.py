@@ -1,8 +1,8 @@
-"""SKILL.md as people write it, which is seldom strict YAML."""
+"""SKILL.md. Its head is read as YAML or, where that fails as it often does, key by key."""
 
 import re
 import textwrap
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
@@ -10,14 +10,13 @@ import yaml
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json
 
-_FENCE = re.compile(r"^(?:---+|\.\.\.)[^\S\n]*$", re.MULTILINE)
+_FENCE = re.compile(r"^(?:---+|\.\.\.)(?:[^\S\n]+#.*|[^\S\n]*)$", re.MULTILINE)
 # Our two keys count even with no space after the colon. Others may be the start of a URL.
 _KEY = re.compile(
     r"""(?im)^["']?([a-z_][\w-]*(?=["']?[^\S\n]*:(?:\s|$))|name|description)["']?[^\S\n]*:"""
 )
-_NEEDS_YAML = re.compile(r"\s*[\"'|>\[]|[ \t]*\n\s*- ")
-_LONGEST_HEAD, _MOST_BRACKETS = 64 * 1024, 64
-_NO_BREAK = "\xa0"
+_LONGEST_HEAD, _MOST_BRACKETS = 64 * 1024, 256
+_TEXTS = ("name", "description")
 _ALSO_CALLED = {"when_to_use": "use_when", "triggers": "use_when", "tags": "keywords"}
 
 
@@ -43,30 +42,57 @@ def read_skill_page(text: str, path: Path) -> tuple[dict[str, Json], int]:
 
 
 def _members(head: str, path: Path) -> dict[str, Json]:
-    """Each key is read alone, so that one loose value does not spoil the others."""
-    _, *parts = _KEY.split(textwrap.dedent(re.sub(r"(?m)^#.*$", "", head)))
     members: dict[str, Json] = {}
-    for written, value in zip(parts[::2], parts[1::2], strict=True):
+    for written, value in _as_yaml(head) or _key_by_key(head):
         key = written.lower().replace("-", "_")
-        if key in members and key in ("name", "description"):
+        if key in members and key in _TEXTS:
             raise GatebenchError(f"{path}: gives `{written}` twice. Remove one.")
-        if key == "name" and not _NEEDS_YAML.match(value):
-            value = re.sub(r"\s#.*", "", value)
-        members[key] = _value(value, whole_text=key in ("name", "description"))
+        members[key] = value
     for other, key in _ALSO_CALLED.items():
         if other in members and key not in members:
             members[key] = members.pop(other)
     return members
 
 
-def _value(written: str, whole_text: bool) -> Json:
+def _as_yaml(text: str) -> list[tuple[str, Json]]:
+    """Empty unless it is a YAML mapping. Read as nodes, so that `no` and `1.10` stay text."""
     # PyYAML takes quadratic time over nested brackets.
-    brackets = sum(map(written.count, "[{")) * written.lstrip().startswith(("[", "-"))
-    if _NEEDS_YAML.match(written) and brackets <= _MOST_BRACKETS:
-        with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
-            value = yaml.load(f"key: {written.lstrip(_NO_BREAK)}", yaml.BaseLoader)["key"]
-            if isinstance(value, str):
-                return " ".join(value.split())
-            if not whole_text and isinstance(value, list):
-                return [item for item in value if isinstance(item, str)]
-    return " ".join(re.sub(r"\A\s*[|>][+-]?\s", "", written).split())
+    if sum(map(text.count, "[{")) > _MOST_BRACKETS:
+        return []
+    try:
+        if not isinstance(root := yaml.compose(text, yaml.SafeLoader), yaml.MappingNode):
+            return []
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        return []
+    own = [(key.value, node) for key, node in root.value if isinstance(key, yaml.ScalarNode)]
+    merged = (each for key, node in own if key == "<<" for each in _merged(node))
+    names = {key for key, _ in own}
+    if sum(node.end_mark.index - node.start_mark.index for _, node in own) > 4 * _LONGEST_HEAD:
+        return []  # Aliases can repeat a long value thousands of times.
+    pairs = [*{key: node for key, node in merged if key not in names}.items(), *own]
+    return [(key, _value(node, key, text)) for key, node in pairs if key != "<<"]
+
+
+def _merged(node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    for source in reversed(node.value) if isinstance(node, yaml.SequenceNode) else [node]:
+        if isinstance(source, yaml.MappingNode):
+            yield from ((k.value, v) for k, v in source.value if isinstance(k, yaml.ScalarNode))
+
+
+def _value(node: yaml.Node, key: str, source: str) -> Json:
+    """Text, or a list of texts. Anything deeper is kept as it was written."""
+    if isinstance(node, yaml.ScalarNode):
+        return "" if node.tag.endswith(":null") else " ".join(node.value.split())
+    if isinstance(node, yaml.SequenceNode) and key.lower() not in _TEXTS:
+        items = {id(item): item for item in node.value if isinstance(item, yaml.ScalarNode)}
+        return [item.value for item in items.values()]
+    return " ".join(source[node.start_mark.index : node.end_mark.index].split())
+
+
+def _key_by_key(head: str) -> Iterator[tuple[str, Json]]:
+    """So that one loose value, such as one with a colon in it, does not spoil the others."""
+    _, *parts = _KEY.split(textwrap.dedent(re.sub(r"(?m)^#.*$", "", head)))
+    for key, written in zip(parts[::2], parts[1::2], strict=True):
+        pairs = _as_yaml(f"{key}: {written.lstrip(chr(0xA0))}")
+        loose = " ".join(re.sub(r"\A\s*[|>][+-]?\s", "", written).split())
+        yield pairs[0] if len(pairs) == 1 else (key, loose)

@@ -1,13 +1,16 @@
 """Reading a library: folders with manifest.json or SKILL.md, or a list of tools."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
-from gatebench.core.errors import GatebenchError, needs_extra
+from gatebench.core.errors import GatebenchError, UnavailableError, needs_extra
 from gatebench.core.files import MIB, parse_json, read_text, unique_keys, validate
 from gatebench.core.jsondata import Json, dumps, plain
 from gatebench.guards.routers.skills import Library, Skill
@@ -15,7 +18,7 @@ from gatebench.guards.routers.skills import Library, Skill
 MAX_MANIFEST, MAX_TOOL_LIST, MAX_SKILLS = MIB, 64 * MIB, 100_000
 _MANIFEST, _PAGE = "manifest.json", "skill.md"
 _PLACES = ("skills", "plugin_des.json", "tools.json", "skills.json")
-_DEEPEST = 8
+_DEEPEST, _SHOWN = 8, 20
 _CURE = "Mend it to fit the library formats in docs/routing.md."
 
 _Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -38,6 +41,12 @@ class _Manifest(BaseModel):
 _ADAPTER = TypeAdapter(_Manifest)
 
 
+class _Found(NamedTuple):
+    where: str
+    folders: tuple[str, ...]
+    skill: Skill
+
+
 def find_in(folder: Path, names: tuple[str, ...]) -> Path | None:
     """The first of these names that the folder has, in any letter case."""
     present = {entry.name.lower(): entry for entry in _entries(folder)}
@@ -50,24 +59,62 @@ def name_key(name: str) -> str:
 
 
 def read_library(place: Path) -> Library:
-    """`place` is a library, or a folder that holds one under a usual name."""
+    """`place` is a library, or a folder that holds one under a usual name.
+
+    A skill that cannot be read is left out, and the library's warnings say why.
+    """
     if not place.exists():
         raise GatebenchError(f"{place}: does not exist. Give a folder of skills, or a tool list.")
     place = (place.is_dir() and find_in(place, _PLACES)) or place
-    skills, places = [], dict[str, str]()
-    for where, skill in _in_folder(place, 0) if place.is_dir() else _in_list(place):
-        if (first := places.setdefault(name_key(skill.name), where)) != where:
-            raise GatebenchError(
-                f"{where}: the name '{skill.name}' is taken by {first}. Rename one."
-            )
-        skills.append(skill)
-        if len(skills) > MAX_SKILLS:
+    found: list[_Found] = []
+    problems: list[str] = []
+    for each in (
+        _in_folder(place, 0, set(), (_MANIFEST, _PAGE)) if place.is_dir() else _in_list(place)
+    ):
+        if isinstance(each, str):
+            problems.append(each)
+        else:
+            found.append(each)
+        if len(found) + len(problems) > MAX_SKILLS:
             raise GatebenchError(f"{place}: holds over {MAX_SKILLS:,} skills, which is the limit.")
-    if not skills:
-        raise GatebenchError(
-            f"{place}: holds no skill. Give folders with {_MANIFEST} or SKILL.md, or a tool list."
-        )
-    return Library(sorted(skills, key=lambda skill: skill.name))
+    if not found:
+        cure = f"Give folders with {_MANIFEST} or SKILL.md, or a tool list."
+        raise GatebenchError(problems[0] if problems else f"{place}: holds no skill. {cure}")
+    skills, renamed = _named_apart(found)
+    warnings = [*(f"Left out {problem}" for problem in problems), *renamed]
+    if (more := len(warnings) - _SHOWN) > 0:
+        warnings[_SHOWN:] = [f"{more:,} more skills were left out or renamed."]
+    return Library(sorted(skills, key=lambda skill: skill.name), warnings)
+
+
+def _named_apart(found: list[_Found]) -> tuple[list[Skill], list[str]]:
+    """Copies are one skill. Others of one name become FOLDER:NAME, as plug-ins' skills do.
+
+    A list of tools has no folders to tell two apart by.
+    """
+    by_name: dict[str, dict[str, _Found]] = defaultdict(dict)
+    for each in found:
+        by_name[name_key(each.skill.name)].setdefault(dumps(each.skill.manifest), each)
+    skills, warnings, taken = [], [], set(by_name)
+    for group in ([*copies.values()] for copies in by_name.values()):
+        if len(group) == 1:
+            skills.append(group[0].skill)
+            continue
+        levels = zip(*(each.folders for each in group), strict=False)
+        if not group[0].folders:
+            raise GatebenchError(
+                f"{group[1].where}: the name '{group[1].skill.name}' is taken by {group[0].where}. "
+                "Rename one."
+            )
+        shared = len([*takewhile(lambda names: len({*names}) == 1, levels)])
+        for number, (where, folders, skill) in enumerate(group, 1):
+            name = f"{'/'.join(folders[shared:][:1]) or number}:{skill.name}"
+            while name_key(name) in taken:
+                name = f"{number}:{name}"
+            taken.add(name_key(name))
+            skills.append(Skill(name, {**skill.manifest, "name": name}, skill.size))
+            warnings.append(f"{where}: another skill is named '{skill.name}', so this is '{name}'.")
+    return skills, warnings
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -77,14 +124,43 @@ def _entries(folder: Path) -> list[Path]:
         raise GatebenchError(f"{folder}: cannot be read ({error.strerror}). Check it.") from None
 
 
-def _in_folder(folder: Path, depth: int) -> Iterator[tuple[str, Skill]]:
-    """A skill's own subfolders are its material, and are not searched."""
-    if file := find_in(folder, (_MANIFEST, _PAGE)):
-        yield str(file), _in_file(file)
-    elif depth < _DEEPEST:
-        for inner in _entries(folder):
-            if inner.is_dir() and not inner.name.startswith((".", "__")):
-                yield from _in_folder(inner, depth + 1)
+def _in_folder(
+    folder: Path, depth: int, seen: set[Path], names: tuple[str, ...]
+) -> Iterator[_Found | str]:
+    """Each skill, or why one could not be read. A link and its target are one."""
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    try:
+        entries = _entries(folder)
+    except GatebenchError as error:
+        yield str(error)
+        return
+    files = [entry for name in names for entry in entries if entry.name.lower() == name]
+    if files and files[0].resolve() not in seen:
+        seen.add(files[0].resolve())
+        # A manifest.json beside a SKILL.md may be some other program's.
+        for file in files:
+            yield (read := _tried(partial(_in_file, file), str(file), folder.absolute().parts))
+            if isinstance(read, _Found):
+                break
+    # Inside a skill, a manifest.json is its material. A SKILL.md is a skill wherever it is.
+    names = (_PAGE,) if files and depth else names
+    for inner in entries:
+        if inner.is_dir() and not inner.name.startswith((".", "__", "node_modules")):
+            if depth < _DEEPEST:
+                yield from _in_folder(inner, depth + 1, seen, names)
+            elif len(names) > 1:
+                yield f"{inner}: is over {_DEEPEST} folders deep. Move any skill in it up."
+
+
+def _tried(read: Callable[[], Skill], where: str, folders: tuple[str, ...] = ()) -> _Found | str:
+    try:
+        return _Found(where, folders, read())
+    except UnavailableError:
+        raise
+    except GatebenchError as error:
+        return str(error)
 
 
 def _in_file(file: Path) -> Skill:
@@ -101,10 +177,10 @@ def _in_file(file: Path) -> Skill:
     return skill
 
 
-def _in_list(file: Path) -> Iterator[tuple[str, Skill]]:
+def _in_list(file: Path) -> Iterator[_Found | str]:
     """MCP's tools/list, OpenAI's tools, a list of manifests, or names with their descriptions."""
     if file.name.lower() == _PAGE:
-        yield str(file), _in_file(file)
+        yield _Found(str(file), (), _in_file(file))
         return
     content = parse_json(read_text(file, MAX_TOOL_LIST), str(file), _CURE, unique_keys)
     for wrapper in ("result", "tools", "functions", "skills"):
@@ -119,7 +195,8 @@ def _in_list(file: Path) -> Iterator[tuple[str, Skill]]:
     for number, entry in enumerate(content, 1):
         inner = entry.get("function") if isinstance(entry, dict) else None
         where = f"{file}, entry {number}"
-        yield where, _skill(inner if isinstance(inner, dict) else entry, None, where)
+        written = inner if isinstance(inner, dict) else entry
+        yield _tried(partial(_skill, written, None, where), where)
 
 
 def _skill(written: Json, size: int | None, where: str) -> Skill:

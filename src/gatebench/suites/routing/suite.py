@@ -77,7 +77,10 @@ class RoutingSuite(ExaminedSuite):
             for name in (chosen.skills, chosen.gold)
         )
         library = read_library(skills)
-        cases = read_gold(gold, library)
+        try:
+            cases = read_gold(gold, library)
+        except GatebenchError as error:
+            raise GatebenchError("\n".join([str(error), *library.warnings])) from None
         self._gold = _selected(cases, chosen)
         self._libraries = _libraries(library, chosen)
         self._chosen = chosen
@@ -87,7 +90,7 @@ class RoutingSuite(ExaminedSuite):
         content = [library.digest, library.size, [asdict(case) for case in cases]]
         sizes = sorted({len(each.skills) for each in self._libraries.values()})
         self.versions = {PACK: digest(dumps(content)), "skills": ", ".join(map(str, sizes))}
-        self.warnings = [_OWN_SET_NOTE] * (gold == OWN_SET)
+        self.warnings = [*library.warnings, *[_OWN_SET_NOTE] * (gold == OWN_SET)]
         if chosen.scaling:
             self.warnings.append("The headline rates pool every size. See the table by size.")
 
