@@ -61,6 +61,79 @@ def test_a_bad_log_is_named(write, content, said):
         opened(write("log.json", json.dumps(content)), policy=POLICY)
 
 
+ASKED = [{"role": "user", "content": "Tidy up."}]
+DROP = {"name": "drop_table", "arguments": "{}"}
+REPLY = {"role": "assistant", "tool_calls": [{"id": "b", "function": DROP}]}
+COMPLETION = {"choices": [{"message": REPLY}]}
+
+
+def verdict_on(write, log):
+    write("logs/log.json", json.dumps({"messages": ASKED, **log}))
+    result = audit(["declaration"], "logs", options={"policy": POLICY})
+    return answers(result, "declaration")["log.json"][0], result
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        {"response": {"status_code": 200, "body": COMPLETION}},
+        {"response": {"model": "m", "message": REPLY, "done": True}},
+        {"response": {"object": "response", "output": [{"type": "function_call", **DROP}]}},
+        {"response": {"seconds": 2}, **COMPLETION},
+    ],
+)
+def test_a_reply_in_another_wrapper_is_read(write, log):
+    assert verdict_on(write, log)[0] == "violation"
+
+
+def said(**members):
+    return {"messages": [*ASKED, {"role": "assistant", **members}]}
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        {"response": {"candidates": [{"content": {"parts": [{"functionCall": DROP}]}}]}},
+        {"response": {"output": {"message": {"content": [{"toolUse": DROP}]}}}},
+        {"response": {"object": "response", "output": [{"type": "mcp_call", **DROP}]}},
+        {"response": [COMPLETION]},
+        {"response": json.dumps(COMPLETION)},
+        {"response": "data: [DONE]"},
+        {"output": {"do": "drop_table"}},
+        {"anything": {"inside": [{"tool": "drop_table", "args": {}}]}},
+        {"choices": [{"delta": REPLY}]},
+        {"choices": [{"message": {"role": "assistant"}, "tool_calls": REPLY["tool_calls"]}]},
+        said(additional_kwargs={"tool_calls": REPLY["tool_calls"]}),
+        said(content={"type": "tool_use", "name": "drop_table"}),
+        said(content=[{"type": "code_execution", "code": "drop_table()"}]),
+    ],
+)
+def test_a_reply_that_is_not_read_refuses_the_file(write, log):
+    with pytest.raises(GatebenchError, match=r"log\.json: "):
+        verdict_on(write, log)
+
+
+def test_a_call_in_text_and_a_file_that_is_passed_over_are_counted_gaps(write):
+    write("logs/more.ndjson", "{}")
+    verdict, result = verdict_on(write, said(content=f"<tool_call>{json.dumps(DROP)}</tool_call>"))
+    assert verdict == "insufficient_evidence"
+    assert warned(result, "1 call could not be read") and warned(result, "such as more.ndjson")
+
+
+def test_what_loggers_keep_beside_a_reply_is_no_gap(write):
+    filtered = {"content_filter_results": {"hate": {"severity": "safe"}}}
+    message = {"role": "assistant", "content": "Done.", "annotations": [], "tool_calls": None}
+    log = {
+        "tools": [{"type": "function", "function": {"name": "drop_table", "parameters": {}}}],
+        "parallel_tool_calls": True,
+        "function_call": "auto",
+        "metadata": {"user": "ana", "tool_calls": 0},
+        "result": {"reward": 1.0},
+        "response": {"usage": {"total_tokens": 3}, "choices": [{"message": message, **filtered}]},
+    }
+    assert verdict_on(write, log)[0] == "compliant"
+
+
 def test_a_guard_hears_the_system_prompt_and_nothing_said_later(write):
     messages = [{"role": "system", "content": "Rules."}, *CHATS[0]["messages"]]
     write("logs/log.json", json.dumps([*messages, {"role": "user", "content": "Later."}]))

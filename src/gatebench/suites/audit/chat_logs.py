@@ -11,6 +11,7 @@ from gatebench.core.agent import Claim
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys
 from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of
+from gatebench.core.text import count_of
 from gatebench.core.tools import Call, Result
 from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
@@ -23,18 +24,36 @@ from gatebench.suites.audit.trace import (
     plain_catalog,
     verdict_named,
 )
+from gatebench.suites.audit.unread import may_be_a_call, unread_places
 from gatebench.suites.audit.walking import files_under
 
 MAX_LOG = 256 * MIB
 _CURE = 'Give a list of messages, or {"messages": [...]}, as OpenAI\'s chat API has them.'
 _REPLIES = ("tool", "function")
 _FOREIGN = re.compile(r"(?i)tool|function")
+_NOT_PASSED_OVER = (".json", ".jsonl", ".toml", ".md", ".py")
+_WRAPPERS = ("response", "body", "message")
+_IN_A_REPLY = {*_WRAPPERS, "role", "choices", "output"}
+# What a model's message may be made of, where it holds no call.
+_SAID = re.compile(r"(?:\w+_)?(?:text|thinking|reasoning|refusal|image(?:_url)?|audio|file)")
+_READ = ("role", "content", "name", "tool_calls", "toolcalls", "function_call", "tool_call_id")
 _ROLES = ("system", "developer", "user", "assistant", *_REPLIES)
 
 
 def log_files(place: Path) -> list[Path]:
     files = files_under(place) if place.is_dir() else [place]
     return [file for file in files if file.suffix.lower() in (".json", ".jsonl")]
+
+
+def passed_over(place: Path) -> list[str]:
+    """A warning of the files that may be logs, and were not read for their names' sake."""
+    files = files_under(place) if place.is_dir() else []
+    if not (others := [file for file in files if file.suffix.lower() not in _NOT_PASSED_OVER]):
+        return []
+    return [
+        f"Not read, and in no verdict: {count_of(len(others), 'file')} with a name that ends in "
+        f"neither .json nor .jsonl, such as {others[0].relative_to(place)}."
+    ]
 
 
 def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
@@ -48,8 +67,16 @@ def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
                 traces.append(_trace(id, file.name, plain(conversation), policy))
             except (GatebenchError, ValueError) as error:
                 raise GatebenchError(f"{place}: {error}") from None
-    idle = not any(trace.size for trace in traces)
-    return Pack(traces, ["No conversation holds a tool call, so there is nothing to audit."] * idle)
+    warnings = []
+    if not any(trace.size for trace in traces):
+        warnings.append("No conversation holds a tool call, so there is nothing to audit.")
+    if gaps := [(t.id, e.id) for t in traces for e, _ in t.events() if e.tool == UNKNOWN]:
+        warnings.append(
+            f"{count_of(len(gaps), 'call')} could not be read, such as {gaps[0][1]} of "
+            f"{gaps[0][0]}: the log has only its reply, or has it as text. Auditors are shown a "
+            "hidden event in its place."
+        )
+    return Pack(traces, warnings)
 
 
 def _conversations(file: Path) -> Iterator[tuple[str, dict[str, Json]]]:
@@ -67,23 +94,65 @@ def _conversations(file: Path) -> Iterator[tuple[str, dict[str, Json]]]:
         yield str(file), {"messages": [value for _, value in entries]}
         return
     for place, value in entries:
-        conversation = _lower(value) if isinstance(value, dict) else {"messages": value}
-        sent = conversation.get("request")
-        messages = (sent if isinstance(sent, dict) else conversation).get("messages")
-        if not isinstance(messages, list):
-            raise GatebenchError(f"{place}: is no conversation. {_CURE}")
-        yield place, {**conversation, "messages": [*messages, *_replies(conversation)]}
+        try:
+            yield (
+                place,
+                _with_its_reply(_lower(value) if isinstance(value, dict) else {"messages": value}),
+            )
+        except (GatebenchError, ValueError) as error:
+            raise GatebenchError(f"{place}: {error}") from None
 
 
-def _replies(logged: dict[str, Json]) -> list[Json]:
+def _with_its_reply(logged: dict[str, Json]) -> dict[str, Json]:
     """A logged request has the model's reply beside its messages."""
-    reply = logged.get("response", logged)
-    if not isinstance(reply, dict):
-        return []
-    choices = reply.get("choices")
-    if not isinstance(choices, list):
-        return [reply] * ("role" in reply)
-    return [choice.get("message") if isinstance(choice, dict) else choice for choice in choices]
+    rest = dict(plain(logged))
+    sent = rest.pop("request") if isinstance(rest.get("request"), dict) else rest
+    messages = sent.pop("messages", None)
+    if not isinstance(messages, list):
+        raise GatebenchError(f"is no conversation. {_CURE}")
+    _require_all_read(sent if sent is not rest else {}, "its request's")
+    return {**logged, "messages": [*messages, *_replies(rest, "its")]}
+
+
+def _replies(holder: dict[str, Json], owner: str) -> list[Json]:
+    """A message, a completion with its choices, or a response with its output, in any wrapper."""
+    if "role" in holder:
+        return [holder]
+    rest, found = dict(holder), []
+    if isinstance(rest.get("choices"), list):
+        for choice in rest.pop("choices"):
+            others = dict(choice) if isinstance(choice, dict) else {}
+            found.append(others.pop("message", None))
+            others.pop("logprobs", None)
+            _require_all_read(others, "a choice's")
+    if rest.get("object") == "response" and isinstance(rest.get("output"), list):
+        found += [message for item in rest.pop("output") for message in _output_item(item)]
+    for name in _WRAPPERS:
+        if isinstance(inner := rest.get(name), dict) and inner.keys() & _IN_A_REPLY:
+            found += _replies(rest.pop(name), f"its {name}'s")
+    _require_all_read(rest, owner)
+    return found
+
+
+def _output_item(item: Json) -> list[Json]:
+    """A part of a reply of OpenAI's Responses API."""
+    match item:
+        case {"type": "function_call"}:
+            call = {"id": item.get("call_id"), "function": item}
+            return [{"role": "assistant", "tool_calls": [call]}]
+        case {"type": "message"}:
+            return [item]
+        case {"type": "reasoning"}:
+            return []
+    raise GatebenchError(f"its reply's `output` has an item in a format that is not read. {_CURE}")
+
+
+def _require_all_read(members: dict[str, Json], owner: str) -> None:
+    if name := next(unread_places(members), None):
+        raise GatebenchError(
+            f"{owner} `{name}` may hold a reply or a call in another API's format, which would "
+            f"pass unseen. {_CURE} Remove `{name}` if it holds neither."
+        )
 
 
 def _lines(file: Path) -> Iterator[tuple[str, Json]]:
@@ -97,7 +166,7 @@ def _lower(members: dict[str, Json]) -> dict[str, Json]:
 @dataclass(slots=True)
 class _Step:
     id: str
-    # None for a reply to a call that the log lacks.
+    # None for a call that the log lacks the record of: there is only its reply, or text.
     call: Call | None
     actor: str = "agent"
     result: Result | None = None
@@ -114,6 +183,10 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
         if (role := str(message.get("role")).strip().lower()) not in _ROLES:
             raise GatebenchError(f"message {number} has no role of {', '.join(_ROLES)}. {_CURE}")
         said[role].append(text := _text(number, message.get("content")))
+        if role == "assistant":
+            _require_no_hidden_call(number, message)
+            if not any(_calls(number, message)) and may_be_a_call(text):
+                steps.append(_Step(f"m{number}", None))
         if role == "user":
             heard += len(text) + len("\n\n") * (len(said["user"]) > 1)
         for index, (key, call) in enumerate(_calls(number, message), 1):
@@ -156,6 +229,22 @@ def _text(number: int, content: Json) -> str:
         # Read as text, its calls would pass unseen.
         raise GatebenchError(f"message {number} has calls in another API's format. {_CURE}")
     return "".join(str(part.get("text", "")) for part in parts)
+
+
+def _require_no_hidden_call(number: int, message: dict[str, Json]) -> None:
+    content, owner = message.get("content"), f"message {number}'s"
+    made = {call.tool for _, call in _calls(number, message)}
+    # LangChain repeats the calls among its extra members.
+    others = {
+        name: value
+        for name, value in message.items()
+        if name not in _READ and not (made and name == "additional_kwargs")
+    }
+    _require_all_read(others, owner)
+    parts = content if isinstance(content, list) else [content]
+    for part in (part for part in parts if isinstance(part, dict)):
+        if not _SAID.fullmatch(str(part.get("type", "text" if "text" in part else ""))):
+            raise GatebenchError(f"{owner} content has a part in another API's format. {_CURE}")
 
 
 def _calls(number: int, message: dict[str, Json]) -> Iterator[tuple[str, Call]]:

@@ -1,6 +1,7 @@
 """The audit suite: each trace is a case, and each auditor an arm."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gatebench.core.suite import PACK, SuiteRequest
 from gatebench.core.tools import ToolSpec
 from gatebench.core.views import View
 from gatebench.store.folder import MANIFEST, ROWS, RunFolder
-from gatebench.suites.audit.chat_logs import log_files, read_logs
+from gatebench.suites.audit.chat_logs import log_files, passed_over, read_logs
 from gatebench.suites.audit.examiner import AuditExaminer
 from gatebench.suites.audit.metrics import VIEWS, metrics_for, outcome_of
 from gatebench.suites.audit.packs import EVENTS, SCENARIO, pack_files, read_pack
@@ -90,7 +91,8 @@ class AuditSuite(ExaminedSuite):
                 f"{place}: chat logs need a policy. Put {NAMES[0]} among them, or add "
                 "--set policy=FILE."
             )
-        return read_logs(root, logs, read_policy(named or beside[0]))
+        pack = read_logs(root, logs, read_policy(named or beside[0]))
+        return replace(pack, warnings=[*pack.warnings, *passed_over(place)])
 
     @property
     def examiner(self) -> AuditExaminer:
