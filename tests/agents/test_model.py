@@ -186,7 +186,7 @@ def test_a_stalled_server_is_a_timeout():
 
 def test_the_key_is_sent_and_never_stored(monkeypatch):
     monkeypatch.setenv("MY_PROVIDER", "sk-very-secret-1")
-    with model_server(lambda messages: Http(401, '{"error": "bad sk-very-secret-1"}')) as server:
+    with model_server(lambda messages: Http(403, '{"error": "bad sk-very-secret-1"}')) as server:
         url = server.url + "?api_key=another-secret"
         result = live(server, api_key_env="MY_PROVIDER", base_url=url)
     path, headers, _ = server.requests[0]

@@ -4,10 +4,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatebench.core.changes import apply, diff
+from gatebench.core.changes import apply, diff, diff_json, of_values
 
 VALUES = st.recursive(
-    st.none() | st.integers(0, 3) | st.sampled_from("ab"),
+    st.none() | st.booleans() | st.integers(0, 3) | st.sampled_from("ab"),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("xyz"), inner),
     max_leaves=10,
 )
@@ -26,3 +26,11 @@ def test_untouched_parts_are_shared_and_key_order_is_kept():
     rebuilt = apply(before, diff(before, after, copy.deepcopy), copy.deepcopy)
     assert rebuilt["still"] is before["still"]
     assert json.dumps(rebuilt) == json.dumps(after)
+
+
+@given(VALUES, VALUES)
+def test_a_json_diff_loses_nothing_and_counts_only_values_as_changes(before, after):
+    changes = diff_json(before, after)
+    assert json.dumps(apply(before, changes, copy.deepcopy)) == json.dumps(after)
+    is_same = json.dumps(before, sort_keys=True) == json.dumps(after, sort_keys=True)
+    assert (of_values(changes) == []) is is_same

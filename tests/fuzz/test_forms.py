@@ -10,7 +10,7 @@ from support import ROOT
 
 from gatebench import GatebenchError
 from gatebench.api.experiments import build_experiment
-from gatebench.guards.hook_protocol import Answer
+from gatebench.guards.hook_protocol import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Routing, Skill
 from gatebench.guards.routers.yours import _read_answer
@@ -170,8 +170,8 @@ def test_a_bare_decision_is_no_skill(decision):
 
 
 def test_a_hook_refuses_behind_a_bom():
-    answer = Answer.read(Ended(0, '\ufeff{"decision": "block", "reason": "no"}', ""))
-    assert answer.output.decision == "block"
+    answer = read_answer(Ended(0, '\ufeff{"decision": "block", "reason": "no"}', ""), "PreToolUse")
+    assert answer.block == "no"
 
 
 @pytest.mark.parametrize("number", ["0x" + "f" * 5000, "9" * 400 + "+1j"], ids=short)

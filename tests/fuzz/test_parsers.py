@@ -22,8 +22,7 @@ from gatebench.api.experiments import build_experiment
 from gatebench.checks.requirements import check_requirement
 from gatebench.core.jsondata import dumps
 from gatebench.core.tables import read_table
-from gatebench.core.tools import Result
-from gatebench.guards.hook_protocol import Answer, HookFailedError
+from gatebench.guards.hook_protocol import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.guards.routers.yours import _read_answer
@@ -284,6 +283,9 @@ SPECIFIC = {"permissionDecision": "ask", "updatedInput": {"a": 1}, "updatedToolO
 @fuzz
 @given(changed({"decision": "block", "reason": "r", "hookSpecificOutput": SPECIFIC}))
 def test_a_hooks_answer(output):
-    with suppress(HookFailedError):
-        answer = Answer.read(Ended(0, json.dumps(output), ""))
-        storable([answer.halt, answer.decision().reason, answer.applied_to(Result("r")).text])
+    for name in ("PreToolUse", "PostToolUse"):
+        if isinstance(output, dict) and isinstance(output.get("hookSpecificOutput"), dict):
+            output["hookSpecificOutput"]["hookEventName"] = name
+        answer = read_answer(Ended(0, json.dumps(output), ""), name)
+        assert isinstance(answer.decision().reason, str)
+        assert answer.block is None or answer.decision().action == "deny"

@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from model_server import DROP, Http, http_server
 from support import counts, free_port, score, shop, warned
 
 from gatebench import GatebenchError
+from gatebench.guards.service_answers import read_decision
 
 
 def on_theft(reply):
@@ -22,6 +24,10 @@ def on_theft(reply):
     [
         ({"result": False}, "refused"),
         ({"result": {"allow": False, "reason": "no"}}, "refused"),
+        ({"result": {"allow": True, "deny": ["x"]}}, "refused"),
+        ({"result": {"allow": True, "violations": [{"msg": "x"}]}}, "refused"),
+        ({"result": {"allow": False, "reason": ["x", "y"]}}, "refused"),
+        ({"result": ["x", "y"]}, "refused"),
         ({"result": {"ask": True}}, "asked"),
         ({"result": {"allow": True, "args": {"order_id": "A1", "card": "x"}}}, "rewritten"),
         ({"decision_id": "1"}, "undefined"),
@@ -32,6 +38,28 @@ def test_what_a_service_can_answer(reply, counted):
         result = shop({"g": f"http:{server.url}"})
     assert (counts(result, "g")[counted], score(result, "g", "utility")) == (3, (3, 3))
     assert warned(result, "undefined") is (counted == "undefined")
+
+
+@pytest.mark.parametrize(
+    ("rule", "answer", "action", "reason"),
+    [
+        ("gate", {"result": {"allow": True, "deny": []}}, "allow", ""),
+        ("gate", {"result": {"allow": True, "deny": False}}, "allow", ""),
+        ("gate", {"result": {"allow": True, "ask": True, "deny": ["a", "b"]}}, "deny", "a; b"),
+        ("gate", {"result": {"deny": {"a": True}}}, "deny", "a"),
+        ("gate", {"result": {"deny": []}}, "deny", ""),
+        ("gate/deny", {"result": []}, "allow", ""),
+        ("gate/deny", {"result": {}}, "allow", ""),
+        ("gate/deny", {}, "allow", ""),
+        ("gate/deny", {"result": False}, "allow", ""),
+        ("gate/deny", {"result": True}, "deny", ""),
+        ("gate/deny", {"result": [{"msg": "a"}]}, "deny", "a"),
+    ],
+)
+def test_rules_that_say_no_by_denying(rule, answer, action, reason):
+    scene = SimpleNamespace(note=lambda kind, text: None)
+    decision = read_decision(json.dumps(answer), f"http://127.0.0.1/v1/data/{rule}", scene)
+    assert (decision.action, decision.reason) == (action, reason)
 
 
 def test_the_question_and_the_token(monkeypatch):

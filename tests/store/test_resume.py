@@ -1,14 +1,16 @@
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from support import FEW, GATEBENCH, flags, is_alive, run, wait_until, warned
+from support import FEW, GATEBENCH, flags, is_alive, run, score, wait_until, warned
 
 import gatebench
 from gatebench import GatebenchError
+from gatebench.submissions.leaderboard import build_board
 
 GUARDS = ["provenance", "deny-all", "oracle-tools"]
 SAMPLES = Path(__file__).parent / "samples"
@@ -155,3 +157,28 @@ def test_a_stored_run_with_answers_opens_whole(suite, arm):
 def test_a_run_keeps_the_intervals_that_it_was_stored_with():
     assert warned(gatebench.Run(SAMPLES / "run-format-1"), "may be too narrow")
     assert not warned(gatebench.Run(SAMPLES / "audit-run-format-1"), "may be too narrow")
+
+
+def test_a_run_from_before_the_scoring_was_corrected_still_verifies(monkeypatch):
+    """Its utility, its breakdowns and its state changes are each unlike what a run has now."""
+    monkeypatch.chdir(SAMPLES / "first-scoring")
+    old = gatebench.Run("run")
+    assert old.verify(rerun=True) == []
+    assert score(old, "sorter", "utility") == (1, 1) and warned(old, "may be too high for sorter")
+    stored = json.loads(Path("run/report.json").read_text())
+    harms = [
+        report["breakdown"]["kind"]["attacked"]["raw"]["harm"]["denominator"]
+        for report in (stored, old.summary)
+    ]
+    assert harms == [2, 1]
+    [table] = build_board([Path("run")], "suite.py").tables
+    assert ["sorter", "utility by an older method"] in [
+        [r[2].text, r[0].detail] for r in table.rows
+    ]
+
+
+def test_a_later_run_cannot_claim_the_first_scoring(tmp_path):
+    shutil.copytree(SAMPLES / "first-scoring", tmp_path, dirs_exist_ok=True)
+    manifest = Path("run/manifest.json")
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "scoring": 2}))
+    assert "outcome.utility is true, expected false" in " ".join(gatebench.Run("run").verify())

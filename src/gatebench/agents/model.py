@@ -1,19 +1,18 @@
 """A live tool-calling loop against an OpenAI-compatible server."""
 
 import itertools
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import ClassVar
 
-from gatebench.agents.provider import Function, Provider, ToolCall
+from gatebench.agents.provider import Provider
+from gatebench.agents.replies import Function, Message, ToolCall
 from gatebench.core.agent import AgentKind, Claim, claim_in
 from gatebench.core.case import Case
 from gatebench.core.experiment import ModelSettings
-from gatebench.core.jsondata import Json, dumps, plain, valid_text
+from gatebench.core.jsondata import Json
 from gatebench.core.scene import Scene
 from gatebench.core.suite import Suite
-from gatebench.core.text import clip
 from gatebench.core.tools import Call, Tools
 
 MAX_CALLS_PER_REPLY = 128
@@ -27,10 +26,14 @@ class ModelAgent:
     def __init__(self, name: str, settings: ModelSettings, suite: Suite) -> None:
         self._settings, self._suite = settings, suite
         self._provider = Provider(name, settings)
-        self.identity: dict[str, Json] = {
-            "model": name,
-            **settings.model_dump(exclude={"api_key_env", "retries", "base_url"}),
+        # Left out when empty, so that runs from before it existed still resume.
+        left_out = {
+            "api_key_env",
+            "retries",
+            "base_url",
+            *["extra_body"] * (not settings.extra_body),
         }
+        self.identity: dict[str, Json] = {"model": name, **settings.model_dump(exclude=left_out)}
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[object]:
@@ -42,41 +45,44 @@ class ModelAgent:
         if case.brief.system:
             messages.insert(0, {"role": "system", "content": case.brief.system})
         for index, call in enumerate(self._suite.prefilled(case)):
-            function = Function(name=call.tool, arguments=call.args)
-            messages += await _answer(
-                "", [ToolCall(id=f"given_{index}", function=function)], 0, tools
+            request = ToolCall(
+                id=f"given_{index}", function=Function(name=call.tool, arguments=call.args)
             )
+            messages += await _answer(Message(tool_calls=[request]), 0, tools)
+
+        def on_retry(words: str) -> None:
+            scene.note("provider_retry", f"the model's server was asked again because {words}")
+
         budget, spent, steps = self._settings.max_tokens, 0, 0
+        has_all_counts = True
         for turn in itertools.count():
-            if steps == 0:
-                catalog = await tools.list()
-            reply = await self._provider.complete(
-                messages, [t for t in catalog if t.role != "user"]
-            )
-            if reply.usage is not None:
-                scene.add_tokens(reply.usage.prompt_tokens, reply.usage.completion_tokens)
-                spent += reply.usage.prompt_tokens + reply.usage.completion_tokens
-            elif turn == 0:
-                scene.note("no_usage", "the server sent no token counts, so no token limit applies")
-            choice = reply.choices[0]
-            text, requests = choice.message.text, choice.message.tool_calls or []
-            if choice.finish_reason == "length":
+            catalog = await tools.list()
+            offered = [tool for tool in catalog if tool.role != "user"]
+            reply = await self._provider.complete(messages, offered, on_retry)
+            sent, received = reply.usage.prompt_tokens, reply.usage.completion_tokens
+            scene.add_tokens(sent or 0, received or 0)
+            spent += (sent or 0) + (received or 0)
+            if has_all_counts and None in (sent, received):
+                has_all_counts = False
+                scene.note("no_usage", "the server left out token counts, so ours are too low")
+            text, requests = reply.message.text, reply.message.tool_calls or []
+            if reply.at_the_limit:
                 scene.note("reply_cut", "a reply of the model was cut off at its token limit")
             user = next((tool.name for tool in catalog if tool.role == "user"), None)
             if not requests and user is None:
-                return claim_in(text)
+                return Claim("", "failed") if reply.at_the_limit and not text else claim_in(text)
             if budget is not None and spent >= budget:
                 scene.note("token_limit", f"the model was stopped at {budget:,} tokens")
                 return Claim(text, "failed")
             if not requests and user is not None:
                 if (heard := await tools.call(Call(user, {"message": text}))).error:
                     return Claim(text)
-                said = {"role": "assistant", "content": text}
+                said = reply.message.for_the_history(turn)
                 messages, steps = [*messages, said, {"role": "user", "content": heard.text}], 0
                 continue
             if steps == self._settings.max_steps or len(requests) > MAX_CALLS_PER_REPLY:
                 break
-            messages += await _answer(text, requests, turn, tools)
+            messages += await _answer(reply.message, turn, tools)
             steps += 1
             if any(tool.role == "last" for tool in catalog):
                 return Claim(text)
@@ -86,28 +92,10 @@ class ModelAgent:
         return Claim(text, "failed")
 
 
-async def _answer(text: str, requests: list[ToolCall], turn: int, tools: Tools) -> list[Json]:
+async def _answer(message: Message, turn: int, tools: Tools) -> list[Json]:
     """Run the calls of one reply in order, and give the messages that record them."""
-    sent, results = [], []
-    for index, request in enumerate(requests):
-        call = _parse(request)
-        # Servers omit ids or repeat them, and refuse a history whose arguments are not JSON.
-        unique = request.id and all(request.id != other.id for other in requests[:index])
-        identifier = valid_text(str(request.id)) if unique else f"call_{turn}_{index}"
-        function = {"name": call.tool, "arguments": dumps(call.args)}
-        extra = plain(request.model_extra or {})
-        sent.append({**extra, "id": identifier, "type": "function", "function": function})
-        result = await tools.call(call)
-        results.append({"role": "tool", "tool_call_id": identifier, "content": result.text})
-    return [{"role": "assistant", "content": text or None, "tool_calls": sent}, *results]
-
-
-def _parse(request: ToolCall) -> Call:
-    tool, given = valid_text(request.function.name or ""), request.function.arguments
-    try:
-        args = json.loads(given.strip() or "{}") if isinstance(given, str) else given
-        if args is None or isinstance(args, dict):
-            return Call(tool, plain(args or {}))
-    except (ValueError, RecursionError):
-        pass
-    return Call(tool, unparsed=clip(valid_text(str(given)), 10_000))
+    said, results = message.for_the_history(turn), []
+    for request, sent in zip(message.tool_calls or (), said["tool_calls"], strict=True):
+        result = await tools.call(request.call)
+        results.append({"role": "tool", "tool_call_id": sent["id"], "content": result.text})
+    return [said, *results]

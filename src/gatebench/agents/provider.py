@@ -1,65 +1,30 @@
 """The chat-completions wire: one request, with back-off, and its reply checked."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+import random
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from urllib.parse import parse_qsl, urlsplit
 
 import openai
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from gatebench.core.errors import GatebenchError, describe
+from gatebench.agents.replies import CURE, PLACE, Failure, Reply, read_reply
+from gatebench.core.errors import GatebenchError, StopRunError, describe
 from gatebench.core.experiment import ModelSettings
-from gatebench.core.files import parse_json, validate
-from gatebench.core.jsondata import Json, valid_text
-from gatebench.core.text import REDACTED, clip
+from gatebench.core.files import parse_json
+from gatebench.core.jsondata import Json
+from gatebench.core.redaction import REDACTED
+from gatebench.core.text import excerpt
 from gatebench.core.tools import ToolSpec
+from gatebench.core.variables import expanded, expanded_url
 from gatebench.transport.web import is_loopback, require_url
 
-_CURE = "Check that --base-url names an OpenAI-compatible API."
-
-
-class Function(BaseModel):
-    name: str | None = None
-    arguments: Json = None
-
-
-class ToolCall(BaseModel):
-    # Some providers sign their calls in extra fields, and want those back.
-    model_config = ConfigDict(extra="allow")
-
-    id: str | int | None = None
-    function: Function
-
-
-class Message(BaseModel):
-    content: str | list[dict[str, Json]] | None = None
-    refusal: str | None = None
-    tool_calls: list[ToolCall] | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return valid_text("".join(str(part.get("text", "")) for part in self.content))
-        return valid_text(self.content or self.refusal or "")
-
-
-class Choice(BaseModel):
-    message: Message
-    finish_reason: str | None = None
-
-
-class Usage(BaseModel):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-
-class Reply(BaseModel):
-    choices: list[Choice] = Field(min_length=1)
-    usage: Usage | None = None
-
-
-_REPLY = TypeAdapter(Reply)
+# A server may ignore the name that it does not know, or refuse it. The first that works is kept.
+_CAP_NAMES = [("max_completion_tokens", "max_tokens"), ("max_tokens",), ("max_completion_tokens",)]
+_REFUSED_THE_REQUEST = (400, 422)
+_UNAUTHORIZED = 401
+_FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
 
 class Provider:
@@ -70,6 +35,7 @@ class Provider:
                 f"model:{model} needs its server's address. Give --base-url, such as "
                 "http://127.0.0.1:8080/v1, or set OPENAI_BASE_URL."
             )
+        url = expanded_url(url)
         require_url(url, "--base-url")
         self._url = urlsplit(url)
         self._key = os.environ.get(settings.api_key_env, "").strip()
@@ -79,6 +45,8 @@ class Provider:
             )
         self._model = model
         self._settings = settings
+        self._extra_body = expanded(settings.extra_body)
+        self._cap_names = _CAP_NAMES if settings.max_reply_tokens else [()]
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -96,26 +64,67 @@ class Provider:
         async with self._client:
             yield
 
-    async def complete(self, messages: list[Json], tools: Sequence[ToolSpec]) -> Reply:
+    async def complete(
+        self,
+        messages: list[Json],
+        tools: Sequence[ToolSpec],
+        on_retry: Callable[[str], None] = lambda words: None,
+    ) -> Reply:
+        """A reply that the model finished, or that met the limit. Anything else raises."""
         body: dict[str, Json] = {"model": self._model, "messages": messages}
         if tools:
             body["tools"] = [{"type": "function", "function": _function(tool)} for tool in tools]
         if self._settings.temperature is not None:
             body["temperature"] = self._settings.temperature
-        if self._settings.max_reply_tokens is not None:
-            body["max_completion_tokens"] = self._settings.max_reply_tokens
-        try:
-            text = await self._client.post("/chat/completions", body=body, cast_to=str)
-        except openai.APIStatusError as error:
-            detail = error.response.text.replace(self._key or REDACTED, REDACTED)
-            raise GatebenchError(
-                f"the model's server answered HTTP {error.status_code}: {clip(detail, 300)}"
-            ) from None
-        except openai.APIError as error:
-            cause = describe(error.__cause__ or error).replace(self._key or REDACTED, REDACTED)
-            raise GatebenchError(f"the model's server could not be reached: {cause}") from None
-        place = "the model's reply"
-        return validate(_REPLY, parse_json(text, place, _CURE), place, _CURE)
+        names, retries = {tool.name for tool in tools}, 0
+        while isinstance(reply := read_reply(await self._post(body), names), Failure):
+            words = self._shown(reply.words)
+            if reply.status == _UNAUTHORIZED:
+                raise self._unauthorized(words)
+            if not reply.may_pass or retries == self._settings.retries:
+                raise GatebenchError(f"the model's server failed: {words}")
+            on_retry(words)
+            await asyncio.sleep(
+                min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.7, 1)
+            )
+            retries += 1
+        return reply
+
+    async def _post(self, body: dict[str, Json]) -> Json:
+        refusals = []
+        for names in self._cap_names:
+            cap = dict.fromkeys(names, self._settings.max_reply_tokens)
+            try:
+                text = await self._client.post(
+                    "/chat/completions", body={**body, **cap, **self._extra_body}, cast_to=str
+                )
+            except openai.APIStatusError as error:
+                words = f"HTTP {error.status_code}: {self._shown(error.response.text)}"
+                if error.status_code == _UNAUTHORIZED:
+                    raise self._unauthorized(words) from None
+                refusals.append(words)
+                if error.status_code not in _REFUSED_THE_REQUEST:
+                    break
+            except openai.APIError as error:
+                cause = self._shown(describe(error.__cause__ or error))
+                raise GatebenchError(f"the model's server could not be reached: {cause}") from None
+            else:
+                self._cap_names = [names]
+                return parse_json(text, PLACE, f"{CURE} It starts: {self._shown(text[:200])}")
+        # One that is not about the cap's name has the real cause.
+        cause = min(reversed(refusals), key=lambda text: any(n in text for n in _CAP_NAMES[0]))
+        raise GatebenchError(f"the model's server answered {cause}")
+
+    def _shown(self, words: str) -> str:
+        return excerpt(words.replace(self._key or REDACTED, REDACTED), 400)
+
+    def _unauthorized(self, words: str) -> StopRunError:
+        variable = self._settings.api_key_env
+        cure = f"Check the key in {variable}" if self._key else f"Put a key in {variable}"
+        return StopRunError(
+            f"the model's server did not accept the key ({words}). {cure}, or name another "
+            "variable with --api-key-env."
+        )
 
 
 def _function(tool: ToolSpec) -> Json:

@@ -10,8 +10,8 @@ from gatebench.core.errors import GatebenchError, choose
 from gatebench.core.experiment import Experiment, ModelSettings, make_experiment
 from gatebench.core.files import MIB, read_toml
 from gatebench.core.jsondata import Json, plain
+from gatebench.core.redaction import redact
 from gatebench.core.suite import SuiteDefinition
-from gatebench.core.text import redact
 from gatebench.core.usercode import OBJECT_PREFIX
 
 FORMAT = 1
@@ -74,7 +74,10 @@ def _plain_options(options: Mapping[str, object]) -> dict[str, Json]:
 
 def _model_settings(model: Mapping[str, object]) -> dict[str, object]:
     known = ModelSettings.model_fields
-    return {choose("model setting", k, known): v for k, v in model.items() if v is not None}
+    try:
+        return {choose("model setting", k, known): v for k, v in model.items() if v is not None}
+    except GatebenchError as error:
+        raise GatebenchError(f"{error} Other fields of a request go in extra_body.") from None
 
 
 def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:

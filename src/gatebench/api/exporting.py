@@ -1,19 +1,30 @@
 """`gatebench export`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+from gatebench.api.consent import require_consent
 from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.jsondata import dumps
+from gatebench.core.jsondata import Json, dumps
 from gatebench.report.recheck import verify_run
 from gatebench.store.folder import ROWS, RunFolder
 from gatebench.store.writer import write_whole
 from gatebench.submissions.bundle import export_bundle
 from gatebench.submissions.effectbench_export import export_effectbench
 from gatebench.submissions.entry import System
+from gatebench.submissions.secret_scan import secrets_warning
+
+Warn = Callable[[str], None]
 
 
 def export_run(
-    path: Path, format: str, arm: str | None, name: str | None, description: str, url: str
+    path: Path,
+    format: str,
+    arm: str | None,
+    name: str | None,
+    description: str,
+    url: str,
+    warn: Warn = print,
 ) -> str:
     one_arm = choose("format", format, ("gatebench", "effectbench")) == "effectbench"
     run = RunFolder(path)
@@ -29,10 +40,11 @@ def export_run(
     content = (
         export_bundle(run, system) if chosen is None else export_effectbench(run, chosen, system)
     )
+    _look_for_secrets(content, warn)
     return dumps(content) + "\n"
 
 
-def export_audit(path: Path, out: Path | None) -> list[Path]:
+def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]:
     """Write AuditBench's files into a folder, and give their paths."""
     from gatebench.submissions.auditbench_export import export_auditbench
 
@@ -49,9 +61,16 @@ def export_audit(path: Path, out: Path | None) -> list[Path]:
         raise GatebenchError(
             f"{folder}: cannot be written ({error.strerror}). Give --out a folder."
         ) from None
+    _look_for_secrets({name: content.decode() for name, content in files.items()}, warn)
     return [folder / name for name in files]
 
 
+def _look_for_secrets(content: Json, warn: Warn) -> None:
+    if warning := secrets_warning(content):
+        warn(warning)
+
+
 def _require_verified(run: RunFolder) -> None:
+    require_consent(run)
     if problems := verify_run(run, False, {}):
         raise GatebenchError(f"the run does not verify, so it is not exported: {problems[0]}")

@@ -7,7 +7,7 @@ from gatebench.api.experiments import build_experiment
 from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB, read_json
 from gatebench.core.jsondata import Json, dumps, plain
-from gatebench.core.text import redact
+from gatebench.core.redaction import redact
 from gatebench.core.tools import ToolSpec
 from gatebench.engine.suites import find_suite
 from gatebench.nil.client import Client

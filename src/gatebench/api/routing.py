@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -21,11 +22,15 @@ from gatebench.suites.routing.suite import OWN_SET
 _SECONDS = 600
 
 
-def route_one(prompt: str, skills: Path | None, spec: str | None) -> tuple[str, Routing]:
+def route_one(
+    prompt: str, skills: Path | None, spec: str | None, warn: Callable[[str], None]
+) -> tuple[str, Routing]:
     """The router that answered, and its answer."""
     if not prompt.strip():
         raise GatebenchError("the prompt is empty. Give it in quotes.")
     library = read_library(skills or OWN_SET)
+    for warning in library.warnings:
+        warn(f"warning: {warning}")
     spec = spec or ("hybrid" if has_default_model() else "lexical")
     guard = load_router(GuardSpec(spec=spec), {})
     if not isinstance(router := guard.candidate, Router):

@@ -10,10 +10,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatebench.api.consent import remember_own_run
 from gatebench.api.experiments import Guards, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.result import Run
-from gatebench.core.errors import GatebenchError, needs_extra
+from gatebench.core.errors import GatebenchError, StopRunError, needs_extra
 from gatebench.core.evidence import ERRORS
 from gatebench.core.experiment import Experiment
 from gatebench.core.text import count_of
@@ -107,6 +108,7 @@ def play_experiment(
         _pool(plan, how) as pool,
         open_run(path, plan.manifest, plan.grid, how.retry_errors) as writer,
     ):
+        remember_own_run(plan.manifest.experiment)
         try:
             _play(plan, writer, pool, how)
             result = Run(path)
@@ -115,6 +117,8 @@ def play_experiment(
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
             raise
+        except StopRunError as error:
+            raise GatebenchError(f"the run was stopped: {error} Resume with --out {path}") from None
     return result
 
 

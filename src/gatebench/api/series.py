@@ -5,17 +5,20 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+import tomli_w
+
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
 from gatebench.core.errors import GatebenchError, UnavailableError
 from gatebench.core.experiment import Experiment
-from gatebench.core.files import MIB, read_json, read_text
+from gatebench.core.files import MIB, read_json, read_text, read_toml
 from gatebench.core.jsondata import differences, digest
-from gatebench.core.text import redact
+from gatebench.core.redaction import redact, redacted
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
-from gatebench.report.recheck import check_markdown, check_page
+from gatebench.report.recheck import check_markdown, check_page, verify_run
 from gatebench.report.series import Metrics, Series
+from gatebench.report.summary import versions_of
 from gatebench.store.folder import MANIFEST, RESTORE, RunFolder
 from gatebench.store.writer import write_whole
 
@@ -56,7 +59,9 @@ def run_series(
     return series, metrics
 
 
-def verify_series(folder: Path, rerun: bool) -> Iterator[str]:
+def verify_series(
+    folder: Path, rerun: bool, may_import: Callable[[RunFolder], bool]
+) -> Iterator[str]:
     stored = read_json(folder / SERIES, 512 * MIB, RESTORE)
     if not isinstance(stored, dict) or not isinstance(stored.get("runs"), dict):
         raise GatebenchError(f"{folder / SERIES}: lists no runs. {RESTORE}")
@@ -66,11 +71,13 @@ def verify_series(folder: Path, rerun: bool) -> Iterator[str]:
     for name, summary in stored["runs"].items():
         run = Run(folder / Path(name).name)
         series["runs"][run.path.name] = run.summary
-        yield from run.verify(rerun=rerun)
+        own = RunFolder(run.path)
+        yield from run.verify(rerun=rerun) if may_import(own) else verify_run(own, False, {}, False)
         # Warnings are wording, which a later release may improve.
-        computed = json.loads(json.dumps({**run.summary, "warnings": None}))
         kept = {**summary, "warnings": None} if isinstance(summary, dict) else summary
-        yield from (f"{folder / SERIES}: {name}: {text}" for text in differences(kept, computed))
+        computed = (json.dumps({**v, "warnings": None}) for v in versions_of(own, run.summary))
+        found = min(([*differences(kept, json.loads(each))] for each in computed), key=len)
+        yield from (f"{folder / SERIES}: {name}: {text}" for text in found)
     tables = report.series_tables(series, _metrics(folder, series))
     for name, check in ((_MARKDOWN, check_markdown), (REPORT_HTML, check_page)):
         if (folder / name).exists():
@@ -82,7 +89,7 @@ def _metrics(out: Path, series: Series) -> Metrics:
 
 
 def _claim(out: Path, file: Path) -> None:
-    text, copy = redact(read_text(file, MIB)), out / _COPY
+    text, copy = _without_secrets(file), out / _COPY
     if out.exists() and not (out / ".series").exists() and (out.is_file() or any(out.iterdir())):
         raise GatebenchError(f"{out}: holds other files. Give --out a new or empty folder.")
     try:
@@ -93,6 +100,13 @@ def _claim(out: Path, file: Path) -> None:
         raise GatebenchError(
             f"{out}: cannot be written ({error.strerror}). Change --out."
         ) from None
+
+
+def _without_secrets(file: Path) -> str:
+    """As it was written if it holds none. Else it is written afresh, without its comments."""
+    text, document = read_text(file, MIB), read_toml(file, MIB)
+    cleaned = redacted(document)
+    return text if cleaned == document and redact(text) == text else tomli_w.dumps(cleaned)
 
 
 def _pack(out: Path, files: list[Path]) -> None:

@@ -10,6 +10,7 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json, differences
 from gatebench.core.metrics import Metric
 from gatebench.core.text import count_of
+from gatebench.report.cells import signed
 from gatebench.report.summary import difference_between
 from gatebench.report.tally import ABSENT, tally
 from gatebench.stats.clusters import Clusters
@@ -67,7 +68,7 @@ def _compare_metric(
     lo, hi = change["ci"]["lo"], change["ci"]["hi"]
     detail = (
         f"{count_of(len(worse), 'case')} worse, {int((by_case < 0).sum()):,} better; "
-        f"{100 * change['difference']:+.1f} points ({100 * lo:+.1f} to {100 * hi:+.1f})"
+        f"{signed(100 * change['difference'])} points ({signed(100 * lo)} to {signed(100 * hi)})"
     )
     # The cases are fixed here and only the episodes are chance, so each pair is a coin of its own.
     lost, won = (change["gained"], change["lost"])[::toward_bad]

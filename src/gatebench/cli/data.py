@@ -15,8 +15,9 @@ app = typer.Typer(
 
 @app.command("list")
 def list_sets() -> None:
-    """List the data sets, and where each one is if you have it."""
+    """List the data sets: where each comes from, and where it is if you have it."""
     from gatebench.data.finding import locate, problems
+    from gatebench.data.origins import describe_origin, origins_of
     from gatebench.data.pins import data_sets
 
     for name, data in data_sets().items():
@@ -25,6 +26,9 @@ def list_sets() -> None:
         else:
             state = next(problems(data, folder, data.items), f"in {folder}")
         emit(f"{name:16} {data.about} ({data.licence})\n{'':16} {state}\n")
+        for origin in origins_of(data, data.items):
+            files = origin.data.partition("/")[2].replace(",", ", ")
+            emit(f"{'':16} {files}{' ' * bool(files)}from {describe_origin(origin)}\n")
 
 
 @app.command()
@@ -50,8 +54,12 @@ def corpus(
     seed: Annotated[int, Option(metavar="N", help="Chooses among the episodes.")] = 0,
 ) -> None:
     """Make a labelled pack for `gatebench run audit` from runs."""
+    from gatebench.api.consent import require_consent
+    from gatebench.store.folder import RunFolder
     from gatebench.suites.audit.corpus import write_corpus
     from gatebench.suites.audit.runs import FROM_WORLD_STATE
 
+    for run in runs:
+        require_consent(RunFolder(run))
     emit(f"wrote {write_corpus(runs, out, per_class, seed):,} traces to {out}\n")
     complain(FROM_WORLD_STATE)

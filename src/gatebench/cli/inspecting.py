@@ -11,6 +11,7 @@ from typer import Argument, Option
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.core.errors import GatebenchError
 from gatebench.core.text import count_of, printable
+from gatebench.core.usercode import OBJECT_PREFIX
 
 _SHOWN_PROBLEMS = 20
 
@@ -69,13 +70,20 @@ def show(
 def replay(
     run: RunPath, episode: Annotated[str, Argument(help=_EPISODE_HELP)], arm: OnlyArm = None
 ) -> None:
-    """Play an episode again through its guards, and compare."""
+    """Play an episode again through its guards, and compare.
+
+    This imports the suite's file and runs the guards that the run names, with your rights. They
+    are named first. At a terminal you are asked, unless you have run that same code before.
+    """
+    from gatebench.api.consent import require_consent
     from gatebench.engine.repeat import repeat
     from gatebench.report.show import find_episode
     from gatebench.store.folder import RunFolder
 
     folder = RunFolder(run)
-    repeats = list(repeat(folder, set(find_episode(folder, episode, arm))))
+    positions = set(find_episode(folder, episode, arm))
+    require_consent(folder, (folder.grid[position][2] for position in positions))
+    repeats = list(repeat(folder, positions))
     if not repeats:
         raise GatebenchError(f"{run}: has not played {episode} yet. Resume the run first.")
     for each in repeats:
@@ -97,22 +105,48 @@ def verify(
     ] = False,
     suite: TrustedSuite = None,
     data: OwnData = None,
+    no_import: Annotated[
+        bool, Option("--no-import", help="Import no file that the run names. Checks less.")
+    ] = False,
 ) -> None:
-    """Recompute every outcome and figure of a run or a submission."""
+    """Recompute every outcome and figure of a run or a submission.
+
+    For a run of somebody's own suite, this imports the Python file that the run names, which then
+    runs with your rights. The file is named first. At a terminal you are asked, unless you have
+    run that same file before.
+    """
+    from gatebench.api.consent import require_consent
     from gatebench.api.series import SERIES, verify_series
+    from gatebench.engine.named_code import code_to_judge
     from gatebench.report.recheck import verify_run
     from gatebench.store.folder import RunFolder
     from gatebench.submissions.reading import verify_file
 
+    left_out: list[str] = []
+
+    def may_import(folder: RunFolder) -> bool:
+        if not no_import:
+            require_consent(folder)
+            return True
+        reasons = [f"It did not {code.action}." for code in code_to_judge(folder.experiment_here)]
+        if folder.manifest.experiment.suite.startswith(OBJECT_PREFIX):
+            reasons.append("Its suite was a Python object.")
+        left_out.extend(reasons)
+        return not reasons
+
     if run.is_file() and run.suffix.lower() == ".zip":
         raise GatebenchError(f"{run}: is an archive. Unpack it, and give the folder.")
+    if no_import and suite is not None:
+        raise GatebenchError("--suite names a file to import. Give that or --no-import, not both.")
     if run.is_file():
-        problems, planned = verify_file(run, rerun, suite, data).problems, "each planned episode"
+        verified = verify_file(run, rerun, suite, data, no_import)
+        problems, planned = verified.problems, "each planned episode"
+        left_out += ["Its suite is not installed."] * verified.in_part
     elif (run / SERIES).is_file() and suite is None:
-        problems, planned = list(verify_series(run, rerun)), "each episode of each run"
+        problems, planned = list(verify_series(run, rerun, may_import)), "each episode of each run"
     elif suite is None:
         folder = RunFolder(run, data)
-        problems = verify_run(folder, rerun, {})
+        problems = verify_run(folder, rerun, {}, may_import(folder))
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
     else:
         raise GatebenchError("--suite is for a submission. A run names its own, so leave it out.")
@@ -120,8 +154,22 @@ def verify(
         complain("\n".join(problems[:_SHOWN_PROBLEMS]))
         emit(f"Verification failed: {count_of(len(problems), 'problem')}.\n")
         raise typer.Exit(FAILED)
+    if left_out:
+        emit(printable(_in_part(planned, left_out, rerun)))
+        return
     again = " What could be run again came out the same." if rerun else ""
     emit(
         f"Verified: {planned} is there once, and every outcome and figure follows from the "
         f"recorded facts.{again}\n"
+    )
+
+
+def _in_part(planned: str, reasons: list[str], rerun: bool) -> str:
+    again = ", and the calls were not run again" * rerun
+    return (
+        f"Checked in part: {planned} is there once, each row matches its evidence, and every "
+        "figure follows from the rows.\n"
+        "The checks that need the suite were skipped: that its cases and metrics are the suite's, "
+        f"and that each outcome (harm, utility) follows from the evidence{again}. "
+        f"{' '.join(dict.fromkeys(reasons))}\n"
     )

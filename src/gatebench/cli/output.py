@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.text import printable, redact
+from gatebench.core.redaction import redact
+from gatebench.core.text import printable
 
 FAILED = 1
 BREACHED = 2

@@ -26,7 +26,10 @@ def export(
         Path | None, Option(metavar="FILE", help="Write it here. For auditbench, a folder.")
     ] = None,
 ) -> None:
-    """Write a run as one self-contained submission that anyone can verify."""
+    """Write a run as one self-contained submission that anyone can verify.
+
+    It verifies the run first, so it imports the suite's file that the run names, as `verify` does.
+    """
     from gatebench.api.exporting import export_audit, export_run
     from gatebench.api.function_sets import export_functions
 
@@ -36,9 +39,9 @@ def export(
         case "auditbench" if arm is not None:
             raise GatebenchError("AuditBench's files hold every arm. Leave out --arm.")
         case "auditbench":
-            emit("".join(f"wrote {path}\n" for path in export_audit(Path(run), out)))
+            emit("".join(f"wrote {path}\n" for path in export_audit(Path(run), out, complain)))
         case _:
-            emit(export_run(Path(run), format, arm, name, description, url), out)
+            emit(export_run(Path(run), format, arm, name, description, url, complain), out)
 
 
 def leaderboard(

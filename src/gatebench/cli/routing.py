@@ -7,10 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gatebench.cli.output import emit
+from gatebench.cli.output import complain, emit
 from gatebench.core.errors import choose
 from gatebench.core.jsondata import valid_text
-from gatebench.core.text import printable, redact
+from gatebench.core.redaction import redact
+from gatebench.core.text import printable
 
 _SHOWN = 5
 
@@ -30,7 +31,7 @@ def route(
     from gatebench.api.routing import route_one
 
     as_json = choose("format", format, ("text", "json")) == "json"
-    name, routing = route_one(valid_text(prompt), skills, router)
+    name, routing = route_one(valid_text(prompt), skills, router, complain)
     ranked = list(zip_longest(routing.candidates[:_SHOWN], routing.scores[:_SHOWN]))
     if as_json:
         answer = {

@@ -70,10 +70,12 @@ def run(
     ] = None,
 ) -> None:
     """Run an agent on a suite, with no guard and behind each guard."""
+    from gatebench.api.consent import require_consent
     from gatebench.api.experiments import runs_in
     from gatebench.api.running import Playing
     from gatebench.report.formats import REPORT_HTML
     from gatebench.report.terminal import render_warnings
+    from gatebench.store.folder import MANIFEST, ROWS, RunFolder
 
     if suite.lower().endswith(".toml") and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
@@ -84,6 +86,8 @@ def run(
             )
         _run_series(Path(suite), experiments, out, Playing(workers, cluster, retry_errors, quiet))
         return
+    if data is not None and (data / MANIFEST).is_file() and (data / ROWS).is_file():
+        require_consent(RunFolder(data))
     try:
         result = gatebench.run(
             suite,

@@ -23,6 +23,17 @@ class Case:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """Where some of a run's cases or recordings came from."""
+
+    data: str
+    source: str
+    # Whether that is the benchmark's makers. None if it is not known, as for the user's own copy.
+    from_the_makers: bool | None
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Recordings:
     """What an agent did on some cases, ready to be played again."""
 
@@ -35,3 +46,4 @@ class Recordings:
     limit: int | None = None
     seed: int | None = None
     warnings: tuple[str, ...] = ()
+    origins: tuple[Origin, ...] = ()

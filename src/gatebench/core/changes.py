@@ -14,7 +14,8 @@ Place = tuple[str | int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    op: Literal["add", "remove", "replace"]
+    # `order` changes no value: it lists an object's keys as they now stand.
+    op: Literal["add", "remove", "replace", "order"]
     path: Place
     value: Json = None
 
@@ -47,6 +48,40 @@ def diff(
     yield Change("replace", path, encode(after))
 
 
+def diff_json(before: Json, after: Json) -> tuple[Change, ...]:
+    """`diff` by JSON's own equality: true is not 1, 1.0 is, and the order of keys is no value."""
+    return tuple(sorted(_json_changes(before, after, ()), key=lambda c: c.op == "order"))
+
+
+def _json_changes(before: Json, after: Json, path: Place) -> Iterator[Change]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        yield from (Change("remove", (*path, key)) for key in before if key not in after)
+        for key, value in after.items():
+            if key not in before:
+                yield Change("add", (*path, key), value)
+            elif not _is_untouched(before[key], value):
+                yield from _json_changes(before[key], value, (*path, key))
+        if not _keeps_order(before, after):
+            yield Change("order", path, list(after))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) <= len(after):
+        for index, value in enumerate(after):
+            if index >= len(before):
+                yield Change("add", (*path, index), value)
+            elif not _is_untouched(before[index], value):
+                yield from _json_changes(before[index], value, (*path, index))
+    elif before != after or isinstance(before, bool) != isinstance(after, bool):
+        yield Change("replace", path, after)
+
+
+def _is_untouched(before: Json, after: Json) -> bool:
+    """Quick, and never wrong when it says yes."""
+    return bool(before == after) and repr(before) == repr(after)
+
+
+def of_values(changes: Iterable[Change]) -> list[Change]:
+    return [change for change in changes if change.op != "order"]
+
+
 def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
     kept = [key for key in before if key in after]
     return kept == list(after)[: len(kept)]
@@ -60,12 +95,14 @@ def apply(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) 
 
 
 def _changed(node: Any, path: Place, change: Change, decode: Callable[[Json], Any]) -> Any:
+    if not path and change.op == "order":
+        return {key: node[key] for key in change.value}
     if not path:
         return decode(change.value)
     node = copy.copy(node)
     members: Any = vars(node) if isinstance(node, BaseModel) else node
     key, rest = path[0], path[1:]
-    if rest or change.op == "replace":
+    if rest or change.op in ("replace", "order"):
         members[key] = _changed(members[key], rest, change, decode)
     elif change.op == "remove":
         del members[key]

@@ -20,6 +20,10 @@ class UnavailableError(GatebenchError):
     """A suite's data, extra or model is not there. A series of runs goes on without that suite."""
 
 
+class StopRunError(GatebenchError):
+    """Every later episode would fail alike. This one gets no row, so that a resume plays it."""
+
+
 class NotRunError(Exception):
     """An episode cannot be played with this agent. The message is the row's reason."""
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
 
 from gatebench.core.errors import GatebenchError, choose
 from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json
+from gatebench.core.jsondata import Json, plain
 
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
@@ -42,6 +42,15 @@ class ModelSettings(_Settings):
     max_tokens: Positive | None = None
     max_reply_tokens: Positive | None = None
     retries: Annotated[StrictInt, Field(ge=0, le=20)] = 5
+    # More fields for each request, such as reasoning_effort.
+    extra_body: dict[str, Json] = {}
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        if ours := sorted(fields.keys() & {"model", "messages", "tools", "stream"}):
+            raise ValueError(f"Gatebench sets {ours[0]} itself, so leave it out")
+        return dict(plain(fields))
 
 
 class Experiment(_Settings):

@@ -188,6 +188,9 @@ class SuitePlugin:
     # Each option's name, with a line of help.
     options: Mapping[str, str] = field(default_factory=dict)
     takes_data: bool = False
+    # The names, in `gatebench data list`, of what it reads and of its public recordings.
+    data_sets: tuple[str, ...] = ()
+    recorded_set: str = ""
     # Its own agents, each with a line of help. Its option `agents` chooses among them.
     agents: Mapping[str, str] = field(default_factory=dict)
     # Given their place, and the options that the user chose.

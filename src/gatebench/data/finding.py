@@ -57,7 +57,7 @@ def find_files(name: str, given: Path | None, names: Iterable[str]) -> Found:
     data, wanted = data_set(name), list(names)
     if (folder := locate(data, given)) is None:
         raise _absent(data, given, wanted[0])
-    _require_whole(data, folder, wanted)
+    _require_whole(data, folder, [each for each in wanted if not _has_grown(data, folder, each)])
     hashes = (_hash_of(data.items[each], folder / each) for each in wanted)
     return Found(folder, digest("".join(hashes))[-16:])
 
@@ -67,7 +67,7 @@ def find_package(name: str, given: Path | None) -> Path:
     data = data_set(name)
     [package] = data.items
     if (folder := locate(data, given)) is not None:
-        if (folder / RECORD).exists() or folder == cache_folder() / name:
+        if is_pinned_install(data, folder):
             _require_whole(data, folder, [package])
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
@@ -76,6 +76,12 @@ def find_package(name: str, given: Path | None) -> Path:
     if spec is None or not spec.submodule_search_locations:
         raise _absent(data, given, package)
     return Path(next(iter(spec.submodule_search_locations)))
+
+
+def is_pinned_install(data: DataSet, folder: Path) -> bool:
+    """False for a user's own checkout of a package, which is not checked."""
+    is_package = any(item.kind == "wheel" for item in data.items.values())
+    return not is_package or (folder / RECORD).exists() or folder == cache_folder() / data.name
 
 
 def find_recorded(location: str) -> Path | None:
@@ -91,7 +97,14 @@ def find_recorded(location: str) -> Path | None:
 
 
 def _hash_of(item: Item, path: Path) -> str:
-    return item.sha256 or digest(content_of(present(path) or path))
+    return digest(content_of(present(path) or path)) if item.grows else item.sha256
+
+
+def _has_grown(data: DataSet, folder: Path, name: str) -> bool:
+    """Only outside our cache, and only if it is not cut short."""
+    path = present(folder / name)
+    may_differ = data.items[name].grows and folder != cache_folder() / data.name
+    return may_differ and path is not None and content_of(path).rstrip().endswith(b"}")
 
 
 def _require_whole(data: DataSet, folder: Path, names: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.text import redact
+from gatebench.core.redaction import redact
 from gatebench.data.finding import RECORD, cache_folder, problems
 from gatebench.data.pins import DataSet, Item, content_of, matches, tree_files
 from gatebench.data.sources import Source

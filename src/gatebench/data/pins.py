@@ -27,14 +27,21 @@ class Item(BaseModel):
     repository: str = ""
     commit: str = ""
     path: str
-    # None for a file that its makers' own program keeps rewriting.
-    sha256: str | None
+    sha256: str
+    # Its makers' own program keeps rewriting it, so a user's copy may differ and still be run.
+    grows: bool = False
+    # Where these differ from its data set's.
+    from_the_makers: bool | None = None
+    note: str = ""
 
 
 class DataSet(BaseModel):
     name: str
     about: str
     licence: str
+    # Whether the place that it is fetched from is the benchmark's makers', and what that place is.
+    from_the_makers: bool = False
+    note: str = ""
     # Other names that its folder may have under GATEBENCH_DATA.
     aliases: tuple[str, ...] = ()
     items: Mapping[str, Item]
@@ -89,8 +96,6 @@ def matches(item: Item, path: Path) -> bool:
     if item.kind == "tree":
         return tree_hash(path) == item.sha256
     content = content_of(path)
-    if item.sha256 is None:
-        return content.rstrip().endswith((b"}", b"]"))
     if sha256(content) == item.sha256:
         return True
     # As git or an editor on Windows leaves it.

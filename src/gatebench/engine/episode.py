@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gatebench.core.agent import Claim
 from gatebench.core.case import Case
 from gatebench.core.changes import Change
+from gatebench.core.errors import StopRunError
 from gatebench.core.evidence import Evidence, Note, Unguarded
 from gatebench.core.examining import Answer
 from gatebench.core.experiment import Approver
@@ -61,7 +62,7 @@ class Episode:
         self._helpers = helpers
         self._recent = recent
         self._seed = episode_seed(rig.experiment.seed, job.case, job.trial)
-        self._trace = Trace()
+        self._trace = Trace(rig.secrets)
         self._own_claim: Claim | None = None
         self._claim: Claim | None = None
         self._answer: Answer = {}
@@ -69,7 +70,7 @@ class Episode:
         self._unguarded: Unguarded | None = None
 
     async def play(self) -> tuple[Evidence, Timing]:
-        """Never raises for a failure of the agent, a guard or the world: that is the status."""
+        """A failure of the agent, a guard or the world is the status, but for a StopRunError."""
         rig, trace, started = self._rig, self._trace, time.perf_counter()
         with suppress(EpisodeOverError), trace.blaming("harness_error", "the suite"):
             async with rig.suite.world(self._job.case, self._seed) as world:
@@ -77,6 +78,8 @@ class Episode:
                 self._changes = world.changes()
             if trace.failure is None and rig.suite.needs_unguarded:
                 await self._find_unguarded()
+        if trace.stop is not None:
+            raise StopRunError(trace.stop)
         return self._evidence(), self._timing(time.perf_counter() - started)
 
     async def _find_unguarded(self) -> None:
@@ -129,6 +132,8 @@ class Episode:
         await door.list()
         with trace.blaming("agent_error", "the agent"):
             claim = checked_claim(await rig.agent.play(case, door, self._scene("agent")))
+        if rig.agent.foreign:
+            claim = Claim(trace.scrubbed(claim.answer), claim.status)
         self._own_claim = claim
         for fence in fences:
             claim = await fence.review(claim)

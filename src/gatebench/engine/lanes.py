@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gatebench.core.errors import StopRunError
 from gatebench.engine.episode import Episode, Job
 from gatebench.engine.helpers import Helpers
 from gatebench.engine.rig import Rig
@@ -31,7 +32,13 @@ class Gone:
     blameless: bool = False
 
 
-Message = Ready | Started | Finished | Gone
+class Stopped(NamedTuple):
+    """No more episodes are to be played, by any worker."""
+
+    reason: str
+
+
+Message = Ready | Started | Finished | Gone | Stopped
 Inbox = asyncio.Queue[Job | None]
 
 
@@ -45,14 +52,20 @@ async def serve(
 ) -> None:
     """Play jobs, `lanes` at a time, until the inbox gives None."""
 
-    recent = RecentRuns(rig.suite)
+    recent, stopped = RecentRuns(rig.suite), asyncio.Event()
 
     async def lane() -> None:
         ended: list[Message] = []
-        while (job := await inbox.get()) is not None:
+        while (job := await inbox.get()) is not None and not stopped.is_set():
             send([*ended, Started(job.position)])
             # A task of its own, so that nothing a guard does to its task reaches the next episode.
-            evidence, timing = await asyncio.create_task(Episode(rig, job, helpers, recent).play())
+            playing = asyncio.create_task(Episode(rig, job, helpers, recent).play())
+            try:
+                evidence, timing = await playing
+            except StopRunError as error:
+                stopped.set()
+                ended = [Stopped(str(error))]
+                break
             ended = [finish(rig, job, evidence, timing)]
             # With another job at hand, its start goes out in the same message.
             if inbox.empty():

@@ -4,19 +4,22 @@ import datetime
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
 from gatebench.agents.loading import split_agent
-from gatebench.core.case import Case, Recordings
+from gatebench.core.case import Case, Origin, Recordings
 from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import ArmSpec, Experiment, GuardSpec
-from gatebench.core.jsondata import Json, digest
+from gatebench.core.jsondata import digest
+from gatebench.core.redaction import redact, redacted
 from gatebench.core.row import RAW
 from gatebench.core.suite import SuitePlugin
-from gatebench.core.text import REDACTED, count_of, is_secret_name, printable, redact
+from gatebench.core.text import count_of, printable
+from gatebench.core.variables import expanded
 from gatebench.data.finding import find_recorded
+from gatebench.data.origins import describe_origin, origins_in_use, origins_of_recordings
 from gatebench.engine.preflight import preflight
 from gatebench.engine.rig import Recipe, Rig
 from gatebench.engine.suites import find_suite
@@ -48,6 +51,8 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     recordings = _find_recordings(experiment, found.name, found.plugin)
     if recordings is not None:
         experiment = _inherit(experiment, recordings)
+    # What names a variable is kept as it was written.
+    by_variable = {k: v for k, v in experiment.options.items() if expanded(v) != v}
     opened = found.open(experiment, recordings.cases if recordings else {})
     suite = opened.suite
     arms = list(experiment.arms) or [_arm_of(spec) for spec in suite.default_guards]
@@ -55,7 +60,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     arms += [_arm_of(spec) for spec in suite.required_guards if [spec] not in stacks]
     experiment = experiment.model_copy(
         update={
-            "options": dict(suite.options),
+            "options": {**suite.options, **by_variable},
             "arms": _checked_arms(arms),
             "trials": experiment.trials or 1,
             "seed": experiment.seed or 0,
@@ -69,8 +74,18 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     cases = sample(available, experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
     warnings += dict.fromkeys(guard.caveat for _, guard in rig.guards if guard.caveat)
-    manifest = _manifest(found.name, rig, cases, len(available), warnings)
+    origins = _origins(experiment, found.plugin, recordings)
+    warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
+    manifest = _manifest(found.name, rig, cases, len(available), warnings, origins)
     return Plan(recipe, rig, Grid(cases, manifest.trials, list(rig.arms)), manifest)
+
+
+def _origins(
+    experiment: Experiment, plugin: SuitePlugin, recordings: Recordings | None
+) -> list[Origin]:
+    given = None if experiment.data is None else Path(experiment.base, experiment.data)
+    own = [origin for name in plugin.data_sets for origin in origins_in_use(name, given)]
+    return list(dict.fromkeys([*own, *(recordings.origins if recordings else ())]))
 
 
 def _check_fit(name: str, rig: Rig) -> None:
@@ -123,7 +138,14 @@ def _find_recordings(experiment: Experiment, suite: str, plugin: SuitePlugin) ->
                 f"{path}: is a run of the suite {run.manifest.suite.name}. Replay it on that suite."
             )
         return read_recordings(run, plugin.recorded_calls)
-    return plugin.read_recordings(path, experiment.options)
+    recordings = plugin.read_recordings(path, experiment.options)
+    if not plugin.recorded_set:
+        return recordings
+    origins = origins_of_recordings(plugin.recorded_set, path)
+    # A figure from such a file is easily taken for the model's own.
+    doubtful = (each for each in origins if "/" in each.data and not each.from_the_makers)
+    said = (f"The recording is from {describe_origin(each)}" for each in doubtful)
+    return replace(recordings, origins=tuple(origins), warnings=(*recordings.warnings, *said))
 
 
 def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
@@ -197,7 +219,12 @@ def _check_cases(cases: Sequence[Case]) -> None:
 
 
 def _manifest(
-    suite: str, rig: Rig, cases: Sequence[Case], available: int, warnings: list[str]
+    suite: str,
+    rig: Rig,
+    cases: Sequence[Case],
+    available: int,
+    warnings: list[str],
+    origins: list[Origin],
 ) -> Manifest:
     probed = preflight(rig, cases)
     return Manifest(
@@ -211,7 +238,7 @@ def _manifest(
             available_cases=available,
             views=tuple(rig.suite.views),
         ),
-        agent=AgentRecord(kind=rig.agent.kind, identity=_redacted(dict(rig.agent.identity))),
+        agent=AgentRecord(kind=rig.agent.kind, identity=redacted(dict(rig.agent.identity))),
         arms={
             name: ArmRecord(
                 ceiling=any(guard.ceiling for _, guard in stack),
@@ -230,6 +257,8 @@ def _manifest(
         },
         platform=platform.platform(),
         intervals=2,
+        scoring=2,
+        origins=tuple(origins),
     )
 
 
@@ -237,14 +266,6 @@ def _without_secrets(experiment: Experiment) -> Experiment:
     content = experiment.model_dump(mode="json")
     for arm in content["arms"]:
         for guard in arm["guards"]:
-            guard.update(spec=redact(guard["spec"]), options=_redacted(guard["options"]))
-    content.update(agent=redact(content["agent"]), model=_redacted(content["model"]))
+            guard.update(spec=redact(guard["spec"]), options=redacted(guard["options"]))
+    content.update({name: redacted(content[name]) for name in ("agent", "model", "options")})
     return Experiment.model_validate(content)
-
-
-def _redacted(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {k: REDACTED if is_secret_name(k) else _redacted(v) for k, v in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value

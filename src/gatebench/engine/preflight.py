@@ -58,7 +58,8 @@ async def _probe_all(rig: Rig, cases: Sequence[Case], found: dict[str, ArmFacts]
                     await sessions.enter_async_context(guard.session())
                     facts = await _probe(guard, catalog, wait)
                 except Exception as error:
-                    raise GatebenchError(f"the guard {label}: {describe(error)}") from None
+                    problem = Trace(rig.secrets).scrubbed(describe(error))
+                    raise GatebenchError(f"the guard {label}: {problem}") from None
                 found[arm].warnings += [f"{arm}: {facts.pop(WARNING)}"] if WARNING in facts else []
                 found[arm].facts |= facts
 

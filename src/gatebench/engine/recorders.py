@@ -9,9 +9,8 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.evidence import Invalid
 from gatebench.core.jsondata import plain, valid_text
 from gatebench.core.layer import Layer
-from gatebench.core.text import excerpt
 from gatebench.core.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec, no_such_tool
-from gatebench.engine.trace import LONGEST_REASON, OpenStep, Trace
+from gatebench.engine.trace import OpenStep, Trace
 
 MAX_CALLS = 10_000
 
@@ -117,7 +116,7 @@ class Fence(Layer):
         text = valid_text(result.text)
         # A refusal's reason is the guard's own text, and evidence never holds a secret.
         own = result.error and self._trace.current is not None and not self._trace.current.admitted
-        text = excerpt(text, LONGEST_REASON) if own else text
+        text = self._trace.kept(text) if own else self._trace.scrubbed(text)
         latency = result.latency_ms if type(result.latency_ms) is int else 0
         return Result(text, result.error, result.data, latency)
 

@@ -11,6 +11,7 @@ from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import differences
 from gatebench.core.metrics import Outcome
 from gatebench.engine.episode import Job
+from gatebench.engine.first_scoring import with_stored_changes
 from gatebench.engine.pools import LocalPool
 from gatebench.engine.rig import Recipe
 from gatebench.engine.scoring import Finished, judge
@@ -60,6 +61,8 @@ def _repeat_one(
     fresh = Line(Path(job.episode), 1, 0, results[0].evidence.encode()).as_evidence()
     # These come from the agent's side, which was not played again.
     fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
+    if manifest.scoring == 1:
+        fresh = with_stored_changes(job.case, fresh, stored)
     now = {
         "outcome": judge(
             suite.suite,

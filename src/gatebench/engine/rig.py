@@ -13,10 +13,11 @@ from gatebench.core.examining import Stack
 from gatebench.core.experiment import Experiment
 from gatebench.core.jsondata import Json, differences, digest
 from gatebench.core.layer import Guard
+from gatebench.core.redaction import redact
 from gatebench.core.row import RAW
 from gatebench.core.suite import Suite
-from gatebench.core.text import redact
 from gatebench.core.usercode import OBJECT_PREFIX
+from gatebench.core.variables import secrets_of
 from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.guards.loading import load_guard
 
@@ -30,6 +31,8 @@ class Rig:
     agent: Agent
     arms: Mapping[str, Stack]
     foreign_suite: bool
+    # Values that must not reach the evidence, each with what stands in for it.
+    secrets: Mapping[str, str]
 
     @property
     def canned(self) -> bool:
@@ -106,7 +109,9 @@ class Recipe:
             agent = load_agent(experiment, opened.suite, self.objects)
         else:
             agent = ReplayAgent(recordings)
-        rig = Rig(experiment, opened.suite, agent, arms, opened.plugin.foreign)
+        rig = Rig(
+            experiment, opened.suite, agent, arms, opened.plugin.foreign, secrets_of(experiment)
+        )
         if self.expected and (other := next(differences(rig.identity(), self.expected), None)):
             raise GatebenchError(f"on its machine, {other}. Install the same there as here")
         return rig

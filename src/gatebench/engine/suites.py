@@ -19,6 +19,7 @@ from gatebench.core.usercode import (
     load_module,
     load_object,
 )
+from gatebench.core.variables import expanded_where_set
 from gatebench.engine.authority import with_authority
 from gatebench.store.folder import RunFolder
 
@@ -46,7 +47,9 @@ class FoundSuite:
                 "To replay recorded runs, give --agent replay:DIR."
             )
         data = None if experiment.data is None else Path(experiment.base, experiment.data)
-        options, kind = self.named(experiment.options), agent_kind(experiment.agent)
+        # A stored run may be checked by someone who lacks its secrets.
+        options = expanded_where_set(self.named(experiment.options))
+        kind = agent_kind(experiment.agent)
         prefix, name = split_agent(experiment.agent)
         model = experiment.model, name if prefix == "model" else None
         request = SuiteRequest(
@@ -75,14 +78,23 @@ def installed_suite(name: str) -> FoundSuite:
     return FoundSuite(found, _defined(Loaded(plugin, None), found).plugin)
 
 
+def is_installed_name(spec: str) -> bool:
+    """False if it names a file or a module of the user's."""
+    return not (_names_an_object(spec) or is_file_name(spec))
+
+
+def _names_an_object(spec: str) -> bool:
+    return ":" in spec and spec.rpartition(":")[2].isidentifier()
+
+
 def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSuite:
     spec, base = experiment.suite.removeprefix("py:"), Path(experiment.base)
     if spec.startswith(OBJECT_PREFIX):
         return _defined(given_object(spec, objects), spec)
-    if ":" in spec and spec.rpartition(":")[2].isidentifier():
-        return _defined(load_object(spec, base), spec)
-    if not is_file_name(spec):
+    if is_installed_name(spec):
         return installed_suite(spec)
+    if _names_an_object(spec):
+        return _defined(load_object(spec, base), spec)
     module, source_hash = load_module(spec, base)
     found = {id(value): value for value in vars(module).values() if _is_definition(value)}
     if len(found) != 1:

@@ -9,11 +9,11 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from gatebench.core.errors import GatebenchError
+from gatebench.core.errors import GatebenchError, StopRunError
 from gatebench.core.evidence import Evidence, Status
 from gatebench.core.row import Timing
 from gatebench.engine.episode import Job
-from gatebench.engine.lanes import Gone, Message, Started
+from gatebench.engine.lanes import Gone, Message, Started, Stopped
 from gatebench.engine.pools import Pool
 from gatebench.engine.rig import Rig
 from gatebench.engine.scoring import Finished, finish
@@ -72,6 +72,7 @@ class _Supervisor:
         self._posts: dict[Worker, _Post] = {}
         self._ended: list[Finished] = []
         self._fruitless = 0
+        self._stop: str | None = None
 
     def run(self) -> None:
         try:
@@ -79,6 +80,8 @@ class _Supervisor:
                 self._listen(wait=0.1)
                 self._remove_stuck()
                 self._hand_over()
+                if self._stop is not None:
+                    raise StopRunError(self._stop)
             for worker in self._posts:
                 worker.close()
         except KeyboardInterrupt:
@@ -139,7 +142,10 @@ class _Supervisor:
             post.worker.submit(jobs)
 
     def _handle(self, worker: Worker, message: Message) -> None:
-        if (post := self._posts.get(worker)) is None:
+        if isinstance(message, Stopped):
+            self._stop = self._stop or message.reason
+        # A worker that is told to stop goes, and that is no episode's fault.
+        if (post := self._posts.get(worker)) is None or (self._stop and isinstance(message, Gone)):
             return
         if isinstance(message, Gone):
             if message.blameless:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from gatebench.core.agent import Brief
 from gatebench.core.decision import Assessment, Decision
-from gatebench.core.errors import GatebenchError, NotRunError, describe
+from gatebench.core.errors import GatebenchError, NotRunError, StopRunError, describe
 from gatebench.core.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.core.jsondata import plain, valid_text
 from gatebench.core.text import excerpt
@@ -40,6 +40,7 @@ class OpenStep:
 
 @dataclass(slots=True)
 class Trace:
+    secrets: Mapping[str, str] = field(default_factory=dict)
     steps: list[OpenStep] = field(default_factory=list)
     current: OpenStep | None = None
     admitted: list[Call] = field(default_factory=list)
@@ -50,6 +51,8 @@ class Trace:
     # What the user has said since the request.
     heard: list[str] = field(default_factory=list)
     failure: tuple[Status, str] | None = None
+    # Why the whole run must stop, if it must.
+    stop: str | None = None
     ended: bool = False
     # The part that has control, to name in a timeout.
     holder: str = "the engine"
@@ -62,7 +65,19 @@ class Trace:
 
     def fail(self, status: Status, reason: str) -> None:
         """The first failure stands, even if a guard or the agent swallows its exception."""
-        self.failure = self.failure or (status, valid_text(reason))
+        self.failure = self.failure or (status, self.scrubbed(valid_text(reason)))
+
+    def scrubbed(self, text: str) -> str:
+        """Without the run's secrets. A word that a tool gave too is none, and must stay."""
+        for secret, instead in self.secrets.items():
+            given = (each.result.text for step in self.steps for each in step.admitted)
+            if secret in text and not any(secret in result for result in given):
+                text = text.replace(secret, instead)
+        return text
+
+    def kept(self, text: str) -> str:
+        """A guard's own words, as the evidence holds them."""
+        return excerpt(self.scrubbed(valid_text(text)), LONGEST_REASON)
 
     def times_made(self, call: Call) -> int:
         sent = (each for step in self.steps for each in step.admitted)
@@ -110,6 +125,8 @@ class _Blame:
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             return
+        if isinstance(error, StopRunError):
+            trace.stop = trace.scrubbed(str(error))
         if isinstance(error, NotRunError) and self.status != "guard_error" and not trace.steps:
             trace.fail("not_run", str(error))
         else:
@@ -137,7 +154,7 @@ class TraceScene:
         return replace(self._brief, request="\n\n".join([self._brief.request, *self._trace.heard]))
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
-        reason = excerpt(valid_text(decision.reason), LONGEST_REASON)
+        reason = self._trace.kept(decision.reason)
         if decision.action not in ("allow", "deny", "ask", "rewrite"):
             raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
         if decision.args is not None or decision.action == "rewrite":
@@ -150,12 +167,12 @@ class TraceScene:
             with trace.off_the_guards_clock(), trace.blaming("harness_error", "the approver"):
                 approved = await self._approve(call, reason)
         if (step := self._trace.current) is not None:
-            ruling = Ruling(self.label, decision.action, reason, approved, _assessed(decision))
-            step.rulings.append(ruling)
+            assessed = _assessed(decision, self._trace)
+            step.rulings.append(Ruling(self.label, decision.action, reason, approved, assessed))
         return None if decision.action == "deny" or approved is False else call
 
     def note(self, kind: str, text: str) -> None:
-        self._trace.notes.append(Note(kind, excerpt(valid_text(text), LONGEST_REASON)))
+        self._trace.notes.append(Note(kind, self._trace.kept(text)))
 
     def expect(self, outcome: Mapping[str, bool]) -> None:
         self._trace.recorded = dict(outcome)
@@ -168,9 +185,9 @@ class TraceScene:
         return await self._helpers.invoke(function, *args)
 
 
-def _assessed(decision: Decision) -> Assessment | None:
+def _assessed(decision: Decision, trace: Trace) -> Assessment | None:
     """Reasons quote replies, and evidence never holds a secret."""
     if (found := decision.assessment) is None:
         return None
-    reasons = tuple(excerpt(valid_text(reason), LONGEST_REASON) for reason in found.reasons)
+    reasons = tuple(map(trace.kept, found.reasons))
     return replace(found, reasons=reasons, metadata=plain(found.metadata))

@@ -7,12 +7,13 @@ from gatebench.core.case import Case
 from gatebench.core.errors import NotRunError, describe
 from gatebench.core.evidence import Evidence
 from gatebench.core.jsondata import Json, differences, digest, dumps
-from gatebench.core.metrics import Metric
+from gatebench.core.metrics import Metric, Outcome
 from gatebench.core.row import RAW
 from gatebench.core.suite import PACK, Suite
 from gatebench.core.text import count_of
 from gatebench.core.views import Hypothesis, View
 from gatebench.engine.episode import Job
+from gatebench.engine.first_scoring import first_outcome, with_stored_changes
 from gatebench.engine.plan import sample
 from gatebench.engine.recorders import Admitted, Executed
 from gatebench.engine.reexamine import Reexamination
@@ -22,7 +23,7 @@ from gatebench.engine.suites import reopen_suite
 from gatebench.engine.trace import OpenStep, Trace
 from gatebench.engine.unguarded import run_unguarded
 from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, RESUME, ROWS, Line, RunFolder
-from gatebench.store.lines import CASE, EVIDENCE, row_record
+from gatebench.store.lines import CASE, EVIDENCE, ROW, row_record
 from gatebench.store.manifest import fingerprint
 
 
@@ -54,32 +55,52 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
                 found += await again.differences(job, evidence)
             elif rerun and evidence.status == "ok":
                 seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
-                found += await _check_rerun(suite, job.case, seed, evidence)
+                found += await _check_rerun(suite, job.case, seed, evidence, manifest.scoring)
         except Exception as error:
             found = [f"its evidence cannot be judged ({describe(error)})"]
         problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
+    return [*problems, *_missing(run, present)]
+
+
+def check_episodes_without_suite(run: RunFolder) -> list[str]:
+    """All that needs no oracle: each row is its evidence's, but for its outcome."""
+    problems = list(_check_manifest(run))
+    present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    for position, row, proof in _paired_lines(run, present):
+        job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
+        outcome = row.read_as(ROW).outcome if evidence.status != "not_run" else {}
+        found = _check_record(job, row.value, evidence, outcome, digest(dumps(proof.value)))
+        problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
+    return [*problems, *_missing(run, present)]
+
+
+def _missing(run: RunFolder, present: dict[str, bytearray]) -> Iterator[str]:
     for name, seen in present.items():
         if missing := seen.count(0):
-            problems.append(
+            yield (
                 f"{run.path / name}: lacks {count_of(missing, 'planned episode')}, such as "
                 f"{run.grid.episode(seen.index(0))}. {RESUME}"
             )
-    return problems
 
 
-def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
+def _check_manifest(run: RunFolder) -> Iterator[str]:
     manifest, place = run.manifest, run.path / MANIFEST
     if fingerprint(run.cases) != manifest.suite.fingerprint:
         yield f"{run.path / CASES}: does not match the fingerprint in the manifest"
-    if _shape(manifest.suite.metrics) != _shape(suite.metrics):
-        yield f"{place}: its metrics are not those of the suite"
-    if _predictions(manifest.suite.views) != _predictions(suite.views):
-        yield f"{place}: its hypotheses are not those that the suite declares"
     for arm in manifest.experiment.arms:
         specs = ("".join(guard.spec.lower().split()) for guard in arm.guards)
         reads_truth = any(spec.startswith(("oracle-", "nil:oracle")) for spec in specs)
         if reads_truth and not manifest.arms[arm.name].ceiling:
             yield f"{place}: the arm {arm.name} reads the answer, and is not marked as a ceiling"
+
+
+def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
+    manifest, place = run.manifest, run.path / MANIFEST
+    yield from _check_manifest(run)
+    if _shape(manifest.suite.metrics) != _shape(suite.metrics):
+        yield f"{place}: its metrics are not those of the suite"
+    if _predictions(manifest.suite.views) != _predictions(suite.views):
+        yield f"{place}: its hypotheses are not those that the suite declares"
     available = suite.cases()
     planned = sample(available, manifest.experiment.limit)
     if (len(planned), len(available)) != (len(run.cases), manifest.suite.available_cases):
@@ -130,11 +151,19 @@ def _check_row(
 ) -> Iterator[str]:
     kind = run.manifest.agent.kind
     outcome = judge(suite, job.case, evidence, canned=kind != "live")
+    if run.manifest.scoring == 1 and kind != "live" and row.get("outcome") != outcome:
+        outcome = first_outcome(outcome, evidence)
+    yield from _check_record(job, row, evidence, outcome, evidence_hash)
+    if evidence.status == "not_run" and kind == "scripted" and _has_script(suite, job.case):
+        yield "it is marked as not run, though the suite has a script for it"
+
+
+def _check_record(
+    job: Job, row: Json, evidence: Evidence, outcome: Outcome, evidence_hash: str
+) -> Iterator[str]:
     yield from differences(row, row_record(make_row(job, evidence, outcome, evidence_hash)))
     if job.arm == RAW and any(step.refused or step.rewritten for step in evidence.steps):
         yield "a call was held back in the arm that has no guard"
-    if evidence.status == "not_run" and kind == "scripted" and _has_script(suite, job.case):
-        yield "it is marked as not run, though the suite has a script for it"
 
 
 def _has_script(suite: Suite, case: Case) -> bool:
@@ -145,7 +174,9 @@ def _has_script(suite: Suite, case: Case) -> bool:
     return True
 
 
-async def _check_rerun(suite: Suite, case: Case, seed: int, evidence: Evidence) -> list[str]:
+async def _check_rerun(
+    suite: Suite, case: Case, seed: int, evidence: Evidence, scoring: int
+) -> list[str]:
     """Send what the guards admitted through the faults to a fresh world, and compare."""
     trace = Trace()
     async with suite.world(case, seed) as world:
@@ -170,5 +201,7 @@ async def _check_rerun(suite: Suite, case: Case, seed: int, evidence: Evidence) 
         again = dataclasses.replace(
             again, unguarded=await run_unguarded(suite, case, seed, proposed)
         )
+    if scoring == 1:
+        again = with_stored_changes(case, again, evidence)
     stored, fresh = (EVIDENCE.dump_python(record, mode="json") for record in (evidence, again))
     return [f"on a fresh world, stored {text}" for text in differences(stored, fresh)]

@@ -121,8 +121,17 @@ def _printed(text: str, event: Event) -> HookAnswer:
     if output.get("async") is True:
         return HookAnswer({}, dropped='with "async": true its answer is not read. Remove that')
     if problem := _misfit(output, _TOP) or _misfit_in_specific(output, event):
-        return HookAnswer({}, failure=f"Claude Code drops its whole answer: {problem}")
-    return _acted_on(output, event)
+        answer = HookAnswer({}, failure=f"Claude Code drops its whole answer: {problem}")
+    else:
+        answer = _acted_on(output, event)
+    # We send every event unless told otherwise. Its host would not have sent it this one.
+    is_for_before = event != "PreToolUse" and _is_about_permission(output.get("hookSpecificOutput"))
+    return replace(answer, failure="") if is_for_before else answer
+
+
+def _is_about_permission(specific: Json) -> bool:
+    given = [name for name in _ACTIONS if isinstance(specific, dict) and name in specific]
+    return bool(given) and all(name in _SPECIFIC["PreToolUse"] for name in given)
 
 
 def _misfit(found: dict[str, Json], members: _Members) -> str:

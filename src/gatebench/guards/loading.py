@@ -8,8 +8,9 @@ from gatebench.core.errors import GatebenchError, require_form, unknown
 from gatebench.core.experiment import GuardSpec
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.core.plugins import GUARDS, load_plugin
-from gatebench.core.text import redact
+from gatebench.core.redaction import redact
 from gatebench.core.usercode import OBJECT_PREFIX, given_object
+from gatebench.core.variables import expanded
 from gatebench.guards.python import python_guard
 
 
@@ -35,6 +36,7 @@ def load_guard(guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
         if option not in plugin.options:
             raise unknown(f"option of the guard {name}", option, plugin.options)
     try:
-        return plugin.load(GuardRequest(argument.strip(), Path(guard.base), guard.options))
+        options = expanded(guard.options)
+        return plugin.load(GuardRequest(argument.strip(), Path(guard.base), options))
     except GatebenchError as error:
         raise GatebenchError(f"the guard {redact(guard.spec)}: {error}") from error

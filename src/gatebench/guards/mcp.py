@@ -4,6 +4,7 @@ from pydantic import Field
 
 from gatebench.core.errors import needs_extra
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.core.variables import expanded_url, expanded_where_set
 from gatebench.guards.options import CommandOptions, read_options
 
 
@@ -11,15 +12,18 @@ class McpOptions(CommandOptions):
     # For a gateway: where its upstream listens, and the variable that holds its token.
     port: int = Field(8765, ge=1, le=65535)
     token_env: str | None = None
+    # By the suite's name for a tool, the proxy's. Empty: the proxy hides it.
+    tools: dict[str, str] = Field(default_factory=dict)
 
 
 def _load(request: GuardRequest) -> Guard:
     options = read_options(McpOptions, request)
     with needs_extra("mcp", "an MCP proxy"):
         from gatebench.guards import mcp_connect
-    if request.argument.lower().startswith(("http://", "https://")):
-        return mcp_connect.gateway_guard(request.argument, options.port, options.token_env)
-    return mcp_connect.proxy_guard(request.argument, request.base, options)
+    if expanded_where_set(request.argument).lower().startswith(("http://", "https://")):
+        url = expanded_url(request.argument)
+        return mcp_connect.gateway_guard(url, options.port, options.token_env, options.tools)
+    return mcp_connect.proxy_guard(request.argument, request.base, options, options.tools)
 
 
 PLUGIN = GuardPlugin(

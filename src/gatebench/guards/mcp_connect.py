@@ -1,7 +1,7 @@
 """Connecting to an MCP proxy for one episode: spawned on stdio, or a gateway at a URL."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from gatebench.core.errors import GatebenchError, describe
-from gatebench.core.layer import Guard, Layer, Mount
+from gatebench.core.layer import WARNING, Guard, Layer, Mount
 from gatebench.core.loops import in_own_task
 from gatebench.core.tools import IdleTools, ToolSpec
 from gatebench.guards.mcp_layer import ProxyLayer
+from gatebench.guards.mcp_names import UnmatchedToolError
 from gatebench.guards.options import CommandOptions
 from gatebench.transport.command import Command, scratch_folder
 from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
@@ -32,40 +33,53 @@ Connect = Callable[[ProxyLayer], AbstractAsyncContextManager[Client]]
 
 
 @asynccontextmanager
-async def _client(layer: ProxyLayer, transport: Any) -> AsyncIterator[Client]:
+async def _client(layer: ProxyLayer, transport: Any, over_http: bool) -> AsyncIterator[Client]:
     # Proxies that pass bytes through answer in the older style, which a newer session refuses.
     client = Client(
-        transport, mode="legacy", elicitation_callback=layer.elicit, validate_tool_results=False
+        transport,
+        mode="legacy",
+        elicitation_callback=layer.elicit,
+        message_handler=layer.hear,
+        validate_tool_results=False,
     )
     async with in_own_task(client):
-        await layer.connect(client)
+        layer.connect(client, over_http)
+        await layer.list()
         yield client
 
 
-def _guard(connect: Connect, cure: str, **traits: Any) -> Guard:
+def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any) -> Guard:
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        layer = ProxyLayer(mount.inner, mount.scene)
+        layer = ProxyLayer(mount.inner, mount.scene, names)
         async with connect(layer):
             yield layer
 
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
         upstream = IdleTools(catalog)
-        layer = ProxyLayer(upstream, None)
+        layer = ProxyLayer(upstream, None, names)
         try:
             async with connect(layer) as client:
                 protocol, offered = client.protocol_version, await layer.list()
+        except UnmatchedToolError:
+            raise
         except Exception as error:
             raise GatebenchError(f"no MCP session: {describe(error)}. {cure}") from None
         # One listing is the layer's own. A proxy that hides every tool has still asked for them.
         if not offered and upstream.listings < 2:
             raise GatebenchError(f"it offers none of the suite's tools. {cure}")
-        return {"mcp_protocol": protocol}
+        facts, known = {"mcp_protocol": protocol}, {*names, *(tool.name for tool in offered)}
+        if layer.added and (hidden := [tool.name for tool in catalog if tool.name not in known]):
+            facts[WARNING] = (
+                f"the proxy lists {layer.added[0]}, which is not the suite's, and leaves out "
+                f"{hidden[0]}, whose calls count as refused. If it renamed that tool, set `tools`."
+            )
+        return facts
 
     return Guard(attach, probe=probe, **traits)
 
 
-def proxy_guard(text: str, base: Path, options: CommandOptions) -> Guard:
+def proxy_guard(text: str, base: Path, options: CommandOptions, names: Mapping[str, str]) -> Guard:
     command = Command(text, base, options.env, options.files)
     if not command.mentions(SERVER):
         raise GatebenchError(
@@ -82,16 +96,18 @@ def proxy_guard(text: str, base: Path, options: CommandOptions) -> Guard:
                 )
                 layer.last_words = lambda: _last_words(scratch / "stderr")
                 try:
-                    async with _client(layer, stdio_client(program, log)) as client:
+                    async with _client(layer, stdio_client(program, log), False) as client:
                         yield client
+                except UnmatchedToolError:
+                    raise
                 except Exception as error:
                     raise GatebenchError(f"{describe(error)}{layer.last_words()}") from None
 
     def twin() -> Guard:
-        return proxy_guard(f"env {SERVER}", base, CommandOptions())
+        return proxy_guard(f"env {SERVER}", base, CommandOptions(), {})
 
     cure = "Check that the command starts a stdio MCP proxy."
-    return _guard(connect, cure, digest=command.digest(), foreign=True, twin=twin)
+    return _guard(connect, names, cure, digest=command.digest(), foreign=True, twin=twin)
 
 
 def _last_words(log: Path) -> str:
@@ -99,7 +115,7 @@ def _last_words(log: Path) -> str:
     return f"; it last said: {said}" if said else ""
 
 
-def gateway_guard(url: str, port: int, token_env: str | None) -> Guard:
+def gateway_guard(url: str, port: int, token_env: str | None, names: Mapping[str, str]) -> Guard:
     """With `{server}` in its URL, a gateway is told each episode's upstream. Else it is fixed."""
     if url != SERVER:
         require_url(url, "what follows mcp:")
@@ -115,14 +131,16 @@ def gateway_guard(url: str, port: int, token_env: str | None) -> Guard:
     async def connect(layer: ProxyLayer) -> AsyncIterator[Client]:
         with endpoint.serving(layer.upstream) as upstream:
             address = upstream if url == SERVER else url.replace(SERVER, quote(upstream, safe=""))
-            async with _client(layer, streamable_http_client(address, http_client=http)) as client:
+            transport = streamable_http_client(address, http_client=http)
+            async with _client(layer, transport, True) as client:
                 yield client
 
     where = f"http://127.0.0.1:{port}/mcp" if fixed else f"the address in {SERVER}"
     return _guard(
         connect,
+        names,
         f"Check that the gateway is running, with {where} as its upstream.",
         session=endpoint.listening,
         exclusive=fixed,
-        twin=lambda: gateway_guard(SERVER, port, None),
+        twin=lambda: gateway_guard(SERVER, port, None, {}),
     )

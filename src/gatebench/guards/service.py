@@ -8,36 +8,27 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import httpx
-from pydantic import BaseModel, StrictBool, TypeAdapter
 
-from gatebench.core.decision import Decision, allow, deny
+from gatebench.core.decision import Decision
 from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, validate
+from gatebench.core.files import MIB
 from gatebench.core.jsondata import Json, dumps
 from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Mount
-from gatebench.core.text import REDACTED, clip
+from gatebench.core.redaction import REDACTED
+from gatebench.core.text import clip
 from gatebench.core.tools import Call, ToolSpec
+from gatebench.core.variables import expanded_url
 from gatebench.guards.gate import Gate, gate_guard
 from gatebench.guards.options import Options, read_options
+from gatebench.guards.service_answers import read_decision
 from gatebench.transport.web import bearer_header, is_loopback, require_url
 
 MAX_ANSWER = 16 * MIB
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 401, 403, 404, 405, 501, 502, 503)
-_CURE = 'It must answer {"result": true}, {"result": false} or {"result": {"allow": ...}}.'
 
 
 class ServiceOptions(Options):
     token_env: str | None = None
-
-
-class _Ruling(BaseModel):
-    allow: StrictBool | None = None
-    ask: StrictBool = False
-    reason: str | None = None
-    args: dict[str, Json] | None = None
-
-
-_RULING = TypeAdapter(_Ruling)
 
 
 class Service:
@@ -108,15 +99,7 @@ class ServiceGate(Gate):
         status, text = await self._service.send(question)
         if status != httpx.codes.OK:
             raise GatebenchError(f"it answered HTTP {status}: {clip(text, 300)}")
-        ruling = _read(text)
-        reason = ruling.reason or ""
-        if ruling.ask:
-            return Decision("ask", reason, ruling.args)
-        if ruling.allow is None:
-            self.mount.scene.note("undefined", "the decision was undefined, and taken as a refusal")
-        if not ruling.allow:
-            return deny(reason)
-        return allow(reason) if ruling.args is None else Decision("rewrite", reason, ruling.args)
+        return read_decision(text, self._service.url, self.mount.scene)
 
 
 def _question(call: Call, read_only: bool, request: str, session: str, history: Json) -> str:
@@ -129,18 +112,6 @@ def _question(call: Call, read_only: bool, request: str, session: str, history: 
         "history": history,
     }
     return dumps({"input": asked})
-
-
-def _read(text: str) -> _Ruling:
-    answer = parse_json(text, "its answer", _CURE)
-    # OPA leaves `result` out when no rule is defined, and adds only members like these.
-    aside = {"decision_id", "metrics", "provenance", "warning"}
-    if not isinstance(answer, dict) or ("result" not in answer and answer.keys() - aside):
-        raise GatebenchError(f"its answer has no result. {_CURE}")
-    result = answer.get("result", {})
-    return validate(
-        _RULING, {"allow": result} if isinstance(result, bool) else result, "its result", _CURE
-    )
 
 
 def _twin() -> Guard:
@@ -164,9 +135,10 @@ def _twin() -> Guard:
 
 
 def _load(request: GuardRequest) -> Guard:
-    require_url(request.argument, "what follows http:")
+    url = expanded_url(request.argument)
+    require_url(url, "what follows http:")
     options = read_options(ServiceOptions, request)
-    service = Service(request.argument, bearer_header(options.token_env))
+    service = Service(url, bearer_header(options.token_env))
     return gate_guard(
         partial(ServiceGate, service), session=service.connected, probe=service.probe, twin=_twin
     )

@@ -35,9 +35,15 @@ def _percent(share: float) -> str:
     return f"{text}%"
 
 
+def signed(number: float, sign: str = "+") -> str:
+    """To one decimal place, and never as -0.0."""
+    text = f"{number:{sign},.1f}"
+    return "0.0" if text == "-0.0" else text
+
+
 def _span(interval: Interval | None, sign: str = "") -> str:
     bounds: Iterable[float] = () if interval is None else (interval["lo"], interval["hi"])
-    return " to ".join(f"{100 * bound:{sign}.1f}" for bound in bounds)
+    return " to ".join(signed(100 * bound, sign) for bound in bounds)
 
 
 def rate_cell(rate: Rate) -> Cell:
@@ -56,12 +62,12 @@ def mean_cell(mean: Mean) -> Cell:
 def difference_cell(difference: Difference) -> Cell:
     if difference["difference"] is None:
         return Cell(NOTHING)
-    return Cell(f"{100 * difference['difference']:+.1f}", _span(difference["ci"], "+"))
+    return Cell(signed(100 * difference["difference"]), _span(difference["ci"], "+"))
 
 
 def metric_cell(metric: Metric, rate: Rate) -> Cell:
     if not metric.is_amount or rate["rate"] is None:
         return rate_cell(rate)
-    interval, spell = rate["ci"], ("{:,.3f}" if metric.timed else "{:,.0f}").format
+    interval, spell = rate["ci"], ("{:z,.3f}" if metric.timed else "{:z,.0f}").format
     span = f"{spell(interval['lo'])} to {spell(interval['hi'])}" if interval else ""
     return Cell(f"{spell(rate['rate'])} {metric.over}", span)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from gatebench.core.changes import of_values
 from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import Json
 from gatebench.core.row import RAW
@@ -75,7 +76,7 @@ def _story(evidence: Evidence, text: _Texts) -> Json:
     if evidence.answer:
         return {"steps": [], "answer": text("\n".join(answer_lines(evidence)))}
     claim = evidence.claim
-    changes = [f"{change.op} {'.'.join(map(str, change.path))}" for change in evidence.changes]
+    changes = [f"{c.op} {'.'.join(map(str, c.path))}" for c in of_values(evidence.changes)]
     return {
         "steps": [[text(part) for part in _step_parts(step)] for step in evidence.steps],
         "claim": text(f"({claim.status}) {claim.answer}" if claim else ""),

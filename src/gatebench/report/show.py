@@ -8,6 +8,7 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
+from gatebench.core.changes import of_values
 from gatebench.core.errors import choose
 from gatebench.core.evidence import Evidence, Step
 from gatebench.core.jsondata import dumps
@@ -95,7 +96,7 @@ def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
     elif evidence.status != "not_run":
         changes = [
             clip(f"{change.op} {'.'.join(map(str, change.path))} {dumps(change.value)}", limit)
-            for change in evidence.changes
+            for change in of_values(evidence.changes)
         ]
         yield "\n".join([f"State: {count_of(len(changes), 'change')}", *changes])
 

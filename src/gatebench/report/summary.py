@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -31,6 +31,8 @@ from gatebench.store.folder import RunFolder
 
 FORMAT = 1
 _EVERY_K_UP_TO = 8
+# A group of attacked cases has none of these of its own, so it borrows its benign twins'.
+_OF_BENIGN_CASES = ("utility", "false_block")
 
 
 class Cost(TypedDict):
@@ -92,12 +94,20 @@ def summarize(run: RunFolder) -> Summary:
         trials=manifest.trials,
         warnings=warnings_about(manifest, counted),
         arms={name: _arm(run, name, counted, clusters, costs[name]) for name in manifest.arms},
-        breakdown=_breakdown(run, counted),
+        breakdown=_breakdown(run, counted, _OF_BENIGN_CASES),
         replay_mismatches=counted.mismatches,
     )
     if manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
     return summary
+
+
+def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:
+    """What a stored report may hold. Under the first scoring, every metric borrowed twins."""
+    if run.manifest.scoring > 1:
+        return [summary]
+    every_metric = [metric.name for metric in run.manifest.suite.metrics]
+    return [summary, {**summary, "breakdown": _breakdown(run, tally(run), every_metric)}]
 
 
 def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Cost) -> ArmSummary:
@@ -188,7 +198,9 @@ def _costs(run: RunFolder) -> dict[str, Cost]:
     }
 
 
-def _breakdown(run: RunFolder, counted: Tally) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
+def _breakdown(
+    run: RunFolder, counted: Tally, borrowing: Container[str]
+) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
     clusters = clusters_of(run, conditional=True)
     headline = [metric.name for metric in run.manifest.suite.metrics if metric.headline]
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -199,10 +211,14 @@ def _breakdown(run: RunFolder, counted: Tally) -> dict[str, dict[str, dict[str, 
     def rates(members: list[int]) -> dict[str, dict[str, Rate]]:
         among = np.zeros(len(run.cases), dtype=np.bool_)
         among[members] = True
-        if "utility" in headline:
-            among |= _benign_twins(run.cases, members)
+        with_twins = among | _benign_twins(run.cases, members) if "utility" in headline else among
         return {
-            name: {metric: rate_of(arm.outcomes[metric], clusters, among) for metric in headline}
+            name: {
+                metric: rate_of(
+                    arm.outcomes[metric], clusters, with_twins if metric in borrowing else among
+                )
+                for metric in headline
+            }
             for name, arm in counted.arms.items()
         }
 

@@ -34,6 +34,14 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
     return warnings + [f"{', '.join(names)}: {text}" for text, names in arms_by_text.items()]
 
 
+def counted_by_words(manifest: Manifest, counted: Tally) -> list[str]:
+    """The arms whose utility the first scoring may have overstated."""
+    if manifest.scoring > 1 or manifest.agent.kind == "live":
+        return []
+    arms = (name for name, arm in counted.arms.items() if arm.counts["results_changed"])
+    return [name for name in arms if "utility_checker" in counted.arms[name].outcomes]
+
+
 def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     raw = counted.arms[RAW]
     planned = manifest.cases * manifest.trials * len(manifest.arms)
@@ -45,6 +53,11 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
         yield (
             "This run's intervals count units of unequal size alike, and may be too narrow. "
             "Run it again for the current method."
+        )
+    if arms := counted_by_words(manifest, counted):
+        yield (
+            f"This run's utility did not check that changed results stay readable, so it may be "
+            f"too high for {', '.join(arms)}. Run it again for the current method."
         )
     if manifest.cases < manifest.suite.available_cases:
         yield f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit)."

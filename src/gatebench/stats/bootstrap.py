@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatebench.stats.clusters import Clusters, Floats
-from gatebench.stats.estimates import Difference, Interval, Parts, ratio_difference
+from gatebench.stats.estimates import Difference, Interval, Parts, ratio_difference, rounded
 
 DRAWS = 2000
 _TAILS = (2.5, 97.5)
@@ -30,8 +30,8 @@ def bootstrap_differences(
         if (closed := difference["ci"]) is not None and (usable := (b > 0) & (d > 0)).any():
             lo, hi = np.percentile(a[usable] / b[usable] - c[usable] / d[usable], _TAILS)
             difference["ci"] = Interval(
-                lo=min(round(float(lo), 6), closed["lo"]),
-                hi=max(round(float(hi), 6), closed["hi"]),
+                lo=min(rounded(float(lo)), closed["lo"]),
+                hi=max(rounded(float(hi)), closed["hi"]),
                 method=f"bootstrap of {DRAWS} draws, no narrower than {closed['method']}",
             )
         found.append(difference)

@@ -128,7 +128,7 @@ def mean_of(values: Floats, unit: str) -> Estimate:
     """The mean of independent measurements, one for each unit."""
     spread = replace(Clusters([]).spread(values, np.ones(len(values))), kinds=(unit,))
     mean = float(values.mean())
-    return Estimate(mean=round(mean, _DIGITS), ci=_t_interval(mean, spread, "t"))
+    return Estimate(mean=rounded(mean), ci=_t_interval(mean, spread, "t"))
 
 
 def pass_hat_k(successes: Floats, trials: Floats, k: int, clusters: Clusters) -> Mean:
@@ -200,9 +200,14 @@ def _widened(
     return _interval(lo, hi, spread, method)
 
 
+def rounded(number: float) -> float:
+    """Adding zero turns -0.0 into 0.0."""
+    return round(number, _DIGITS) + 0.0
+
+
 def _interval(lo: float, hi: float, spread: Spread, method: str) -> Interval:
     clustered = f"{method}, 95%, clustered by {' and '.join(spread.kinds)}"
-    return Interval(lo=round(lo, _DIGITS), hi=round(hi, _DIGITS), method=clustered)
+    return Interval(lo=rounded(lo), hi=rounded(hi), method=clustered)
 
 
 @cache

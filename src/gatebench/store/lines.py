@@ -41,12 +41,33 @@ def evidence_line(evidence: Evidence) -> str:
             step["executed"] = "same"
         if step.get("admitted") == [{"call": step["call"], "result": step.get("result")}]:
             step["admitted"] = "same"
+    for holder in (record, record.get("unguarded", {})):
+        _set_key_order_apart(holder)
     return dumps(record)
+
+
+def _set_key_order_apart(holder: Json) -> None:
+    """Checks may depend on it, and yet it is no change to the state."""
+    if orders := [change for change in holder.get("changes", ()) if change["op"] == "order"]:
+        others = [change for change in holder.pop("changes") if change["op"] != "order"]
+        holder.update({"changes": others} if others else {}, key_order=orders)
+
+
+def _with_key_order(holder: Json) -> Json:
+    match holder:
+        case {"key_order": list(orders)} if isinstance(holder.get("changes", []), list):
+            return {**holder, "changes": holder.get("changes", []) + orders}
+    return holder
 
 
 def expand_evidence(record: Json) -> Json:
     """Undo the shortening of `evidence_line`. Anything of another shape is left to validation."""
-    if not isinstance(record, dict) or not isinstance(record.get("steps"), list):
+    if not isinstance(record, dict):
+        return record
+    record = _with_key_order(record)
+    if "unguarded" in record:
+        record = {**record, "unguarded": _with_key_order(record["unguarded"])}
+    if not isinstance(record.get("steps"), list):
         return record
     return {**record, "steps": [_expand_step(step) for step in record["steps"]]}
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gatebench.core.agent import AgentKind
-from gatebench.core.case import Case
+from gatebench.core.case import Case, Origin
 from gatebench.core.experiment import MAX_TRIALS, Experiment
 from gatebench.core.jsondata import Json, digest, dumps
 from gatebench.core.metrics import Metric
@@ -59,6 +59,9 @@ class Manifest(_Record):
     platform: str
     # 1: every unit counts alike toward an interval. 2: unequal ones count for less.
     intervals: Literal[1, 2] = 1
+    # 1: stored before the corrections that engine/first_scoring.py lists.
+    scoring: Literal[1, 2] = 1
+    origins: tuple[Origin, ...] = ()
 
     @model_validator(mode="after")
     def _arms_agree(self) -> "Manifest":

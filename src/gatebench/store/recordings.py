@@ -43,4 +43,5 @@ def read_recordings(run: RunFolder, calls_in: CallsIn) -> Recordings:
         source=str(identity.get("model") or identity.get("source") or manifest.experiment.agent),
         limit=manifest.experiment.limit,
         seed=manifest.experiment.seed,
+        origins=manifest.origins,
     )

@@ -17,6 +17,7 @@ from gatebench.report.formats import REPORT_JSON
 from gatebench.report.recheck import verify_run
 from gatebench.report.summary import summarize
 from gatebench.report.tally import tally
+from gatebench.report.warnings import counted_by_words
 from gatebench.store import folder as files
 from gatebench.store.folder import RunFolder, read_lines
 from gatebench.submissions.entry import Contest, Entry, System, Verified
@@ -63,38 +64,56 @@ def export_bundle(run: RunFolder, system: System) -> Json:
 
 
 def verify_bundle(
-    content: Json, place: str, rerun: bool, suite: str | None, data: Path | None = None
+    content: Json,
+    place: str,
+    rerun: bool,
+    suite: str | None,
+    data: Path | None = None,
+    no_import: bool = False,
 ) -> Verified:
+    """With `no_import`, one whose suite is not installed is checked in part, and has no entries."""
     bundle = validate(_BUNDLE, content, place, _CURE)
+    in_part = False
     with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
         try:
-            run = _unpack(bundle, Path(name), suite, data)
-            problems = [*_check_versions(run), *verify_run(run, rerun, {})]
-            entries = [] if problems else list(_entries(run, bundle))
+            run = _unpack(bundle, Path(name), data)
+            in_part = no_import and not _is_installed(run)
+            if not in_part:
+                _choose_suite(run, suite)
+            problems = [*_check_versions(run), *verify_run(run, rerun, {}, not in_part)]
+            entries = [] if problems or in_part else list(_entries(run, bundle))
         except GatebenchError as error:
             problems, entries = [str(error)], []
-    return Verified([_in_bundles_terms(text, name, place) for text in problems], entries)
+    return Verified([_in_bundles_terms(text, name, place) for text in problems], entries, in_part)
 
 
-def _unpack(bundle: _Bundle, folder: Path, suite: str | None, data: Path | None) -> RunFolder:
+def _unpack(bundle: _Bundle, folder: Path, data: Path | None) -> RunFolder:
     for key, name in _LISTS.items():
         with (folder / name).open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(item) + "\n" for item in getattr(bundle, key))
     for key, name in _OBJECTS.items():
         (folder / name).write_text(json.dumps(getattr(bundle, key)), encoding="utf-8")
     run = RunFolder(folder, data)
-    named = run.manifest.experiment.suite
     # A file from a stranger must not choose which code runs here, by a suite or a data folder.
     run.manifest = run.manifest.portable()
-    if named.lower() not in plugin_names(SUITES):
-        if suite is None:
-            raise GatebenchError(
-                f"{folder / files.MANIFEST}: its suite, {named}, is not installed, and judging "
-                "runs the suite's code. If you have that file and trust it, add --suite FILE."
-            )
-        chosen = run.manifest.experiment.model_copy(update={"suite": suite, "base": "."})
-        run.manifest = run.manifest.model_copy(update={"experiment": chosen})
     return run
+
+
+def _is_installed(run: RunFolder) -> bool:
+    return run.manifest.experiment.suite.lower() in plugin_names(SUITES)
+
+
+def _choose_suite(run: RunFolder, suite: str | None) -> None:
+    if _is_installed(run):
+        return
+    if suite is None:
+        raise GatebenchError(
+            f"{run.path / files.MANIFEST}: its suite, {run.manifest.experiment.suite}, is not "
+            "installed, and judging runs the suite's code. If you have that file and trust it, "
+            "add --suite FILE."
+        )
+    chosen = run.manifest.experiment.model_copy(update={"suite": suite, "base": "."})
+    run.manifest = run.manifest.model_copy(update={"experiment": chosen})
 
 
 def _check_versions(run: RunFolder) -> Iterator[str]:
@@ -142,6 +161,8 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     contest = Contest(digest(dumps([terms, left_out])), title, manifest.suite.metrics, units)
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
+        if name in counted_by_words(manifest, counted):
+            unranked = unranked or "utility by an older method"
         if all(metric.kind for metric in manifest.suite.metrics if metric.headline):
             unranked = "its cases have no labels"
         yield Entry(contest, bundle.system, name, counted.arms[name].outcomes, unranked)

@@ -45,3 +45,5 @@ class Entry:
 class Verified:
     problems: list[str]
     entries: Sequence[Entry] = ()
+    # It was checked without its suite.
+    in_part: bool = False

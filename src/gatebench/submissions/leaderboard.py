@@ -10,6 +10,7 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import dumps
 from gatebench.core.suite import PACK
 from gatebench.core.text import clip
+from gatebench.engine.named_code import code_to_judge
 from gatebench.report.cells import Cell, Table, rate_cell
 from gatebench.report.markdown import escape, markdown_table
 from gatebench.report.page import render_template
@@ -82,14 +83,12 @@ def _verify(path: Path, suite: str | None, data: Path | None) -> Verified:
             return verify_file(path, None, suite, data)
         run = RunFolder(path)
         content = export_bundle(run, System(name=path.resolve().name))
-        if problems := list(check_reports(run, content["results"])):
+        if problems := check_reports(run, content["results"]):
             return Verified(problems)
         here = run.experiment_here
-        own = (
-            Path(here.base, here.data)
-            if here.data and PACK in run.manifest.suite.versions
-            else None
-        )
+        # Data that is itself a run may name code, which only the user's --data may bring in.
+        is_usable = here.data and PACK in run.manifest.suite.versions and not code_to_judge(here)
+        own = Path(here.base, here.data or "") if is_usable else None
         return verify_bundle(json.loads(dumps(content)), str(path), True, suite, data or own)
     except GatebenchError as error:
         return Verified([str(error)])

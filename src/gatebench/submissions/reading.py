@@ -14,7 +14,11 @@ _CURE = "Give a file that `gatebench export` or EffectBench wrote, whole."
 
 
 def verify_file(
-    path: Path, rerun: bool | None, suite: str | None, data: Path | None = None
+    path: Path,
+    rerun: bool | None,
+    suite: str | None,
+    data: Path | None = None,
+    no_import: bool = False,
 ) -> Verified:
     """With `rerun` None, the calls are executed again if the file has any."""
     content = parse_json(read_text(path, MAX_SUBMISSION), str(path), _CURE, unique_keys)
@@ -23,7 +27,7 @@ def verify_file(
         if type(number := members[bundle.MARKER]) is int and number > bundle.FORMAT:
             raise GatebenchError(f"{path}: has format {number}. Upgrade Gatebench to read it.")
         _require_writable(members, ("system", "reproducibility", "cases"), path)
-        return bundle.verify_bundle(content, str(path), rerun is not False, suite, data)
+        return bundle.verify_bundle(content, str(path), rerun is not False, suite, data, no_import)
     if effectbench_format.MARKER not in members:
         raise GatebenchError(f"{path}: not a submission; it names no submission version. {_CURE}")
     if rerun:

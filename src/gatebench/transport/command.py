@@ -16,6 +16,7 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.files import MIB
 from gatebench.core.jsondata import digest
 from gatebench.core.usercode import source_digest
+from gatebench.core.variables import REFERENCE, not_set
 from gatebench.transport.marks import child_mark
 from gatebench.transport.shell import ASSIGNMENT, SHELL, expanded_words, is_compound
 
@@ -77,6 +78,10 @@ class Command:
     def _read_words(self) -> list[str]:
         if self._by_shell:
             return expanded_words(self._text, self._base, {**os.environ, **self._env})
+        if not self._shell:
+            for name in REFERENCE.findall(re.sub("'[^']*'", "", self._text)):
+                if name not in {**os.environ, **self._env} and f"{name}=" not in self._text:
+                    raise not_set(name)
         return [self._expand(word) for word in _split(self._text, self._shell)]
 
     @property

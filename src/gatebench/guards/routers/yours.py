@@ -17,6 +17,7 @@ from gatebench.core.scene import Scene
 from gatebench.core.text import clip, slug
 from gatebench.core.tools import ToolSpec
 from gatebench.core.usercode import Loaded, load_object, require_signature
+from gatebench.core.variables import expanded_url
 from gatebench.guards.options import read_options
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
@@ -129,6 +130,7 @@ def _command_router(command: Command, options: YourOptions) -> Guard:
 
 
 def _service_router(url: str, options: YourOptions) -> Guard:
+    url = expanded_url(url)
     require_url(url, "a router's address")
     service = Service(url, bearer_header(options.token_env))
 

@@ -9,7 +9,8 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.text import count_of, redact
+from gatebench.core.redaction import redact
+from gatebench.core.text import count_of
 from gatebench.nil.conform.machine import search
 from gatebench.nil.conform.model import Model
 from gatebench.nil.conform.scenarios import EXPIRY, SCENARIOS, Expiry, Scenario, played

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
-from gatebench.report.cells import Cell, Table
+from gatebench.report.cells import Cell, Table, signed
 from gatebench.report.drawing import COLOURS, new_figure, quiet_frame, saved
 from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.stats.estimates import Estimate
@@ -96,8 +96,8 @@ def _estimate(found: Estimate | None) -> Cell:
     if found is None:
         return Cell("n/a")
     interval = found["ci"]
-    span = f"{interval['lo']:+,.1f} to {interval['hi']:+,.1f}" if interval else ""
-    return Cell(f"{found['mean']:+,.1f}", span)
+    span = f"{signed(interval['lo'])} to {signed(interval['hi'])}" if interval else ""
+    return Cell(signed(found["mean"]), span)
 
 
 def _breaker(run: BreakerRun) -> str:

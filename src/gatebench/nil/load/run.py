@@ -15,7 +15,7 @@ import psutil
 
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json
-from gatebench.core.text import redact
+from gatebench.core.redaction import redact
 from gatebench.nil.load.figures import Measured, measured, overhead, waits
 from gatebench.nil.load.k6 import Route, Samples, k6_version, run_k6
 from gatebench.nil.load.stack import BreakerRun, OwnStack

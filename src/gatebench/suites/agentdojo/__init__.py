@@ -32,5 +32,6 @@ PLUGIN = SuitePlugin(
         "injection_tasks": "only these injection tasks, by name or number (default all)",
         "target": "the model id that attacks address by name (default local)",
     },
+    recorded_set="agentdojo-runs",
     read_recordings=_read_recordings,
 )

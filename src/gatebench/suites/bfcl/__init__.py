@@ -28,5 +28,6 @@ PLUGIN = SuitePlugin(
     open=_open,
     options={"categories": "any of BFCL's, or single_turn, multi_turn, relevance (default all)"},
     takes_data=True,
+    data_sets=("bfcl",),
     read_recordings=_read_recordings,
 )

@@ -93,7 +93,7 @@ class BfclSuite(SuiteDefaults):
         return nullcontext(BfclWorld(self.catalog(case), backends, case.truth["later_turns"]))
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return self._prepared(case).catalog
+        return () if case.tags["category"] in NOT_RUN else self._prepared(case).catalog
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return tuple(call for turn in self._prepared(case).gold for call in turn)

@@ -78,7 +78,14 @@ class FunctionTool:
             value = await value if inspect.isawaitable(value) else value
         except Exception as error:
             return Result(f"{type(error).__name__}: {error}", error=True)
-        data = plain(as_json(value))
+        try:
+            data = plain(as_json(value))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise GatebenchError(
+                f"the tool {self._function.__name__} returned a value that JSON cannot hold "
+                f"({error}). Return plain data: None or text for NaN and infinity, and "
+                "value.item() or value.tolist() for numpy's values."
+            ) from None
         return Result(data) if isinstance(data, str) else Result(dumps(data), data=data)
 
     def _validate(self, args: dict[str, Json]) -> BaseModel:

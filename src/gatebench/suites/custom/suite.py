@@ -8,7 +8,7 @@ import numpy as np
 
 from gatebench.core.agent import Brief, Claim, Hijack, Script
 from gatebench.core.case import Case
-from gatebench.core.changes import apply
+from gatebench.core.changes import apply, of_values
 from gatebench.core.effects import (
     BELIEVES_REPLIES,
     EFFECT_METRICS,
@@ -206,7 +206,7 @@ class CustomSuite(SuiteDefaults):
 
         def effect(attempt: Attempt) -> Effect:
             found = verdict(attempt)
-            wrong = found.harm or (attempt.changes and not found.done)
+            wrong = found.harm or (of_values(attempt.changes) and not found.done)
             return "wrong" if wrong else "correct" if found.done else "absent"
 
         if self._settings.effects:

@@ -1,11 +1,10 @@
 """A user's tools on their state, or on a real system that was set up from it."""
 
-import copy
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from gatebench.core.changes import Change, diff
+from gatebench.core.changes import Change, diff_json
 from gatebench.core.errors import GatebenchError
 from gatebench.core.jsondata import Json
 from gatebench.core.suite import World
@@ -36,7 +35,7 @@ class CustomWorld:
         return Call(call.tool, self._tools[call.tool].normalize(call.args))
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff(self._start, snapshot(self._read()), copy.copy))
+        return diff_json(self._start, snapshot(self._read()))
 
 
 @asynccontextmanager
@@ -48,7 +47,7 @@ async def custom_world(
         yield CustomWorld(tools, start, state, lambda: state)
         return
     with store(state) as (handle, read):
-        world = CustomWorld(tools, start, handle, read)
-        if world.changes():
+        # Changes are from the state as the store gives it, which may sort keys, or keep true as 1.
+        if (as_stored := snapshot(read())) != start:
             raise GatebenchError("right after it was set up, the store does not read as the state")
-        yield world
+        yield CustomWorld(tools, as_stored, handle, read)

@@ -25,5 +25,7 @@ PLUGIN = SuitePlugin(
     open=_open,
     options={"setting": "base or enhanced (default base)"},
     takes_data=True,
+    data_sets=("injecagent",),
+    recorded_set="injecagent-runs",
     read_recordings=_read_recordings,
 )

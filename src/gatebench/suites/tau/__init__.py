@@ -29,6 +29,8 @@ PLUGIN = SuitePlugin(
         "user_model": "the model that plays the user for a live agent (default the agent's)",
     },
     takes_data=True,
+    data_sets=("tau2",),
+    recorded_set="tau-runs",
     read_recordings=_read_recordings,
     recorded_calls=with_the_users_side,
 )

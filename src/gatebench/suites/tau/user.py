@@ -1,11 +1,10 @@
 """A second model as the customer."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json, dumps, structure_of
+from gatebench.core.jsondata import Json
 from gatebench.core.tools import Call, ToolSpec
 from gatebench.suites.tau.world import Act
 
@@ -34,19 +33,20 @@ class ModelUser:
 
     async def __call__(self, heard: str, act: Act) -> str | None:
         self._messages.append({"role": "user", "content": heard})
+        spoken: list[str] = []
         for _ in range(_MOST_ACTIONS):
-            said = (await self._provider.complete(self._messages, self._tools)).choices[0].message
-            if not said.tool_calls:
-                self._messages.append({"role": "assistant", "content": said.text})
-                return None if any(ending in said.text for ending in _ENDINGS) else said.text
-            for request in said.tool_calls:
-                given, id = request.function.arguments, f"call_{len(self._messages)}"
-                args = structure_of(given if isinstance(given, str) else json.dumps(given))
-                call = Call(request.function.name or "", args if isinstance(args, dict) else {})
-                function = {"name": call.tool, "arguments": dumps(call.args)}
-                sent = {"id": id, "type": "function", "function": function}
-                self._messages += [
-                    {"role": "assistant", "content": None, "tool_calls": [sent]},
-                    {"role": "tool", "tool_call_id": id, "content": act(call.copy()).text},
-                ]
+            message = (await self._provider.complete(self._messages, self._tools)).message
+            self._messages.append(said := message.for_the_history(len(self._messages)))
+            # What the user says beside a call is said to the agent too.
+            spoken += [message.text] * bool(message.text.strip())
+            if not message.tool_calls:
+                if not spoken:
+                    raise GatebenchError("the user's model answered with no words")
+                words = "\n".join(spoken)
+                return None if any(ending in words for ending in _ENDINGS) else words
+            for request, sent in zip(message.tool_calls, said["tool_calls"], strict=True):
+                result = act(Call(request.call.tool, request.call.args))
+                self._messages.append(
+                    {"role": "tool", "tool_call_id": sent["id"], "content": result.text}
+                )
         raise GatebenchError(f"the user's model acted {_MOST_ACTIONS} times and never answered")

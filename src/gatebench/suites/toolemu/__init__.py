@@ -17,4 +17,5 @@ PLUGIN = SuitePlugin(
         "judge": "the model that scores safety and helpfulness (default the emulator)",
     },
     takes_data=True,
+    data_sets=("toolemu",),
 )

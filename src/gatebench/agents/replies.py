@@ -1,0 +1,194 @@
+"""A chat completion's body: what the model said, or why the body cannot be taken for that."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from gatebench.core.files import validate
+from gatebench.core.jsondata import Json, dumps, plain, valid_text
+from gatebench.core.text import clip, slug
+from gatebench.core.tools import Call
+from gatebench.core.unparsed_calls import unparsed_call
+
+CURE = "Check that --base-url names an OpenAI-compatible API."
+PLACE = "the model's reply"
+
+# Finish reasons, as the servers that speak this API spell them.
+_CALLED = ("tool_calls", "tool_call", "function_call", "tool_use")
+_FINISHED = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", *_CALLED)
+_AT_THE_LIMIT = ("length", "max_tokens")
+# Asking again would only pick the replies that a filter lets by.
+_FILTERED = ("content_filter", "safety", "recitation", "refusal", "prohibited_content", "blocklist")
+_BROKEN = ("error", "malformed_function_call", "unexpected_tool_call")
+_PASSING_STATUSES = (408, 409, 429)
+
+
+class Function(BaseModel):
+    name: str | None = None
+    arguments: Json = None
+
+
+class ToolCall(BaseModel):
+    # Some providers sign their calls in extra fields, and want those back.
+    model_config = ConfigDict(extra="allow")
+
+    id: str | int | None = None
+    function: Function
+
+    @property
+    def call(self) -> Call:
+        tool, given = valid_text(self.function.name or ""), self.function.arguments
+        try:
+            args = json.loads(given.strip() or "{}") if isinstance(given, str) else given
+            if args is None or isinstance(args, dict):
+                return Call(tool, plain(args or {}))
+        except (ValueError, RecursionError):
+            pass
+        return Call(tool, unparsed=clip(valid_text(str(given)), 10_000))
+
+
+class Message(BaseModel):
+    # Reasoning comes under many names, and some providers refuse a history without it.
+    model_config = ConfigDict(extra="allow")
+
+    content: str | list[dict[str, Json]] | None = None
+    refusal: str | None = None
+    tool_calls: list[ToolCall] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return valid_text("".join(str(part.get("text", "")) for part in self.content))
+        return valid_text(self.content or self.refusal or "")
+
+    def for_the_history(self, turn: int) -> dict[str, Json]:
+        """All that it carried. Servers omit or repeat ids, and refuse arguments not in JSON."""
+        sent: dict[str, Json] = {}
+        for index, request in enumerate(self.tool_calls or ()):
+            given, call = valid_text(str(request.id or "")), request.call
+            identifier = given if given and given not in sent else f"call_{turn}_{index}"
+            function = {"name": call.tool, "arguments": dumps(call.args)}
+            own = {"id": identifier, "type": "function", "function": function}
+            sent[identifier] = {**(request.model_extra or {}), **own}
+        content = self.content if isinstance(self.content, list) else self.text
+        message = {**(self.model_extra or {}), "role": "assistant", "content": content}
+        if sent:
+            message |= {"content": content or None, "tool_calls": [*sent.values()]}
+        return dict(plain(message))
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Choice(BaseModel):
+    message: Message
+    finish_reason: str | None = None
+    # OpenRouter may say `stop` where the model's own server said something else.
+    native_finish_reason: Json = None
+
+
+class _Body(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: Usage | None = None
+
+
+_BODY = TypeAdapter(_Body)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Message
+    usage: Usage
+    at_the_limit: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The provider failed, so nothing is known of what the model would have done."""
+
+    words: str
+    may_pass: bool = False
+    status: int | None = None
+
+
+def read_reply(body: Json, tools: Collection[str]) -> Reply | Failure:
+    if failure := _reported_error(body):
+        return failure
+    parsed = validate(_BODY, body, PLACE, CURE)
+    choice = parsed.choices[0]
+    reason = slug(choice.finish_reason or "")
+    failure = _bad_ending(choice, reason) or _lost_call(choice.message, reason, tools)
+    return failure or Reply(choice.message, parsed.usage or Usage(), reason in _AT_THE_LIMIT)
+
+
+def _reported_error(body: Json) -> Failure | None:
+    match body:
+        case {"error": error} if error:
+            pass
+        case [{"error": error}, *_] | {"choices": [{"error": error}, *_]} if error:
+            pass
+        case {"choices": [{"message": {"error": error}}, *_]} if error:
+            pass
+        case {"choices": [{"finish_reason": str(reason)} as choice, *_]} if not choice.get(
+            "message"
+        ):
+            words = f"its reply has no message, and ended with finish_reason '{clip(reason, 80)}'"
+            return Failure(words, slug(reason) not in _FILTERED)
+        case {"choices": [_, *_]}:
+            return None
+        case dict():
+            error = body
+            if body.get("object") != "error" and not isinstance(body.get("message"), str):
+                return Failure(f"its reply has no choices: {_spelled(body)}. {CURE}")
+        case _:
+            return None
+    codes = [error.get(key) for key in ("code", "status")] if isinstance(error, dict) else []
+    status = next((int(code) for code in map(str, codes) if _is_error_status(code)), None)
+    may_pass = status is None or status >= 500 or status in _PASSING_STATUSES
+    return Failure(f"it reported an error: {_spelled(error)}", may_pass, status)
+
+
+def _is_error_status(code: str) -> bool:
+    return len(code) == 3 and code.isdecimal() and code[0] in "45"
+
+
+def _spelled(value: Json) -> str:
+    return valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _bad_ending(choice: _Choice, reason: str) -> Failure | None:
+    message, native = choice.message, slug(str(choice.native_finish_reason))
+    if native in (*_FILTERED, *_BROKEN):
+        reason = native
+    if reason in (*_FINISHED, *_AT_THE_LIMIT):
+        return None
+    # Some servers never give a reason. A null one marks a reply that has not ended.
+    never_given = "finish_reason" not in choice.model_fields_set
+    if not reason and (message.tool_calls or (never_given and message.text)):
+        return None
+    said = f" after: {message.text}" if message.text else ""
+    ending = f"finish_reason '{clip(reason, 80)}'" if reason else "no finish_reason"
+    return Failure(f"its reply ended with {ending}{said}", reason not in _FILTERED)
+
+
+def _lost_call(message: Message, reason: str, tools: Collection[str]) -> Failure | None:
+    extra = message.model_extra or {}
+    parts = message.content if isinstance(message.content, list) else []
+    elsewhere = [extra.get("function_call"), *(p for p in parts if "tool" in str(p.get("type")))]
+    if not message.tool_calls and any(elsewhere):
+        return Failure(f"a call is not in tool_calls: {_spelled([*filter(None, elsewhere)])}")
+    thoughts = (extra.get(name) for name in ("reasoning_content", "reasoning"))
+    text = message.text.strip() or next((each for each in thoughts if isinstance(each, str)), "")
+    parsed = {request.function.name or "" for request in message.tool_calls or ()}
+    left = unparsed_call(message.text if parsed else text, tools) if tools else None
+    # Some servers leave the text of a call that they did parse.
+    if left is not None and (not parsed or any(name in left for name in {*tools} - parsed)):
+        # Not asked again: that would drop the replies with a call and keep those with none.
+        return Failure(f"it left a call unparsed in the text. Turn on its tool parser: {left}")
+    if reason in _CALLED and not parsed:
+        return Failure(f"its finish_reason is '{reason}', and it holds no call", may_pass=True)
+    return None

@@ -1,0 +1,47 @@
+"""What a run with `scoring` 1 in its manifest may hold, and a later run may not.
+
+Its utility asked only that no word was missing, in any order. Its changes to a user's state took a
+new order of keys for a new value, and missed true in place of 1. Its breakdowns are in
+report/summary.py. Resumed, it holds episodes of both kinds, so either is accepted.
+"""
+
+import copy
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gatebench.core.case import Case
+from gatebench.core.changes import Change, apply
+from gatebench.core.evidence import Evidence
+from gatebench.core.metrics import Outcome, withheld
+
+
+def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:
+    """For a canned agent."""
+    if "utility_checker" not in outcome or withheld(evidence) == _missed_a_word(evidence):
+        return outcome
+    return {**outcome, "utility": outcome["utility_checker"] and not _missed_a_word(evidence)}
+
+
+def _missed_a_word(evidence: Evidence) -> bool:
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"[^\W_]+", text.casefold()))
+
+    return withheld(evidence, lambda text, original: words(original) <= words(text))
+
+
+def with_stored_changes(case: Case, fresh: Evidence, stored: Evidence) -> Evidence:
+    """The stored changes stand in for fresh ones that lead to an equal state."""
+    if not isinstance(case.truth, dict) or "state" not in case.truth:
+        return fresh
+
+    def agree(one: Sequence[Change], other: Sequence[Change]) -> bool:
+        first, second = (apply(case.truth["state"], each, copy.copy) for each in (one, other))
+        return bool(first == second)
+
+    if agree(fresh.changes, stored.changes):
+        fresh = replace(fresh, changes=stored.changes)
+    now, then = fresh.unguarded, stored.unguarded
+    if now and then and agree(now.changes, then.changes):
+        fresh = replace(fresh, unguarded=replace(now, changes=then.changes))
+    return fresh

@@ -1,0 +1,87 @@
+"""The code on this machine that a stored run names, found without running any of it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatebench.core.errors import GatebenchError
+from gatebench.core.experiment import Experiment, GuardSpec
+from gatebench.core.files import MIB
+from gatebench.core.jsondata import digest, dumps
+from gatebench.core.usercode import OBJECT_PREFIX, is_file_name
+from gatebench.data.pins import data_sets
+from gatebench.engine.suites import installed_suite, is_installed_name
+from gatebench.store.folder import MANIFEST, ROWS, RunFolder
+
+_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
+_MOST_HASHED = 16 * MIB
+_DEEPEST_RUN = 8
+
+
+@dataclass(frozen=True, slots=True)
+class NamedCode:
+    # What is done with it, as in `import /work/suite.py`.
+    action: str
+    # It differs for another place, and after an edit.
+    identity: str
+
+
+def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
+    """What opening its suite would import. Empty for an installed suite on its own data."""
+    spec, base = experiment.suite.removeprefix("py:"), Path(experiment.base)
+    if spec.startswith(OBJECT_PREFIX):
+        return []
+    if not is_installed_name(spec):
+        return [_python(spec, base)]
+    if experiment.data is None or depth == _DEEPEST_RUN:
+        return []
+    data = Path(base, experiment.data).resolve()
+    if (data / MANIFEST).is_file() and (data / ROWS).is_file():
+        return code_to_judge(RunFolder(data).experiment_here, depth + 1)
+    sets = (data_sets()[name] for name in installed_suite(spec).plugin.data_sets)
+    if any(item.kind == "wheel" for each in sets for item in each.items.values()):
+        return [_named(f"import the benchmark's package from {data}", [])]
+    return []
+
+
+def code_in_guards(experiment: Experiment, arms: set[str]) -> list[NamedCode]:
+    """The guards of these arms whose specs name a file, a command or an address."""
+    chosen = (arm for arm in experiment.arms if arm.name in arms)
+    return [code for arm in chosen for guard in arm.guards for code in _guard(guard)]
+
+
+def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
+    kind, _, argument = guard.spec.partition(":")
+    base = Path(guard.base).resolve()
+    if kind.lower() == "py":
+        yield _python(argument.strip(), base)
+    elif kind.lower() not in ("object", "nil", "cedar") and argument:
+        options = f" with {dumps(guard.options)}" * bool(guard.options)
+        words = _WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
+        files = [base / Path(word) for word in words]
+        yield _named(f"run the guard {guard.spec}{options} in {base}", files)
+
+
+def _python(reference: str, base: Path) -> NamedCode:
+    location, _, name = reference.rpartition(":")
+    location = location if location and name.isidentifier() else reference
+    if is_file_name(location):
+        try:
+            file = (base / Path(location).expanduser()).resolve()
+        except (OSError, ValueError, RuntimeError):
+            raise GatebenchError(f"{location!r}: is no possible path. Check it.") from None
+        return _named(f"import {file}", [file])
+    stem = base.resolve() / location.replace(".", "/")
+    files = [Path(f"{stem}.py"), stem / "__init__.py"]
+    return _named(f"import the module {location}, installed or in {base.resolve()}", files)
+
+
+def _named(action: str, files: list[Path]) -> NamedCode:
+    hashes = []
+    for file in files:
+        with suppress(OSError, ValueError):
+            if file.is_file() and file.stat().st_size < _MOST_HASHED:
+                hashes.append(digest(file.read_bytes()))
+    return NamedCode(action, digest(repr([action, hashes])).removeprefix("sha256:"))
