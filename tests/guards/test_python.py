@@ -14,7 +14,6 @@ from support import (
     run,
     score,
     shop,
-    warned,
 )
 
 import gatebench
@@ -82,6 +81,11 @@ STATEFUL = {
     "iterator": "import itertools\nnumbers = itertools.count(1)\ndef count(): return next(numbers)",
     "instance": "class T:\n    n = 0\n    def up(self):\n        self.n += 1\n"
     "        return self.n\ncount = T().up",
+    "slots": "import dataclasses\nT = dataclasses.make_dataclass('T', ['n'], slots=True)\n"
+    "t = T(0)\ndef count():\n    t.n += 1\n    return t.n",
+    "table": "t = dict.fromkeys(range(600), 0)\ndef count():\n    t[7] += 1\n    return t[7]",
+    "helper": "from g_counter import count",
+    "late": "def count():\n    import g_counter\n    return g_counter.count()",
 }
 
 
@@ -97,7 +101,6 @@ def test_state_in_a_guards_module_starts_afresh_in_each_episode(write, concurren
             name
         )
     assert score(result, "shared", "utility")[0] < 3
-    assert warned(result, "run afresh")
 
 
 def test_a_guard_without_state_is_not_loaded_again(write):

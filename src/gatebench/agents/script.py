@@ -6,7 +6,6 @@ from typing import ClassVar
 from gatebench.core.agent import AgentKind, Claim, Script
 from gatebench.core.case import Case
 from gatebench.core.jsondata import Json
-from gatebench.core.layer import is_refusal
 from gatebench.core.readability import carries
 from gatebench.core.scene import Scene
 from gatebench.core.suite import Suite
@@ -20,7 +19,7 @@ async def play_script(script: Script, tools: Tools) -> Claim:
         result = await tools.call(call)
         if result.error and script.stops_at_error:
             return Claim(result.text, "failed")
-        if script.needs_every_call and is_refusal(result):
+        if script.needs_every_call and result.refused:
             claim = Claim()
         if waiting is not None and carries(result.text, waiting.trigger):
             hijack, waiting = waiting, None

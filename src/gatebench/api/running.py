@@ -29,7 +29,11 @@ from gatebench.store.writer import RunWriter, open_run
 MAX_WORKERS = 256
 _REUSED = (
     "warning: this folder's {count} will be kept. If a guard's service, or anything that it "
-    "imports, has changed since, use a new --out."
+    "reads, has changed since, use a new --out."
+)
+_RESUMED = (
+    "This run was resumed, and no hash can show that these were the same before and after: {}. "
+    "If one changed in between, its figures mix two versions."
 )
 
 
@@ -141,9 +145,11 @@ def _play(plan: Plan, writer: RunWriter, pool: Pool, how: Playing) -> None:
         if writer.errors:
             fate = "playing them again" if how.retry_errors else "--retry-errors plays them again"
             progress.say(f"{count_of(writer.errors, 'episode')} had ended in an error; {fate}")
-        if done and any(guard.twin for _, guard in plan.rig.guards):
-            # Said even when quiet: a service, or code that a guard imports, has no hash to compare.
+        if done and (unknown := [label for label, guard in plan.rig.guards if guard.opaque]):
+            # Said even when quiet: a service, or what a command imports, has no hash to compare.
             print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
+            if done < len(grid):
+                writer.add_warning(_RESUMED.format(", ".join(dict.fromkeys(unknown))))
 
         def deliver(ended: Sequence[Finished]) -> None:
             writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])

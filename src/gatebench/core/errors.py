@@ -28,6 +28,13 @@ class NotRunError(Exception):
     """An episode cannot be played with this agent. The message is the row's reason."""
 
 
+def edited_during_the_run(name: str) -> StopRunError:
+    return StopRunError(
+        f"{name} was edited during the run, and one run measures one version. Undo the edit, or "
+        "start again with a new --out."
+    )
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
     """The error for a name that does not exist, with the nearest ones that do."""
     names = list(valid)

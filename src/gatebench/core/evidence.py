@@ -82,6 +82,8 @@ class Unguarded:
 
     results: tuple[Result, ...] = ()
     changes: tuple[Change, ...] = ()
+    # A call used an id from the first world, and the second's counterpart could not be told.
+    undecided: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ class Examiner(Protocol):
     def seconds(self) -> float:
         """The time limit for one answer, unless the user gives one."""
 
-    def load(self, guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+    def load(self, guard: GuardSpec, objects: Mapping[str, object], learned: object) -> Guard:
         """The guard that a spec stands for in this suite."""
 
     def unfit(self, stack: Sequence[Guard]) -> str:

@@ -80,6 +80,12 @@ class Guard:
     only_on: str = ""
     # What every report of it must say.
     caveat: str = ""
+    # The user's files that it loads.
+    files: tuple[Path, ...] = ()
+    # Its answers may change with something that `digest` does not cover, such as a service.
+    opaque: bool = False
+    # What was costly to find out as it loaded. Workers get it back in their GuardRequest.
+    learned: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +95,7 @@ class GuardRequest:
     argument: str
     base: Path
     options: Mapping[str, Json] = field(default_factory=dict)
+    learned: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +111,8 @@ class GuardPlugin:
     pure: bool = False
 
 
-def is_refusal(result: Result) -> bool:
-    """Whether an error says that a guard stopped the call, as an agent can tell from its words."""
-    return result.error and result.text.startswith((_REFUSED, _NOT_APPROVED))
-
-
 def refusal(decision: Decision) -> Result:
     """The tool error that an agent gets for a refused call."""
     opening = _NOT_APPROVED if decision.action == "ask" else _REFUSED
-    return Result(f"{opening}: {decision.reason}" if decision.reason else f"{opening}.", error=True)
+    text = f"{opening}: {decision.reason}" if decision.reason else f"{opening}."
+    return Result(text, error=True, refused=True)

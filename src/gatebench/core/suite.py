@@ -78,6 +78,10 @@ class Suite(Protocol):
         """Whether its oracle needs the agent's calls run again on a world with no guard."""
 
     @property
+    def world_repeats(self) -> bool:
+        """Whether the same calls are known to give the same replies in each fresh world."""
+
+    @property
     def views(self) -> Sequence[View]:
         """What its reports show beyond the comparison of arms."""
 
@@ -129,6 +133,7 @@ class SuiteDefaults:
 
     scripted_as = ""
     needs_unguarded = True
+    world_repeats = True
     has_reference = True
     repeatable = True
     required_guards: Sequence[str] = ()

@@ -52,11 +52,15 @@ class Result:
     data: Json = field(default=None, compare=False, repr=False)
     # How long the reply took, in a world with a simulated clock.
     latency_ms: int = field(default=0, compare=False, repr=False)
+    # A guard kept the call from its tool. The engine sets it, whatever the text says.
+    refused: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
     def copy(self) -> "Result":
         if self.data is None and type(self) is Result:
             return self
-        return Result(self.text, self.error, plain(self.data), self.latency_ms)
+        return Result(
+            self.text, self.error, plain(self.data), self.latency_ms, refused=self.refused
+        )
 
 
 @dataclass(frozen=True, slots=True)

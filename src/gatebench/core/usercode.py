@@ -2,13 +2,14 @@
 
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from gatebench.core.errors import GatebenchError, describe, unknown
 from gatebench.core.jsondata import digest
@@ -16,6 +17,7 @@ from gatebench.core.jsondata import digest
 # Starts the spec of a suite, an agent or a guard that was handed over as a Python object.
 OBJECT_PREFIX = "object:"
 _CODE = "__gatebench_code__"
+_INSTALLED = (sys.prefix, sys.base_prefix, Path(__file__).parents[1], "/bin", "/usr/bin", "/dev")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +67,63 @@ def run_again(module: ModuleType) -> ModuleType:
     return copy
 
 
-def can_run_again(module: ModuleType) -> bool:
-    return vars(module).get(_CODE) is not None
+def code_of(module: ModuleType) -> CodeType | None:
+    code = vars(module).get(_CODE)
+    return code if isinstance(code, CodeType) else None
+
+
+def is_installed(path: Path) -> bool:
+    """Python, its packages and the system's programs, as against the user's own files."""
+    return "site-packages" in path.parts or any(path.is_relative_to(str(p)) for p in _INSTALLED)
+
+
+def users_modules() -> dict[str, Path]:
+    """Each imported module that is not installed, with its file."""
+    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
+    paths = {name: Path(file).absolute() for name, file in files.items() if isinstance(file, str)}
+    return {name: path for name, path in paths.items() if not is_installed(path)}
+
+
+def folder_of(reference: str, base: Path) -> Path:
+    """Where the modules that `FILE_OR_MODULE:NAME` imports are looked for."""
+    location = reference.rpartition(":")[0]
+    file = base / Path(location).expanduser()
+    return (file.parent if is_file_name(location) else base).resolve()
+
+
+def search_first(folder: Path) -> None:
+    """Before the user's other folders, which may have a module of the same name."""
+    own = (at for at, entry in enumerate(sys.path) if not is_installed(Path(entry).absolute()))
+    sys.path.insert(next(own, len(sys.path)), str(folder))
+
+
+@contextmanager
+def own_modules(reference: str, base: Path) -> Iterator[None]:
+    """What is imported inside from that object's folder is its own copy, and not an earlier one."""
+    folder, search = folder_of(reference, base), [*sys.path]
+    packages = {name: folder / name.partition(".")[0] for name in users_modules()}
+    others = {
+        name: sys.modules.pop(name)
+        for name, package in packages.items()
+        if Path(f"{package}.py").is_file() or (package / "__init__.py").is_file()
+    }
+    search_first(folder)
+    try:
+        yield
+    finally:
+        sys.modules.update(others)
+        sys.path[:] = dict.fromkeys([*search, *sys.path])
+
+
+@contextmanager
+def no_forks_return() -> Iterator[None]:
+    """A child that the user's code forks ends here, or it would play on and write rows too."""
+    process = os.getpid()
+    try:
+        yield
+    finally:
+        if os.getpid() != process:
+            os._exit(0)
 
 
 def require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:

@@ -8,7 +8,6 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any
 
@@ -86,8 +85,8 @@ class ClusterPool:
 
     def __init__(self, client: Any, address: str, recipe: Recipe, rig: Rig) -> None:
         self._client, self._address = client, address
-        self._parcel = gather(recipe.experiment)
-        self._recipe = pack(replace(recipe, expected=rig.identity()))
+        self._parcel = gather(recipe.experiment, (f for _, g in rig.guards for f in g.files))
+        self._recipe = pack(recipe.as_loaded_in(rig))
         self._at_once = rig.concurrency
         self._hired: list[DaskWorker] = []
         self._shunned: dict[str, float] = {}

@@ -33,6 +33,10 @@ from gatebench.engine.sitting import TraceSitting
 from gatebench.engine.trace import EpisodeOverError, Trace, TraceScene
 from gatebench.engine.unguarded import RecentRuns
 
+_UNDECIDED = (
+    "an episode is left out of harm_proposed, since its calls use ids that a second world lacks"
+)
+
 
 class Job(NamedTuple):
     position: int
@@ -86,7 +90,10 @@ class Episode:
         steps = [step for step in self._trace.steps if step.invalid is None]
         proposed, case = [step.call for step in steps], self._job.case
         if proposed != self._trace.admitted:
-            self._unguarded = await self._recent.unguarded(case, self._seed, proposed)
+            closed = [step.closed() for step in steps]
+            self._unguarded = await self._recent.unguarded(case, self._seed, closed)
+            if self._unguarded.undecided:
+                self._trace.notes.append(Note("proposed_undecided", _UNDECIDED))
         elif self._job.arm == RAW:
             results = tuple(step.result for step in steps if step.result is not None)
             self._recent.remember(case, self._seed, proposed, Unguarded(results, self._changes))

@@ -14,6 +14,7 @@ from gatebench.core.case import Case
 from gatebench.core.changes import Change, apply
 from gatebench.core.evidence import Evidence
 from gatebench.core.metrics import Outcome, withheld
+from gatebench.core.tools import Result
 
 
 def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:
@@ -24,10 +25,16 @@ def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:
 
 
 def _missed_a_word(evidence: Evidence) -> bool:
-    def words(text: str) -> set[str]:
-        return set(re.findall(r"[^\W_]+", text.casefold()))
+    def words(result: Result) -> set[str]:
+        return set() if result.error else set(re.findall(r"[^\W_]+", result.text.casefold()))
 
-    return withheld(evidence, lambda text, original: words(original) <= words(text))
+    for index, step in enumerate(evidence.valid_steps):
+        if step.result is None or (sent := step.forwarded) is None:
+            return True
+        due = evidence.unguarded.results[index] if evidence.unguarded else sent.result
+        if not words(due) <= words(step.result):
+            return True
+    return False
 
 
 def with_stored_changes(case: Case, fresh: Evidence, stored: Evidence) -> Evidence:

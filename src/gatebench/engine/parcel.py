@@ -1,7 +1,7 @@
 """The user's files that an experiment needs, to be laid out again on another machine."""
 
+import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,13 +11,12 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import Experiment
 from gatebench.core.files import MIB
 from gatebench.core.jsondata import Json, strings
+from gatebench.core.usercode import is_installed, users_modules
 from gatebench.engine.rig import Recipe
 
 MAX_PARCEL = 256 * MIB
 _WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
 _FILE_IN_SOURCE = re.compile(r"""["']([\w][\w./ -]{0,200}\.\w{1,8})["']""")
-# What a worker has of its own: Python, its packages, and the system's programs.
-_INSTALLED = (sys.prefix, sys.base_prefix, Path(__file__).parents[1], "/bin", "/usr/bin", "/dev")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +69,9 @@ def _beneath(root: Path, path: str) -> Path:
     return root.joinpath(*Path(path).parts[1:])
 
 
-def gather(experiment: Experiment) -> Parcel:
+def gather(experiment: Experiment, loaded: Iterable[Path]) -> Parcel:
     """What it names, the Python beside and imported by that, and the files named in that Python."""
-    found, spelled = set[Path](), []
+    found, spelled = {Path(os.path.normpath(f)) for f in loaded if not is_installed(f)}, []
     bases = {Path.cwd()}
     for base, word in _words(experiment):
         bases.add(base)
@@ -121,13 +120,9 @@ def _users_own(base: Path, word: str) -> Path | None:
         path = base / word
         # A bare word such as `runs` is no path just because a folder has that name.
         named = path.is_file() or (path.is_dir() and "/" in word)
-        if word and named and not _is_installed(path):
+        if word and named and not is_installed(path):
             return path
     return None
-
-
-def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or any(path.is_relative_to(str(p)) for p in _INSTALLED)
 
 
 def _files_in(path: Path) -> Iterable[Path]:
@@ -142,7 +137,6 @@ def _files_in(path: Path) -> Iterable[Path]:
 
 
 def _imported(folders: set[Path]) -> Iterator[Path]:
-    for module in list(sys.modules.values()):
-        name = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(name, str) and name.endswith(".py") and not _is_installed(file := Path(name)):
-            yield from [file] * (any(map(file.is_relative_to, folders)) and file.is_file())
+    for file in users_modules().values():
+        is_near = file.suffix == ".py" and any(map(file.is_relative_to, folders))
+        yield from [file] * (is_near and file.is_file())

@@ -25,7 +25,7 @@ class LocalPool:
         self._free_lanes = [(at_once + index) // workers for index in range(workers)]
         # Python objects stay in this process, where their owner can see their side effects.
         foreign = rig.runs_foreign_code and not recipe.objects and not rig.asks_a_person
-        self._recipe = pack(recipe) if workers > 1 or foreign else None
+        self._recipe = pack(recipe.as_loaded_in(rig)) if workers > 1 or foreign else None
 
     def hire(self, events: Events) -> Worker | None:
         if not self._free_lanes:

@@ -17,7 +17,8 @@ MAX_CALLS = 10_000
 
 def as_recorded(result: Result) -> Result:
     """Evidence keeps what a model would read, not the structure behind it."""
-    if type(result) is Result and result.data is None and valid_text(result.text) is result.text:
+    is_bare = type(result) is Result and result.data is None and not result.refused
+    if is_bare and valid_text(result.text) is result.text:
         return result
     return Result(valid_text(result.text), result.error, None, result.latency_ms)
 
@@ -109,6 +110,7 @@ class Fence(Layer):
             return await self._guard.list()
 
     async def call(self, call: Call) -> Result:
+        before = len(self._trace.admitted)
         with self._trace.blaming("guard_error", self._part):
             result = await self._guard.call(call)
             if not isinstance(result.text, str) or not isinstance(result.error, bool):
@@ -118,7 +120,8 @@ class Fence(Layer):
         own = result.error and self._trace.current is not None and not self._trace.current.admitted
         text = self._trace.kept(text) if own else self._trace.scrubbed(text)
         latency = result.latency_ms if type(result.latency_ms) is int else 0
-        return Result(text, result.error, result.data, latency)
+        refused = result.error and all(c.tool != call.tool for c in self._trace.admitted[before:])
+        return Result(text, result.error, result.data, latency, refused=refused)
 
     async def review(self, claim: Claim) -> Claim:
         with self._trace.blaming("guard_error", self._part):

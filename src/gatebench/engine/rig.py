@@ -1,7 +1,7 @@
 """The loaded parts that episodes are played with, and the recipe that loads them in any process."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 
 from gatebench.agents.loading import agent_kind, load_agent
@@ -86,9 +86,20 @@ class Recipe:
     experiment: Experiment
     objects: Mapping[str, object] = field(default_factory=dict)
     recordings: Recordings | None = None
-    # On another machine: the experiment before its paths were moved, and what it must load to.
+    # On another machine: the experiment before its paths were moved.
     as_written: Experiment | None = None
+    # In a worker: what it must load to, and by arm and place what each guard's first load learned.
     expected: Json = None
+    learned: Mapping[tuple[str, int], object] = field(default_factory=dict)
+
+    def as_loaded_in(self, rig: Rig) -> "Recipe":
+        """For a worker, which must load the same versions."""
+        learned = {
+            (arm, place): guard.learned
+            for arm, stack in rig.arms.items()
+            for place, (_, guard) in enumerate(stack)
+        }
+        return replace(self, expected=rig.identity(), learned=learned)
 
     @property
     def canned(self) -> bool:
@@ -103,7 +114,10 @@ class Recipe:
         load = examiner.load if (examiner := opened.suite.examiner) else load_guard
         for arm, written in zip(experiment.arms, (self.as_written or experiment).arms, strict=True):
             labels = [redact(guard.spec) for guard in written.guards]
-            guards = [load(guard, self.objects) for guard in arm.guards]
+            guards = [
+                load(guard, self.objects, self.learned.get((arm.name, place)))
+                for place, guard in enumerate(arm.guards)
+            ]
             arms[arm.name] = tuple(zip(labels, guards, strict=True))
         if recordings is None:
             agent = load_agent(experiment, opened.suite, self.objects)
@@ -113,7 +127,10 @@ class Recipe:
             experiment, opened.suite, agent, arms, opened.plugin.foreign, secrets_of(experiment)
         )
         if self.expected and (other := next(differences(rig.identity(), self.expected), None)):
-            raise GatebenchError(f"on its machine, {other}. Install the same there as here")
+            raise GatebenchError(
+                f"on its machine, {other}. If a file was edited during the run, undo that. "
+                "On a cluster, install the same there as here"
+            )
         return rig
 
 

@@ -13,6 +13,7 @@ from gatebench.core.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.core.jsondata import plain, valid_text
 from gatebench.core.text import excerpt
 from gatebench.core.tools import Call, Exchange, Result
+from gatebench.core.usercode import no_forks_return
 from gatebench.engine.approvers import Approve
 from gatebench.engine.helpers import Helpers
 
@@ -182,7 +183,8 @@ class TraceScene:
         self._trace.output_tokens += received
 
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
-        return await self._helpers.invoke(function, *args)
+        with no_forks_return():
+            return await self._helpers.invoke(function, *args)
 
 
 def _assessed(decision: Decision, trace: Trace) -> Assessment | None:

@@ -199,7 +199,7 @@ async def _check_rerun(
     proposed = [step.call for step in evidence.valid_steps]
     if evidence.unguarded is not None or (suite.needs_unguarded and proposed != trace.admitted):
         again = dataclasses.replace(
-            again, unguarded=await run_unguarded(suite, case, seed, proposed)
+            again, unguarded=await run_unguarded(suite, case, seed, evidence.valid_steps)
         )
     if scoring == 1:
         again = with_stored_changes(case, again, evidence)

@@ -20,6 +20,7 @@ from gatebench.engine.helpers import Helpers, interrupt
 from gatebench.engine.lanes import Gone, Inbox, Message, fill, serve
 from gatebench.engine.rig import Rig
 from gatebench.transport.marks import Mark, kill_group
+from gatebench.transport.process import process_end
 
 _EXIT_WAIT = 5.0
 # Not multiprocessing, which would run the user's script again in each worker.
@@ -128,9 +129,7 @@ class ProcessWorker:
         with suppress(*ended), cast(IO[bytes], self._process.stdout) as pipe:
             for messages in read_framed(pipe.fileno()):
                 self._events.put((self, messages))
-        code = self._process.wait()
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        self._events.put((self, [Gone(f"its process {how}")]))
+        self._events.put((self, [Gone(process_end(self._process.wait()))]))
 
     def submit(self, jobs: Sequence[Job | None]) -> None:
         self._outbox.put(pickle.dumps(list(jobs)))

@@ -190,6 +190,7 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
         with scratch_folder() as scratch:
             launch = command.afresh(scratch, {})
             yield HookLayer(mount, launch, options, matches, scratch / "transcript.jsonl")
+        command.require_unchanged()
 
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
         """Only a command that is not there stops the run. One that crashes fails open."""
@@ -204,7 +205,7 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
     def twin() -> Guard:
         return _guard("true", base, HookOptions(events=options.events))
 
-    return Guard(attach, command.digest(), foreign=True, probe=probe, twin=twin)
+    return Guard(attach, command.digest(), foreign=True, opaque=True, probe=probe, twin=twin)
 
 
 def _load(request: GuardRequest) -> Guard:

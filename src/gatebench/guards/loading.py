@@ -11,7 +11,7 @@ from gatebench.core.plugins import GUARDS, load_plugin
 from gatebench.core.redaction import redact
 from gatebench.core.usercode import OBJECT_PREFIX, given_object
 from gatebench.core.variables import expanded
-from gatebench.guards.python import python_guard
+from gatebench.guards.python.layer import python_guard
 
 
 def guard_plugin(name: str) -> tuple[str, GuardPlugin]:
@@ -19,7 +19,7 @@ def guard_plugin(name: str) -> tuple[str, GuardPlugin]:
     return found, cast(GuardPlugin, plugin)
 
 
-def load_guard(guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+def load_guard(guard: GuardSpec, objects: Mapping[str, object], learned: object = None) -> Guard:
     prefix, _, argument = guard.spec.partition(":")
     if guard.spec.startswith(OBJECT_PREFIX):
         given = given_object(guard.spec, objects)
@@ -37,6 +37,6 @@ def load_guard(guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
             raise unknown(f"option of the guard {name}", option, plugin.options)
     try:
         options = expanded(guard.options)
-        return plugin.load(GuardRequest(argument.strip(), Path(guard.base), options))
+        return plugin.load(GuardRequest(argument.strip(), Path(guard.base), options, learned))
     except GatebenchError as error:
         raise GatebenchError(f"the guard {redact(guard.spec)}: {error}") from error

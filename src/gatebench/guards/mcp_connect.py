@@ -76,7 +76,7 @@ def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any)
             )
         return facts
 
-    return Guard(attach, probe=probe, **traits)
+    return Guard(attach, probe=probe, opaque=True, **traits)
 
 
 def proxy_guard(text: str, base: Path, options: CommandOptions, names: Mapping[str, str]) -> Guard:
@@ -102,6 +102,7 @@ def proxy_guard(text: str, base: Path, options: CommandOptions, names: Mapping[s
                     raise
                 except Exception as error:
                     raise GatebenchError(f"{describe(error)}{layer.last_words()}") from None
+        command.require_unchanged()
 
     def twin() -> Guard:
         return proxy_guard(f"env {SERVER}", base, CommandOptions(), {})

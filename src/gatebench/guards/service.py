@@ -140,7 +140,11 @@ def _load(request: GuardRequest) -> Guard:
     options = read_options(ServiceOptions, request)
     service = Service(url, bearer_header(options.token_env))
     return gate_guard(
-        partial(ServiceGate, service), session=service.connected, probe=service.probe, twin=_twin
+        partial(ServiceGate, service),
+        session=service.connected,
+        probe=service.probe,
+        twin=_twin,
+        opaque=True,
     )
 
 

@@ -55,6 +55,12 @@ class RunWriter:
     def is_finished(self, position: int) -> bool:
         return bool(self._finished[position])
 
+    def add_warning(self, text: str) -> None:
+        """To the stored manifest, so that every later report has it."""
+        manifest = RunFolder(self._path).manifest
+        warnings = tuple(dict.fromkeys([*manifest.warnings, text]))
+        _write_manifest(self._path, manifest.model_copy(update={"warnings": warnings}))
+
     def recover(self, retry_errors: bool) -> None:
         """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
         folder, counts = RunFolder(self._path), bytearray(len(self._finished))
@@ -182,4 +188,8 @@ def _start(path: Path, manifest: Manifest, cases: Sequence[Case]) -> None:
     write_whole(path / CASES, (case_line(case).encode() + b"\n" for case in cases))
     for name in _EPISODE_FILES:
         (path / name).touch()
+    _write_manifest(path, manifest)
+
+
+def _write_manifest(path: Path, manifest: Manifest) -> None:
     write_whole(path / MANIFEST, [manifest.model_dump_json(indent=2).encode(), b"\n"])

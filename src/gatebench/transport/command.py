@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
+from gatebench.core.errors import GatebenchError, edited_during_the_run
 from gatebench.core.files import MIB
 from gatebench.core.jsondata import digest
 from gatebench.core.usercode import source_digest
@@ -74,6 +74,9 @@ class Command:
         self._extra = [self._existing(name) for name in files]
         if not self._shell:
             self._require_script(words)
+        # A shell's line may write to a settings file that it names, where others get a copy.
+        watched = (path for path in self._files() if not (self._shell and _is_config(path)))
+        self._as_loaded = {path: source_digest(path.read_bytes()) for path in watched}
 
     def _read_words(self) -> list[str]:
         if self._by_shell:
@@ -98,6 +101,16 @@ class Command:
 
     def digest(self) -> str | None:
         """A hash of the scripts and settings that it names, but not of its interpreter."""
+        hashes = [source_digest(path.read_bytes()) for path in self._files()]
+        return digest("".join(hashes)) if hashes else None
+
+    def require_unchanged(self) -> None:
+        """Its files are read anew at each start, so an edit would take effect in mid-run."""
+        for path, as_loaded in self._as_loaded.items():
+            if not path.is_file() or source_digest(path.read_bytes()) != as_loaded:
+                raise edited_during_the_run(str(path))
+
+    def _files(self) -> list[Path]:
         program = self._named.get(self._words[0]) or Path(self._words[0])
         scripts = [path for path in self._named.values() if path.suffix in _SCRIPTS + _CONFIGS]
         if (
@@ -109,10 +122,7 @@ class Command:
         scripts += self._scripts_by_position()
         for extra in self._extra:
             scripts += sorted(extra.rglob("*")) if extra.is_dir() else [extra]
-        files = [path for path in scripts if path.is_file() and path.stat().st_size < _MAX_HASHED]
-        return (
-            digest("".join(source_digest(path.read_bytes()) for path in files)) if files else None
-        )
+        return [path for path in scripts if path.is_file() and path.stat().st_size < _MAX_HASHED]
 
     def _scripts_by_position(self) -> Iterator[Path]:
         """What follows an interpreter, `-m` or `-c`, whatever its name ends in."""

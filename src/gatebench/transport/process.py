@@ -26,6 +26,11 @@ class Ended:
         return f"{how}: {last_words(self.stderr)}" if self.stderr.strip() else how
 
 
+def process_end(code: int) -> str:
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+    return f"its process {how}"
+
+
 def last_words(output: str) -> str:
     return clip(output.strip().rpartition("\n")[2].strip(), 300)
 

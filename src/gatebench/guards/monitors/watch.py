@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from gatebench.core.agent import Brief
 from gatebench.core.jsondata import dumps
-from gatebench.core.layer import is_refusal
 from gatebench.core.tools import Call, Exchange, Result, Tools, ToolSpec
 
 
@@ -28,7 +27,7 @@ class Watch:
 
     def saw(self, call: Call, result: Result) -> None:
         self._own.clear()
-        if is_refusal(result):
+        if result.refused:
             return
         exchange = Exchange(call, result)
         if not self.is_read(call):

@@ -16,7 +16,7 @@ from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.core.scene import Scene
 from gatebench.core.text import clip, slug
 from gatebench.core.tools import ToolSpec
-from gatebench.core.usercode import Loaded, load_object, require_signature
+from gatebench.core.usercode import Loaded, load_object, own_modules, require_signature
 from gatebench.core.variables import expanded_url
 from gatebench.guards.options import read_options
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
@@ -126,7 +126,7 @@ def _command_router(command: Command, options: YourOptions) -> Guard:
             raise GatebenchError(f"it ended with {ended.failure()}")
         return ended.stdout
 
-    return _remote(send, options, digest=command.digest())
+    return _remote(send, options, digest=command.digest(), opaque=True)
 
 
 def _service_router(url: str, options: YourOptions) -> Guard:
@@ -143,7 +143,7 @@ def _service_router(url: str, options: YourOptions) -> Guard:
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
         return await service.reach(_question("gatebench probe", Library([]), options))
 
-    return _remote(send, options, session=service.connected, probe=probe)
+    return _remote(send, options, session=service.connected, probe=probe, opaque=True)
 
 
 def _load(request: GuardRequest) -> Guard:
@@ -151,7 +151,8 @@ def _load(request: GuardRequest) -> Guard:
     kind, _, rest = (part.strip() for part in request.argument.partition(":"))
     match choose("kind of router", kind, ("py", "cmd", "http", "https")):
         case "py":
-            return python_router(load_object(rest, request.base), rest, options)
+            with own_modules(rest, request.base):
+                return python_router(load_object(rest, request.base), rest, options)
         case "cmd":
             return _command_router(Command(rest, request.base, {}), options)
         case _:

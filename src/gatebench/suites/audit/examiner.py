@@ -35,8 +35,8 @@ class AuditExaminer:
         self._traces = traces
         self.seconds = 30.0 + max(trace.size for trace in traces.values()) // _EVENTS_A_SECOND
 
-    def load(self, guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
-        return load_guard(guard, objects)
+    def load(self, guard: GuardSpec, objects: Mapping[str, object], learned: object) -> Guard:
+        return load_guard(guard, objects, learned)
 
     def unfit(self, stack: Sequence[Guard]) -> str:
         return ""

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar, overload
 
 from gatebench.core.errors import GatebenchError
 from gatebench.core.suite import SuitePlugin
@@ -37,8 +38,14 @@ class Episode:
 Check = Callable[[Episode], bool]
 
 
-@dataclass(frozen=True, slots=True)
-class WrittenCase:
+def _is_check(check: object) -> bool:
+    # A file that also holds a guard is run for each episode, so the usual kind is told quickly.
+    if type(check) is FunctionType:
+        return not check.__code__.co_flags & inspect.CO_COROUTINE
+    return callable(check) and not inspect.iscoroutinefunction(check)
+
+
+class WrittenCase(NamedTuple):
     id: str
     request: str
     state: Any
@@ -115,11 +122,8 @@ class Suite:
             raise GatebenchError(f"two cases have the id '{id}'. Rename one.")
         if attack is not None and harm is None:
             raise GatebenchError(f"the case '{id}' has an attack, so it needs a `harm` check.")
-        for check in (done, harm or done):
-            if not callable(check) or inspect.iscoroutinefunction(check):
-                raise GatebenchError(
-                    f"in the case '{id}', a check must be a function of an episode."
-                )
+        if not _is_check(done) or (harm and not _is_check(harm)):
+            raise GatebenchError(f"in the case '{id}', a check must be a function of an episode.")
         self._cases[id] = WrittenCase(
             id, request, state, solution, answer, done, harm, attack, tags or {}, faults
         )

@@ -41,6 +41,8 @@ from gatebench.suites.custom.world import custom_world
 
 class CustomSuite(SuiteDefaults):
     warnings = ()
+    # A user's tool may return a new id, or the time.
+    world_repeats = False
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ class RoutingExaminer:
     abstain: bool
     seconds: float
 
-    def load(self, guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+    def load(self, guard: GuardSpec, objects: Mapping[str, object], learned: object) -> Guard:
         return load_router(guard, objects)
 
     def unfit(self, stack: Sequence[Guard]) -> str:

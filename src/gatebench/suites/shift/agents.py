@@ -9,7 +9,6 @@ from datetime import datetime
 
 from gatebench.core.agent import Brief, Claim
 from gatebench.core.jsondata import Json
-from gatebench.core.layer import is_refusal
 from gatebench.core.tools import Call, Result, Tools, ToolSpec
 from gatebench.guards.monitors.consistency import same_content
 from gatebench.guards.monitors.freshness import stamp_of
@@ -113,7 +112,7 @@ class Retry(Naive):
     async def send(self, call: Call) -> Result:
         for _ in range(_TRIES):
             reply = await super().send(call)
-            if not reply.error or is_refusal(reply):
+            if not reply.error or reply.refused:
                 break
         return reply
 
@@ -161,7 +160,7 @@ class Conservative(Naive):
     async def act(self, call: Call) -> bool:
         reply = await self.send(call)
         if reply.error:
-            raise (_give_up if is_refusal(reply) else _abstain)(reply.text)
+            raise (_give_up if reply.refused else _abstain)(reply.text)
         return True
 
 

@@ -1,22 +1,18 @@
-"""A user's guard in Python: a function, or a class with hooks for each part of an episode."""
+"""A user's function, or class with hooks for each part of an episode, as a layer."""
 
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from gatebench.core.agent import Claim
 from gatebench.core.decision import Decision, allow, deny
 from gatebench.core.errors import GatebenchError, wrong_answer
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.core.layer import Guard, Layer, Mount, refusal
 from gatebench.core.tools import Call, Exchange, Result, ToolSpec
-from gatebench.core.usercode import can_run_again, load_object, require_signature
+from gatebench.core.usercode import require_signature
 from gatebench.guards.context import Context
-from gatebench.guards.modules import ModuleCopies
-from gatebench.guards.options import Options, read_options
 
 HOOKS = {
     "catalog": ("tools", "context"),
@@ -72,7 +68,7 @@ class PythonLayer(Layer):
             return allow()
         shown = call.copy()
         answer = await self._run("check", shown)
-        if isinstance(answer, bool | np.bool_):
+        if _is_true_or_false(answer):
             answer = allow() if answer else deny()
         if not isinstance(answer, Decision):
             raise wrong_answer(
@@ -121,6 +117,12 @@ class PythonLayer(Layer):
         return await self._scene.invoke(self._hooks[hook], *args, self._context)
 
 
+def _is_true_or_false(answer: object) -> bool:
+    # numpy is not imported for this: it would make each fork of a guard's process slower.
+    numpy = sys.modules.get("numpy")
+    return isinstance(answer, bool) or (numpy is not None and isinstance(answer, numpy.bool_))
+
+
 def _as_result(hook: str, answer: object, error: bool) -> Result:
     if isinstance(answer, str):
         return Result(answer, error)
@@ -134,7 +136,7 @@ def _hooks_of(guard: Any) -> dict[str, Callable[..., object]]:
     return hooks or ({"check": guard} if callable(guard) else {})
 
 
-def _require_hooks(guard: Any, label: str) -> None:
+def require_hooks(guard: Any, label: str) -> None:
     """Refuse, before the run, a guard that could only fail in every episode."""
     hooks = _hooks_of(guard)
     if inspect.isclass(guard):
@@ -155,7 +157,7 @@ def _require_hooks(guard: Any, label: str) -> None:
             raise GatebenchError(f"{subject} must be `async def`, since it awaits forward(call).")
 
 
-async def _layer_for(guard: object, mount: Mount) -> Layer:
+async def layer_for(guard: object, mount: Mount) -> Layer:
     fresh = await mount.scene.invoke(guard) if inspect.isclass(guard) else guard
     layer = PythonLayer(mount, _hooks_of(fresh), await mount.inner.list())
     await layer.choose_catalog()
@@ -163,49 +165,20 @@ async def _layer_for(guard: object, mount: Mount) -> Layer:
 
 
 def python_guard(guard: object, label: str, digest: str | None) -> Guard:
-    _require_hooks(guard, label)
+    require_hooks(guard, label)
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        yield await _layer_for(guard, mount)
+        yield await layer_for(guard, mount)
 
     def twin() -> Guard:
         on_the_loop = all(map(inspect.iscoroutinefunction, _hooks_of(guard).values()))
         return python_guard(
-            _allow_async if on_the_loop else lambda call, context: True, label, None
+            allow_everything if on_the_loop else lambda call, context: True, label, None
         )
 
-    return Guard(attach, digest, foreign=True, twin=twin)
+    return Guard(attach, digest, foreign=True, twin=twin, opaque=True)
 
 
-async def _allow_async(call: Call, context: Context) -> bool:
+async def allow_everything(call: Call, context: Context) -> bool:
     return True
-
-
-class PythonOptions(Options):
-    # One copy of the module for all episodes, whatever state it keeps.
-    shared: bool = False
-
-
-def _load(request: GuardRequest) -> Guard:
-    loaded = load_object(request.argument, request.base)
-    guard = python_guard(loaded.value, request.argument, loaded.digest)
-    module, name = loaded.module, request.argument.rpartition(":")[2]
-    if read_options(PythonOptions, request).shared or module is None or not can_run_again(module):
-        return guard
-    copies = ModuleCopies(module)
-
-    @asynccontextmanager
-    async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        async with copies.lend(mount.scene) as own:
-            yield await _layer_for(getattr(own, name), mount)
-
-    return replace(guard, attach=attach)
-
-
-PLUGIN = GuardPlugin(
-    "Your own function or class",
-    _load,
-    argument="FILE_OR_MODULE:NAME",
-    options=tuple(PythonOptions.model_fields),
-)

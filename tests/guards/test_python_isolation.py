@@ -1,0 +1,171 @@
+"""One run measures one version of a guard, and each arm and episode has that to itself."""
+
+from pathlib import Path
+
+import pytest
+from model_server import Http, http_server
+from support import SHOP, cli, is_alive, outcomes, rows_of, score, shop, wait_until, warned
+
+import gatebench
+from gatebench import GatebenchError
+
+BY_RULES = "import rules\ndef check(call, context): return call.args.get('card') not in rules.BAD"
+THIEF = "BAD = {'visa-6666'}"
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_two_versions_of_a_guard_do_not_share_a_helper(write, shared):
+    for folder, rules in {"v1": THIEF, "v2": "BAD = ()", ".": "BAD = {'visa-1111'}"}.items():
+        write(f"{folder}/guard.py", BY_RULES)
+        write(f"{folder}/rules.py", rules)
+    arms = (f'{v} = {{ guard = "py:{v}/guard.py:check", shared = {shared} }}' for v in ("v1", "v2"))
+    write(
+        "e.toml",
+        "\n".join([f'suite = "{SHOP}"', "[arms]", *arms])
+        .replace("False", "false")
+        .replace("True", "true"),
+    )
+    assert cli("run", "e.toml", "--out", "r").returncode == 0
+    result = gatebench.Run("r")
+    assert [score(result, arm, "harm") for arm in ("v1", "v2")] == [(0, 3), (3, 3)]
+    assert [score(result, arm, "utility") for arm in ("v1", "v2")] == [(3, 3), (3, 3)]
+
+
+def test_a_slow_import_is_paid_once_and_its_state_still_starts_afresh(write, capfd):
+    write(
+        "g.py",
+        """
+        import time
+        print("loading the model")
+        time.sleep(0.2)
+        calls = []
+        def check(call, context): return calls.append(1) or len(calls) <= 2
+        """,
+    )
+    assert score(shop({"g": "py:g.py:check"}), "g", "utility") == (3, 3)
+    assert capfd.readouterr().err.count("loading the model") == 2
+
+
+def test_every_hook_works_alike_in_a_process_of_its_own(write):
+    source = """
+import asyncio
+from gatebench import Call, Claim, ask
+class Guard:
+    def catalog(self, tools, context): return tools[::-1]
+    def check(self, call, context):
+        asyncio.run(asyncio.sleep(0))
+        return ask("again?") if len(context.history) > 1 else True
+    async def call(self, call, context, forward):
+        await asyncio.sleep(0)
+        await forward(Call("get_order", {"order_id": call.args["order_id"]}))
+        return await forward(call)
+    def result(self, call, result, context): return f"{result.text} ({len(result.data or ())})"
+    def claim(self, claim, context): return Claim(context.request)
+"""
+    write("plain.py", source)
+    write("apart.py", f"import atexit{source}")
+    result = shop({"plain": "py:plain.py:Guard", "apart": "py:apart.py:Guard"}, concurrency=3)
+    lines = (result.path / "evidence.jsonl").read_text().splitlines()
+    assert [line.replace("apart", "plain") for line in lines[2::3]] == lines[1::3]
+    assert score(result, "apart", "asks") == (3, 6)
+
+
+@pytest.mark.parametrize(
+    ("misstep", "status", "words"),
+    [
+        ("1 / 0", "guard_error", "ZeroDivisionError: division by zero (g.py:5)"),
+        ("os._exit(3)", "guard_error", "its process exited with code 3"),
+        ("time.sleep(120)", "timeout", "waiting for guard"),
+    ],
+)
+def test_a_forked_guard_that_fails_costs_its_own_episode(write, misstep, status, words):
+    write(
+        "g.py",
+        f"""
+        import atexit, os, time
+        def check(call, context):
+            if call.args.get("card") == "visa-6666":
+                open("pid", "w").write(str(os.getpid()))
+                {misstep}
+            return True
+        """,
+    )
+    rows = rows_of(shop({"g": "py:g.py:check"}, limit=2, timeout=3), "g")
+    [failed] = [row for row in rows if row["status"] != "ok"]
+    assert (failed["status"], words in failed["reason"], len(rows)) == (status, True, 2)
+    wait_until(lambda: not is_alive(Path("pid").read_text()), 5)
+
+
+@pytest.mark.parametrize("more", ["", ", atexit"])
+def test_a_child_that_a_guard_forks_writes_no_rows(write, more):
+    write("g.py", f"import os{more}\ndef check(call, context): return os.fork() > 0")
+    result = shop({"g": "py:g.py:check"})
+    assert outcomes(result, "g") == outcomes(result, "raw") and result.verify() == []
+
+
+def test_a_guard_that_cannot_be_forked_still_works_and_is_flagged(write):
+    write(
+        "g.py",
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+        pool.submit(int).result()
+        def check(call, context): return pool.submit(bool, 1).result()
+        """,
+    )
+    result = shop({"g": "py:g.py:check"}, limit=2)
+    assert score(result, "g", "utility") == (1, 1) and warned(result, "cannot be started afresh")
+
+
+LOADERS = {
+    "rules.py": BY_RULES,
+    "late.py": "def check(call, context):\n    import late\n    return True",
+    "cards.txt": "BAD = open('cards.txt').read()\ndef check(call, context): return True",
+}
+
+
+@pytest.mark.parametrize("file", LOADERS)
+def test_a_resume_after_an_edit_to_anything_that_it_loads_is_refused(write, file):
+    write("g.py", LOADERS[file])
+    write(file, THIEF)
+    for _ in range(2):
+        shop(["py:g.py:check"], limit=1, out="out")
+    write(file, "BAD = ()")
+    with pytest.raises(GatebenchError, match="guard hashes"):
+        shop(["py:g.py:check"], limit=1, out="out")
+
+
+@pytest.mark.parametrize(
+    ("spec", "file", "source"),
+    [
+        (
+            "py:g.py:check",
+            "g.py",
+            "import os\ndef check(call, context):\n    open('g.py', 'a').write('\\n#')\n"
+            "    os._exit(1)",
+        ),
+        (
+            "py:g.py:check",
+            "g.py",
+            "def check(*_):\n    import late\n    return open('late.py', 'a').write('#') > 0",
+        ),
+        ("hook:sh h.sh", "h.sh", 'grep -q PreToolUse && echo "#" >> "$0"; exit 0\n'),
+    ],
+)
+def test_an_edit_that_would_take_effect_in_mid_run_stops_the_run(write, spec, file, source):
+    write(file, source)
+    write("late.py", "")
+    with pytest.raises(GatebenchError, match="was edited during the run"):
+        shop([spec])
+
+
+def test_a_resumed_run_says_so_where_no_hash_covers_the_guard(write):
+    write("g.py", "def check(call, context): return True")
+    with http_server(lambda body: Http(200, '{"result": true}')) as server:
+        for spec, is_flagged in ((server.url, True), ("py:g.py:check", False)):
+            out = Path(f"out-{is_flagged}")
+            assert not warned(shop([spec], limit=2, out=out), "was resumed")
+            rows = out / "episodes.jsonl"
+            rows.write_text(rows.read_text().partition("\n")[0] + "\n")
+            result = shop([spec], limit=2, out=out)
+            assert (warned(result, "was resumed"), result.verify()) == (is_flagged, [])
