@@ -24,7 +24,7 @@ EPISODES = {
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{SUITE}:check"],
-        60,
+        50,
     ),
     "Three calls, a built-in guard": (
         [SUITE, "--trials", "200"],
