@@ -26,6 +26,12 @@ EPISODES = {
         ["--guard", f"py:{SUITE}:check"],
         50,
     ),
+    "The same guard in a file of its own": (
+        [SUITE, "--trials", "200"],
+        ["--guard", "raw"],
+        ["--guard", f"py:{HERE / 'note_guard.py'}:check"],
+        50,
+    ),
     "Three calls, a built-in guard": (
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],

@@ -39,6 +39,7 @@ from gatebench.core.redaction import redact, redacted
         ("h --db 'host=a password=SECRET1 user=b'", "h --db 'host=a password=[redacted] user=b'"),
         ("can't use --api_key=SECRET1 it's bad", "can't use --api_key=[redacted] it's bad"),
         ("h --password '$ecret1'", "h --password [redacted]"),
+        (r'sh -c "h --token \"SECRET1 SECRET2\" x"', 'sh -c "h --token [redacted] x"'),
         ('h --key "${KEY:-SECRET1}"', "h --key [redacted]"),
     ],
 )

@@ -24,7 +24,7 @@ _WORTH_PARSING = re.compile(
 )
 
 _QUOTED = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
-_WORD = re.compile(rf"(?:\\.|{_QUOTED.pattern}|\S)++", re.DOTALL)
+_WORD = re.compile(rf"""(?:\\"[^"\\]*+\\"|\\.|{_QUOTED.pattern}|\S)++""", re.DOTALL)
 _NAMED = re.compile(r"(?<![\w.-])([\w.-]++)([=:])")
 _MEMBER = re.compile(rf"""(?<![\w.-])([\w.-]++)(?:["']\s*:| =)\s*({_QUOTED.pattern})""")
 _ADDRESS = re.compile(r"""://([^\s'"]*+)""")

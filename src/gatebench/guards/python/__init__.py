@@ -4,7 +4,6 @@ A plain guard is one file that loads quickly and touches nothing: its file is ru
 episode. Any other is loaded once in a process of its own, which is forked for each episode.
 """
 
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
@@ -56,11 +55,8 @@ def _in_this_process(request: GuardRequest, survey: Survey, afresh: bool) -> Gua
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        threads = threading.active_count()
         own = await mount.scene.invoke(run_again, module)
         yield await layer_for(getattr(own, name), mount)
-        if threading.active_count() == threads:
-            vars(own).clear()  # Its functions refer to it, and a collection would cost more.
 
     return replace(guard, attach=attach)
 

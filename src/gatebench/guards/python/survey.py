@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from modulefinder import ModuleFinder
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from gatebench.core.errors import edited_during_the_run
@@ -29,7 +29,8 @@ from gatebench.core.usercode import (
 # A file that runs within this costs less to run again than a fork does.
 _QUICK_SECONDS, _QUICK_WHEN_COLD = 0.003, 0.05
 _LARGEST_HASHED = 64 * MIB
-_EFFECTS = ("subprocess.", "socket.", "sqlite3.", "_thread.", "os.system", "os.fork", "os.posix_")
+_EFFECTS = ("subprocess.", "socket.", "sqlite3.", "os.system", "os.fork", "os.posix_")
+_OPENERS = ("pathlib", "codecs")
 _SYSTEMS = ("/proc", "/sys", "/dev")
 # With these, a file reaches modules and state that running it again would not renew.
 _BEYOND_ITSELF = {"importlib", "__import__", "runpy", "builtins", "atexit", "addHandler"}
@@ -73,14 +74,16 @@ class _Watch:
     folders: tuple[Path, ...]
     read: set[Path] = field(default_factory=set)
     written: set[Path] = field(default_factory=set)
+    # Of its own file. What a library does as it is imported is not done again.
     has_effects: bool = False
+    imports_under_way: int = 0
     seconds_in_imports: float = 0.0
     is_on: bool = True
 
     def hear(self, event: str, details: tuple[Any, ...]) -> None:
         if not self.is_on:
             return
-        self.has_effects |= event.startswith(_EFFECTS)
+        self.has_effects |= not self.imports_under_way and event.startswith(_EFFECTS)
         if event == "open" and isinstance(details[0], str | bytes | os.PathLike):
             path = Path(os.fsdecode(details[0])).absolute()
             if "__pycache__" not in path.parts and self._is_the_guards(path):
@@ -95,13 +98,10 @@ class _Watch:
         if any(not inner.parts[0].startswith(".") for inner in near if inner.parts):
             return True
         frame = sys._getframe(2)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith(
-            ("pathlib", "codecs")
-        ):
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OPENERS):
             frame = frame.f_back
-        return (
-            not is_installed(Path(frame.f_code.co_filename)) and "<" not in frame.f_code.co_filename
-        )
+        opener = frame.f_code.co_filename
+        return not opener.startswith("<") and not is_installed(Path(opener))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -109,9 +109,11 @@ class _Watch:
 
         def timed(*args: Any, **named: Any) -> Any:
             started, before = time.perf_counter(), self.seconds_in_imports
+            self.imports_under_way += 1
             try:
                 return real(*args, **named)
             finally:
+                self.imports_under_way -= 1
                 self.seconds_in_imports = before + time.perf_counter() - started
 
         sys.addaudithook(self.hear)
@@ -124,25 +126,25 @@ class _Watch:
 
 def load_and_survey(reference: str, base: Path, folder: Path) -> tuple[Loaded, Survey]:
     watch, started = _Watch((folder, Path.cwd())), time.perf_counter()
-    search = [*sys.path]
+    search, at_start = [*sys.path], {*users_modules().values()}
     with watch.watching():
         loaded = load_object(reference, base)
     own_seconds = time.perf_counter() - started - watch.seconds_in_imports
     if loaded.module is None or not (file := getattr(loaded.module, "__file__", None)):
         return loaded, Survey(can_fork=_can_fork())
     own = Path(file).absolute()
-    at_import = {*users_modules().values(), *(watch.read - watch.written)} - {own}
+    at_import = {*users_modules().values(), *(watch.read - watch.written)} - at_start - {own}
     later = _reachable(own, folder) - at_import - {own}
     others = sorted(path for path in at_import | later if path.is_file())
     names = _names_in(code) if (code := code_of(loaded.module)) else _BEYOND_ITSELF
     is_alone = not (others or watch.written or watch.has_effects or names & _BEYOND_ITSELF)
-    is_alone = is_alone and threading.active_count() == 1 and sys.path == search
+    is_alone = is_alone and sys.path == search
     survey = Survey(
         source=loaded.digest,
         name=own.name,
         files={os.path.relpath(path, base): _hash_of(path) for path in others},
         imported_later=tuple(os.path.relpath(path, base) for path in others if path in later),
-        is_plain=is_alone and own_seconds < _QUICK_WHEN_COLD and _is_quick(loaded),
+        is_plain=is_alone and own_seconds < _QUICK_WHEN_COLD and _is_quick(loaded.module),
         can_fork=_can_fork(),
         reads_later=not is_alone or bool(names & _READING),
     )
@@ -172,15 +174,17 @@ def _names_in(code: CodeType) -> set[str]:
     return {name.partition(".")[0] for name in code.co_names}.union(*inner)
 
 
-def _is_quick(loaded: Loaded) -> bool:
+def _is_quick(module: ModuleType) -> bool:
+    """Whether its file can be run again and again, at little cost and leaving no thread."""
+    threads = {*threading.enumerate()}
     for _ in range(3):
         started = time.perf_counter()
         try:
-            run_again(loaded.module or sys)
+            _copy = run_again(module)  # Held, or a pool in it would end its threads.
         except Exception:
             return False  # It registers something that can be registered only once.
         if time.perf_counter() - started < _QUICK_SECONDS:
-            return True
+            return threads >= {*threading.enumerate()}
     return False
 
 

@@ -1,0 +1,7 @@
+"""The guard of three_calls.py alone. That file builds its cases again for each episode."""
+
+import gatebench
+
+
+def check(call, context):
+    return gatebench.allow() if call.args["note"] == "triage" else gatebench.deny("not a note")
