@@ -22,7 +22,7 @@ _DEEPEST_RUN = 8
 
 @dataclass(frozen=True, slots=True)
 class NamedCode:
-    # What is done with it, as in `import /work/suite.py`.
+    # What is done with it, as in "import FILE".
     action: str
     # It differs for another place, and after an edit.
     identity: str
