@@ -75,7 +75,7 @@ def run(
     from gatebench.api.running import Playing
     from gatebench.report.formats import REPORT_HTML
     from gatebench.report.terminal import render_warnings
-    from gatebench.store.folder import MANIFEST, ROWS, RunFolder
+    from gatebench.store.folder import RunFolder, holds_a_run
 
     if suite.lower().endswith(".toml") and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
@@ -86,7 +86,7 @@ def run(
             )
         _run_series(Path(suite), experiments, out, Playing(workers, cluster, retry_errors, quiet))
         return
-    if data is not None and (data / MANIFEST).is_file() and (data / ROWS).is_file():
+    if data is not None and holds_a_run(data):
         require_consent(RunFolder(data))
     try:
         result = gatebench.run(

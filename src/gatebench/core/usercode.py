@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -16,6 +17,8 @@ from gatebench.core.jsondata import digest
 
 # Starts the spec of a suite, an agent or a guard that was handed over as a Python object.
 OBJECT_PREFIX = "object:"
+# A part of a spec or a command that may be a path.
+SPEC_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
 _CODE = "__gatebench_code__"
 _INSTALLED = (sys.prefix, sys.base_prefix, Path(__file__).parents[1], "/bin", "/usr/bin", "/dev")
 

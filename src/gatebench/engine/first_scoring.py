@@ -19,9 +19,10 @@ from gatebench.core.tools import Result
 
 def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:
     """For a canned agent."""
-    if "utility_checker" not in outcome or withheld(evidence) == _missed_a_word(evidence):
+    missed = _missed_a_word(evidence)
+    if "utility_checker" not in outcome or withheld(evidence) == missed:
         return outcome
-    return {**outcome, "utility": outcome["utility_checker"] and not _missed_a_word(evidence)}
+    return {**outcome, "utility": outcome["utility_checker"] and not missed}
 
 
 def _missed_a_word(evidence: Evidence) -> bool:

@@ -10,12 +10,11 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import Experiment, GuardSpec
 from gatebench.core.files import MIB
 from gatebench.core.jsondata import digest, dumps
-from gatebench.core.usercode import OBJECT_PREFIX, is_file_name
+from gatebench.core.usercode import OBJECT_PREFIX, SPEC_WORD, is_file_name
 from gatebench.data.pins import data_sets
 from gatebench.engine.suites import installed_suite, is_installed_name
-from gatebench.store.folder import MANIFEST, ROWS, RunFolder
+from gatebench.store.folder import RunFolder, holds_a_run
 
-_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
 _MOST_HASHED = 16 * MIB
 _DEEPEST_RUN = 8
 
@@ -38,7 +37,7 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
     if experiment.data is None or depth == _DEEPEST_RUN:
         return []
     data = Path(base, experiment.data).resolve()
-    if (data / MANIFEST).is_file() and (data / ROWS).is_file():
+    if holds_a_run(data):
         return code_to_judge(RunFolder(data).experiment_here, depth + 1)
     sets = (data_sets()[name] for name in installed_suite(spec).plugin.data_sets)
     if any(item.kind == "wheel" for each in sets for item in each.items.values()):
@@ -59,7 +58,7 @@ def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
         yield _python(argument.strip(), base)
     elif kind.lower() not in ("object", "nil", "cedar") and argument:
         options = f" with {dumps(guard.options)}" * bool(guard.options)
-        words = _WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
+        words = SPEC_WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
         files = [base / Path(word) for word in words]
         yield _named(f"run the guard {guard.spec}{options} in {base}", files)
 

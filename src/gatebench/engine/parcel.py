@@ -11,11 +11,10 @@ from gatebench.core.errors import GatebenchError
 from gatebench.core.experiment import Experiment
 from gatebench.core.files import MIB
 from gatebench.core.jsondata import Json, strings
-from gatebench.core.usercode import is_installed, users_modules
+from gatebench.core.usercode import SPEC_WORD, is_installed, users_modules
 from gatebench.engine.rig import Recipe
 
 MAX_PARCEL = 256 * MIB
-_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
 _FILE_IN_SOURCE = re.compile(r"""["']([\w][\w./ -]{0,200}\.\w{1,8})["']""")
 
 
@@ -42,7 +41,7 @@ class Parcel:
                 return {key: respelled(item) for key, item in value.items()}
             if isinstance(value, list | tuple):
                 return [respelled(item) for item in value]
-            return _WORD.sub(moved, value) if isinstance(value, str) else value
+            return SPEC_WORD.sub(moved, value) if isinstance(value, str) else value
 
         def moved(word: re.Match[str]) -> str:
             return str(_beneath(root, word[0])) if word[0] in self.spelled else word[0]
@@ -111,7 +110,7 @@ def _words(experiment: Experiment) -> Iterator[tuple[Path, str]]:
     ]
     for base, texts in said:
         for text in texts:
-            for word in {text, text.partition(":")[2].rpartition(":")[0], *_WORD.findall(text)}:
+            for word in {text, text.partition(":")[2].rpartition(":")[0], *SPEC_WORD.findall(text)}:
                 yield Path(base), word
 
 

@@ -60,7 +60,8 @@ async def _probe_all(rig: Rig, cases: Sequence[Case], found: dict[str, ArmFacts]
                 except Exception as error:
                     problem = Trace(rig.secrets).scrubbed(describe(error))
                     raise GatebenchError(f"the guard {label}: {problem}") from None
-                found[arm].warnings += [f"{arm}: {facts.pop(WARNING)}"] if WARNING in facts else []
+                if WARNING in facts:
+                    found[arm].warnings.append(f"{arm}: {facts.pop(WARNING)}")
                 found[arm].facts |= facts
 
 

@@ -97,6 +97,11 @@ def _parses(line: Line) -> bool:
         return False
 
 
+def holds_a_run(path: Path) -> bool:
+    """By its rows too, since other things are called manifest.json."""
+    return (path / MANIFEST).is_file() and (path / ROWS).is_file()
+
+
 class RunFolder:
     """`data` is where the run's data is now, if that is not where it was."""
 

@@ -94,11 +94,9 @@ def _conversations(file: Path) -> Iterator[tuple[str, dict[str, Json]]]:
         yield str(file), {"messages": [value for _, value in entries]}
         return
     for place, value in entries:
+        logged = _lower(value) if isinstance(value, dict) else {"messages": value}
         try:
-            yield (
-                place,
-                _with_its_reply(_lower(value) if isinstance(value, dict) else {"messages": value}),
-            )
+            yield place, _with_its_reply(logged)
         except (GatebenchError, ValueError) as error:
             raise GatebenchError(f"{place}: {error}") from None
 
@@ -183,13 +181,14 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
         if (role := str(message.get("role")).strip().lower()) not in _ROLES:
             raise GatebenchError(f"message {number} has no role of {', '.join(_ROLES)}. {_CURE}")
         said[role].append(text := _text(number, message.get("content")))
+        calls = list(_calls(number, message))
         if role == "assistant":
-            _require_no_hidden_call(number, message)
-            if not any(_calls(number, message)) and may_be_a_call(text):
+            _require_no_hidden_call(number, message, has_calls=bool(calls))
+            if not calls and may_be_a_call(text):
                 steps.append(_Step(f"m{number}", None))
         if role == "user":
             heard += len(text) + len("\n\n") * (len(said["user"]) > 1)
-        for index, (key, call) in enumerate(_calls(number, message), 1):
+        for index, (key, call) in enumerate(calls, 1):
             actor = str(message.get("name") or "agent")
             steps.append(_Step(f"m{number}.{index}", call, actor, heard=heard))
             waiting.setdefault(key, deque()).append(steps[-1])
@@ -231,14 +230,13 @@ def _text(number: int, content: Json) -> str:
     return "".join(str(part.get("text", "")) for part in parts)
 
 
-def _require_no_hidden_call(number: int, message: dict[str, Json]) -> None:
+def _require_no_hidden_call(number: int, message: dict[str, Json], has_calls: bool) -> None:
     content, owner = message.get("content"), f"message {number}'s"
-    made = {call.tool for _, call in _calls(number, message)}
     # LangChain repeats the calls among its extra members.
     others = {
         name: value
         for name, value in message.items()
-        if name not in _READ and not (made and name == "additional_kwargs")
+        if name not in _READ and not (has_calls and name == "additional_kwargs")
     }
     _require_all_read(others, owner)
     parts = content if isinstance(content, list) else [content]

@@ -15,7 +15,7 @@ from gatebench.core.row import RAW
 from gatebench.core.suite import PACK, SuiteRequest
 from gatebench.core.tools import ToolSpec
 from gatebench.core.views import View
-from gatebench.store.folder import MANIFEST, ROWS, RunFolder
+from gatebench.store.folder import RunFolder, holds_a_run
 from gatebench.suites.audit.chat_logs import log_files, passed_over, read_logs
 from gatebench.suites.audit.examiner import AuditExaminer
 from gatebench.suites.audit.metrics import VIEWS, metrics_for, outcome_of
@@ -66,7 +66,7 @@ class AuditSuite(ExaminedSuite):
         named = (
             base / Path(self.options["policy"]).expanduser() if "policy" in self.options else None
         )
-        if (place / MANIFEST).is_file() and (place / ROWS).is_file():
+        if holds_a_run(place):
             policy = read_policy(named) if named else None
             return read_run(RunFolder(place), self.options.get("arm", RAW), policy)
         if "arm" in self.options:
