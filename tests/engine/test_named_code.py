@@ -1,5 +1,6 @@
 """`verify` and `replay` say what they will import, and ask at a terminal."""
 
+import json
 import os
 import pty
 import shutil
@@ -79,6 +80,18 @@ def test_an_audit_of_a_run_names_that_runs_suite(own_run):
     Path("imported").unlink()
     assert "suite.py" in cli("verify", "audit", "--no-import").stdout
     cli("leaderboard", "audit")
+    assert not Path("imported").exists()
+
+
+def test_a_long_chain_of_runs_does_not_hide_the_file_at_its_end(own_run):
+    gatebench.run("audit", guards=["strict"], data="r", quiet=True, out="link-0")
+    Path("imported").unlink()
+    for number in range(1, 12):
+        manifest = Path(shutil.copytree("link-0", f"link-{number}"), "manifest.json")
+        content = json.loads(manifest.read_text())
+        content["experiment"]["data"] = f"link-{number - 1}"
+        manifest.write_text(json.dumps(content))
+    assert "It did not import" in cli("verify", "link-11", "--no-import").stdout
     assert not Path("imported").exists()
 
 

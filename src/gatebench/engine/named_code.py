@@ -34,10 +34,12 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
         return []
     if not is_installed_name(spec):
         return [_python(spec, base)]
-    if experiment.data is None or depth == _DEEPEST_RUN:
+    if experiment.data is None:
         return []
     data = Path(base, experiment.data).resolve()
     if holds_a_run(data):
+        if depth == _DEEPEST_RUN:
+            return [_named(f"import whatever the run {data} names", [])]
         return code_to_judge(RunFolder(data).experiment_here, depth + 1)
     sets = (data_sets()[name] for name in installed_suite(spec).plugin.data_sets)
     if any(item.kind == "wheel" for each in sets for item in each.items.values()):
