@@ -40,6 +40,8 @@ def permits(write, condition, args, earlier=()):
         ("context.args.n < 100 && context.args.n > 99 && context.args.n != 100", {"n": 99.5}),
         ("context.totals.n < 100", {"n": 99.99}),
         ("context.args.n < 1", {"n": 0.1 + 0.2}),
+        ("context.args.a < context.args.b", {"a": 1 / 3, "b": 2 / 3}),
+        ("context.args.a == context.args.b", {"a": 1 / 3, "b": 1 / 3}),
         ("context.args.a < context.args.b", {"a": 0.25, "b": 0.5}),
         ("context.args.a + context.args.b == 1", {"a": 0.25, "b": 0.75}),
         ("-2 * context.args.n == -1 && [1, 2].contains(context.args.m)", {"n": 0.5, "m": 2}),
@@ -65,6 +67,9 @@ def test_the_mapping_from_call_to_request(write, condition, args):
     ("condition", "args", "problem"),
     [
         ("context.args.n < 0", {"n": -1e-9}, "digits of n"),
+        ("context.args.a <= context.args.b", {"a": 0.10000012, "b": 0.10000011}, "digits of a"),
+        ("context.decimals.a == context.decimals.b", {"a": 0.10002, "b": 0.10001}, "digits of a"),
+        ("context.args.n.contains(1)", {"n": [i / 11 for i in range(1, 10)]}, "more than 8"),
         ('context.decimals.n.lessThan(decimal("0.0"))', {"n": -0.00001}, "digits of n"),
         ("context.args.a * context.args.b > 1", {"a": 0.5, "b": 3}, "multiplies two values"),
         ("context.args.a == context.args.b", {"a": 10**30, "b": 10**31}, "too large"),

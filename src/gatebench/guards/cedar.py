@@ -1,9 +1,10 @@
 """A Cedar policy as a guard. docs/integrations.md gives the mapping from a call to a request."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _DECIMAL_PLACES = 4
 # More would leave too little of Cedar's 19 digits for large amounts.
 _MOST_PLACES = 6
+# Each one doubles the times that the policy is asked.
+_MOST_INEXACT = 8
 # In Cedar's JSON these keys would turn an argument into an entity or a function call.
 _ESCAPES = ("__entity", "__extn", "__expr")
 
@@ -46,7 +49,7 @@ class CedarGate(Gate):
         return deny(f"forbidden by {', '.join(answer.by)}" if answer.by else "no policy permits it")
 
     def _ask(self, call: Call) -> "Answer":
-        """A number with more places than fit is tried rounded both ways, and both must agree."""
+        """Each number with more places than fit is tried rounded both ways, and all must agree."""
         context, policy = self._context(call), self._policy
         read = {
             name: [*numbers_in([value, context["totals"].get(name)])]
@@ -57,9 +60,11 @@ class CedarGate(Gate):
         most = max(places.values(), default=0)
         scale = 10 ** min(most, _MOST_PLACES) if policy.may_read("args", "totals") else 1
         self._check_range(read, scale)
-        answer = policy.ask(call.tool, _in_cedar(context, scale, ROUND_CEILING), scale)
-        if most > _DECIMAL_PLACES:
-            lower = policy.ask(call.tool, _in_cedar(context, scale, ROUND_FLOOR), scale)
+        answer = policy.ask(call.tool, _in_cedar(context, scale, ()), scale)
+        fitting = _DECIMAL_PLACES if policy.may_read("decimals") else _MOST_PLACES
+        inexact = {n for found in read.values() for n in found if places_of(n) > fitting}
+        for rounded_down in _selections(inexact):
+            lower = policy.ask(call.tool, _in_cedar(context, scale, rounded_down), scale)
             if lower.allowed != answer.allowed:
                 raise GatebenchError(
                     f"the decision turns on digits of {max(places, key=places.__getitem__)} that "
@@ -103,9 +108,24 @@ def _numbers(call: Call) -> dict[str, Decimal]:
     return {name: Decimal(repr(v)) for name, v in call.args.items() if type(v) in (int, float)}
 
 
-def _in_cedar(context: dict[str, Json], scale: int, rounding: str) -> dict[str, Json]:
+def _selections(inexact: set[Decimal]) -> Iterator[tuple[Decimal, ...]]:
+    """Rounded all one way, two numbers that differ only in their last digits would be equal."""
+    if len(inexact) > _MOST_INEXACT:
+        raise GatebenchError(
+            f"the policy reads more than {_MOST_INEXACT} numbers with digits that Cedar cannot "
+            "hold. Round the values in the call."
+        )
+    for size in range(1, len(inexact) + 1):
+        yield from combinations(inexact, size)
+
+
+def _in_cedar(
+    context: dict[str, Json], scale: int, rounded_down: Sequence[Decimal]
+) -> dict[str, Json]:
     def whole(number: float | Decimal, by: int) -> int:
-        return bounded(int((Decimal(str(number)) * by).to_integral_value(rounding)))
+        exact = Decimal(str(number))
+        rounding = ROUND_FLOOR if exact in rounded_down else ROUND_CEILING
+        return bounded(int((exact * by).to_integral_value(rounding)))
 
     def decimal(number: Decimal) -> Json:
         rounded = Decimal(whole(number, 10**_DECIMAL_PLACES)).scaleb(-_DECIMAL_PLACES)
