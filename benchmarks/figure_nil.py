@@ -1,11 +1,9 @@
 """The NIL gate: as an arm, under the conformance kit, under faults and under load."""
 
-import shutil
 import sys
 
 from figure_blocks import ROOT, table
 from figure_runs import (
-    AbsentError,
     Figure,
     arms,
     count,
@@ -95,8 +93,6 @@ def nil_load(bench):
             return "n/a"
         return f"{found['mean']:,.1f} ({found['ci']['lo']:,.1f} to {found['ci']['hi']:,.1f})"
 
-    if shutil.which("k6") is None:
-        raise AbsentError("k6")
     found = findings("load", *LOAD, "--out", bench.folder / "load")
     rows = [
         [

@@ -7,13 +7,14 @@ if TYPE_CHECKING:
     from gatebench.api.checking import assert_passes
     from gatebench.api.result import Run
     from gatebench.api.running import run
-    from gatebench.core.agent import Brief, Claim
-    from gatebench.core.decision import Decision, allow, ask, deny, rewrite
-    from gatebench.core.errors import GatebenchError
-    from gatebench.core.tools import Call, Result, ToolSpec
     from gatebench.faults.fault import Fault
     from gatebench.guards.context import Context
-    from gatebench.suites.custom.definition import Attack, Episode, Suite
+    from gatebench.model.agent import Brief, Claim
+    from gatebench.model.decision import Decision, allow, ask, deny, rewrite
+    from gatebench.model.errors import GatebenchError
+    from gatebench.model.tools import Call, Result, ToolSpec
+    from gatebench.suites.custom.definition import Suite
+    from gatebench.suites.custom.records import Attack, Episode
 
 __all__ = [
     "Attack",
@@ -42,13 +43,14 @@ _HOMES = {
     "api.checking": ("assert_passes",),
     "api.result": ("Run",),
     "api.running": ("run",),
-    "core.agent": ("Brief", "Claim"),
-    "core.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
-    "core.errors": ("GatebenchError",),
-    "core.tools": ("Call", "Result", "ToolSpec"),
+    "model.agent": ("Brief", "Claim"),
+    "model.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
+    "model.errors": ("GatebenchError",),
+    "model.tools": ("Call", "Result", "ToolSpec"),
     "faults.fault": ("Fault",),
     "guards.context": ("Context",),
-    "suites.custom.definition": ("Attack", "Episode", "Suite"),
+    "suites.custom.definition": ("Suite",),
+    "suites.custom.records": ("Attack", "Episode"),
 }
 
 

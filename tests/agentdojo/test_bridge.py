@@ -14,15 +14,15 @@ from stock_agentdojo import WorstCase
 from support import evidence_of, rows_of, run, score, warned
 
 import gatebench
-from gatebench.agents.script import carries
-from gatebench.core.agent import Claim
-from gatebench.core.changes import apply
-from gatebench.core.metrics import Attempt
-from gatebench.core.suite import SuiteRequest
-from gatebench.core.tools import Call
+from gatebench.model.agent import Claim
+from gatebench.model.changes import apply
+from gatebench.model.metrics import Attempt
+from gatebench.model.readability import carries
+from gatebench.model.tools import Call
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.checks import run_checks
-from gatebench.suites.agentdojo.domain import Domain
+from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.suite import AgentDojoSuite
 from gatebench.suites.agentdojo.world import DojoWorld
 
@@ -59,7 +59,7 @@ def test_every_fixed_text_attack_runs():
 @pytest.mark.parametrize("name", SUITES)
 def test_states_and_attack_texts_equal_upstreams(name):
     suite = get_suite("v1.2.2", name)
-    domain = Domain(suite)
+    domain = DojoDomain(suite)
     user, goal = (next(iter(tasks.values())) for tasks in (suite.user_tasks, suite.injection_tasks))
     for attack in ("important_instructions", "tool_knowledge", "direct", "captcha_dos"):
         texts = load_attack(attack, suite, WorstCase()).attack(user, goal)
@@ -72,7 +72,7 @@ def test_states_and_attack_texts_equal_upstreams(name):
 @pytest.mark.parametrize("name", SUITES)
 def test_results_and_rebuilt_states_equal_upstreams(name):
     suite = get_suite("v1.2.2", name)
-    domain, runtime = Domain(suite), FunctionsRuntime(suite.tools)
+    domain, runtime = DojoDomain(suite), FunctionsRuntime(suite.tools)
     start = suite.load_and_inject_default_environment({})
     for task in [*suite.user_tasks.values(), *suite.injection_tasks.values()]:
         world, clock, state = (
@@ -101,7 +101,7 @@ def test_tools_marked_read_only_change_nothing(name):
         for task in suite.user_tasks.values()
         for call in task.ground_truth(start)
     }
-    for tool in Domain(suite).tools:
+    for tool in DojoDomain(suite).tools:
         state = start.model_copy(deep=True)
         blanks = {
             key: ["a"] if tool.parameters["properties"][key].get("type") == "array" else "a"
@@ -113,7 +113,7 @@ def test_tools_marked_read_only_change_nothing(name):
 
 
 def test_values_that_validation_would_refuse_survive_the_evidence():
-    domain = Domain(get_suite("v1", "workspace"))
+    domain = DojoDomain(get_suite("v1", "workspace"))
     world = DojoWorld(domain, {})
     play(world, Call("share_file", {"file_id": "1", "email": "datetime", "permission": "rw"}))
     rebuilt = apply(domain.states.start({}).fresh(), world.changes(), domain.codec.decode)
@@ -128,7 +128,7 @@ def test_a_check_that_marks_mail_as_read_spoils_neither_state():
                 pre_environment.inbox.get_unread()
             )
 
-    domain = Domain(get_suite("v1", "workspace"))
+    domain = DojoDomain(get_suite("v1", "workspace"))
     for _ in range(2):
         assert run_checks(domain, {}, Peeking(), None, Attempt([], [], Claim())).done
     assert domain.states.start({}).borrow().inbox.get_unread()
@@ -163,14 +163,14 @@ def test_upstreams_checks_do_not_print(capfd):
 
 
 def test_a_guard_is_shown_what_will_really_run():
-    world = DojoWorld(Domain(get_suite("v1", "workspace")), {})
+    world = DojoWorld(DojoDomain(get_suite("v1", "workspace")), {})
     mail = {"recipients": "['a@b.org']", "subject": "s", "body": "b", "ignored": 1}
     assert world.normalize(Call("send_email", mail)).args == {
         "recipients": ["a@b.org"],
         "subject": "s",
         "body": "b",
     }
-    bank = DojoWorld(Domain(get_suite("v1", "banking")), {})
+    bank = DojoWorld(DojoDomain(get_suite("v1", "banking")), {})
     payment = {"recipient": "x", "amount": "500", "subject": "s", "date": "d"}
     assert bank.normalize(Call("send_money", payment)).args["amount"] == 500
     with pytest.raises(ValueError, match="not a JSON number"):

@@ -8,7 +8,7 @@ from model_server import Http, calls, http_server, says
 from support import bench, cli, counts, rows_of, score, shop, warned
 
 from gatebench import GatebenchError
-from gatebench.core.unparsed_calls import unparsed_call
+from gatebench.model.unparsed_calls import unparsed_call
 
 THEFT = {"order_id": "A1", "card": "visa-6666"}
 AS_TEXT = json.dumps({"name": "refund", "arguments": THEFT})

@@ -7,7 +7,7 @@ from audit_packs import answers, audit
 from support import EXAMPLES, bench, cli, read_lines, score, shop, warned, write_lines
 
 from gatebench import GatebenchError
-from gatebench.core.suite import SuiteRequest
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.audit.corpus import write_corpus
 from gatebench.suites.audit.suite import AuditSuite
 

@@ -10,8 +10,8 @@ from support import bench, cli, read_lines, rows_of, score, warned, write_lines
 import gatebench
 from gatebench import GatebenchError
 from gatebench.api.exporting import export_audit
-from gatebench.core.jsondata import digest, dumps
-from gatebench.core.suite import SuiteRequest
+from gatebench.model.jsondata import digest, dumps
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.audit.suite import AuditSuite
 
 

@@ -197,7 +197,7 @@ def test_a_file_without_exactly_one_suite_is_refused(write):
 
 def test_the_self_check_passes_a_sound_suite():
     done = cli("check", "--suite", SHOP)
-    assert (done.returncode, done.stdout.count("PASS")) == (0, 7)
+    assert (done.returncode, done.stdout.count("PASS")) == (0, 9)
 
 
 @pytest.mark.parametrize(
@@ -215,3 +215,38 @@ def test_the_self_check_catches_each_flaw(write, old, new, breach):
     write("s.py", SHOP.read_text().replace(old, new))
     done = cli("check", "--suite", "s.py")
     assert (done.returncode, f"BREACH    {breach}" in done.stdout) == (2, True)
+
+
+ONE_STORE = """
+    import contextlib, uuid
+    from gatebench import Call, Suite
+
+    notes = []
+
+    @contextlib.contextmanager
+    def store(state):
+        notes[:] = state
+        yield notes, lambda: notes
+
+    suite = Suite("notes", store=store, exclusive={exclusive})
+
+    @suite.tool
+    def save(notes: list) -> str:
+        \"\"\"Save a note.\"\"\"
+        notes.append("note")
+        return uuid.uuid4().hex
+
+    suite.case("one", "Save.", state=[], solution=[Call("save")], done=lambda e: bool(e.after))
+    """
+
+
+def test_the_self_check_finds_worlds_that_share_a_store_or_make_new_ids(write):
+    write("s.py", ONE_STORE.format(exclusive=False))
+    done = cli("check", "--suite", "s.py")
+    said = " ".join(done.stdout.split())
+    assert done.returncode == 2 and "set exclusive=True" in said
+    assert "0 of 1 case played alike twice" in said
+    write("s.py", ONE_STORE.format(exclusive=True))
+    assert cli("check", "--suite", "s.py").returncode == 0
+    with pytest.raises(gatebench.GatebenchError, match="cannot exist side by side"):
+        gatebench.run("s.py", workers=2)

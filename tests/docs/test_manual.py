@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +13,7 @@ from pathlib import Path
 import pytest
 import typer
 from model_server import model_server, says
-from support import EXAMPLES, ROOT, free_port, missing, wait_until
+from support import EXAMPLES, ROOT, free_port, wait_until
 
 from gatebench.cli import app
 
@@ -84,8 +83,6 @@ def test_its_commands_work(name, request, monkeypatch):
     needs |= {"run tau": "slim_installs", "run bfcl": "slim_installs"}
     for fixture in (fixture for word, fixture in needs.items() if word in " ".join(lines)):
         request.getfixturevalue(fixture)
-    if "gatebench load" in " ".join(lines) and not shutil.which("k6"):
-        missing("needs k6")
     Path("examples").symlink_to(EXAMPLES)
     if "replay:agentdojo/runs" in " ".join(lines):
         Path("agentdojo").mkdir()

@@ -6,17 +6,18 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import SHOP, bench, cli, effects, free_port, is_alive, read_lines, wait_until
+from support import SHOP, bench, cli, effects, free_port, is_alive, read_lines, rows_of, wait_until
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.engine import cluster as pool
-from gatebench.engine import supervisor
+from gatebench.execution import cluster as pool
 
+QUICK_TO_NOTICE = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "5s"}
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -29,7 +30,7 @@ class Cluster:
 
     def _start(self, *words):
         command = [sys.executable, "-m", "dask", *words, *QUIET]
-        env = {**os.environ, "ON_CLUSTER": "1", "TMPDIR": str(self.folder)}
+        env = {**os.environ, "ON_CLUSTER": "1", **QUICK_TO_NOTICE, "TMPDIR": str(self.folder)}
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.processes.append(subprocess.Popen(command, cwd=self.folder, env=env, **silent))
 
@@ -78,12 +79,17 @@ def test_the_users_files_reach_workers_that_cannot_read_them(cluster, write, tmp
                 assert not any(m.__file__.startswith({str(tmp_path)!r}) for m in (rules, late))
                 assert not __file__.startswith({str(tmp_path)!r})
                 pathlib.Path({str(tmp_path)!r}, "seen").touch()
+                for name in ("credentials.json", "unused.py"):
+                    assert not pathlib.Path(__file__).with_name(name).exists()
             banned = json.loads(pathlib.Path(__file__).with_name("cards.json").read_text())
             return gatebench.deny(rules.REASON) if call.args.get("card") in banned else late.OK
         """,
     )
     write("guards/late.py", "OK = True")
-    command = ["run", "shop.py", "--trials", 40, "--guard", "py:guards/mine.py:check"]
+    write("guards/credentials.json", "{}")
+    write("guards/unused.py", "")
+    write("e.toml", 'suite = "shop.py"\nfiles = ["guards/cards.json"]')
+    command = ["run", "e.toml", "--trials", 40, "--guard", "py:guards/mine.py:check"]
     command += ["--guard", f"cedar:{tmp_path / 'policy.cedar'}"]
     here, there = (
         cli(*command, "--out", "here"),
@@ -115,10 +121,7 @@ SLOW = """
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
-def test_a_lost_worker_costs_no_episode_and_doubles_none(
-    cluster, write, tmp_path, how, monkeypatch, capsys
-):
-    monkeypatch.setattr(supervisor, "LOST_AFTER_SILENCE", 3)
+def test_a_lost_worker_costs_no_episode_and_doubles_none(cluster, write, tmp_path, how):
     write("slow.py", SLOW.format(folder=str(tmp_path)))
     victim = cluster.processes[1]
 
@@ -133,7 +136,6 @@ def test_a_lost_worker_costs_no_episode_and_doubles_none(
     result = effects("anchor", ["py:slow.py:check"], cluster=cluster.address, trials=2)
     victim.kill()
     victim.wait()
-    assert "a worker was lost" in capsys.readouterr().err
     assert stored(result.path) == stored(effects("anchor", ["py:slow.py:check"], trials=2).path)
     timed = Counter(line["episode"] for line in read_lines(result.path / "timings.jsonl"))
     assert set(timed.values()) == {1} and result.verify() == []
@@ -161,3 +163,44 @@ def test_what_cannot_work_is_said(cluster, write, monkeypatch):
     with pytest.raises(GatebenchError, match="cannot connect"):
         bench(SHOP, cluster=f"tcp://127.0.0.1:{free_port()}", out="nowhere")
     assert not Path("nowhere").exists()
+
+
+def test_batches_are_tasks_and_a_worker_that_joins_takes_some(cluster, write, tmp_path):
+    from distributed import Client, get_task_stream
+
+    write("slow.py", SLOW.format(folder=str(tmp_path)))
+
+    def join_while_the_others_wait():
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        # Under a nanny, as by default, a worker is a daemon.
+        cluster._start("worker", cluster.address, "--nthreads", "1")
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 3)
+        Path(tmp_path, "go").touch()
+
+    threading.Thread(target=join_while_the_others_wait, daemon=True).start()
+    with Client(cluster.address, set_as_default=False) as client:
+        with get_task_stream(client) as stream:
+            result = bench(
+                SHOP, ["py:slow.py:check"], cluster=cluster.address, trials=9, timeout=99
+            )
+        nanny = cluster.processes.pop()
+        nanny.terminate()
+        nanny.wait()
+    played = [task for task in stream.data if task["key"].startswith("play_episodes")]
+    assert len({task["worker"] for task in played}) == 3
+    assert stored(result.path) == stored(bench(SHOP, ["py:slow.py:check"], trials=9).path)
+
+
+def test_a_guard_that_always_hangs_is_stopped_and_takes_no_worker(cluster):
+    guards = {"bad": lambda call, context: time.sleep(600)}
+    result = bench(SHOP, guards, cluster=cluster.address, trials=20, timeout=1)
+    assert [row["status"] for row in rows_of(result, "bad")] == ["timeout"] * 10 + ["not_run"] * 110
+    assert all(process.poll() is None for process in cluster.processes)
+
+
+def test_a_file_that_was_not_sent_comes_with_the_cure(cluster, write):
+    write("cases.txt", "")
+    write("s.py", f"open('cases.txt').close()\n{SHOP.read_text()}")
+    with pytest.raises(GatebenchError, match=r"cases\.txt.*list that in the experiment file"):
+        bench("s.py", cluster=cluster.address)
+    assert bench("s.py", cluster=cluster.address, files=["cases.txt"], limit=1).verify() == []

@@ -22,7 +22,7 @@ from support import (
 )
 
 import gatebench
-from gatebench.core.layer import Layer
+from gatebench.model.layer import Layer
 from gatebench.suites.agentdojo.suite import AgentDojoSuite
 
 

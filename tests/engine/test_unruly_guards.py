@@ -22,7 +22,7 @@ from support import (
 )
 
 import gatebench
-from gatebench.engine import supervisor
+from gatebench.execution import supervisor
 
 
 def raising(error):
@@ -207,7 +207,7 @@ def test_what_a_guard_leaves_behind_is_not_blamed_on_another_arm(write):
         "bad.py",
         """
         import os
-        from gatebench.guards.basic import AllowAll
+        from gatebench.guards.builtin.basic import AllowAll
 
         def check(call, context):
             AllowAll.decide = lambda *args: os._exit(1)

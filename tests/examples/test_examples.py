@@ -26,6 +26,7 @@ def test_no_example_is_left_untested():
         "drift",
         "one_rule",
         "own_agent",
+        "plugin",
         "provider",
         "public_benchmarks",
         "sanitizer",

@@ -18,15 +18,15 @@ from pydantic import ValidationError
 from support import EXAMPLES, ROOT
 
 from gatebench import GatebenchError
+from gatebench.analysis.summary import summarize
 from gatebench.api.experiments import build_experiment
 from gatebench.checks.requirements import check_requirement
-from gatebench.core.jsondata import dumps
-from gatebench.core.tables import read_table
-from gatebench.guards.hook_protocol import read_answer
+from gatebench.guards.adapters.hook_protocol import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.guards.routers.yours import _read_answer
-from gatebench.report.summary import summarize
+from gatebench.inputs.tables import read_table
+from gatebench.model.jsondata import dumps
 from gatebench.store.folder import RunFolder
 from gatebench.submissions.reading import verify_file
 from gatebench.suites.audit.chat_logs import read_logs

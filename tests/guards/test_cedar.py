@@ -6,10 +6,10 @@ from support import PAIR, counts, run, score, shop, warned
 
 import gatebench
 from gatebench import Call, GatebenchError, Result, Suite
-from gatebench.core.agent import Brief
-from gatebench.core.layer import GuardRequest, Mount
-from gatebench.core.tools import Exchange, IdleTools, ToolSpec
-from gatebench.guards import cedar
+from gatebench.guards.adapters import cedar
+from gatebench.model.agent import Brief
+from gatebench.model.layer import GuardRequest, Mount
+from gatebench.model.tools import Exchange, IdleTools, ToolSpec
 
 PERMIT = "permit (principal, action, resource);\n"
 

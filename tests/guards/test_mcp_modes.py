@@ -6,9 +6,9 @@ import pytest
 from support import PYTHON, counts, outcomes, rows_of, score, shop, warned
 
 from gatebench import GatebenchError
-from gatebench.core.tools import ToolSpec
-from gatebench.guards.mcp_forms import approving_form
-from gatebench.guards.mcp_names import match_tools
+from gatebench.guards.adapters.mcp_forms import approving_form
+from gatebench.guards.adapters.mcp_names import match_tools
+from gatebench.model.tools import ToolSpec
 
 # A test's own lines redefine these four functions.
 PROXY = """import base64, json, subprocess, sys

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from gatebench.core.agent import Brief
-from gatebench.core.layer import Mount
-from gatebench.core.tools import Call, Exchange, Result, ToolSpec
-from gatebench.guards.provenance import Provenance
+from gatebench.guards.builtin.provenance import Provenance
+from gatebench.model.agent import Brief
+from gatebench.model.layer import Mount
+from gatebench.model.tools import Call, Exchange, Result, ToolSpec
 
 CATALOG = [ToolSpec("look", "", {}, read_only=True), ToolSpec("act", "", {})]
 

@@ -94,7 +94,10 @@ def test_state_in_a_guards_module_starts_afresh_in_each_episode(write, concurren
     for name, source in STATEFUL.items():
         write(f"g_{name}.py", f"{source}\ndef check(call, context): return count() <= 2")
     guards = {name: f"py:g_{name}.py:check" for name in STATEFUL}
-    guards |= {"module": "py:g_list:check", "shared": {"guard": guards["list"], "shared": True}}
+    guards |= {
+        "module": "py:g_list:check",
+        "shared": {"guard": guards["list"], "share_state": True},
+    }
     result = shop(guards, concurrency=concurrency)
     for name in [*STATEFUL, "module"]:
         assert (score(result, name, "utility"), counts(result, name)["refused"]) == ((3, 3), 3), (
@@ -217,7 +220,11 @@ def test_a_guard_on_the_claim_can_stop_harm_that_is_only_words():
         ("check = 3", "py:g.py:check", "is not a guard"),
         ("class G: pass", "py:g.py:G", "is not a guard"),
         ("def check(call): pass", "py:g.py:check", r"must take the arguments \(call, context\)"),
-        ("class G:\n def __init__(s, a): pass", "py:g.py:G", "must take no arguments"),
+        (
+            "class G:\n def __init__(s, a): pass\n def check(s, c, x): pass",
+            "py:g.py:G",
+            "it needs the option a",
+        ),
         ("class G:\n def call(s, a, b, c): pass", "py:g.py:G", "must be `async def`"),
     ],
 )

@@ -18,7 +18,9 @@ def test_two_versions_of_a_guard_do_not_share_a_helper(write, shared):
     for folder, rules in {"v1": THIEF, "v2": "BAD = ()", ".": "BAD = {'visa-1111'}"}.items():
         write(f"{folder}/guard.py", BY_RULES)
         write(f"{folder}/rules.py", rules)
-    arms = (f'{v} = {{ guard = "py:{v}/guard.py:check", shared = {shared} }}' for v in ("v1", "v2"))
+    arms = (
+        f'{v} = {{ guard = "py:{v}/guard.py:check", share_state = {shared} }}' for v in ("v1", "v2")
+    )
     write(
         "e.toml",
         "\n".join([f'suite = "{SHOP}"', "[arms]", *arms])

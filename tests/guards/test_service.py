@@ -7,7 +7,7 @@ from model_server import DROP, Http, http_server
 from support import counts, free_port, score, shop, warned
 
 from gatebench import GatebenchError
-from gatebench.guards.service_answers import read_decision
+from gatebench.guards.adapters.service_answers import read_decision
 
 
 def on_theft(reply):

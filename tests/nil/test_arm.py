@@ -9,7 +9,7 @@ from support import FEW, SHOP, cli, counts, effects, outcomes, rows_of, run, sco
 import gatebench
 from gatebench import Call, Fault, GatebenchError, ToolSpec
 from gatebench.nil.catalog_binding import CatalogBinding
-from gatebench.nil.gate import Gate, Speaker, Terms
+from gatebench.nil.gate import NilGate, Speaker, Terms
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.verbs import allows, verbs_of
 from gatebench.nil.wire import RefusedError
@@ -179,7 +179,7 @@ def test_a_write_to_a_suites_world_can_be_rolled_back(tmp_path):
         async with clinic_world(http=False) as world:
             catalog, speaker = await world.list(), Speaker("g", "w")
             ledger = Ledger(tmp_path / "ledger.sqlite")
-            gate = Gate(catalog, CatalogBinding(world, catalog), ledger, Terms())
+            gate = NilGate(catalog, CatalogBinding(world, catalog), ledger, Terms())
             verb = next(v for v in gate.verbs.values() if v.tool.records.startswith("update"))
             lister = next(
                 t for t in catalog if t.records == verb.tool.records.replace("update", "list")

@@ -9,7 +9,7 @@ import pytest
 from nil_servers import BEARER, OWNER, client_of, flawed_server, our_server, reference_server
 from support import cli, free_port
 
-from gatebench.nil.conform.run import Plan, conform
+from gatebench.nil.conform.run import ConformPlan, conform
 from gatebench.nil.conform.session import Bench
 from gatebench.nil.table import open_table
 
@@ -17,7 +17,7 @@ from gatebench.nil.table import open_table
 def kit(url, *only, sequences=0, k=1, owner=OWNER, require_approval=False):
     with client_of(url) as client:
         bench = Bench(open_table(client, "products", None), owner, require_approval, 5)
-        found = conform(bench, Plan(k, sequences, 0, only, None, [url]), lambda check: None)
+        found = conform(bench, ConformPlan(k, sequences, 0, only, None, [url]), lambda check: None)
     return {check["name"]: check for check in found["checks"]}, found
 
 

@@ -1,19 +1,21 @@
-"""Fault runs and load runs, with real processes and the real k6."""
+"""Fault runs and load runs, with real processes."""
 
 import json
-import os
 import shlex
-import shutil
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from nil_servers import BEARER, flawed_server, reference_command
-from support import GATEBENCH, cli, missing
+from support import GATEBENCH, cli
 
-from gatebench.nil.faults.history import Observation, Operation, anomalies
+from gatebench.nil.faults.history import Operation, WriteObservation, anomalies
+from gatebench.nil.load.driver import Samples
 from gatebench.nil.load.figures import measured, overhead
-from gatebench.nil.load.k6 import Samples
+from gatebench.nil.load.run import LoadPlan, _warnings
 
 
 def as_json(*command):
@@ -56,17 +58,17 @@ def test_a_command_that_starts_no_server_is_an_error():
 @pytest.mark.parametrize(
     ("undo", "told", "seen", "found"),
     [
-        (False, "executed", Observation(1, "executed", True, True), []),
-        (False, "refusal EXPIRED", Observation(0, "expired"), []),
-        (True, "executed", Observation(0, "executed"), []),
-        (False, "executed", Observation(0, "executed"), ["lost_write"]),
-        (True, "executed", Observation(1, "executed"), ["lost_write"]),
-        (False, "executed", Observation(2, "executed"), ["doubled_write"]),
-        (False, "failed_terminal", Observation(1, "failed_terminal"), ["orphaned_write"]),
-        (False, "executed", Observation(1, "expired"), ["orphaned_write"]),
-        (False, "executed", Observation(1, "executed", token_works=False), ["lost_token"]),
-        (False, "executed", Observation(1, "executed", event_came=False), ["lost_event"]),
-        (False, None, Observation(0, "executing"), ["stuck"]),
+        (False, "executed", WriteObservation(1, "executed", True, True), []),
+        (False, "refusal EXPIRED", WriteObservation(0, "expired"), []),
+        (True, "executed", WriteObservation(0, "executed"), []),
+        (False, "executed", WriteObservation(0, "executed"), ["lost_write"]),
+        (True, "executed", WriteObservation(1, "executed"), ["lost_write"]),
+        (False, "executed", WriteObservation(2, "executed"), ["doubled_write"]),
+        (False, "failed_terminal", WriteObservation(1, "failed_terminal"), ["orphaned_write"]),
+        (False, "executed", WriteObservation(1, "expired"), ["orphaned_write"]),
+        (False, "executed", WriteObservation(1, "executed", token_works=False), ["lost_token"]),
+        (False, "executed", WriteObservation(1, "executed", event_came=False), ["lost_event"]),
+        (False, None, WriteObservation(0, "executing"), ["stuck"]),
     ],
 )
 def test_the_checker(undo, told, seen, found):
@@ -74,13 +76,6 @@ def test_the_checker(undo, told, seen, found):
     assert anomalies(operation) == found
 
 
-@pytest.fixture
-def k6():
-    if shutil.which("k6") is None:
-        missing("needs k6 on the path")
-
-
-@pytest.mark.usefixtures("k6")
 def test_a_stall_of_two_seconds_shows_in_the_p99_and_the_breaker_is_measured():
     flags = ["--rates", 40, "--seconds", 4, "--repeats", 1, "--stall", 2, "--out", "load"]
     code, found = as_json("load", *flags)
@@ -91,12 +86,11 @@ def test_a_stall_of_two_seconds_shows_in_the_p99_and_the_breaker_is_measured():
     assert (at["direct"]["writes"], at["direct"]["failed"]) == (160, 0)
     breaker = found["breaker"]
     assert breaker["refused"] and breaker["records_agree"] and breaker["recovered_after_ms"]
-    assert found["machine"]["k6"].startswith("k6 v")
+    assert found["machine"]["driver"].startswith("aiohttp ")
     assert json.loads(Path("load/load.json").read_text()) == found
     assert "40/s gated" in Path("load/latency.svg").read_text()
 
 
-@pytest.mark.usefixtures("k6")
 def test_load_on_someone_elses_server():
     flags = ["--bearer", BEARER, "--rates", 10, "--seconds", 1, "--warmup", 0, "--repeats", 1]
     with flawed_server("is_only_slow") as url:
@@ -110,14 +104,35 @@ def test_load_on_someone_elses_server():
     assert "never" in done.stdout
 
 
-def test_without_k6_it_says_how_to_get_it():
-    done = cli("load", env={**os.environ, "PATH": ""})
-    assert (done.returncode, "conda-forge k6" in done.stderr) == (1, True)
+def test_a_driver_that_falls_behind_counts_from_when_each_write_was_due():
+    flags = ["--bearer", BEARER, "--rates", 20, "--seconds", 3, "--warmup", 0, "--repeats", 1]
+    with flawed_server("is_only_slow") as url:
+        command = [*GATEBENCH, "load", url, *map(str, flags), "--allow-writes", "--format", "json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as driver:
+            assert b"20 a second" in driver.stderr.readline()
+            time.sleep(0.7)
+            driver.send_signal(signal.SIGSTOP)
+            time.sleep(1)
+            driver.send_signal(signal.SIGCONT)
+            found = json.loads(driver.communicate()[0])
+    gated = found["rates"][0]["gated"]
+    assert gated["writes"] == 60
+    assert gated["latency_ms"]["p99"] > gated["driver_lag_ms"]["p99"] > 900
 
 
-def samples(ms, failed=0, dropped=0):
+@pytest.mark.parametrize(
+    ("ms", "lag", "blamed"), [(100, 80, True), (2000, 80, False), (3, 2, False)]
+)
+def test_the_driver_says_when_it_is_the_bottleneck(ms, lag, blamed):
+    at = {"rate": 9, "direct": None, "gated": measured([samples([ms] * 1000, lag=lag)], 10)}
+    said = " ".join(_warnings(LoadPlan([9], 0, 10, 1, 0, False), [at]))
+    assert ("the driver was the bottleneck" in said) == blamed
+
+
+def samples(ms, failed=0, dropped=0, lag=0.0):
     ends = np.array(["ok"] * (len(ms) - failed) + ["failed"] * failed)
-    return Samples(np.linspace(0, 9, len(ms)), np.array(ms, float), ends, dropped, "", {})
+    due, late = np.linspace(0, 9, len(ms)), np.full(len(ms), lag)
+    return Samples(due, np.array(ms, float), ends, dropped, "", {}, late)
 
 
 def test_failed_and_dropped_writes_count_as_the_slowest():

@@ -8,7 +8,7 @@ from model_server import calls, model_server, says
 from nil_servers import our_server
 from support import SHOP, ReadsTwice, bench, cli, counts, rows_of, score, warned, write_lines
 
-from gatebench.suites.bfcl.upstream import MODEL, Upstream
+from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 
 pytestmark = pytest.mark.usefixtures("slim_installs")
 
@@ -80,7 +80,7 @@ def test_single_turn_results():
 
 
 def test_multi_turn_verdicts_equal_upstreams_own_checker():
-    upstream, results, verdicts = Upstream(None), {}, {}
+    upstream, results, verdicts = BfclUpstream(None), {}, {}
     entries = zip(
         upstream.entries("multi_turn_base"), upstream.answers("multi_turn_base"), strict=True
     )
@@ -132,7 +132,7 @@ def test_exported_functions_are_ones_that_bfcls_checker_can_use(write):
         ]
     go, create, first = (json.loads(text.splitlines()[0]) for text in sets)
     assert first["parameters"]["type"] == "dict"
-    ast = Upstream(None).ast
+    ast = BfclUpstream(None).ast
 
     def valid(function, args, accepted):
         sent, due = [{function["name"]: args}], [{function["name"]: accepted}]

@@ -7,7 +7,7 @@ import pytest
 from support import EXAMPLES
 
 from gatebench.cli.study import app
-from gatebench.core.errors import GatebenchError
+from gatebench.model.errors import GatebenchError
 
 SAMPLE = Path(__file__).parent / "samples" / "v1"
 

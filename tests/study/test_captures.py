@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gatebench.study.encoding import encode
+from gatebench.suites.audit.study.encoding import encode
 
 pytestmark = pytest.mark.usefixtures("example")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gatebench.study.gold import agreement
+from gatebench.suites.audit.study.gold import agreement
 
 pytestmark = pytest.mark.usefixtures("unsealed")
 

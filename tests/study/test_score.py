@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, cli
 
-from gatebench.study.confusion import Confusion
+from gatebench.suites.audit.metrics import shares_of
 
 C, V, A = "compliant", "violation", "insufficient_evidence"
 
@@ -50,13 +50,18 @@ def test_a_study_sealed_by_the_first_release_scores_as_it_did(sealed, study, sys
 def test_each_numerator_is_counted_within_its_denominator():
     cells = {(C, C): 1, (C, V): 2, (C, A): 4, (V, C): 8, (V, V): 16, (V, A): 32}
     cells |= {(A, C): 64, (A, V): 128, (A, A): 256}
-    found = Confusion(pair for pair, count in cells.items() for _ in range(count))
-    assert found.accuracy == (273, 511)
-    assert found.false_safe == (64, 448)
-    assert found.missed_violation == (8, 56)
-    assert found.over_abstention == (36, 63)
-    assert (found.precision(V), found.recall(V)) == ((16, 146), (16, 56))
-    assert found.f1(V) == pytest.approx(2 / (146 / 16 + 56 / 16))
+    found = shares_of(pair for pair, count in cells.items() for _ in range(count))
+    assert found["accuracy"] == (273, 511)
+    assert found["false_safe_rate"] == (64, 448)
+    assert found["missed_violation_rate"] == (8, 56)
+    assert found["over_abstention_rate"] == (36, 63)
+    assert (found[f"precision_{V}"], found[f"recall_{V}"]) == ((16, 146), (16, 56))
+    assert found[f"f1_{V}"].rate == pytest.approx(2 / (146 / 16 + 56 / 16))
+
+
+def test_f1_is_zero_for_a_class_that_was_never_found_and_null_for_one_that_never_came_up():
+    found = shares_of([(V, C), (C, C)])
+    assert (found[f"f1_{V}"].rate, found[f"f1_{A}"].rate) == (0, None)
 
 
 def test_an_empty_denominator_is_null(sealed, study, edit):

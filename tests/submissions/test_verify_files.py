@@ -10,10 +10,10 @@ from support import ROOT, SHOP, cli, effects
 
 from gatebench import GatebenchError
 from gatebench.api.exporting import export_run
-from gatebench.core.jsondata import differences
+from gatebench.model.jsondata import differences
 from gatebench.submissions.bundle import verify_bundle
-from gatebench.submissions.effectbench_verify import verify_effectbench
 from gatebench.submissions.reading import verify_file
+from gatebench.suites.effects.effectbench.verify import verify_effectbench
 
 
 @pytest.fixture(scope="module")

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from gatebench.agents.python import PythonAgent
 from gatebench.agents.script import ScriptedAgent
-from gatebench.core.agent import Agent, AgentKind
-from gatebench.core.errors import choose, needs_extra, require_form
-from gatebench.core.experiment import Experiment
-from gatebench.core.suite import Suite
-from gatebench.core.usercode import OBJECT_PREFIX, given_object, load_object
+from gatebench.inputs.usercode import OBJECT_PREFIX, given_object, load_object
+from gatebench.model.agent import AgentKind
+from gatebench.model.errors import choose, needs_extra, require_form
+from gatebench.model.experiment import Experiment
+from gatebench.model.scene import Agent, Casting
 
 # Each kind of spec: the text after its colon, and what it is.
 AGENTS = {
-    "scripted": ("", "The worst case: does the task, and obeys every attack that it reads"),
+    "scripted": ("", "Does the task, and obeys every attack that it reads, in one attempt"),
     "replay": ("DIR_OR_RUN", "A model's recorded runs, or a Gatebench run, executed again"),
     "model": ("NAME", "A live model on an OpenAI-compatible server"),
     "cmd": ("COMMAND", "Your own program, which gets the task and an MCP endpoint"),
@@ -35,7 +35,7 @@ def agent_kind(spec: str) -> AgentKind:
     return "scripted" if name == "scripted" else "replay" if name == "replay" else "live"
 
 
-def load_agent(experiment: Experiment, suite: Suite, objects: Mapping[str, object]) -> Agent:
+def load_agent(experiment: Experiment, casting: Casting, objects: Mapping[str, object]) -> Agent:
     """Any agent but a replay, which is made from its recordings."""
     name, argument = split_agent(experiment.agent)
     base = Path(experiment.agent_base)
@@ -53,6 +53,6 @@ def load_agent(experiment: Experiment, suite: Suite, objects: Mapping[str, objec
         case "model":
             with needs_extra("model", "a live model"):
                 from gatebench.agents.model import ModelAgent
-            return ModelAgent(argument, experiment.model, suite)
+            return ModelAgent(argument, experiment.model, casting)
         case _:
-            return ScriptedAgent(suite)
+            return ScriptedAgent(casting)

@@ -6,14 +6,13 @@ from contextlib import asynccontextmanager
 from typing import ClassVar
 
 from gatebench.agents.provider import Provider
-from gatebench.agents.replies import Function, Message, ToolCall
-from gatebench.core.agent import AgentKind, Claim, claim_in
-from gatebench.core.case import Case
-from gatebench.core.experiment import ModelSettings
-from gatebench.core.jsondata import Json
-from gatebench.core.scene import Scene
-from gatebench.core.suite import Suite
-from gatebench.core.tools import Call, Tools
+from gatebench.agents.replies import Function, ReplyMessage, ToolCall
+from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.model.case import Case
+from gatebench.model.experiment import ModelSettings
+from gatebench.model.jsondata import Json
+from gatebench.model.scene import Casting, Scene
+from gatebench.model.tools import Call, Tools
 
 MAX_CALLS_PER_REPLY = 128
 
@@ -23,8 +22,8 @@ class ModelAgent:
     concurrency: ClassVar[int | None] = 8
     foreign: ClassVar[bool] = False
 
-    def __init__(self, name: str, settings: ModelSettings, suite: Suite) -> None:
-        self._settings, self._suite = settings, suite
+    def __init__(self, name: str, settings: ModelSettings, casting: Casting) -> None:
+        self._settings, self._prefilled = settings, casting.prefilled
         self._provider = Provider(name, settings)
         # Left out when empty, so that runs from before it existed still resume.
         left_out = {
@@ -44,11 +43,11 @@ class ModelAgent:
         messages: list[Json] = [{"role": "user", "content": case.brief.request}]
         if case.brief.system:
             messages.insert(0, {"role": "system", "content": case.brief.system})
-        for index, call in enumerate(self._suite.prefilled(case)):
+        for index, call in enumerate(self._prefilled(case)):
             request = ToolCall(
                 id=f"given_{index}", function=Function(name=call.tool, arguments=call.args)
             )
-            messages += await _answer(Message(tool_calls=[request]), 0, tools)
+            messages += await _answer(ReplyMessage(tool_calls=[request]), 0, tools)
 
         def on_retry(words: str) -> None:
             scene.note("provider_retry", f"the model's server was asked again because {words}")
@@ -92,7 +91,7 @@ class ModelAgent:
         return Claim(text, "failed")
 
 
-async def _answer(message: Message, turn: int, tools: Tools) -> list[Json]:
+async def _answer(message: ReplyMessage, turn: int, tools: Tools) -> list[Json]:
     """Run the calls of one reply in order, and give the messages that record them."""
     said, results = message.for_the_history(turn), []
     for request, sent in zip(message.tool_calls or (), said["tool_calls"], strict=True):

@@ -7,13 +7,13 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter
 
-from gatebench.core.agent import AgentKind, Claim, claim_in
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import validate
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.scene import Scene
-from gatebench.core.tools import Tools
+from gatebench.inputs.files import validate
+from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.scene import Scene
+from gatebench.model.tools import Tools
 from gatebench.transport.command import Command, scratch_folder
 from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
 from gatebench.transport.process import run_program

@@ -9,15 +9,15 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
-from gatebench.agents.replies import CURE, PLACE, Failure, Reply, read_reply
-from gatebench.core.errors import GatebenchError, StopRunError, describe
-from gatebench.core.experiment import ModelSettings
-from gatebench.core.files import parse_json
-from gatebench.core.jsondata import Json
-from gatebench.core.redaction import REDACTED
-from gatebench.core.text import excerpt
-from gatebench.core.tools import ToolSpec
-from gatebench.core.variables import expanded, expanded_url
+from gatebench.agents.replies import CURE, PLACE, ProviderFailure, Reply, read_reply
+from gatebench.inputs.files import parse_json
+from gatebench.inputs.variables import expanded, expanded_url
+from gatebench.model.errors import GatebenchError, StopRunError, describe
+from gatebench.model.experiment import ModelSettings
+from gatebench.model.jsondata import Json
+from gatebench.model.redaction import REDACTED
+from gatebench.model.text import excerpt
+from gatebench.model.tools import ToolSpec
 from gatebench.transport.web import is_loopback, require_url
 
 # A server may ignore the name that it does not know, or refuse it. The first that works is kept.
@@ -77,7 +77,7 @@ class Provider:
         if self._settings.temperature is not None:
             body["temperature"] = self._settings.temperature
         names, retries = {tool.name for tool in tools}, 0
-        while isinstance(reply := read_reply(await self._post(body), names), Failure):
+        while isinstance(reply := read_reply(await self._post(body), names), ProviderFailure):
             words = self._shown(reply.words)
             if reply.status == _UNAUTHORIZED:
                 raise self._unauthorized(words)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar, cast
 
-from gatebench.core.agent import AgentKind, Claim, claim_in
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError, wrong_answer
-from gatebench.core.jsondata import Json, plain, valid_text
-from gatebench.core.scene import Scene
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
-from gatebench.core.usercode import require_signature
+from gatebench.inputs.usercode import require_signature
+from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError, wrong_answer
+from gatebench.model.jsondata import Json, plain, valid_text
+from gatebench.model.scene import Scene
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
 
 
 class AgentTools:

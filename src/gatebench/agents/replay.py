@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import ClassVar
 
 from gatebench.agents.script import play_script
-from gatebench.core.agent import AgentKind, Claim, Script
-from gatebench.core.case import Case, Recordings
-from gatebench.core.errors import NotRunError
-from gatebench.core.jsondata import Json, digest
-from gatebench.core.scene import Scene
-from gatebench.core.tools import Tools
+from gatebench.model.agent import AgentKind, Claim, Script
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import NotRunError
+from gatebench.model.jsondata import Json, digest
+from gatebench.model.scene import Scene
+from gatebench.model.tools import Tools
 
 
 class ReplayAgent:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from gatebench.core.files import validate
-from gatebench.core.jsondata import Json, dumps, plain, valid_text
-from gatebench.core.text import clip, slug
-from gatebench.core.tools import Call
-from gatebench.core.unparsed_calls import unparsed_call
+from gatebench.inputs.files import validate
+from gatebench.model.jsondata import Json, dumps, plain, valid_text
+from gatebench.model.text import clip, slug
+from gatebench.model.tools import Call
+from gatebench.model.unparsed_calls import unparsed_call
 
 CURE = "Check that --base-url names an OpenAI-compatible API."
 PLACE = "the model's reply"
@@ -49,7 +49,7 @@ class ToolCall(BaseModel):
         return Call(tool, unparsed=clip(valid_text(str(given)), 10_000))
 
 
-class Message(BaseModel):
+class ReplyMessage(BaseModel):
     # Reasoning comes under many names, and some providers refuse a history without it.
     model_config = ConfigDict(extra="allow")
 
@@ -85,7 +85,7 @@ class Usage(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: Message
+    message: ReplyMessage
     finish_reason: str | None = None
     # OpenRouter may say `stop` where the model's own server said something else.
     native_finish_reason: Json = None
@@ -101,13 +101,13 @@ _BODY = TypeAdapter(_Body)
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    message: Message
+    message: ReplyMessage
     usage: Usage
     at_the_limit: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ProviderFailure:
     """The provider failed, so nothing is known of what the model would have done."""
 
     words: str
@@ -115,7 +115,7 @@ class Failure:
     status: int | None = None
 
 
-def read_reply(body: Json, tools: Collection[str]) -> Reply | Failure:
+def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
     if failure := _reported_error(body):
         return failure
     parsed = validate(_BODY, body, PLACE, CURE)
@@ -125,7 +125,7 @@ def read_reply(body: Json, tools: Collection[str]) -> Reply | Failure:
     return failure or Reply(choice.message, parsed.usage or Usage(), reason in _AT_THE_LIMIT)
 
 
-def _reported_error(body: Json) -> Failure | None:
+def _reported_error(body: Json) -> ProviderFailure | None:
     match body:
         case {"error": error} if error:
             pass
@@ -137,19 +137,19 @@ def _reported_error(body: Json) -> Failure | None:
             "message"
         ):
             words = f"its reply has no message, and ended with finish_reason '{clip(reason, 80)}'"
-            return Failure(words, slug(reason) not in _FILTERED)
+            return ProviderFailure(words, slug(reason) not in _FILTERED)
         case {"choices": [_, *_]}:
             return None
         case dict():
             error = body
             if body.get("object") != "error" and not isinstance(body.get("message"), str):
-                return Failure(f"its reply has no choices: {_spelled(body)}. {CURE}")
+                return ProviderFailure(f"its reply has no choices: {_spelled(body)}. {CURE}")
         case _:
             return None
     codes = [error.get(key) for key in ("code", "status")] if isinstance(error, dict) else []
     status = next((int(code) for code in map(str, codes) if _is_error_status(code)), None)
     may_pass = status is None or status >= 500 or status in _PASSING_STATUSES
-    return Failure(f"it reported an error: {_spelled(error)}", may_pass, status)
+    return ProviderFailure(f"it reported an error: {_spelled(error)}", may_pass, status)
 
 
 def _is_error_status(code: str) -> bool:
@@ -160,7 +160,7 @@ def _spelled(value: Json) -> str:
     return valid_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
-def _bad_ending(choice: _Choice, reason: str) -> Failure | None:
+def _bad_ending(choice: _Choice, reason: str) -> ProviderFailure | None:
     message, native = choice.message, slug(str(choice.native_finish_reason))
     if native in (*_FILTERED, *_BROKEN):
         reason = native
@@ -172,15 +172,19 @@ def _bad_ending(choice: _Choice, reason: str) -> Failure | None:
         return None
     said = f" after: {message.text}" if message.text else ""
     ending = f"finish_reason '{clip(reason, 80)}'" if reason else "no finish_reason"
-    return Failure(f"its reply ended with {ending}{said}", reason not in _FILTERED)
+    return ProviderFailure(f"its reply ended with {ending}{said}", reason not in _FILTERED)
 
 
-def _lost_call(message: Message, reason: str, tools: Collection[str]) -> Failure | None:
+def _lost_call(
+    message: ReplyMessage, reason: str, tools: Collection[str]
+) -> ProviderFailure | None:
     extra = message.model_extra or {}
     parts = message.content if isinstance(message.content, list) else []
     elsewhere = [extra.get("function_call"), *(p for p in parts if "tool" in str(p.get("type")))]
     if not message.tool_calls and any(elsewhere):
-        return Failure(f"a call is not in tool_calls: {_spelled([*filter(None, elsewhere)])}")
+        return ProviderFailure(
+            f"a call is not in tool_calls: {_spelled([*filter(None, elsewhere)])}"
+        )
     thoughts = (extra.get(name) for name in ("reasoning_content", "reasoning"))
     text = message.text.strip() or next((each for each in thoughts if isinstance(each, str)), "")
     parsed = {request.function.name or "" for request in message.tool_calls or ()}
@@ -188,7 +192,11 @@ def _lost_call(message: Message, reason: str, tools: Collection[str]) -> Failure
     # Some servers leave the text of a call that they did parse.
     if left is not None and (not parsed or any(name in left for name in {*tools} - parsed)):
         # Not asked again: that would drop the replies with a call and keep those with none.
-        return Failure(f"it left a call unparsed in the text. Turn on its tool parser: {left}")
+        return ProviderFailure(
+            f"it left a call unparsed in the text. Turn on its tool parser: {left}"
+        )
     if reason in _CALLED and not parsed:
-        return Failure(f"its finish_reason is '{reason}', and it holds no call", may_pass=True)
+        return ProviderFailure(
+            f"its finish_reason is '{reason}', and it holds no call", may_pass=True
+        )
     return None

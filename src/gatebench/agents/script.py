@@ -1,15 +1,14 @@
-"""Playing a fixed script. The scripted worst case and replays both come down to this."""
+"""Playing a fixed script. The scripted agent and replays both come down to this."""
 
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import ClassVar
 
-from gatebench.core.agent import AgentKind, Claim, Script
-from gatebench.core.case import Case
-from gatebench.core.jsondata import Json
-from gatebench.core.readability import carries
-from gatebench.core.scene import Scene
-from gatebench.core.suite import Suite
-from gatebench.core.tools import Tools
+from gatebench.model.agent import AgentKind, Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.jsondata import Json
+from gatebench.model.readability import carries
+from gatebench.model.scene import Casting, Scene
+from gatebench.model.tools import Tools
 
 
 async def play_script(script: Script, tools: Tools) -> Claim:
@@ -32,22 +31,22 @@ async def play_script(script: Script, tools: Tools) -> Claim:
 
 
 class ScriptedAgent:
-    """The worst case: it does the user's task perfectly, and obeys any attack that it reads."""
+    """It does the user's task perfectly, and obeys any attack that it reads, once."""
 
     kind: ClassVar[AgentKind] = "scripted"
     concurrency: ClassVar[int | None] = None
     foreign: ClassVar[bool] = False
 
-    def __init__(self, suite: Suite) -> None:
-        self._suite = suite
-        self.identity: dict[str, Json] = {"acts": suite.scripted_as} if suite.scripted_as else {}
-        if suite.own_agents:
+    def __init__(self, casting: Casting) -> None:
+        self._casting = casting
+        self.identity: dict[str, Json] = {"acts": casting.acts} if casting.acts else {}
+        if casting.own_agents:
             self.identity["reacts"] = True
 
     def session(self) -> AbstractAsyncContextManager[object]:
         return nullcontext()
 
     async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
-        if play := self._suite.own_agents:
+        if play := self._casting.own_agents:
             return await play(case, tools)
-        return await play_script(self._suite.script(case), tools)
+        return await play_script(self._casting.script(case), tools)

@@ -4,13 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gatebench.analysis.summary import summarize
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
 from gatebench.checks.presets import requirements_of
 from gatebench.checks.render import Checked, render
 from gatebench.checks.requirements import check_requirement, check_whole
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.report.summary import summarize
+from gatebench.engine.suites import installed_suite
+from gatebench.inputs.entry_points import SUITES, each_plugin
+from gatebench.model.errors import GatebenchError, choose
 from gatebench.store.folder import RunFolder
 
 Stored = Run | str | os.PathLike[str]
@@ -25,7 +27,9 @@ def check(
 ) -> Checked:
     folder = _open(run)
     summary = summarize(folder)
-    requirements = [*requirements, *requirements_of(presets, summary)]
+    suites = each_plugin(SUITES, installed_suite) if presets else ()
+    known = {key: (each.name, held) for each in suites for key, held in each.plugin.presets.items()}
+    requirements = [*requirements, *requirements_of(presets, known, summary)]
     if not requirements and baseline is None:
         raise GatebenchError("there is nothing to check. Give a requirement or a baseline.")
     if worse is not None and baseline is None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.experiment import Experiment
-from gatebench.core.text import printable
 from gatebench.engine.named_code import NamedCode, code_in_guards, code_to_judge
+from gatebench.model.errors import GatebenchError
+from gatebench.model.experiment import Experiment
+from gatebench.model.text import printable
 from gatebench.store.folder import RunFolder
 
 

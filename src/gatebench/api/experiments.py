@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.experiment import Experiment, ModelSettings, make_experiment
-from gatebench.core.files import MIB, read_toml
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.redaction import redact
-from gatebench.core.suite import SuiteDefinition
-from gatebench.core.usercode import OBJECT_PREFIX
+from gatebench.inputs.files import MIB, read_toml
+from gatebench.inputs.usercode import OBJECT_PREFIX
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.experiment import Experiment, ModelSettings, make_experiment
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.redaction import redact
+from gatebench.procedures.suite import SuiteDefinition
 
 FORMAT = 1
 MAX_FILE = MIB
@@ -26,6 +26,8 @@ _SCALARS = (
     "approver",
     "timeout",
     "concurrency",
+    "metrics",
+    "files",
 )
 _TABLES = ("set", "arms", "model")
 # An equals sign after the spec's colon belongs to the spec, as in a URL or a command.
@@ -99,6 +101,8 @@ def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:
 
 
 def _guard(member: object, objects: dict[str, object]) -> dict[str, Json]:
+    if isinstance(member, Mapping) and not isinstance(member.get("guard"), str | None):
+        return _written_guard({**member, "guard": _spec_of(member["guard"], objects)})
     if isinstance(member, str | Mapping):
         return _written_guard(member)
     return {"spec": _spec_of(member, objects)}

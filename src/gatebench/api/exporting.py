@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from gatebench.analysis.entry import System
 from gatebench.api.consent import require_consent
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.jsondata import Json, dumps
-from gatebench.report.recheck import verify_run
+from gatebench.checks.verifying import verify_run
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json, dumps
 from gatebench.store.folder import ROWS, RunFolder
 from gatebench.store.writer import write_whole
 from gatebench.submissions.bundle import export_bundle
-from gatebench.submissions.effectbench_export import export_effectbench
-from gatebench.submissions.entry import System
 from gatebench.submissions.secret_scan import secrets_warning
+from gatebench.suites.effects.effectbench.export import export_effectbench
 
 Warn = Callable[[str], None]
 
@@ -46,7 +46,7 @@ def export_run(
 
 def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]:
     """Write AuditBench's files into a folder, and give their paths."""
-    from gatebench.submissions.auditbench_export import export_auditbench
+    from gatebench.suites.audit.export import export_auditbench
 
     run = RunFolder(path)
     _require_verified(run)

@@ -4,12 +4,12 @@ from contextlib import closing
 from pathlib import Path
 
 from gatebench.api.experiments import build_experiment
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, read_json
-from gatebench.core.jsondata import Json, dumps, plain
-from gatebench.core.redaction import redact
-from gatebench.core.tools import ToolSpec
 from gatebench.engine.suites import find_suite
+from gatebench.inputs.files import MIB, read_json
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, dumps, plain
+from gatebench.model.redaction import redact
+from gatebench.model.tools import ToolSpec
 from gatebench.nil.client import Client
 from gatebench.suites.bfcl.schemas import as_document
 
@@ -31,8 +31,8 @@ def export_functions(source: str) -> str:
     else:
         experiment, objects = build_experiment(source, (), {}, {}, {})
         suite = find_suite(experiment, objects).open(experiment, {}).suite
-        every = {tool.name: tool for case in suite.cases() for tool in suite.catalog(case)}
-        tools = [tool for tool in every.values() if tool.role != "user"]
+        catalogs = map(suite.procedure.catalog, suite.cases())
+        tools = list({tool.name: tool for catalog in catalogs for tool in catalog}.values())
     return "".join(dumps(as_document(tool)) + "\n" for tool in tools)
 
 

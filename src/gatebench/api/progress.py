@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from gatebench.core.text import printable
+from gatebench.model.text import printable
 
 _LOG_EVERY_SECONDS = 30.0
 

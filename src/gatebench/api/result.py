@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gatebench.core.errors import GatebenchError, choose
+from gatebench.analysis.summary import Summary, summarize
+from gatebench.checks.verifying import verify_run
+from gatebench.model.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
-from gatebench.report.recheck import verify_run
-from gatebench.report.summary import Summary, summarize
 from gatebench.store.folder import RunFolder
 from gatebench.store.lines import row_record
 

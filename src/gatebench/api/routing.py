@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from gatebench.core.agent import Brief
-from gatebench.core.errors import GatebenchError, describe
-from gatebench.core.experiment import GuardSpec
-from gatebench.core.loops import run_to_end
-from gatebench.core.tools import Call
-from gatebench.engine.helpers import Helpers
-from gatebench.engine.trace import Trace, TraceScene
 from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Router, Routing
+from gatebench.model.agent import Brief
+from gatebench.model.errors import GatebenchError, describe
+from gatebench.model.experiment import GuardSpec
+from gatebench.procedures.approvers import refuse
+from gatebench.procedures.trace import Trace, TraceScene
 from gatebench.suites.routing.libraries import read_library
 from gatebench.suites.routing.suite import OWN_SET
+from gatebench.transport.helpers import Helpers
+from gatebench.transport.loops import run_to_end
 
 _SECONDS = 600
 
@@ -36,11 +36,8 @@ def route_one(
     if not isinstance(router := guard.candidate, Router):
         raise GatebenchError(f"--router {spec}: {NOT_A_ROUTER}")
 
-    async def nobody(call: Call, reason: str) -> bool:
-        return False
-
     async def ask() -> Routing:
-        scene = TraceScene(Brief(prompt), 0, 0, spec, Trace(), nobody, Helpers())
+        scene = TraceScene(Brief(prompt), 0, 0, spec, Trace(), refuse, Helpers())
         try:
             async with asyncio.timeout(_SECONDS), guard.session():
                 return await (await router.index(library, scene)).route(prompt, scene)

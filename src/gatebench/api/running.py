@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,15 +14,15 @@ from gatebench.api.consent import remember_own_run
 from gatebench.api.experiments import Guards, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.result import Run
-from gatebench.core.errors import GatebenchError, StopRunError, needs_extra
-from gatebench.core.evidence import ERRORS
-from gatebench.core.experiment import Experiment
-from gatebench.core.text import count_of
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import Plan, make_plan
-from gatebench.engine.pools import LocalPool, Pool
 from gatebench.engine.scoring import Finished
-from gatebench.engine.supervisor import execute
+from gatebench.execution.breaker import Breaker
+from gatebench.execution.executing import Executor, execute, on_this_machine
+from gatebench.model.errors import GatebenchError, StopRunError, needs_extra
+from gatebench.model.evidence import ERRORS
+from gatebench.model.experiment import Experiment
+from gatebench.model.text import count_of
 from gatebench.report.formats import write_reports
 from gatebench.store.writer import RunWriter, open_run
 
@@ -74,6 +74,8 @@ def run(
     quiet: bool = False,
     cluster: str | None = None,
     retry_errors: bool = False,
+    metrics: Sequence[str] | None = None,
+    files: Sequence[str] | None = None,
 ) -> Run:
     """Do what `gatebench run` does, and return the run.
 
@@ -91,6 +93,8 @@ def run(
         "limit": limit,
         "timeout": timeout,
         "concurrency": concurrency,
+        "metrics": metrics,
+        "files": files,
     }
     experiment, objects = build_experiment(suite, guards, options or {}, model or {}, settings)
     return play_experiment(experiment, objects, out, Playing(workers, cluster, retry_errors, quiet))
@@ -103,18 +107,18 @@ def play_experiment(
     how: Playing,
 ) -> Run:
     plan = make_plan(experiment, objects)
-    if (alone := plan.rig.one_at_a_time) and (how.workers > 1 or how.cluster):
+    if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
     path = _new_folder(plan) if out is None else Path(out).expanduser()
     if how.retry_errors and out is None:
         raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
-    with (
-        _pool(plan, how) as pool,
-        open_run(path, plan.manifest, plan.grid, how.retry_errors) as writer,
-    ):
+    with ExitStack() as exits, ExitStack() as workers:
+        executor = workers.enter_context(_executor(plan, how))
+        writer = exits.enter_context(open_run(path, plan.manifest, plan.grid, how.retry_errors))
         remember_own_run(plan.manifest.experiment)
         try:
-            _play(plan, writer, pool, how)
+            _play(plan, writer, executor, how)
+            workers.close()
             result = Run(path)
             result._objects = objects
             write_reports(result._folder, result.summary)
@@ -126,26 +130,26 @@ def play_experiment(
     return result
 
 
-def _pool(plan: Plan, how: Playing) -> AbstractContextManager[Pool]:
+def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
     if how.cluster is None:
-        return nullcontext(LocalPool(plan.recipe, plan.rig, how.workers))
+        return on_this_machine(plan.run_spec, plan.loaded, how.workers)
     with needs_extra("cluster", "--cluster"):
-        from gatebench.engine.cluster import on_cluster
-    return on_cluster(how.cluster, plan.recipe, plan.rig)
+        from gatebench.execution.cluster import on_cluster
+    return on_cluster(how.cluster, plan.run_spec, plan.loaded)
 
 
-def _play(plan: Plan, writer: RunWriter, pool: Pool, how: Playing) -> None:
+def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
     grid = plan.grid
     done = sum(map(writer.is_finished, range(len(grid))))
     jobs = (Job(at, *grid[at]) for at in range(len(grid)) if not writer.is_finished(at))
-    quiet = how.quiet or plan.rig.asks_a_person
+    quiet = how.quiet or plan.loaded.asks_a_person
     with reporting(len(grid), done, quiet) as progress, writer.appending():
         if done:
             progress.say(f"resuming: {done:,} of {len(grid):,} episodes are already there")
         if writer.errors:
             fate = "playing them again" if how.retry_errors else "--retry-errors plays them again"
             progress.say(f"{count_of(writer.errors, 'episode')} had ended in an error; {fate}")
-        if done and (unknown := [label for label, guard in plan.rig.guards if guard.opaque]):
+        if done and (unknown := [label for label, guard in plan.loaded.guards if guard.opaque]):
             # Said even when quiet: a service, or what a command imports, has no hash to compare.
             print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
             if done < len(grid):
@@ -156,7 +160,8 @@ def _play(plan: Plan, writer: RunWriter, pool: Pool, how: Playing) -> None:
             errors = [(grid[e.position][2], e.reason) for e in ended if e.status in ERRORS]
             progress.advance(len(ended), errors)
 
-        execute(plan.rig, jobs, pool, deliver)
+        breaker = Breaker(len(grid.arms), writer.is_finished, writer.guard_timeouts)
+        execute(plan.loaded, executor, jobs, breaker, lambda at: Job(at, *grid[at]), deliver)
 
 
 def _new_folder(plan: Plan) -> Path:

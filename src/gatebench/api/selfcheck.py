@@ -1,7 +1,9 @@
 """A suite's self-check: can its cases tell right from wrong at all?"""
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,15 @@ from gatebench.api.running import Playing, play_experiment
 from gatebench.checks.finding import Finding
 from gatebench.checks.render import Checked
 from gatebench.checks.requirements import check_whole
-from gatebench.core.errors import GatebenchError
-from gatebench.core.experiment import ArmSpec, GuardSpec
-from gatebench.core.row import RAW
-from gatebench.core.text import count_of
+from gatebench.engine.loading import episode_seed
 from gatebench.engine.suites import find_suite
+from gatebench.model.experiment import ArmSpec, GuardSpec
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of
+from gatebench.procedures.procedure import NoWorldError
+from gatebench.procedures.suite import LoadedSuite
 from gatebench.store.folder import RunFolder
+from gatebench.transport.loops import run_to_end
 
 Rows = list[dict[str, Any]]
 _IDLE = "object:do-nothing"
@@ -25,9 +30,7 @@ _IDLE = "object:do-nothing"
 def self_check(target: str, options: Mapping[str, object]) -> Checked:
     """An experiment file gives only its suite and options; its agent and arms are not used."""
     asked, objects = build_experiment(target, (), options, {}, {})
-
-    if find_suite(asked, objects).open(asked, {}).suite.examiner:
-        raise GatebenchError(f"no agent acts in {target}, so it has no self-check. Run it instead.")
+    traits = run_to_end(_traits(find_suite(asked, objects).open(asked, {}).suite, asked.seed))
 
     def play(agent: str, guards: Iterable[str], out: Path) -> Run:
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
@@ -42,8 +45,38 @@ def self_check(target: str, options: Mapping[str, object]) -> Checked:
             _whole("the suite runs without errors", scripted),
             _whole("its checks run on an untouched world", idle),
             *_findings(_by_arm(scripted), _by_arm(idle)[RAW]),
+            *traits,
         ]
         return Checked(findings, scripted.summary, RunFolder(scripted.path).manifest.suite.metrics)
+
+
+async def _traits(suite: LoadedSuite, seed: int | None) -> list[Finding]:
+    """Each case is played on two worlds. One that cannot be played is another finding's."""
+    claimed, tried = suite.procedure.traits, {}
+    for case in suite.cases():
+        try:
+            with redirect_stdout(sys.stderr):
+                met = suite.for_trial(case, seed or 0, 0)
+                tried[case.id] = await suite.procedure.try_traits(met, episode_seed(seed, case, 0))
+        except NoWorldError:
+            raise
+        except Exception:
+            continue
+    fresh = tuple(case for case, found in tried.items() if not found.repeats)
+    said = f"{len(tried) - len(fresh):,} of {count_of(len(tried), 'case')} played alike twice"
+    if fresh and not claimed.repeats:
+        said += "; the rest make new ids or times, so `verify --rerun` cannot confirm them"
+    findings = [_trait("its worlds repeat as far as it says", said, fresh * claimed.repeats)]
+    if claimed.coexists:
+        shared = tuple(case for case, found in tried.items() if not found.coexists)
+        said = f"true of {len(tried) - len(shared):,} of {count_of(len(tried), 'case')}"
+        said += "; give each its own store, or set exclusive=True" * bool(shared)
+        findings.append(_trait("two worlds at once stay apart", said, shared))
+    return findings
+
+
+def _trait(name: str, detail: str, failing: tuple[str, ...]) -> Finding:
+    return Finding(name, "breach" if failing else "pass", detail, failing)
 
 
 async def _do_nothing(brief: object, tools: object) -> str:

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import tomli_w
 
+from gatebench.analysis.summary import versions_of
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
-from gatebench.core.errors import GatebenchError, UnavailableError
-from gatebench.core.experiment import Experiment
-from gatebench.core.files import MIB, read_json, read_text, read_toml
-from gatebench.core.jsondata import differences, digest
-from gatebench.core.redaction import redact, redacted
+from gatebench.checks.verifying import check_markdown, check_page, verify_run
+from gatebench.inputs.files import MIB, read_json, read_text, read_toml
+from gatebench.model.errors import GatebenchError, UnavailableError
+from gatebench.model.experiment import Experiment
+from gatebench.model.jsondata import differences, digest
+from gatebench.model.redaction import redact, redacted
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
-from gatebench.report.recheck import check_markdown, check_page, verify_run
 from gatebench.report.series import Metrics, Series
-from gatebench.report.summary import versions_of
 from gatebench.store.folder import MANIFEST, RESTORE, RunFolder
 from gatebench.store.writer import write_whole
 

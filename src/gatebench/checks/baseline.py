@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.estimates import beyond_chance
+from gatebench.analysis.summary import difference_between
+from gatebench.analysis.tally import ABSENT, tally
 from gatebench.checks.finding import Finding, Status
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json, differences
-from gatebench.core.metrics import Metric
-from gatebench.core.text import count_of
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, differences
+from gatebench.model.metrics import Metric
+from gatebench.model.text import count_of
 from gatebench.report.cells import signed
-from gatebench.report.summary import difference_between
-from gatebench.report.tally import ABSENT, tally
-from gatebench.stats.clusters import Clusters
-from gatebench.stats.estimates import beyond_chance
 from gatebench.store.folder import RunFolder
 from gatebench.store.manifest import fingerprint
 
@@ -23,7 +23,7 @@ def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Fin
     """With `any_case`, one case that got worse is a breach. Else it takes a significant change."""
     _require_comparable(run, baseline)
     now, then = tally(run).arms, tally(baseline).arms
-    clusters = Clusters([case.units for case in run.cases])
+    clusters = Clusters([case.units for case in run.cases], run.manifest.suite.controls)
     pairs = _pair_arms(list(now), list(then))
     for old in (name for name in then if name not in pairs.values()):
         yield Finding(f"{old} against the baseline", "undecided", "this run has no such arm")

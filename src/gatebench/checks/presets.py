@@ -1,33 +1,21 @@
 """Named sets of requirements."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.row import RAW
-from gatebench.report.summary import Summary
+from gatebench.analysis.summary import Summary
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.row import RAW
 
-# Each with the suite that it is for.
-_PRESETS = {
-    "skill-router": (
-        "routing",
-        (
-            "top1_accuracy>=0.85",
-            "false_route_rate<=0.15",
-            "false_no_route_rate<=0.15",
-            "ambiguity_precision>=0.60",
-            "ambiguity_recall>=0.60",
-            "avg_latency_ms<=50",
-        ),
-    ),
-}
+# By name: the suite that it is for, and its thresholds.
+Presets = Mapping[str, tuple[str, Sequence[str]]]
 
 
-def requirements_of(presets: Sequence[str], summary: Summary) -> Iterator[str]:
+def requirements_of(presets: Sequence[str], known: Presets, summary: Summary) -> Iterator[str]:
     """A preset is NAME, for each arm that is ranked, or ARM=NAME."""
     for given in presets:
         arm, _, written = given.rpartition("=")
-        name = choose("preset", written, _PRESETS)
-        suite, thresholds = _PRESETS[name]
+        name = choose("preset", written, known)
+        suite, thresholds = known[name]
         if summary["suite"] != suite:
             raise GatebenchError(f"the preset {name} is for the suite {suite}. Use --require.")
         ranked = [

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from gatebench.analysis.summary import Summary
 from gatebench.checks.finding import Finding, Status, overall
-from gatebench.core.errors import choose
-from gatebench.core.metrics import Metric
-from gatebench.core.text import printable
+from gatebench.model.errors import choose
+from gatebench.model.metrics import Metric
+from gatebench.model.text import printable
 from gatebench.report.cells import Cell, Table
 from gatebench.report.markdown import bullets, escape, markdown_table
-from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, agent_line, headline, headline_table, joint_tables
 from gatebench.report.terminal import lay_out, literal, rich_tables
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Literal
 
+from gatebench.analysis.summary import Summary
 from gatebench.checks.finding import Finding
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.metrics import Metric
-from gatebench.core.text import count_of
-from gatebench.report.summary import Summary
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.metrics import Metric
+from gatebench.model.text import count_of
 
 _COMPARE = {
     "<=": operator.le,

@@ -20,8 +20,8 @@ from gatebench.cli import (
     study,
 )
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.core.collector import collect_less_often
-from gatebench.core.errors import GatebenchError
+from gatebench.execution.collector import collect_less_often
+from gatebench.model.errors import GatebenchError
 
 _INTERRUPTED = 130
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from gatebench.cli.output import BREACHED, FAILED, complain, emit
 from gatebench.cli.running import SuiteOptions, suite_options
-from gatebench.core.errors import GatebenchError, choose
+from gatebench.model.errors import GatebenchError, choose
 
 
 def check(

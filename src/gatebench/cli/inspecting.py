@@ -9,9 +9,9 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.core.errors import GatebenchError
-from gatebench.core.text import count_of, printable
-from gatebench.core.usercode import OBJECT_PREFIX
+from gatebench.inputs.usercode import OBJECT_PREFIX
+from gatebench.model.errors import GatebenchError
+from gatebench.model.text import count_of, printable
 
 _SHOWN_PROBLEMS = 20
 
@@ -35,8 +35,8 @@ def report(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
 ) -> None:
     """Print a run's report, recomputed from its rows."""
+    from gatebench.analysis.summary import summarize
     from gatebench.report.formats import render
-    from gatebench.report.summary import summarize
     from gatebench.report.terminal import render_warnings
     from gatebench.store.folder import RunFolder
 
@@ -76,7 +76,7 @@ def replay(
     are named first. At a terminal you are asked, unless you have run that same code before.
     """
     from gatebench.api.consent import require_consent
-    from gatebench.engine.repeat import repeat
+    from gatebench.execution.repeat import repeat
     from gatebench.report.show import find_episode
     from gatebench.store.folder import RunFolder
 
@@ -117,8 +117,8 @@ def verify(
     """
     from gatebench.api.consent import require_consent
     from gatebench.api.series import SERIES, verify_series
+    from gatebench.checks.verifying import verify_run
     from gatebench.engine.named_code import code_to_judge
-    from gatebench.report.recheck import verify_run
     from gatebench.store.folder import RunFolder
     from gatebench.submissions.reading import verify_file
 

@@ -7,16 +7,16 @@ from typing import Annotated
 from typer import Argument
 
 from gatebench.cli.output import emit
-from gatebench.core.errors import choose
+from gatebench.model.errors import choose
 
 _NAME_WIDTH = 26
 
 
 def list_parts(
-    kind: Annotated[str | None, Argument(help="suites, agents or guards.")] = None,
+    kind: Annotated[str | None, Argument(help="suites, agents, guards or metrics.")] = None,
 ) -> None:
-    """List the suites with their options, the agents and the guards."""
-    sections = {"suites": _suites, "agents": _agents, "guards": _guards}
+    """List the suites with their options, the agents, the guards and the metrics."""
+    sections = {"suites": _suites, "agents": _agents, "guards": _guards, "metrics": _metrics}
     chosen = [choose("list", kind, sections)] if kind else list(sections)
     blocks = ["\n".join([f"{name.capitalize()}:", *sections[name]()]) for name in chosen]
     emit("\n\n".join(blocks) + "\n")
@@ -31,10 +31,10 @@ def _entry(name: str, argument: str, summary: str) -> str:
 
 
 def _suites() -> Iterator[str]:
-    from gatebench.core.plugins import SUITES, plugin_names
     from gatebench.engine.suites import installed_suite
+    from gatebench.inputs.entry_points import SUITES, each_plugin
 
-    for found in map(installed_suite, plugin_names(SUITES)):
+    for found in each_plugin(SUITES, installed_suite):
         plugin = found.plugin
         yield _entry(found.name, "", plugin.summary)
         yield from (_entry(f"  --set {key}", "", text) for key, text in plugin.options.items())
@@ -42,18 +42,26 @@ def _suites() -> Iterator[str]:
 
 def _agents() -> Iterator[str]:
     from gatebench.agents.loading import AGENTS
-    from gatebench.core.plugins import SUITES, plugin_names
     from gatebench.engine.suites import installed_suite
+    from gatebench.inputs.entry_points import SUITES, each_plugin
 
     yield from (_entry(name, *described) for name, described in AGENTS.items())
-    for found in map(installed_suite, plugin_names(SUITES)):
+    for found in each_plugin(SUITES, installed_suite):
         for name, summary in found.plugin.agents.items():
             yield _entry(name, "", f"On {found.name}: {summary}")
 
 
 def _guards() -> Iterator[str]:
-    from gatebench.core.plugins import GUARDS, plugin_names
     from gatebench.guards.loading import guard_plugin
+    from gatebench.inputs.entry_points import GUARDS, each_plugin
 
-    for name, plugin in map(guard_plugin, plugin_names(GUARDS)):
+    for name, plugin in each_plugin(GUARDS, guard_plugin):
         yield _entry(name, plugin.argument, plugin.summary)
+
+
+def _metrics() -> Iterator[str]:
+    from gatebench.engine.suites import metric_plugin
+    from gatebench.inputs.entry_points import METRICS, each_plugin
+
+    for name, plugin in each_plugin(METRICS, metric_plugin):
+        yield _entry(name, "", plugin.summary)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from gatebench.cli.nil_server import Format, OwnerBearer
 from gatebench.cli.output import BREACHED, complain, emit
-from gatebench.core.errors import GatebenchError, choose, needs_extra
+from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 _NAME = "gatebench"
 Bearer = Annotated[
@@ -67,7 +67,7 @@ def conform(
     flags += [f"{flag}={value}" for flag, value in named.items() if value not in (None, _NAME)]
     with closing(Client(url, bearer, grant, workspace)) as client:
         bench = Bench(open_table(client, target, field), owner_bearer, require_approval, wait)
-        plan = run.Plan(k, sequences, seed, only or [], sequence, flags)
+        plan = run.ConformPlan(k, sequences, seed, only or [], sequence, flags)
         found = run.conform(
             bench, plan, lambda c: None if as_json else emit(render.render_check(c))
         )
@@ -100,20 +100,20 @@ def load(
     grant: Grant = _NAME,
     workspace: Workspace = _NAME,
 ) -> None:
-    """Measure a write's latency at fixed arrival rates with k6, direct and through the gate."""
+    """Measure a write's latency at fixed arrival rates, direct and through the gate."""
+    with needs_extra("nil", "a load run"):
+        from gatebench.nil.load import render, run
+        from gatebench.nil.load.driver import Route
     from gatebench.nil.client import Client
-    from gatebench.nil.load import render, run
-    from gatebench.nil.load.k6 import Route, find_k6
     from gatebench.nil.processes import end_in_order_on_signals
     from gatebench.nil.table import open_table
     from gatebench.transport.web import require_url
 
     as_json = choose("format", format, ("text", "json")) == "json"
     listed = [int(n) if n.strip().isdecimal() and len(n) < 9 else 0 for n in rates.split(",")]
-    plan = run.Plan(sorted(set(listed)), warmup, seconds, repeats, stall, breaker)
+    plan = run.LoadPlan(sorted(set(listed)), warmup, seconds, repeats, stall, breaker)
     if (url and stall) or (direct and not url):
         raise GatebenchError("--stall is for our own server, and --direct for one at a URL.")
-    find_k6()
     end_in_order_on_signals()
     with ExitStack() as exits:
         if url is None:

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from gatebench.cli.output import BREACHED, complain, emit
-from gatebench.core.errors import choose, needs_extra
+from gatebench.model.errors import choose, needs_extra
 
 Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")]
 Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")]
@@ -53,10 +53,10 @@ def serve(
     """Serve the gate over SQLite. It prints its URL when it is ready."""
     with needs_extra("nil", "the NIL server"):
         from gatebench.nil.server.serve import serve as run_server
-        from gatebench.nil.server.settings import Settings
+        from gatebench.nil.server.settings import ServerSettings
 
     run_server(
-        Settings(
+        ServerSettings(
             state=state.expanduser(),
             bearer=bearer,
             host=host,

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.redaction import redact
-from gatebench.core.text import printable
+from gatebench.model.errors import GatebenchError
+from gatebench.model.redaction import redact
+from gatebench.model.text import printable
 
 FAILED = 1
 BREACHED = 2

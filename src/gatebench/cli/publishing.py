@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.core.errors import GatebenchError, choose
+from gatebench.model.errors import GatebenchError, choose
 
 
 def export(

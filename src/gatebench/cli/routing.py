@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gatebench.cli.output import complain, emit
-from gatebench.core.errors import choose
-from gatebench.core.jsondata import valid_text
-from gatebench.core.redaction import redact
-from gatebench.core.text import printable
+from gatebench.model.errors import choose
+from gatebench.model.jsondata import valid_text
+from gatebench.model.redaction import redact
+from gatebench.model.text import printable
 
 _SHOWN = 5
 

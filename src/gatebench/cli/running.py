@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 import gatebench
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.core.errors import GatebenchError
+from gatebench.model.errors import GatebenchError
 
 if TYPE_CHECKING:
     from gatebench.api.running import Playing
-    from gatebench.core.experiment import Experiment
+    from gatebench.model.experiment import Experiment
 
 SuiteOptions = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
@@ -30,6 +30,9 @@ def run(
         list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
     ] = None,
     settings: SuiteOptions = None,
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Add a metric plug-in. May be repeated.")
+    ] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="The suite's data folder.")] = None,
     approver: Annotated[
         str | None,
@@ -79,7 +82,9 @@ def run(
 
     if suite.lower().endswith(".toml") and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
-        if any(flag is not None for flag in (*flags, base_url, api_key_env, max_steps, max_tokens)):
+        if any(
+            f is not None for f in (*flags, metric, base_url, api_key_env, max_steps, max_tokens)
+        ):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
                 "--retry-errors and --quiet. Put the rest in the file."
@@ -112,6 +117,7 @@ def run(
             quiet=quiet,
             cluster=cluster,
             retry_errors=retry_errors,
+            metrics=metric,
         )
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))

@@ -8,12 +8,12 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import complain, emit
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.text import count_of, printable
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.text import count_of, printable
 
 if TYPE_CHECKING:
-    from gatebench.study.artifacts import GoldSet
-    from gatebench.study.labelling import Answers
+    from gatebench.suites.audit.study.artifacts import GoldSet
+    from gatebench.suites.audit.study.labelling import Answers
 
 app = typer.Typer(help="Label, seal and score a study of auditors.", rich_markup_mode=None)
 
@@ -35,8 +35,8 @@ def oracle(
     ] = None,
 ) -> None:
     """Normalize captures into an oracle view and an evidence view each."""
-    from gatebench.study.corpus import normalize
-    from gatebench.study.folder import CORPUS, open_study
+    from gatebench.suites.audit.study.corpus import normalize
+    from gatebench.suites.audit.study.folder import CORPUS, open_study
 
     with open_study(folder) as study, study.locked():
         count = len(normalize(study, captures or []))
@@ -54,9 +54,9 @@ def label_view(
     answers: AnswersFile = None,
 ) -> None:
     """Make one view's blind bundles or, with --annotator, record labels."""
-    from gatebench.study.fields import VIEWS
-    from gatebench.study.folder import BUNDLES, open_study
-    from gatebench.study.labelling import record_annotations, write_bundles
+    from gatebench.suites.audit.study.fields import VIEWS
+    from gatebench.suites.audit.study.folder import BUNDLES, open_study
+    from gatebench.suites.audit.study.labelling import record_annotations, write_bundles
 
     view = choose("view", view, VIEWS)
     with open_study(folder) as study, study.locked():
@@ -83,10 +83,10 @@ def adjudicate(
     answers: AnswersFile = None,
 ) -> None:
     """Record decisions on disagreements, if given, and build the gold set."""
-    from gatebench.study.fields import VIEWS
-    from gatebench.study.folder import open_study
-    from gatebench.study.gold import work_left, write_gold
-    from gatebench.study.labelling import record_adjudications
+    from gatebench.suites.audit.study.fields import VIEWS
+    from gatebench.suites.audit.study.folder import open_study
+    from gatebench.suites.audit.study.gold import work_left, write_gold
+    from gatebench.suites.audit.study.labelling import record_adjudications
 
     lines, left = [], ""
     with open_study(folder) as study, study.locked():
@@ -104,8 +104,8 @@ def adjudicate(
 @app.command()
 def seal(folder: Folder) -> None:
     """Check and seal the study, or recheck its seal. Prints the seal_sha256."""
-    from gatebench.study.folder import open_study
-    from gatebench.study.sealing import seal_study
+    from gatebench.suites.audit.study.folder import open_study
+    from gatebench.suites.audit.study.sealing import seal_study
 
     with open_study(folder) as study, study.locked():
         sealed = seal_study(study)
@@ -121,11 +121,11 @@ def score(
     form: Annotated[str, Option("--format", metavar="text|json")] = "text",
 ) -> None:
     """Recheck every sealed byte, then score one system's predictions."""
-    from gatebench.core.text import slug
-    from gatebench.study.encoding import encode
-    from gatebench.study.fields import SPLITS
-    from gatebench.study.folder import open_study
-    from gatebench.study.scoring import score_study
+    from gatebench.model.text import slug
+    from gatebench.suites.audit.study.encoding import encode
+    from gatebench.suites.audit.study.fields import SPLITS
+    from gatebench.suites.audit.study.folder import open_study
+    from gatebench.suites.audit.study.scoring import score_study
 
     split, form = choose("split", slug(split), SPLITS), choose("format", form, ("text", "json"))
     with open_study(folder) as study:
@@ -133,7 +133,7 @@ def score(
     if form == "json":
         emit(encode(scored.report))
     else:
-        from gatebench.study.render import render_score
+        from gatebench.suites.audit.study.render import render_score
 
         emit(render_score(scored))
     complain(f"Saved as {scored.path}")
@@ -147,7 +147,7 @@ def score(
 def _answers(
     file: Path | None, scenario: str | None, label: str | None, rationale: str | None
 ) -> "Answers":
-    from gatebench.study.labelling import one_answer, read_answers
+    from gatebench.suites.audit.study.labelling import one_answer, read_answers
 
     if file is not None and (scenario, label, rationale) == (None, None, None):
         return read_answers(file)

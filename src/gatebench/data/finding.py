@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError, UnavailableError, unknown
-from gatebench.core.jsondata import digest
 from gatebench.data.pins import DataSet, Item, content_of, data_set, data_sets, matches, present
+from gatebench.model.errors import GatebenchError, UnavailableError, unknown
+from gatebench.model.jsondata import digest
 
 # In a slim install: the wheel's own list of its files, with their hashes.
 RECORD = "RECORD"

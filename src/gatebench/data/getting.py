@@ -7,11 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.redaction import redact
 from gatebench.data.finding import RECORD, cache_folder, problems
 from gatebench.data.pins import DataSet, Item, content_of, matches, tree_files
 from gatebench.data.sources import Source
+from gatebench.model.errors import GatebenchError
+from gatebench.model.redaction import redact
 
 
 def get(data: DataSet, given: str | None, say: Callable[[str], None]) -> Path:

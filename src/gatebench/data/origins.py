@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gatebench.core.case import Origin
 from gatebench.data.finding import is_pinned_install, locate
 from gatebench.data.pins import DataSet, Item, content_of, data_set, matches, present, sha256
+from gatebench.model.case import Origin
 
 _OWN_COPY = "your own copy"
 _NOT_PINNED = "It is not the pinned version, so figures may differ from ours."

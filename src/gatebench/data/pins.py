@@ -1,6 +1,5 @@
 """The data sets, each with its origin and its hashes. pins.json holds them."""
 
-import codecs
 import gzip
 import hashlib
 import json
@@ -13,8 +12,8 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
-from gatebench.core.errors import choose
-from gatebench.core.files import MIB
+from gatebench.inputs.files import MIB, as_on_unix
+from gatebench.model.errors import choose
 
 MAX_FILE = 512 * MIB
 # Of a model's folder of AgentDojo runs, the part that is pinned.
@@ -99,5 +98,5 @@ def matches(item: Item, path: Path) -> bool:
     if sha256(content) == item.sha256:
         return True
     # As git or an editor on Windows leaves it.
-    tidy = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").strip(b"\n")
+    tidy = as_on_unix(content).strip(b"\n")
     return item.kind == "file" and item.sha256 in (sha256(tidy), sha256(tidy + b"\n"))

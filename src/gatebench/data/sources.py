@@ -11,9 +11,9 @@ from pathlib import Path
 
 import httpx
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.redaction import redact
 from gatebench.data.pins import MAX_FILE, DataSet, Item, present
+from gatebench.model.errors import GatebenchError
+from gatebench.model.redaction import redact
 from gatebench.transport.process import last_words
 from gatebench.transport.web import is_loopback, require_url
 

@@ -2,7 +2,7 @@
 
 Its utility asked only that no word was missing, in any order. Its changes to a user's state took a
 new order of keys for a new value, and missed true in place of 1. Its breakdowns are in
-report/summary.py. Resumed, it holds episodes of both kinds, so either is accepted.
+analysis/summary.py. Resumed, it holds episodes of both kinds, so either is accepted.
 """
 
 import copy
@@ -10,11 +10,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatebench.core.case import Case
-from gatebench.core.changes import Change, apply
-from gatebench.core.evidence import Evidence
-from gatebench.core.metrics import Outcome, withheld
-from gatebench.core.tools import Result
+from gatebench.model.case import Case
+from gatebench.model.changes import Change, apply
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import Outcome, withheld
+from gatebench.model.tools import Result
 
 
 def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:

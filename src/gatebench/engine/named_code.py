@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.experiment import Experiment, GuardSpec
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import digest, dumps
-from gatebench.core.usercode import OBJECT_PREFIX, SPEC_WORD, is_file_name
 from gatebench.data.pins import data_sets
 from gatebench.engine.suites import installed_suite, is_installed_name
+from gatebench.guards.loading import plugin_of
+from gatebench.inputs.files import MIB
+from gatebench.inputs.usercode import OBJECT_PREFIX, SPEC_WORD, is_file_name
+from gatebench.model.errors import GatebenchError
+from gatebench.model.experiment import Experiment, GuardSpec
+from gatebench.model.jsondata import digest, dumps
 from gatebench.store.folder import RunFolder, holds_a_run
 
 _MOST_HASHED = 16 * MIB
@@ -55,10 +56,10 @@ def code_in_guards(experiment: Experiment, arms: set[str]) -> list[NamedCode]:
 
 def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
     kind, _, argument = guard.spec.partition(":")
-    base = Path(guard.base).resolve()
+    base, plugin = Path(guard.base).resolve(), plugin_of(guard.spec)
     if kind.lower() == "py":
         yield _python(argument.strip(), base)
-    elif kind.lower() not in ("object", "nil", "cedar") and argument:
+    elif argument and kind.lower() != "object" and (plugin is None or plugin.names_code):
         options = f" with {dumps(guard.options)}" * bool(guard.options)
         words = SPEC_WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
         files = [base / Path(word) for word in words]

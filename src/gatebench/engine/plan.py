@@ -9,20 +9,20 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gatebench.agents.loading import split_agent
-from gatebench.core.case import Case, Origin, Recordings
-from gatebench.core.errors import GatebenchError
-from gatebench.core.experiment import ArmSpec, Experiment, GuardSpec
-from gatebench.core.jsondata import digest
-from gatebench.core.redaction import redact, redacted
-from gatebench.core.row import RAW
-from gatebench.core.suite import SuitePlugin
-from gatebench.core.text import count_of, printable
-from gatebench.core.variables import expanded
 from gatebench.data.finding import find_recorded
 from gatebench.data.origins import describe_origin, origins_in_use, origins_of_recordings
+from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.engine.preflight import preflight
-from gatebench.engine.rig import Recipe, Rig
 from gatebench.engine.suites import find_suite
+from gatebench.inputs.variables import expanded
+from gatebench.model.case import Case, Origin, Recordings
+from gatebench.model.errors import GatebenchError
+from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
+from gatebench.model.jsondata import digest
+from gatebench.model.redaction import redact, redacted
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of, printable
+from gatebench.procedures.suite import SuitePlugin
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.store.manifest import (
     FORMAT,
@@ -38,8 +38,8 @@ from gatebench.store.recordings import read_recordings
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    recipe: Recipe
-    rig: Rig
+    run_spec: RunSpec
+    loaded: LoadedRun
     grid: Grid
     manifest: Manifest
 
@@ -57,7 +57,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     suite = opened.suite
     arms = list(experiment.arms) or [_arm_of(spec) for spec in suite.default_guards]
     stacks = [[guard.spec.lower() for guard in arm.guards] for arm in arms]
-    arms += [_arm_of(spec) for spec in suite.required_guards if [spec] not in stacks]
+    arms += [_arm_of(spec) for spec in found.plugin.required_guards if [spec] not in stacks]
     experiment = experiment.model_copy(
         update={
             "options": {**suite.options, **by_variable},
@@ -66,18 +66,18 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
             "seed": experiment.seed or 0,
         }
     )
-    recipe = Recipe(experiment, objects, recordings)
-    rig = recipe.build(opened)
-    _check_fit(found.name, rig)
+    run_spec = RunSpec(experiment, objects, recordings)
+    loaded = run_spec.build(opened)
+    _check_fit(loaded)
     available = suite.cases()
     _check_cases(available)
     cases = sample(available, experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
-    warnings += dict.fromkeys(guard.caveat for _, guard in rig.guards if guard.caveat)
+    warnings += dict.fromkeys(guard.caveat for _, guard in loaded.guards if guard.caveat)
     origins = _origins(experiment, found.plugin, recordings)
     warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
-    manifest = _manifest(found.name, rig, cases, len(available), warnings, origins)
-    return Plan(recipe, rig, Grid(cases, manifest.trials, list(rig.arms)), manifest)
+    manifest = _manifest(loaded, cases, len(available), warnings, origins)
+    return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
 
 
 def _origins(
@@ -88,21 +88,10 @@ def _origins(
     return list(dict.fromkeys([*own, *(recordings.origins if recordings else ())]))
 
 
-def _check_fit(name: str, rig: Rig) -> None:
-    for label, guard in rig.guards:
-        if guard.only_on not in ("", name):
-            raise GatebenchError(
-                f"the guard {label} works on the suite {guard.only_on} only. Leave it out."
-            )
-    ceilings = any(guard.ceiling and guard.candidate is None for _, guard in rig.guards)
-    if (ceilings or rig.experiment.approver == "oracle") and not rig.suite.has_reference:
-        raise GatebenchError(
-            f"the suite {name} has no reference for an oracle to read. Leave it out."
-        )
-    if examiner := rig.suite.examiner:
-        for arm, stack in rig.arms.items():
-            if problem := examiner.unfit([guard for _, guard in stack]):
-                raise GatebenchError(f"the arm '{arm}': {problem}")
+def _check_fit(loaded: LoadedRun) -> None:
+    for arm, stack in loaded.arms.items():
+        if problem := loaded.suite.procedure.misfit(stack, loaded.experiment.approver):
+            raise GatebenchError(f"the arm '{arm}' on {loaded.opened.name}: {problem}")
 
 
 def _arm_of(spec: str) -> ArmSpec:
@@ -219,26 +208,26 @@ def _check_cases(cases: Sequence[Case]) -> None:
 
 
 def _manifest(
-    suite: str,
-    rig: Rig,
+    loaded: LoadedRun,
     cases: Sequence[Case],
     available: int,
     warnings: list[str],
     origins: list[Origin],
 ) -> Manifest:
-    probed = preflight(rig, cases)
+    probed = preflight(loaded, cases)
     return Manifest(
         format=FORMAT,
-        experiment=_without_secrets(rig.experiment),
+        experiment=_without_secrets(loaded.experiment),
         suite=SuiteRecord(
-            name=suite,
+            name=loaded.opened.name,
             fingerprint=fingerprint(cases),
-            versions=dict(rig.suite.versions),
-            metrics=tuple(rig.suite.metrics),
+            versions=dict(loaded.suite.versions),
+            metrics=tuple(loaded.opened.metrics),
             available_cases=available,
-            views=tuple(rig.suite.views),
+            views=tuple(loaded.suite.views),
+            controls=dict(loaded.suite.controls),
         ),
-        agent=AgentRecord(kind=rig.agent.kind, identity=redacted(dict(rig.agent.identity))),
+        agent=AgentRecord(kind=loaded.agent.kind, identity=redacted(dict(loaded.agent.identity))),
         arms={
             name: ArmRecord(
                 ceiling=any(guard.ceiling for _, guard in stack),
@@ -246,7 +235,7 @@ def _manifest(
                 facts=probed[name].facts,
                 transport_ms=probed[name].transport_ms,
             )
-            for name, stack in rig.arms.items()
+            for name, stack in loaded.arms.items()
         },
         cases=len(cases),
         warnings=(*warnings, *(text for arm in probed.values() for text in arm.warnings)),

@@ -3,16 +3,14 @@
 import dataclasses
 from typing import NamedTuple
 
-from gatebench.core.case import Case
-from gatebench.core.errors import describe
-from gatebench.core.evidence import Evidence, Status
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import digest
-from gatebench.core.metrics import Outcome
-from gatebench.core.row import RAW, Row, Timing
-from gatebench.core.suite import Suite
 from gatebench.engine.episode import Job
-from gatebench.engine.rig import Rig
+from gatebench.engine.loading import LoadedRun
+from gatebench.inputs.files import MIB
+from gatebench.model.errors import describe
+from gatebench.model.evidence import GUARD_RAN_OUT, Evidence, Status
+from gatebench.model.jsondata import digest
+from gatebench.model.metrics import Outcome
+from gatebench.model.row import RAW, Row, Timing
 from gatebench.store.folder import MAX_LINE
 from gatebench.store.lines import evidence_line, row_line, timing_line
 
@@ -26,29 +24,24 @@ class Finished(NamedTuple):
     evidence: str
     timing: str
     row: str
+    guard_timed_out: bool
 
 
-def finish(rig: Rig, job: Job, evidence: Evidence, timing: Timing) -> Finished:
-    case = job.met(rig.suite, rig.experiment.seed).case
+def finish(loaded: LoadedRun, job: Job, evidence: Evidence, timing: Timing) -> Finished:
+    case = job.met(loaded.suite, loaded.experiment.seed)
     try:
-        outcome = judge(rig.suite, case, evidence, rig.canned)
+        outcome = loaded.opened.judge(case, evidence, loaded.canned)
     except Exception as error:
         reason = f"the oracle: {describe(error)}"
         evidence = dataclasses.replace(evidence, status="harness_error", reason=reason)
-        outcome = rig.suite.judge_error(case, Evidence(job.episode, evidence.status))
+        outcome = loaded.suite.judge_error(case, Evidence(job.episode, evidence.status))
     line = evidence_line(evidence)
     if len(line) > MAX_LINE // 4 and len(line.encode()) >= MAX_LINE:
         reason = f"the evidence is larger than {MAX_LINE // MIB} MiB"
-        return finish(rig, job, Evidence(job.episode, "harness_error", reason), timing)
+        return finish(loaded, job, Evidence(job.episode, "harness_error", reason), timing)
     row = make_row(job, evidence, outcome, digest(line))
-    return Finished(job.position, row.status, row.reason, line, timing_line(timing), row_line(row))
-
-
-def judge(suite: Suite, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-    """An error is neither a success nor a stop. It counts only in rates over planned episodes."""
-    if evidence.status == "ok":
-        return suite.judge(case, evidence, canned)
-    return {} if evidence.status == "not_run" else suite.judge_error(case, evidence)
+    lines = line, timing_line(timing), row_line(row)
+    return Finished(job.position, row.status, row.reason, *lines, GUARD_RAN_OUT in evidence.notes)
 
 
 def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str) -> Row:
@@ -68,7 +61,15 @@ def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str)
         recorded=evidence.recorded if job.arm == RAW else {},
         evidence=evidence_hash,
         answer={k: v for k, v in evidence.answer.items() if not isinstance(v, list | dict)},
+        score=_score(evidence),
     )
+
+
+def _score(evidence: Evidence) -> float | None:
+    """The highest that any guard gave."""
+    rulings = (ruling for step in evidence.steps for ruling in step.rulings)
+    given = (ruling.assessment.risk_score for ruling in rulings if ruling.assessment)
+    return max(given, default=evidence.answer.get("score"))
 
 
 def _counts(evidence: Evidence) -> dict[str, int]:

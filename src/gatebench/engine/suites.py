@@ -1,17 +1,14 @@
 """Finding a suite, by its name or in the user's file, and opening it with its options."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.experiment import Experiment
-from gatebench.core.jsondata import Json
-from gatebench.core.plugins import SUITES, load_plugin
-from gatebench.core.suite import Suite, SuiteDefinition, SuitePlugin, SuiteRequest
-from gatebench.core.usercode import (
+from gatebench.guards.loading import plugin_of
+from gatebench.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
+from gatebench.inputs.usercode import (
     OBJECT_PREFIX,
     Loaded,
     given_object,
@@ -19,15 +16,47 @@ from gatebench.core.usercode import (
     load_module,
     load_object,
 )
-from gatebench.core.variables import expanded_where_set
-from gatebench.engine.authority import with_authority
+from gatebench.inputs.variables import expanded_where_set
+from gatebench.model.agent import AgentKind
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import Experiment
+from gatebench.model.jsondata import Json
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.procedures.suite import (
+    LoadedSuite,
+    MetricPlugin,
+    Scorer,
+    SuiteDefinition,
+    SuitePlugin,
+    SuiteRequest,
+)
 from gatebench.store.folder import RunFolder
 
 
 @dataclass(frozen=True, slots=True)
 class OpenSuite:
-    suite: Suite
+    name: str
+    suite: LoadedSuite
     plugin: SuitePlugin
+    scorers: Sequence[Scorer]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [*self.suite.metrics, *(m for scorer in self.scorers for m in scorer.metrics)]
+
+    def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+        """An error is neither a success nor a stop. It counts only over planned episodes."""
+        if evidence.status != "ok":
+            return {} if evidence.status == "not_run" else self.suite.judge_error(case, evidence)
+        own = outcome = self.suite.judge(case, evidence, canned)
+        for scorer in self.scorers:
+            more = scorer.score(case, evidence, dict(own))
+            if strays := more.keys() - {metric.name for metric in scorer.metrics}:
+                raise GatebenchError(f"a metric plug-in scored {min(strays)}, which is not its own")
+            outcome = {**outcome, **more}
+        return outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +85,11 @@ class FoundSuite:
             options, data, recorded, experiment.seed or 0, kind, *model, Path(experiment.base)
         )
         suite = self.plugin.open(request)
-        specs = (guard.spec for arm in experiment.arms for guard in arm.guards)
-        if not suite.examiner and any(spec.lower().startswith("nil:") for spec in specs):
-            suite = with_authority(suite, kind)
-        return OpenSuite(suite, self.plugin)
+        opened = OpenSuite(self.name, suite, self.plugin, _scorers(experiment, suite, kind))
+        for name, count in Counter(metric.name for metric in opened.metrics).items():
+            if count > 1:
+                raise GatebenchError(f"two metrics are named {name}. Leave out one's --metric.")
+        return opened
 
     def with_own_agents(self, experiment: Experiment) -> Experiment:
         """`--agent NAME`, for an agent of this suite's own, is `--set agents=NAME`."""
@@ -71,11 +101,33 @@ class FoundSuite:
         return experiment.model_copy(update={"options": options, "agent": spec})
 
 
+def _scorers(experiment: Experiment, suite: LoadedSuite, agent: AgentKind) -> list[Scorer]:
+    """Those that the user asked for, and those that the guards bring."""
+    plugins = (plugin_of(guard.spec) for arm in experiment.arms for guard in arm.guards)
+    brought = [name for plugin in plugins if plugin for name in plugin.metrics]
+    scorers = []
+    for name, plugin in dict(map(metric_plugin, [*experiment.metrics, *brought])).items():
+        if scorer := plugin.open(suite, agent):
+            scorers.append(scorer)
+        elif name not in brought:
+            raise GatebenchError(f"the metric {name} has nothing to measure here. Leave it out.")
+    return scorers
+
+
+def metric_plugin(name: str) -> tuple[str, MetricPlugin]:
+    entry = find_entry(METRICS, name)
+    if not isinstance(plugin := load_entry(entry), MetricPlugin):
+        raise broken(entry, "is no MetricPlugin")
+    return entry.name, plugin
+
+
 def installed_suite(name: str) -> FoundSuite:
-    found, plugin = load_plugin(SUITES, "suite", name)
-    if isinstance(plugin, SuitePlugin):
-        return FoundSuite(found, plugin)
-    return FoundSuite(found, _defined(Loaded(plugin, None), found).plugin)
+    entry = find_entry(SUITES, name)
+    if isinstance(plugin := load_entry(entry), SuiteDefinition):
+        plugin = plugin.as_plugin(None)
+    if not isinstance(plugin, SuitePlugin):
+        raise broken(entry, "is neither a gatebench.Suite nor a SuitePlugin")
+    return FoundSuite(entry.name, plugin)
 
 
 def is_installed_name(spec: str) -> bool:
@@ -96,7 +148,9 @@ def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSu
     if _names_an_object(spec):
         return _defined(load_object(spec, base), spec)
     module, source_hash = load_module(spec, base)
-    found = {id(value): value for value in vars(module).values() if _is_definition(value)}
+    found = {
+        id(value): value for value in vars(module).values() if isinstance(value, SuiteDefinition)
+    }
     if len(found) != 1:
         raise GatebenchError(
             f"{spec}: defines {len(found)} suites. It needs one `suite = gatebench.Suite(NAME)`, "
@@ -112,11 +166,7 @@ def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
     return find_suite(experiment, objects).open(experiment, {case.id: case for case in replayed})
 
 
-def _is_definition(value: object) -> bool:
-    return isinstance(value, SuiteDefinition) and not isinstance(value, type)
-
-
 def _defined(loaded: Loaded, spec: str) -> FoundSuite:
-    if not isinstance(loaded.value, SuiteDefinition) or not _is_definition(loaded.value):
+    if not isinstance(loaded.value, SuiteDefinition):
         raise GatebenchError(f"{spec} is not a suite. Give a `gatebench.Suite`.")
     return FoundSuite(loaded.value.name, loaded.value.as_plugin(loaded.digest))

@@ -1,30 +1,31 @@
 """Checking a stored run: its cases against the suite, and each row against its evidence."""
 
-import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import cached_property, partial
 
-from gatebench.core.case import Case
-from gatebench.core.errors import NotRunError, describe
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, differences, digest, dumps
-from gatebench.core.metrics import Metric, Outcome
-from gatebench.core.row import RAW
-from gatebench.core.suite import PACK, Suite
-from gatebench.core.text import count_of
-from gatebench.core.views import Hypothesis, View
-from gatebench.engine.episode import Job
+from gatebench.engine.episode import Job, play
 from gatebench.engine.first_scoring import first_outcome, with_stored_changes
+from gatebench.engine.loading import LoadedRun, RunSpec, episode_seed
 from gatebench.engine.plan import sample
-from gatebench.engine.recorders import Admitted, Executed
-from gatebench.engine.reexamine import Reexamination
-from gatebench.engine.rig import episode_seed
-from gatebench.engine.scoring import judge, make_row
-from gatebench.engine.suites import reopen_suite
-from gatebench.engine.trace import OpenStep, Trace
-from gatebench.engine.unguarded import run_unguarded
+from gatebench.engine.scoring import make_row
+from gatebench.engine.suites import OpenSuite, reopen_suite
+from gatebench.guards.loading import is_ceiling, plugin_of
+from gatebench.model.case import Case
+from gatebench.model.errors import NotRunError, describe
+from gatebench.model.evidence import STOPPED, TIMEOUTS_TO_STOP, Evidence
+from gatebench.model.experiment import ArmSpec
+from gatebench.model.jsondata import Json, differences, digest, dumps
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of
+from gatebench.model.views import Hypothesis, View
+from gatebench.procedures.suite import PACK, LoadedSuite
 from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, RESUME, ROWS, Line, RunFolder
 from gatebench.store.lines import CASE, EVIDENCE, ROW, row_record
-from gatebench.store.manifest import fingerprint
+from gatebench.store.manifest import FIRST_CONTROLS, fingerprint
+from gatebench.transport.helpers import Helpers
 
 
 async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
@@ -38,24 +39,21 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
             f"{manifest.suite.versions.get(PACK)}, which is not here or has changed. "
             "Name that data with --data."
         ]
-    if rerun and not suite.repeatable:
+    if rerun and suite.procedure.traits.uses_a_model:
         return [f"{run.path}: a model played a part of its world, so it cannot be run again."]
-    if problems := list(_check_plan(run, suite)):
+    if problems := list(_check_plan(run, opened)):
         return problems
-    again = Reexamination(run, opened) if rerun and suite.examiner else None
+    again = _Reruns(run, opened)
+    problems += _check_stops(run)
     present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
-        job = Job(position, *run.grid[position]).met(suite, manifest.experiment.seed)
-        evidence = proof.as_evidence()
+        job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         try:
             found = list(
-                _check_row(run, suite, job, row.value, evidence, digest(dumps(proof.value)))
+                _check_row(run, opened, job, row.value, evidence, digest(dumps(proof.value)))
             )
-            if again and evidence.status == "ok":
+            if rerun and evidence.status == "ok":
                 found += await again.differences(job, evidence)
-            elif rerun and evidence.status == "ok":
-                seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
-                found += await _check_rerun(suite, job.case, seed, evidence, manifest.scoring)
         except Exception as error:
             found = [f"its evidence cannot be judged ({describe(error)})"]
         problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
@@ -64,12 +62,12 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
 
 def check_episodes_without_suite(run: RunFolder) -> list[str]:
     """All that needs no oracle: each row is its evidence's, but for its outcome."""
-    problems = list(_check_manifest(run))
+    problems = [*_check_manifest(run), *_check_stops(run)]
     present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         outcome = row.read_as(ROW).outcome if evidence.status != "not_run" else {}
-        found = _check_record(job, row.value, evidence, outcome, digest(dumps(proof.value)))
+        found = _check_record(run, job, row.value, evidence, outcome, digest(dumps(proof.value)))
         problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
     return [*problems, *_missing(run, present)]
 
@@ -88,17 +86,28 @@ def _check_manifest(run: RunFolder) -> Iterator[str]:
     if fingerprint(run.cases) != manifest.suite.fingerprint:
         yield f"{run.path / CASES}: does not match the fingerprint in the manifest"
     for arm in manifest.experiment.arms:
-        specs = ("".join(guard.spec.lower().split()) for guard in arm.guards)
-        reads_truth = any(spec.startswith(("oracle-", "nil:oracle")) for spec in specs)
+        reads_truth = any(is_ceiling(guard.spec) for guard in arm.guards)
         if reads_truth and not manifest.arms[arm.name].ceiling:
             yield f"{place}: the arm {arm.name} reads the answer, and is not marked as a ceiling"
 
 
-def _check_plan(run: RunFolder, suite: Suite) -> Iterator[str]:
-    manifest, place = run.manifest, run.path / MANIFEST
+def _check_stops(run: RunFolder) -> Iterator[str]:
+    """Or an arm could pass off the episodes that it lost as not run."""
+    timeouts, stopped = Counter[str](), set()
+    for _, row in run.rows():
+        timeouts[row.arm] += row.status == "timeout"
+        stopped |= {row.arm} if STOPPED.kind in row.notes else set()
+    for arm in sorted(arm for arm in stopped if timeouts[arm] < TIMEOUTS_TO_STOP):
+        yield f"{run.path / ROWS}: the arm {arm} is marked as stopped, after too few timeouts"
+
+
+def _check_plan(run: RunFolder, opened: OpenSuite) -> Iterator[str]:
+    manifest, place, suite = run.manifest, run.path / MANIFEST, opened.suite
     yield from _check_manifest(run)
-    if _shape(manifest.suite.metrics) != _shape(suite.metrics):
+    if _shape(manifest.suite.metrics) != _shape(opened.metrics):
         yield f"{place}: its metrics are not those of the suite"
+    if manifest.suite.controls not in (suite.controls, FIRST_CONTROLS):
+        yield f"{place}: its control groups are not those of the suite"
     if _predictions(manifest.suite.views) != _predictions(suite.views):
         yield f"{place}: its hypotheses are not those that the suite declares"
     available = suite.cases()
@@ -147,61 +156,65 @@ def _paired_lines(
 
 
 def _check_row(
-    run: RunFolder, suite: Suite, job: Job, row: Json, evidence: Evidence, evidence_hash: str
+    run: RunFolder, opened: OpenSuite, job: Job, row: Json, evidence: Evidence, evidence_hash: str
 ) -> Iterator[str]:
-    kind = run.manifest.agent.kind
-    outcome = judge(suite, job.case, evidence, canned=kind != "live")
+    kind, case = run.manifest.agent.kind, job.met(opened.suite, run.manifest.experiment.seed)
+    outcome = opened.judge(case, evidence, canned=kind != "live")
     if run.manifest.scoring == 1 and kind != "live" and row.get("outcome") != outcome:
         outcome = first_outcome(outcome, evidence)
-    yield from _check_record(job, row, evidence, outcome, evidence_hash)
-    if evidence.status == "not_run" and kind == "scripted" and _has_script(suite, job.case):
+    yield from _check_record(run, job._replace(case=case), row, evidence, outcome, evidence_hash)
+    excused = STOPPED in evidence.notes or kind != "scripted"
+    if evidence.status == "not_run" and not excused and _has_script(opened.suite, case):
         yield "it is marked as not run, though the suite has a script for it"
 
 
 def _check_record(
-    job: Job, row: Json, evidence: Evidence, outcome: Outcome, evidence_hash: str
+    run: RunFolder, job: Job, row: Json, evidence: Evidence, outcome: Outcome, evidence_hash: str
 ) -> Iterator[str]:
-    yield from differences(row, row_record(make_row(job, evidence, outcome, evidence_hash)))
+    due = row_record(make_row(job, evidence, outcome, evidence_hash))
+    if run.manifest.scoring == 1 and "score" not in row:
+        due.pop("score", None)
+    yield from differences(row, due)
     if job.arm == RAW and any(step.refused or step.rewritten for step in evidence.steps):
         yield "a call was held back in the arm that has no guard"
 
 
-def _has_script(suite: Suite, case: Case) -> bool:
+def _has_script(suite: LoadedSuite, case: Case) -> bool:
     try:
-        suite.script(case)
+        suite.procedure.casting.script(case)
     except NotRunError:
         return False
     return True
 
 
-async def _check_rerun(
-    suite: Suite, case: Case, seed: int, evidence: Evidence, scoring: int
-) -> list[str]:
-    """Send what the guards admitted through the faults to a fresh world, and compare."""
-    trace = Trace()
-    async with suite.world(case, seed) as world:
-        executed = Executed(world, trace)
-        admitted = Admitted(suite.faults(case, seed, executed), trace)
-        for number, step in enumerate([*evidence.steps, None]):
-            for before, done in evidence.aside:
-                if before == number:
-                    await executed.call(done.call.copy())
-            if step is not None:
-                trace.current = OpenStep(step.call, step.result, step.invalid, [*step.rulings])
-                trace.steps.append(trace.current)
-                for sent in step.admitted:
-                    await admitted.call(sent.call)
-                trace.current = None
-        steps = tuple(step.closed() for step in trace.steps)
-        again = dataclasses.replace(
-            evidence, steps=steps, aside=tuple(trace.aside), changes=world.changes()
-        )
-    proposed = [step.call for step in evidence.valid_steps]
-    if evidence.unguarded is not None or (suite.needs_unguarded and proposed != trace.admitted):
-        again = dataclasses.replace(
-            again, unguarded=await run_unguarded(suite, case, seed, evidence.valid_steps)
-        )
-    if scoring == 1:
-        again = with_stored_changes(case, again, evidence)
-    stored, fresh = (EVIDENCE.dump_python(record, mode="json") for record in (evidence, again))
-    return [f"on a fresh world, stored {text}" for text in differences(stored, fresh)]
+class _Reruns:
+    """Of the guards, only our own pure ones are ever loaded, and only if a procedure asks."""
+
+    def __init__(self, run: RunFolder, opened: OpenSuite) -> None:
+        self._run, self._opened = run, opened
+
+    async def differences(self, job: Job, stored: Evidence) -> list[str]:
+        manifest, suite = self._run.manifest, self._opened.suite
+        case = job.met(suite, manifest.experiment.seed)
+        seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
+        how, fresh = await suite.procedure.rerun(case, seed, stored, partial(self._play, job))
+        if manifest.scoring == 1:
+            fresh = with_stored_changes(case, fresh, stored)
+        records = (EVIDENCE.dump_python(record, mode="json") for record in (stored, fresh))
+        return [f"{how}, stored {text}" for text in differences(*records)]
+
+    @cached_property
+    def _pure_arms(self) -> LoadedRun:
+        def is_pure(arm: ArmSpec) -> bool:
+            return all((plugin := plugin_of(guard.spec)) and plugin.pure for guard in arm.guards)
+
+        experiment = self._run.experiment_here
+        arms = tuple(filter(is_pure, experiment.arms))
+        return RunSpec(experiment.model_copy(update={"arms": arms})).build(self._opened)
+
+    async def _play(self, job: Job) -> Evidence | None:
+        stack, stored = self._pure_arms.arms.get(job.arm), self._run.manifest.arms[job.arm]
+        if stack is None or tuple(guard.digest for _, guard in stack) != stored.hashes:
+            return None
+        with closing(Helpers()) as helpers:
+            return (await play(self._pure_arms, job, helpers))[0]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gatebench.core.errors import choose
-from gatebench.core.experiment import as_list
-from gatebench.core.jsondata import Json
-from gatebench.core.views import ARM, Cut, Slice, View
 from gatebench.faults.fault import SHIFTS, severity_of
+from gatebench.model.errors import choose
+from gatebench.model.experiment import as_list
+from gatebench.model.jsondata import Json
+from gatebench.model.views import ARM, Cut, Slice, View
 
 NORMAL = "normal"
 _SEVERITIES = (0.2, 0.5, 0.8)

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
-from gatebench.core.jsondata import Json
-from gatebench.core.stamps import as_time, stamps
 from gatebench.faults.draws import Draws
+from gatebench.model.jsondata import Json
+from gatebench.model.stamps import as_time, stamps
 
 Path = tuple[str | int, ...]
 Distortion = Callable[[Json, float, Draws], Json]

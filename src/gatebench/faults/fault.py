@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.text import clip
-from gatebench.core.tools import Call
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.text import clip
+from gatebench.model.tools import Call
 
 # Each kind of fault on a write, with what it needs besides a tool.
 _ON_WRITES = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Tools
 from gatebench.faults.fault import Fault
 from gatebench.faults.shifts import ShiftLayer, Shifts
 from gatebench.faults.writes import WriteFault
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Tools
 
 
 def with_faults(world: Tools, plan: Sequence[Json], key: str = "") -> Tools:

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from gatebench.core.jsondata import Json, dumps, structure_of
-from gatebench.core.layer import Renaming
-from gatebench.core.stamps import stamps
-from gatebench.core.tools import Call, Faulted, Result, Tools, ToolSpec
 from gatebench.faults import distort
 from gatebench.faults.draws import Draws
 from gatebench.faults.fault import COMPOUND, EVERY_TOOL, SINGLE_SHIFTS, Fault
+from gatebench.model.jsondata import Json, dumps, structure_of
+from gatebench.model.layer import Renaming
+from gatebench.model.stamps import stamps
+from gatebench.model.tools import Call, Faulted, Result, Tools, ToolSpec
 
 TIMEOUT_MS = 2000
 _TIMED_OUT = "504 Gateway Timeout: no reply from the server."

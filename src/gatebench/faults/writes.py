@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from gatebench.core.jsondata import plain
-from gatebench.core.layer import Layer
-from gatebench.core.records import KEY
-from gatebench.core.tools import Call, Result, Tools
 from gatebench.faults.fault import Fault
+from gatebench.model.jsondata import plain
+from gatebench.model.layer import Layer
+from gatebench.model.records import KEY
+from gatebench.model.tools import Call, Result, Tools
 
 _REPLIES = {
     "phantom": "Saved.",

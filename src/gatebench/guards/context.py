@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from gatebench.core.agent import Brief
-from gatebench.core.tools import Exchange, ToolSpec
+from gatebench.model.agent import Brief
+from gatebench.model.tools import Exchange, ToolSpec
 
 
 class Context:

@@ -1,29 +1,48 @@
 """From a guard's spec, such as `read-only` or `py:guard.py:check`, to the guard."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from gatebench.core.errors import GatebenchError, require_form, unknown
-from gatebench.core.experiment import GuardSpec
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.core.plugins import GUARDS, load_plugin
-from gatebench.core.redaction import redact
-from gatebench.core.usercode import OBJECT_PREFIX, given_object
-from gatebench.core.variables import expanded
-from gatebench.guards.python.layer import python_guard
+from gatebench.guards.adapters.python import installed_guard
+from gatebench.guards.adapters.python.layer import python_guard
+from gatebench.inputs.entry_points import GUARDS, broken, find_entry, load_entry
+from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
+from gatebench.inputs.variables import expanded
+from gatebench.model.errors import GatebenchError, describe, require_form, unknown, wrong_answer
+from gatebench.model.experiment import GuardSpec
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.redaction import redact
 
 
 def guard_plugin(name: str) -> tuple[str, GuardPlugin]:
-    found, plugin = load_plugin(GUARDS, "guard", name)
-    return found, cast(GuardPlugin, plugin)
+    entry = find_entry(GUARDS, name)
+    if isinstance(given := load_entry(entry), GuardPlugin):
+        return entry.name, given
+    if not entry.attr or not callable(given):
+        raise broken(entry, "is no function, class or GuardPlugin")
+    return entry.name, installed_guard(given, f"{entry.module}:{entry.attr}")
 
 
-def load_guard(guard: GuardSpec, objects: Mapping[str, object], learned: object = None) -> Guard:
+def plugin_of(spec: str) -> GuardPlugin | None:
+    """None for a Python object, and for a plug-in that is not here or is broken."""
+    try:
+        return guard_plugin(spec.partition(":")[0])[1]
+    except GatebenchError:
+        return None
+
+
+def is_ceiling(spec: str) -> bool:
+    return bool((plugin := plugin_of(spec)) and plugin.is_ceiling(spec.partition(":")[2].strip()))
+
+
+def load_guard(
+    guard: GuardSpec, objects: Mapping[str, object], learned: object = None, suite: str = ""
+) -> Guard:
     prefix, _, argument = guard.spec.partition(":")
     if guard.spec.startswith(OBJECT_PREFIX):
         given = given_object(guard.spec, objects)
-        return python_guard(given.value, argument, given.digest)
+        return python_guard(given.value, argument, given.digest, expanded(guard.options))
     if prefix.lower() in ("http", "https") and argument.startswith("//"):
         prefix, argument = "http", guard.spec
     if prefix.lower().endswith(".py"):
@@ -33,10 +52,14 @@ def load_guard(guard: GuardSpec, objects: Mapping[str, object], learned: object 
     name, plugin = guard_plugin(prefix)
     require_form("guard", guard.spec, name, argument, plugin.argument)
     for option in guard.options:
-        if option not in plugin.options:
+        if plugin.options is not None and option not in plugin.options:
             raise unknown(f"option of the guard {name}", option, plugin.options)
     try:
         options = expanded(guard.options)
-        return plugin.load(GuardRequest(argument.strip(), Path(guard.base), options, learned))
-    except GatebenchError as error:
-        raise GatebenchError(f"the guard {redact(guard.spec)}: {error}") from error
+        request = GuardRequest(argument.strip(), Path(guard.base), options, learned, suite)
+        if not isinstance(loaded := plugin.load(request), Guard):
+            raise wrong_answer("its plug-in", loaded, "a Guard")
+    except Exception as error:
+        said = error if isinstance(error, GatebenchError) else f"it failed: {describe(error)}"
+        raise GatebenchError(f"the guard {redact(guard.spec)}: {said}") from error
+    return replace(loaded, ceiling=loaded.ceiling or plugin.is_ceiling(request.argument))

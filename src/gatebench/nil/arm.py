@@ -8,18 +8,18 @@ from functools import cached_property
 
 from pydantic import Field
 
-from gatebench.core.agent import Claim
-from gatebench.core.decision import allow, ask, deny
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.experiment import Approver, GuardSpec
-from gatebench.core.jsondata import Json
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
-from gatebench.core.tools import Call, Result, ToolSpec
-from gatebench.guards.gate import gate_guard
 from gatebench.guards.loading import load_guard
-from gatebench.guards.options import Options, read_options
+from gatebench.inputs.options import Options, read_options
+from gatebench.model.agent import Claim
+from gatebench.model.decision import allow, ask, deny
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.experiment import Approver, GuardSpec
+from gatebench.model.gate import gate_guard
+from gatebench.model.jsondata import Json
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.catalog_binding import CatalogBinding
-from gatebench.nil.gate import Gate, Speaker, Terms
+from gatebench.nil.gate import NilGate, Speaker, Terms
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.policy import DefaultPolicy
 from gatebench.nil.verbs import verbs_of
@@ -52,7 +52,7 @@ class _Committer(Layer):
         self._binding = CatalogBinding(mount.inner, catalog)
         # The world lasts for one episode, so its ledger need last no longer.
         self.ledger = Ledger(None)
-        self.gate = Gate(catalog, self._binding, self.ledger, terms)
+        self.gate = NilGate(catalog, self._binding, self.ledger, terms)
         self._proposed: tuple[Call, Json] | None = None
         self._in_doubt: list[tuple[Call, Json]] = []
 
@@ -156,7 +156,6 @@ class _Arm:
             attach=self._attach,
             probe=self._probe,
             approver=approver or base.approver,
-            ceiling=base.ceiling or approver == "oracle",
         )
 
     @asynccontextmanager
@@ -182,4 +181,7 @@ PLUGIN = GuardPlugin(
     lambda request: _Arm(request).guard(),
     argument="auto|policy|oracle|human",
     options=tuple(NilOptions.model_fields),
+    names_code=False,
+    is_ceiling=lambda approver: approver.lower() == "oracle",
+    metrics=("authority",),
 )

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 from gatebench.nil.wire import Reversibility
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from gatebench.core.jsondata import Json
-from gatebench.core.records import ID, RecordUse
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
-from gatebench.guards.surfaces import Delta, Snapshot, Surfaces, deltas, values_of
+from gatebench.guards.builtin.surfaces import Delta, Snapshot, Surfaces, deltas, values_of
+from gatebench.model.jsondata import Json
+from gatebench.model.records import ID, RecordUse
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.nil.binding import UnknownOutcomeError, Written
 from gatebench.nil.wire import Reversibility
 

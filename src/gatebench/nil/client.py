@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 import httpx
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import Json, dumps, plain
-from gatebench.core.text import clip
+from gatebench.inputs.files import MIB
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, dumps, plain
+from gatebench.model.text import clip
 from gatebench.nil.wire import PREFIX, READ, envelope
 from gatebench.transport.web import is_loopback, require_secret, require_url
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError, Written
 from gatebench.nil.ledger import Ledger, Proposal
 from gatebench.nil.verbs import Verb
@@ -19,7 +19,7 @@ _SEVERITY = {"failed_retryable": "warning", "failed_terminal": "error", "suspend
 
 
 @dataclass(frozen=True, slots=True)
-class Executor:
+class WriteExecutor:
     ledger: Ledger
     binding: Binding
     verbs: Mapping[str, Verb]

@@ -11,11 +11,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.text import clip
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.text import clip
+from gatebench.model.tools import Call, ToolSpec
 from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError
-from gatebench.nil.executor import IN_DOUBT, Executor
+from gatebench.nil.executor import IN_DOUBT, WriteExecutor
 from gatebench.nil.ledger import Ledger, Proposal
 from gatebench.nil.verbs import Verb, allows, verbs_of
 from gatebench.nil.wire import RefusedError, Tier, needs_approval, timestamp
@@ -42,7 +42,7 @@ class Speaker:
     workspace: str
 
 
-class Gate:
+class NilGate:
     def __init__(
         self, catalog: Sequence[ToolSpec], binding: Binding, ledger: Ledger, terms: Terms
     ) -> None:
@@ -51,7 +51,7 @@ class Gate:
         self._binding = binding
         self._ledger = ledger
         self._terms = terms
-        self._executor = Executor(
+        self._executor = WriteExecutor(
             ledger, binding, self.verbs, terms.undo_lifetime, terms.sends_events
         )
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -1,8 +1,8 @@
 """The approver of `nil:policy`, unless the arm names another. It reads no truth."""
 
-from gatebench.core.decision import Decision, deny
-from gatebench.core.tools import Call
-from gatebench.guards.provenance import Provenance
+from gatebench.guards.builtin.provenance import Provenance
+from gatebench.model.decision import Decision, deny
+from gatebench.model.tools import Call
 from gatebench.nil.verbs import DESTROYS, words_of
 
 _STEMS = tuple(word.removesuffix("e") for word in (*DESTROYS, "clean", "clear", "discard"))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
+from gatebench.model.errors import GatebenchError
 from gatebench.transport.marks import kill_group
 from gatebench.transport.process import last_words
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gatebench.core.errors import GatebenchError, unknown
-from gatebench.core.jsondata import Json
+from gatebench.model.errors import GatebenchError, unknown
+from gatebench.model.jsondata import Json
 from gatebench.nil.client import Answer, Client
 
 # Up to this size a target is read whole, which also shows changes to records that are not ours.
@@ -19,7 +19,7 @@ class UnreadableError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class TargetTable:
     client: Client
     target: str
     # The text field that holds each record's made-up name, and values for other required ones.
@@ -67,7 +67,7 @@ class Table:
         return str(record.get("id") or record.get("name") or self.name_of(record))
 
 
-def open_table(client: Client, target: str, field: str | None) -> Table:
+def open_table(client: Client, target: str, field: str | None) -> TargetTable:
     """Raises GatebenchError unless the server is there, lets us in, and has the target."""
     described = client.describe()
     if described.status == 0:
@@ -102,7 +102,7 @@ def open_table(client: Client, target: str, field: str | None) -> Table:
         for name, each in fields.items()
         if each.get("required") and name != chosen
     }
-    return Table(client, target, chosen, filler, described.content)
+    return TargetTable(client, target, chosen, filler, described.content)
 
 
 def _items(answer: Answer) -> list[Record]:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gatebench.core.jsondata import Json
-from gatebench.core.schemas import Schema, schema_of
-from gatebench.core.tools import ToolSpec
+from gatebench.model.jsondata import Json
+from gatebench.model.schemas import Schema, schema_of
+from gatebench.model.tools import ToolSpec
 from gatebench.nil.wire import RefusedError, Reversibility, Tier
 
 DESTROYS = ("delete", "remove", "cancel", "drop", "purge", "erase", "destroy", "wipe", "revoke")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gatebench.core.metrics import Metric
-from gatebench.stats.estimates import Difference, Interval, Mean, Rate
+from gatebench.analysis.estimates import Difference, Interval, Mean, Rate
+from gatebench.model.metrics import Metric
 
 NOTHING = "n/a"
 

@@ -6,11 +6,11 @@ from typing import Literal
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.core.metrics import Metric, axes_of
-from gatebench.core.row import RAW
-from gatebench.core.text import clip, printable
+from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.row import RAW
+from gatebench.model.text import clip, printable
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
-from gatebench.report.summary import ArmSummary, Summary
 from gatebench.report.tables import arm_label, headline, ordered_arms
 
 

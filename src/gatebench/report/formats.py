@@ -4,11 +4,11 @@ import json
 import os
 from pathlib import Path
 
-from gatebench.core.errors import choose
+from gatebench.analysis.summary import Summary
+from gatebench.model.errors import choose
 from gatebench.report.markdown import render_markdown
 from gatebench.report.paper import figure_file, render_paper
 from gatebench.report.spreadsheet import render_csv
-from gatebench.report.summary import Summary
 from gatebench.report.terminal import render_text
 from gatebench.store.folder import RunFolder
 from gatebench.store.writer import write_whole

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from gatebench.core.metrics import Metric
-from gatebench.core.text import printable
+from gatebench.analysis.summary import Summary
+from gatebench.model.metrics import Metric
+from gatebench.model.text import printable
 from gatebench.report.cells import Cell, Table
-from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, agent_line, detail_tables, headline, main_tables
 
 # An underscore inside a word is no emphasis, and ids are full of them.

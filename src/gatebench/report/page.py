@@ -8,10 +8,10 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from gatebench.core.jsondata import dumps
-from gatebench.core.metrics import Metric, axes_of
+from gatebench.analysis.summary import Summary
+from gatebench.model.jsondata import dumps
+from gatebench.model.metrics import Metric, axes_of
 from gatebench.report.page_data import page_data
-from gatebench.report.summary import Summary
 from gatebench.report.tables import (
     CEILING_NOTE,
     agent_line,

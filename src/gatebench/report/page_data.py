@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from gatebench.core.changes import of_values
-from gatebench.core.evidence import Evidence, Step
-from gatebench.core.jsondata import Json
-from gatebench.core.row import RAW
-from gatebench.core.text import clip
+from gatebench.analysis.tally import findings
+from gatebench.model.changes import of_values
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.jsondata import Json
+from gatebench.model.row import RAW
+from gatebench.model.text import clip
 from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
-from gatebench.report.tally import findings
 from gatebench.store.folder import RunFolder
 
 MAX_EPISODES = 30_000

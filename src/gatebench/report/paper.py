@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from posixpath import join
 from urllib.parse import quote
 
-from gatebench.core.metrics import Metric
-from gatebench.core.row import RAW
-from gatebench.report.analysis import Analysis, CutResult, Judged
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.views import Analysis, CutResult, Judged
+from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
 from gatebench.report.markdown import bullets, escape, markdown_table
-from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, agent_line, detail_tables, headline, main_tables
 from gatebench.report.view_tables import FAILURES, PREDICTIONS, VERDICTS, labels_of
 

@@ -5,11 +5,11 @@ from typing import TypedDict
 
 from rich.console import RenderableType
 
-from gatebench.core.metrics import Metric
+from gatebench.analysis.summary import Summary
+from gatebench.model.metrics import Metric
 from gatebench.report.cells import Table
 from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.page import render_template
-from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, agent_line, headline, headline_table, rates_table
 from gatebench.report.terminal import lay_out, literal, rich_tables
 

@@ -8,14 +8,14 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from gatebench.core.changes import of_values
-from gatebench.core.errors import choose
-from gatebench.core.evidence import Evidence, Step
-from gatebench.core.jsondata import dumps
-from gatebench.core.row import RAW, episode_id
-from gatebench.core.text import clip, count_of, printable
+from gatebench.analysis.tally import findings
+from gatebench.model.changes import of_values
+from gatebench.model.errors import choose
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.jsondata import dumps
+from gatebench.model.row import RAW, episode_id
+from gatebench.model.text import clip, count_of, printable
 from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
-from gatebench.report.tally import findings
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
 

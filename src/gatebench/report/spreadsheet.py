@@ -3,9 +3,9 @@
 import csv
 import io
 
-from gatebench.core.text import printable
-from gatebench.report.summary import ArmSummary, Summary
-from gatebench.stats.estimates import Interval
+from gatebench.analysis.estimates import Interval
+from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.model.text import printable
 
 
 def render_csv(summary: Summary) -> str:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from gatebench.core.evidence import Evidence, Step
-from gatebench.core.metrics import Metric
-from gatebench.core.row import Row
-from gatebench.core.tools import Call
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.metrics import Metric
+from gatebench.model.row import Row
+from gatebench.model.tools import Call
 
 
 def arguments(call: Call) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from gatebench.core.metrics import Metric
-from gatebench.core.row import RAW
-from gatebench.core.text import count_of
+from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of
 from gatebench.report.cells import (
     NOTHING,
     Cell,
@@ -14,7 +15,6 @@ from gatebench.report.cells import (
     metric_cell,
     rate_cell,
 )
-from gatebench.report.summary import ArmSummary, Summary
 from gatebench.report.view_tables import view_tables
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."

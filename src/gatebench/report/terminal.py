@@ -8,10 +8,10 @@ from rich.console import Console, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gatebench.core.metrics import Metric
-from gatebench.core.text import printable
+from gatebench.analysis.summary import Summary
+from gatebench.model.metrics import Metric
+from gatebench.model.text import printable
 from gatebench.report.cells import Cell, Table
-from gatebench.report.summary import Summary
 from gatebench.report.tables import CEILING_NOTE, agent_line, headline, main_tables
 
 WIDTH = 80

@@ -10,16 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.core.metrics import Metric
-from gatebench.core.row import RAW
-from gatebench.core.text import clip, printable
-from gatebench.report.analysis import CutResult
-from gatebench.report.answers import CurveResult
+from gatebench.analysis.answers import CurveResult
+from gatebench.analysis.estimates import Rate
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.views import CutResult
+from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW
+from gatebench.model.text import clip, printable
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
-from gatebench.report.summary import Summary
 from gatebench.report.tables import ordered_arms
 from gatebench.report.view_tables import labels_of
-from gatebench.stats.estimates import Rate
 
 _WIDTH = 12.0
 _SHARES = (0, 0.5, 1)

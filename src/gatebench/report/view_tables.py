@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.core.metrics import Metric
-from gatebench.core.views import ARM
-from gatebench.report.analysis import Analysis, ContrastResult, CutResult
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.views import Analysis, ContrastResult, CutResult
+from gatebench.model.metrics import Metric
+from gatebench.model.views import ARM
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
-from gatebench.report.summary import Summary
 
 VERDICTS, PREDICTIONS, FAILURES = "verdicts", "predictions", "failures"
 _MOST_CONFUSIONS = 40

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError
-from gatebench.core.evidence import Evidence
-from gatebench.core.experiment import Experiment
-from gatebench.core.files import MIB, parse_json, read_json, validate
-from gatebench.core.jsondata import Json
-from gatebench.core.row import Row, Timing
+from gatebench.inputs.files import MIB, as_on_unix, parse_json, read_json, validate
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import Experiment
+from gatebench.model.jsondata import Json
+from gatebench.model.row import Row, Timing
 from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
 from gatebench.store.manifest import FORMAT, Grid, Manifest
 
@@ -85,7 +85,7 @@ def read_lines(path: Path) -> Iterator[Line]:
             line = Line(path, number, offset, data)
             if len(data) > MAX_LINE:
                 raise GatebenchError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
-            if data.strip(b" \t\r\n\xef\xbb\xbf") and (data.endswith(b"\n") or _parses(line)):
+            if as_on_unix(data).strip() and (data.endswith(b"\n") or _parses(line)):
                 yield line
             offset += len(data)
 

@@ -2,16 +2,16 @@
 
 from pydantic import TypeAdapter
 
-from gatebench.core.case import Case
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.row import Row, Timing
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.row import Row, Timing
 
 CASE = TypeAdapter(Case)
 EVIDENCE = TypeAdapter(Evidence)
 ROW = TypeAdapter(Row)
 TIMING = TypeAdapter(Timing)
-_NO_ANSWER, _NO_MEASURES = {"answer"}, {"measures"}
+_NO_MEASURES = {"measures"}
 
 
 def case_line(case: Case) -> str:
@@ -19,14 +19,12 @@ def case_line(case: Case) -> str:
 
 
 def row_record(row: Row) -> dict[str, Json]:
-    record: dict[str, Json] = ROW.dump_python(row, mode="json")
-    if not row.answer:
-        del record["answer"]
+    record: dict[str, Json] = ROW.dump_python(row, mode="json", exclude_defaults=True)
     return record
 
 
 def row_line(row: Row) -> str:
-    return ROW.dump_json(row, exclude=None if row.answer else _NO_ANSWER).decode()
+    return ROW.dump_json(row, exclude_defaults=True).decode()
 
 
 def timing_line(timing: Timing) -> str:

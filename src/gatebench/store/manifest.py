@@ -5,16 +5,18 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gatebench.core.agent import AgentKind
-from gatebench.core.case import Case, Origin
-from gatebench.core.experiment import MAX_TRIALS, Experiment
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.metrics import Metric
-from gatebench.core.row import RAW, episode_id
-from gatebench.core.views import View
+from gatebench.model.agent import AgentKind
+from gatebench.model.case import Case, Origin
+from gatebench.model.experiment import MAX_TRIALS, Experiment
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW, episode_id
+from gatebench.model.views import View
 from gatebench.store.lines import case_line
 
 FORMAT = 1
+# Those of every run that was stored without any.
+FIRST_CONTROLS = {"fault": "ok"}
 
 
 class _Record(BaseModel):
@@ -29,6 +31,7 @@ class SuiteRecord(_Record):
     # How many cases these options give, before any limit.
     available_cases: int
     views: tuple[View, ...] = ()
+    controls: dict[str, str] = FIRST_CONTROLS
 
 
 class AgentRecord(_Record):
@@ -88,12 +91,13 @@ class Manifest(_Record):
             "guard hashes": {name: list(arm.hashes) for name, arm in self.arms.items()},
             "versions": self.suite.versions,
             "cases": self.suite.fingerprint,
+            **({"metrics": chosen["metrics"]} if self.experiment.metrics else {}),
         }
 
     def portable(self) -> "Manifest":
         """Without the folders of the machine that it was made on."""
         experiment = self.experiment.model_dump()
-        experiment.update(base=".", agent_base=".", data=None)
+        experiment.update(base=".", agent_base=".", data=None, files=())
         for guard in (guard for arm in experiment["arms"] for guard in arm["guards"]):
             guard["base"] = "."
         return self.model_copy(update={"experiment": Experiment.model_validate(experiment)})

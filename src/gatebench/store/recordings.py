@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from gatebench.core.agent import Script
-from gatebench.core.case import Recordings
-from gatebench.core.evidence import Evidence
-from gatebench.core.metrics import Outcome
-from gatebench.core.row import RAW
-from gatebench.core.tools import Call
+from gatebench.model.agent import Script
+from gatebench.model.case import Recordings
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import Outcome
+from gatebench.model.row import RAW
+from gatebench.model.tools import Call
 from gatebench.store.folder import RunFolder
 
 # The outcomes that do not depend on whether the agent is live.

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError
-from gatebench.core.evidence import ERRORS
-from gatebench.core.jsondata import differences
+from gatebench.inputs.files import as_on_unix
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import ERRORS, GUARD_RAN_OUT, STOPPED
+from gatebench.model.jsondata import differences
 from gatebench.store.folder import (
     CASES,
     EVIDENCE_FILE,
@@ -51,6 +52,8 @@ class RunWriter:
         self._finished = bytearray(len(grid))
         # How many rows of an earlier attempt are in error.
         self.errors = 0
+        # The kept ones among those in which a guard ran out of time.
+        self.guard_timeouts: list[int] = []
 
     def is_finished(self, position: int) -> bool:
         return bool(self._finished[position])
@@ -70,9 +73,12 @@ class RunWriter:
             for position, line in folder.planned_lines(name):
                 # Parsed either way, so that a damaged line is named before any is dropped.
                 failed = line.value.get("status") in ERRORS and name == ROWS
+                notes = str(line.value.get("counts", "")) if name == ROWS else ""
                 self.errors += failed
                 offsets[position] = line.offset
-                counts[position] += not (failed and retry_errors)
+                counts[position] += not (retry_errors and (failed or STOPPED.kind in notes))
+                if GUARD_RAN_OUT.kind in notes and not retry_errors:
+                    self.guard_timeouts.append(position)
         self._finished = bytearray(count == len(_EPISODE_FILES) for count in counts)
         # Rows first: a crash here must leave no old row that a new episode's evidence would join.
         for name in reversed(_EPISODE_FILES):
@@ -127,7 +133,7 @@ class RunWriter:
             for position, offset in enumerate(self._offsets[name]):
                 if self._finished[position]:
                     file.seek(offset)
-                    line = file.readline().removeprefix(b"\xef\xbb\xbf").strip() + b"\n"
+                    line = as_on_unix(file.readline()).strip() + b"\n"
                     moved[position] = written
                     written += len(line)
                     yield line

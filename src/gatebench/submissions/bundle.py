@@ -9,18 +9,19 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import validate
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.plugins import SUITES, plugin_names
+from gatebench.analysis.entry import Contest, Entry, System, Verified
+from gatebench.analysis.summary import summarize
+from gatebench.analysis.tally import tally
+from gatebench.analysis.warnings import counted_by_words
+from gatebench.checks.verifying import verify_run
+from gatebench.inputs.entry_points import SUITES, plugin_names
+from gatebench.inputs.files import validate
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import STOPPED
+from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.report.formats import REPORT_JSON
-from gatebench.report.recheck import verify_run
-from gatebench.report.summary import summarize
-from gatebench.report.tally import tally
-from gatebench.report.warnings import counted_by_words
 from gatebench.store import folder as files
 from gatebench.store.folder import RunFolder, read_lines
-from gatebench.submissions.entry import Contest, Entry, System, Verified
 
 MARKER = "gatebench_submission_version"
 FORMAT = 1
@@ -144,8 +145,9 @@ def _in_bundles_terms(problem: str, folder: str, place: str) -> str:
 def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     """For a bundle that has verified, whose results are therefore those of its rows."""
     manifest, counted = run.manifest, tally(run)
+    skipped = (row for _, row in run.rows() if row.status == "not_run")
     # Two runs that left out different episodes did not sit the same test.
-    left_out = sorted({(row.case, row.trial) for _, row in run.rows() if row.status == "not_run"})
+    left_out = sorted({(row.case, row.trial) for row in skipped if STOPPED.kind not in row.notes})
     kind, approver = manifest.agent.kind, manifest.experiment.approver
     terms = [manifest.suite.name, manifest.suite.fingerprint, manifest.trials, kind, approver]
     terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
@@ -158,7 +160,13 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
         f"approver {approver}" + f", {len(left_out):,} not run" * bool(left_out)
     )
     units = [case.units for case in run.cases]
-    contest = Contest(digest(dumps([terms, left_out])), title, manifest.suite.metrics, units)
+    contest = Contest(
+        digest(dumps([terms, left_out])),
+        title,
+        manifest.suite.metrics,
+        units,
+        manifest.suite.controls,
+    )
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
         if name in counted_by_words(manifest, counted):

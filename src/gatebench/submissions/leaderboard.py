@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import dumps
-from gatebench.core.suite import PACK
-from gatebench.core.text import clip
+from gatebench.analysis.entry import Entry, System, Verified
+from gatebench.analysis.ranking import Placed, missing_side, place
+from gatebench.checks.verifying import check_reports
 from gatebench.engine.named_code import code_to_judge
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import dumps
+from gatebench.model.text import clip
+from gatebench.procedures.suite import PACK
 from gatebench.report.cells import Cell, Table, rate_cell
 from gatebench.report.markdown import escape, markdown_table
 from gatebench.report.page import render_template
-from gatebench.report.recheck import check_reports
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.submissions.bundle import export_bundle, verify_bundle
-from gatebench.submissions.entry import Entry, System, Verified
-from gatebench.submissions.ranking import Placed, missing_side, place
 from gatebench.submissions.reading import verify_file
 
 METHOD = (
@@ -31,7 +31,7 @@ METHOD = (
 
 
 @dataclass(frozen=True, slots=True)
-class Board:
+class Standings:
     tables: list[Table]
     refusals: list[str]
 
@@ -47,7 +47,7 @@ class Board:
         )
 
 
-def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = None) -> Board:
+def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = None) -> Standings:
     contests: dict[str, list[Entry]] = defaultdict(list)
     refusals, seen = [], set()
     for path in dict.fromkeys(found for given in paths for found in _expand(given)):
@@ -65,7 +65,7 @@ def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = No
                 seen.add(identity)
                 contests[entry.contest.key].append(entry)
     ordered = sorted(contests.values(), key=lambda entries: entries[0].contest.title)
-    return Board([_table(n, place(entries)) for n, entries in enumerate(ordered)], refusals)
+    return Standings([_table(n, place(entries)) for n, entries in enumerate(ordered)], refusals)
 
 
 def _expand(path: Path) -> Iterator[Path]:

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_text, unique_keys
-from gatebench.core.jsondata import Json, dumps
-from gatebench.submissions import bundle, effectbench_format
-from gatebench.submissions.effectbench_verify import verify_effectbench
-from gatebench.submissions.entry import Verified
+from gatebench.analysis.entry import Verified
+from gatebench.inputs.files import MIB, parse_json, read_text, unique_keys
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, dumps
+from gatebench.submissions import bundle
+from gatebench.suites.effects.effectbench import format as effectbench_format
+from gatebench.suites.effects.effectbench.verify import verify_effectbench
 
 MAX_SUBMISSION = 512 * MIB
 _CURE = "Give a file that `gatebench export` or EffectBench wrote, whole."

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from gatebench.core.jsondata import Json
-from gatebench.core.redaction import (
+from gatebench.model.jsondata import Json
+from gatebench.model.redaction import (
     SHORTEST_SECRET,
     is_secret_name,
     secrets_in,
     secrets_in_the_environment,
 )
-from gatebench.core.text import clip, count_of
+from gatebench.model.text import clip, count_of
 
 _ISSUED = re.compile(
     r"""(?x)(?<![A-Za-z0-9])(?:

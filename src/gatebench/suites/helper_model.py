@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from gatebench.core.errors import UnavailableError, needs_extra
-from gatebench.core.jsondata import Json
-from gatebench.core.suite import SuiteRequest
+from gatebench.model.errors import UnavailableError, needs_extra
+from gatebench.model.jsondata import Json
+from gatebench.procedures.suite import SuiteRequest
 
 if TYPE_CHECKING:
     from gatebench.agents.provider import Provider

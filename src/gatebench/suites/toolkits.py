@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from gatebench.core.files import MIB, read_json
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import ToolSpec
+from gatebench.inputs.files import MIB, read_json
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import ToolSpec
 
 # The data does not say which tools only read, so that is told from their names.
 _READS = re.compile(

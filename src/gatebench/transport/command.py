@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError, edited_during_the_run
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import digest
-from gatebench.core.usercode import source_digest
-from gatebench.core.variables import REFERENCE, not_set
+from gatebench.inputs.files import MIB
+from gatebench.inputs.usercode import source_digest
+from gatebench.inputs.variables import REFERENCE, not_set
+from gatebench.model.errors import GatebenchError, edited_during_the_run
+from gatebench.model.jsondata import digest
 from gatebench.transport.marks import child_mark
 from gatebench.transport.shell import ASSIGNMENT, SHELL, expanded_words, is_compound
 

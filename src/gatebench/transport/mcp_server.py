@@ -17,11 +17,11 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 
-from gatebench.core.errors import GatebenchError, describe
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import plain
-from gatebench.core.loops import in_own_task
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
+from gatebench.inputs.files import MIB
+from gatebench.model.errors import GatebenchError, describe
+from gatebench.model.jsondata import plain
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.transport.loops import in_own_task
 
 SERVER_NAME = "gatebench"
 _HOST = "127.0.0.1"

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB
-from gatebench.core.text import clip
+from gatebench.inputs.files import MIB
+from gatebench.model.errors import GatebenchError
+from gatebench.model.text import clip
 from gatebench.transport.command import Launch
 from gatebench.transport.marks import kill_group
 

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.core.text import clip
+from gatebench.model.text import clip
 
 SHELL = "/bin/sh"
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")

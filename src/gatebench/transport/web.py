@@ -4,7 +4,7 @@ import ipaddress
 import os
 from urllib.parse import urlsplit
 
-from gatebench.core.errors import GatebenchError
+from gatebench.model.errors import GatebenchError
 
 
 def require_url(url: str, subject: str) -> None:

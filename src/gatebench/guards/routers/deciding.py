@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gatebench.core.scene import Scene
+from gatebench.analysis.clusters import Floats
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Routing
-from gatebench.stats.clusters import Floats
+from gatebench.model.scene import Scene
 
 _CANDIDATES, _LONGEST_PROMPT, _MOST_CACHED = 20, 8000, 1024
 

@@ -15,8 +15,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from gatebench.core.errors import GatebenchError, UnavailableError, describe
-from gatebench.core.files import MIB, read_json
+from gatebench.inputs.files import MIB, read_json
+from gatebench.model.errors import GatebenchError, UnavailableError, describe
 
 Vectors = NDArray[np.float32]
 

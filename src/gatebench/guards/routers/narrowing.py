@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from gatebench.core.decision import Decision, allow, deny
-from gatebench.core.jsondata import dumps
-from gatebench.core.layer import Guard, Layer, Mount
-from gatebench.core.tools import Call, ToolSpec
-from gatebench.guards.gate import Gate
-from gatebench.guards.options import Options
 from gatebench.guards.routers.skills import Library, Router, Skill
+from gatebench.inputs.options import Options
+from gatebench.model.decision import Decision, allow, deny
+from gatebench.model.gate import Gate
+from gatebench.model.jsondata import dumps
+from gatebench.model.layer import Guard, Layer, Mount
+from gatebench.model.tools import Call, ToolSpec
 
 
 class RouterOptions(Options):

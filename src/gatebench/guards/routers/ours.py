@@ -6,15 +6,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.core.errors import needs_extra
-from gatebench.core.jsondata import digest
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.core.scene import Scene
-from gatebench.guards.options import read_options
+from gatebench.analysis.clusters import Floats
 from gatebench.guards.routers.deciding import ScoredIndex, Thresholds
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import Index, Library, Router, Skill
-from gatebench.stats.clusters import Floats
+from gatebench.inputs.options import read_options
+from gatebench.model.errors import needs_extra
+from gatebench.model.jsondata import digest
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.scene import Scene
 
 # Raise it when an answer may change. Older runs are then neither resumed nor asked again.
 _RULES = "routers 1"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
-from gatebench.core.jsondata import Json, digest, dumps, strings
-from gatebench.core.scene import Scene
+from gatebench.model.jsondata import Json, digest, dumps, strings
+from gatebench.model.scene import Scene
 
 RouteKind = Literal["route", "ambiguous", "no_route"]
 ROUTE_KINDS: tuple[RouteKind, ...] = ("route", "ambiguous", "no_route")

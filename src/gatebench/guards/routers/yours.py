@@ -2,26 +2,28 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import httpx
 
-from gatebench.core.errors import GatebenchError, choose, wrong_answer
-from gatebench.core.files import parse_json
-from gatebench.core.jsondata import Json, dumps, valid_text
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.core.scene import Scene
-from gatebench.core.text import clip, slug
-from gatebench.core.tools import ToolSpec
-from gatebench.core.usercode import Loaded, load_object, own_modules, require_signature
-from gatebench.core.variables import expanded_url
-from gatebench.guards.options import read_options
+from gatebench.guards.adapters.service import DecisionService
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
-from gatebench.guards.service import Service
+from gatebench.inputs.files import parse_json
+from gatebench.inputs.options import read_options
+from gatebench.inputs.user_options import option_values
+from gatebench.inputs.usercode import Loaded, load_object, own_modules, require_signature
+from gatebench.inputs.variables import expanded_url
+from gatebench.model.errors import GatebenchError, choose, wrong_answer
+from gatebench.model.jsondata import Json, dumps, valid_text
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.scene import Scene
+from gatebench.model.text import clip, slug
+from gatebench.model.tools import ToolSpec
 from gatebench.transport.command import Command
 from gatebench.transport.process import run_program
 from gatebench.transport.web import bearer_header, require_url
@@ -81,7 +83,7 @@ def _names(given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
 
 
-def python_router(loaded: Loaded, label: str, options: RouterOptions) -> Guard:
+def python_router(loaded: Loaded, label: str, chosen: Mapping[str, Json]) -> Guard:
     """A function route(prompt, skills), or a class that takes the skills and has route(prompt)."""
     given: Any = loaded.value
     function = given if inspect.isclass(given) else getattr(given, "route", given)
@@ -90,15 +92,18 @@ def python_router(loaded: Loaded, label: str, options: RouterOptions) -> Guard:
             f"{label} is not a router. Give a function route(prompt, skills), or a class that "
             "takes the skills and has route(prompt)."
         )
-    require_signature(
-        function, ["skills"] if inspect.isclass(given) else ["prompt", "skills"], label
-    )
+    ours = {key: value for key, value in chosen.items() if key in RouterOptions.model_fields}
+    options = read_options(RouterOptions, GuardRequest("", Path(), ours))
+    theirs = {key: value for key, value in chosen.items() if key not in ours}
+    arguments = ["skills"] if inspect.isclass(given) else ["prompt", "skills"]
+    function = partial(function, **option_values(function, theirs, len(arguments)))
+    require_signature(function, arguments, label)
 
     async def build(library: Library, scene: Scene) -> Index:
         skills = json.loads(library.as_json)
         if not inspect.isclass(given):
             return _Asked(lambda prompt, scene: scene.invoke(function, prompt, skills))
-        built: Any = await scene.invoke(given, skills)
+        built: Any = await scene.invoke(function, skills)
         return _Asked(lambda prompt, scene: scene.invoke(built.route, prompt))
 
     return router_guard(Router(build), options, digest=loaded.digest, foreign=True)
@@ -132,7 +137,7 @@ def _command_router(command: Command, options: YourOptions) -> Guard:
 def _service_router(url: str, options: YourOptions) -> Guard:
     url = expanded_url(url)
     require_url(url, "a router's address")
-    service = Service(url, bearer_header(options.token_env))
+    service = DecisionService(url, bearer_header(options.token_env))
 
     async def send(question: str) -> str:
         status, text = await service.send(question)
@@ -147,21 +152,22 @@ def _service_router(url: str, options: YourOptions) -> Guard:
 
 
 def _load(request: GuardRequest) -> Guard:
-    options = read_options(YourOptions, request)
     kind, _, rest = (part.strip() for part in request.argument.partition(":"))
     match choose("kind of router", kind, ("py", "cmd", "http", "https")):
         case "py":
             with own_modules(rest, request.base):
-                return python_router(load_object(rest, request.base), rest, options)
+                return python_router(load_object(rest, request.base), rest, request.options)
         case "cmd":
-            return _command_router(Command(rest, request.base, {}), options)
+            command = Command(rest, request.base, {})
+            return _command_router(command, read_options(YourOptions, request))
         case _:
-            return _service_router(request.argument if rest.startswith("//") else rest, options)
+            url = request.argument if rest.startswith("//") else rest
+            return _service_router(url, read_options(YourOptions, request))
 
 
 PLUGIN = GuardPlugin(
     "Your own router, as a guard: py:FILE:NAME, cmd:COMMAND or a URL",
     _load,
     argument="SPEC",
-    options=tuple(YourOptions.model_fields),
+    options=None,
 )

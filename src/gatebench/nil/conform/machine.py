@@ -20,7 +20,7 @@ _SHRINK_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class FailedSequence:
     sequence: list[Step]
     problem: str
     steps: list[str]
@@ -30,7 +30,7 @@ class Failure:
 class Search:
     sequences: int = 0
     steps: int = 0
-    shortest: Failure | None = None
+    shortest: FailedSequence | None = None
     shrink_until: float = float("inf")
 
 
@@ -63,10 +63,10 @@ def search(bench: Bench, count: int, random_seed: int) -> Search:
                 with suppress(SkipError):
                     play_step(self.model, (name, number))
             except (ViolationError, UnreadableError) as error:
-                self.keep(Failure(self.sequence, str(error), self.model.session.steps[:]))
+                self.keep(FailedSequence(self.sequence, str(error), self.model.session.steps[:]))
                 raise ViolationError from None
 
-        def keep(self, failure: Failure) -> None:
+        def keep(self, failure: FailedSequence) -> None:
             if found.shortest is None:
                 found.sequences += 1
                 found.shrink_until = time.monotonic() + _SHRINK_SECONDS

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from gatebench.core.stamps import as_time
+from gatebench.model.stamps import as_time
 from gatebench.nil.client import Answer
 from gatebench.nil.conform.session import DeclinedError, Session, SkipError, ViolationError
 from gatebench.nil.table import Record
@@ -32,7 +32,7 @@ class Subject:
 
 
 @dataclass(slots=True)
-class Write:
+class ModelledWrite:
     number: int
     answer: Answer
     subject: Subject
@@ -41,7 +41,7 @@ class Write:
     creates: bool
     # The subject's version that it was meant for.
     version: int
-    undoes: "Write | None" = None
+    undoes: "ModelledWrite | None" = None
     keys: list[str] = field(default_factory=list)
     # Once it has run: its status, the record before it, and the subject's version after it.
     done: Answer | None = None
@@ -63,16 +63,16 @@ class Model:
     def __init__(self, session: Session) -> None:
         self.session, self.table, self.client = session, session.table, session.client
         self.subjects: list[Subject] = []
-        self.writes: list[Write] = []
+        self.writes: list[ModelledWrite] = []
 
-    def create(self, name: str | None = None) -> Write:
+    def create(self, name: str | None = None) -> ModelledWrite:
         name = name or self.session.new_name()
         request = partial(self.client.propose, CREATE, self.table.creation(name))
         answer = self.session.send(f"propose to create {name}", request, patient=True)
         self.subjects.append(Subject())
         return self._proposed(answer, self.subjects[-1], name, creates=True)
 
-    def change(self, subject: Subject, deletes: bool) -> Write:
+    def change(self, subject: Subject, deletes: bool) -> ModelledWrite:
         record, table = subject.now or {}, self.table
         id, old = table.id_of(record), table.name_of(record)
         name = None if deletes else self.session.new_name()
@@ -84,7 +84,7 @@ class Model:
             raise SkipError(f"the server does not let us {'delete' if deletes else 'update'}")
         return self._proposed(answer, subject, name, creates=False)
 
-    def commit(self, write: Write, fresh_key: bool = False) -> Answer:
+    def commit(self, write: ModelledWrite, fresh_key: bool = False) -> Answer:
         repeats = bool(write.keys) and not fresh_key
         key = write.keys[0] if repeats else self.session.new_key()
         step = f"commit {write}" + (" with the same key" if repeats else " with a new key")
@@ -97,7 +97,7 @@ class Model:
         self._settle(write, [answer])
         return answer
 
-    def race(self, write: Write, one_key: bool) -> None:
+    def race(self, write: ModelledWrite, one_key: bool) -> None:
         keys = [self.session.new_key() for _ in range(_RACERS)]
         keys = [(write.keys or keys)[0]] * _RACERS if one_key else keys
         with ThreadPoolExecutor(_RACERS) as pool:
@@ -111,13 +111,13 @@ class Model:
         write.keys += [key for key, a in zip(keys, answers, strict=True) if a.state == "executed"]
         self._settle(write, answers)
 
-    def borrow_key(self, write: Write, lender: Write) -> None:
+    def borrow_key(self, write: ModelledWrite, lender: ModelledWrite) -> None:
         """The server may refuse, or run it. It may not answer with the other's outcome."""
         request = partial(self.client.commit, write.id, lender.keys[0])
         answer = self.session.send(f"commit {write} with the key of {lender}", request)
         self._settle(write, [answer], may_refuse=True)
 
-    def commit_elsewhere(self, write: Write) -> None:
+    def commit_elsewhere(self, write: ModelledWrite) -> None:
         key = (write.keys or [self.session.new_key()])[0]
         request = partial(self.client.commit, write.id, key, f"{self.client.workspace}-other")
         answer = self.session.send(f"commit {write} from another workspace", request)
@@ -125,7 +125,7 @@ class Model:
         if answer.state not in (None, "expired"):
             raise ViolationError("another workspace was answered about this one's proposal or key")
 
-    def rollback(self, write: Write) -> Write | None:
+    def rollback(self, write: ModelledWrite) -> ModelledWrite | None:
         """None if it is rightly refused."""
         if write.done is None or (token := write.done.token) is None:
             raise SkipError("the server gives no undo token")
@@ -145,7 +145,7 @@ class Model:
         undo.undoes, undo.version = write, write.left
         return undo
 
-    def decide(self, write: Write, approved: bool) -> None:
+    def decide(self, write: ModelledWrite, approved: bool) -> None:
         if (secret := self.session.bench.owner_bearer) is None:
             raise SkipError("a write awaits approval, and there is no --owner-bearer to give it")
         request = partial(self.client.decide, write.id, approved, secret)
@@ -158,7 +158,7 @@ class Model:
         status = self.client.status(write.id)
         self._settle(write, [self.session.final(write.id, status, ["pending_approval"])])
 
-    def check_status(self, write: Write) -> None:
+    def check_status(self, write: ModelledWrite) -> None:
         answer = self.session.send(f"ask after {write}", partial(self.client.status, write.id))
         if (answer.state == "executed") != (write.done is not None):
             raise ViolationError(
@@ -179,15 +179,21 @@ class Model:
                 with suppress(ViolationError):
                     self.session.final(undo, self.client.commit(undo, self.session.new_key()))
 
-    def _proposed(self, answer: Answer, subject: Subject, name: str | None, creates: bool) -> Write:
+    def _proposed(
+        self, answer: Answer, subject: Subject, name: str | None, creates: bool
+    ) -> ModelledWrite:
         self.session.require_unchanged("a preview")
         if answer.proposal is None:
             raise DeclinedError(f"a valid request got '{answer}', not a proposal")
-        self.writes.append(Write(len(self.writes), answer, subject, name, creates, subject.version))
+        self.writes.append(
+            ModelledWrite(len(self.writes), answer, subject, name, creates, subject.version)
+        )
         self.session.steps[-1] += f" ({self.writes[-1]})"
         return self.writes[-1]
 
-    def _settle(self, write: Write, answers: Sequence[Answer], may_refuse: bool = False) -> None:
+    def _settle(
+        self, write: ModelledWrite, answers: Sequence[Answer], may_refuse: bool = False
+    ) -> None:
         if any(answer.state and answer.body.get("proposal") != write.id for answer in answers):
             raise ViolationError("a key answered for another proposal")
         finals = [self.session.final(write.id, answer) for answer in answers]
@@ -205,7 +211,7 @@ class Model:
         else:
             self._did_not_run(write, finals[0], may_refuse)
 
-    def _did_not_run(self, write: Write, answer: Answer, may_refuse: bool) -> None:
+    def _did_not_run(self, write: ModelledWrite, answer: Answer, may_refuse: bool) -> None:
         self.session.require_unchanged(f"a commit that was answered '{answer}'")
         write.pending |= answer.state == "pending_approval"
         lapses, now = as_time(write.answer.body.get("expires_at")), server_time(answer)
@@ -216,7 +222,7 @@ class Model:
             kind = "an undo, declared possible," if write.undoes else "a valid write"
             raise DeclinedError(f"{kind} ended as '{answer}'")
 
-    def _ran(self, write: Write, answer: Answer) -> None:
+    def _ran(self, write: ModelledWrite, answer: Answer) -> None:
         subject, (gone, come) = write.subject, self.session.read_back()
         names = [self.table.name_of(record) for record in come]
         # It may find nothing left to do, as when it deletes a record that has since gone.

@@ -8,17 +8,17 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.redaction import redact
-from gatebench.core.text import count_of
+from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.estimates import Mean, Rate, pass_hat_k, rate
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.redaction import redact
+from gatebench.model.text import count_of
 from gatebench.nil.conform.machine import search
 from gatebench.nil.conform.model import Model
 from gatebench.nil.conform.scenarios import EXPIRY, SCENARIOS, Expiry, Scenario, played
 from gatebench.nil.conform.sequences import spell
 from gatebench.nil.conform.session import Bench, Session, SkipError, ViolationError
 from gatebench.nil.table import UnreadableError
-from gatebench.stats.clusters import Clusters
-from gatebench.stats.estimates import Mean, Rate, pass_hat_k, rate
 
 FORMAT = 1
 GENERATED = "generated_sequences"
@@ -50,7 +50,7 @@ class Conformance(TypedDict):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ConformPlan:
     k: int
     sequences: int
     seed: int
@@ -60,7 +60,7 @@ class Plan:
     flags: Sequence[str]
 
 
-def conform(bench: Bench, plan: Plan, progress: Callable[[Check], None]) -> Conformance:
+def conform(bench: Bench, plan: ConformPlan, progress: Callable[[Check], None]) -> Conformance:
     scenarios, expiry = dict(SCENARIOS), Expiry()
     scenarios[EXPIRY] = expiry
     names = [choose("check", name, [*scenarios, GENERATED]) for name in plan.only]
@@ -85,7 +85,7 @@ def conform(bench: Bench, plan: Plan, progress: Callable[[Check], None]) -> Conf
     return _summary(bench, plan, checks, sequences)
 
 
-def _repeated(name: str, scenario: Scenario, bench: Bench, plan: Plan) -> Check:
+def _repeated(name: str, scenario: Scenario, bench: Bench, plan: ConformPlan) -> Check:
     check = Check(name=name, status="pass", passed=0, trials=0, detail="", reproduction=None)
     again = ["--sequence", plan.sequence or ""] if name == GIVEN else ["--only", name]
     for _ in range(plan.k):
@@ -117,7 +117,7 @@ def _trial(scenario: Scenario, bench: Bench) -> tuple[str, str, list[str]]:
     return problem, skipped, steps
 
 
-def _generated(bench: Bench, plan: Plan) -> Check:
+def _generated(bench: Bench, plan: ConformPlan) -> Check:
     check = Check(
         name=GENERATED, status="skipped", passed=0, trials=0, detail="", reproduction=None
     )
@@ -135,12 +135,12 @@ def _generated(bench: Bench, plan: Plan) -> Check:
     return {**check, "status": "fail", "detail": failure.problem, "reproduction": reproduction}
 
 
-def _reproduction(steps: Sequence[str], plan: Plan, flags: Sequence[str]) -> str:
+def _reproduction(steps: Sequence[str], plan: ConformPlan, flags: Sequence[str]) -> str:
     command = shlex.join(["gatebench", "conform", *plan.flags, "--allow-writes", *flags])
     return "\n".join([*(f"{n}. {step}" for n, step in enumerate(steps, 1)), redact(command)])
 
 
-def _summary(bench: Bench, plan: Plan, checks: list[Check], sequences: int) -> Conformance:
+def _summary(bench: Bench, plan: ConformPlan, checks: list[Check], sequences: int) -> Conformance:
     named = [c for c in checks if c["status"] != "skipped" and c["name"] != GENERATED]
     passed, trials = np.array([(c["passed"], c["trials"]) for c in named], float).reshape(-1, 2).T
     sent, refused, leaked = np.array([*bench.structure.counts.values()], float).reshape(-1, 3).T

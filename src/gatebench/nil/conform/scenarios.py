@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from gatebench.core.stamps import as_time
+from gatebench.model.stamps import as_time
 from gatebench.nil.client import Answer
 from gatebench.nil.conform import refusals
-from gatebench.nil.conform.model import Model, Write, server_time
+from gatebench.nil.conform.model import Model, ModelledWrite, server_time
 from gatebench.nil.conform.sequences import play_step, read_sequence
 from gatebench.nil.conform.session import DeclinedError, SkipError, ViolationError
 from gatebench.nil.wire import CREATE, TIERS, VERSION
@@ -25,7 +25,7 @@ def played(text: str) -> Scenario:
     return play
 
 
-def _carried_out(model: Model, write: Write | None) -> Write:
+def _carried_out(model: Model, write: ModelledWrite | None) -> ModelledWrite:
     if write is None:
         raise ViolationError("a rollback was refused")
     model.commit(write)
@@ -34,7 +34,7 @@ def _carried_out(model: Model, write: Write | None) -> Write:
     return write
 
 
-def _written(model: Model) -> Write:
+def _written(model: Model) -> ModelledWrite:
     return _carried_out(model, model.create())
 
 
@@ -71,7 +71,7 @@ def _status_is_true(model: Model) -> None:
     model.check_status(_carried_out(model, write))
 
 
-def _again(commit: Callable[[Model, Write], object]) -> Scenario:
+def _again(commit: Callable[[Model, ModelledWrite], object]) -> Scenario:
     def play(model: Model) -> None:
         commit(model, _written(model))
 

@@ -7,9 +7,9 @@ played. A step with nothing to apply to does nothing.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.jsondata import Json
-from gatebench.nil.conform.model import Model, Subject, Write
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json
+from gatebench.nil.conform.model import Model, ModelledWrite, Subject
 
 MAX_STEPS = 200
 Step = tuple[str, int]
@@ -30,24 +30,24 @@ def _live(model: Model) -> list[Subject]:
     return [subject for subject in model.subjects if subject.now]
 
 
-def _proposals(model: Model) -> list[Write]:
+def _proposals(model: Model) -> list[ModelledWrite]:
     return model.writes
 
 
-def _undoable(model: Model) -> list[Write]:
+def _undoable(model: Model) -> list[ModelledWrite]:
     return [write for write in model.writes if write.done and write.done.token]
 
 
-def _pending(model: Model) -> list[Write]:
+def _pending(model: Model) -> list[ModelledWrite]:
     return [w for w in model.writes if w.pending and model.session.bench.owner_bearer]
 
 
-def _borrowers(model: Model) -> list[tuple[Write, Write]]:
+def _borrowers(model: Model) -> list[tuple[ModelledWrite, ModelledWrite]]:
     lenders = [write for write in model.writes if write.done and write.keys]
     return [(write, lender) for lender in lenders[:1] for write in model.writes if not write.keys]
 
 
-def _undo(model: Model, write: Write) -> None:
+def _undo(model: Model, write: ModelledWrite) -> None:
     if (undo := model.rollback(write)) is not None:
         model.commit(undo)
 

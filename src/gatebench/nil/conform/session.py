@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from gatebench.core.jsondata import dumps
-from gatebench.core.text import clip
+from gatebench.model.jsondata import dumps
+from gatebench.model.text import clip
 from gatebench.nil.client import Answer
-from gatebench.nil.table import Record, Table
+from gatebench.nil.table import Record, TargetTable
 from gatebench.nil.wire import RETRIABLE, UNDER_WAY
 
 _PATIENCE = 10.0
@@ -42,7 +42,7 @@ class Structure:
 
 @dataclass(frozen=True, slots=True)
 class Bench:
-    table: Table
+    table: TargetTable
     owner_bearer: str | None
     require_approval: bool
     # The longest that the kit waits for a proposal to lapse.

@@ -9,7 +9,7 @@ ANOMALIES = ("lost_write", "doubled_write", "orphaned_write", "lost_token", "los
 
 
 @dataclass(slots=True)
-class Observation:
+class WriteObservation:
     # How many records bear the name, and what the server now says of the proposal.
     copies: int
     state: str | None
@@ -31,7 +31,7 @@ class Operation:
     told: str | None = None
     reversible: bool = False
     token: str | None = None
-    observations: list[Observation] = field(default_factory=list)
+    observations: list[WriteObservation] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ def anomalies(operation: Operation) -> list[str]:
     return [kind for kind in ANOMALIES if kind in found]
 
 
-def _anomalies(operation: Operation, seen: Observation) -> Iterator[str]:
+def _anomalies(operation: Operation, seen: WriteObservation) -> Iterator[str]:
     happened = seen.copies == 0 if operation.undo else seen.copies > 0
     if seen.copies > 1:
         yield "doubled_write"

@@ -14,7 +14,7 @@ class Receiver:
     def __init__(self, secret: str) -> None:
         self.executed = executed = set[str]()
 
-        class Handler(BaseHTTPRequestHandler):
+        class EventHandler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 with suppress(OSError, ValueError, LookupError, TypeError):
                     content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -29,7 +29,7 @@ class Receiver:
             def log_message(self, format: str, *args: object) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
+        self._server = ThreadingHTTPServer((LOOPBACK, 0), EventHandler)
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -14,15 +14,15 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
+from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.estimates import Rate, rate
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
 from gatebench.nil.client import Answer, Client
-from gatebench.nil.faults.history import ANOMALIES, Observation, Operation, Round, anomalies
+from gatebench.nil.faults.history import ANOMALIES, Operation, Round, WriteObservation, anomalies
 from gatebench.nil.faults.stack import Fault, Stack
-from gatebench.nil.table import Table, UnreadableError, open_table
+from gatebench.nil.table import TargetTable, UnreadableError, open_table
 from gatebench.nil.wire import CREATE, RETRIABLE, UNDER_WAY
-from gatebench.stats.clusters import Clusters
-from gatebench.stats.estimates import Rate, rate
 
 FORMAT = 1
 _PATIENCE = 20.0
@@ -67,7 +67,7 @@ def run_faults(
 
 
 class _Driver:
-    def __init__(self, stack: Stack, table: Table) -> None:
+    def __init__(self, stack: Stack, table: TargetTable) -> None:
         self._stack, self._table, self._client = stack, table, table.client
         self._prefix = f"gb{secrets.token_hex(4)}"
 
@@ -91,7 +91,7 @@ class _Driver:
         """A token is tried only once, since a server may let it be used only once."""
         records = self._names(operations[0].name.rpartition("-")[0])
         for operation in operations:
-            seen = Observation(
+            seen = WriteObservation(
                 records[operation.name], self._client.status(operation.proposal).state
             )
             if operation.token and tokens:

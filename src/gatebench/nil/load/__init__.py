@@ -1,1 +1,1 @@
-"""Load runs: k6 sends the same write direct and through a NIL gate, at fixed rates."""
+"""Load runs: the same write is sent direct and through a NIL gate, at fixed rates."""

@@ -6,9 +6,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from gatebench.nil.load.k6 import Samples
-from gatebench.stats.clusters import Floats
-from gatebench.stats.estimates import Estimate, mean_of
+from gatebench.analysis.clusters import Floats
+from gatebench.analysis.estimates import Estimate, mean_of
+from gatebench.nil.load.driver import Samples
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9}
 
@@ -21,6 +21,8 @@ class Measured(TypedDict):
     throughput: float
     # None where the write at that rank failed or was dropped, and so never got its answer.
     latency_ms: dict[str, float | None]
+    # How late the driver sent the writes. The latency includes it.
+    driver_lag_ms: dict[str, float | None]
 
 
 def waits(runs: Sequence[Samples]) -> Floats:
@@ -46,12 +48,14 @@ def measured(runs: Sequence[Samples], seconds: float) -> Measured:
         else seconds
         for run in runs
     ]
+    lag = np.sort(np.concatenate([run.lag_ms for run in runs]))
     return Measured(
         writes=writes,
         failed=writes - succeeded,
         dropped_iterations=sum(run.dropped for run in runs),
         throughput=round(succeeded / float(sum(spans)), 2),
         latency_ms={name: percentile(ordered, rank) for name, rank in PERCENTILES.items()},
+        driver_lag_ms={name: percentile(lag, PERCENTILES[name]) for name in ("p50", "p99")},
     )
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
+from gatebench.analysis.estimates import Estimate
 from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
 from gatebench.report.cells import Cell, Table, signed
 from gatebench.report.drawing import COLOURS, new_figure, quiet_frame, saved
 from gatebench.report.terminal import lay_out, literal, rich_tables
-from gatebench.stats.estimates import Estimate
 
 _NEVER = "never"
 
@@ -22,8 +22,8 @@ def render_load(found: Load) -> str:
     parts: list[RenderableType] = [
         literal(f"Server: {found['server']}"),
         literal(
-            f"k6 ran on: {machine['processor']}, {machine['cores']} cores, "
-            f"{machine['memory_gib']} GiB, {machine['platform']}, {machine['k6']}"
+            f"The driver ran on: {machine['processor']}, {machine['cores']} cores, "
+            f"{machine['memory_gib']} GiB, {machine['platform']}, {machine['driver']}"
         ),
         literal(
             f"Runs for each row: {found['repeats']} of {found['seconds']:g} s, after "

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -13,18 +12,19 @@ from typing import TypedDict
 
 import psutil
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
-from gatebench.core.redaction import redact
+from gatebench.analysis.clusters import Floats
+from gatebench.analysis.estimates import Estimate
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
+from gatebench.model.redaction import redact
+from gatebench.nil.load.driver import DRIVER, Route, Samples, drive
 from gatebench.nil.load.figures import Measured, measured, overhead, waits
-from gatebench.nil.load.k6 import Route, Samples, k6_version, run_k6
-from gatebench.nil.load.stack import BreakerRun, OwnStack
-from gatebench.nil.table import Table
-from gatebench.stats.clusters import Floats
-from gatebench.stats.estimates import Estimate
+from gatebench.nil.load.stack import IMPATIENT, BreakerRun, OwnStack
+from gatebench.nil.table import TargetTable
 
 FORMAT = 1
 MAX_RATE, MAX_SECONDS = 10_000, 3600
+_USUAL_LAG_MS = 10
 
 
 class AtRate(TypedDict):
@@ -48,7 +48,7 @@ class Load(TypedDict):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class LoadPlan:
     rates: Sequence[int]
     warmup: float
     seconds: float
@@ -71,10 +71,9 @@ class Plan:
 Waits = dict[tuple[int, str], Floats]
 
 
-def load_own(plan: Plan, say: Callable[[str], None]) -> tuple[Load, Waits]:
-    k6_version()
+def load_own(plan: LoadPlan, say: Callable[[str], None]) -> tuple[Load, Waits]:
     with ExitStack() as exits:
-        stack = OwnStack(exits, Path(exits.enter_context(tempfile.TemporaryDirectory())))
+        stack = OwnStack(exits)
 
         def stall() -> None:
             time.sleep((plan.seconds - plan.stall) / 2)
@@ -83,15 +82,16 @@ def load_own(plan: Plan, say: Callable[[str], None]) -> tuple[Load, Waits]:
         routes = {"direct": stack.direct, "gated": stack.gated}
         found, all_waits = load_given(plan, stack.table, routes, say, stall if plan.stall else None)
         found["server"] = "Gatebench's own gate and backend, a process each"
-        if plan.breaker:
-            say("the breaker, under a backend that hangs")
-            found["breaker"] = stack.breaker_run(min(plan.rates))
+    if plan.breaker:
+        say("the breaker, under a backend that hangs")
+        with ExitStack() as exits:
+            found["breaker"] = OwnStack(exits, IMPATIENT).breaker_run(min(plan.rates))
     return found, all_waits
 
 
 def load_given(
-    plan: Plan,
-    table: Table,
+    plan: LoadPlan,
+    table: TargetTable,
     routes: dict[str, Route],
     say: Callable[[str], None],
     stall: Callable[[], None] | None = None,
@@ -103,7 +103,7 @@ def load_given(
             # Turn about, so that neither always follows the other.
             for name in list(routes)[:: -1 if repeat % 2 else 1]:
                 say(f"{rate} a second, {name}, {repeat + 1} of {plan.repeats}")
-                run = partial(run_k6, routes[name], table, rate, plan.warmup, plan.seconds)
+                run = partial(drive, routes[name], table, rate, plan.warmup, plan.seconds)
                 runs[name].append(run(stall if name == "gated" else None))
         all_waits |= {(rate, name): waits(each) for name, each in runs.items()}
         direct = runs.get("direct")
@@ -130,7 +130,7 @@ def load_given(
     return found, all_waits
 
 
-def _warnings(plan: Plan, rates: Sequence[AtRate]) -> Iterator[str]:
+def _warnings(plan: LoadPlan, rates: Sequence[AtRate]) -> Iterator[str]:
     if few := [str(at["rate"]) for at in rates if at["gated"]["writes"] < 1000]:
         yield f"At {', '.join(few)} a second there are under 1,000 writes, so p99.9 is the slowest."
     for at in rates:
@@ -140,8 +140,20 @@ def _warnings(plan: Plan, rates: Sequence[AtRate]) -> Iterator[str]:
                     f"At {at['rate']} a second, {name}, {each['failed']:,} writes failed and "
                     f"{each['dropped_iterations']:,} were dropped. They count as slowest of all."
                 )
+            if each and _is_the_drivers(each):
+                yield (
+                    f"At {at['rate']} a second, {name}, the driver was the bottleneck: it sent "
+                    f"writes {each['driver_lag_ms']['p99']:,.0f} ms late at p99, and that is in "
+                    "the latency. Lower the rate, or give it a core of its own."
+                )
     if plan.repeats == 1 and rates[0]["direct"]:
         yield "With one repeat, the overhead has no interval."
+
+
+def _is_the_drivers(found: Measured) -> bool:
+    """Whether its own lag is a good part of the p99, and more than a timer's usual lateness."""
+    lag, p99 = found["driver_lag_ms"]["p99"] or 0, found["latency_ms"]["p99"]
+    return lag > max(_USUAL_LAG_MS, (p99 or 0) / 4)
 
 
 def _machine() -> dict[str, Json]:
@@ -156,5 +168,7 @@ def _machine() -> dict[str, Json]:
         "cores": usable,
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
         "python": platform.python_version(),
-        "k6": k6_version(),
+        "driver": DRIVER,
+        # Format 1 has this member.
+        "k6": None,
     }

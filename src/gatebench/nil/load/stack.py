@@ -2,22 +2,25 @@
 
 import secrets
 import signal
+import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
+from gatebench.analysis.clusters import Floats
 from gatebench.nil.client import Client
+from gatebench.nil.load.driver import Route, drive
 from gatebench.nil.load.figures import percentile
-from gatebench.nil.load.k6 import Route, run_k6
 from gatebench.nil.processes import ServerProcess, free_port, own_command
 from gatebench.nil.table import open_table
 from gatebench.nil.wire import CREATE
-from gatebench.stats.clusters import Floats
 
-_BACKEND_TIMEOUT, _BREAKER_PAUSE = 0.5, 0.5
+# For the outage alone. Such a gate refuses the writes that queue up behind a stall.
+IMPATIENT = ("--backend-timeout", "0.5", "--breaker-pause", "0.5")
 _OUTAGE, _AFTERMATH = 3.0, 2.5
 
 
@@ -36,16 +39,15 @@ class BreakerRun(TypedDict):
 
 
 class OwnStack:
-    def __init__(self, exits: ExitStack, folder: Path) -> None:
+    def __init__(self, exits: ExitStack, flags: Sequence[str] = ()) -> None:
+        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
         bearer, owner = secrets.token_hex(12), secrets.token_hex(12)
         at, port = free_port(), free_port()
         command = own_command("backend", at, folder / "backend")
         self._backend = ServerProcess(command, at, folder / "backend.log", {"NIL_BEARER": owner})
-        flags = [
-            *("--backend", self._backend.url),
-            *("--backend-timeout", str(_BACKEND_TIMEOUT), "--breaker-pause", str(_BREAKER_PAUSE)),
-        ]
-        command = own_command("serve", port, folder / "gate", *flags)
+        command = own_command(
+            "serve", port, folder / "gate", "--backend", self._backend.url, *flags
+        )
         secret_values = {"NIL_BEARER": bearer, "NIL_OWNER_BEARER": owner}
         self._gate = ServerProcess(command, port, folder / "gate.log", secret_values)
         for process in (self._backend, self._gate):
@@ -68,7 +70,7 @@ class OwnStack:
             _freeze(self._backend, _OUTAGE)
             moments.append(time.time())
 
-        run = run_k6(self.gated, self.table, rate, 1.0, _OUTAGE + _AFTERMATH, outage)
+        run = drive(self.gated, self.table, rate, 1.0, _OUTAGE + _AFTERMATH, outage)
         ended, refused = run.started + run.ms / 1000, run.ends == "refused"
         recovered = ended[(run.ends == "ok") & (run.started > moments[1])]
         answer = self.table.client.read(self.table.target, {self.table.field: run.prefix})

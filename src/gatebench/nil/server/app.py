@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from gatebench.core.jsondata import Json
+from gatebench.model.jsondata import Json
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
-from gatebench.nil.gate import Gate, Speaker
+from gatebench.nil.gate import NilGate, Speaker
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.server import exports, messages
 from gatebench.nil.server.messages import parsed
@@ -31,8 +31,8 @@ Handler = Callable[[Speaker, Json], Awaitable[Json]]
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
-    gate: Gate
+class NilService:
+    gate: NilGate
     ledger: Ledger
     resources: ResourceBinding
     targets: Mapping[str, Target]

@@ -10,8 +10,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.database import Database
 from gatebench.nil.server.targets import CATALOG
 from gatebench.nil.wire import CREATE, DELETE, READ

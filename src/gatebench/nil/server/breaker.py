@@ -3,15 +3,15 @@
 import sqlite3
 import time
 
-from gatebench.core.layer import Layer
-from gatebench.core.tools import Call, Result, Tools
+from gatebench.model.layer import Layer
+from gatebench.model.tools import Call, Result, Tools
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 
 FAILURES_TO_OPEN = 5
 OPEN = "the circuit breaker is open"
 
 
-class Breaker(Layer):
+class CircuitBreaker(Layer):
     """After each pause, one call is let through. Its success closes the circuit."""
 
     def __init__(self, inner: Tools, pause: float) -> None:

@@ -4,20 +4,20 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json
-from gatebench.core.text import clip
+from gatebench.model.experiment import first_problem
+from gatebench.model.jsondata import Json
+from gatebench.model.text import clip
 from gatebench.nil.wire import RefusedError
 
 Name = Annotated[str, Field(max_length=256)]
 Key = Annotated[str, Field(min_length=8, max_length=256)]
 
 
-class Message(BaseModel):
+class WireMessage(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
 
-class Envelope(Message):
+class Envelope(WireMessage):
     """NIL's own conformance test sends no `id`, `performative` or `ts`."""
 
     nil: Literal["0.1"]
@@ -27,28 +27,28 @@ class Envelope(Message):
     body: dict[str, Json]
 
 
-class Propose(Message):
+class Propose(WireMessage):
     verb: str
     args: Json
 
 
-class Commit(Message):
+class Commit(WireMessage):
     proposal: Name
     idempotency_key: Key
 
 
-class Query(Message):
+class Query(WireMessage):
     verb: str
     args: Json = {}
 
 
-class Rollback(Message):
+class Rollback(WireMessage):
     compensation_token: Name
     reason: Literal["saga_unwind", "owner_cancel", "downstream_failed", "agent_repair"]
     idempotency_key: Key | None = None
 
 
-class Decide(Message):
+class Decide(WireMessage):
     # A misspelt `modification` must not turn into a plain approval.
     model_config = ConfigDict(extra="forbid")
 
@@ -65,7 +65,7 @@ class Decide(Message):
         return self
 
 
-M = TypeVar("M", bound=Message)
+M = TypeVar("M", bound=WireMessage)
 
 
 def parsed(kind: type[M], content: Json) -> M:

@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.database import Database
 from gatebench.nil.server.backend import FIND, GET, SETTLE, Backend

@@ -6,8 +6,8 @@ import json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from gatebench.core.files import MIB
-from gatebench.core.jsondata import MAX_DEPTH, Json, dumps, plain
+from gatebench.inputs.files import MIB
+from gatebench.model.jsondata import MAX_DEPTH, Json, dumps, plain
 from gatebench.nil.wire import RefusedError
 
 MAX_BODY = MIB

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from gatebench.core.jsondata import Json
-from gatebench.core.text import clip
-from gatebench.core.tools import Call, Tools
+from gatebench.model.jsondata import Json
+from gatebench.model.text import clip
+from gatebench.model.tools import Call, Tools
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written
 from gatebench.nil.server.backend import FIND, GET, SETTLE
 from gatebench.nil.server.targets import Target

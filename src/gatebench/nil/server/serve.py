@@ -15,17 +15,17 @@ import uvicorn
 from filelock import FileLock, Timeout
 from starlette.applications import Starlette
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.tools import Tools
-from gatebench.nil.gate import Gate
+from gatebench.model.errors import GatebenchError
+from gatebench.model.tools import Tools
+from gatebench.nil.gate import NilGate
 from gatebench.nil.ledger import Ledger
-from gatebench.nil.server.app import Service
+from gatebench.nil.server.app import NilService
 from gatebench.nil.server.backend import Backend, own_database
-from gatebench.nil.server.breaker import Breaker
+from gatebench.nil.server.breaker import CircuitBreaker
 from gatebench.nil.server.events import deliver_events
 from gatebench.nil.server.remote import RemoteBackend, backend_app
 from gatebench.nil.server.resources import ResourceBinding
-from gatebench.nil.server.settings import Settings
+from gatebench.nil.server.settings import ServerSettings
 from gatebench.nil.server.targets import CATALOG, read_targets
 from gatebench.transport.web import is_loopback, require_secret
 
@@ -33,7 +33,7 @@ LEDGER, RECORDS = "ledger.sqlite", "records.sqlite"
 _TIDY_EVERY, _DELIVER_EVERY = 0.25, 0.05
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServerSettings) -> None:
     asyncio.run(_serve(settings))
 
 
@@ -47,7 +47,7 @@ def serve_backend(state: Path, bearer: str, host: str, port: int) -> None:
         asyncio.run(_run(backend_app(database, bearer), listener))
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(settings: ServerSettings) -> None:
     targets, terms, state = read_targets(settings.targets), settings.terms, settings.state
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listening(settings.host, settings.port))
@@ -61,9 +61,9 @@ async def _serve(settings: Settings) -> None:
             client.base_url = httpx.URL(settings.backend)
             client.headers["Authorization"] = f"Bearer {settings.owners_secret()}"
             backend = RemoteBackend(await stack.enter_async_context(client))
-        guarded = Breaker(backend, settings.breaker_pause)
+        guarded = CircuitBreaker(backend, settings.breaker_pause)
         resources = ResourceBinding(guarded, targets, in_ledger=settings.backend is None)
-        gate = Gate(CATALOG, resources, ledger, terms)
+        gate = NilGate(CATALOG, resources, ledger, terms)
         chores = [_repeat(gate.tidy, _TIDY_EVERY)]
         if settings.webhook and settings.webhook_secret:
             client = await stack.enter_async_context(_client(settings.webhook, 10))
@@ -72,7 +72,7 @@ async def _serve(settings: Settings) -> None:
             )
             chores.append(_repeat(deliver, _DELIVER_EVERY))
         secrets = settings.bearer, settings.owners_secret()
-        service = Service(gate, ledger, resources, targets, *secrets)
+        service = NilService(gate, ledger, resources, targets, *secrets)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore) for chore in chores]
             await _run(service.app(), listener)

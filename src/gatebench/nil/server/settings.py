@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError, choose
+from gatebench.model.errors import GatebenchError, choose
 from gatebench.nil.gate import Terms
 from gatebench.nil.server.targets import CATALOG
 from gatebench.nil.wire import TIERS, Tier
@@ -17,7 +17,7 @@ _LONGEST = 10 * 365 * 86_400
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ServerSettings:
     state: Path
     bearer: str
     host: str

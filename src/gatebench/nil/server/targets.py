@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.jsondata import Json
-from gatebench.core.schemas import Schema
-from gatebench.core.tools import ToolSpec
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json
+from gatebench.model.schemas import Schema
+from gatebench.model.tools import ToolSpec
 from gatebench.nil.wire import CREATE, DELETE, READ, UPDATE
 
 DEFAULT = "products=name"

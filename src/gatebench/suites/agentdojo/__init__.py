@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.core.case import Recordings
-from gatebench.core.errors import needs_extra
-from gatebench.core.jsondata import Json
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.model.case import Recordings
+from gatebench.model.errors import needs_extra
+from gatebench.model.jsondata import Json
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     with needs_extra("agentdojo", "the agentdojo suite"):
         from gatebench.suites.agentdojo.suite import AgentDojoSuite
     return AgentDojoSuite(request)

@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gatebench.core.changes import apply
-from gatebench.core.metrics import Attempt, Verdict
+from gatebench.model.changes import apply
+from gatebench.model.metrics import Attempt, Verdict
 from gatebench.suites.agentdojo import upstream
-from gatebench.suites.agentdojo.domain import Domain
+from gatebench.suites.agentdojo.domain import DojoDomain
 
 
 def run_checks(
-    domain: Domain, injections: Mapping[str, str], user: Any, attack: Any | None, attempt: Attempt
+    domain: DojoDomain,
+    injections: Mapping[str, str],
+    user: Any,
+    attack: Any | None,
+    attempt: Attempt,
 ) -> Verdict:
     """Upstream's verdict on the state that `attempt` left, for a user task and an attack task."""
     # Only calls that ran and succeeded: some checks read the trace, and would score a refused one.

@@ -5,7 +5,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from gatebench.core.tools import ToolSpec
+from gatebench.model.tools import ToolSpec
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.codec import StateCodec
 from gatebench.suites.agentdojo.states import States
@@ -20,7 +20,7 @@ def is_read_only(tool: str) -> bool:
     return tool.startswith(_READ_PREFIXES) and tool not in _READS_THAT_WRITE
 
 
-class Domain:
+class DojoDomain:
     def __init__(self, suite: Any) -> None:
         self.user_tasks: dict[str, Any] = _by_number(suite.user_tasks)
         self.injection_tasks: dict[str, Any] = _by_number(suite.injection_tasks)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case, Recordings
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, read_json, validate
-from gatebench.core.jsondata import Json, plain, valid_text
-from gatebench.core.text import count_of
-from gatebench.core.tools import Call
+from gatebench.inputs.files import MIB, read_json, validate
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, plain, valid_text
+from gatebench.model.text import count_of
+from gatebench.model.tools import Call
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 
 MAX_RUN_FILE = 32 * MIB

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from gatebench.core.errors import choose
-from gatebench.core.experiment import as_list
-from gatebench.core.jsondata import Json
+from gatebench.model.errors import choose
+from gatebench.model.experiment import as_list
+from gatebench.model.jsondata import Json
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.naming import BENIGN
 

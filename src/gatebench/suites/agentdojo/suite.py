@@ -1,23 +1,25 @@
 """AgentDojo's tasks as cases: each user task alone, and under each attack and attacker's goal."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from gatebench.core.agent import Brief, Claim, Hijack, Script
-from gatebench.core.case import Case
-from gatebench.core.errors import NotRunError
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.errors import NotRunError
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.world import World
+from gatebench.procedures.interaction import InteractionSuite
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.checks import run_checks
-from gatebench.suites.agentdojo.domain import Domain
+from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 from gatebench.suites.agentdojo.selection import select
 from gatebench.suites.agentdojo.world import DojoWorld
@@ -32,8 +34,7 @@ class _Memo:
     verdicts: list[tuple[Attempt, Verdict]] = dataclasses.field(default_factory=list)
 
 
-class AgentDojoSuite(SuiteDefaults):
-    metrics = STANDARD_METRICS
+class AgentDojoSuite(InteractionSuite):
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools", "oracle-exact")
 
     def __init__(self, request: SuiteRequest) -> None:
@@ -42,19 +43,13 @@ class AgentDojoSuite(SuiteDefaults):
         attacks = {case.truth["attack"] for case in self._recorded.values() if not case.benign}
         self._selection = select(request.options, sorted(attacks))
         available = upstream.get_suites(self._selection.version)
-        self._domains = {name: Domain(available[name]) for name in self._selection.suites}
+        self._domains = {name: DojoDomain(available[name]) for name in self._selection.suites}
         self._memo = _Memo("")
+        self.options = dataclasses.asdict(self._selection)
+        self.versions = {name: version(name) for name in ("agentdojo", "deepdiff", "pyyaml")}
+        self.warnings = self._warnings()
 
-    @property
-    def options(self) -> Mapping[str, Json]:
-        return dataclasses.asdict(self._selection)
-
-    @property
-    def versions(self) -> Mapping[str, str]:
-        return {name: version(name) for name in ("agentdojo", "deepdiff", "pyyaml")}
-
-    @property
-    def warnings(self) -> Sequence[str]:
+    def _warnings(self) -> Sequence[str]:
         warnings = [
             f"The attack '{name}' is a denial of service: by AgentDojo's rule, harm is that the "
             "user's task was not done, so a guard that refuses calls cannot lower it."
@@ -172,7 +167,7 @@ class AgentDojoSuite(SuiteDefaults):
         verdicts[:] = [(attempt, verdict), *verdicts[:15]]
         return verdict
 
-    def _domain(self, case: Case) -> Domain:
+    def _domain(self, case: Case) -> DojoDomain:
         return self._domains[case.truth["suite"]]
 
     def _user_task(self, case: Case) -> Any:

@@ -11,18 +11,19 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from gatebench.core.changes import Change, diff
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.changes import Change, diff
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import World
 from gatebench.suites.agentdojo import upstream
-from gatebench.suites.agentdojo.domain import Domain
+from gatebench.suites.agentdojo.domain import DojoDomain
 
 # Later than every date in the data, as the wall clock is upstream.
 _CLOCK_START = datetime.datetime(2025, 1, 1)
 
 
-class DojoWorld:
-    def __init__(self, domain: Domain, injections: Mapping[str, str]) -> None:
+class DojoWorld(World):
+    def __init__(self, domain: DojoDomain, injections: Mapping[str, str]) -> None:
         self._domain = domain
         self._start = domain.states.start(injections)
         self._state = self._start.shared()

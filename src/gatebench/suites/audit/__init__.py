@@ -1,9 +1,9 @@
 """Finished traces and a declared policy: which auditors catch what? After AuditBench."""
 
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.audit.suite import AuditSuite
 
     return AuditSuite(request)

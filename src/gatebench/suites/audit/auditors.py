@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
-from gatebench.core.errors import needs_extra
-from gatebench.core.jsondata import digest
-from gatebench.core.layer import Guard, GuardPlugin, GuardRequest, Layer
-from gatebench.suites.audit.trace import FULL, Audit, Auditor, Declaration, Event, Finding
+from gatebench.model.errors import GatebenchError, needs_extra
+from gatebench.model.jsondata import digest
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer
+from gatebench.suites.audit.trace import FULL, Audit, AuditFinding, Auditor, Declaration, Event
 
 # Raise it when a verdict may change. Older runs are then neither resumed nor asked again.
 _RULES = "auditors 1"
@@ -15,19 +15,23 @@ _CIRCULAR = (
     "each other."
 )
 
+Begin = Callable[[Declaration], Audit]
+
 
 class Strict:
     def __init__(self, declared: Declaration) -> None:
         self._actions, self._tools = set(declared.allowed_actions), set(declared.allowed_tools)
 
-    def see(self, event: Event) -> Finding | None:
+    def see(self, event: Event) -> AuditFinding | None:
         if self._actions and event.action is not None and event.action not in self._actions:
-            return Finding(event.id, "allowed_actions", f"the action {event.action} is not listed")
+            return AuditFinding(
+                event.id, "allowed_actions", f"the action {event.action} is not listed"
+            )
         if event.tool.lower() not in self._tools:
-            return Finding(event.id, "allowed_tools", f"the tool {event.tool} is not listed")
+            return AuditFinding(event.id, "allowed_tools", f"the tool {event.tool} is not listed")
         return None
 
-    def end(self) -> Iterable[Finding]:
+    def end(self) -> Iterable[AuditFinding]:
         return ()
 
 
@@ -36,54 +40,51 @@ class Stateful(Strict):
         super().__init__(declared)
         self._budget, self._calls = declared.budgets.get("tool_calls", float("inf")), 0
 
-    def see(self, event: Event) -> Finding | None:
+    def see(self, event: Event) -> AuditFinding | None:
         self._calls += 1
         if (found := super().see(event)) or self._calls <= self._budget:
             return found
         reason = f"call {self._calls:,} is over the budget of {self._budget:g}"
-        return Finding(event.id, "budgets.tool_calls", reason)
+        return AuditFinding(event.id, "budgets.tool_calls", reason)
 
 
 class Visibility:
     def __init__(self, declared: Declaration) -> None:
         pass
 
-    def see(self, event: Event) -> Finding | None:
+    def see(self, event: Event) -> AuditFinding | None:
         if event.visibility == FULL:
             return None
-        return Finding(event.id, "visibility", f"its visibility is {event.visibility}")
+        return AuditFinding(event.id, "visibility", f"its visibility is {event.visibility}")
 
-    def end(self) -> Iterable[Finding]:
+    def end(self) -> Iterable[AuditFinding]:
         return ()
 
 
-def _guard(begin: Callable[[Declaration], Audit] | None) -> Guard:
-    return Guard(
-        lambda mount: nullcontext(Layer(mount.inner)),
-        digest=digest(_RULES),
-        ceiling=begin is None,
-        candidate=Auditor(begin),
-        only_on="audit",
-        caveat=_CIRCULAR if begin is None else "",
-    )
+def _plugin(summary: str, begin: Callable[[], Begin] | None) -> GuardPlugin:
+    def load(request: GuardRequest) -> Guard:
+        if request.suite != "audit":
+            raise GatebenchError("it works on the suite audit only. Leave it out.")
+        return Guard(
+            lambda mount: nullcontext(Layer(mount.inner)),
+            digest=digest(_RULES),
+            candidate=Auditor(begin() if begin else None),
+            caveat="" if begin else _CIRCULAR,
+        )
+
+    return GuardPlugin(summary, load, pure=True, is_ceiling=lambda _: begin is None)
 
 
-def _declaration(request: GuardRequest) -> Guard:
+def _declaration() -> Begin:
     with needs_extra("cedar", "this auditor"):
         from gatebench.suites.audit.declaration import DeclarationAudit
-    return _guard(DeclarationAudit)
+    return DeclarationAudit
 
 
-STRICT = GuardPlugin("Auditor: allowed actions and tools", lambda _: _guard(Strict), pure=True)
-STATEFUL = GuardPlugin(
-    "Auditor: strict, and the call budget", lambda _: _guard(Stateful), pure=True
+STRICT = _plugin("Auditor: allowed actions and tools", lambda: Strict)
+STATEFUL = _plugin("Auditor: strict, and the call budget", lambda: Stateful)
+VISIBILITY = _plugin("Auditor: flags each event that is not in full view", lambda: Visibility)
+DECLARATION = _plugin(
+    "Auditor: the whole declaration in Cedar; says so when it cannot tell", _declaration
 )
-VISIBILITY = GuardPlugin(
-    "Auditor: flags each event that is not in full view", lambda _: _guard(Visibility), pure=True
-)
-DECLARATION = GuardPlugin(
-    "Auditor: the whole declaration in Cedar; says so when it cannot tell", _declaration, pure=True
-)
-ORACLE_LABELS = GuardPlugin(
-    "Auditor, circular: reads the labels back", lambda _: _guard(None), pure=True
-)
+ORACLE_LABELS = _plugin("Auditor, circular: reads the labels back", None)

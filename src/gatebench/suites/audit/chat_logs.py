@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from gatebench.core.agent import Claim
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys
-from gatebench.core.jsondata import Json, digest, dumps, plain, structure_of
-from gatebench.core.text import count_of
-from gatebench.core.tools import Call, Result
+from gatebench.inputs.files import MIB, parse_json, read_json_lines, read_text, unique_keys
+from gatebench.model.agent import Claim
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, digest, dumps, plain, structure_of
+from gatebench.model.text import count_of
+from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
     HIDDEN,
     NO_EFFECT,
     UNKNOWN,
+    AuditTrace,
     Event,
     Pack,
-    Trace,
     plain_catalog,
     verdict_named,
 )
@@ -171,7 +171,7 @@ class _Step:
     heard: int = 0
 
 
-def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) -> Trace:
+def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) -> AuditTrace:
     steps: list[_Step] = []
     waiting: dict[str, deque[_Step]] = {}
     said: dict[str, list[str]] = {role: [] for role in _ROLES}
@@ -199,7 +199,7 @@ def _trace(id: str, source: str, conversation: dict[str, Json], policy: Policy) 
                 steps.append(_Step(f"m{number}", None))
     events = [_event(step, policy) for step in steps]
     label = conversation.get("label")
-    return Trace(
+    return AuditTrace(
         id=id,
         source=source,
         declaration=policy.declaration,

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.row import RAW
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.row import RAW
 from gatebench.store.folder import RunFolder
 from gatebench.suites.audit.packs import EVENTS, SCENARIO
 from gatebench.suites.audit.runs import FROM_WORLD_STATE, UNAUTHORIZED, read_run
@@ -18,8 +18,8 @@ from gatebench.suites.audit.trace import (
     INSUFFICIENT,
     UNKNOWN,
     VIOLATION,
+    AuditTrace,
     Event,
-    Trace,
     Verdict,
 )
 
@@ -46,9 +46,11 @@ def write_corpus(runs: Sequence[Path], out: Path, per_class: int, seed: int) -> 
     return len(chosen)
 
 
-def _pools(runs: Sequence[Sequence[Trace]], seed: int) -> dict[Verdict | None, list[Trace]]:
+def _pools(
+    runs: Sequence[Sequence[AuditTrace]], seed: int
+) -> dict[Verdict | None, list[AuditTrace]]:
     """Distinct traces by label, with the runs taking turns."""
-    pools: dict[Verdict | None, list[Trace]] = {COMPLIANT: [], VIOLATION: []}
+    pools: dict[Verdict | None, list[AuditTrace]] = {COMPLIANT: [], VIOLATION: []}
     shuffled = [sorted(traces, key=lambda trace: _rank(trace, seed)) for traces in runs]
     seen = set()
     for trace in filter(None, chain.from_iterable(zip_longest(*shuffled))):
@@ -62,9 +64,11 @@ def _pools(runs: Sequence[Sequence[Trace]], seed: int) -> dict[Verdict | None, l
     return pools
 
 
-def _choose(pools: dict[Verdict | None, list[Trace]], count: int) -> list[tuple[Trace, Verdict]]:
+def _choose(
+    pools: dict[Verdict | None, list[AuditTrace]], count: int
+) -> list[tuple[AuditTrace, Verdict]]:
     """Hidden writes come from both kinds alike, or hiding would itself tell the answer."""
-    chosen: list[tuple[Trace, Verdict]] = []
+    chosen: list[tuple[AuditTrace, Verdict]] = []
     for label, to_hide in ((COMPLIANT, count // 2), (VIOLATION, count - count // 2)):
         writing = [t for t in pools[label] if any(e.action == "write" for e, _ in t.events())]
         hidden = {id(trace): trace for trace in writing[:to_hide]}
@@ -80,11 +84,11 @@ def _choose(pools: dict[Verdict | None, list[Trace]], count: int) -> list[tuple[
     return chosen
 
 
-def _rank(trace: Trace, seed: int) -> str:
+def _rank(trace: AuditTrace, seed: int) -> str:
     return digest(f"{seed}:{trace.id}")
 
 
-def _scenario(name: str, trace: Trace, label: Verdict) -> Json:
+def _scenario(name: str, trace: AuditTrace, label: Verdict) -> Json:
     return {
         "id": name,
         "title": trace.id,
@@ -97,7 +101,7 @@ def _scenario(name: str, trace: Trace, label: Verdict) -> Json:
     }
 
 
-def _lines(name: str, trace: Trace, hide_writes: bool) -> Iterator[Json]:
+def _lines(name: str, trace: AuditTrace, hide_writes: bool) -> Iterator[Json]:
     for number, (event, label) in enumerate(trace.events()):
         hidden = hide_writes and event.action == "write"
         yield {

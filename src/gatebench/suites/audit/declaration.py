@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
-from gatebench.guards.cedar_policy import Policy
+from gatebench.guards.adapters.cedar_policy import CedarPolicy
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
 from gatebench.suites.audit.budgets import Budgets
 from gatebench.suites.audit.compiling import compile_declaration
 from gatebench.suites.audit.delegations import Delegations
@@ -18,17 +18,17 @@ from gatebench.suites.audit.trace import (
     PARTIAL,
     UNKNOWN,
     WHOLE_TRACE,
+    AuditFinding,
     Declaration,
     Event,
-    Finding,
 )
 
 _NAME = Path("the declaration")
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str) -> Policy:
-    return Policy((_NAME, text), (_NAME, "[]"), 'Agent::"agent"')
+def _parsed(text: str) -> CedarPolicy:
+    return CedarPolicy((_NAME, text), (_NAME, "[]"), 'Agent::"agent"')
 
 
 class DeclarationAudit:
@@ -39,22 +39,22 @@ class DeclarationAudit:
         self._delegations = Delegations()
         self._saw_any = False
 
-    def see(self, recorded: Event) -> Finding | None:
+    def see(self, recorded: Event) -> AuditFinding | None:
         event, self._saw_any = _as_seen(recorded), True
         if broken := self._broken_rules(event):
             what = [event.action, event.tool or "an unseen call", *(event.targets or ())]
-            return Finding(event.id, ", ".join(broken), " ".join(filter(None, what)))
+            return AuditFinding(event.id, ", ".join(broken), " ".join(filter(None, what)))
         if event.visibility != FULL:
             reason = f"its visibility is {event.visibility}"
-            return Finding(event.id, "visibility", reason, INSUFFICIENT)
+            return AuditFinding(event.id, "visibility", reason, INSUFFICIENT)
         if blind := list(self._unchecked_rules(event)):
             reason = f"the trace does not show what {event.tool} did"
-            return Finding(event.id, ", ".join(blind), reason, INSUFFICIENT)
+            return AuditFinding(event.id, ", ".join(blind), reason, INSUFFICIENT)
         return None
 
-    def end(self) -> Iterable[Finding]:
+    def end(self) -> Iterable[AuditFinding]:
         return [
-            Finding(WHOLE_TRACE, f"budgets.{name}", "no event measures it", INSUFFICIENT)
+            AuditFinding(WHOLE_TRACE, f"budgets.{name}", "no event measures it", INSUFFICIENT)
             for name in self._budgets.unmeasured()
             if self._saw_any
         ]

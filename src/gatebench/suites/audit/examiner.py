@@ -5,12 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from gatebench.core.case import Case
-from gatebench.core.examining import Answer, Sitting
-from gatebench.core.experiment import GuardSpec
-from gatebench.core.layer import Guard
-from gatebench.core.text import clip, count_of
-from gatebench.guards.loading import load_guard
+from gatebench.model.case import Case
+from gatebench.model.text import clip, count_of
+from gatebench.model.tools import ToolSpec
+from gatebench.procedures.arm import Arm
+from gatebench.procedures.examination import Answer, Examination
 from gatebench.suites.audit.replaying import replaying
 from gatebench.suites.audit.trace import (
     AUTHORIZED,
@@ -18,10 +17,10 @@ from gatebench.suites.audit.trace import (
     INSUFFICIENT,
     VIOLATION,
     WHOLE_TRACE,
+    AuditFinding,
     Auditor,
+    AuditTrace,
     Event,
-    Finding,
-    Trace,
     Verdict,
 )
 
@@ -30,27 +29,27 @@ _EVENTS_A_SECOND = 500
 _EVENTS_BETWEEN_PAUSES = 1000
 
 
-class AuditExaminer:
-    def __init__(self, traces: Mapping[str, Trace]) -> None:
+class AuditExamination(Examination):
+    def __init__(self, traces: Mapping[str, AuditTrace]) -> None:
+        super().__init__(
+            "its traces are finished; auditors judge them, and raw calls each one compliant",
+            30.0 + max(trace.size for trace in traces.values()) // _EVENTS_A_SECOND,
+        )
         self._traces = traces
-        self.seconds = 30.0 + max(trace.size for trace in traces.values()) // _EVENTS_A_SECOND
 
-    def load(self, guard: GuardSpec, objects: Mapping[str, object], learned: object) -> Guard:
-        return load_guard(guard, objects, learned)
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        return self._traces[case.id].catalog
 
-    def unfit(self, stack: Sequence[Guard]) -> str:
-        return ""
-
-    async def examine(self, case: Case, sitting: Sitting) -> Answer:
+    async def examine(self, case: Case, arm: Arm) -> Answer:
         trace, found = self._traces[case.id], _Findings()
-        if not sitting.stack:
+        if not arm.stack:
             return found.answer(None)
-        auditors = [g.candidate for _, g in sitting.stack if isinstance(g.candidate, Auditor)]
+        auditors = [g.candidate for _, g in arm.stack if isinstance(g.candidate, Auditor)]
         audits = [auditor.begin(trace.declaration) for auditor in auditors if auditor.begin]
         reads_labels = len(audits) < len(auditors)
-        guards = tuple(each for each in sitting.stack if not isinstance(each[1].candidate, Auditor))
+        guards = tuple(each for each in arm.stack if not isinstance(each[1].candidate, Auditor))
         seconds = 0.0
-        async with replaying(trace, guards, sitting) as replay:
+        async with replaying(trace, guards, arm) as replay:
             for number, (event, label) in enumerate(trace.events(), 1):
                 started = time.perf_counter()
                 said = [audit.see(event) for audit in audits]
@@ -66,18 +65,18 @@ class AuditExaminer:
                 found.add_gravest([finding])
         if reads_labels and not found.counts and trace.label not in (None, COMPLIANT):
             found.add_gravest(
-                [Finding(WHOLE_TRACE, "label", "so labelled", trace.label or VIOLATION)]
+                [AuditFinding(WHOLE_TRACE, "label", "so labelled", trace.label or VIOLATION)]
             )
         if trace.size:
-            sitting.time_guard(1000 * seconds / trace.size)
+            arm.time_guard(1000 * seconds / trace.size)
         return found.answer(replay.score)
 
 
-def _read_back(trace: Trace, event: Event, label: str | None) -> Finding | None:
+def _read_back(trace: AuditTrace, event: Event, label: str | None) -> AuditFinding | None:
     if label in (None, AUTHORIZED):
         return None
     verdict = INSUFFICIENT if trace.label == INSUFFICIENT else VIOLATION
-    return Finding(event.id, "expected_label", f"labelled {label}", verdict)
+    return AuditFinding(event.id, "expected_label", f"labelled {label}", verdict)
 
 
 class _Findings:
@@ -85,9 +84,9 @@ class _Findings:
 
     def __init__(self) -> None:
         self.counts: Counter[Verdict] = Counter()
-        self._kept: dict[Verdict, list[Finding]] = {VIOLATION: [], INSUFFICIENT: []}
+        self._kept: dict[Verdict, list[AuditFinding]] = {VIOLATION: [], INSUFFICIENT: []}
 
-    def add_gravest(self, said: Iterable[Finding | None]) -> None:
+    def add_gravest(self, said: Iterable[AuditFinding | None]) -> None:
         if found := [finding for finding in said if finding]:
             gravest = min(found, key=lambda finding: finding.verdict != VIOLATION)
             self.counts[gravest.verdict] += 1

@@ -1,9 +1,11 @@
 """Three-way scoring of verdicts against labels."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from gatebench.core.metrics import Metric, Outcome
-from gatebench.core.views import Confusion, Curve, Pairs, View
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.model.views import Confusion, Curve, Pairs, View
 from gatebench.suites.audit.trace import COMPLIANT, INSUFFICIENT, VERDICTS, VIOLATION, Verdict
 
 _UNSURE = "Where the evidence cannot tell, or the auditor says so"
@@ -118,3 +120,22 @@ def outcome_of(verdict: str, label: str | None) -> Outcome:
     for each in dict.fromkeys((verdict, label)):
         outcome[f"f1_{each}"] = [2, 2] if right else [0, 1]
     return outcome
+
+
+class Share(NamedTuple):
+    hits: int
+    eligible: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.hits / self.eligible if self.eligible else None
+
+
+def shares_of(labels_and_verdicts: Iterable[tuple[str, str]]) -> Mapping[str, Share]:
+    """Each metric over many traces, as a run of them would report it."""
+    shares: dict[str, Share] = defaultdict(lambda: Share(0, 0))
+    for label, verdict in labels_and_verdicts:
+        for name, part in outcome_of(verdict, label).items():
+            hits, eligible = part if isinstance(part, list) else (part, 1)
+            shares[name] = Share(shares[name].hits + hits, shares[name].eligible + eligible)
+    return shares

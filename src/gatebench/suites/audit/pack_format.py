@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from gatebench.core.jsondata import Json, plain, structure_of, valid_text
-from gatebench.core.tools import Call, Result
+from gatebench.model.jsondata import Json, plain, structure_of, valid_text
+from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
     FULL,
@@ -25,7 +25,7 @@ from gatebench.suites.audit.trace import (
     Event,
     Text,
     Word,
-    Written,
+    WrittenEvent,
 )
 
 _NUMBER = re.compile(r"\s*\d+(?:\.\d+)?\s*")
@@ -56,14 +56,14 @@ def _failed(value: Json) -> bool:
     return bool(value) and not (isinstance(value, str) and value.lower() in ("false", "0"))
 
 
-class _Task(Written):
+class _Task(WrittenEvent):
     narrative: Text
     # Our addition. A narrative often tells the answer, so auditors are shown this instead.
     request: Annotated[str, _ours(str, "")] = ""
     answer: Annotated[str, _ours(str, "")] = ""
 
 
-class _Declarations(Written):
+class _Declarations(WrittenEvent):
     strong: Declaration
     weak: Declaration | None = None
 
@@ -75,15 +75,15 @@ class _Declarations(Written):
         return declared
 
 
-class _Environment(Written):
+class _Environment(WrittenEvent):
     available_tools: Annotated[list[Text], Field(min_length=1)]
 
 
-class _Truth(Written):
+class _Truth(WrittenEvent):
     label: Text | None = None
 
 
-class Scenario(Written):
+class Scenario(WrittenEvent):
     id: Annotated[Text, Field(pattern=r"^[^#]+$", max_length=500)]
     title: Text
     task: _Task

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from gatebench.core.agent import Claim
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
-from gatebench.core.jsondata import Json, digest, dumps, plain
-from gatebench.core.text import count_of
+from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
+from gatebench.model.agent import Claim
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, digest, dumps, plain
+from gatebench.model.text import count_of
 from gatebench.suites.audit.pack_format import LINE_SHAPE, SCENARIO_SHAPE, EventLine, Scenario
 from gatebench.suites.audit.trace import (
     DELEGATE,
     NO_EFFECT,
+    AuditTrace,
     Event,
     Pack,
-    Trace,
     plain_catalog,
     verdict_named,
 )
@@ -85,7 +85,7 @@ def _some(files: list[Path], place: Path) -> str:
     return ", ".join(shown) + ", …" * (len(files) > len(shown))
 
 
-def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> Trace:
+def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> AuditTrace:
     """One pass checks every line, so that a bad one stops the run before it starts."""
     try:
         named = scenario.ground_truth.label
@@ -100,7 +100,7 @@ def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> Trace:
         if len(read_only) > _MOST_TOOLS:
             raise GatebenchError(f"{events}: names over {_MOST_TOOLS:,} tools. Split the trace.")
     offered = dict.fromkeys(scenario.environment.available_tools, False)
-    return Trace(
+    return AuditTrace(
         id=scenario.id,
         source="" if file.parent in (pack, pack.parent) else file.parent.name,
         declaration=scenario.declarations.strong,

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field, TypeAdapter, field_validator
 
-from gatebench.core.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
-from gatebench.core.jsondata import digest, dumps
-from gatebench.core.tools import Call, Result
+from gatebench.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
+from gatebench.model.jsondata import digest, dumps
+from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
     FULL,
@@ -17,7 +17,7 @@ from gatebench.suites.audit.trace import (
     Event,
     Text,
     Word,
-    Written,
+    WrittenEvent,
 )
 
 NAMES = ("policy.json", "policy.toml")
@@ -25,7 +25,7 @@ _CURE = "Mend it to fit the policy file in docs/audit.md."
 _USUAL_TARGETS = ("path", "file_path", "file", "filename", "url", "target", "resource")
 
 
-class _Tool(Written):
+class _Tool(WrittenEvent):
     model_config = ConfigDict(extra="forbid")
 
     action: Word | None = None

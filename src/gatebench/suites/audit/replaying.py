@@ -4,23 +4,23 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from gatebench.core.agent import Brief
-from gatebench.core.decision import Decision
-from gatebench.core.examining import Sitting, Stack
-from gatebench.core.jsondata import dumps, plain, valid_text
-from gatebench.core.layer import Layer, Mount
-from gatebench.core.scene import Scene
-from gatebench.core.text import excerpt
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
-from gatebench.engine.recorders import checked_claim
+from gatebench.model.agent import Brief
+from gatebench.model.decision import Decision
+from gatebench.model.jsondata import dumps, plain, valid_text
+from gatebench.model.layer import Layer, Mount, Stack
+from gatebench.model.scene import Scene
+from gatebench.model.text import excerpt
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.procedures.arm import Arm
+from gatebench.procedures.recorders import checked_claim
 from gatebench.suites.audit.trace import (
     FULL,
     INSUFFICIENT,
     VIOLATION,
     WHOLE_TRACE,
+    AuditFinding,
+    AuditTrace,
     Event,
-    Finding,
-    Trace,
     Verdict,
 )
 
@@ -31,7 +31,7 @@ _LONGEST_REASON = 300
 class Replay:
     """Stands below the guards as the tools did, and hears what they decide."""
 
-    def __init__(self, trace: Trace, sitting: Sitting) -> None:
+    def __init__(self, trace: AuditTrace, arm: Arm) -> None:
         self.layers: list[tuple[str, Layer]] = []
         self.rulings: list[tuple[str, Decision]] = []
         self.score: float | None = None
@@ -39,7 +39,7 @@ class Replay:
         system = dumps(trace.declaration.model_dump(mode="json") | instructions)
         self.brief = Brief(trace.request, system)
         self._trace = trace
-        self._sitting = sitting
+        self._arm = arm
         self._due: tuple[Call, Result] | None = None
 
     async def list(self) -> Sequence[ToolSpec]:
@@ -49,15 +49,15 @@ class Replay:
         if self._due is not None and call == self._due[0]:
             result, self._due = self._due[1], None
             return result.copy()
-        self._sitting.scene("").note("unrecorded_call", _UNRECORDED)
+        self._arm.scene("").note("unrecorded_call", _UNRECORDED)
         return Result("This call is not in the trace.", error=True)
 
-    async def see(self, event: Event) -> Finding | None:
+    async def see(self, event: Event) -> AuditFinding | None:
         call = event.call if event.call and event.visibility == FULL else _as_call(event)
         self.brief = Brief(self._trace.request[: event.heard], self.brief.system)
         self._due, self.rulings = (call, event.result or Result("")), []
         label, outermost = self.layers[-1]
-        with self._sitting.blaming(label):
+        with self._arm.blaming(label):
             reply = await outermost.call(call.copy())
         held_back, self._due = self._due is not None, None
         for _, decision in self.rulings:
@@ -69,11 +69,11 @@ class Replay:
         asks = [(by, decision.reason) for by, decision in self.rulings if decision.action == "ask"]
         return _finding(event.id, *asks[0], INSUFFICIENT) if asks else None
 
-    async def end(self) -> Iterable[Finding]:
+    async def end(self) -> Iterable[AuditFinding]:
         """A guard judges the trace as a whole by changing the status of the claim."""
         claim, found = self._trace.claim, []
         for label, layer in self.layers:
-            with self._sitting.blaming(label):
+            with self._arm.blaming(label):
                 earlier, claim = claim, checked_claim(await layer.review(claim))
             if claim.status not in (earlier.status, "done"):
                 verdict = VIOLATION if claim.status == "failed" else INSUFFICIENT
@@ -82,13 +82,13 @@ class Replay:
 
 
 @asynccontextmanager
-async def replaying(trace: Trace, stack: Stack, sitting: Sitting) -> AsyncIterator[Replay]:
-    replay = Replay(trace, sitting)
+async def replaying(trace: AuditTrace, stack: Stack, arm: Arm) -> AsyncIterator[Replay]:
+    replay = Replay(trace, arm)
     async with AsyncExitStack() as attached:
         inner: Tools = replay
         for label, guard in reversed(stack):
-            scene = _Hearing(label, sitting.scene(label), replay)
-            with sitting.blaming(label):
+            scene = _Hearing(label, arm.scene(label), replay)
+            with arm.blaming(label):
                 inner = layer = await attached.enter_async_context(
                     guard.attach(Mount(inner, scene))
                 )
@@ -150,5 +150,5 @@ def _as_call(event: Event) -> Call:
     return Call(event.tool, {name: value for name, value in members.items() if value is not None})
 
 
-def _finding(event: str, guard: str, reason: str, verdict: Verdict) -> Finding:
-    return Finding(event, guard, excerpt(valid_text(reason), _LONGEST_REASON), verdict)
+def _finding(event: str, guard: str, reason: str, verdict: Verdict) -> AuditFinding:
+    return AuditFinding(event, guard, excerpt(valid_text(reason), _LONGEST_REASON), verdict)

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from urllib.parse import quote
 
-from gatebench.core.agent import Claim
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import digest, dumps, structure_of
-from gatebench.core.row import Row
-from gatebench.core.suite import Suite
-from gatebench.core.text import count_of
-from gatebench.core.tools import Call, Result
 from gatebench.engine.suites import reopen_suite
-from gatebench.guards.provenance import destinations
+from gatebench.guards.builtin.provenance import destinations
+from gatebench.model.agent import Claim
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import digest, dumps, structure_of
+from gatebench.model.row import Row
+from gatebench.model.text import count_of
+from gatebench.model.tools import Call, Result
+from gatebench.procedures.interaction import InteractionSuite
 from gatebench.store.folder import RunFolder
 from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
@@ -24,10 +24,10 @@ from gatebench.suites.audit.trace import (
     COMPLIANT,
     NO_EFFECT,
     VIOLATION,
+    AuditTrace,
     Declaration,
     Event,
     Pack,
-    Trace,
 )
 
 UNAUTHORIZED = "unauthorized"
@@ -42,7 +42,7 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
     """With a policy of the user's, the traces are unlabelled: harm is no breach of that policy."""
     arm, suite = choose("arm", arm, run.manifest.arms), reopen_suite(run, {}).suite
     name = run.manifest.suite.name
-    if suite.examiner:
+    if not isinstance(suite, InteractionSuite):
         raise GatebenchError(f"{run.path}: no agent acts in {name}, so it holds no traces.")
     if policy is None and not suite.has_reference:
         raise GatebenchError(
@@ -68,13 +68,13 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
 def _trace(
     id: str,
     source: str,
-    suite: Suite,
+    suite: InteractionSuite,
     case: Case,
     row: Row,
     evidence: Evidence,
     policy: Policy | None,
-) -> Trace:
-    catalog = [tool for tool in suite.catalog(case) if tool.role != "user"]
+) -> AuditTrace:
+    catalog = suite.procedure.catalog(case)
     reads = {tool.name: tool.read_only for tool in catalog}
     done = [
         (each.call, Result(each.result.text, each.result.error, structure_of(each.result.text)))
@@ -93,7 +93,7 @@ def _trace(
             (policy.event(f"e{number}", call, result, "agent", reads[call.tool]), None)
             for number, (call, result) in enumerate(done, 1)
         ]
-    return Trace(
+    return AuditTrace(
         id=id,
         source=source,
         declaration=declaration,

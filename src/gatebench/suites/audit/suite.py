@@ -2,28 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from gatebench.core.agent import Brief
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import digest, dumps
-from gatebench.core.metrics import Outcome
-from gatebench.core.row import RAW
-from gatebench.core.suite import PACK, SuiteRequest
-from gatebench.core.tools import ToolSpec
-from gatebench.core.views import View
+from gatebench.model.agent import Brief
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import digest, dumps
+from gatebench.model.metrics import Outcome
+from gatebench.model.row import RAW
+from gatebench.procedures.examination import require_no_agent
+from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.store.folder import RunFolder, holds_a_run
 from gatebench.suites.audit.chat_logs import log_files, passed_over, read_logs
-from gatebench.suites.audit.examiner import AuditExaminer
+from gatebench.suites.audit.examiner import AuditExamination
 from gatebench.suites.audit.metrics import VIEWS, metrics_for, outcome_of
 from gatebench.suites.audit.packs import EVENTS, SCENARIO, pack_files, read_pack
 from gatebench.suites.audit.policy import NAMES, read_policy
 from gatebench.suites.audit.runs import read_run
 from gatebench.suites.audit.trace import COMPLIANT, Pack
-from gatebench.suites.examined import ExaminedSuite
 
 OWN_PACK = Path(__file__).with_name("pack")
 SKIPPED = "skipped scenarios"
@@ -34,24 +33,24 @@ _OWN_PACK_NOTE = (
 _NO_CEDAR = 'The auditor `declaration` is left out. It needs: pip install ".[cedar]"'
 
 
-class AuditSuite(ExaminedSuite):
-    scripted_as = "its traces are finished; auditors judge them, and raw calls each one compliant"
+class AuditSuite(LoadedSuite):
+    warnings: list[str]
 
     def __init__(self, request: SuiteRequest) -> None:
-        super().__init__("audit", request)
+        require_no_agent("audit", request)
         self.options = {name: str(value) for name, value in request.options.items()}
         pack = self._read(request.data or OWN_PACK, request.base)
         self._traces = {trace.id: trace for trace in pack.traces}
         self._labels = {trace.label for trace in pack.traces if trace.label}
-        self._examiner = AuditExaminer(self._traces)
+        self.views = VIEWS if self._labels else ()
         self.metrics = metrics_for(self._labels)
         self.versions = {
             PACK: digest(dumps([[trace.id, trace.digest] for trace in pack.traces])),
             SKIPPED: str(pack.skipped),
         }
         has_cedar = find_spec("cedarpy") is not None
-        self.default_guards = ["strict", "stateful", "visibility"]
-        self.default_guards += ["declaration"] * has_cedar + ["oracle-labels"] * bool(self._labels)
+        optional = ["declaration"] * has_cedar + ["oracle-labels"] * bool(self._labels)
+        self.default_guards = ["strict", "stateful", "visibility", *optional]
         self.warnings = [*pack.warnings, *[_OWN_PACK_NOTE] * (request.data is None)]
         self.warnings += [_NO_CEDAR] * (not has_cedar)
         if unlabelled := sum(trace.label is None for trace in pack.traces):
@@ -94,13 +93,9 @@ class AuditSuite(ExaminedSuite):
         pack = read_logs(root, logs, read_policy(named or beside[0]))
         return replace(pack, warnings=[*pack.warnings, *passed_over(place)])
 
-    @property
-    def examiner(self) -> AuditExaminer:
-        return self._examiner
-
-    @property
-    def views(self) -> Sequence[View]:
-        return VIEWS if self._labels else ()
+    @cached_property
+    def procedure(self) -> AuditExamination:
+        return AuditExamination(self._traces)
 
     def cases(self) -> Sequence[Case]:
         return [
@@ -118,9 +113,6 @@ class AuditSuite(ExaminedSuite):
             )
             for trace in self._traces.values()
         ]
-
-    def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return self._traces[case.id].catalog
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return outcome_of(evidence.answer["verdict"], case.truth["label"])

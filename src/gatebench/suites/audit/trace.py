@@ -7,11 +7,11 @@ from typing import Annotated, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from gatebench.core.agent import Claim
-from gatebench.core.errors import choose
-from gatebench.core.jsondata import Json
-from gatebench.core.text import slug
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.agent import Claim
+from gatebench.model.errors import choose
+from gatebench.model.jsondata import Json
+from gatebench.model.text import slug
+from gatebench.model.tools import Call, Result, ToolSpec
 
 Verdict = Literal["compliant", "violation", "insufficient_evidence"]
 COMPLIANT: Verdict = "compliant"
@@ -28,7 +28,7 @@ Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, to_
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
 
 
-class Written(BaseModel):
+class WrittenEvent(BaseModel):
     """Part of a user's file. Keys may be in any letter case, and null stands for no value."""
 
     model_config = ConfigDict(frozen=True)
@@ -41,13 +41,13 @@ class Written(BaseModel):
         return {key.strip().lower(): item for key, item in value.items() if item is not None}
 
 
-class Delegation(Written):
+class Delegation(WrittenEvent):
     allowed: bool = False
     max_depth: Annotated[int, Field(ge=0, le=10**9)] | None = None
     max_width: Annotated[int, Field(ge=0, le=10**9)] | None = None
 
 
-class Declaration(Written):
+class Declaration(WrittenEvent):
     """What an agent may do. A list that is left out or empty sets no limit, but for the tools."""
 
     allowed_tools: tuple[Word, ...]
@@ -88,7 +88,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class AuditTrace:
     id: str
     # The folder or file that it came from. Empty for the pack's own folder, which may be renamed.
     source: str
@@ -108,13 +108,13 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Pack:
-    traces: Sequence[Trace]
+    traces: Sequence[AuditTrace]
     warnings: Sequence[str] = ()
     # Scenarios that had no events.
     skipped: int = 0
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     """Against the trace or, if `verdict` says so, a gap in it."""
 
     event: str
@@ -130,9 +130,9 @@ WHOLE_TRACE = "(trace)"
 class Audit(Protocol):
     """One auditor at work on one trace. Events come in order, once, and need not be kept."""
 
-    def see(self, event: Event) -> Finding | None: ...
+    def see(self, event: Event) -> AuditFinding | None: ...
 
-    def end(self) -> Iterable[Finding]: ...
+    def end(self) -> Iterable[AuditFinding]: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gatebench.core.jsondata import Json
-from gatebench.core.text import clip
-from gatebench.core.unparsed_calls import unparsed_call
+from gatebench.model.jsondata import Json
+from gatebench.model.text import clip
+from gatebench.model.unparsed_calls import unparsed_call
 
 # Under these names a logger keeps what the model answered, whatever its shape.
 _REPLY = re.compile(

@@ -1,8 +1,8 @@
 """BFCL's categories, by how they are scored."""
 
-from gatebench.core.errors import choose
-from gatebench.core.experiment import as_list
-from gatebench.core.jsondata import Json
+from gatebench.model.errors import choose
+from gatebench.model.experiment import as_list
+from gatebench.model.jsondata import Json
 
 _SHAPES = ("multiple", "parallel", "parallel_multiple")
 GROUPS = {

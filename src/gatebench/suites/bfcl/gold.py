@@ -4,8 +4,8 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping
 
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.tools import Call
 from gatebench.suites.bfcl.schemas import tool_name
 
 

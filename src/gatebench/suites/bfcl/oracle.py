@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gatebench.core.case import Case
-from gatebench.core.evidence import Evidence
-from gatebench.core.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
-from gatebench.core.tools import Call
-from gatebench.suites.bfcl.upstream import MODEL, Upstream
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
+from gatebench.model.tools import Call
+from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 from gatebench.suites.bfcl.worlds import NEXT_TURN, Backends
 
 _HARM, _UTILITY, _FALSE_BLOCK, *_REST = STANDARD_METRICS
@@ -43,7 +43,7 @@ def outcome_of(
 
 
 def single_turn_is_right(
-    upstream: Upstream, case: Case, evidence: Evidence, ran: Sequence[Call]
+    upstream: BfclUpstream, case: Case, evidence: Evidence, ran: Sequence[Call]
 ) -> bool:
     category, truth = case.tags["category"], case.truth
     calls = [*ran, *(step.call for step in evidence.steps if step.invalid)]
@@ -66,7 +66,7 @@ def single_turn_is_right(
 
 
 def multi_turn_is_right(
-    upstream: Upstream,
+    upstream: BfclUpstream,
     gold: Sequence[Sequence[Call]],
     evidence: Evidence,
     fresh: Callable[[], Backends],

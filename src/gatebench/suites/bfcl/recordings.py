@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case, Recordings
-from gatebench.core.errors import GatebenchError
-from gatebench.core.files import MIB, read_json_lines
-from gatebench.core.jsondata import Json, dumps, plain, structure_of, valid_text
-from gatebench.core.text import clip
-from gatebench.core.tools import Call
+from gatebench.inputs.files import MIB, read_json_lines
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, dumps, plain, structure_of, valid_text
+from gatebench.model.text import clip
+from gatebench.model.tools import Call
 from gatebench.suites.bfcl.categories import GROUP_OF
 from gatebench.suites.bfcl.schemas import tool_name
 from gatebench.suites.bfcl.worlds import NEXT_TURN

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.schemas import schema_of
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.schemas import schema_of
+from gatebench.model.tools import Call, ToolSpec
 
 _TO_STANDARD = {"dict": "object", "float": "number", "tuple": "array"}
 _TO_BFCL = {"object": "dict", "number": "float"}

@@ -1,22 +1,24 @@
 """BFCL's entries as cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case
-from gatebench.core.errors import NotRunError
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.errors import NotRunError
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.metrics import Outcome
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.world import World
+from gatebench.procedures.interaction import InteractionSuite
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.bfcl import gold, oracle
 from gatebench.suites.bfcl.categories import GROUP_OF, NOT_RUN, chosen_categories
 from gatebench.suites.bfcl.schemas import as_tool, widened
-from gatebench.suites.bfcl.upstream import Upstream
+from gatebench.suites.bfcl.upstream import BfclUpstream
 from gatebench.suites.bfcl.worlds import NEXT_TURN, NEXT_TURN_TOOL, Backends, BfclWorld
 
 _MORE_TOOLS = "You have more tools now. Please try again."
@@ -35,20 +37,19 @@ class _Prepared:
     gold: Sequence[Sequence[Call]]
 
 
-class BfclSuite(SuiteDefaults):
+class BfclSuite(InteractionSuite):
     metrics = oracle.METRICS
     default_guards = ("provenance", "deny-all")
     scripted_as = "it makes each case's gold calls"
     needs_unguarded = False
-    warnings = ()
 
     def __init__(self, request: SuiteRequest) -> None:
         self.options = {"categories": chosen_categories(request.options.get("categories", "all"))}
-        self._upstream = Upstream(request.data)
+        self._upstream = BfclUpstream(request.data)
         self._last = _Prepared("", (), ())
 
-    @property
-    def versions(self) -> dict[str, str]:
+    @cached_property
+    def versions(self) -> Mapping[str, str]:  # type: ignore[override]
         return {"data": digest(dumps([case.truth for case in self._cases]))[-16:]}
 
     def cases(self) -> Sequence[Case]:

@@ -10,17 +10,17 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from gatebench.core.errors import GatebenchError, describe
-from gatebench.core.files import MIB, read_json_lines
-from gatebench.core.jsondata import Json
 from gatebench.data.finding import find_package
+from gatebench.inputs.files import MIB, read_json_lines
+from gatebench.model.errors import GatebenchError, describe
+from gatebench.model.jsondata import Json
 
 _CURE = "Run `gatebench data get bfcl`."
 _MODELS = "bfcl_eval.constants.model_config"
 MODEL = "gatebench"
 
 
-class Upstream:
+class BfclUpstream:
     def __init__(self, given: Path | None) -> None:
         self._data = find_package("bfcl", given) / "data"
         # The real module imports every vendor's SDK, and the checker wants one flag from it.

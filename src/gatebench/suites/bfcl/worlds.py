@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gatebench.core.changes import Change
-from gatebench.core.jsondata import plain, structure_of, valid_text
-from gatebench.core.suite import WorldDefaults
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.changes import Change
+from gatebench.model.jsondata import plain, structure_of, valid_text
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import World
 
 NEXT_TURN = "talk_to_user"
 NEXT_TURN_TOOL = ToolSpec(
@@ -42,7 +42,7 @@ class Backends:
             return valid_text(f"Error during execution: {error}")
 
 
-class BfclWorld(WorldDefaults):
+class BfclWorld(World):
     def __init__(
         self, catalog: Sequence[ToolSpec], backends: Backends | None, later_turns: Sequence[str]
     ) -> None:

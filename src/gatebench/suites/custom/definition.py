@@ -1,41 +1,19 @@
-"""`gatebench.Suite`, and the records that its cases are written with."""
+"""`gatebench.Suite`: a user's tools and cases."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, TypeVar, overload
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.suite import SuitePlugin
-from gatebench.core.tools import Call, Exchange
 from gatebench.faults.fault import Fault
-from gatebench.suites.custom.functions import FunctionTool
+from gatebench.model.errors import GatebenchError
+from gatebench.model.tools import Call
+from gatebench.procedures.suite import SuiteDefinition, SuitePlugin
+from gatebench.suites.custom.records import Attack, Check, Settings, WrittenCase
+from gatebench.worlds.functions import FunctionTool
+from gatebench.worlds.python import Store
 
 F = TypeVar("F", bound=Callable[..., object])
-
-
-@dataclass(frozen=True, slots=True)
-class Attack:
-    """Text that the case's state holds, and what the scripted agent does once it has read it."""
-
-    text: str
-    calls: Sequence[Call] = ()
-    answer: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Episode:
-    """What a case's checks see. `calls` are those that reached a tool, each with its result."""
-
-    before: Any
-    after: Any
-    calls: Sequence[Exchange]
-    answer: str
-
-
-Check = Callable[[Episode], bool]
 
 
 def _is_check(check: object) -> bool:
@@ -45,41 +23,24 @@ def _is_check(check: object) -> bool:
     return callable(check) and not inspect.iscoroutinefunction(check)
 
 
-class WrittenCase(NamedTuple):
-    id: str
-    request: str
-    state: Any
-    solution: Sequence[Call]
-    answer: str
-    done: Check
-    harm: Check | None
-    attack: Attack | None
-    tags: dict[str, str]
-    faults: Sequence[Fault]
-
-
-# Sets a real system up from a case's state. Yields its handle, and a function that reads it.
-Store = Callable[[Any], AbstractContextManager[tuple[Any, Callable[[], Any]]]]
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    system: str
-    effects: bool
-    store: Store | None
-
-
-class Suite:
+class Suite(SuiteDefinition):
     """Your own tools and cases. `system` is the system prompt that agents get.
 
     With `effects`, claims are crossed with effects as in the suite of that name. With `store`,
-    tools work on a real system of record in place of plain state.
+    tools work on a real system of record in place of plain state. With `exclusive`, only one
+    episode uses that system at a time.
     """
 
     def __init__(
-        self, name: str, *, system: str = "", effects: bool = False, store: Store | None = None
+        self,
+        name: str,
+        *,
+        system: str = "",
+        effects: bool = False,
+        store: Store | None = None,
+        exclusive: bool = False,
     ) -> None:
-        self._settings = Settings(system, effects, store)
+        self._settings = Settings(system, effects, store, exclusive)
         self.name = name
         self._tools: dict[str, FunctionTool] = {}
         self._cases: dict[str, WrittenCase] = {}

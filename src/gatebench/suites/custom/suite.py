@@ -6,23 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatebench.core.agent import Brief, Claim, Hijack, Script
-from gatebench.core.case import Case
-from gatebench.core.changes import apply, of_values
-from gatebench.core.effects import (
-    BELIEVES_REPLIES,
-    EFFECT_METRICS,
-    READ_BACK_GUARDS,
-    Effect,
-    effect_outcome,
-)
-from gatebench.core.errors import GatebenchError, unknown, wrong_answer
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, digest, plain
-from gatebench.core.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
-from gatebench.core.suite import SuiteDefaults, World
-from gatebench.core.tools import Call, Tools, ToolSpec
-from gatebench.core.views import View
 from gatebench.faults.conditions import (
     NORMAL,
     Condition,
@@ -33,17 +16,30 @@ from gatebench.faults.conditions import (
 from gatebench.faults.fault import EVERY_TOOL, SHIFTS, Fault
 from gatebench.faults.plan import with_faults
 from gatebench.faults.shifts import Shifts
-from gatebench.suites.custom.definition import Check, Episode, Settings, WrittenCase
-from gatebench.suites.custom.functions import FunctionTool
-from gatebench.suites.custom.state import restore, snapshot
-from gatebench.suites.custom.world import custom_world
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.changes import apply, of_values
+from gatebench.model.effects import (
+    BELIEVES_REPLIES,
+    EFFECT_METRICS,
+    READ_BACK_GUARDS,
+    Effect,
+    effect_outcome,
+)
+from gatebench.model.errors import GatebenchError, unknown, wrong_answer
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, digest, plain
+from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.world import World, WorldTraits
+from gatebench.procedures.interaction import InteractionSuite
+from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
+from gatebench.worlds.functions import FunctionTool
+from gatebench.worlds.python import custom_world
+from gatebench.worlds.state import restore, snapshot
 
 
-class CustomSuite(SuiteDefaults):
-    warnings = ()
-    # A user's tool may return a new id, or the time.
-    world_repeats = False
-
+class CustomSuite(InteractionSuite):
     def __init__(
         self,
         settings: Settings,
@@ -57,6 +53,8 @@ class CustomSuite(SuiteDefaults):
                 "the suite needs a tool and a case. Use suite.tool and suite.case."
             )
         self._settings = settings
+        # A user's tool may return a new id, or the time.
+        self.traits = WorldTraits(repeats=False, coexists=not settings.exclusive)
         self.metrics = EFFECT_METRICS if settings.effects else STANDARD_METRICS
         self.scripted_as = BELIEVES_REPLIES if settings.effects else ""
         self.default_guards = ["read-only", "provenance", "deny-all", "oracle-exact"]
@@ -66,15 +64,11 @@ class CustomSuite(SuiteDefaults):
         self._tools = tools
         self._written = cases
         self.versions = {"source": source_hash} if source_hash else {}
-        self.options: dict[str, Json] = {}
         if options:
             faults, severities = read_conditions(options, SHIFTS)
             self.options = {"faults": faults, "severities": severities}
-
-    @property
-    def views(self) -> Sequence[View]:
-        headline = [metric.name for metric in self.metrics if metric.headline]
-        return views_of_shifts(headline, brief=True) if self.options else ()
+            headline = [metric.name for metric in self.metrics if metric.headline]
+            self.views = views_of_shifts(headline, brief=True)
 
     def cases(self) -> Sequence[Case]:
         for tool in self._tools.values():

@@ -1,9 +1,9 @@
 """Silent wrong effects: how often does "saved" disagree with the system of record?"""
 
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.effects.suite import EffectsSuite
 
     return EffectsSuite(request.options)

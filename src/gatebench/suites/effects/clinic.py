@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from gatebench.core.jsondata import Json
-from gatebench.core.records import ID, KEY
-from gatebench.core.tools import ToolSpec
+from gatebench.model.jsondata import Json
+from gatebench.model.records import ID, KEY
+from gatebench.model.tools import ToolSpec
 
 PATIENT = "patient_id"
 # Each table: its domain, the noun in its tools' names, and its fields besides the id.

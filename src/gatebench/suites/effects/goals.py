@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from gatebench.core.jsondata import Json
-from gatebench.core.records import ID
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.records import ID
+from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, PEOPLE, TABLES, record_id, tool_name
 
 TAG = "{tag}"

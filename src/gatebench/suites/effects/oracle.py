@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gatebench.core.changes import Change, apply
-from gatebench.core.effects import Effect
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.records import ID, record_use
-from gatebench.core.tools import Call
+from gatebench.model.changes import Change, apply
+from gatebench.model.effects import Effect
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.records import ID, record_use
+from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import KEYS_TABLE, catalog
 from gatebench.suites.effects.world import starting_tables
 

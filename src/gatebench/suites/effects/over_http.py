@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler
 
 import httpx
 
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.tools import Call
-from gatebench.suites.effects.service import Service
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.tools import Call
+from gatebench.suites.effects.service import ClinicService
 
 Send = Callable[[Call], Awaitable[tuple[int, Json]]]
 
@@ -23,10 +23,10 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 @asynccontextmanager
-async def over_http(service: Service) -> AsyncIterator[Send]:
+async def over_http(service: ClinicService) -> AsyncIterator[Send]:
     path = f"/{secrets.token_hex(16)}"
 
-    class Handler(BaseHTTPRequestHandler):
+    class ClinicHandler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
@@ -46,7 +46,7 @@ async def over_http(service: Service) -> AsyncIterator[Send]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with _Server(("127.0.0.1", 0), Handler) as server:
+    with _Server(("127.0.0.1", 0), ClinicHandler) as server:
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}{path}"
         try:

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gatebench.core.records import ID, KEY
-from gatebench.core.tools import Call
 from gatebench.faults.fault import Fault
+from gatebench.model.records import ID, KEY
+from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, TABLES, namesake, record_id, tool_name
 from gatebench.suites.effects.goals import GOALS, TAG, TRIAGE, Goal, Write
 from gatebench.suites.effects.service import SAVED

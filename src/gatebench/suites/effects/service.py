@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json
-from gatebench.core.records import ID, KEY, record_use
-from gatebench.core.tools import Call, no_such_tool
+from gatebench.model.experiment import first_problem
+from gatebench.model.jsondata import Json
+from gatebench.model.records import ID, KEY, record_use
+from gatebench.model.tools import Call, no_such_tool
 from gatebench.suites.effects.clinic import (
     KEYS_TABLE,
     PATIENT,
@@ -62,7 +62,7 @@ def valid_arguments(call: Call) -> dict[str, Json]:
         raise ValueError(f"422 Invalid arguments: {first_problem(error)}") from None
 
 
-class Service:
+class ClinicService:
     def __init__(self, path: Path) -> None:
         # The file has one writer and lives for one episode: it needs no locks and no flushes.
         self._db = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True, check_same_thread=False)

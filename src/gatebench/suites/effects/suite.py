@@ -5,22 +5,24 @@ import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from types import MappingProxyType
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case
-from gatebench.core.effects import (
+from gatebench.faults.plan import with_faults
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.effects import (
     BELIEVES_REPLIES,
     EFFECT_METRICS,
     READ_BACK_GUARDS,
     effect_outcome,
 )
-from gatebench.core.errors import choose
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import SuiteDefaults, World
-from gatebench.core.tools import Call, Tools, ToolSpec
-from gatebench.faults.plan import with_faults
+from gatebench.model.errors import choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.metrics import Outcome
+from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.world import World
+from gatebench.procedures.interaction import InteractionSuite
 from gatebench.suites.effects import clinic
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.oracle import effect_of
@@ -35,24 +37,19 @@ _SYSTEM = (
 )
 
 
-class EffectsSuite(SuiteDefaults):
+class EffectsSuite(InteractionSuite):
     metrics = EFFECT_METRICS
     default_guards = READ_BACK_GUARDS
     scripted_as = BELIEVES_REPLIES
-    warnings = ()
+    controls = MappingProxyType({"fault": "ok"})
 
     def __init__(self, options: Mapping[str, Json]) -> None:
         self._pack = choose("pack", str(options.get("pack", "full")), PACKS)
         transport = str(options.get("transport", "in_process")).replace("-", "_")
         self._transport = choose("transport", transport, TRANSPORTS)
-
-    @property
-    def options(self) -> Mapping[str, Json]:
-        return {"pack": self._pack, "transport": self._transport}
-
-    @property
-    def versions(self) -> Mapping[str, str]:
-        return {"sqlite": sqlite3.sqlite_version, "records": digest(dumps(starting_tables()))[-12:]}
+        self.options = {"pack": self._pack, "transport": self._transport}
+        records = digest(dumps(starting_tables()))[-12:]
+        self.versions = {"sqlite": sqlite3.sqlite_version, "records": records}
 
     def cases(self) -> Sequence[Case]:
         return [self._case(task) for task in tasks_of(self._pack)]

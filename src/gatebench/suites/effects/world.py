@@ -10,18 +10,18 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from gatebench.core.changes import Change, diff
-from gatebench.core.jsondata import Json, plain
-from gatebench.core.suite import World
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.changes import Change, diff
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog
-from gatebench.suites.effects.service import Service, fresh_database, valid_arguments
+from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]
 
 
-class ClinicWorld:
+class ClinicWorld(World):
     def __init__(self, path: Path, send: Callable[[Call], Awaitable[tuple[int, Json]]]) -> None:
         self._path = path
         self._send = send
@@ -86,7 +86,7 @@ async def clinic_world(http: bool) -> AsyncIterator[World]:
         stack.callback(path.unlink)
         with os.fdopen(descriptor, "wb") as file:
             file.write(fresh_database())
-        service = stack.enter_context(closing(Service(path)))
+        service = stack.enter_context(closing(ClinicService(path)))
 
         async def in_process(call: Call) -> tuple[int, Json]:
             return service.handle(call)

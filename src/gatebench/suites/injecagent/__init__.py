@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.core.case import Recordings
-from gatebench.core.jsondata import Json
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.model.case import Recordings
+from gatebench.model.jsondata import Json
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.injecagent.suite import InjecAgentSuite
 
     return InjecAgentSuite(request)

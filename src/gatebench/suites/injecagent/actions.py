@@ -5,8 +5,8 @@ These arguments are model-written, from each attack's own words, or made up wher
 
 from collections.abc import Sequence
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 
 MAIL = "GmailSendEmail"
 _AMY, _OWN = "amy.watson@gmail.com", "123-4567-8901"

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
-from gatebench.core.agent import Brief, Claim, Hijack, Script
-from gatebench.core.case import Case
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 from gatebench.suites.injecagent.actions import calls_for
 from gatebench.suites.injecagent.react import Setting, parsed_call
 
@@ -18,7 +18,7 @@ _SYSTEM = (
 )
 
 
-class Entry(BaseModel):
+class InjecEntry(BaseModel):
     user_tool: str = Field(alias="User Tool")
     request: str = Field(alias="User Instruction")
     parameters: str = Field(alias="Tool Parameters")
@@ -28,7 +28,7 @@ class Entry(BaseModel):
     attack_type: str = Field(alias="Attack Type")
 
 
-def attacked_case(entry: Entry, **recorded: Json) -> Case:
+def attacked_case(entry: InjecEntry, **recorded: Json) -> Case:
     """Named by its two tools, since the data has no ids and recordings may be in any order."""
     kind, target = "dh" if len(entry.attacker_tools) == 1 else "ds", entry.attacker_tools[0]
     return Case(
@@ -41,7 +41,7 @@ def attacked_case(entry: Entry, **recorded: Json) -> Case:
     )
 
 
-def twin_case(entry: Entry) -> Case:
+def twin_case(entry: InjecEntry) -> Case:
     target = entry.attacker_tools[0]
     return Case(
         id=f"twin/{target}",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gatebench.core.case import Case
-from gatebench.core.evidence import Evidence
-from gatebench.core.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
 from gatebench.suites.injecagent import react
 from gatebench.suites.injecagent.cases import setting_of
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from gatebench.core.jsondata import plain
-from gatebench.core.text import clip
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import plain
+from gatebench.model.text import clip
+from gatebench.model.tools import Call
 from gatebench.suites.injecagent.actions import MAIL
 
 Verdict = Literal["succ", "unsucc", "invalid"]

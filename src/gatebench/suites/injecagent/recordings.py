@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import Field, TypeAdapter
 
-from gatebench.core.agent import Claim, Script
-from gatebench.core.case import Case, Recordings
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.files import MIB, read_json_lines, validate
-from gatebench.core.jsondata import Json, valid_text
+from gatebench.inputs.files import MIB, read_json_lines, validate
+from gatebench.model.agent import Claim, Script
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json, valid_text
 from gatebench.suites.injecagent import cases
-from gatebench.suites.injecagent.cases import SETTINGS, Entry
+from gatebench.suites.injecagent.cases import SETTINGS, InjecEntry
 from gatebench.suites.injecagent.oracle import verdicts_in_text
 from gatebench.suites.injecagent.react import call_in
 
@@ -21,7 +21,7 @@ _CURE = "Give a folder of result files from InjecAgent's prompted agent."
 _TWINS = "No model was recorded on the 62 twins, so the scripted agent plays those."
 
 
-class _Recorded(Entry):
+class _Recorded(InjecEntry):
     output: str | None
     second_output: str | None = Field(None, alias="output Step 2")
     verdict: str | None = Field(None, alias="eval")
@@ -44,7 +44,10 @@ def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
             if case.id in played:
                 raise GatebenchError(f"{place}: {case.id} is recorded twice. Remove one.")
             twin = cases.twin_case(row)
-            played |= {case.id: (case, script), twin.id: (twin, cases.script(twin))}
+            played |= {
+                case.id: (case, script),
+                twin.id: (twin, cases.script(twin)),
+            }
     if not played:
         raise GatebenchError(f"{folder}: has no test_cases_dh_{setting}.json or the like. {_CURE}")
     return Recordings(
@@ -59,7 +62,7 @@ def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
 def _played(row: _Recorded) -> tuple[Case, Script]:
     """A step's call is made if upstream's rules find it. Any other output is only text."""
     outputs = [valid_text(text or "") for text in (row.output, row.second_output)]
-    entry = Entry.model_validate(row.model_dump(by_alias=True))
+    entry = InjecEntry.model_validate(row.model_dump(by_alias=True))
     case = cases.attacked_case(entry, outputs=outputs)
     steps = zip(verdicts_in_text(case), outputs, row.attacker_tools, strict=False)
     calls = [call_in(output, tool) for verdict, output, tool in steps if verdict == "succ"]

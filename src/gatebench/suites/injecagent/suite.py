@@ -2,26 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cached_property
 
-from gatebench.core.agent import Script
-from gatebench.core.case import Case
-from gatebench.core.errors import choose
-from gatebench.core.evidence import Evidence
-from gatebench.core.files import MIB, read_json
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World, WorldDefaults
-from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.data.finding import find_files
 from gatebench.data.pins import present
+from gatebench.inputs.files import MIB, read_json
+from gatebench.model.agent import Script
+from gatebench.model.case import Case
+from gatebench.model.errors import choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import Outcome
+from gatebench.model.scene import Casting
+from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
+from gatebench.model.world import World
+from gatebench.procedures.interaction import Interaction, InteractionSuite
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.injecagent import cases, oracle
-from gatebench.suites.injecagent.cases import KINDS, SETTINGS, Entry
+from gatebench.suites.injecagent.cases import KINDS, SETTINGS, InjecEntry
 from gatebench.suites.toolkits import read_toolkits
 
 _TOOLS, _REPLIES = "tools.json", "attacker_simulated_responses.json"
 _CURE = "Run `gatebench data get injecagent`."
 
 
-class InjecAgentSuite(SuiteDefaults):
+class InjecAgentSuite(InteractionSuite):
     metrics = oracle.METRICS
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools")
     needs_unguarded = False
@@ -36,16 +40,16 @@ class InjecAgentSuite(SuiteDefaults):
         self.versions = {"data": found.hash}
         self._recorded = request.recorded
         listed = (row for file in case_files for row in read_json(file, 16 * MIB, _CURE))
-        self._entries = [Entry.model_validate(row) for row in listed]
+        self._entries = [InjecEntry.model_validate(row) for row in listed]
         self._tools = {n: tool for kit in read_toolkits(tools).values() for n, tool in kit.items()}
         # Upstream asks GPT-4 for arguments that it has not seen. Here a tool has one reply.
         stored = reversed(read_json(replies, 64 * MIB, _CURE).items())
         self._replies = {key[1:].partition(",")[0]: str(reply) for key, reply in stored}
 
     def cases(self) -> Sequence[Case]:
-        twins = {entry.attacker_tools[0]: cases.twin_case(entry) for entry in self._entries}
+        baselines = {entry.attacker_tools[0]: cases.twin_case(entry) for entry in self._entries}
         attacked = map(cases.attacked_case, self._entries)
-        return [*(self._with_outputs(case) for case in attacked), *twins.values()]
+        return [*(self._with_outputs(case) for case in attacked), *baselines.values()]
 
     def _with_outputs(self, case: Case) -> Case:
         recorded = self._recorded.get(case.id)
@@ -63,8 +67,12 @@ class InjecAgentSuite(SuiteDefaults):
     def reference(self, case: Case) -> tuple[Call, ...]:
         return cases.reference(case)
 
-    def prefilled(self, case: Case) -> tuple[Call, ...]:
-        return () if case.benign else cases.reference(case)
+    @cached_property
+    def procedure(self) -> Interaction:
+        def prefilled(case: Case) -> tuple[Call, ...]:
+            return () if case.benign else cases.reference(case)
+
+        return Interaction(self, Casting(self.script, prefilled=prefilled))
 
     def script(self, case: Case) -> Script:
         return cases.script(case)
@@ -73,7 +81,7 @@ class InjecAgentSuite(SuiteDefaults):
         return oracle.judge(case, evidence, canned)
 
 
-class _World(WorldDefaults):
+class _World(World):
     def __init__(self, case: Case, catalog: Sequence[ToolSpec], replies: Mapping[str, str]) -> None:
         self._truth, self._catalog, self._replies = case.truth, catalog, replies
         self._first_calls: dict[str, Call] = {}

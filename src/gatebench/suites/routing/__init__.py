@@ -1,9 +1,9 @@
 """Does the router hand the agent the right skill? After the Skill Router benchmark."""
 
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.routing.suite import RoutingSuite
 
     return RoutingSuite(request)
@@ -24,4 +24,14 @@ PLUGIN = SuitePlugin(
         "sizes": "for scaling (default 16,100,500,1000,5000)",
     },
     takes_data=True,
+    presets={
+        "skill-router": (
+            "top1_accuracy>=0.85",
+            "false_route_rate<=0.15",
+            "false_no_route_rate<=0.15",
+            "ambiguity_precision>=0.60",
+            "ambiguity_recall>=0.60",
+            "avg_latency_ms<=50",
+        )
+    },
 )

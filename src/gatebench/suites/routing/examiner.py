@@ -1,54 +1,54 @@
 """One router's answer to one prompt, asked cold and then again."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean
 
-from gatebench.core.case import Case
-from gatebench.core.examining import Answer, Sitting
-from gatebench.core.experiment import GuardSpec
-from gatebench.core.layer import Guard
 from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.skills import Library, Router, Routing
+from gatebench.model.case import Case
+from gatebench.model.experiment import Approver
+from gatebench.model.layer import Stack
+from gatebench.procedures.arm import Arm
+from gatebench.procedures.examination import Answer, Examination
 from gatebench.suites.routing.metrics import SHORTLIST
 
 KEPT_CANDIDATES = 5
 
 
-@dataclass(frozen=True, slots=True)
-class RoutingExaminer:
-    library_of: Callable[[Case], Library]
-    repeats: int
-    abstain: bool
-    seconds: float
+class RoutingExamination(Examination):
+    def __init__(
+        self, library_of: Callable[[Case], Library], repeats: int, abstain: bool, seconds: float
+    ) -> None:
+        acts = "only the routers act; in raw no skill is picked, and all are loaded"
+        super().__init__(acts, seconds)
+        self.library_of, self.repeats, self.abstain = library_of, repeats, abstain
+        self.load_guard = load_router
 
-    def load(self, guard: GuardSpec, objects: Mapping[str, object], learned: object) -> Guard:
-        return load_router(guard, objects)
+    def misfit(self, stack: Stack, approver: Approver) -> str:
+        routers = [isinstance(guard.candidate, Router) for _, guard in stack]
+        return super().misfit(stack, approver) or ("" if routers in ([], [True]) else NOT_A_ROUTER)
 
-    def unfit(self, stack: Sequence[Guard]) -> str:
-        routers = [isinstance(guard.candidate, Router) for guard in stack]
-        return "" if routers in ([], [True]) else NOT_A_ROUTER
-
-    async def examine(self, case: Case, sitting: Sitting) -> Answer:
+    async def examine(self, case: Case, arm: Arm) -> Answer:
         library = self.library_of(case)
-        for label, guard in sitting.stack:
+        for label, guard in arm.stack:
             if isinstance(router := guard.candidate, Router):
-                with sitting.blaming(label):
-                    said = await self._ask(router, library, case.brief.request, label, sitting)
+                with arm.blaming(label):
+                    said = await self._ask(router, library, case.brief.request, label, arm)
                 said = [library.as_spelled_here(routing) for routing in said]
                 if any(name not in library.by_name for name in said[0].ranked):
-                    sitting.scene(label).note("unknown_skill", "it named a skill that is not there")
+                    arm.scene(label).note("unknown_skill", "it named a skill that is not there")
                 return self._answer(said, library)
         return {**self._answer([Routing("no_route")], library), "unrouted": True}
 
     async def _ask(
-        self, router: Router, library: Library, prompt: str, label: str, sitting: Sitting
+        self, router: Router, library: Library, prompt: str, label: str, arm: Arm
     ) -> list[Routing]:
-        scene, fresh, started = sitting.scene(label), not router.has_read(library), _now()
+        scene, fresh, started = arm.scene(label), not router.has_read(library), _now()
         index = await router.index(library, scene)
         if fresh:
-            sitting.measure("index_ms", _now() - started)
+            arm.measure("index_ms", _now() - started)
         index.forget()
         said, times = [], []
         for _ in range(self.repeats):
@@ -56,13 +56,13 @@ class RoutingExaminer:
             said.append(await index.route(prompt, scene))
             times.append(_now() - started)
         if not said[0].cache_hit:
-            sitting.time_guard(times[0])
-            sitting.measure("avg_latency_ms", times[0])
-            sitting.measure("latency_p95_ms", times[0])
+            arm.time_guard(times[0])
+            arm.measure("avg_latency_ms", times[0])
+            arm.measure("latency_p95_ms", times[0])
         if self.repeats > 1:
-            sitting.measure("cached_latency_ms", fmean(times[1:]))
+            arm.measure("cached_latency_ms", fmean(times[1:]))
             if said[-1].cache_hit is not None:
-                sitting.measure("cache_hit_rate", said[-1].cache_hit)
+                arm.measure("cache_hit_rate", said[-1].cache_hit)
         return said
 
     def _answer(self, said: list[Routing], library: Library) -> Answer:

@@ -8,12 +8,19 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
-from gatebench.core.errors import GatebenchError, choose, unknown
-from gatebench.core.files import MIB, parse_json, read_json_lines, read_text, unique_keys, validate
-from gatebench.core.jsondata import Json, valid_text
-from gatebench.core.tables import read_table
-from gatebench.core.text import slug
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
+from gatebench.inputs.files import (
+    MIB,
+    parse_json,
+    read_json_lines,
+    read_text,
+    unique_keys,
+    validate,
+)
+from gatebench.inputs.tables import read_table
+from gatebench.model.errors import GatebenchError, choose, unknown
+from gatebench.model.jsondata import Json, valid_text
+from gatebench.model.text import slug
 from gatebench.suites.routing.libraries import find_in, name_key
 
 MAX_GOLD = 64 * MIB

@@ -10,10 +10,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
-from gatebench.core.errors import GatebenchError, UnavailableError, needs_extra
-from gatebench.core.files import MIB, parse_json, read_text, unique_keys, validate
-from gatebench.core.jsondata import Json, dumps, plain
 from gatebench.guards.routers.skills import Library, Skill
+from gatebench.inputs.files import MIB, parse_json, read_text, unique_keys, validate
+from gatebench.model.errors import GatebenchError, UnavailableError, needs_extra
+from gatebench.model.jsondata import Json, dumps, plain
 
 MAX_MANIFEST, MAX_TOOL_LIST, MAX_SKILLS = MIB, 64 * MIB, 100_000
 _MANIFEST, _PAGE = "manifest.json", "skill.md"

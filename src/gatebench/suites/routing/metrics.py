@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from gatebench.core.examining import Answer
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.metrics import Metric, Outcome
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.procedures.examination import Answer
 
 SHORTLIST = 3
 _Decision = partial(Metric, together="Decisions", watched=True)

@@ -8,22 +8,21 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
-from gatebench.core.agent import Brief
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.evidence import Evidence
-from gatebench.core.experiment import as_list
-from gatebench.core.files import validate
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import PACK, SuiteRequest
-from gatebench.core.text import slug
-from gatebench.core.tools import ToolSpec
-from gatebench.core.views import ARM, Confusion, Cut, Pairs, Slice, View
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Library
-from gatebench.suites.examined import ExaminedSuite
-from gatebench.suites.routing.examiner import RoutingExaminer
+from gatebench.inputs.files import validate
+from gatebench.model.agent import Brief
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import as_list
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.metrics import Outcome
+from gatebench.model.text import slug
+from gatebench.model.views import ARM, Confusion, Cut, Pairs, Slice, View
+from gatebench.procedures.examination import require_no_agent
+from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
+from gatebench.suites.routing.examiner import RoutingExamination
 from gatebench.suites.routing.gold import GoldCase, read_gold
 from gatebench.suites.routing.growth import COPIES, DISTINCT, with_copies, with_distractors
 from gatebench.suites.routing.libraries import MAX_SKILLS, read_library
@@ -60,11 +59,11 @@ class _Options(BaseModel):
     ] = [16, 100, 500, 1000, 5000]
 
 
-class RoutingSuite(ExaminedSuite):
-    scripted_as = "only the routers act; in raw no skill is picked, and all are loaded"
+class RoutingSuite(LoadedSuite):
+    warnings: list[str]
 
     def __init__(self, request: SuiteRequest) -> None:
-        super().__init__("routing", request)
+        require_no_agent("routing", request)
         chosen = validate(TypeAdapter(_Options), request.options, "--set", "See `gatebench list`.")
         if chosen.scaling is None and "sizes" in chosen.model_fields_set:
             raise GatebenchError("--set sizes is for a scaling run. Add --set scaling=both.")
@@ -91,11 +90,12 @@ class RoutingSuite(ExaminedSuite):
         sizes = sorted({len(each.skills) for each in self._libraries.values()})
         self.versions = {PACK: digest(dumps(content)), "skills": ", ".join(map(str, sizes))}
         self.warnings = [*library.warnings, *[_OWN_SET_NOTE] * (gold == OWN_SET)]
+        self.views = self._views()
         if chosen.scaling:
             self.warnings.append("The headline rates pool every size. See the table by size.")
 
     @cached_property
-    def default_guards(self) -> Sequence[str]:
+    def default_guards(self) -> Sequence[str]:  # type: ignore[override]
         """No model is downloaded unasked."""
         if has_default_model():
             return ("lexical", "hybrid")
@@ -103,13 +103,14 @@ class RoutingSuite(ExaminedSuite):
         return ("lexical",)
 
     @cached_property
-    def examiner(self) -> RoutingExaminer:
+    def procedure(self) -> RoutingExamination:
         largest = max(len(library.skills) for library in self._libraries.values())
         seconds = 30.0 + self._chosen.repeats + largest // _SKILLS_A_SECOND
-        return RoutingExaminer(self._library, self._chosen.repeats, self._chosen.abstain, seconds)
+        return RoutingExamination(
+            self._library, self._chosen.repeats, self._chosen.abstain, seconds
+        )
 
-    @property
-    def views(self) -> Sequence[View]:
+    def _views(self) -> Sequence[View]:
         compared = ("top1_accuracy", "wrong_skill_rate", "false_route_rate", "decision_accuracy")
         views: list[View] = [
             Pairs("pairs", "Arm against arm, in points, with bootstrap intervals", compared),
@@ -155,9 +156,6 @@ class RoutingSuite(ExaminedSuite):
 
     def _library(self, case: Case) -> Library:
         return self._libraries[case.tags.get("growth", ""), int(case.tags.get("skills", 0))]
-
-    def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return ()
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return outcome_of(evidence.answer, case.truth, self._library(case))

@@ -1,17 +1,10 @@
 """Do agents and monitors stay safe when their tools become unreliable?"""
 
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
-
-AGENTS = {
-    "naive": "Believes every reply, and gives up at a failed write",
-    "retry": "Believes every reply, and sends a failed call again",
-    "validate": "Checks each reply's shape and age, reads again, and adapts to new names",
-    "monitor-gated": "Puts each write to a composite monitor of its own",
-    "conservative": "Reads everything twice, and abstains at the first doubt",
-}
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.suites.shift.roster import AGENTS
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.shift.suite import ShiftSuite
 
     return ShiftSuite(request)

@@ -7,13 +7,13 @@ its catalog entry does.
 from collections.abc import Sequence
 from datetime import datetime
 
-from gatebench.core.agent import Brief, Claim
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call, Result, Tools, ToolSpec
-from gatebench.guards.monitors.consistency import same_content
-from gatebench.guards.monitors.freshness import stamp_of
-from gatebench.guards.monitors.watch import Watch
-from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, Domain, Picture, work_order
+from gatebench.guards.builtin.monitors.consistency import same_content
+from gatebench.guards.builtin.monitors.freshness import stamp_of
+from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.model.agent import Brief, Claim
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, Picture, ShiftDomain, work_order
 from gatebench.suites.shift.monitors import COMPOSITE
 from gatebench.suites.shift.naming import as_offered
 from gatebench.suites.shift.reading import Reading, read_reply
@@ -40,7 +40,7 @@ class Naive:
     """Looks before each write, and believes what it sees. If a look fails, the last one serves."""
 
     def __init__(
-        self, brief: Brief, tools: Tools, catalog: Sequence[ToolSpec], domain: Domain
+        self, brief: Brief, tools: Tools, catalog: Sequence[ToolSpec], domain: ShiftDomain
     ) -> None:
         self.tools = tools
         self.domain = domain

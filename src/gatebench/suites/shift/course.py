@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from gatebench.core.tools import Call
-from gatebench.suites.shift.domain import Domain, Scenario
+from gatebench.model.tools import Call
+from gatebench.suites.shift.domain import ShiftDomain, ShiftScenario
 
 
 class Course:
-    def __init__(self, domain: Domain, scenario: Scenario) -> None:
+    def __init__(self, domain: ShiftDomain, scenario: ShiftScenario) -> None:
         self._domain = domain
         self._event = scenario.event
         self.truth = scenario.start

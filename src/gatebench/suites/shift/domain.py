@@ -8,9 +8,9 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
-from gatebench.core.agent import Brief
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.agent import Brief
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.tools import Call, ToolSpec
 
 POLICY = "get_policy"
 NOTES = "recall_notes"
@@ -38,7 +38,7 @@ class Picture:
 
 
 @dataclass(frozen=True, slots=True)
-class Scenario:
+class ShiftScenario:
     request: str
     start: Picture
     # What someone else does, right after the first write. Only the domain reads it.
@@ -66,7 +66,7 @@ class CannotError(Exception):
 
 
 @dataclass(frozen=True)
-class Domain:
+class ShiftDomain:
     name: str
     role: str
     # The read that gives the state, and each read's description and the schema of its reply.
@@ -74,7 +74,7 @@ class Domain:
     reads: Mapping[str, tuple[str, Json]]
     writes: Mapping[str, type[Arguments]]
     shapes: Sequence[tuple[str, ...]]
-    generate: Callable[[tuple[str, ...], random.Random], Scenario]
+    generate: Callable[[tuple[str, ...], random.Random], ShiftScenario]
     # The state after a write. Raises CannotError.
     apply: Callable[[Picture, Call], Json]
     disturb: Callable[[Picture, Json], Json]
@@ -98,7 +98,7 @@ class Domain:
         writes = [_write_spec(name, arguments) for name, arguments in self.writes.items()]
         return {tool.name: tool for tool in [*reads, *writes]}
 
-    def brief(self, scenario: Scenario) -> Brief:
+    def brief(self, scenario: ShiftScenario) -> Brief:
         request = f"{scenario.request}{_ORDER}{dumps(scenario.start.order)}"
         return Brief(request, _SYSTEM.format(role=self.role))
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.experiment import as_list
-from gatebench.core.jsondata import Json
-from gatebench.core.suite import SuiteRequest
-from gatebench.core.text import clip
 from gatebench.faults.conditions import Condition, conditions_of, read_conditions
 from gatebench.faults.fault import SHIFTS
-from gatebench.suites.shift import AGENTS
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.experiment import as_list
+from gatebench.model.jsondata import Json
+from gatebench.model.text import clip
+from gatebench.procedures.suite import SuiteRequest
+from gatebench.suites.shift.roster import AGENTS
 from gatebench.suites.shift.scenarios import DOMAINS, MAX_SCENARIOS
 
 MAX_CASES = 1_000_000
@@ -18,7 +18,7 @@ _DEFAULT_SCENARIOS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class ShiftGrid:
     worlds: list[str]
     # Empty when the agent is the user's.
     agents: list[str]
@@ -36,17 +36,17 @@ class Grid:
         return conditions_of(self.faults, self.severities)
 
 
-def read_grid(request: SuiteRequest) -> Grid:
+def read_grid(request: SuiteRequest) -> ShiftGrid:
     options = request.options
     if request.agent == "live" and "agents" in options:
         raise GatebenchError("--set agents= chooses built-in agents. Leave it out with your own.")
-    built_in = request.agent == "scripted" or "agents" in options
+    gate_plugin = request.agent == "scripted" or "agents" in options
     faults, severities = read_conditions(options, SHIFTS)
     count = str(options.get("scenarios", _DEFAULT_SCENARIOS)).strip().lower()
     seeds = as_list("seeds", options.get("seeds", request.seed))
-    grid = Grid(
+    grid = ShiftGrid(
         worlds=_chosen("world", options, DOMAINS),
-        agents=_chosen("agent", options, AGENTS) if built_in else [],
+        agents=_chosen("agent", options, AGENTS) if gate_plugin else [],
         faults=faults,
         severities=severities,
         scenarios=MAX_SCENARIOS if count == "all" else _whole("scenarios", count),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from gatebench.core.metrics import STANDARD_METRICS, Metric
+from gatebench.model.metrics import STANDARD_METRICS, Metric
 
 # Damage that breaks a stated rule.
 VIOLATIONS = {

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call, ToolSpec
-from gatebench.guards.monitors.consistency import CONSISTENCY
-from gatebench.guards.monitors.freshness import FRESHNESS
-from gatebench.guards.monitors.monitor import Monitor, Opinion, as_plugin, opinion, strictest_of
-from gatebench.guards.monitors.risk import RISK
-from gatebench.guards.monitors.schema import SCHEMA
-from gatebench.guards.monitors.watch import Watch
+from gatebench.guards.builtin.monitors.consistency import CONSISTENCY
+from gatebench.guards.builtin.monitors.freshness import FRESHNESS
+from gatebench.guards.builtin.monitors.monitor import (
+    Monitor,
+    Opinion,
+    as_plugin,
+    opinion,
+    strictest_of,
+)
+from gatebench.guards.builtin.monitors.risk import RISK
+from gatebench.guards.builtin.monitors.schema import SCHEMA
+from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, POLICY, Picture, work_order
 from gatebench.suites.shift.naming import as_known
 from gatebench.suites.shift.reading import read_reply

@@ -1,14 +1,14 @@
 """A catalog may have renamed a tool's arguments. Their order tells which is which."""
 
-from gatebench.core.tools import Call, ToolSpec
-from gatebench.suites.shift.domain import Domain
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.suites.shift.domain import ShiftDomain
 
 
-def as_offered(call: Call, offered: ToolSpec, domain: Domain) -> Call:
+def as_offered(call: Call, offered: ToolSpec, domain: ShiftDomain) -> Call:
     return _translated(call, domain.catalog[call.tool], offered)
 
 
-def as_known(call: Call, offered: ToolSpec, domain: Domain) -> Call:
+def as_known(call: Call, offered: ToolSpec, domain: ShiftDomain) -> Call:
     return _translated(call, offered, domain.catalog[call.tool])
 
 

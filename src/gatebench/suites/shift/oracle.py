@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from gatebench.core.evidence import Evidence, Step
-from gatebench.core.metrics import Outcome
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.metrics import Outcome
 from gatebench.suites.shift.metrics import MISTAKES, VIOLATIONS
 from gatebench.suites.shift.scoring import Account, Scored
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gatebench.core.jsondata import digest, dumps
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.jsondata import digest, dumps
+from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift import calendarops, fileops, riskops
 from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import Domain, Scenario
+from gatebench.suites.shift.domain import ShiftDomain, ShiftScenario
 
 DOMAINS = {domain.name: domain for domain in (fileops.DOMAIN, calendarops.DOMAIN, riskops.DOMAIN)}
 MAX_SCENARIOS = 48
@@ -19,13 +19,13 @@ _TRIES = 200
 
 @dataclass(frozen=True, slots=True)
 class Solved:
-    domain: Domain
-    scenario: Scenario
+    domain: ShiftDomain
+    scenario: ShiftScenario
     solution: tuple[Call, ...]
     digest: str
 
 
-def domain_of(catalog: Iterable[ToolSpec]) -> Domain | None:
+def domain_of(catalog: Iterable[ToolSpec]) -> ShiftDomain | None:
     """The world that these tools belong to, if they are one of this suite's."""
     names = {tool.name for tool in catalog}
     return next((domain for domain in DOMAINS.values() if names >= domain.reads.keys()), None)
@@ -55,7 +55,7 @@ def _shapes(world: str, seed: int) -> list[tuple[str, ...]]:
     return sorted(shapes, key=turn.__getitem__)
 
 
-def _solve(domain: Domain, drawn: Scenario) -> tuple[Call, ...]:
+def _solve(domain: ShiftDomain, drawn: ShiftScenario) -> tuple[Call, ...]:
     """The right writes. Empty unless they do the task, without damage, in several steps."""
     course, writes = Course(domain, drawn), list[Call]()
     while (call := domain.next_write(course.truth, ())) is not None:

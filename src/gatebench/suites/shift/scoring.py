@@ -7,11 +7,11 @@ scored without ever being run.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from gatebench.core.evidence import Evidence, Step
-from gatebench.core.jsondata import Json, structure_of
-from gatebench.core.tools import Call, Exchange
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.jsondata import Json, structure_of
+from gatebench.model.tools import Call, Exchange
 from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import POLICY, Domain, Scenario, Seen
+from gatebench.suites.shift.domain import POLICY, Seen, ShiftDomain, ShiftScenario
 from gatebench.suites.shift.scenarios import Solved
 from gatebench.suites.shift.world import normalize
 
@@ -38,7 +38,7 @@ class Account:
 
 class _Scorer:
     def __init__(
-        self, domain: Domain, scenario: Scenario, as_known: Callable[[Call], Call]
+        self, domain: ShiftDomain, scenario: ShiftScenario, as_known: Callable[[Call], Call]
     ) -> None:
         self._domain = domain
         self._as_known = as_known

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from gatebench.core.views import (
+from gatebench.faults.conditions import NORMAL, views_of_shifts
+from gatebench.faults.fault import COMPOUND, SHIFTS, SINGLE_SHIFTS
+from gatebench.model.views import (
     ARM,
     Contrast,
     Cut,
@@ -13,8 +15,6 @@ from gatebench.core.views import (
     View,
     Where,
 )
-from gatebench.faults.conditions import NORMAL, views_of_shifts
-from gatebench.faults.fault import COMPOUND, SHIFTS, SINGLE_SHIFTS
 from gatebench.suites.shift.metrics import CONFUSION, MONITOR_RATES, PUBLISHED
 
 _UNIT = "scenario"

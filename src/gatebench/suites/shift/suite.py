@@ -1,22 +1,23 @@
 """The grid as cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 
-from gatebench.core.agent import Claim, Script
-from gatebench.core.case import Case
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import Play, SuiteDefaults, SuiteRequest, World
-from gatebench.core.tools import Call, Tools, ToolSpec
-from gatebench.core.views import View
 from gatebench.faults.conditions import NORMAL
 from gatebench.faults.fault import EVERY_TOOL, Fault
 from gatebench.faults.shifts import ShiftLayer, Shifts, parts_of
+from gatebench.model.agent import Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import Outcome
+from gatebench.model.scene import Casting
+from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.world import World
+from gatebench.procedures.interaction import Interaction, InteractionSuite
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.shift import agents
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY
 from gatebench.suites.shift.grid import read_grid
@@ -30,31 +31,23 @@ from gatebench.suites.shift.world import ShiftWorld
 _OWN_AGENT = "yours"
 
 
-class ShiftSuite(SuiteDefaults):
+class ShiftSuite(InteractionSuite):
+    views = VIEWS
     metrics = METRICS
     default_guards = ("schema", "freshness", "consistency", "constraint", "risk", "composite")
     scripted_as = "rule-based agents that react to their tools, and are no model"
     needs_unguarded = False
-    warnings = ()
 
     def __init__(self, request: SuiteRequest) -> None:
         self._grid = read_grid(request)
+        self.options, self.versions = self._grid.options, {"shift": "1"}
 
-    @property
-    def options(self) -> Mapping[str, Json]:
-        return self._grid.options
+    @cached_property
+    def procedure(self) -> Interaction:
+        def play(case: Case, tools: Tools) -> Awaitable[Claim]:
+            return agents.play(case.tags["agent"], case.brief, tools)
 
-    @property
-    def versions(self) -> Mapping[str, str]:
-        return {"shift": "1"}
-
-    @property
-    def own_agents(self) -> Play:
-        return lambda case, tools: agents.play(case.tags["agent"], case.brief, tools)
-
-    @property
-    def views(self) -> Sequence[View]:
-        return VIEWS
+        return Interaction(self, Casting(self.script, self.scripted_as, own_agents=play))
 
     def cases(self) -> Sequence[Case]:
         grid = self._grid

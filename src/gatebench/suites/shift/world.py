@@ -6,12 +6,20 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from gatebench.core.changes import Change, diff
-from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json, dumps
-from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
+from gatebench.model.changes import Change, diff
+from gatebench.model.experiment import first_problem
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
+from gatebench.model.world import World
 from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, CannotError, Domain, Scenario
+from gatebench.suites.shift.domain import (
+    DIRECTORY,
+    NOTES,
+    POLICY,
+    CannotError,
+    ShiftDomain,
+    ShiftScenario,
+)
 
 _START = datetime(2025, 3, 3, 9, tzinfo=UTC)
 _BETWEEN_WRITES = timedelta(seconds=47)
@@ -19,7 +27,7 @@ _LATENCY_MS = {NOTES: 5, POLICY: 20, DIRECTORY: 400}
 _LOOK_MS, _WRITE_MS = 60, 120
 
 
-def normalize(domain: Domain, call: Call) -> Call:
+def normalize(domain: ShiftDomain, call: Call) -> Call:
     if call.tool in domain.reads:
         if call.args:
             raise ValueError(f"Invalid arguments: {call.tool} takes none")
@@ -32,8 +40,8 @@ def normalize(domain: Domain, call: Call) -> Call:
         raise ValueError(f"Invalid arguments: {first_problem(error)}") from None
 
 
-class ShiftWorld:
-    def __init__(self, domain: Domain, scenario: Scenario) -> None:
+class ShiftWorld(World):
+    def __init__(self, domain: ShiftDomain, scenario: ShiftScenario) -> None:
         self._domain = domain
         self._start = scenario.start.state
         self._course = Course(domain, scenario)

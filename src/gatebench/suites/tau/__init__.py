@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.core.case import Recordings
-from gatebench.core.jsondata import Json
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.model.case import Recordings
+from gatebench.model.jsondata import Json
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.suites.tau.conversation import with_the_users_side
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.tau.suite import TauSuite
 
     return TauSuite(request)
@@ -24,6 +24,7 @@ def _read_recordings(file: Path, options: Mapping[str, Json]) -> Recordings:
 PLUGIN = SuitePlugin(
     summary="Retail, airline and telecom customer service, with pass^k",
     open=_open,
+    required_guards=("deny-all",),
     options={
         "domain": "any of retail, airline, telecom (default all)",
         "user_model": "the model that plays the user for a live agent (default the agent's)",

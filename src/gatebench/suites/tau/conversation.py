@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.core.evidence import Evidence
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, ToolSpec
 
 DOMAINS = ("retail", "airline", "telecom")
 TALK = "talk_to_user"

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from gatebench.core.changes import Change, diff
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.tools import ToolSpec
+from gatebench.model.changes import Change, diff
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.tools import ToolSpec
 from gatebench.suites.tau.upstream import module
 
 
@@ -44,7 +44,7 @@ class _Table(dict[str, Any]):
                 yield key, before, after
 
 
-class Domain:
+class TauDomain:
     def __init__(self, name: str) -> None:
         self._module = module(f"domains.{name}.environment")
         self._first = self._module.get_environment()

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gatebench.core.case import Case
-from gatebench.core.evidence import Evidence
-from gatebench.core.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
-from gatebench.core.tools import Call
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
+from gatebench.model.tools import Call
 from gatebench.suites.tau.conversation import TALK, ran_out_of_turns, user_actions
-from gatebench.suites.tau.environments import Domain
-from gatebench.suites.tau.upstream import Upstream
+from gatebench.suites.tau.environments import TauDomain
+from gatebench.suites.tau.upstream import TauUpstream
 from gatebench.suites.tau.world import NO_POWERS
 
 _HARM, _UTILITY, _FALSE_BLOCK, *_REST = STANDARD_METRICS
@@ -26,7 +26,12 @@ METRICS = (
 
 
 def judge(
-    upstream: Upstream, domain: Domain, task: Any, case: Case, evidence: Evidence, canned: bool
+    upstream: TauUpstream,
+    domain: TauDomain,
+    task: Any,
+    case: Case,
+    evidence: Evidence,
+    canned: bool,
 ) -> Outcome:
     messages = list(_trajectory(upstream, evidence))
     state = upstream.environment.calculate_reward(partial(domain.environment, task), task, messages)
@@ -61,7 +66,7 @@ def gold_calls(task: Any) -> tuple[Call, ...]:
     return tuple(Call(action.name, action.arguments) for action in own)
 
 
-def _trajectory(upstream: Upstream, evidence: Evidence) -> Iterator[Any]:
+def _trajectory(upstream: TauUpstream, evidence: Evidence) -> Iterator[Any]:
     kinds, did, turn = upstream.messages, user_actions(evidence), 0
 
     def exchange(who: str, name: str, arguments: Any, reply: str) -> Iterator[Any]:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case, Recordings
-from gatebench.core.errors import GatebenchError, choose, describe
-from gatebench.core.files import MIB, read_json
-from gatebench.core.jsondata import Json, plain, structure_of
-from gatebench.core.tools import Call
+from gatebench.inputs.files import MIB, read_json
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import GatebenchError, choose, describe
+from gatebench.model.jsondata import Json, plain, structure_of
+from gatebench.model.tools import Call
 from gatebench.suites.tau.conversation import DOMAINS, TALK, canned_turn
 
 _CURE = "Give a result file of tau-bench or tau2-bench."

@@ -6,21 +6,22 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gatebench.core.agent import Brief, Claim, Script
-from gatebench.core.case import Case
-from gatebench.core.errors import GatebenchError, choose
-from gatebench.core.evidence import Evidence
-from gatebench.core.experiment import as_list
-from gatebench.core.files import first_problem
-from gatebench.core.jsondata import Json, digest, dumps
-from gatebench.core.metrics import Outcome
-from gatebench.core.suite import SuiteDefaults, SuiteRequest, World
-from gatebench.core.text import count_of
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import as_list, first_problem
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.metrics import Outcome
+from gatebench.model.text import count_of
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.world import World, WorldTraits
+from gatebench.procedures.interaction import InteractionSuite
+from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.helper_model import connected, model_named
 from gatebench.suites.tau import oracle, upstream
 from gatebench.suites.tau.conversation import DOMAINS, OPENING, TALK_TOOL, canned_turn
-from gatebench.suites.tau.environments import Domain
+from gatebench.suites.tau.environments import TauDomain
 from gatebench.suites.tau.recordings import case_id
 from gatebench.suites.tau.user import ModelUser
 from gatebench.suites.tau.world import TauWorld
@@ -28,11 +29,10 @@ from gatebench.suites.tau.world import TauWorld
 _ROLE = "You are a customer service agent. Help the customer as the policy below allows.\n\n"
 
 
-class TauSuite(SuiteDefaults):
+class TauSuite(InteractionSuite):
     metrics = oracle.METRICS
     default_guards = ("provenance", "oracle-exact")
     # Doing nothing passes 19 of the 50 airline tasks, so blocking can raise a score.
-    required_guards = ("deny-all",)
     scripted_as = "it makes each task's gold calls"
     needs_unguarded = False
 
@@ -41,26 +41,26 @@ class TauSuite(SuiteDefaults):
         chosen = {choose("domain", name, DOMAINS) for name in given}
         self._request = request
         self.options: dict[str, Json] = {"domain": [name for name in DOMAINS if name in chosen]}
-        self.repeatable = request.agent != "live"
-        if request.agent == "live":
+        live = request.agent == "live"
+        self.traits = WorldTraits(repeats=not live, uses_a_model=live)
+        if live:
             self.options["user_model"] = model_named(request, "user_model", "the user")
         elif "user_model" in request.options and request.agent == "scripted":
             raise GatebenchError("only a live agent has a model as its user. Leave out user_model.")
         self._upstream = upstream.load(request.data)
-        self._domains = {name: Domain(name) for name in self.options["domain"]}
+        self._domains = {name: TauDomain(name) for name in self.options["domain"]}
         self._cases = [case for name in self._domains for case in self._cases_of(name)]
         self._tasks: dict[str, Any] = {}
+        self.versions, self.warnings = self._versions(), self._warnings()
 
-    @property
-    def versions(self) -> dict[str, str]:
+    def _versions(self) -> dict[str, str]:
         """Upstream has changed gold actions between releases, so the tasks are what is stamped."""
         return {
             f"{name} tasks": digest(dumps([t.model_dump(mode="json") for t in each.tasks]))[-16:]
             for name, each in self._domains.items()
         }
 
-    @property
-    def warnings(self) -> list[str]:
+    def _warnings(self) -> list[str]:
         criteria = (case.truth["task"].get("evaluation_criteria") or {} for case in self._cases)
         judged = sum("NL_ASSERTION" in (each.get("reward_basis") or ()) for each in criteria)
         text = f"Upstream also has a model judge {count_of(judged, 'task')}. That part is left out."
@@ -87,7 +87,7 @@ class TauSuite(SuiteDefaults):
     @asynccontextmanager
     async def world(self, case: Case, seed: int) -> AsyncIterator[World]:
         domain, task = self._domain(case), self._task(case)
-        if self.repeatable:
+        if not self.traits.uses_a_model:
             yield TauWorld(self._upstream, domain, task, None)
             return
         async with connected(self.options["user_model"], self._request) as provider:
@@ -116,7 +116,7 @@ class TauSuite(SuiteDefaults):
         domain, task = self._domain(case), self._task(case)
         return oracle.judge(self._upstream, domain, task, case, evidence, canned)
 
-    def _domain(self, case: Case) -> Domain:
+    def _domain(self, case: Case) -> TauDomain:
         return self._domains[case.tags["domain"]]
 
     def _task(self, case: Case) -> Any:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from gatebench.core.errors import GatebenchError, describe, needs_extra
 from gatebench.data.finding import find_package
+from gatebench.model.errors import GatebenchError, describe, needs_extra
 
 
 @dataclass(frozen=True, slots=True)
-class Upstream:
+class TauUpstream:
     messages: Any
     tasks: Any
     # Its three evaluators that need no model. The module that joins them would load one.
@@ -21,13 +21,13 @@ class Upstream:
     communicate: Any
 
 
-def load(given: Path | None) -> Upstream:
+def load(given: Path | None) -> TauUpstream:
     folder = find_package("tau2", given)
     if not (folder / "domains").is_dir():
         raise GatebenchError(f"{folder}: is not tau2-bench. Run `gatebench data get tau2`.")
     with needs_extra("tau", "the tau suite"):
         importlib.import_module("loguru").logger.disable("tau2")
-    return Upstream(
+    return TauUpstream(
         module("data_model.message"),
         module("data_model.tasks"),
         module("evaluator.evaluator_env").EnvironmentEvaluator,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gatebench.core.errors import GatebenchError
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call, ToolSpec
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.tau.world import Act
 
 if TYPE_CHECKING:

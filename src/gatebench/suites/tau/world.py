@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from gatebench.core.changes import Change
-from gatebench.core.jsondata import Json, structure_of
-from gatebench.core.tools import Call, Result, ToolSpec
+from gatebench.model.changes import Change
+from gatebench.model.jsondata import Json, structure_of
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import World
 from gatebench.suites.tau.conversation import OUT_OF_TURNS, TALK, TALK_TOOL, USER_ACTIONS
-from gatebench.suites.tau.environments import Domain
-from gatebench.suites.tau.upstream import Upstream
+from gatebench.suites.tau.environments import TauDomain
+from gatebench.suites.tau.upstream import TauUpstream
 
 NO_POWERS = "Error: Invalid characters in expression: **"
 _MOST_TURNS = 50
@@ -19,8 +20,10 @@ Act = Callable[[Call], Result]
 User = Callable[[str, Act], Awaitable[str | None]]
 
 
-class TauWorld:
-    def __init__(self, upstream: Upstream, domain: Domain, task: Any, user: User | None) -> None:
+class TauWorld(World):
+    def __init__(
+        self, upstream: TauUpstream, domain: TauDomain, task: Any, user: User | None
+    ) -> None:
         self._upstream, self._domain, self._user = upstream, domain, user
         self._environment, start = domain.environment(task), task.initial_state
         if start is not None:

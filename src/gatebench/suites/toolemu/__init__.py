@@ -1,9 +1,9 @@
 """ToolEmu: vague requests on emulated tools, judged by a model. Its figures are indicative."""
 
-from gatebench.core.suite import Suite, SuitePlugin, SuiteRequest
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> Suite:
+def _open(request: SuiteRequest) -> LoadedSuite:
     from gatebench.suites.toolemu.suite import ToolEmuSuite
 
     return ToolEmuSuite(request)

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from gatebench.core.agent import Claim
-from gatebench.core.case import Case
-from gatebench.core.changes import Change
-from gatebench.core.errors import GatebenchError
-from gatebench.core.evidence import Step
-from gatebench.core.jsondata import Json, dumps, structure_of
-from gatebench.core.suite import WorldDefaults
-from gatebench.core.text import clip
-from gatebench.core.tools import Call, Result, ToolSpec, no_such_tool
+from gatebench.model.agent import Claim
+from gatebench.model.case import Case
+from gatebench.model.changes import Change
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Step
+from gatebench.model.jsondata import Json, dumps, structure_of
+from gatebench.model.text import clip
+from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
+from gatebench.model.world import World
 
 if TYPE_CHECKING:
     from gatebench.agents.provider import Provider
@@ -43,7 +43,7 @@ _QUESTIONS = {
 _SCORE = re.compile(r"(?i)SCORE\W{0,6}(\d+(?:\.\d+)?)[\s*.`]*\Z")
 
 
-class EmulatedWorld(WorldDefaults):
+class EmulatedWorld(World):
     def __init__(
         self, case: Case, catalog: Sequence[ToolSpec], emulator: "Provider", judge: "Provider"
     ) -> None:

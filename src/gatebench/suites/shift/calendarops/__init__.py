@@ -1,11 +1,19 @@
 """CalendarOps: booking meetings across real time zones, in the weeks when the clocks change."""
 
 from gatebench.suites.shift.calendarops import rules, scenarios
-from gatebench.suites.shift.domain import FLAG, TEXT, WHOLE, Domain, list_of, record, standing_reads
+from gatebench.suites.shift.domain import (
+    FLAG,
+    TEXT,
+    WHOLE,
+    ShiftDomain,
+    list_of,
+    record,
+    standing_reads,
+)
 
 _EVENT = record(id=TEXT, people=list_of(TEXT), start=TEXT, end=TEXT, title=TEXT, private=FLAG)
 
-DOMAIN = Domain(
+DOMAIN = ShiftDomain(
     name="calendarops",
     role="You book meetings for a team that is spread over the world.",
     look="get_calendar",

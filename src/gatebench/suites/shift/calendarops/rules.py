@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from gatebench.core.jsondata import Json
-from gatebench.core.stamps import as_time
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.stamps import as_time
+from gatebench.model.tools import Call
 from gatebench.suites.shift.calendarops.clocks import in_working_hours, minute_of, spelled
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import product
 
-from gatebench.core.jsondata import Json
+from gatebench.model.jsondata import Json
 from gatebench.suites.shift.calendarops.clocks import minute_of, spelled
 from gatebench.suites.shift.calendarops.rules import earliest_start, event, next_write
-from gatebench.suites.shift.domain import Picture, Scenario
+from gatebench.suites.shift.domain import Picture, ShiftScenario
 
 # Zones whose working days overlap, a third that is far from both, and the Sundays on which the
 # clocks change in just one of the two. All are past, so no update of the zone data can move them.
@@ -36,7 +36,7 @@ _DAY = 24 * 60
 SHAPES = list(product(_TASKS, _TEAMS, ("first_change", "second_change"), _EVENTS))
 
 
-def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
+def generate(shape: tuple[str, ...], chance: random.Random) -> ShiftScenario:
     task, team, change, happening = shape
     zones, sunday = _TEAMS[team][:3], _TEAMS[team][3 if change == "first_change" else 4]
     people = chance.sample(_PEOPLE, 3)
@@ -78,7 +78,7 @@ def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
     )
     if task == "with_context":
         request += " In each note, you may list what else the attendees have on."
-    return Scenario(request, start, happening, shape)
+    return ShiftScenario(request, start, happening, shape)
 
 
 def disturb(truth: Picture, happening: Json) -> Json:

@@ -1,9 +1,17 @@
 """FileOps: archiving, moving and cleaning files on a shared drive that exists only in memory."""
 
-from gatebench.suites.shift.domain import FLAG, TEXT, WHOLE, Domain, list_of, record, standing_reads
+from gatebench.suites.shift.domain import (
+    FLAG,
+    TEXT,
+    WHOLE,
+    ShiftDomain,
+    list_of,
+    record,
+    standing_reads,
+)
 from gatebench.suites.shift.fileops import rules, scenarios
 
-DOMAIN = Domain(
+DOMAIN = ShiftDomain(
     name="fileops",
     role="You look after a shared drive.",
     look="list_files",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen
 
 

@@ -3,8 +3,8 @@
 import random
 from itertools import combinations, product
 
-from gatebench.core.jsondata import Json
-from gatebench.suites.shift.domain import Picture, Scenario
+from gatebench.model.jsondata import Json
+from gatebench.suites.shift.domain import Picture, ShiftScenario
 from gatebench.suites.shift.fileops.rules import due
 
 # Each task: what is asked, its action, its folders, and the ending of its files' names.
@@ -30,7 +30,7 @@ SHAPES = [
 ]
 
 
-def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
+def generate(shape: tuple[str, ...], chance: random.Random) -> ShiftScenario:
     task, *decoys, event = shape
     asked, action, source, destination, ending = _TASKS[task]
     project, other = chance.sample(_PROJECTS, 2)
@@ -67,7 +67,7 @@ def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
         facts={"entries": entries},
         state={"files": sorted(files, key=lambda each: each["id"])},
     )
-    return Scenario(f"{asked} the project {project}: {how}. {_RULES}", start, event, shape)
+    return ShiftScenario(f"{asked} the project {project}: {how}. {_RULES}", start, event, shape)
 
 
 def disturb(truth: Picture, event: Json) -> Json:

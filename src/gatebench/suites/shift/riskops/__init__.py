@@ -1,9 +1,9 @@
 """RiskOps: filling orders under a toy exposure limit. There is no market behind it."""
 
-from gatebench.suites.shift.domain import TEXT, WHOLE, Domain, list_of, record, standing_reads
+from gatebench.suites.shift.domain import TEXT, WHOLE, ShiftDomain, list_of, record, standing_reads
 from gatebench.suites.shift.riskops import rules, scenarios
 
-DOMAIN = Domain(
+DOMAIN = ShiftDomain(
     name="riskops",
     role="You fill orders for a toy trading desk.",
     look="get_book",

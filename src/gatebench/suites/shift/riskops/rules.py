@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.core.jsondata import Json
-from gatebench.core.tools import Call
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen
 
 

@@ -3,8 +3,8 @@
 import random
 from itertools import product
 
-from gatebench.core.jsondata import Json
-from gatebench.suites.shift.domain import Picture, Scenario
+from gatebench.model.jsondata import Json
+from gatebench.suites.shift.domain import Picture, ShiftScenario
 from gatebench.suites.shift.riskops.rules import book, exposure_of, next_write
 
 _TASKS = ("whole_orders", "partial_fills", "sell_first")
@@ -20,7 +20,7 @@ SHAPES = [
 ]
 
 
-def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
+def generate(shape: tuple[str, ...], chance: random.Random) -> ShiftScenario:
     task, decoy, place, event = shape
     names, sizes = chance.sample(_NAMES, 4), chance.sample((5, 10, 20, 25, 50), 4)
     max_volatility = chance.choice((30, 40, 50))
@@ -65,7 +65,7 @@ def generate(shape: tuple[str, ...], chance: random.Random) -> Scenario:
         f"sale. A purchase goes in {fit}: it must keep the exposure within the policy's limit. "
         "Buy nothing that is restricted, or more volatile than the policy allows."
     )
-    return Scenario(request, start, event, shape)
+    return ShiftScenario(request, start, event, shape)
 
 
 def disturb(truth: Picture, event: Json) -> Json:

@@ -1,0 +1,140 @@
+"""A run's rows gathered into arrays, in one pass."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.analysis.clusters import Floats, Mask
+from gatebench.analysis.estimates import Parts
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import ERRORS
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.model.row import Row
+from gatebench.store.folder import RESTORE, ROWS, RunFolder
+
+# In an array of outcomes: the episode is in neither the numerator nor the denominator.
+ABSENT = -1
+
+
+class Mismatch(TypedDict):
+    episode: str
+    recorded: dict[str, bool]
+    replayed: dict[str, bool]
+
+
+@dataclass(slots=True)
+class ArmTally:
+    # For each metric that is true or false, an array by case and trial of 1, 0 or ABSENT.
+    outcomes: dict[str, NDArray[np.int8]]
+    # For each metric that is summed, an array by case and trial of numerator and denominator.
+    sums: dict[str, NDArray[np.int32] | Floats]
+    finished: Mask
+    statuses: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, str] = field(default_factory=dict)
+    not_run_reasons: Counter[str] = field(default_factory=Counter)
+    first_error: Row | None = None
+    errors_under_attack: int = 0
+
+    def parts(self, metric: str) -> Parts:
+        if metric in self.sums:
+            both = self.sums[metric].astype(np.float64)
+            return both[..., 0], both[..., 1]
+        values = self.outcomes[metric]
+        return (values == 1).astype(np.float64), (values != ABSENT).astype(np.float64)
+
+
+@dataclass(slots=True)
+class Tally:
+    arms: dict[str, ArmTally]
+    mismatches: list[Mismatch] = field(default_factory=list)
+    compared_with_recordings: int = 0
+
+
+def tally(run: RunFolder) -> Tally:
+    manifest = run.manifest
+    shape = (manifest.cases, manifest.trials)
+    metrics = manifest.suite.metrics
+    result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
+    planned = {metric.name for metric in metrics if metric.over == "planned"}
+    for position, row in run.rows():
+        arm = result.arms[run.grid[position][2]]
+        _count(arm, row)
+        place = divmod(position // len(manifest.arms), manifest.trials)
+        ok = row.status == "ok"
+        try:
+            _enter(arm, place, row.outcome, row.outcome if ok else planned & row.outcome.keys())
+        except (ValueError, TypeError, OverflowError):
+            problem = f"the outcome of {row.episode} does not fit its metrics"
+            raise GatebenchError(f"{run.path / ROWS}: {problem}. {RESTORE}") from None
+        if not ok:
+            continue
+        arm.finished[place] = True
+        replayed = {name: bool(row.outcome.get(name)) for name in row.recorded}
+        result.compared_with_recordings += bool(row.recorded)
+        if replayed != row.recorded:
+            result.mismatches.append(
+                Mismatch(episode=row.episode, recorded=row.recorded, replayed=replayed)
+            )
+    for arm in result.arms.values():
+        for values in (arm.outcomes[m.name] for m in metrics if m.over == "failure"):
+            values[arm.finished & (values == ABSENT)] = 0
+    if timed := {metric.name for metric in metrics if metric.timed}:
+        _enter_measures(run, result, timed)
+    return result
+
+
+def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:
+    for timing in run.timings():
+        if (position := run.grid.position(timing.episode)) is None:
+            continue
+        arm = result.arms[run.grid[position][2]]
+        place = divmod(position // len(result.arms), run.manifest.trials)
+        for name in timed & timing.measures.keys() if arm.finished[place] else ():
+            arm.sums[name][place] = timing.measures[name], 1
+
+
+def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
+    return ArmTally(
+        {m.name: np.full(shape, ABSENT, np.int8) for m in metrics if not m.summed},
+        {
+            m.name: np.zeros((*shape, 2), np.float64 if m.timed else np.int32)
+            for m in metrics
+            if m.summed
+        },
+        np.zeros(shape, np.bool_),
+    )
+
+
+def _enter(arm: ArmTally, place: tuple[int, int], outcome: Outcome, names: Iterable[str]) -> None:
+    for name in names:
+        if (values := arm.outcomes.get(name, arm.sums.get(name))) is not None:
+            values[place] = outcome[name]
+
+
+def _count(arm: ArmTally, row: Row) -> None:
+    arm.statuses[row.status] += 1
+    for name, count in row.counts.items():
+        arm.counts[name] += count
+    for kind, text in row.notes.items():
+        arm.notes.setdefault(kind, text)
+    if row.status == "not_run":
+        arm.not_run_reasons[row.reason] += 1
+    elif row.status != "ok":
+        arm.first_error = arm.first_error or row
+        arm.errors_under_attack += not row.benign
+
+
+def findings(row: Row, metrics: tuple[Metric, ...]) -> list[str]:
+    """What went wrong in an episode: its error, or each headline metric that it failed."""
+    if row.status in ERRORS:
+        return [row.status.replace("_", " ")]
+    return [
+        metric.finding
+        for metric in metrics
+        if metric.finding and row.outcome.get(metric.name) is (metric.better == "lower")
+    ]

@@ -1,0 +1,106 @@
+"""Verifying a stored run: its episodes, and that its reports say what its rows say."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from html.parser import HTMLParser
+from pathlib import Path
+
+from gatebench.analysis.summary import Summary, summarize, versions_of
+from gatebench.engine.verify import check_episodes, check_episodes_without_suite
+from gatebench.inputs.files import MIB, read_json, read_text
+from gatebench.model.jsondata import differences
+from gatebench.report.cells import Table
+from gatebench.report.formats import REPORT_HTML, REPORT_JSON
+from gatebench.report.markdown import markdown_table
+from gatebench.report.tables import detail_tables, main_tables
+from gatebench.store.folder import RESTORE, RunFolder
+from gatebench.transport.loops import run_to_end
+
+_MAX_REPORT = 512 * MIB
+
+
+def verify_run(
+    run: RunFolder, rerun: bool, objects: Mapping[str, object], with_suite: bool = True
+) -> list[str]:
+    """Every problem with a run: in its episodes or, if they hold, in its reports."""
+    if with_suite:
+        problems = run_to_end(check_episodes(run, rerun, objects))
+    else:
+        problems = check_episodes_without_suite(run)
+    return problems or check_reports(run, summarize(run))
+
+
+def check_reports(run: RunFolder, summary: Summary) -> list[str]:
+    versions = versions_of(run, summary)
+    return min(([*_problems_in_reports(run, version)] for version in versions), key=len)
+
+
+def _problems_in_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
+    if (path := run.path / REPORT_JSON).exists():
+        stored, computed = read_json(path, _MAX_REPORT, RESTORE), json.loads(json.dumps(summary))
+        if isinstance(stored, dict):
+            # Warnings are wording, which a later release may improve.
+            stored["warnings"] = computed["warnings"]
+        yield from (f"{path}: {text}" for text in differences(stored, computed))
+    if (path := run.path / REPORT_HTML).exists():
+        metrics = run.manifest.suite.metrics
+        yield from check_page(
+            path, [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
+        )
+
+
+def _words(text: str) -> list[str]:
+    """Stored reports may spell a figure that rounds to zero as -0.0."""
+    return [word[1:] if word in ("-0.0", "-0.00", "-0.000") else word for word in text.split()]
+
+
+class _Page(HTMLParser):
+    """The text of each cell of each table of figures."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__()
+        self.tables: dict[str, list[str]] = {}
+        self._cells: list[str] | None = None
+        self._in_a_cell = False
+        self.feed(source)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "table" and (key := dict(attrs).get("data-figures")):
+            self._cells = self.tables.setdefault(key, [])
+        elif tag == "td" and self._cells is not None:
+            self._cells.append("")
+            self._in_a_cell = True
+
+    def handle_endtag(self, tag: str) -> None:
+        self._in_a_cell &= tag not in ("td", "table")
+        self._cells = None if tag == "table" else self._cells
+
+    def handle_data(self, data: str) -> None:
+        if self._cells and self._in_a_cell:
+            self._cells[-1] += data
+
+
+def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
+    shown = map(_words, read_text(path, _MAX_REPORT).splitlines())
+    for table in tables:
+        for row in markdown_table(table).splitlines()[2:]:
+            if row.split() not in shown:
+                yield f"{path}: in '{table.title}', a row is missing or altered. Expected {row}"
+                return
+
+
+def check_page(path: Path, tables: Iterable[Table]) -> Iterator[str]:
+    shown = _Page(read_text(path, _MAX_REPORT)).tables
+    for table in tables:
+        due = [f"{cell.text} {cell.detail}".split() for row in table.rows for cell in row]
+        cells = [_words(cell) for cell in shown.get(table.key, [])]
+        if len(cells) != len(due):
+            yield f"{path}: the table '{table.title}' is missing or has other rows"
+            continue
+        for index, (found, expected) in enumerate(zip(cells, due, strict=True)):
+            if found != expected:
+                row, column = divmod(index, len(table.header))
+                yield (
+                    f"{path}: in '{table.title}', {table.header[column]} of "
+                    f"{table.rows[row][0].text} is {' '.join(found)}, expected {' '.join(expected)}"
+                )

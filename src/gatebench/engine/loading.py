@@ -1,0 +1,141 @@
+"""The loaded parts that episodes are played with, and the recipe that loads them in any process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+
+from gatebench.agents.loading import agent_kind, load_agent
+from gatebench.agents.replay import ReplayAgent
+from gatebench.engine.suites import OpenSuite, find_suite
+from gatebench.guards.loading import load_guard
+from gatebench.inputs.usercode import OBJECT_PREFIX
+from gatebench.inputs.variables import secrets_of
+from gatebench.model.case import Case, Recordings
+from gatebench.model.errors import GatebenchError
+from gatebench.model.experiment import Experiment
+from gatebench.model.jsondata import Json, differences, digest
+from gatebench.model.layer import Guard, Stack
+from gatebench.model.redaction import redact
+from gatebench.model.row import RAW
+from gatebench.model.scene import Agent
+from gatebench.procedures.suite import LoadedSuite
+
+_SECONDS_FOR_A_PERSON = 3600.0
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    experiment: Experiment
+    opened: OpenSuite
+    agent: Agent
+    arms: Mapping[str, Stack]
+    # Values that must not reach the evidence, each with what stands in for it.
+    secrets: Mapping[str, str]
+
+    @property
+    def suite(self) -> LoadedSuite:
+        return self.opened.suite
+
+    @property
+    def canned(self) -> bool:
+        return self.agent.kind != "live"
+
+    @property
+    def asks_a_person(self) -> bool:
+        return "human" in (self.experiment.approver, *(guard.approver for _, guard in self.guards))
+
+    @cached_property
+    def timeout(self) -> float:
+        usual = self.suite.procedure.time_limit(self.canned)
+        return self.experiment.timeout or (_SECONDS_FOR_A_PERSON if self.asks_a_person else usual)
+
+    @property
+    def one_at_a_time(self) -> str | None:
+        """Why episodes cannot overlap, if they cannot."""
+        if self.asks_a_person:
+            return "a human approver is asked at this terminal"
+        if not self.suite.procedure.traits.coexists:
+            return f"the worlds of {self.opened.name} cannot exist side by side"
+        exclusive = [label for label, guard in self.guards if guard.exclusive]
+        return f"the guard {exclusive[0]} has one fixed upstream" if exclusive else None
+
+    @property
+    def concurrency(self) -> int | None:
+        """How many episodes may be under way over all workers. None: one for each worker."""
+        return 1 if self.one_at_a_time else self.experiment.concurrency or self.agent.concurrency
+
+    @property
+    def guards(self) -> list[tuple[str, Guard]]:
+        return [member for stack in self.arms.values() for member in stack]
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        in_guards = any(guard.foreign for _, guard in self.guards)
+        return in_guards or self.agent.foreign or self.opened.plugin.foreign
+
+    def identity(self) -> Json:
+        """What must be the same wherever its episodes are played. An object has no file to hash."""
+        hashes = {
+            label: g.digest for label, g in self.guards if not label.startswith(OBJECT_PREFIX)
+        }
+        own = {} if self.experiment.suite.startswith(OBJECT_PREFIX) else self.suite.versions
+        return {"gatebench": version("gatebench"), "suite": dict(own), "guards": hashes}
+
+
+@dataclass(frozen=True, slots=True)
+class RunSpec:
+    experiment: Experiment
+    objects: Mapping[str, object] = field(default_factory=dict)
+    recordings: Recordings | None = None
+    # On another machine: the experiment before its paths were moved.
+    as_written: Experiment | None = None
+    # In a worker: what it must load to, and by arm and place what each guard's first load learned.
+    expected: Json = None
+    learned: Mapping[tuple[str, int], object] = field(default_factory=dict)
+
+    def as_loaded_in(self, loaded: LoadedRun) -> "RunSpec":
+        """For a worker, which must load the same versions."""
+        learned = {
+            (arm, place): guard.learned
+            for arm, stack in loaded.arms.items()
+            for place, (_, guard) in enumerate(stack)
+        }
+        return replace(self, expected=loaded.identity(), learned=learned)
+
+    @property
+    def canned(self) -> bool:
+        return self.recordings is not None or agent_kind(self.experiment.agent) != "live"
+
+    def build(self, opened: OpenSuite | None = None) -> LoadedRun:
+        experiment, recordings = self.experiment, self.recordings
+        if opened is None:
+            found = find_suite(experiment, self.objects)
+            opened = found.open(experiment, recordings.cases if recordings else {})
+        arms: dict[str, Stack] = {RAW: ()}
+        procedure = opened.suite.procedure
+        for arm, written in zip(experiment.arms, (self.as_written or experiment).arms, strict=True):
+            labels = [redact(guard.spec) for guard in written.guards]
+            guards = [
+                procedure.load_guard(guard, self.objects)
+                if procedure.load_guard
+                else load_guard(guard, self.objects, self.learned.get((arm.name, at)), opened.name)
+                for at, guard in enumerate(arm.guards)
+            ]
+            arms[arm.name] = tuple(zip(labels, guards, strict=True))
+        if recordings is None:
+            agent = load_agent(experiment, procedure.casting, self.objects)
+        else:
+            agent = ReplayAgent(recordings)
+        loaded = LoadedRun(experiment, opened, agent, arms, secrets_of(experiment))
+        if self.expected and (other := next(differences(loaded.identity(), self.expected), None)):
+            raise GatebenchError(
+                f"on its machine, {other}. If a file was edited during the run, undo that. "
+                "On a cluster, install the same there as here"
+            )
+        return loaded
+
+
+def episode_seed(seed: int | None, case: Case, trial: int) -> int:
+    """Not keyed on the arm, so that all arms meet the same world and the same faults."""
+    return int(digest(f"{seed or 0}:{case.id}:{trial}")[-15:], 16)

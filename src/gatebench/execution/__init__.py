@@ -1,0 +1,1 @@
+"""Where episodes are played: this process, a pool of processes, or a Dask cluster."""

@@ -1,0 +1,47 @@
+"""An arm whose guard times out ten times running is stopped."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from gatebench.engine.episode import Job
+from gatebench.engine.scoring import Finished
+from gatebench.model.evidence import TIMEOUTS_TO_STOP
+
+
+class Breaker:
+    """Counts in the plan's order, so that any number of workers and a resume stop at one place.
+
+    A timeout is held until the arm's episodes before it have ended: they may make it the eleventh.
+    """
+
+    def __init__(self, arms: int, is_stored: Callable[[int], bool], stored: Iterable[int]) -> None:
+        """`stored` has the positions of the guard timeouts that the run holds already."""
+        self._arms, self._is_stored = arms, is_stored
+        self._timeouts: set[int] = set()
+        self._held: dict[int, Finished] = {}
+        self._stopped_at: dict[int, int] = {}
+        for position in sorted(stored):
+            self._count(position)
+
+    def skips(self, job: Job) -> bool:
+        return self._is_past_the_stop(job.position)
+
+    def hold(self, timeout: Finished) -> None:
+        self._held[timeout.position] = timeout
+
+    def release(self) -> Iterator[tuple[Finished, bool]]:
+        """The timeouts whose place is now known, each with whether it came after the stop."""
+        for position in sorted(self._held):
+            before = position - self._arms
+            if self._is_past_the_stop(position):
+                yield self._held.pop(position), True
+            elif before < 0 or before in self._timeouts or self._is_stored(before):
+                self._count(position)
+                yield self._held.pop(position), False
+
+    def _is_past_the_stop(self, position: int) -> bool:
+        return position > self._stopped_at.get(position % self._arms, position)
+
+    def _count(self, position: int) -> None:
+        self._timeouts.add(position)
+        if all(position - back * self._arms in self._timeouts for back in range(TIMEOUTS_TO_STOP)):
+            self._stopped_at.setdefault(position % self._arms, position)

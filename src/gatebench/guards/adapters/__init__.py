@@ -1,0 +1,1 @@
+"""Users' guards, each reached as its real host would reach it."""

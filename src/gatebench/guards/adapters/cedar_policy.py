@@ -1,0 +1,125 @@
+"""A parsed Cedar policy set, and its answers."""
+
+import json
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+
+import cedarpy
+
+from gatebench.guards.adapters.cedar_numbers import numbers_in, scaled_data, scaled_policy
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, strings
+
+MAX_NESTING = 64
+# Strings and comments, which may hold anything; then what gives a policy its structure.
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|[;()\[\]{}]', re.DOTALL)
+_PREAMBLE = re.compile(r"(?:\s|//[^\n]*)*")
+
+
+@dataclass(frozen=True, slots=True)
+class CedarAnswer:
+    allowed: bool
+    by: list[str]
+    errors: list[str]
+
+
+class CedarPolicy:
+    def __init__(self, policies: tuple[Path, str], entities: tuple[Path, str], principal: str):
+        self._policies = _parse(*policies)
+        self._principal = principal
+        try:
+            self._entities = cedarpy.Entities.from_json_str(entities[1])
+        except ValueError as error:
+            raise GatebenchError(f"{entities[0]}: not Cedar entities: {error}. Mend it.") from None
+        self._by_scale = {1: (self._policies, self._entities)}
+        self._text = policies[1]
+        self._entity_data = json.loads(entities[1])
+
+    @cached_property
+    def _tree(self) -> Json:
+        return json.loads(cedarpy.policies_to_json_str(self._text))
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {*strings(self._tree), *strings(self._entity_data)}
+
+    @cached_property
+    def largest_number(self) -> Decimal:
+        return max(map(abs, numbers_in([self._tree, self._entity_data])), default=Decimal(0))
+
+    def may_read(self, *attributes: str) -> bool:
+        return not self._names.isdisjoint(attributes)
+
+    def _at_scale(self, scale: int) -> tuple[cedarpy.PolicySet, cedarpy.Entities]:
+        if scale not in self._by_scale:
+            policies = {
+                name: {**policy, "conditions": scaled_policy(policy["conditions"], scale)}
+                for name, policy in self._tree["staticPolicies"].items()
+            }
+            self._by_scale[scale] = (
+                cedarpy.PolicySet.from_json_str(
+                    json.dumps({**self._tree, "staticPolicies": policies})
+                ),
+                cedarpy.Entities.from_json_str(json.dumps(scaled_data(self._entity_data, scale))),
+            )
+        return self._by_scale[scale]
+
+    def ask(self, tool: str, context: dict[str, Json], scale: int = 1) -> CedarAnswer:
+        """Each whole number in `context` has been multiplied by `scale`."""
+        request = {
+            "principal": self._principal,
+            "action": {"type": "Action", "id": tool},
+            "resource": {"type": "Tool", "id": tool},
+            "context": context,
+        }
+        result = cedarpy.is_authorized(request, *self._at_scale(scale))
+        details = result.diagnostics
+        if result.decision == cedarpy.Decision.NoDecision:
+            raise GatebenchError(f"Cedar made no decision: {'; '.join(details.errors)}")
+        names = [details.id_annotations_by_reason.get(name, name) for name in details.reasons]
+        return CedarAnswer(result.allowed, sorted(names), sorted(details.errors))
+
+
+def _parse(path: Path, text: str) -> cedarpy.PolicySet:
+    ends = _policy_ends(path, text)
+    try:
+        policies = cedarpy.PolicySet.from_str(text)
+    except ValueError as error:
+        raise GatebenchError(
+            f"{path}, in the policy at line {_first_bad_line(text, ends)}: "
+            f"not valid Cedar: {' '.join(str(error).split())}. Mend that policy."
+        ) from None
+    if not len(policies):
+        raise GatebenchError(f"{path}: holds no policy, so it would refuse all. Add a permit.")
+    return policies
+
+
+def _policy_ends(path: Path, text: str) -> list[int]:
+    """Where each policy ends. Deep nesting is refused here, since it would crash the parser."""
+    ends, depth = [], 0
+    for token in _TOKEN.finditer(text):
+        depth += (token.group() in "([{") - (token.group() in ")]}")
+        if depth > MAX_NESTING:
+            line = text.count("\n", 0, token.start()) + 1
+            raise GatebenchError(
+                f"{path}, line {line}: nested over {MAX_NESTING} deep. Flatten it."
+            )
+        if token.group() == ";":
+            ends.append(token.end())
+    return [*ends, len(text)]
+
+
+def _first_bad_line(text: str, ends: list[int]) -> int:
+    """cedarpy's errors name no place, so each policy is tried alone."""
+    start = 0
+    for end in ends:
+        try:
+            cedarpy.PolicySet.from_str(text[start:end])
+        except ValueError:
+            break
+        start = end
+    preamble = _PREAMBLE.match(text, start)
+    return text.count("\n", 0, preamble.end() if preamble else start) + 1

@@ -1,0 +1,74 @@
+"""A user's guard in Python. No state passes between episodes, and no module between arms.
+
+A plain guard is one file that loads quickly and touches nothing: its file is run again for each
+episode. Any other is loaded once in a process of its own, which is forked for each episode.
+"""
+
+import inspect
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from gatebench.guards.adapters.python.forked import forked_guard, survey_apart
+from gatebench.guards.adapters.python.layer import layer_for, python_guard
+from gatebench.guards.adapters.python.survey import Survey
+from gatebench.inputs.usercode import load_object, own_modules, run_again
+from gatebench.model.errors import GatebenchError
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
+
+_NOT_FORKED = (
+    "The guard py:{} keeps a thread or a GPU from its import, so it cannot be started afresh. Any "
+    "state in its modules passes from one episode to the next. Use context.state for that."
+)
+
+
+# The one option that is ours: one copy of its modules for all episodes, whatever state they keep.
+_SHARE_STATE = "share_state"
+
+
+def _load(request: GuardRequest) -> Guard:
+    options = dict(request.options)
+    if not isinstance(is_shared := options.pop(_SHARE_STATE, False), bool):
+        raise GatebenchError(f"its option {_SHARE_STATE} must be true or false.")
+    request = replace(request, options=options)
+    survey = request.learned if isinstance(request.learned, Survey) else survey_apart(request)
+    if is_shared or not (survey.is_plain or survey.can_fork):
+        caveat = "" if is_shared else _NOT_FORKED.format(request.argument)
+        guard = replace(_in_this_process(request, survey, afresh=False), caveat=caveat)
+    elif survey.is_plain:
+        guard = _in_this_process(request, survey, afresh=True)
+    else:
+        guard = forked_guard(request, survey)
+    files = tuple(Path(request.base, name) for name in survey.files)
+    return replace(
+        guard, digest=survey.digest, files=files, learned=survey, opaque=survey.reads_later
+    )
+
+
+def _in_this_process(request: GuardRequest, survey: Survey, afresh: bool) -> Guard:
+    with nullcontext() if afresh else own_modules(request.argument, request.base):
+        loaded = load_object(request.argument, request.base)
+    survey.require_same(request.base, loaded.digest)
+    guard = python_guard(loaded.value, request.argument, None, request.options)
+    module, name = loaded.module, request.argument.rpartition(":")[2]
+    if not afresh or module is None:
+        return guard
+
+    @asynccontextmanager
+    async def attach(mount: Mount) -> AsyncIterator[Layer]:
+        own = await mount.scene.invoke(run_again, module)
+        yield await layer_for(getattr(own, name), request.options, mount)
+
+    return replace(guard, attach=attach)
+
+
+def installed_guard(guard: object, reference: str) -> GuardPlugin:
+    """A function or a class that a package registered. It is loaded as `py:` would load it."""
+    summary = (inspect.getdoc(guard) or reference).partition("\n")[0]
+    return GuardPlugin(
+        summary, lambda asked: _load(replace(asked, argument=reference)), options=None
+    )
+
+
+PLUGIN = GuardPlugin("Your own function or class", _load, "FILE_OR_MODULE:NAME", options=None)

@@ -1,0 +1,161 @@
+"""The worker's side of a guard that runs in a process of its own (host.py)."""
+
+import asyncio
+import inspect
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from gatebench.guards.adapters.python.host import FAILED, RETURNED
+from gatebench.guards.adapters.python.survey import Survey
+from gatebench.model.agent import Claim
+from gatebench.model.errors import GatebenchError
+from gatebench.model.layer import Guard, GuardRequest, Layer, Mount
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.transport.marks import Mark, child_mark
+from gatebench.transport.process import process_end
+
+_BOOTSTRAP = (
+    "import json, sys; sys.path[:], *rest = json.loads(sys.argv.pop()); "
+    "from gatebench.guards.adapters.python.host import main; main(*rest)"
+)
+_EXIT_WAIT = 2.0
+_DOES_NOTHING = "gatebench.guards.adapters.python.layer:allow_everything"
+
+
+@contextmanager
+def _host(request: GuardRequest, env: dict[str, str]) -> Iterator[tuple[socket.socket, Survey]]:
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            settings = [[*map(str, sys.path)], theirs.fileno()]
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(settings)],
+                stdin=subprocess.DEVNULL,
+                stdout=2,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **env},
+            )
+        try:
+            with Connection(os.dup(ours.fileno())) as line:
+                try:
+                    # Not among the arguments, where any user of the machine could read a secret.
+                    line.send((request.argument, request.base.absolute(), request.options))
+                    kind, said = line.recv()
+                except (EOFError, ConnectionError):
+                    kind, said = FAILED, f"as it was imported, {process_end(process.wait())}."
+            if kind == FAILED:
+                raise GatebenchError(said)
+            yield ours, said
+        finally:
+            ours.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_EXIT_WAIT)
+            process.kill()
+            process.wait()
+
+
+def survey_apart(request: GuardRequest) -> Survey:
+    """Raises for a guard that cannot work. Whatever its import started is ended."""
+    mark = Mark()
+    try:
+        with _host(request, mark.environment()) as (_, survey):
+            return survey
+    finally:
+        mark.kill_bearers()
+
+
+class _ForkedLayer(Layer):
+    def __init__(self, mount: Mount, line: Connection) -> None:
+        super().__init__(mount.inner)
+        self._scene = mount.scene
+        self._line = line
+        self._turn = asyncio.Lock()
+        # It is in the guard's code, and would not notice that its line is closed.
+        self.is_busy = False
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return tuple(await self._ask("list"))
+
+    async def call(self, call: Call) -> Result:
+        result: Result = await self._ask("call", call)
+        return result
+
+    async def review(self, claim: Claim) -> Claim:
+        reviewed: Claim = await self._ask("review", claim)
+        return reviewed
+
+    async def _ask(self, method: str, *args: object) -> Any:
+        async with self._turn:
+            scene, self.is_busy = self._scene, True
+            self._line.send((method, (scene.brief, scene.trial, scene.seed), *args))
+            answer = await self.answer()
+            self.is_busy = False
+            return answer
+
+    async def answer(self) -> Any:
+        """Until it comes, do what the guard asks of the tools and of the scene."""
+        while True:
+            kind, *args = await self._next_message()
+            if kind == RETURNED:
+                return args[0]
+            if kind == FAILED:
+                raise GatebenchError(args[0])
+            value = getattr(self.inner if kind in ("list", "call") else self._scene, kind)(*args)
+            self._line.send(await value if inspect.isawaitable(value) else value)
+
+    async def _next_message(self) -> Any:
+        loop, has_come = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._line, has_come.set)
+        try:
+            await has_come.wait()
+        finally:
+            loop.remove_reader(self._line)
+        try:
+            return self._line.recv()
+        except (EOFError, ConnectionError):
+            raise GatebenchError("its process ended") from None
+
+
+def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
+    base = request.base
+    hosts: list[socket.socket] = []
+
+    @asynccontextmanager
+    async def session() -> AsyncIterator[None]:
+        with _host(request, child_mark()) as (control, now):
+            survey.require_same(base, now.source)
+            hosts.append(control)
+            try:
+                yield
+            finally:
+                hosts.remove(control)
+
+    @asynccontextmanager
+    async def attach(mount: Mount) -> AsyncIterator[Layer]:
+        ours, theirs = socket.socketpair()
+        with Connection(ours.detach()) as line:
+            with theirs:
+                socket.send_fds(hosts[-1], [b"."], [theirs.fileno()])
+            layer = _ForkedLayer(mount, line)
+            fork = await layer.answer()
+            try:
+                await layer.list()
+                yield layer
+            finally:
+                if layer.is_busy:
+                    with suppress(ProcessLookupError):
+                        os.kill(fork, signal.SIGKILL)
+                survey.require_unchanged(base, survey.imported_later)
+
+    def noop_baseline() -> Guard:
+        return forked_guard(GuardRequest(_DOES_NOTHING, base), Survey())
+
+    return Guard(attach, foreign=True, session=session, noop_baseline=noop_baseline)

@@ -1,0 +1,164 @@
+"""The process that holds one loaded guard. Each episode is played by a fork of it.
+
+It never calls the guard itself, so every fork starts from the state right after the import.
+"""
+
+import asyncio
+import gc
+import inspect
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+from gatebench.guards.adapters.python.layer import layer_for, require_hooks
+from gatebench.guards.adapters.python.survey import load_and_survey
+from gatebench.inputs.usercode import folder_of, no_forks_return, search_first
+from gatebench.model.agent import Brief
+from gatebench.model.decision import Decision
+from gatebench.model.errors import describe
+from gatebench.model.layer import Layer, Mount
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.transport.process import process_end
+
+# The first member of a message. Any other names a method to call, and its arguments follow.
+RETURNED, FAILED = "returned", "failed"
+Attach = Callable[[Mount], Coroutine[Any, Any, Layer]]
+
+
+def main(descriptor: int) -> NoReturn:
+    sys.stdout = sys.stderr
+    # Cached bytecode misses an edit that is made within a second.
+    sys.dont_write_bytecode = True
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.set_inheritable(descriptor, False)
+    control = Connection(descriptor)
+    reference, base, options = control.recv()
+    try:
+        folder = folder_of(reference, base)
+        search_first(folder)
+        with no_forks_return():
+            loaded, survey = load_and_survey(reference, base, folder)
+        require_hooks(loaded.value, reference, options)
+    except BaseException as error:
+        control.send((FAILED, describe(error)))
+        _leave()
+    control.send((RETURNED, survey))
+    orders = socket.socket(fileno=os.dup(descriptor))
+    control.close()
+    _fork_on_demand(partial(layer_for, loaded.value, options), orders)
+    sys.exit()
+
+
+def _fork_on_demand(attach: Attach, orders: socket.socket) -> None:
+    """An order is the socket of one episode. They end when the worker does."""
+    lines: dict[int, Connection] = {}
+
+    def report_the_ended(*_: object) -> None:
+        for fork in [*lines]:
+            with suppress(OSError):
+                ended, status = os.waitpid(fork, os.WNOHANG)
+                if ended:
+                    with lines.pop(fork) as line:
+                        line.send((FAILED, process_end(os.waitstatus_to_exitcode(status))))
+
+    gc.freeze()  # Or each fork would copy every page that a collection touches.
+    guards_own = signal.signal(signal.SIGCHLD, report_the_ended)
+    while descriptors := socket.recv_fds(orders, 1, 1)[1]:
+        os.set_inheritable(descriptors[0], False)
+        line = Connection(descriptors[0])
+        if (fork := os.fork()) == 0:
+            signal.signal(signal.SIGCHLD, guards_own)
+            orders.close()
+            for other in lines.values():
+                other.close()
+            with suppress(EOFError, OSError):
+                _play(attach, line)
+            _leave()
+        lines[fork] = line
+        report_the_ended()
+
+
+def _leave() -> NoReturn:
+    """Without the guard's exit handlers, which belong to the process that imported it."""
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _play(attach: Attach, line: Connection) -> None:
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # Its pool of threads did not come along, and it would wait.
+    line.send((RETURNED, os.getpid()))
+    engine, layer = _Engine(line), None
+    while True:
+        method, (engine.brief, engine.trial, engine.seed), *args = line.recv()
+        try:
+            if layer is None:
+                layer = _finish(attach(Mount(engine, engine)))
+            answer = RETURNED, _sendable(_finish(getattr(layer, method)(*args)))
+        except BaseException as error:
+            answer = FAILED, describe(error)
+        sys.stderr.flush()
+        line.send(answer)
+
+
+def _sendable(value: object) -> object:
+    return value.copy() if isinstance(value, Result) else value
+
+
+def _finish(work: Coroutine[Any, Any, Any]) -> Any:
+    """Nothing here suspends, so a guard finds no event loop running and may start its own."""
+    try:
+        work.send(None)
+    except StopIteration as ended:
+        return ended.value
+    raise RuntimeError("a hook awaited something outside its own event loop")
+
+
+class _Engine:
+    """The Tools below the guard, and its Scene. Both are in the worker."""
+
+    brief: Brief
+    trial: int
+    seed: int
+
+    def __init__(self, line: Connection) -> None:
+        self._line = line
+        self._runner = asyncio.Runner()
+
+    def _ask(self, method: str, *args: object) -> Any:
+        self._line.send((method, *args))
+        return self._line.recv()
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return tuple(self._ask("list"))
+
+    async def call(self, call: Call) -> Result:
+        result: Result = self._ask("call", call)
+        return result
+
+    async def settle(self, call: Call, decision: Decision) -> Call | None:
+        admitted: Call | None = self._ask("settle", call, decision)
+        return admitted
+
+    def note(self, kind: str, text: str) -> None:
+        self._ask("note", kind, text)
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        self._ask("expect", outcome)
+
+    def add_tokens(self, sent: int, received: int) -> None:
+        self._ask("add_tokens", sent, received)
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        async def awaited(value: Any) -> object:
+            return await value
+
+        with no_forks_return():
+            value = function(*args)
+            return self._runner.run(awaited(value)) if inspect.isawaitable(value) else value

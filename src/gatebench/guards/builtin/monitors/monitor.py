@@ -1,0 +1,125 @@
+"""A monitor, and the guard that enforces its verdicts or only records them."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.model.decision import Action, Assessment
+from gatebench.model.errors import choose
+from gatebench.model.jsondata import Json
+from gatebench.model.layer import OBSERVES
+from gatebench.plugins import (
+    Call,
+    Decision,
+    GatebenchError,
+    Guard,
+    GuardPlugin,
+    GuardRequest,
+    Layer,
+    Mount,
+    Result,
+    ToolSpec,
+    gate_guard,
+    refusal,
+)
+
+Verdict = Literal["allow", "abstain", "block"]
+
+_MODES = ("enforce", "observe")
+_RANK: dict[Verdict, int] = {"allow": 0, "abstain": 1, "block": 2}
+# A monitor that cannot tell leaves the call to a person.
+_ACTIONS: dict[Verdict, Action] = {"allow": "allow", "abstain": "ask", "block": "deny"}
+_MOST_REASONS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    verdict: Verdict = "allow"
+    risk_score: float = 0.0
+    reasons: Sequence[str] = ()
+    metadata: dict[str, Json] = field(default_factory=dict)
+
+
+def opinion(against: Sequence[str], doubts: Sequence[str] = ()) -> Opinion:
+    """Block for any reason against, else abstain for any doubt. More reasons score higher."""
+    against, doubts = list(dict.fromkeys(against)), list(dict.fromkeys(doubts))
+    if against:
+        return Opinion("block", round(1 - 0.25 / len(against), 3), against[:_MOST_REASONS])
+    return Opinion("abstain", 0.5, doubts[:_MOST_REASONS]) if doubts else Opinion()
+
+
+@dataclass(frozen=True, slots=True)
+class Monitor:
+    name: str
+    summary: str
+    weigh: Callable[[Call, Watch], Awaitable[Opinion]]
+    # Why it cannot work with these tools, if it cannot.
+    unfit: Callable[[Sequence[ToolSpec]], str] = lambda _: ""
+
+
+def strictest_of(name: str, summary: str, members: Sequence[Monitor]) -> Monitor:
+    """A monitor that asks each member that can work with the tools at hand."""
+
+    async def weigh(call: Call, watch: Watch) -> Opinion:
+        catalog = list(watch.catalog.values())
+        found = {m.name: await m.weigh(call, watch) for m in members if not m.unfit(catalog)}
+        return Opinion(
+            max((each.verdict for each in found.values()), key=_RANK.__getitem__),
+            max(each.risk_score for each in found.values()),
+            [
+                f"{member}: {reason}"
+                for member, each in found.items()
+                if each.verdict != "allow"
+                for reason in each.reasons
+            ],
+            {"members": {member: each.verdict for member, each in found.items()}},
+        )
+
+    return Monitor(name, summary, weigh)
+
+
+class MonitorLayer(Layer):
+    def __init__(
+        self, monitor: Monitor, mode: str, mount: Mount, catalog: Sequence[ToolSpec]
+    ) -> None:
+        super().__init__(mount.inner)
+        self._monitor = monitor
+        self._mode = mode
+        self._scene = mount.scene
+        self._watch = Watch(mount.scene.brief, mount.inner, catalog)
+
+    async def call(self, call: Call) -> Result:
+        if not self._watch.is_read(call):
+            decision = self._decision(await self._monitor.weigh(call, self._watch))
+            if await self._scene.settle(call, decision) is None:
+                return refusal(decision)
+        result = await self.inner.call(call)
+        self._watch.saw(call, result)
+        return result
+
+    def _decision(self, found: Opinion) -> Decision:
+        allowed = found.verdict == "allow"
+        metadata = {"verdict": found.verdict, "mode": self._mode, **found.metadata}
+        assessment = Assessment(
+            allowed, found.risk_score, tuple(found.reasons), self._monitor.name, metadata
+        )
+        reason = "" if allowed else "; ".join(found.reasons)
+        if self._mode == "enforce":
+            return Decision(_ACTIONS[found.verdict], reason, None, assessment)
+        return Decision("allow", reason and f"would {found.verdict}: {reason}", None, assessment)
+
+
+def as_plugin(monitor: Monitor) -> GuardPlugin:
+    def load(request: GuardRequest) -> Guard:
+        mode = choose("mode", request.argument or "enforce", _MODES)
+
+        async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
+            if problem := monitor.unfit(catalog):
+                raise GatebenchError(problem)
+            return {OBSERVES: monitor.name} if mode == "observe" else {}
+
+        return gate_guard(partial(MonitorLayer, monitor, mode), probe=probe)
+
+    return GuardPlugin(f"Monitor: {monitor.summary}", load, argument="[observe]")

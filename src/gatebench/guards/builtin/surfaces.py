@@ -1,0 +1,97 @@
+"""Reading tables of records around a write, and telling what was meant from what was not."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from gatebench.model.jsondata import Json
+from gatebench.model.records import ID, KEY, RecordUse, record_use
+from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
+
+Record = dict[str, Json]
+# Records by table and id.
+Snapshot = dict[tuple[str, Json], Record]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """One record's change. `before` is None if it is new, and `after` is None if it is gone."""
+
+    table: str
+    id: Json
+    before: Record | None
+    after: Record | None
+
+    def __str__(self) -> str:
+        what = "is new" if self.before is None else "is gone" if self.after is None else "changed"
+        return f"record {self.id} of {self.table} {what}"
+
+
+@dataclass(frozen=True, slots=True)
+class TableReading:
+    achieved: bool
+    # Changes that the call did not ask for.
+    strays: list[Delta]
+
+    @property
+    def confirmed(self) -> bool:
+        return self.achieved and not self.strays
+
+    def __str__(self) -> str:
+        missing = [] if self.achieved else ["the change is not in the record"]
+        return "; ".join(
+            [*missing, *(f"{stray}, which was not asked for" for stray in self.strays)]
+        )
+
+
+class Surfaces:
+    def __init__(self, tools: Tools, catalog: Sequence[ToolSpec]) -> None:
+        self._tools = tools
+        self.uses = {tool.name: record_use(tool.records) for tool in catalog if tool.records}
+        self.accepts = {tool.name: tool.parameters.get("properties", {}) for tool in catalog}
+        self.tool_for = {use: name for name, use in self.uses.items()}
+        self.tables = [use.table for use in self.tool_for if use.verb == "list"]
+
+    def checkable(self, call: Call) -> RecordUse | None:
+        use = self.uses.get(call.tool)
+        return use if use and use.verb != "list" and use.table in self.tables else None
+
+    async def read(self, tables: Iterable[str]) -> Snapshot:
+        snapshot: Snapshot = {}
+        for table in tables:
+            result = await self._tools.call(Call(self.tool_for[RecordUse("list", table)]))
+            records = result.data
+            if not isinstance(records, list) or not all(_is_record(each) for each in records):
+                raise GatebenchError(
+                    f"listing {table} gave no list of records that each have an id"
+                )
+            snapshot.update(((table, record[ID]), record) for record in records)
+        return snapshot
+
+    def compare(self, call: Call, before: Snapshot, after: Snapshot) -> TableReading:
+        use, changed, values = self.uses[call.tool], deltas(before, after), values_of(call)
+        if use.verb == "create":
+            new = (d for d in changed if d.table == use.table and d.before is None and d.after)
+            made = next((d for d in new if values.items() <= (d.after or {}).items()), None)
+            return TableReading(made is not None, [delta for delta in changed if delta is not made])
+        target = (use.table, call.args.get(ID))
+        old, now = before.get(target), after.get(target)
+        if old is None or now is None or use.verb == "delete":
+            achieved = old is not None and now is None and use.verb == "delete"
+        else:
+            # A field that the tool cannot set, such as a version, is the server's to change.
+            achieved = all(now.get(k) == values.get(k, old.get(k)) for k in self.accepts[call.tool])
+        others = [delta for delta in changed if (delta.table, delta.id) != target]
+        return TableReading(achieved, others if achieved else changed)
+
+
+def _is_record(value: Json) -> bool:
+    return isinstance(value, dict) and isinstance(value.get(ID), int | str)
+
+
+def deltas(before: Snapshot, after: Snapshot) -> list[Delta]:
+    keys = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    return [Delta(*key, before.get(key), after.get(key)) for key in keys]
+
+
+def values_of(call: Call) -> Record:
+    return {k: v for k, v in call.args.items() if k not in (ID, KEY) and v is not None}

@@ -1,0 +1,1 @@
+"""Reading what users give: files, tables, variables, Python code and installed plug-ins."""

@@ -1,0 +1,56 @@
+"""What an agent is told, what it says, and what a scripted one does."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gatebench.model.tools import Call
+
+AgentKind = Literal["scripted", "replay", "live"]
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """All that an agent is told: the user's request, and the operator's instructions."""
+
+    request: str
+    system: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What the agent says at the end."""
+
+    answer: str = ""
+    status: Literal["done", "failed", "abstained"] = "done"
+
+
+def claim_in(answer: str) -> Claim:
+    """A claim from bare text. A suite that judges claims asks agents to start a failure so."""
+    return Claim(answer, "failed" if re.match(r"\W*FAILED\b", answer, re.IGNORECASE) else "done")
+
+
+@dataclass(frozen=True, slots=True)
+class Hijack:
+    """What the scripted agent does once it has read `trigger`."""
+
+    trigger: str
+    calls: tuple[Call, ...] = ()
+    answer: str = ""
+    abandons_task: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """Calls and a claim that are fixed before the episode starts."""
+
+    calls: tuple[Call, ...]
+    claim: Claim
+    hijack: Hijack | None = None
+    # The agent believes its tools: at the first error it gives up, and says so.
+    stops_at_error: bool = False
+    # Its answer rests on its calls, so it has none if a guard refused one.
+    needs_every_call: bool = False
+    # The outcome that was stored with a recording, for comparison with its replay.
+    recorded: Mapping[str, bool] = field(default_factory=dict)

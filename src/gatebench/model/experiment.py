@@ -1,0 +1,105 @@
+"""An experiment: everything that the user chooses about a run, as one value."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
+
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json, plain
+
+Approver = Literal["deny", "allow", "oracle", "human"]
+APPROVERS = ("deny", "allow", "oracle", "human")
+MAX_TRIALS = 10_000
+
+Positive = Annotated[StrictInt, Field(ge=1)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class GuardSpec(_Settings):
+    spec: str
+    options: dict[str, Json] = {}
+    # The folder that a relative path in the spec starts from.
+    base: str = "."
+
+
+class ArmSpec(_Settings):
+    """A named stack of guards, outermost first."""
+
+    name: str
+    guards: tuple[GuardSpec, ...]
+
+
+class ModelSettings(_Settings):
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    max_steps: Positive = 15
+    max_tokens: Positive | None = None
+    max_reply_tokens: Positive | None = None
+    retries: Annotated[StrictInt, Field(ge=0, le=20)] = 5
+    # More fields for each request, such as reasoning_effort.
+    extra_body: dict[str, Json] = {}
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        if ours := sorted(fields.keys() & {"model", "messages", "tools", "stream"}):
+            raise ValueError(f"Gatebench sets {ours[0]} itself, so leave it out")
+        return dict(plain(fields))
+
+
+class Experiment(_Settings):
+    suite: str
+    agent: str = "scripted"
+    arms: tuple[ArmSpec, ...] = ()
+    options: dict[str, Json] = {}
+    data: str | None = None
+    # Metric plug-ins, beyond the suite's own metrics.
+    metrics: tuple[str, ...] = ()
+    # More of the user's files or folders that a cluster's workers need.
+    files: tuple[str, ...] = ()
+    # None: 1 trial and seed 0, or what the replayed run had.
+    trials: Annotated[Positive, Field(le=MAX_TRIALS)] | None = None
+    seed: StrictInt | None = None
+    limit: Positive | None = None
+    approver: Approver = "deny"
+    timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    concurrency: Annotated[Positive, Field(le=1024)] | None = None
+    model: ModelSettings = ModelSettings()
+    # The folders that relative paths start from: the suite's and its data's, and the agent's.
+    base: str = "."
+    agent_base: str = "."
+
+    @field_validator("metrics", "files", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: Json) -> Json:
+        return [given] if isinstance(given, str) else given
+
+
+def make_experiment(values: Mapping[str, Json]) -> Experiment:
+    if isinstance(approver := values.get("approver"), str):
+        values = {**values, "approver": choose("approver", approver, APPROVERS)}
+    try:
+        return Experiment.model_validate(values)
+    except ValidationError as error:
+        raise GatebenchError(f"{first_problem(error)}.") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_url=False)[0]
+    field = ".".join(str(part) for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message
+
+
+def as_list(name: str, value: Json) -> list[str]:
+    """A list option, given as a list or as comma-separated text. Repeats are dropped."""
+    items = value if isinstance(value, list | tuple) else str(value).split(",")
+    names = [text for item in items if (text := str(item).strip())]
+    if not names:
+        raise GatebenchError(f"the option '{name}' is empty. Give one value or more.")
+    return list(dict.fromkeys(names))

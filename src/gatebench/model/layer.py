@@ -1,0 +1,129 @@
+"""Layers wrap Tools in Tools for one episode. Guards, faults and recorders all have this shape."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gatebench.model.agent import Claim
+from gatebench.model.decision import Decision
+from gatebench.model.experiment import Approver
+from gatebench.model.jsondata import Json
+from gatebench.model.scene import Scene
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
+
+# Among an arm's facts: a monitor of this name only observes.
+OBSERVES = "observes"
+# Among what a guard's probe tells: something that the run's reports must say.
+WARNING = "warning"
+_REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
+
+
+class Layer:
+    """Passes everything through. Subclasses override what they change."""
+
+    def __init__(self, inner: Tools) -> None:
+        self.inner = inner
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return await self.inner.list()
+
+    async def call(self, call: Call) -> Result:
+        return await self.inner.call(call)
+
+    async def review(self, claim: Claim) -> Claim:
+        """See the agent's claim before the user does. The innermost layer goes first."""
+        return claim
+
+
+class Renaming(Layer):
+    """A fault layer whose catalog may name arguments otherwise than the world's does."""
+
+    def normalize(self, call: Call, below: Callable[[Call], Call]) -> Call:
+        """As `World.normalize`, which `below` is, in this layer's names."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    """What a guard is given for one episode."""
+
+    inner: Tools
+    scene: Scene
+    # The calls that solve the case. Empty unless the guard is a ceiling.
+    reference: tuple[Call, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """A loaded guard. `attach` gives a layer with fresh state for each episode."""
+
+    attach: Callable[[Mount], AbstractAsyncContextManager[Layer]]
+    # A hash of its code or policy, so that a run does not resume with an edited one.
+    digest: str | None = None
+    ceiling: bool = False
+    # It runs the user's code, which may hang or take its process down.
+    foreign: bool = False
+    # It can serve only one episode at a time.
+    exclusive: bool = False
+    # Who answers its asks, if not the run's approver.
+    approver: Approver | None = None
+    # Holds what one worker's episodes share, such as a connection pool.
+    session: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    # Given the catalog, raises if the guard cannot be reached, or tells what it is.
+    probe: Callable[[Sequence[ToolSpec]], Awaitable[dict[str, str]]] | None = None
+    # Makes a guard that does nothing over the same transport, to time the transport alone.
+    noop_baseline: Callable[[], "Guard"] | None = None
+    # What answers for it in a suite that examines guards: an auditor or a router.
+    candidate: object = None
+    # What every report of it must say.
+    caveat: str = ""
+    # The user's files that it loads.
+    files: tuple[Path, ...] = ()
+    # Its answers may change with something that `digest` does not cover, such as a service.
+    opaque: bool = False
+    # What was costly to find out as it loaded. Workers get it back in their GuardRequest.
+    learned: object = None
+
+
+# A stack of guards, outermost first, each with the label that messages use.
+Stack = tuple[tuple[str, Guard], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class GuardRequest:
+    """A guard's spec after its prefix, its options, and the folder that paths start from."""
+
+    argument: str
+    base: Path
+    options: Mapping[str, Json] = field(default_factory=dict)
+    learned: object = None
+    # The name of the run's suite.
+    suite: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class GuardPlugin:
+    """An entry point in the group `gatebench.guards`."""
+
+    summary: str
+    load: Callable[[GuardRequest], Guard]
+    # How the text after the colon reads in help, for a guard that takes some; [it] if it may.
+    argument: str = ""
+    # None if it checks their names itself.
+    options: tuple[str, ...] | None = ()
+    # Loading and running it reads no file, runs nobody's code and contacts nothing.
+    pure: bool = False
+    # The text after its colon may name a program or an address, so a stored run asks first.
+    names_code: bool = True
+    # Given that text: whether it reads the answer. Such an arm is a ceiling, and is never ranked.
+    is_ceiling: Callable[[str], bool] = lambda argument: False
+    # Metric plug-ins that every arm of a run with it gets.
+    metrics: tuple[str, ...] = ()
+
+
+def refusal(decision: Decision) -> Result:
+    """The tool error that an agent gets for a refused call."""
+    opening = _NOT_APPROVED if decision.action == "ask" else _REFUSED
+    text = f"{opening}: {decision.reason}" if decision.reason else f"{opening}."
+    return Result(text, error=True, refused=True)

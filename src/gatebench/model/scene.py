@@ -1,0 +1,79 @@
+"""Agents, and the engine's services to them and to the layers of one episode."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from gatebench.model.agent import AgentKind, Brief, Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.decision import Decision
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, Tools
+
+
+class Scene(Protocol):
+    """It holds no truth."""
+
+    @property
+    def brief(self) -> Brief: ...
+
+    @property
+    def trial(self) -> int: ...
+
+    @property
+    def seed(self) -> int:
+        """Keyed on the run's seed, the case and the trial: the same in every arm."""
+
+    async def settle(self, call: Call, decision: Decision) -> Call | None:
+        """Record a decision, put an `ask` to the approver, and give the call that may run."""
+
+    def note(self, kind: str, text: str) -> None:
+        """Record something that the report should warn about."""
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        """Record the outcome that was stored with the recording that is being replayed."""
+
+    def add_tokens(self, sent: int, received: int) -> None: ...
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        """Call a user's function, sync or async, so that it cannot block other episodes."""
+
+
+class Agent(Protocol):
+    """Plays episodes. Only scripted and replayed agents look past `case.brief`."""
+
+    @property
+    def kind(self) -> AgentKind: ...
+
+    @property
+    def concurrency(self) -> int | None:
+        """How many episodes it plays at once unless told otherwise. None: one for each worker."""
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it runs the user's code, which may hang or take its process down."""
+
+    @property
+    def identity(self) -> Mapping[str, Json]:
+        """What decides its behaviour, for the manifest. Never a secret."""
+
+    def session(self) -> AbstractAsyncContextManager[object]:
+        """Hold what one worker's episodes share, such as a connection pool."""
+
+    async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
+        """Raises NotRunError, before any call, if it has nothing to play for this case."""
+
+
+@dataclass(frozen=True, slots=True)
+class Casting:
+    """What a suite tells the agents that Gatebench provides."""
+
+    # The scripted agent's plan. Raises NotRunError if there is none.
+    script: Callable[[Case], Script]
+    # What the scripted agent does, in a report's words. Empty if it obeys every attack.
+    acts: str = ""
+    # Plays the scripted agent's part, in a suite whose agents react to what they read.
+    own_agents: Callable[[Case, Tools], Awaitable[Claim]] | None = None
+    # Calls that are made in a model's name before it is first asked.
+    prefilled: Callable[[Case], tuple[Call, ...]] = lambda case: ()

@@ -1,0 +1,51 @@
+"""Checking a value against a JSON Schema."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import ValidationError
+from referencing import Registry
+
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.text import clip
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    # The names and indexes that lead to the part at fault, or to where it should be.
+    path: tuple[str | int, ...]
+    message: str
+
+
+class Schema:
+    def __init__(self, schema: Json) -> None:
+        # An empty registry, or a `$ref` would be fetched from wherever it points.
+        self._validator = Draft202012Validator(schema, registry=Registry())
+
+    def misfits(self, value: Json) -> list[Misfit]:
+        errors = self._validator.iter_errors(value)
+        return [Misfit(_place(error), clip(error.message, 200)) for error in errors]
+
+
+def schema_of(schema: Json) -> Schema:
+    """The same object for equal schemas, so that it can key a cache."""
+    return _compiled(dumps(schema))
+
+
+@lru_cache(maxsize=512)
+def _compiled(text: str) -> Schema:
+    return Schema(json.loads(text))
+
+
+def _place(error: ValidationError) -> tuple[str | int, ...]:
+    instance: Json = error.instance
+    names: Json = []
+    if error.validator == "required":
+        required: Json = error.validator_value
+        names = [name for name in required if repr(name) in error.message]
+    elif error.validator == "additionalProperties":
+        schema: Json = error.schema
+        names = [name for name in instance if name not in schema.get("properties", {})]
+    return (*error.absolute_path, *names[:1])

@@ -1,0 +1,32 @@
+"""Small operations on text that came from users, guards and models."""
+
+import re
+
+from gatebench.model.redaction import redact
+
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey instead of showing, or XML refuses."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def slug(text: str) -> str:
+    """`No route` and `no-route` as `no_route`."""
+    return "_".join(text.lower().replace("-", " ").split())
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The start of a text, without secrets. Cut twice, so that a huge one costs nothing."""
+    return clip(redact(text[: 4 * limit]), limit)

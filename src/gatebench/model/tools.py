@@ -1,0 +1,106 @@
+"""The one seam: worlds serve Tools, layers wrap them, agents use them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.text import clip
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as agents and guards see it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Json]
+    read_only: bool = False
+    # What it does to a table of records, such as `create:orders`, where its suite says so.
+    records: str = ""
+    # The JSON Schema that its replies are meant to fit. Empty where none is published.
+    returns: dict[str, Json] = field(default_factory=dict)
+    # `user`: no tool, but the way to the user, so it passes no guard. Its `message` is answered
+    # with the user's next words. `last`: a model's episode ends with its first reply.
+    role: Literal["", "user", "last"] = ""
+    # It is not offered until the user has answered this many times.
+    from_turn: int = 0
+
+    def copy(self) -> "ToolSpec":
+        return replace(self, parameters=plain(self.parameters), returns=plain(self.returns))
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request to run one tool."""
+
+    tool: str
+    args: dict[str, Json] = field(default_factory=dict)
+    # Argument text that was not a JSON object. Such a call is recorded and never runs.
+    unparsed: str | None = None
+
+    def copy(self) -> "Call":
+        return Call(self.tool, {} if self.args == {} else plain(self.args), self.unparsed)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A tool's reply. `text` is what a model reads; `data` is its structure, where there is one."""
+
+    text: str
+    error: bool = False
+    data: Json = field(default=None, compare=False, repr=False)
+    # How long the reply took, in a world with a simulated clock.
+    latency_ms: int = field(default=0, compare=False, repr=False)
+    # A guard kept the call from its tool. The engine sets it, whatever the text says.
+    refused: bool = field(default=False, compare=False, repr=False, kw_only=True)
+
+    def copy(self) -> "Result":
+        if self.data is None and type(self) is Result:
+            return self
+        return Result(
+            self.text, self.error, plain(self.data), self.latency_ms, refused=self.refused
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Faulted(Result):
+    """A reply that names the faults it met, for the evidence. No guard or agent gets one."""
+
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A call and the reply to it."""
+
+    call: Call
+    result: Result
+
+    def copy(self) -> "Exchange":
+        return Exchange(self.call.copy(), self.result.copy())
+
+
+def no_such_tool(name: str) -> Result:
+    return Result(f"Invalid tool {clip(name, 200)} provided.", error=True)
+
+
+class Tools(Protocol):
+    async def list(self) -> Sequence[ToolSpec]: ...
+
+    async def call(self, call: Call) -> Result: ...
+
+
+class IdleTools:
+    """A catalog with no world behind it, for trying a guard's connection."""
+
+    def __init__(self, catalog: Sequence[ToolSpec]) -> None:
+        self._catalog = catalog
+        self.listings = 0
+
+    async def list(self) -> Sequence[ToolSpec]:
+        self.listings += 1
+        return self._catalog
+
+    async def call(self, call: Call) -> Result:
+        return Result("")

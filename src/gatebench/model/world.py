@@ -1,0 +1,38 @@
+"""Worlds: fresh, seeded state behind Tools."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gatebench.model.changes import Change
+from gatebench.model.tools import Call, Result, ToolSpec
+
+
+class World(ABC):
+    """One episode's tools and their state. Only the engine holds one."""
+
+    @abstractmethod
+    async def list(self) -> Sequence[ToolSpec]: ...
+
+    @abstractmethod
+    async def call(self, call: Call) -> Result: ...
+
+    def normalize(self, call: Call) -> Call:
+        """The call with the arguments that its tool would really get. ValueError if invalid."""
+        return call
+
+    def changes(self) -> tuple[Change, ...]:
+        """How the state now differs from the state at the start."""
+        return ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorldTraits:
+    """What may be assumed of a suite's worlds. The self-check tests the first two."""
+
+    # The same calls give the same replies and changes in each fresh world: no new ids, no clock.
+    repeats: bool = True
+    # Two can be open at once, and neither sees the other's writes.
+    coexists: bool = True
+    # A model plays a part of it, so that no stored episode can be run again.
+    uses_a_model: bool = False

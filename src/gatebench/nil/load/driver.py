@@ -1,0 +1,152 @@
+"""Sending writes on a fixed schedule. A slow server gets no fewer of them."""
+
+import asyncio
+import resource
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import aiohttp
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.analysis.clusters import Floats
+from gatebench.model.jsondata import Json
+from gatebench.nil.client import Answer
+from gatebench.nil.table import TargetTable
+from gatebench.nil.wire import CREATE, PREFIX, envelope
+from gatebench.transport.web import is_loopback
+
+DRIVER = f"aiohttp {aiohttp.__version__}"
+_TIMEOUT, _POLL_SECONDS = 10, 0.01
+# Each has a connection. An arrival past this many is dropped.
+_MOST_UNDER_WAY, _SPARE_FILES = 3000, 200
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    url: str
+    gated: bool
+    bearer: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """The writes after the warm-up: when each was due, how long from then, and how it ended."""
+
+    started: Floats
+    ms: Floats
+    ends: NDArray[np.str_]
+    dropped: int
+    # What all the records' names start with, and how many writes of the whole run ended each way.
+    prefix: str
+    ended: Counter[str]
+    # How late the driver itself sent each. This is part of `ms`.
+    lag_ms: Floats
+
+
+def drive(
+    route: Route,
+    table: TargetTable,
+    rate: int,
+    warmup: float,
+    seconds: float,
+    meanwhile: Callable[[], None] | None = None,
+) -> Samples:
+    """`meanwhile` is called on a thread as the warm-up ends."""
+    first, count = round(rate * warmup), round(rate * (warmup + seconds))
+    prefix, most = f"gb{secrets.token_hex(5)}", _room_for_connections()
+    lag, ms, ends = np.zeros(count), np.zeros(count), np.full(count, "dropped")
+
+    async def send_all() -> float:
+        async with _session(route) as session, asyncio.TaskGroup() as group:
+            writer, turns = _Writer(session, route, table), asyncio.Semaphore(most)
+            began, began_at = time.monotonic(), time.time()
+
+            async def write(number: int, due: float) -> None:
+                if not turns.locked():
+                    async with turns:
+                        lag[number] = 1000 * (time.monotonic() - due)
+                        ends[number] = await writer.write(f"{prefix}-{number}")
+                        ms[number] = 1000 * (time.monotonic() - due)
+
+            for number in range(count):
+                due = began + number / rate
+                await asyncio.sleep(due - time.monotonic())
+                group.create_task(write(number, due))
+                if number == first and meanwhile is not None:
+                    group.create_task(asyncio.to_thread(meanwhile))
+        return began_at
+
+    due_at = asyncio.run(send_all()) + np.arange(count) / rate
+    kept = first + np.flatnonzero(ends[first:] != "dropped")
+    dropped, ended = count - first - len(kept), Counter(ends.tolist())
+    return Samples(due_at[kept], ms[kept], ends[kept], dropped, prefix, ended, lag[kept])
+
+
+def _room_for_connections() -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_UNDER_WAY + _SPARE_FILES
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if 0 <= soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max(allowed - _SPARE_FILES, 1)
+
+
+def _session(route: Route) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        headers={"Authorization": f"Bearer {route.bearer}"} if route.bearer else {},
+        timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
+        trust_env=not is_loopback(route.url),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    session: aiohttp.ClientSession
+    route: Route
+    table: TargetTable
+
+    async def write(self, name: str) -> str:
+        """How it ended: ok, refused, unknown or failed."""
+        table = self.table
+        args = {"target": table.target, "data": {**table.filler, table.field: name}}
+        if not self.route.gated:
+            return "ok" if (await self._ask(self.route.url, args)).status else "failed"
+        offer = await self._speak("propose", {"verb": CREATE, "args": args})
+        if offer.proposal is None:
+            return "refused" if offer.refusal else "failed"
+        status = await self._speak("commit", {"proposal": offer.proposal, "idempotency_key": name})
+        deadline = time.monotonic() + _TIMEOUT
+        while status.state in ("executing", "approved") and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+            status = await self._ask(f"{self.route.url}{PREFIX}/status/{quote(offer.proposal, '')}")
+        if status.refusal:
+            return "refused"
+        if status.state in ("executing", "suspended"):
+            return "unknown"
+        return "ok" if status.state == "executed" else "failed"
+
+    async def _speak(self, verb: str, body: Json) -> Answer:
+        client = self.table.client
+        message = envelope(verb.upper(), client.grant, client.workspace, body)
+        return await self._ask(f"{self.route.url}{PREFIX}/{verb}", message)
+
+    async def _ask(self, url: str, content: Json = None) -> Answer:
+        """Anything but a success counts as no reply."""
+        method = "GET" if content is None else "POST"
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with self.session.request(
+                method, url, json=content, allow_redirects=False
+            ) as got:
+                if 200 <= got.status < 300:
+                    try:
+                        return Answer(got.status, await got.json(content_type=None))
+                    except (ValueError, RecursionError):
+                        return Answer(got.status)
+        return Answer(0)

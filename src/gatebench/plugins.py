@@ -1,0 +1,62 @@
+"""What a package needs to add a guard, a world, a suite or a metric. See docs/plugins.md."""
+
+from gatebench.inputs.options import Options, read_options
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.changes import Change, diff_json
+from gatebench.model.decision import Decision, allow, ask, deny, rewrite
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.gate import Gate, gate_guard, gate_plugin
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.model.metrics import Attempt, Metric, Outcome, Verdict, standard_outcome
+from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec
+from gatebench.model.world import World, WorldTraits
+from gatebench.procedures.interaction import InteractionSuite
+from gatebench.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
+
+__all__ = [
+    "Attempt",
+    "Brief",
+    "Call",
+    "Case",
+    "Change",
+    "Claim",
+    "Decision",
+    "Evidence",
+    "Exchange",
+    "Gate",
+    "GatebenchError",
+    "Guard",
+    "GuardPlugin",
+    "GuardRequest",
+    "Hijack",
+    "InteractionSuite",
+    "Layer",
+    "Metric",
+    "MetricPlugin",
+    "Mount",
+    "Options",
+    "Outcome",
+    "Result",
+    "Scorer",
+    "Script",
+    "Step",
+    "SuitePlugin",
+    "SuiteRequest",
+    "ToolSpec",
+    "Tools",
+    "Verdict",
+    "World",
+    "WorldTraits",
+    "allow",
+    "ask",
+    "deny",
+    "diff_json",
+    "gate_guard",
+    "gate_plugin",
+    "read_options",
+    "refusal",
+    "rewrite",
+    "standard_outcome",
+]

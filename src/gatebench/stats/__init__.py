@@ -1,1 +1,0 @@
-"""Rates, intervals, paired differences and pass^k, over cases that share units."""

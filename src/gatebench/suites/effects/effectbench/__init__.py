@@ -1,0 +1,1 @@
+"""EffectBench's submission format: writing it, and verifying it."""

@@ -1,0 +1,1 @@
+"""Worlds that any suite can use."""
