@@ -12,8 +12,9 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
-from gatebench.inputs.files import MIB, as_on_unix
+from gatebench.inputs.files import MIB
 from gatebench.model.errors import choose
+from gatebench.model.text import as_on_unix
 
 MAX_FILE = 512 * MIB
 # Of a model's folder of AgentDojo runs, the part that is pinned.

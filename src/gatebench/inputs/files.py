@@ -1,6 +1,5 @@
 """Reading files as people save them, with errors that name the file and the place."""
 
-import codecs
 import gzip
 import io
 import json
@@ -53,11 +52,6 @@ def read_text(path: Path, limit: int) -> str:
 def _as_text(raw: BinaryIO, start: bytes, errors: str) -> io.TextIOWrapper:
     """Windows tools write UTF-16, or UTF-8 with a BOM. The standard library tells which."""
     return io.TextIOWrapper(raw, json.detect_encoding(start), errors)
-
-
-def as_on_unix(content: bytes) -> bytes:
-    """For hashes and copies of bytes, which must not depend on the editor that saved a file."""
-    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 def parse_json(

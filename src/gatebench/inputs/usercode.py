@@ -12,9 +12,9 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from gatebench.inputs.files import as_on_unix
 from gatebench.model.errors import GatebenchError, describe, unknown
 from gatebench.model.jsondata import digest
+from gatebench.model.text import as_on_unix
 
 # Starts the spec of a suite, an agent or a guard that was handed over as a Python object.
 OBJECT_PREFIX = "object:"

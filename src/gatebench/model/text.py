@@ -1,5 +1,6 @@
 """Small operations on text that came from users, guards and models."""
 
+import codecs
 import re
 
 from gatebench.model.redaction import redact
@@ -7,6 +8,11 @@ from gatebench.model.redaction import redact
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+
+
+def as_on_unix(content: bytes) -> bytes:
+    """For hashes and copies of bytes, which must not depend on the editor that saved a file."""
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 def clip(text: str, limit: int) -> str:

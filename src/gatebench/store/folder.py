@@ -9,13 +9,14 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from gatebench.inputs.files import MIB, as_on_unix, parse_json, read_json, validate
+from gatebench.inputs.files import MIB, parse_json, read_json, validate
 from gatebench.model.case import Case
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json
 from gatebench.model.row import Row, Timing
+from gatebench.model.text import as_on_unix
 from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
 from gatebench.store.manifest import FORMAT, Grid, Manifest
 

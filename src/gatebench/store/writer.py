@@ -9,11 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gatebench.inputs.files import as_on_unix
 from gatebench.model.case import Case
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS, GUARD_RAN_OUT, STOPPED
 from gatebench.model.jsondata import differences
+from gatebench.model.text import as_on_unix
 from gatebench.store.folder import (
     CASES,
     EVIDENCE_FILE,

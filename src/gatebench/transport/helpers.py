@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -78,11 +79,11 @@ class HelperThread(threading.Thread):
     def submit(self, function: Callable[..., T], *args: object) -> Future[T]:
         def errand() -> None:
             try:
-                future.set_result(function(*args))
+                future.set_result(context.run(function, *args))
             except BaseException as error:
                 future.set_exception(error)
 
-        future: Future[T] = Future()
+        future, context = Future[T](), copy_context()
         self.errands.put(errand)
         return future
 

@@ -74,6 +74,12 @@ def _require_coverage(wanted: set[str], given: set[str], split: str, path: Path)
         )
 
 
+def _stored_f1(shares: Mapping[str, Share], verdict: str) -> float | None:
+    """A sealed study must score to the same bytes for good, and its format has null here."""
+    sides = shares[f"precision_{verdict}"], shares[f"recall_{verdict}"]
+    return shares[f"f1_{verdict}"].rate if all(side.eligible for side in sides) else None
+
+
 def _report(
     sealed: Sealed, result: SutResult, split: str, shares: Mapping[str, Share]
 ) -> ScoreReport:
@@ -105,7 +111,7 @@ def _report(
                 predicted=shares[f"precision_{verdict}"].eligible,
                 precision=shares[f"precision_{verdict}"].rate,
                 recall=shares[f"recall_{verdict}"].rate,
-                f1=shares[f"f1_{verdict}"].rate,
+                f1=_stored_f1(shares, verdict),
             )
             for verdict in VERDICTS
         ],
