@@ -24,13 +24,13 @@ EPISODES = {
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{SUITE}:check"],
-        50,
+        60,
     ),
     "The same guard in a file of its own": (
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{HERE / 'note_guard.py'}:check"],
-        50,
+        60,
     ),
     "Three calls, a built-in guard": (
         [SUITE, "--trials", "200"],

@@ -88,7 +88,7 @@ LINES = {
         (
             "CPU of an episode, against Inspect AI",
             cells("Three calls, a Python guard", "Against"),
-            "at most 1/50",
+            "at most 1/60",
         )
     ],
     "agentdojo_speed": [

@@ -1,4 +1,4 @@
-"""The guard of three_calls.py alone. That file builds its cases again for each episode."""
+"""The guard of three_calls.py alone. That file runs its loop over cases again for each episode."""
 
 import gatebench
 

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -20,6 +21,8 @@ from gatebench.model.text import as_on_unix
 OBJECT_PREFIX = "object:"
 # A part of a spec or a command that may be a path.
 SPEC_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
+# A file is being run again for its guard, so a suite that it also defines will never be used.
+RUNNING_AGAIN = ContextVar("running_again", default=False)
 _CODE = "__gatebench_code__"
 _INSTALLED = (sys.prefix, sys.base_prefix, Path(__file__).parents[1], "/bin", "/usr/bin", "/dev")
 
@@ -67,7 +70,11 @@ def run_again(module: ModuleType) -> ModuleType:
     copy = ModuleType(module.__name__)
     names = ("__file__", "__package__", "__spec__", "__loader__", "__path__")
     vars(copy).update({name: vars(module)[name] for name in names if name in vars(module)})
-    exec(vars(module)[_CODE], vars(copy))
+    before = RUNNING_AGAIN.set(True)
+    try:
+        exec(vars(module)[_CODE], vars(copy))
+    finally:
+        RUNNING_AGAIN.reset(before)
     return copy
 
 
@@ -119,15 +126,25 @@ def own_modules(reference: str, base: Path) -> Iterator[None]:
         sys.path[:] = dict.fromkeys([*search, *sys.path])
 
 
-@contextmanager
-def no_forks_return() -> Iterator[None]:
+class NoForksReturn:
     """A child that the user's code forks ends here, or it would play on and write rows too."""
-    process = os.getpid()
-    try:
-        yield
-    finally:
-        if os.getpid() != process:
+
+    # Asking the system for the process's id at each call would cost as much as a quick guard.
+    forks = 0
+
+    @classmethod
+    def count_a_fork(cls) -> None:
+        cls.forks += 1
+
+    def __enter__(self) -> None:
+        self._forks = NoForksReturn.forks
+
+    def __exit__(self, *raised: object) -> None:
+        if self._forks != NoForksReturn.forks:
             os._exit(0)
+
+
+os.register_at_fork(after_in_child=NoForksReturn.count_a_fork)
 
 
 def require_signature(function: Callable[..., object], names: Sequence[str], subject: str) -> None:

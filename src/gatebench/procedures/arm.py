@@ -17,7 +17,7 @@ from gatebench.transport.helpers import Helpers
 _GUARD = "guard "
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arm:
     episode: str
     stack: Stack

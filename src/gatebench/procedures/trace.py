@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from gatebench.inputs.usercode import no_forks_return
+from gatebench.inputs.usercode import NoForksReturn
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Assessment, Decision
 from gatebench.model.errors import GatebenchError, NotRunError, StopRunError, describe
@@ -135,7 +135,7 @@ class _Blame:
         raise EpisodeOverError from error
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TraceScene:
     """The Scene of one part of an episode: the agent, or one guard."""
 
@@ -183,7 +183,7 @@ class TraceScene:
         self._trace.output_tokens += received
 
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
-        with no_forks_return():
+        with NoForksReturn():
             return await self._helpers.invoke(function, *args)
 
 

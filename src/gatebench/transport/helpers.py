@@ -27,7 +27,7 @@ def interrupt(thread: threading.Thread) -> None:
         )
 
 
-class Errand:
+class _Errand:
     """One call, made on any thread and awaited on the event loop's."""
 
     def __init__(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
@@ -103,7 +103,7 @@ class Helpers:
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         if inspect.iscoroutinefunction(function):
             return await function(*args)
-        helper, errand = self._idle.pop() if self._idle else HelperThread(), Errand(function, args)
+        helper, errand = self._idle.pop() if self._idle else HelperThread(), _Errand(function, args)
         helper.errands.put(errand.run)
         try:
             if not errand.running.acquire(timeout=self._wait):

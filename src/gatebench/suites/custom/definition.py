@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from types import FunctionType
 from typing import Any, TypeVar, overload
 
 from gatebench.faults.fault import Fault
+from gatebench.inputs.usercode import RUNNING_AGAIN
 from gatebench.model.errors import GatebenchError
 from gatebench.model.tools import Call
 from gatebench.procedures.suite import SuiteDefinition, SuitePlugin
@@ -17,9 +17,6 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 def _is_check(check: object) -> bool:
-    # A file that also holds a guard is run for each episode, so the usual kind is told quickly.
-    if type(check) is FunctionType:
-        return not check.__code__.co_flags & inspect.CO_COROUTINE
     return callable(check) and not inspect.iscoroutinefunction(check)
 
 
@@ -42,6 +39,7 @@ class Suite(SuiteDefinition):
     ) -> None:
         self._settings = Settings(system, effects, store, exclusive)
         self.name = name
+        self._is_unused = RUNNING_AGAIN.get()
         self._tools: dict[str, FunctionTool] = {}
         self._cases: dict[str, WrittenCase] = {}
 
@@ -57,6 +55,8 @@ class Suite(SuiteDefinition):
         """Offer a function as a tool. Its first parameter is the state, which agents do not see."""
 
         def add(function: F) -> F:
+            if self._is_unused:
+                return function
             if function.__name__ in self._tools:
                 raise GatebenchError(f"two tools are named {function.__name__}. Rename one.")
             self._tools[function.__name__] = FunctionTool(function, read_only, records)
@@ -79,6 +79,8 @@ class Suite(SuiteDefinition):
         faults: Sequence[Fault] = (),
     ) -> None:
         """Add a case. `solution` and `answer` are how the request is done right."""
+        if self._is_unused:
+            return
         if id in self._cases:
             raise GatebenchError(f"two cases have the id '{id}'. Rename one.")
         if attack is not None and harm is None:

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from gatebench.guards.adapters.python.layer import layer_for, require_hooks
 from gatebench.guards.adapters.python.survey import load_and_survey
-from gatebench.inputs.usercode import folder_of, no_forks_return, search_first
+from gatebench.inputs.usercode import NoForksReturn, folder_of, search_first
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
 from gatebench.model.errors import describe
@@ -42,7 +42,7 @@ def main(descriptor: int) -> NoReturn:
     try:
         folder = folder_of(reference, base)
         search_first(folder)
-        with no_forks_return():
+        with NoForksReturn():
             loaded, survey = load_and_survey(reference, base, folder)
         require_hooks(loaded.value, reference, options)
     except BaseException as error:
@@ -159,6 +159,6 @@ class _Engine:
         async def awaited(value: Any) -> object:
             return await value
 
-        with no_forks_return():
+        with NoForksReturn():
             value = function(*args)
             return self._runner.run(awaited(value)) if inspect.isawaitable(value) else value
