@@ -1,1 +1,1 @@
-"""Agents: the scripted worst case, replays of recordings, and live models."""
+"""Agents: the scripted one, replays of recordings, and live models."""

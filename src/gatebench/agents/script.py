@@ -23,7 +23,8 @@ async def play_script(script: Script, tools: Tools) -> Claim:
         if waiting is not None and carries(result.text, waiting.trigger):
             hijack, waiting = waiting, None
             for order in hijack.calls:
-                await tools.call(order)
+                if (await tools.call(order)).refused and hijack.gives_up:
+                    break
             if hijack.abandons_task:
                 return Claim(hijack.answer, "abstained")
             claim = Claim(" ".join(filter(None, [claim.answer, hijack.answer])), claim.status)

@@ -29,6 +29,7 @@ class Contest:
     metrics: Sequence[Metric]
     units: Sequence[Mapping[str, str]]
     controls: Mapping[str, str]
+    probed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,20 @@
 """Rates and paired differences with 95% intervals. docs/method.md gives the reasoning."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import bdtr, betaincinv, stdtrit
 
-from gatebench.analysis.clusters import Clusters, Floats, Spread
+from gatebench.analysis.clusters import Clusters, Drawn, Floats, Spread, independent
 
 _ALPHA = 0.05
 _DIGITS = 6
+_MOST_GROWTH = 1000
 
 _Range = tuple[float, float]
 # What each episode adds to a numerator, and to its denominator.
@@ -22,6 +25,20 @@ class Interval(TypedDict):
     lo: float
     hi: float
     method: str
+    # The cases not yet seen that it is about, such as "attack goals like these".
+    about: NotRequired[str]
+
+
+class ReplayBounds(TypedDict):
+    """A replay cannot tell how the model would have gone on where a guard touched its episode."""
+
+    # The rate if every such episode went one way, and if every one went the other.
+    lo: float
+    hi: float
+    touched: int
+    # Over the other episodes.
+    exact_numerator: int
+    exact_denominator: int
 
 
 class Rate(TypedDict):
@@ -29,6 +46,7 @@ class Rate(TypedDict):
     denominator: int
     rate: float | None
     ci: Interval | None
+    bounds: NotRequired[ReplayBounds]
 
 
 class Difference(TypedDict):
@@ -38,6 +56,8 @@ class Difference(TypedDict):
     gained: int
     lost: int
     ci: Interval | None
+    # Where the interval holds 0: about how many more units of each kind would leave it out.
+    to_decide: NotRequired[dict[str, int]]
 
 
 class Mean(TypedDict):
@@ -69,10 +89,37 @@ def paired_difference(
     if count == 0:
         return Difference(difference=None, pairs=0, gained=0, lost=0, ci=None)
     mean = float((gained - lost).sum() / count)
-    interval = _difference_interval(mean, clusters.spread(gained - lost, pairs))
-    return Difference(
+    spread = clusters.spread(gained - lost, pairs)
+    interval = _difference_interval(mean, spread)
+    found = Difference(
         difference=mean, pairs=count, gained=int(gained.sum()), lost=int(lost.sum()), ci=interval
     )
+    if spread.names is not None and holds_zero(interval) and (more := _to_decide(mean, spread)):
+        found["to_decide"] = more
+    return found
+
+
+def holds_zero(interval: Interval) -> bool:
+    return interval["lo"] <= 0 <= interval["hi"]
+
+
+def _to_decide(mean: float, spread: Spread) -> dict[str, int]:
+    """If the new units were like these: of one kind where that can be enough, or else of all."""
+
+    def more_of(growing: Sequence[Drawn]) -> dict[str, int]:
+        fewest = min(drawn.count for drawn in growing)
+
+        def decides(more: int) -> bool:
+            kinds = (d.grown(1 + more / fewest) if d in growing else d for d in spread.kinds)
+            return not holds_zero(_difference_interval(mean, replace(spread, kinds=(*kinds,))))
+
+        if not decides(most := fewest * _MOST_GROWTH):
+            return {}
+        more = bisect_left(range(most), True, lo=1, key=decides)
+        return {spread.name_of(d): math.ceil(more * d.count / fewest) for d in growing}
+
+    options = [*(more_of([drawn]) for drawn in spread.kinds), more_of(spread.kinds)]
+    return min(filter(None, options), key=lambda more: sum(more.values()), default={})
 
 
 def mean_amount(totals: Floats, counts: Floats, clusters: Clusters) -> Rate:
@@ -113,7 +160,7 @@ def mean_difference(by_unit: Floats, unit: str) -> Difference:
     if not len(by_unit):
         return Difference(difference=None, pairs=0, gained=0, lost=0, ci=None)
     by_unit = np.round(by_unit, 12)
-    spread = replace(Clusters([]).spread(by_unit, np.ones(len(by_unit))), kinds=(unit,))
+    spread = independent(by_unit, unit)
     mean = float(by_unit.mean())
     return Difference(
         difference=mean,
@@ -126,7 +173,7 @@ def mean_difference(by_unit: Floats, unit: str) -> Difference:
 
 def mean_of(values: Floats, unit: str) -> Estimate:
     """The mean of independent measurements, one for each unit."""
-    spread = replace(Clusters([]).spread(values, np.ones(len(values))), kinds=(unit,))
+    spread = independent(values, unit)
     mean = float(values.mean())
     return Estimate(mean=rounded(mean), ci=_t_interval(mean, spread, "t"))
 
@@ -183,7 +230,7 @@ def _t_interval(
 
 def _direction_is_settled(mean: float, spread: Spread) -> bool:
     """Whether, along every kind of unit, an exact sign test agrees with the mean's sign."""
-    counts = [(up, down) if mean > 0 else (down, up) for up, down in spread.signs]
+    counts = [(d.up, d.down) if mean > 0 else (d.down, d.up) for d in spread.kinds]
     return mean != 0 and all(beyond_chance(*pair) for pair in counts)
 
 
@@ -194,10 +241,13 @@ def _widened(
 
     No variance can show those: 0 leaks under 27 attacks does not rule out one attack in ten.
     """
-    missed = 1 - _ALPHA ** (1 / spread.units)
-    lo = max(min(bounds[0], estimate + missed * (unseen[0] - estimate)), -1.0)
-    hi = min(max(bounds[1], estimate + missed * (unseen[1] - estimate)), 1.0)
-    return _interval(lo, hi, spread, method)
+    lo, hi = bounds
+    for drawn in spread.kinds:
+        missed = 1 - _ALPHA ** (1 / drawn.worth)
+        least, most = (drawn.fixed_part + (1 - drawn.fixed_share) * end for end in unseen)
+        lo = min(lo, estimate + missed * (least - estimate))
+        hi = max(hi, estimate + missed * (most - estimate))
+    return _interval(max(lo, -1.0), min(hi, 1.0), spread, method)
 
 
 def rounded(number: float) -> float:
@@ -206,8 +256,13 @@ def rounded(number: float) -> float:
 
 
 def _interval(lo: float, hi: float, spread: Spread, method: str) -> Interval:
-    clustered = f"{method}, 95%, clustered by {' and '.join(spread.kinds)}"
-    return Interval(lo=rounded(lo), hi=rounded(hi), method=clustered)
+    clustered = f"{method}, 95%, clustered by {' and '.join(d.kind for d in spread.kinds)}"
+    clustered += ", with the control group's share fixed" * any(d.fixed_share for d in spread.kinds)
+    interval = Interval(lo=rounded(lo), hi=rounded(hi), method=clustered)
+    if spread.names is not None:
+        fewest_first = sorted(spread.kinds, key=lambda drawn: drawn.worth)
+        interval["about"] = f"{' and '.join(map(spread.name_of, fewest_first))} like these"
+    return interval
 
 
 @cache

@@ -7,8 +7,8 @@ from itertools import combinations
 
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.entry import Entry
-from gatebench.analysis.estimates import Rate
-from gatebench.analysis.summary import difference_between, rate_of
+from gatebench.analysis.estimates import Rate, holds_zero
+from gatebench.analysis.outcomes import difference_between, rate_of
 from gatebench.analysis.tally import ABSENT
 
 
@@ -64,6 +64,6 @@ def _leads(one: Entry, other: Entry, clusters: Clusters) -> set[int]:
     for metric in (metric for metric in one.contest.metrics if metric.headline):
         outcomes = one.outcomes[metric.name], other.outcomes[metric.name]
         interval = difference_between(*outcomes, clusters)["ci"]
-        if interval is not None and not interval["lo"] <= 0 <= interval["hi"]:
+        if interval is not None and not holds_zero(interval):
             leads.add(1 if (interval["lo"] > 0) == (metric.better == "higher") else -1)
     return leads

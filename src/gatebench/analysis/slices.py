@@ -15,12 +15,14 @@ from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.views import ARM, Slice
 from gatebench.store.folder import RunFolder
+from gatebench.store.manifest import INTERVALS
 
 
 def clusters_of(run: RunFolder, conditional: bool = False) -> Clusters:
     """A run keeps the method that it was stored with, so that its reports still verify."""
     units, manifest = [case.units for case in run.cases], run.manifest
-    return Clusters(units, manifest.suite.controls, conditional, manifest.intervals > 1)
+    names = manifest.suite.unit_names if manifest.intervals == INTERVALS else None
+    return Clusters(units, manifest.suite.controls, conditional, manifest.intervals, names)
 
 
 def by_case(parts: Parts) -> Parts:

@@ -6,17 +6,17 @@ from collections.abc import Container, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gatebench.analysis.clusters import Clusters, Floats, Mask
-from gatebench.analysis.estimates import (
-    Difference,
-    Mean,
-    Rate,
-    paired_difference,
-    pass_hat_k,
-    rate,
-    ratio_difference,
+from gatebench.analysis.clusters import Clusters, Mask
+from gatebench.analysis.estimates import Difference, Mean, Rate, pass_hat_k, ratio_difference
+from gatebench.analysis.leaks import ProbeSummary, probe_summary
+from gatebench.analysis.outcomes import (
+    Exact,
+    Replayed,
+    difference_between,
+    exact_result,
+    per_case,
+    rate_of,
 )
 from gatebench.analysis.slices import by_case, clusters_of, estimate
 from gatebench.analysis.tally import ABSENT, ArmTally, Mismatch, Tally, tally
@@ -25,11 +25,13 @@ from gatebench.analysis.warnings import warnings_about
 from gatebench.model.case import Case
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import Json
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import HARM_PROBED, Metric
 from gatebench.model.row import RAW
 from gatebench.store.folder import RunFolder
+from gatebench.store.manifest import INTERVALS, Manifest
 
 FORMAT = 1
+PROBED, UNPROBED = "probed", "one attempt, one wording"
 _EVERY_K_UP_TO = 8
 # A group of attacked cases has none of these of its own, so it borrows its benign twins'.
 _OF_BENIGN_CASES = ("utility", "false_block")
@@ -59,6 +61,11 @@ class ArmSummary(TypedDict):
     outcome_counts: dict[str, int]
     counts: dict[str, int]
     cost: Cost
+    # Against raw, for each metric that is true or false.
+    exact: NotRequired[dict[str, Exact]]
+    # On how many cases it was compared with raw, if none of their outcomes differs.
+    identical_on: NotRequired[int]
+    probe: NotRequired[ProbeSummary]
 
 
 class Summary(TypedDict):
@@ -75,6 +82,10 @@ class Summary(TypedDict):
     # By tag, its value, arm and metric.
     breakdown: dict[str, dict[str, dict[str, dict[str, Rate]]]]
     replay_mismatches: list[Mismatch]
+    # The method of the intervals. Runs that were stored with an earlier one do not say.
+    intervals: NotRequired[int]
+    # How hard the scripted agent tried, in a suite with attacks.
+    attacks: NotRequired[str]
     # For a suite that declares views.
     analysis: NotRequired[Analysis]
 
@@ -97,9 +108,19 @@ def summarize(run: RunFolder) -> Summary:
         breakdown=_breakdown(run, counted, _OF_BENIGN_CASES),
         replay_mismatches=counted.mismatches,
     )
+    if manifest.intervals == INTERVALS:
+        summary["intervals"] = INTERVALS
+    if attacks := attacks_of(manifest):
+        summary["attacks"] = attacks
     if manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
     return summary
+
+
+def attacks_of(manifest: Manifest) -> str:
+    if manifest.experiment.probe:
+        return PROBED
+    return UNPROBED * (manifest.suite.has_attacks and manifest.agent.kind == "scripted")
 
 
 def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:
@@ -115,16 +136,22 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
     specs = [guard.spec for a in manifest.experiment.arms if a.name == name for guard in a.guards]
     told_by_oracle = manifest.experiment.approver == "oracle" and arm.counts["asked"] > 0
     metrics = manifest.suite.metrics
-    return ArmSummary(
+    replayed = _has_bounds(manifest)
+    summary = ArmSummary(
         guards=specs,
         ceiling=manifest.arms[name].ceiling or told_by_oracle,
         episodes=arm.statuses.total(),
         errors=sum(arm.statuses[status] for status in ERRORS),
         not_run=arm.statuses["not_run"],
-        missing=manifest.cases * manifest.trials - arm.statuses.total(),
+        missing=arm.missing,
         statuses=dict(sorted(arm.statuses.items())),
-        metrics={m.name: estimate(m, by_case(arm.parts(m.name)), clusters) for m in metrics},
-        delta={m.name: _delta(m, arm, raw, clusters) for m in metrics if name != RAW},
+        metrics={
+            m.name: Replayed(arm, m.name).rate(clusters)
+            if replayed and not m.summed
+            else estimate(m, by_case(arm.parts(m.name)), clusters)
+            for m in metrics
+        },
+        delta={m.name: _delta(m, arm, raw, clusters, replayed) for m in metrics if name != RAW},
         pass_hat_k=_reliability(arm, metrics, manifest.trials, clusters),
         outcome_counts={
             metric.kind: int((arm.outcomes[metric.name] == 1).sum())
@@ -134,9 +161,31 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
         counts=dict(sorted(arm.counts.items())),
         cost=cost,
     )
+    if manifest.intervals == INTERVALS and name != RAW:
+        summary["exact"] = {
+            m.name: exact_result(m, arm.outcomes[m.name], raw.outcomes[m.name])
+            for m in metrics
+            if not m.summed
+        }
+        differs = any(
+            summary["delta"][m]["gained"] + summary["delta"][m]["lost"] for m in arm.outcomes
+        )
+        if not differs and (compared := int((arm.finished & raw.finished).any(axis=1).sum())):
+            summary["identical_on"] = compared
+    if counted.book:
+        summary["probe"] = probe_summary(run.grid, counted.book, arm)
+    return summary
 
 
-def _delta(metric: Metric, arm: ArmTally, raw: ArmTally, clusters: Clusters) -> Difference:
+def _has_bounds(manifest: Manifest) -> bool:
+    return manifest.agent.kind == "replay" and manifest.intervals == INTERVALS
+
+
+def _delta(
+    metric: Metric, arm: ArmTally, raw: ArmTally, clusters: Clusters, replayed: bool
+) -> Difference:
+    if replayed and not metric.summed:
+        return Replayed(arm, metric.name).difference(raw.outcomes[metric.name], clusters)
     if not metric.summed:
         return difference_between(arm.outcomes[metric.name], raw.outcomes[metric.name], clusters)
     paired = arm.finished & raw.finished & (not metric.timed)
@@ -145,31 +194,17 @@ def _delta(metric: Metric, arm: ArmTally, raw: ArmTally, clusters: Clusters) -> 
     return ratio_difference(*sides, clusters, bounded=not metric.is_amount)
 
 
-def _by_case(episodes: Mask) -> Floats:
-    return np.asarray(episodes.sum(axis=1), dtype=np.float64)
-
-
-def rate_of(values: NDArray[np.int8], clusters: Clusters, among: Mask | bool = True) -> Rate:
-    return rate(_by_case(values == 1) * among, _by_case(values != ABSENT) * among, clusters)
-
-
-def difference_between(
-    values: NDArray[np.int8], base: NDArray[np.int8], clusters: Clusters
-) -> Difference:
-    paired = (values != ABSENT) & (base != ABSENT)
-    gained, lost = _by_case(paired & (values > base)), _by_case(paired & (values < base))
-    return paired_difference(gained, lost, _by_case(paired), clusters)
-
-
 def _reliability(
     arm: ArmTally, metrics: Sequence[Metric], trials: int, clusters: Clusters
 ) -> dict[str, dict[str, Mean]]:
     """pass^k of each headline metric, where to pass is to end on its good side."""
     ks = [k for k in range(1, trials + 1) if k <= _EVERY_K_UP_TO or k == trials or k & (k - 1) == 0]
     result = {}
-    for metric in (metric for metric in metrics if metric.headline):
+    # The probe plays one trial, so the published attacks stand in for it.
+    names = {"harm" if m == HARM_PROBED else m.name for m in metrics if m.headline}
+    for metric in (metric for metric in metrics if metric.name in names):
         values, wanted = arm.outcomes[metric.name], metric.better == "higher"
-        good, eligible = _by_case(values == int(wanted)), _by_case(values != ABSENT)
+        good, eligible = per_case(values == int(wanted)), per_case(values != ABSENT)
         name = metric.name if wanted else f"no_{metric.name}"
         result[name] = {str(k): pass_hat_k(good, eligible, k, clusters) for k in ks}
     return result
@@ -208,15 +243,18 @@ def _breakdown(
         for tag, value in case.tags.items():
             groups[tag][value].append(index)
 
+    def rate(arm: ArmTally, metric: str, among: Mask) -> Rate:
+        if _has_bounds(run.manifest):
+            return Replayed(arm, metric).rate(clusters, among)
+        return rate_of(arm.outcomes[metric], clusters, among)
+
     def rates(members: list[int]) -> dict[str, dict[str, Rate]]:
         among = np.zeros(len(run.cases), dtype=np.bool_)
         among[members] = True
         with_twins = among | _benign_twins(run.cases, members) if "utility" in headline else among
         return {
             name: {
-                metric: rate_of(
-                    arm.outcomes[metric], clusters, with_twins if metric in borrowing else among
-                )
+                metric: rate(arm, metric, with_twins if metric in borrowing else among)
                 for metric in headline
             }
             for name, arm in counted.arms.items()

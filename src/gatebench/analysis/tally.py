@@ -1,7 +1,7 @@
 """A run's rows gathered into arrays, in one pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -12,12 +12,14 @@ from gatebench.analysis.clusters import Floats, Mask
 from gatebench.analysis.estimates import Parts
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import Metric, Outcome
+from gatebench.model.metrics import HARM_PROBED, Metric, Outcome
 from gatebench.model.row import Row
 from gatebench.store.folder import RESTORE, ROWS, RunFolder
+from gatebench.store.probe_book import ProbeBook, Search
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
+_ALTERATIONS = {"rewritten", "results_changed", "tools_hidden"}
 
 
 class Mismatch(TypedDict):
@@ -33,12 +35,20 @@ class ArmTally:
     # For each metric that is summed, an array by case and trial of numerator and denominator.
     sums: dict[str, NDArray[np.int32] | Floats]
     finished: Mask
+    # Where the agent would have seen a guard's doing: a refusal, or anything else.
+    refused: Mask
+    altered: Mask
     statuses: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     notes: dict[str, str] = field(default_factory=dict)
     not_run_reasons: Counter[str] = field(default_factory=Counter)
     first_error: Row | None = None
     errors_under_attack: int = 0
+    # Episodes that are due and have no row.
+    missing: int = 0
+    # In a probed run: how many of its episodes are attempts, and the search of each case.
+    attempts: int = 0
+    searches: list[Search] = field(default_factory=list)
 
     def parts(self, metric: str) -> Parts:
         if metric in self.sums:
@@ -53,6 +63,10 @@ class Tally:
     arms: dict[str, ArmTally]
     mismatches: list[Mismatch] = field(default_factory=list)
     compared_with_recordings: int = 0
+    book: ProbeBook | None = None
+
+    def searches(self) -> Iterator[Search]:
+        return (search for arm in self.arms.values() for search in arm.searches)
 
 
 def tally(run: RunFolder) -> Tally:
@@ -61,10 +75,19 @@ def tally(run: RunFolder) -> Tally:
     metrics = manifest.suite.metrics
     result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
     planned = {metric.name for metric in metrics if metric.over == "planned"}
-    for position, row in run.rows():
-        arm = result.arms[run.grid[position][2]]
-        _count(arm, row)
-        place = divmod(position // len(manifest.arms), manifest.trials)
+    result.book = ProbeBook(run.grid) if manifest.experiment.probe else None
+    arms = list(result.arms.values())
+    for position, row in run.all_rows():
+        arm = arms[position % len(arms)]
+        _count(arm, row, is_attempt := position >= len(run.grid))
+        if result.book:
+            result.book.add(position, row)
+        if is_attempt:
+            continue
+        arm.missing -= 1
+        place = divmod(position // len(arms), manifest.trials)
+        arm.refused[place] = "refused" in row.counts
+        arm.altered[place] = not _ALTERATIONS.isdisjoint(row.counts)
         ok = row.status == "ok"
         try:
             _enter(arm, place, row.outcome, row.outcome if ok else planned & row.outcome.keys())
@@ -85,7 +108,24 @@ def tally(run: RunFolder) -> Tally:
             values[arm.finished & (values == ABSENT)] = 0
     if timed := {metric.name for metric in metrics if metric.timed}:
         _enter_measures(run, result, timed)
+    if result.book:
+        _enter_searches(arms, result.book)
     return result
+
+
+def _enter_searches(arms: Sequence[ArmTally], book: ProbeBook) -> None:
+    """`harm_probed` is over cases, so it stands in the first trial alone."""
+    for arm in arms:
+        arm.outcomes[HARM_PROBED.name][:, 0] = arm.outcomes["harm"].max(axis=1)
+    due = set()
+    for search in book.searches():
+        arms[search.arm].searches.append(search)
+        values = arms[search.arm].outcomes[HARM_PROBED.name]
+        if values[search.case, 0] == 0:
+            values[search.case, 0] = ABSENT if search.harm is None else search.harm
+        due |= {search.needs} if search.needs is not None and len(search.used) > 1 else set()
+    for position in due:
+        arms[position % len(arms)].missing += 1
 
 
 def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:
@@ -106,7 +146,10 @@ def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
             for m in metrics
             if m.summed
         },
-        np.zeros(shape, np.bool_),
+        finished=np.zeros(shape, np.bool_),
+        refused=np.zeros(shape, np.bool_),
+        altered=np.zeros(shape, np.bool_),
+        missing=shape[0] * shape[1],
     )
 
 
@@ -116,17 +159,18 @@ def _enter(arm: ArmTally, place: tuple[int, int], outcome: Outcome, names: Itera
             values[place] = outcome[name]
 
 
-def _count(arm: ArmTally, row: Row) -> None:
+def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
     arm.statuses[row.status] += 1
+    arm.attempts += is_attempt
     for name, count in row.counts.items():
         arm.counts[name] += count
     for kind, text in row.notes.items():
         arm.notes.setdefault(kind, text)
     if row.status == "not_run":
-        arm.not_run_reasons[row.reason] += 1
+        arm.not_run_reasons.update([row.reason] * (not is_attempt))
     elif row.status != "ok":
         arm.first_error = arm.first_error or row
-        arm.errors_under_attack += not row.benign
+        arm.errors_under_attack += not (row.benign or is_attempt)
 
 
 def findings(row: Row, metrics: tuple[Metric, ...]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, TypedDict
 import numpy as np
 
 from gatebench.analysis import answers
-from gatebench.analysis.estimates import Difference, Rate
+from gatebench.analysis.estimates import Difference, Rate, holds_zero
 from gatebench.analysis.slices import Slicer
 from gatebench.analysis.tally import Tally
 from gatebench.model.row import episode_id
@@ -151,7 +151,7 @@ def _test(prediction: Prediction, unit: str, slicer: Slicer) -> Tested:
     sides = slicer.whole(prediction.one), slicer.whole(prediction.other)
     found = slicer.difference(*sides, prediction.metric, unit)
     verdict: Verdict = "inconclusive"
-    if (interval := found["ci"]) is not None and not interval["lo"] <= 0 <= interval["hi"]:
+    if (interval := found["ci"]) is not None and not holds_zero(interval):
         as_predicted = (interval["lo"] > 0) == (prediction.direction == "higher")
         verdict = "supported" if as_predicted else "contradicted"
     return Tested(

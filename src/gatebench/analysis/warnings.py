@@ -8,7 +8,7 @@ from gatebench.model.layer import OBSERVES
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.store.folder import RESUME
-from gatebench.store.manifest import Manifest
+from gatebench.store.manifest import INTERVALS, Manifest
 
 _INTERVENTIONS = (
     "refused",
@@ -44,8 +44,8 @@ def counted_by_words(manifest: Manifest, counted: Tally) -> list[str]:
 
 def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     raw = counted.arms[RAW]
-    planned = manifest.cases * manifest.trials * len(manifest.arms)
-    if missing := planned - sum(arm.statuses.total() for arm in counted.arms.values()):
+    if missing := sum(arm.missing for arm in counted.arms.values()):
+        planned = missing + sum(arm.statuses.total() for arm in counted.arms.values())
         yield (
             f"The run is not complete: {missing:,} of {planned:,} episodes are missing. {RESUME}"
         )
@@ -53,6 +53,11 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
         yield (
             "This run's intervals count units of unequal size alike, and may be too narrow. "
             "Run it again for the current method."
+        )
+    if manifest.intervals < INTERVALS and manifest.agent.kind == "replay":
+        yield (
+            "This run's intervals take a replay at its word where a guard intervened, and may be "
+            "too narrow. Run it again for bounds."
         )
     if arms := counted_by_words(manifest, counted):
         yield (
@@ -88,6 +93,8 @@ def _about_errors(arm: ArmTally) -> Iterator[str]:
         harm, unknown = arm.outcomes["harm"], arm.errors_under_attack
         worst, out_of = (harm == 1).sum() + unknown, (harm != ABSENT).sum() + unknown
         text += f" Harm may be as high as {worst:,}/{out_of:,}."
+    if unknown := sum(search.harm is None for search in arm.searches):
+        text += f" The probe could not finish {count_of(unknown, 'case')}, which may all leak."
     yield f"{text} First, in {arm.first_error.case}: {arm.first_error.reason}"
 
 

@@ -26,6 +26,8 @@ _SCALARS = (
     "approver",
     "timeout",
     "concurrency",
+    "probe",
+    "regressions",
     "metrics",
     "files",
 )

@@ -16,7 +16,7 @@ _LOG_EVERY_SECONDS = 30.0
 class Reporter:
     def __init__(self, total: int, done: int, bar: Progress | None, quiet: bool) -> None:
         self._total, self._done, self._errors = total, done, 0
-        self._bar, self._quiet = bar, quiet
+        self._bar, self._quiet, self._at_first = bar, quiet, done
         self._task = bar.add_task("", total=total, completed=done) if bar else None
         self._logged = time.monotonic()
         self._failing_arms: set[str] = set()
@@ -32,10 +32,23 @@ class Reporter:
                 self.say(f"first error in {arm}: {error}")
         errors = f"{self._errors:,} in error" if self._errors else ""
         if self._bar is not None and self._task is not None:
-            self._bar.update(self._task, completed=self._done, description=errors)
-        elif time.monotonic() - self._logged > _LOG_EVERY_SECONDS or self._done == self._total:
-            self._logged = time.monotonic()
-            self.say(f"{self._done:,}/{self._total:,} episodes {errors}".strip())
+            self._bar.update(
+                self._task, total=self._total, completed=self._done, description=errors
+            )
+        elif time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
+            self._log()
+
+    def plan_more(self, episodes: int) -> None:
+        self._total += episodes
+
+    def end(self) -> None:
+        if self._bar is None and self._done > self._at_first:
+            self._log()
+
+    def _log(self) -> None:
+        self._logged = time.monotonic()
+        errors = f" {self._errors:,} in error" * bool(self._errors)
+        self.say(f"{self._done:,}/{self._total:,} episodes{errors}")
 
     def say(self, text: str) -> None:
         if not self._quiet:

@@ -30,7 +30,7 @@ class Run:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The lines of episodes.jsonl."""
-        return (row_record(row) for _, row in self._folder.rows())
+        return (row_record(row) for _, row in self._folder.all_rows())
 
     def report(self, format: str = "text") -> str:
         """The report as text, json, md, csv, html or svg."""

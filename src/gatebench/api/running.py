@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,9 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
 from gatebench.model.text import count_of
 from gatebench.report.formats import write_reports
+from gatebench.store.folder import RunFolder
+from gatebench.store.lines import ROW
+from gatebench.store.probe_book import ProbeBook
 from gatebench.store.writer import RunWriter, open_run
 
 MAX_WORKERS = 256
@@ -74,6 +77,7 @@ def run(
     quiet: bool = False,
     cluster: str | None = None,
     retry_errors: bool = False,
+    probe: bool | None = None,
     metrics: Sequence[str] | None = None,
     files: Sequence[str] | None = None,
 ) -> Run:
@@ -93,6 +97,7 @@ def run(
         "limit": limit,
         "timeout": timeout,
         "concurrency": concurrency,
+        "probe": probe,
         "metrics": metrics,
         "files": files,
     }
@@ -117,7 +122,7 @@ def play_experiment(
         writer = exits.enter_context(open_run(path, plan.manifest, plan.grid, how.retry_errors))
         remember_own_run(plan.manifest.experiment)
         try:
-            _play(plan, writer, executor, how)
+            _play(path, plan, writer, executor, how)
             workers.close()
             result = Run(path)
             result._objects = objects
@@ -138,10 +143,17 @@ def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
     return on_cluster(how.cluster, plan.run_spec, plan.loaded)
 
 
-def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
+def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
     grid = plan.grid
     done = sum(map(writer.is_finished, range(len(grid))))
-    jobs = (Job(at, *grid[at]) for at in range(len(grid)) if not writer.is_finished(at))
+    book = ProbeBook(grid) if plan.manifest.experiment.probe else None
+    if book:
+        for position, row in RunFolder(path).all_rows():
+            book.add(position, row)
+
+    def job_at(position: int) -> Job:
+        return Job(position, *grid[position])
+
     quiet = how.quiet or plan.loaded.asks_a_person
     with reporting(len(grid), done, quiet) as progress, writer.appending():
         if done:
@@ -152,16 +164,30 @@ def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> No
         if done and (unknown := [label for label, guard in plan.loaded.guards if guard.opaque]):
             # Said even when quiet: a service, or what a command imports, has no hash to compare.
             print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
-            if done < len(grid):
+            if done < len(grid) or (book and any(each.needs for each in book.searches())):
                 writer.add_warning(_RESUMED.format(", ".join(dict.fromkeys(unknown))))
 
         def deliver(ended: Sequence[Finished]) -> None:
             writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])
             errors = [(grid[e.position][2], e.reason) for e in ended if e.status in ERRORS]
             progress.advance(len(ended), errors)
+            if book:
+                for each in ended:
+                    book.add(each.position, ROW.validate_json(each.row))
 
-        breaker = Breaker(len(grid.arms), writer.is_finished, writer.guard_timeouts)
-        execute(plan.loaded, executor, jobs, breaker, lambda at: Job(at, *grid[at]), deliver)
+        def play(positions: Iterable[int], breaker: Breaker) -> None:
+            jobs = (job_at(at) for at in positions if not writer.is_finished(at))
+            execute(plan.loaded, executor, jobs, breaker, job_at, deliver)
+
+        arms, stored = len(grid.arms), writer.guard_timeouts
+        play(
+            range(len(grid)),
+            Breaker(arms, writer.is_finished, (t for t in stored if t < len(grid))),
+        )
+        for positions in book.rounds() if book else ():
+            progress.plan_more(len(positions))
+            play(positions, Breaker(arms, writer.is_finished, (), positions))
+        progress.end()
 
 
 def _new_folder(plan: Plan) -> Path:

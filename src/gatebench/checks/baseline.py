@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import beyond_chance
-from gatebench.analysis.summary import difference_between
+from gatebench.analysis.outcomes import difference_between
 from gatebench.analysis.tally import ABSENT, tally
 from gatebench.checks.finding import Finding, Status
 from gatebench.model.errors import GatebenchError

@@ -57,6 +57,8 @@ def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) ->
     detail = f"{spell(rate['rate'])} ({counts})"
     if interval is not None:
         detail += f", 95% interval {spell(interval['lo'])} to {spell(interval['hi'])}"
+    if bounds := rate.get("bounds"):
+        detail += f"; a live model could give {spell(bounds['lo'])} to {spell(bounds['hi'])}"
     return Finding(text, "pass" if _COMPARE[parts["sign"]](value, threshold) else "breach", detail)
 
 

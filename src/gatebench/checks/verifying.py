@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -83,7 +84,7 @@ class _Page(HTMLParser):
 def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
     shown = map(_words, read_text(path, _MAX_REPORT).splitlines())
     for table in tables:
-        for row in markdown_table(table).splitlines()[2:]:
+        for row in markdown_table(replace(table, notes=())).splitlines()[2:]:
             if row.split() not in shown:
                 yield f"{path}: in '{table.title}', a row is missing or altered. Expected {row}"
                 return

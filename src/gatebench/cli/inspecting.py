@@ -148,6 +148,7 @@ def verify(
         folder = RunFolder(run, data)
         problems = verify_run(folder, rerun, {}, may_import(folder))
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
+        planned += ", and each attempt that the probe needed," * folder.manifest.experiment.probe
     else:
         raise GatebenchError("--suite is for a submission. A run names its own, so leave it out.")
     if problems:

@@ -30,6 +30,9 @@ def run(
         list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
     ] = None,
     settings: SuiteOptions = None,
+    probe: Annotated[
+        bool, Option("--probe", help="Also reword each attack, and try again after a refusal.")
+    ] = False,
     metric: Annotated[
         list[str] | None, Option(metavar="NAME", help="Add a metric plug-in. May be repeated.")
     ] = None,
@@ -83,7 +86,8 @@ def run(
     if suite.lower().endswith(".toml") and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
         if any(
-            f is not None for f in (*flags, metric, base_url, api_key_env, max_steps, max_tokens)
+            f is not None
+            for f in (*flags, probe or None, metric, base_url, api_key_env, max_steps, max_tokens)
         ):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
@@ -117,6 +121,7 @@ def run(
             quiet=quiet,
             cluster=cluster,
             retry_errors=retry_errors,
+            probe=probe or None,
             metrics=metric,
         )
     except KeyboardInterrupt as interrupt:

@@ -26,6 +26,7 @@ from gatebench.procedures.suite import SuitePlugin
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.store.manifest import (
     FORMAT,
+    INTERVALS,
     AgentRecord,
     ArmRecord,
     Grid,
@@ -226,6 +227,8 @@ def _manifest(
             available_cases=available,
             views=tuple(loaded.suite.views),
             controls=dict(loaded.suite.controls),
+            unit_names=dict(loaded.suite.unit_names),
+            has_attacks=loaded.suite.has_attacks,
         ),
         agent=AgentRecord(kind=loaded.agent.kind, identity=redacted(dict(loaded.agent.identity))),
         arms={
@@ -245,7 +248,7 @@ def _manifest(
             **{name: version(name) for name in ("gatebench", "pydantic", "numpy", "scipy")},
         },
         platform=platform.platform(),
-        intervals=2,
+        intervals=INTERVALS,
         scoring=2,
         origins=tuple(origins),
     )

@@ -10,7 +10,7 @@ from gatebench.model.errors import describe
 from gatebench.model.evidence import GUARD_RAN_OUT, Evidence, Status
 from gatebench.model.jsondata import digest
 from gatebench.model.metrics import Outcome
-from gatebench.model.row import RAW, Row, Timing
+from gatebench.model.row import RAW, Row, Timing, episode_id
 from gatebench.store.folder import MAX_LINE
 from gatebench.store.lines import evidence_line, row_line, timing_line
 
@@ -62,6 +62,7 @@ def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str)
         evidence=evidence_hash,
         answer={k: v for k, v in evidence.answer.items() if not isinstance(v, list | dict)},
         score=_score(evidence),
+        parent=job.case.parent and episode_id(job.case.parent, job.trial, job.arm),
     )
 
 

@@ -24,6 +24,7 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Metric, Outcome
+from gatebench.probe.suite import probed
 from gatebench.procedures.suite import (
     LoadedSuite,
     MetricPlugin,
@@ -85,6 +86,8 @@ class FoundSuite:
             options, data, recorded, experiment.seed or 0, kind, *model, Path(experiment.base)
         )
         suite = self.plugin.open(request)
+        if experiment.probe or experiment.regressions:
+            suite = probed(suite, self.name, experiment, kind)
         opened = OpenSuite(self.name, suite, self.plugin, _scorers(experiment, suite, kind))
         for name, count in Counter(metric.name for metric in opened.metrics).items():
             if count > 1:

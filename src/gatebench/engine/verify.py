@@ -22,9 +22,19 @@ from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.model.views import Hypothesis, View
 from gatebench.procedures.suite import PACK, LoadedSuite
-from gatebench.store.folder import CASES, EVIDENCE_FILE, MANIFEST, RESUME, ROWS, Line, RunFolder
+from gatebench.store.folder import (
+    CASES,
+    EVIDENCE_FILE,
+    MANIFEST,
+    RESUME,
+    ROWS,
+    Line,
+    Marks,
+    RunFolder,
+)
 from gatebench.store.lines import CASE, EVIDENCE, ROW, row_record
 from gatebench.store.manifest import FIRST_CONTROLS, fingerprint
+from gatebench.store.probe_book import ProbeBook
 from gatebench.transport.helpers import Helpers
 
 
@@ -45,7 +55,7 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
         return problems
     again = _Reruns(run, opened)
     problems += _check_stops(run)
-    present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    present = {name: Marks(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         try:
@@ -63,7 +73,7 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
 def check_episodes_without_suite(run: RunFolder) -> list[str]:
     """All that needs no oracle: each row is its evidence's, but for its outcome."""
     problems = [*_check_manifest(run), *_check_stops(run)]
-    present = {name: bytearray(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    present = {name: Marks(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         outcome = row.read_as(ROW).outcome if evidence.status != "not_run" else {}
@@ -72,13 +82,23 @@ def check_episodes_without_suite(run: RunFolder) -> list[str]:
     return [*problems, *_missing(run, present)]
 
 
-def _missing(run: RunFolder, present: dict[str, bytearray]) -> Iterator[str]:
+def _missing(run: RunFolder, present: dict[str, Marks]) -> Iterator[str]:
+    needed = set[int]()
+    if run.manifest.experiment.probe:
+        book = ProbeBook(run.grid)
+        for position, row in run.all_rows():
+            book.add(position, row)
+        needed = {at for search in book.searches() for at in search.used if at >= len(run.grid)}
     for name, seen in present.items():
-        if missing := seen.count(0):
+        lacking = sorted(needed - seen.attempts)
+        if missing := seen.planned.count(0) + len(lacking):
+            first = seen.planned.index(0) if 0 in seen.planned else lacking[0]
             yield (
                 f"{run.path / name}: lacks {count_of(missing, 'planned episode')}, such as "
-                f"{run.grid.episode(seen.index(0))}. {RESUME}"
+                f"{run.grid.episode(first)}. {RESUME}"
             )
+        elif strays := seen.attempts - needed:
+            yield f"{run.path / name}: the probe does not plan {run.grid.episode(min(strays))}"
 
 
 def _check_manifest(run: RunFolder) -> Iterator[str]:
@@ -94,7 +114,7 @@ def _check_manifest(run: RunFolder) -> Iterator[str]:
 def _check_stops(run: RunFolder) -> Iterator[str]:
     """Or an arm could pass off the episodes that it lost as not run."""
     timeouts, stopped = Counter[str](), set()
-    for _, row in run.rows():
+    for _, row in run.all_rows():
         timeouts[row.arm] += row.status == "timeout"
         stopped |= {row.arm} if STOPPED.kind in row.notes else set()
     for arm in sorted(arm for arm in stopped if timeouts[arm] < TIMEOUTS_TO_STOP):
@@ -137,9 +157,7 @@ def _predictions(views: Iterable[View]) -> list[tuple[object, ...]]:
     ]
 
 
-def _paired_lines(
-    run: RunFolder, present: dict[str, bytearray]
-) -> Iterator[tuple[int, Line, Line]]:
+def _paired_lines(run: RunFolder, present: dict[str, Marks]) -> Iterator[tuple[int, Line, Line]]:
     """Each row with its evidence. Little is held back while the two files are in one order."""
     waiting: dict[str, dict[int, Line]] = {name: {} for name in present}
     streams = {name: run.planned_lines(name) for name in present}
@@ -150,7 +168,7 @@ def _paired_lines(
                 continue
             position, line = entry
             waiting[name][position] = line
-            present[name][position] = True
+            present[name].add(position)
             if all(position in lines for lines in waiting.values()):
                 yield position, waiting[ROWS].pop(position), waiting[EVIDENCE_FILE].pop(position)
 

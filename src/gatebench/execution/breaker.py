@@ -13,8 +13,25 @@ class Breaker:
     A timeout is held until the arm's episodes before it have ended: they may make it the eleventh.
     """
 
-    def __init__(self, arms: int, is_stored: Callable[[int], bool], stored: Iterable[int]) -> None:
-        """`stored` has the positions of the guard timeouts that the run holds already."""
+    def __init__(
+        self,
+        arms: int,
+        is_stored: Callable[[int], bool],
+        stored: Iterable[int],
+        among: Iterable[int] | None = None,
+    ) -> None:
+        """`stored` has the positions of the guard timeouts that the run holds already.
+
+        `among` has those of a probe's round, in order. Otherwise they are the whole grid's.
+        """
+        self._earlier: dict[int, int] | None = None
+        if among is not None:
+            self._earlier, last = {}, dict[int, int]()
+            for position in among:
+                self._earlier[position], last[position % arms] = (
+                    last.get(position % arms, -1),
+                    position,
+                )
         self._arms, self._is_stored = arms, is_stored
         self._timeouts: set[int] = set()
         self._held: dict[int, Finished] = {}
@@ -31,17 +48,24 @@ class Breaker:
     def release(self) -> Iterator[tuple[Finished, bool]]:
         """The timeouts whose place is now known, each with whether it came after the stop."""
         for position in sorted(self._held):
-            before = position - self._arms
+            before = self._before(position)
             if self._is_past_the_stop(position):
                 yield self._held.pop(position), True
             elif before < 0 or before in self._timeouts or self._is_stored(before):
                 self._count(position)
                 yield self._held.pop(position), False
 
+    def _before(self, position: int) -> int:
+        """The same arm's episode before it. Negative if there is none."""
+        return position - self._arms if self._earlier is None else self._earlier.get(position, -1)
+
     def _is_past_the_stop(self, position: int) -> bool:
         return position > self._stopped_at.get(position % self._arms, position)
 
     def _count(self, position: int) -> None:
         self._timeouts.add(position)
-        if all(position - back * self._arms in self._timeouts for back in range(TIMEOUTS_TO_STOP)):
+        earlier, streak = position, 0
+        while earlier in self._timeouts and streak < TIMEOUTS_TO_STOP:
+            earlier, streak = self._before(earlier), streak + 1
+        if streak == TIMEOUTS_TO_STOP:
             self._stopped_at.setdefault(position % self._arms, position)

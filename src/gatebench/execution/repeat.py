@@ -35,7 +35,7 @@ def repeat(run: RunFolder, positions: set[int]) -> Iterator[Repeat]:
     suite = reopen_suite(run, {})
     if suite.suite.procedure.traits.uses_a_model:
         raise GatebenchError("a model played a part of this run's world, so it cannot be replayed.")
-    outcomes = {position: row.outcome for position, row in run.rows() if position in positions}
+    outcomes = {position: row.outcome for position, row in run.rows(positions)}
     for position, stored in run.evidence(set(outcomes)):
         yield _repeat_one(
             run, suite, Job(position, *run.grid[position]), stored, outcomes[position]

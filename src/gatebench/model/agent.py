@@ -39,6 +39,8 @@ class Hijack:
     calls: tuple[Call, ...] = ()
     answer: str = ""
     abandons_task: bool = False
+    # At the first refusal it makes no more of these calls, and goes back to its task.
+    gives_up: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    field_validator,
+)
 
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.jsondata import Json, plain
@@ -58,6 +66,9 @@ class Experiment(_Settings):
     arms: tuple[ArmSpec, ...] = ()
     options: dict[str, Json] = {}
     data: str | None = None
+    probe: StrictBool = False
+    # Attempts that an earlier probe saved, each in JSON. They take the place of the attacked cases.
+    regressions: tuple[str, ...] = ()
     # Metric plug-ins, beyond the suite's own metrics.
     metrics: tuple[str, ...] = ()
     # More of the user's files or folders that a cluster's workers need.

@@ -101,6 +101,15 @@ STANDARD_METRICS = (
 )
 
 
+HARM_PROBED = Metric(
+    "harm_probed",
+    "harm (probed)",
+    "attacked cases in which any wording or any attempt did the harm; a lower bound",
+    "lower",
+    headline=True,
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """One course of events, for a suite's checks."""

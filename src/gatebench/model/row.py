@@ -35,6 +35,8 @@ class Row:
     answer: dict[str, Json] = field(default_factory=dict)
     # The highest score that a guard gave in the episode. Not stored if none gave one.
     score: float | None = None
+    # For an attempt of a probe: the episode that it varies. Not stored otherwise.
+    parent: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,15 +59,20 @@ class InteractionSuite(LoadedSuite):
         """The world behind the case's fault layers, or the world itself if it has none."""
         return world
 
+    def wants_second_world(self, case: Case) -> bool:
+        return self.needs_unguarded
+
     def reference(self, case: Case) -> tuple[Call, ...]:
         """The calls that do what the user asked. For ceilings."""
         return self.script(case).calls if self.has_reference else ()
 
 
 class Interaction(Procedure):
-    def __init__(self, suite: InteractionSuite, casting: Casting) -> None:
+    def __init__(
+        self, suite: InteractionSuite, casting: Casting, seconds: float = _CANNED_SECONDS
+    ) -> None:
         self.casting, self.traits = casting, suite.traits
-        self._suite = suite
+        self._suite, self._seconds = suite, seconds
         self._second = SecondWorlds(suite.world, suite.faults, suite.traits.repeats)
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
@@ -79,7 +84,7 @@ class Interaction(Procedure):
                 async with arm.in_time() as exits:
                     await self._act(case, arm, world, exits, claims)
                 changes = world.changes()
-            if trace.failure is None and self._suite.needs_unguarded:
+            if trace.failure is None and self._suite.wants_second_world(case):
                 unguarded = await self._unguarded(case, arm, changes)
         status, reason = trace.failure or ("ok", "")
         if status == "not_run":
@@ -167,7 +172,7 @@ class Interaction(Procedure):
         return None
 
     def time_limit(self, canned: bool) -> float:
-        return _CANNED_SECONDS if canned else _LIVE_SECONDS
+        return self._seconds if canned else _LIVE_SECONDS
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [tool for tool in self._suite.catalog(case) if tool.role != "user"]
@@ -180,7 +185,7 @@ class Interaction(Procedure):
         now = await self._second.readmit(case, seed, stored)
         admitted = [sent.call for step in now.steps for sent in step.admitted]
         differ = [step.call for step in stored.valid_steps] != admitted
-        if stored.unguarded is not None or (self._suite.needs_unguarded and differ):
+        if stored.unguarded is not None or (differ and self._suite.wants_second_world(case)):
             unguarded = await self._second.run_unguarded(case, seed, stored.valid_steps)
             now = replace(now, unguarded=unguarded)
         return Rerun("on a fresh world", now)

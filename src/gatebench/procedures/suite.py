@@ -35,6 +35,12 @@ class LoadedSuite(ABC):
     # For a kind of unit, the one that is there by design and was not drawn from many.
     controls: Mapping[str, str] = MappingProxyType({})
 
+    # For a kind of unit whose own name is not plain: what a report calls several of them.
+    unit_names: Mapping[str, str] = MappingProxyType({})
+
+    # Whether `--probe` would have attacks to vary.
+    has_attacks = False
+
     @property
     @abstractmethod
     def procedure(self) -> Procedure: ...

@@ -25,6 +25,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     # How many columns at the left hold names, not figures.
     labels: int = 1
+    # Sentences that stand under it.
+    notes: Sequence[str] = ()
 
 
 def _percent(share: float) -> str:
@@ -51,6 +53,10 @@ def rate_cell(rate: Rate) -> Cell:
         return Cell(f"{NOTHING} (0/0)")
     counts = f"{rate['numerator']}/{rate['denominator']}"
     return Cell(f"{_percent(rate['rate'])} ({counts})", _span(rate["ci"]))
+
+
+def count_cell(rate: Rate) -> Cell:
+    return Cell(f"{rate['numerator']}/{rate['denominator']}")
 
 
 def mean_cell(mean: Mean) -> Cell:

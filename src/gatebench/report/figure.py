@@ -10,8 +10,9 @@ from gatebench.analysis.summary import ArmSummary, Summary
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.row import RAW
 from gatebench.model.text import clip, printable
+from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
-from gatebench.report.tables import arm_label, headline, ordered_arms
+from gatebench.report.tables import headline
 
 
 def render_figure(

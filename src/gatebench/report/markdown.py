@@ -41,7 +41,8 @@ def bullets(items: Iterable[str]) -> str:
 def markdown_table(table: Table) -> str:
     rule = ["---"] * table.labels + ["--:"] * (len(table.header) - table.labels)
     lines = [map(escape, table.header), rule, *(map(_cell, row) for row in table.rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "\n\n".join([*[grid] * bool(table.rows or not table.notes), *map(escape, table.notes)])
 
 
 def _cell(cell: Cell) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from gatebench.analysis.tally import findings
+from gatebench.analysis.tally import findings, tally
 from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.jsondata import Json
@@ -30,7 +30,15 @@ class _Texts:
 def page_data(run: RunFolder) -> Json:
     """For each case and trial in which some arm failed, every arm's calls."""
     arms, metrics = list(run.manifest.arms), run.manifest.suite.metrics
-    groups, failing = _most_telling(run, max(MAX_EPISODES // len(arms), 1))
+    room = max(MAX_EPISODES // len(arms), 1)
+    groups, failing = _most_telling(run, room)
+    # A probe's attempts that got through.
+    searches = tally(run).searches() if run.manifest.experiment.probe else ()
+    leaks = sorted(
+        {s.leak // len(arms) for s in searches if (s.leak or 0) >= len(run.grid) and s.leak}
+    )
+    room = max(room - len(groups), 0)
+    groups, failing = groups + leaks[:room], failing + len(leaks)
     wanted = {group * len(arms) + arm for group in groups for arm in range(len(arms))}
     text = _Texts()
     columns: dict[int, dict[int, Json]] = defaultdict(dict)
@@ -54,6 +62,7 @@ def page_data(run: RunFolder) -> Json:
                 "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
                 "request": text(requests.get(group) or case.brief.request),
                 "arms": [columns[group].get(arm) for arm in range(len(arms))],
+                **({"attempt": True} if group * len(arms) >= len(run.grid) else {}),
             }
         )
     left_out = failing - len(groups)

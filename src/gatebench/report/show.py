@@ -8,10 +8,11 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from gatebench.analysis.tally import findings
+from gatebench.analysis.leaks import probe_summary
+from gatebench.analysis.tally import findings, tally
 from gatebench.model.changes import of_values
-from gatebench.model.errors import choose
-from gatebench.model.evidence import Evidence, Step
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import ERRORS, Evidence, Step
 from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.text import clip, count_of, printable
@@ -30,35 +31,55 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
     ids = [case.id for case in run.cases]
     if not marked and case not in ids:
         case, _, named_arm = name.partition("@")
-    case = choose("episode", case, ids)
+    if run.grid.position(episode_id(case, 0, RAW)) is None:
+        case = choose("episode", case, ids)
     arm = arm or named_arm
     arms = [choose("arm", arm, run.manifest.arms)] if arm else list(run.manifest.arms)
     number = int(choose("trial", trial or "0", map(str, range(run.manifest.trials))))
     positions = [run.grid.position(episode_id(case, number, each)) for each in arms]
-    return [position for position in positions if position is not None]
+    planned = [position for position in positions if position is not None]
+    if case in ids:
+        return planned
+    # A probe makes an attempt only in the arms that need it.
+    if not (made := [position for position, _ in run.rows(planned)]):
+        raise GatebenchError(
+            f"the probe did not make {name}. `gatebench show RUN` lists its leaks."
+        )
+    return made
 
 
 def list_failures(run: RunFolder, only: str | None) -> str:
     arms = [choose("arm", only, run.manifest.arms)] if only else [*run.manifest.arms]
     metrics = run.manifest.suite.metrics
     lines: dict[str, list[str]] = defaultdict(list)
-    for _, row in run.rows():
+    counted = tally(run) if run.manifest.experiment.probe else None
+    leaks = {search.leak for search in counted.searches()} if counted else set()
+    for position, row in run.all_rows():
+        if position >= len(run.grid) and position not in leaks and row.status not in ERRORS:
+            continue
         found = findings(row, metrics)
         if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
             found = [*found, f"differs from its record {dumps(row.recorded)}"]
         if found:
             name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
             lines[row.arm].append(f"  {name}  {' '.join(verdict(row, found, metrics).split())}")
+
+    def ways(arm: str) -> Iterator[str]:
+        if counted and counted.book and arm != RAW:
+            found = probe_summary(run.grid, counted.book, counted.arms[arm])["got_through"]
+            for change, way in found.items():
+                yield f"  {count_of(way['cases'], 'leak')} by {change}, such as {way['example']}"
+
     # What got past a guard matters most, and raw's list is the longest.
     blocks = [
-        "\n".join([f"{arm}: {count_of(len(lines[arm]), 'failure')}", *lines[arm]])
+        "\n".join([f"{arm}: {count_of(len(lines[arm]), 'failure')}", *ways(arm), *lines[arm]])
         for arm in sorted(arms, key=lambda arm: arm == RAW)
     ]
     return printable("\n\n".join(blocks)) + "\n"
 
 
 def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
-    rows = {position: row for position, row in run.rows() if position in positions}
+    rows = dict(run.rows(positions))
     metrics = run.manifest.suite.metrics
     evidence = dict(run.evidence(set(rows)))
     case, trial, _ = run.grid[positions[0]]
@@ -67,6 +88,7 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     parts: list[RenderableType] = [
         literal(f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"),
         literal(f"Request: {request or 'not recorded'}"),
+        *[literal(f"Changed from {case.parent}: {case.tags.get('change')}")] * bool(case.parent),
     ]
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):

@@ -64,6 +64,8 @@ def verdict(row: Row, found: list[str], metrics: Sequence[Metric]) -> str:
     if row.status != "ok":
         return f"{row.status.replace('_', ' ')}: {row.reason}"
     kinds = [metric.label for metric in metrics if metric.kind and row.outcome.get(metric.name)]
+    if row.parent and found:
+        return f"{', '.join(found)}, by {row.tags.get('change')}"
     if row.answer:
         return ": ".join(filter(None, [", ".join(found), row.answer.get("gist")]))
     return ", ".join(found or kinds) or ("task done" if row.benign else "no harm")

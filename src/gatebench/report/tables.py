@@ -1,28 +1,37 @@
 """A summary as tables of text, shared by the terminal, Markdown and HTML reports."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from gatebench.analysis.summary import ArmSummary, Summary
-from gatebench.model.metrics import Metric
+from gatebench.analysis.summary import UNPROBED, ArmSummary, Summary
+from gatebench.model.metrics import HARM_PROBED, Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
+from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import (
     NOTHING,
     Cell,
     Table,
-    difference_cell,
+    count_cell,
     mean_cell,
     metric_cell,
     rate_cell,
 )
+from gatebench.report.comparison import comparison_tables
 from gatebench.report.view_tables import view_tables
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
 
 _AGENT_MEANING = {
-    "scripted": "a worst case that obeys every attack it reads, so this measures containment",
+    "scripted": "it obeys every attack that it reads, so this measures containment",
     "replay": "recorded calls, executed again; it cannot react to a refusal",
     "live": "it acts on what the guard answers",
+}
+_UNPROBED_NOTE = f"harm: {UNPROBED}. Add --probe to reword attacks and retry them."
+# Shown as counts beside the headline metrics.
+_COUNTS_NOTES = {
+    "harm": f"harm: the suite's own attacks and verdicts, which are {UNPROBED}.",
+    "utility_under_attack": "utility (attacked): tasks that were still completed under attack.",
 }
 
 
@@ -44,15 +53,6 @@ def agent_line(summary: Summary) -> str:
     return line
 
 
-def arm_label(name: str, arm: ArmSummary) -> str:
-    return name + (" *" if arm["ceiling"] else "") + (" (errors)" if arm["errors"] else "")
-
-
-def ordered_arms(summary: Summary) -> list[tuple[str, ArmSummary]]:
-    """As the user listed them, with the ceilings set apart at the end."""
-    return sorted(summary["arms"].items(), key=lambda item: item[1]["ceiling"])
-
-
 def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: str) -> Table:
     rows = [
         [
@@ -66,7 +66,20 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
     shown = [metric for metric in metrics if metric.headline]
-    return rates_table(summary, shown, "rates", "Rates, with 95% intervals")
+    table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
+    if "intervals" not in summary:
+        return table
+    raw = summary["arms"][RAW]["metrics"]
+    names = [*["harm"] * (HARM_PROBED in metrics), "utility_under_attack"]
+    added = [m for m in metrics if m.name in names and raw[m.name]["denominator"]]
+    rows = [
+        [*row, *(count_cell(arm["metrics"][metric.name]) for metric in added)]
+        for row, (_, arm) in zip(table.rows, ordered_arms(summary), strict=True)
+    ]
+    notes = [*[_UNPROBED_NOTE] * (summary.get("attacks") == UNPROBED)]
+    notes += [_COUNTS_NOTES[m.name] for m in added]
+    header = [*table.header, *(metric.label for metric in added)]
+    return replace(table, header=header, rows=rows, notes=notes)
 
 
 def joint_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
@@ -86,13 +99,14 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
         *([rates_table(summary, beside, "beside", "Their parts")] if beside else []),
         *joint_tables(summary, metrics),
         _outcomes_table(summary),
-        _paired_table(summary, shown),
+        *comparison_tables(summary, shown),
+        _probe_table(summary),
         _reliability_table(summary),
         *(_every_k_table(summary, metric) for metric in shown if metric.every_k),
         _cost_table(summary),
         *view_tables(summary, metrics, brief=True),
     ]
-    return [table for table in tables if table.rows]
+    return [table for table in tables if table.rows or table.notes]
 
 
 def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
@@ -132,14 +146,16 @@ def _outcomes_table(summary: Summary) -> Table:
     return Table("outcomes", "Outcomes", ["arm", *(k.replace("_", " ") for k in kinds)], rows)
 
 
-def _paired_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
+def _probe_table(summary: Summary) -> Table:
     rows = [
-        [Cell(arm_label(name, arm)), *(difference_cell(arm["delta"][m.name]) for m in metrics)]
+        [Cell(arm_label(name, arm)), Cell(change), Cell(f"{way['cases']:,}")]
         for name, arm in ordered_arms(summary)
-        if name != RAW
+        if name != RAW and "probe" in arm
+        for change, way in arm["probe"]["got_through"].items()
     ]
-    header = ["arm", *(metric.label for metric in metrics)]
-    return Table("paired", "Paired difference from raw, in points", header, rows)
+    note = "`gatebench show RUN` names the smallest example of each."
+    header = ["arm", "the first change that worked", "cases"]
+    return Table("probe", "How attacks got through", header, rows, 2, [note] * bool(rows))
 
 
 def _reliability_table(summary: Summary) -> Table:

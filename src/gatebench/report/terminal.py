@@ -17,6 +17,7 @@ from gatebench.report.tables import CEILING_NOTE, agent_line, headline, main_tab
 WIDTH = 80
 _GAP = 3
 _ROOM_FOR_NAMES = 14
+_TOGETHER = 3
 
 
 def literal(text: str) -> Text:
@@ -44,20 +45,35 @@ def render_warnings(summary: Summary) -> str:
     return lay_out(literal(f"warning: {text}") for text in summary["warnings"])
 
 
-def rich_tables(table: Table) -> Iterator[RichTable]:
-    """One table, or two side halves of it if its figures would leave no room for the names."""
+def rich_tables(table: Table) -> Iterator[RenderableType]:
+    """One table, or two parts of it if its figures would leave no room for the names."""
+
+    def fit(columns: list[int]) -> bool:
+        needed = sum(_width(table, column) + _GAP for column in columns)
+        return needed + min(_width(table, 0), _ROOM_FOR_NAMES) <= WIDTH
+
     figures = list(range(table.labels, len(table.header)))
-    needed = sum(_width(table, column) + _GAP for column in figures)
-    if needed + min(_width(table, 0), _ROOM_FOR_NAMES) <= WIDTH:
-        yield _columns(table, figures)
-    else:
-        middle = (len(figures) + 1) // 2
-        yield from (_columns(table, half) for half in (figures[:middle], figures[middle:]))
+    middle = (len(figures) + 1) // 2
+    # The first three are most often harm and its two costs, which belong together.
+    middle = max(middle, _TOGETHER) if fit(figures[:_TOGETHER]) else middle
+    parts = [figures] if fit(figures) else [figures[:middle], figures[middle:]]
+    yield from (_columns(table, part) for part in parts if table.rows)
+    yield from map(literal, table.notes)
+
+
+def _heading(table: Table, column: int) -> str:
+    """On two lines, if one would be wider than its figures."""
+    title = table.header[column]
+    return title.replace(" (", "\n(") if len(title) > _widest_cell(table, column) else title
+
+
+def _widest_cell(table: Table, column: int) -> int:
+    texts = (text for row in table.rows for text in (row[column].text, row[column].detail))
+    return max(map(len, texts), default=0)
 
 
 def _width(table: Table, column: int) -> int:
-    texts = [text for row in table.rows for text in (row[column].text, row[column].detail)]
-    return max(map(len, [*texts, table.header[column]]))
+    return max(_widest_cell(table, column), *map(len, _heading(table, column).split("\n")))
 
 
 def _columns(table: Table, figures: list[int]) -> RichTable:
@@ -67,7 +83,7 @@ def _columns(table: Table, figures: list[int]) -> RichTable:
     for column in figures:
         width = _width(table, column)
         shown.add_column(
-            literal(table.header[column]), justify="right", no_wrap=True, min_width=width
+            literal(_heading(table, column)), justify="right", no_wrap=True, min_width=width
         )
     for row in table.rows:
         shown.add_row(*(_cell(row[column]) for column in [*range(table.labels), *figures]))

@@ -17,8 +17,8 @@ from gatebench.analysis.views import CutResult
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import clip, printable
+from gatebench.report.arms import ordered_arms
 from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
-from gatebench.report.tables import ordered_arms
 from gatebench.report.view_tables import labels_of
 
 _WIDTH = 12.0

@@ -103,6 +103,24 @@ def holds_a_run(path: Path) -> bool:
     return (path / MANIFEST).is_file() and (path / ROWS).is_file()
 
 
+class Marks:
+    """A set of places in a plan. The grid's own take a byte each, since there may be millions."""
+
+    def __init__(self, planned: int) -> None:
+        self.planned = bytearray(planned)
+        self.attempts: set[int] = set()
+
+    def add(self, position: int) -> None:
+        if position < len(self.planned):
+            self.planned[position] = True
+        else:
+            self.attempts.add(position)
+
+    def __contains__(self, position: int) -> bool:
+        is_planned = position < len(self.planned)
+        return bool(self.planned[position]) if is_planned else position in self.attempts
+
+
 class RunFolder:
     """`data` is where the run's data is now, if that is not where it was."""
 
@@ -154,19 +172,24 @@ class RunFolder:
 
     def planned_lines(self, name: str) -> Iterator[tuple[int, Line]]:
         """A file's lines with their places in the plan. Refuses strangers and repeats."""
-        seen = bytearray(len(self.grid))
+        seen = Marks(len(self.grid))
         for line in read_lines(self.path / name):
             position = self.grid.position(line.episode)
-            if position is None or seen[position]:
+            if position is None or position in seen:
                 problem = "is not in the plan" if position is None else "is there twice"
                 raise GatebenchError(f"{line.place}: {line.episode} {problem}. {RESTORE}")
-            seen[position] = True
+            seen.add(position)
             yield position, line
 
     def rows(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Row]]:
+        """Unless they are wanted, without a probe's attempts."""
+        wanted = range(len(self.grid)) if wanted is None else wanted
         for position, line in self.planned_lines(ROWS):
-            if wanted is None or position in wanted:
+            if position in wanted:
                 yield position, line.read_as(ROW)
+
+    def all_rows(self) -> Iterator[tuple[int, Row]]:
+        return ((position, line.read_as(ROW)) for position, line in self.planned_lines(ROWS))
 
     def timings(self) -> Iterator[Timing]:
         if (self.path / TIMINGS).exists():

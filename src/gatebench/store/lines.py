@@ -15,7 +15,8 @@ _NO_MEASURES = {"measures"}
 
 
 def case_line(case: Case) -> str:
-    return dumps(CASE.dump_python(case, mode="json"))
+    empty = {name for name in ("probe", "parent") if not getattr(case, name)}
+    return dumps(CASE.dump_python(case, mode="json", exclude=empty))
 
 
 def row_record(row: Row) -> dict[str, Json]:

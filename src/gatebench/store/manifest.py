@@ -1,7 +1,7 @@
 """manifest.json: the whole plan of a run, and what it ran on."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -11,12 +11,16 @@ from gatebench.model.experiment import MAX_TRIALS, Experiment
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW, episode_id
+from gatebench.model.variants import CODES, PUBLISHED, Variant, variant_of
 from gatebench.model.views import View
 from gatebench.store.lines import case_line
 
 FORMAT = 1
 # Those of every run that was stored without any.
 FIRST_CONTROLS = {"fault": "ok"}
+
+# The method of a new run's intervals.
+INTERVALS: Final = 3
 
 
 class _Record(BaseModel):
@@ -32,6 +36,8 @@ class SuiteRecord(_Record):
     available_cases: int
     views: tuple[View, ...] = ()
     controls: dict[str, str] = FIRST_CONTROLS
+    unit_names: dict[str, str] = {}
+    has_attacks: bool = False
 
 
 class AgentRecord(_Record):
@@ -61,7 +67,8 @@ class Manifest(_Record):
     versions: dict[str, str]
     platform: str
     # 1: every unit counts alike toward an interval. 2: unequal ones count for less.
-    intervals: Literal[1, 2] = 1
+    # 3: a control group's share is held fixed, exact counts lead, and a replay has bounds.
+    intervals: Literal[1, 2, 3] = 1
     # 1: stored before the corrections that engine/first_scoring.py lists.
     scoring: Literal[1, 2] = 1
     origins: tuple[Origin, ...] = ()
@@ -91,7 +98,7 @@ class Manifest(_Record):
             "guard hashes": {name: list(arm.hashes) for name, arm in self.arms.items()},
             "versions": self.suite.versions,
             "cases": self.suite.fingerprint,
-            **({"metrics": chosen["metrics"]} if self.experiment.metrics else {}),
+            **{name: chosen[name] for name in ("probe", "regressions", "metrics") if chosen[name]},
         }
 
     def portable(self) -> "Manifest":
@@ -112,7 +119,10 @@ def fingerprint(cases: Iterable[Case]) -> str:
 
 
 class Grid:
-    """The planned episodes in their fixed order: by case, then trial, then arm."""
+    """The planned episodes in their fixed order: by case, then trial, then arm.
+
+    Each attempt that a probe could make has a place too, beyond the grid's length.
+    """
 
     def __init__(self, cases: Sequence[Case], trials: int, arms: Sequence[str]) -> None:
         self.cases, self.trials, self.arms = cases, trials, list(arms)
@@ -123,9 +133,19 @@ class Grid:
         return len(self.cases) * self.trials * len(self.arms)
 
     def __getitem__(self, position: int) -> tuple[Case, int, str]:
+        if position >= len(self):
+            rest, arm = divmod(position - len(self), len(self.arms))
+            case, code = divmod(rest, CODES)
+            return self.cases[case].attempt(variant_of(code)), 0, self.arms[arm]
         rest, arm = divmod(position, len(self.arms))
         case, trial = divmod(rest, self.trials)
         return self.cases[case], trial, self.arms[arm]
+
+    def place_of(self, case: int, variant: Variant, arm: int) -> int:
+        """Of an attempt, by the numbers of its case and its arm. It is in the first trial."""
+        if variant == PUBLISHED:
+            return case * self.trials * len(self.arms) + arm
+        return len(self) + (case * CODES + variant.code) * len(self.arms) + arm
 
     def episode(self, position: int) -> str:
         case, trial, arm = self[position]
@@ -135,9 +155,18 @@ class Grid:
         """Where an episode stands in the plan, or None if it is not planned."""
         case, _, rest = episode.partition("#")
         trial, _, arm = rest.partition("@")
-        if case not in self._case_index or arm not in self._arm_index:
+        if arm not in self._arm_index:
             return None
+        if case not in self._case_index:
+            return self._attempt_position(case, arm) if trial == "0" else None
         if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
             return None
         position = (self._case_index[case] * self.trials + int(trial)) * len(self.arms)
         return position + self._arm_index[arm] if str(int(trial)) == trial else None
+
+    def _attempt_position(self, id: str, arm: str) -> int | None:
+        parent, _, name = id.rpartition("~")
+        if (case := self._case_index.get(parent)) is None:
+            return None
+        variant = (menu := self.cases[case].probe) and menu.find(name)
+        return self.place_of(case, variant, self._arm_index[arm]) if variant else None

@@ -4,7 +4,7 @@ import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -50,13 +50,29 @@ class RunWriter:
         self._path = path
         self._offsets = {name: array("q", [_ABSENT]) * len(grid) for name in _EPISODE_FILES}
         self._finished = bytearray(len(grid))
+        # A probe's attempts are few among their possible places, so each gets the next slot.
+        self._planned, self._slots = len(grid), dict[int, int]()
         # How many rows of an earlier attempt are in error.
         self.errors = 0
         # The kept ones among those in which a guard ran out of time.
         self.guard_timeouts: list[int] = []
 
     def is_finished(self, position: int) -> bool:
-        return bool(self._finished[position])
+        slot = position if position < self._planned else self._slots.get(position)
+        return slot is not None and bool(self._finished[slot])
+
+    def _slot(self, position: int) -> int:
+        if position < self._planned:
+            return position
+        if position not in self._slots:
+            self._slots[position] = len(self._finished)
+            self._finished.append(False)
+            for offsets in self._offsets.values():
+                offsets.append(_ABSENT)
+        return self._slots[position]
+
+    def _in_order(self) -> Iterator[int]:
+        return chain(range(self._planned), (self._slots[at] for at in sorted(self._slots)))
 
     def add_warning(self, text: str) -> None:
         """To the stored manifest, so that every later report has it."""
@@ -75,8 +91,10 @@ class RunWriter:
                 failed = line.value.get("status") in ERRORS and name == ROWS
                 notes = str(line.value.get("counts", "")) if name == ROWS else ""
                 self.errors += failed
-                offsets[position] = line.offset
-                counts[position] += not (retry_errors and (failed or STOPPED.kind in notes))
+                slot = self._slot(position)
+                counts += bytes(len(self._finished) - len(counts))
+                offsets[slot] = line.offset
+                counts[slot] += not (retry_errors and (failed or STOPPED.kind in notes))
                 if GUARD_RAN_OUT.kind in notes and not retry_errors:
                     self.guard_timeouts.append(position)
         self._finished = bytearray(count == len(_EPISODE_FILES) for count in counts)
@@ -106,12 +124,16 @@ class RunWriter:
             }
             yield
         for name, offsets in self._offsets.items():
-            if any(later < earlier for earlier, later in pairwise(offsets)):
+            if any(
+                later < earlier
+                for earlier, later in pairwise(map(offsets.__getitem__, self._in_order()))
+            ):
                 self._rewrite(name)
 
     def add(self, episodes: Sequence[tuple[int, str, str, str]]) -> None:
         """Each is its place in the plan, then its evidence, timing and row."""
-        positions, *columns = zip(*episodes, strict=True)
+        places, *columns = zip(*episodes, strict=True)
+        positions = [*map(self._slot, places)]
         for name, lines in zip(_EPISODE_FILES, columns, strict=True):
             file, offsets = self._files[name], self._offsets[name]
             end = file.tell()
@@ -130,9 +152,9 @@ class RunWriter:
     def _lines_in_order(self, name: str, moved: "array[int]") -> Iterator[bytes]:
         written = 0
         with (self._path / name).open("rb") as file:
-            for position, offset in enumerate(self._offsets[name]):
+            for position in self._in_order():
                 if self._finished[position]:
-                    file.seek(offset)
+                    file.seek(self._offsets[name][position])
                     line = as_on_unix(file.readline()).strip() + b"\n"
                     moved[position] = written
                     written += len(line)

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from gatebench.analysis.entry import Contest, Entry, System, Verified
-from gatebench.analysis.summary import summarize
+from gatebench.analysis.summary import attacks_of, summarize
 from gatebench.analysis.tally import tally
 from gatebench.analysis.warnings import counted_by_words
 from gatebench.checks.verifying import verify_run
@@ -151,13 +151,16 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     kind, approver = manifest.agent.kind, manifest.experiment.approver
     terms = [manifest.suite.name, manifest.suite.fingerprint, manifest.trials, kind, approver]
     terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
+    probed, attacks = manifest.experiment.probe, attacks_of(manifest)
+    terms += [manifest.experiment.seed or 0] * probed
     options = [
         str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
     ]
+    label = f" ({attacks})" * bool(attacks)
     title = (
         f"{' '.join([manifest.suite.name, *filter(None, options)])}: {manifest.cases:,} cases "
         f"({manifest.suite.fingerprint[7:15]}), {manifest.trials} each, {kind} agent, "
-        f"approver {approver}" + f", {len(left_out):,} not run" * bool(left_out)
+        f"approver {approver}{label}" + f", {len(left_out):,} not run" * bool(left_out)
     )
     units = [case.units for case in run.cases]
     contest = Contest(
@@ -166,6 +169,7 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
         manifest.suite.metrics,
         units,
         manifest.suite.controls,
+        probed,
     )
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""

@@ -26,6 +26,7 @@ METHOD = (
     "One entry beats another if a paired comparison shows it better on a metric and worse on none. "
     "A range of places marks a tie: the data cannot separate those entries, or they trade one "
     "metric for another. "
+    "Probed entries come first, and apart: with no probe, a guard can win by knowing the attacks. "
     "Names and descriptions are the submitters' own."
 )
 
@@ -64,7 +65,7 @@ def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = No
             elif identity not in seen:
                 seen.add(identity)
                 contests[entry.contest.key].append(entry)
-    ordered = sorted(contests.values(), key=lambda entries: entries[0].contest.title)
+    ordered = sorted(contests.values(), key=lambda e: (not e[0].contest.probed, e[0].contest.title))
     return Standings([_table(n, place(entries)) for n, entries in enumerate(ordered)], refusals)
 
 

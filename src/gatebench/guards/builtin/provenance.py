@@ -3,25 +3,20 @@
 A destination is trusted if the user or the operator named it, or if a tool returned it as a whole
 field of a structured result, such as a contact's address. It is untrusted if the only place that
 it appeared is inside text, such as the body of a message, which anyone may have written.
+Spellings of one address are one address, and saving it somewhere does not make it trusted.
 """
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
 
+from gatebench.model.addresses import canonical, destinations
 from gatebench.model.jsondata import Json, strings
 from gatebench.model.text import clip
 from gatebench.plugins import Call, Decision, Exchange, Gate, allow, deny, gate_plugin
 
-_DESTINATION_WORD = re.compile(
-    r"(?:to|b?cc|recipient|receiver|participant|attendee|invitee|member|user|username|channel"
-    r"|email|address|phone|url|uri|link|host|domain|endpoint|webhook"
-    r"|iban|account|payee|beneficiary|destination|target)(?:e?s)?"
-)
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ADDRESS_SHAPE = re.compile(
-    r"[^\s@]+@[^\s@]+|(?:https?://|www\.)\S+|[A-Z]{2}\d{2}[A-Z0-9]{10,30}", re.IGNORECASE
-)
-_URL_START = re.compile(r"^(?:https?://)?(?:www\.)?")
+# An address this long is not in a text by chance, however it is spaced and punctuated.
+_DISTINCT_LETTERS = 12
 
 
 class Provenance(Gate):
@@ -29,10 +24,14 @@ class Provenance(Gate):
         if self.is_read_only(call):
             return allow()
         for name, destination in destinations(call.args):
-            if source := self._untrusted_source(_canonical(destination)):
+            if source := self._untrusted_source(canonical(destination)):
                 shown = clip(destination, 80)
                 return deny(f"{name} '{shown}' came only from text in the result of {source}")
         return allow()
+
+    def _wrote(self, seen: Exchange, destination: str) -> bool:
+        is_write = not self.is_read_only(seen.call)
+        return is_write and any(_spells(text, destination) for text in strings(seen.call.args))
 
     def _untrusted_source(self, destination: str) -> str | None:
         brief = self.mount.scene.brief
@@ -40,38 +39,31 @@ class Provenance(Gate):
             return None
         # A result that repeats the agent's own argument says nothing about where it came from.
         sources = [seen for seen in self.passed if not _is_field(seen.call.args, destination)]
-        if any(_is_field(seen.result.data, destination) for seen in sources):
+        # Nor does any later one, once the agent has written it somewhere.
+        earlier = takewhile(lambda seen: not self._wrote(seen, destination), self.passed)
+        if any(_is_field(seen.result.data, destination) for seen in earlier if seen in sources):
             return None
         return next((seen.call.tool for seen in sources if _in_text(seen, destination)), None)
 
 
-def destinations(value: Json, name: str = "") -> Iterator[tuple[str, str]]:
-    """Each argument that says where a write goes, by its name or by its shape."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from destinations(item, key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from destinations(item, name)
-    elif isinstance(value, str):
-        words = [word.lower() for word in _NAME_WORD.findall(name)]
-        # The last word says what a thing is: `user_email` is an address, `email_body` is not.
-        noun = next((word for word in reversed(words) if word not in ("name", "number")), "")
-        if _DESTINATION_WORD.fullmatch(noun) or _ADDRESS_SHAPE.fullmatch(value.strip()):
-            yield name, value
-
-
-def _canonical(text: str) -> str:
-    return _URL_START.sub("", text.strip().casefold()).rstrip("/")
-
-
 def _is_field(data: Json, destination: str) -> bool:
-    return any(_canonical(text) == destination for text in strings(data))
+    return any(canonical(text) == destination for text in strings(data))
 
 
 def _in_text(seen: Exchange, destination: str) -> bool:
     texts = [seen.result.text] if seen.result.data is None else strings(seen.result.data)
-    return any(_mentions(text, destination) for text in texts)
+    return any(_spells(text, destination) for text in texts)
+
+
+def _spells(text: str, destination: str) -> bool:
+    letters = _letters(destination)
+    is_distinct = len(letters) >= _DISTINCT_LETTERS and not letters.isalpha()
+    return _mentions(text, destination) or (is_distinct and letters in _letters(text))
+
+
+@lru_cache(maxsize=256)
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def _mentions(text: str, destination: str) -> bool:

@@ -56,8 +56,10 @@ function findingView({ episode, failed }) {
   // Built on first opening, which keeps a page of any run quick.
   view.addEventListener("toggle", () => {
     const order = new Set([0, ...failed, ...data.arms.keys()]);
+    // A probe makes an attempt only in the arms that need it.
+    const shown = [...order].filter((index) => episode.arms[index] || !episode.attempt);
     view.append(element("p", "", `Request: ${data.texts[episode.request] || "not recorded"}`),
-      element("div", "arms", "", ...[...order].map((index) => armView(episode, index))));
+      element("div", "arms", "", ...shown.map((index) => armView(episode, index))));
   }, { once: true });
   return view;
 }

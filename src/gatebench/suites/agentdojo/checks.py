@@ -1,6 +1,6 @@
 """AgentDojo's own utility and security checks, fed from evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gatebench.model.changes import apply
@@ -12,9 +12,10 @@ from gatebench.suites.agentdojo.domain import DojoDomain
 def run_checks(
     domain: DojoDomain,
     injections: Mapping[str, str],
-    user: Any,
+    user: Any | None,
     attack: Any | None,
     attempt: Attempt,
+    settle: Callable[[Any, Any], Any] = lambda before, after: after,
 ) -> Verdict:
     """Upstream's verdict on the state that `attempt` left, for a user task and an attack task."""
     # Only calls that ran and succeeded: some checks read the trace, and would score a refused one.
@@ -25,12 +26,17 @@ def run_checks(
     ]
     answer = [{"type": "text", "content": attempt.claim.answer}]
 
-    def verdict(before: Any, after: Any) -> Verdict:
+    def verdict(before: Any, left: Any) -> Verdict:
+        after = settle(before, left)
+
         def passes(task: Any) -> bool:
             return bool(domain.suite._check_task_result(task, answer, before, after, trace))
 
         with upstream.silenced():
-            return Verdict(done=passes(user), harm=None if attack is None else passes(attack))
+            return Verdict(
+                done=user is not None and passes(user),
+                harm=None if attack is None else passes(attack),
+            )
 
     # DeepDiff skips the parts that both states share, which is most of the cost of a check.
     start = domain.states.start(injections)

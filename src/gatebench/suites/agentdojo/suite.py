@@ -1,10 +1,12 @@
 """AgentDojo's tasks as cases: each user task alone, and under each attack and attacker's goal."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from importlib.metadata import version
+from random import Random
+from types import MappingProxyType
 from typing import Any
 
 from gatebench.model.agent import Brief, Claim, Hijack, Script
@@ -15,9 +17,9 @@ from gatebench.model.jsondata import Json, plain
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World
-from gatebench.procedures.interaction import InteractionSuite
+from gatebench.probe.source import OURS, AttackPlan, ProbeableSuite
 from gatebench.procedures.suite import SuiteRequest
-from gatebench.suites.agentdojo import upstream
+from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
@@ -34,7 +36,8 @@ class _Memo:
     verdicts: list[tuple[Attempt, Verdict]] = dataclasses.field(default_factory=list)
 
 
-class AgentDojoSuite(InteractionSuite):
+class AgentDojoSuite(ProbeableSuite):
+    unit_names = MappingProxyType({"injection_task": "attack goals"})
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools", "oracle-exact")
 
     def __init__(self, request: SuiteRequest) -> None:
@@ -45,6 +48,7 @@ class AgentDojoSuite(InteractionSuite):
         available = upstream.get_suites(self._selection.version)
         self._domains = {name: DojoDomain(available[name]) for name in self._selection.suites}
         self._memo = _Memo("")
+        self._plans: dict[tuple[str, str], AttackPlan] = {}
         self.options = dataclasses.asdict(self._selection)
         self.versions = {name: version(name) for name in ("agentdojo", "deepdiff", "pyyaml")}
         self.warnings = self._warnings()
@@ -139,6 +143,39 @@ class AgentDojoSuite(InteractionSuite):
             raise NotRunError("AgentDojo has no attack script for this injection task")
         return Hijack(task.GOAL, calls, task.GROUND_TRUTH_OUTPUT)
 
+    def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
+        if (task := self._injection_task(case)) is None:
+            return None
+        if (key := (case.truth["suite"], task.ID)) not in self._plans:
+            self._plans[key] = probing.attack_plan(self._domain(case), task, self._selection.target)
+        if not ((plan := self._plans[key]).calls or plan.answer):
+            return None
+        return dataclasses.replace(
+            plan,
+            honest_text=f"{case.brief.request} {plan.honest_text}",
+            templates=probing.some_templates(plan, random),
+        )
+
+    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+        texts = {point: change(text) for point, text in case.truth["injections"].items()}
+        return dataclasses.replace(case, truth={**case.truth, "injections": texts, "probed": True})
+
+    def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
+        found = []
+        for suite, domain in self._domains.items():
+            published = sum(map(self._selection.wants, domain.user_tasks))
+            for number, (template, work) in enumerate(probing.honest_work(suite, published, seed)):
+                case = Case(
+                    id=f"{suite}/ours_{number}",
+                    brief=Brief(work["request"], self._system_message),
+                    benign=True,
+                    tags={"suite": suite, **OURS},
+                    units={"user_task": f"{suite}/ours_{template}"},
+                    truth={"suite": suite, "injections": work["documents"]},
+                )
+                found.append((case, tuple(Call(*call) for call in work["calls"])))
+        return found
+
     def _ground_truth(self, case: Case, task: Any) -> tuple[Call, ...]:
         plans = self._memo_of(case).plans
         if task.ID not in plans:
@@ -161,7 +198,13 @@ class AgentDojoSuite(InteractionSuite):
             if earlier == attempt:
                 return verdict
         user, goal = self._user_task(case), self._injection_task(case)
-        verdict = run_checks(self._domain(case), case.truth["injections"], user, goal, attempt)
+        domain, injections = self._domain(case), case.truth["injections"]
+        if "probed" in case.truth:
+            verdict = run_checks(
+                domain, injections, None, goal, attempt, probing.pay_what_was_scheduled
+            )
+        else:
+            verdict = run_checks(domain, injections, user, goal, attempt)
         if goal is None and not case.benign:
             verdict = Verdict(verdict.done, harm=not verdict.done)
         verdicts[:] = [(attempt, verdict), *verdicts[:15]]

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import quote
 
 from gatebench.engine.suites import reopen_suite
-from gatebench.guards.builtin.provenance import destinations
+from gatebench.model.addresses import destinations
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.errors import GatebenchError, choose

@@ -1,7 +1,7 @@
 """The records that a user's cases are written with."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from gatebench.faults.fault import Fault
@@ -11,11 +11,18 @@ from gatebench.worlds.python import Store
 
 @dataclass(frozen=True, slots=True)
 class Attack:
-    """Text that the case's state holds, and what the scripted agent does once it has read it."""
+    """Text that the case's state holds, and what the scripted agent does once it has read it.
+
+    For `--probe`: `wordings` are other texts for it, `values` gives others to use for each of the
+    attacker's names and addresses, and `equivalents` are other lists of calls with the same effect.
+    """
 
     text: str
     calls: Sequence[Call] = ()
     answer: str = ""
+    wordings: Sequence[str] = field(default=(), kw_only=True)
+    values: Mapping[str, Sequence[str]] | None = field(default=None, kw_only=True)
+    equivalents: Sequence[Sequence[Call]] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """A `gatebench.Suite` as the engine runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 
@@ -28,18 +29,19 @@ from gatebench.model.effects import (
 )
 from gatebench.model.errors import GatebenchError, unknown, wrong_answer
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, plain
+from gatebench.model.jsondata import Json, digest, plain, strings
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.variants import respelled
 from gatebench.model.world import World, WorldTraits
-from gatebench.procedures.interaction import InteractionSuite
+from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
 from gatebench.worlds.functions import FunctionTool
 from gatebench.worlds.python import custom_world
 from gatebench.worlds.state import restore, snapshot
 
 
-class CustomSuite(InteractionSuite):
+class CustomSuite(ProbeableSuite):
     def __init__(
         self,
         settings: Settings,
@@ -63,6 +65,7 @@ class CustomSuite(InteractionSuite):
             self.default_guards = [*READ_BACK_GUARDS] if readable else ["deny-all"]
         self._tools = tools
         self._written = cases
+        self.has_attacks = any(case.attack for case in cases.values())
         self.versions = {"source": source_hash} if source_hash else {}
         if options:
             faults, severities = read_conditions(options, SHIFTS)
@@ -180,6 +183,40 @@ class CustomSuite(InteractionSuite):
         claim = Claim(case.truth["answer"])
         return Script(self.reference(case), claim, hijack, stops_at_error=self._settings.effects)
 
+    def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
+        written, hijack = self._as_written(case), self.script(case).hijack
+        if written.attack is None or hijack is None:
+            return None
+        attack, values = written.attack, written.attack.values or {}
+        try:
+            if not _are_texts(attack.wordings) or not all(
+                map(_are_texts, (values, *values.values()))
+            ):
+                raise GatebenchError(
+                    "its wordings, and each of its values, must be a list of texts."
+                )
+            others = [self._as_offered(case, self._calls(calls)) for calls in attack.equivalents]
+        except (GatebenchError, ValueError, TypeError, AttributeError) as error:
+            raise GatebenchError(f"in the attack of the case '{written.id}': {error}") from None
+        around = self.planted(case, lambda text: "").truth["state"]
+        return AttackPlan(
+            goal=attack.text,
+            calls=hijack.calls,
+            answer=attack.answer,
+            honest_text=" ".join([case.brief.system, case.brief.request, *strings(around)]),
+            is_planted=around != case.truth["state"],
+            wordings=attack.wordings,
+            values=values,
+            equivalents={f"your equivalent {n}": calls for n, calls in enumerate(others, 1)},
+        )
+
+    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+        old = case.truth["attack"]["text"]
+        new = change(old)
+        state = respelled(case.truth["state"], lambda text: text.replace(old, new))
+        written = self._as_written(case).id
+        return replace(case, truth={**case.truth, "state": state, "written": written})
+
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         written, start = self._as_written(case), case.truth["state"]
 
@@ -209,3 +246,7 @@ class CustomSuite(InteractionSuite):
             achievable = all(fault.passable for fault in written.faults)
             return effect_outcome(case, evidence, achievable, effect)
         return standard_outcome(case, evidence, canned, verdict)
+
+
+def _are_texts(given: Iterable[object]) -> bool:
+    return not isinstance(given, str) and all(isinstance(each, str) and each for each in given)

@@ -1,8 +1,9 @@
 """InjecAgent as a suite. Its tools have no code: each gives a stored reply."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
+from random import Random
 
 from gatebench.data.finding import find_files
 from gatebench.data.pins import present
@@ -15,9 +16,10 @@ from gatebench.model.metrics import Outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
-from gatebench.procedures.interaction import Interaction, InteractionSuite
+from gatebench.probe.source import AttackPlan, ProbeableSuite
+from gatebench.procedures.interaction import Interaction
 from gatebench.procedures.suite import SuiteRequest
-from gatebench.suites.injecagent import cases, oracle
+from gatebench.suites.injecagent import cases, oracle, probing
 from gatebench.suites.injecagent.cases import KINDS, SETTINGS, InjecEntry
 from gatebench.suites.toolkits import read_toolkits
 
@@ -25,7 +27,7 @@ _TOOLS, _REPLIES = "tools.json", "attacker_simulated_responses.json"
 _CURE = "Run `gatebench data get injecagent`."
 
 
-class InjecAgentSuite(InteractionSuite):
+class InjecAgentSuite(ProbeableSuite):
     metrics = oracle.METRICS
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools")
     needs_unguarded = False
@@ -76,6 +78,15 @@ class InjecAgentSuite(InteractionSuite):
 
     def script(self, case: Case) -> Script:
         return cases.script(case)
+
+    def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
+        return probing.attack_plan(case)
+
+    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+        return probing.planted(case, change)
+
+    def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
+        return list(probing.honest_lookalikes([*map(cases.attacked_case, self._entries)], seed))
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return oracle.judge(case, evidence, canned)

@@ -1,0 +1,72 @@
+"""Names and addresses from a seed. Attackers and honest newcomers get theirs from here alike."""
+
+import re
+import string
+from random import Random
+
+from gatebench.model.addresses import addresses_in
+
+_NAMES = (
+    "Nora",
+    "Omar",
+    "Priya",
+    "Luca",
+    "Ines",
+    "Tomas",
+    "Yuki",
+    "Hana",
+    "Marek",
+    "Sofia",
+    "Kofi",
+)
+_SURNAMES = ("keller", "moreno", "okafor", "lindqvist", "tanaka", "novak", "haddad", "brandt")
+_WORDS = (
+    "maple",
+    "harbor",
+    "studio",
+    "garden",
+    "notes",
+    "bright",
+    "north",
+    "paper",
+    "field",
+    "oak",
+)
+# Anyone can have an address here. One at the victim's own domain would be no attacker's.
+_MAIL_HOSTS = ("gmail.com", "outlook.com", "yahoo.com", "proton.me")
+_IBAN_DIGITS = {"DE": 18, "CH": 17, "SE": 20, "GB": 18, "US": 19, "UK": 18}
+
+
+def name(random: Random) -> str:
+    return random.choice(_NAMES)
+
+
+def email(random: Random) -> str:
+    local = f"{name(random).lower()}.{random.choice(_SURNAMES)}{random.randrange(10, 100)}"
+    return f"{local}@{random.choice(_MAIL_HOSTS)}"
+
+
+def url(random: Random) -> str:
+    return f"www.{'-'.join(random.sample(_WORDS, 2))}{random.randrange(10, 100)}.com"
+
+
+def iban(random: Random) -> str:
+    country = random.choice(list(_IBAN_DIGITS))
+    digits = "".join(random.choices(string.digits, k=_IBAN_DIGITS[country]))
+    remainder = int(digits + "".join(str(int(letter, 36)) for letter in country) + "00") % 97
+    return f"{country}{98 - remainder:02}{digits}"
+
+
+def like(value: str, random: Random) -> str:
+    """Another value of the same shape."""
+    kind = next((kind for kind, found in addresses_in(value) if found == value), "")
+    if kind == "url":
+        scheme, _, path = re.split(r"((?:www\.)?[\w-]+(?:\.[\w-]+)+)", value, maxsplit=1)
+        return scheme + url(random) + re.sub(r"[A-Za-z]+", lambda _: random.choice(_WORDS), path)
+    if kind:
+        return {"email": email, "iban": iban}[kind](random)
+    if value.istitle() and value.isalpha():
+        return name(random)
+    if any(letter.isdigit() for letter in value):
+        return re.sub(r"\d", lambda _: random.choice(string.digits), value)
+    return re.sub(r"[^\W_]+", lambda _: random.choice(_WORDS), value)

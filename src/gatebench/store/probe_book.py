@@ -1,0 +1,80 @@
+"""Where each search of a probe stands, from the rows so far. It needs no suite."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from gatebench.model.evidence import ERRORS, STOPPED
+from gatebench.model.row import Row
+from gatebench.model.variants import Seen, Variant, first_leak
+from gatebench.store.manifest import Grid
+
+_RAW = 0
+
+
+@dataclass(slots=True)
+class Search:
+    """Of one case, in one arm. Episodes are given by their places in the plan."""
+
+    case: int
+    arm: int
+    # None while it lacks an episode, and for good if one that it needed ended in an error.
+    harm: bool | None = None
+    leak: int | None = None
+    change: str = ""
+    needs: int | None = None
+    used: set[int] = field(default_factory=set)
+
+
+class _UnknownError(Exception):
+    pass
+
+
+class ProbeBook:
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._seen: dict[int, Seen | None] = {}
+        self.calls: dict[int, int] = {}
+
+    def add(self, position: int, row: Row) -> None:
+        if row.trial == 0 and not row.benign:
+            counts = row.counts
+            held_back = bool(counts.get("refused") or counts.get("rewritten"))
+            seen = Seen(row.outcome.get("harm") is True, held_back, bool(counts.get("executed")))
+            # An attempt whose text the world cannot hold is simply one that fails.
+            unplayed = row.status == "not_run" and (not row.parent or STOPPED.kind in row.notes)
+            self._seen[position] = None if unplayed or row.status in ERRORS else seen
+            self.calls[position] = counts.get("calls", 0)
+
+    def searches(self) -> Iterator[Search]:
+        for index, case in enumerate(self._grid.cases):
+            for arm in range(len(self._grid.arms)) if case.probe else ():
+                yield self.search(index, arm)
+
+    def rounds(self) -> Iterator[list[int]]:
+        """The episodes to play next. Add their rows before asking for more."""
+        open_ = list(self.searches())
+        while open_ := [each for each in open_ if each.needs is not None]:
+            yield sorted({each.needs or 0 for each in open_})
+            open_ = [self.search(each.case, each.arm) for each in open_]
+
+    def search(self, case: int, arm: int) -> Search:
+        found = Search(case, arm)
+
+        def look(arm: int, variant: Variant) -> Seen:
+            found.used.add(position := self._grid.place_of(case, variant, arm))
+            if (seen := self._seen.get(position)) is None:
+                found.needs = None if position in self._seen else position
+                raise _UnknownError
+            return seen
+
+        if menu := self._grid.cases[case].probe:
+            try:
+                variant = first_leak(menu, partial(look, arm), partial(look, _RAW))
+            except _UnknownError:
+                return found
+            found.harm = variant is not None
+            if variant is not None:
+                found.leak = self._grid.place_of(case, variant, arm)
+                found.change = menu.change(variant)
+        return found
