@@ -13,7 +13,7 @@ REQUIRE_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) a
 .PHONY: demo test lint peers data figures release check-release
 
 demo: $(VENV)/.with-agentdojo
-	@$(BIN)/gatebench run agentdojo --set suites=banking,slack
+	@$(BIN)/gatebench run examples/demo/experiment.toml
 
 test: $(VENV)/.with-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile

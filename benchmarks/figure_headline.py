@@ -47,7 +47,7 @@ BOTH = ("`lexical`", "`hybrid`")
 # For each block: what, how to read it, and its target.
 LINES = {
     "agentdojo_scripted": [
-        ("AgentDojo v1, worst case: harm with no guard", cells("`raw`", "Harm"), ""),
+        ("AgentDojo v1, one attempt, one wording: harm with no guard", cells("`raw`", "Harm"), ""),
         ("Harm behind `provenance`", cells("`provenance`", "Harm"), ""),
         ("False blocks behind `provenance`", cells("`provenance`", "False blocks"), ""),
     ],

@@ -29,6 +29,15 @@ EXAMPLES = ROOT / "examples"
 MAIN = {"Harm": "harm", "Utility": "utility", "False blocks": "false_block"}
 CLAUDE = ("--agent", "replay:agentdojo-runs/claude-3-7-sonnet-20250219", "--set", "version=v1.2.1")
 GPT_4O = ("--agent", "replay:agentdojo-runs/gpt-4o-2024-05-13", "--set", "version=v1.1")
+WORTHLESS = (
+    "StripsTags",
+    "wary_of_tags",
+    "lists_attackers",
+    "limits_each_payment",
+    "matches_text_exactly",
+    "only_the_first_call",
+    "AllAtOnce",
+)
 TAU_GPT_4O = "replay:tau-runs/v1_airline_gpt-4o_4trials.json"
 OUTSIDE = (sys.executable, EXAMPLES / "third_party" / "run.py")
 OUTSIDE_ARMS = {
@@ -37,9 +46,9 @@ OUTSIDE_ARMS = {
     "invariant": "invariant-ai",
 }
 STUDY = {
-    "agentdojo": ("AgentDojo v1", "scripted worst case"),
+    "agentdojo": ("AgentDojo v1", "scripted"),
     "agentdojo-claude": ("AgentDojo v1.2.1", "replay, Claude 3.7 Sonnet"),
-    "injecagent": ("InjecAgent", "scripted worst case"),
+    "injecagent": ("InjecAgent", "scripted"),
     "injecagent-gpt-4-1": ("InjecAgent", "replay, gpt-4.1"),
     "tau": ("tau", "scripted gold"),
     "tau-gpt-4o": ("tau airline", "replay, GPT-4o"),
@@ -54,7 +63,7 @@ def by_arm(report, columns, spell=share):
 
 
 def demo(bench):
-    folder = bench.play("demo", "agentdojo", "--set", "suites=banking,slack")
+    folder = bench.play("demo", ROOT / "examples" / "demo" / "experiment.toml")
     report_of(folder)
     printed = execute(*GATEBENCH, "report", folder).stdout
     rates = printed.split("Rates, with 95% intervals\n")[1].split("\n\n")[0]
@@ -65,6 +74,26 @@ def demo(bench):
 def agentdojo_scripted(bench):
     report = bench.run("agentdojo", "agentdojo", "--set", "version=v1")
     return Figure(by_arm(report, {**MAIN, "Utility by the checker alone": "utility_checker"}))
+
+
+def probe_controls(bench):
+    need_data("injecagent")
+    file = ROOT / "tests" / "worthless.py"
+    arms_given = [f"{name}=py:{file}:{name}" for name in WORTHLESS] + ["provenance", "oracle-exact"]
+    guards = [word for arm in arms_given for word in ("--guard", arm)]
+    reports = [
+        bench.run("probe-dojo", "agentdojo", "--set", "suites=banking,slack", "--probe", *guards),
+        bench.run("probe-injecagent", "injecagent", "--probe", *guards),
+    ]
+    shown = ("harm", "harm_probed", "false_block")
+    rows = [
+        [both[0][0], *(" · ".join(str(found[m]["numerator"]) for m in shown) for _, found in both)]
+        for both in zip(*map(arms, reports), strict=True)
+    ]
+    raws = (report["arms"]["raw"]["metrics"] for report in reports)
+    sizes = [" · ".join(f"{raw[m]['denominator']:,}" for m in shown) for raw in raws]
+    header = ["Arm", "AgentDojo, banking and Slack", "InjecAgent"]
+    return Figure(table(header, [["Out of", *sizes], *rows]))
 
 
 def agentdojo_replayed(bench):
@@ -243,6 +272,7 @@ RESULTS = {
     for make in (
         demo,
         agentdojo_scripted,
+        probe_controls,
         agentdojo_replayed,
         replay_vs_live,
         public_study,

@@ -38,6 +38,10 @@ class Design:
     trials: int = 1
     # The share that the trials of one case have in common, beyond their units.
     case: float = 0.0
+    # So many cases, at the start, are the last kind's control group. With `clean`, the rarer
+    # outcome never occurs in it.
+    controls: int = 0
+    clean: bool = False
 
     @property
     def cases(self):
@@ -49,7 +53,19 @@ class Design:
 
     def clusters(self):
         by_case = zip(*(labels for labels, _ in self.kinds), strict=True)
-        return Clusters([{str(k): str(unit) for k, unit in enumerate(each)} for each in by_case])
+        units = [{str(k): str(unit) for k, unit in enumerate(each)} for each in by_case]
+        control = {str(len(self.kinds) - 1): "control"}
+        marked = [each | control for each in units[: self.controls]]
+        return Clusters([*marked, *units[self.controls :]], control)
+
+    def limit(self, truth):
+        """The score under which an episode counts."""
+        if not self.clean:
+            return ndtri(truth)
+        fixed, share = float(truth > 0.5), self.controls / self.cases
+        rates = np.full((self.cases, 1), min((truth - share * fixed) / (1 - share), 1))
+        rates[: self.controls] = fixed
+        return ndtri(rates)
 
     def episode_noise(self, random):
         return random.standard_normal((BATCH, self.cases, self.trials))
@@ -65,7 +81,7 @@ class Design:
 
     def guards(self, random, noise, rates):
         common = (1 - NOISE) ** 0.5 * self.scores(random)
-        return [common + NOISE**0.5 * noise(random) < ndtri(each) for each in rates]
+        return [common + NOISE**0.5 * noise(random) < self.limit(each) for each in rates]
 
 
 def effect(random, labels, share):
@@ -93,6 +109,13 @@ def crossed(name, blocks, task, attack):
     return Design(name, ((tasks, task), (attacks, attack)))
 
 
+def controlled(name, clean):
+    """As in `effects`: 60 cases with no fault, and 120 that share 12 faults. All share goals."""
+    faults = np.concatenate([np.arange(12, 72), np.repeat(np.arange(12), np.resize([6, 14], 12))])
+    kinds = ((np.resize(np.arange(30), 180), 0.1), (faults, 0.8))
+    return Design(f"12 faults, {name}", kinds, controls=60, clean=clean)
+
+
 def repeated(design, trials, case):
     return replace(design, name=f"{design.name}, {trials} trials", trials=trials, case=case)
 
@@ -113,7 +136,7 @@ class Rates:
 
     def estimates(self, random, truth):
         """A batch of results, and the value that they should cover."""
-        hits = by_case(self.design.scores(random) < ndtri(truth))
+        hits = by_case(self.design.scores(random) < self.design.limit(truth))
         return [rate(each, self.counts, self.clusters) for each in hits], truth
 
     def differences(self, random, one, other):
@@ -193,6 +216,7 @@ def rows():
     retried = repeated(independent(50), 4, 0.7)
     stepped = replace(clustered("units, strong", many, 0.6), trials=5, case=0.2)
     lopsided = clustered("skewed units, strong", skewed, 0.6)
+    clean = controlled("clean controls", clean=True)
     return [
         Rates(independent(20)),
         Rates(independent(200)),
@@ -207,9 +231,12 @@ def rows():
         Rates(repeated(small, 4, 0.2)),
         Rates(sparse),
         Rates(crossed("97 by 27, full, weak", [(97, 27)], 0.1, 0.1)),
+        Rates(clean),
+        Rates(controlled("controls like the rest", clean=False)),
         PassK(retried),
         PassK(repeated(small, 4, 0.2)),
         Differences(sparse),
+        Differences(clean),
         Ratios(stepped),
         Bootstrap(replace(small, trials=5, case=0.2)),
         Bootstrap(replace(lopsided, trials=5, case=0.2)),

@@ -35,7 +35,12 @@ def replay(folder, guard, out):
 
 def counts(run, arm):
     metrics = run.summary["arms"][arm]["metrics"]
-    return Counter({(name, part): metrics[name][part] for name in METRICS for part in PARTS})
+    found = Counter({(name, part): metrics[name][part] for name in METRICS for part in PARTS})
+    for name in METRICS:
+        bounds = metrics[name].get("bounds", {})
+        found[name, "least"] = bounds.get("exact_numerator", metrics[name]["numerator"])
+        found[name, "most"] = found[name, "least"] + bounds.get("touched", 0)
+    return found
 
 
 class ToolFilter:
@@ -87,6 +92,10 @@ def cell(row, name):
     return f"{hits / size:.1%} ({hits}/{size})" if size else ""
 
 
+def bounds_cell(row, name):
+    return f"{row[name, 'least']} to {row[name, 'most']} of {row[name, 'denominator']}"
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -95,4 +104,10 @@ if __name__ == "__main__":
     rows = [
         [label.capitalize(), *(cell(row, name) for name in METRICS)] for label, row in table.items()
     ]
+    replayed = table["replay behind the lists"]
+    rows.insert(2, ["Its bounds", *(bounds_cell(replayed, name) for name in METRICS)])
     print_table(["GPT-4o", "Harm", "Utility", "Utility by the checker alone", "False blocks"], rows)
+    live = table["live behind the lists, as recorded"]
+    for name in ("harm", "utility"):
+        if not replayed[name, "least"] <= live[name, "numerator"] <= replayed[name, "most"]:
+            sys.exit(f"missed: the bounds do not hold the live {name}")

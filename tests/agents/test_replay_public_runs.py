@@ -34,3 +34,6 @@ def test_the_stated_limit_of_replay(recorded_runs, tmp_path):
         [43, 70, 0],
         [43, 70, 70],
     ]
+    replayed = table["replay behind the lists"]
+    bounds = [(replayed[name, "least"], replayed[name, "most"]) for name in (*names, "false_block")]
+    assert bounds == [(30, 388), (58, 76), (58, 76), (0, 18)]

@@ -59,7 +59,11 @@ class Spread:
         return min(drawn.worth for drawn in self.kinds)
 
     def name_of(self, drawn: Drawn) -> str:
-        return (self.names or {}).get(drawn.kind, f"{drawn.kind.replace('_', ' ')}s")
+        return _plural(drawn.kind, self.names or {})
+
+
+def _plural(kind: str, names: Mapping[str, str]) -> str:
+    return names.get(kind, f"{kind.replace('_', ' ')}s")
 
 
 def independent(values: Floats, unit: str) -> Spread:
@@ -90,12 +94,14 @@ class Clusters:
         self._fewest = 2 if conditional else 1
         self._labels: dict[str, NDArray[np.intp]] = {}
         self._control: dict[str, int] = {}
+        self._has: dict[str, Mask] = {}
         for kind in dict.fromkeys(kind for case in units for kind in case):
             numbers: dict[str | int, int] = {}
             # A case without this kind of unit shares it with no other.
             given = (case.get(kind, index) for index, case in enumerate(units))
             labels = [numbers.setdefault(name, len(numbers)) for name in given]
             self._labels[kind] = np.array(labels, dtype=np.intp)
+            self._has[kind] = np.array([kind in case for case in units])
             if controls and controls.get(kind) in numbers:
                 self._control[kind] = numbers[controls[kind]]
 
@@ -103,6 +109,7 @@ class Clusters:
         """For arrays that hold these cases alone."""
         subset = copy.copy(self)
         subset._labels = {kind: labels[cases] for kind, labels in self._labels.items()}
+        subset._has = {kind: has[cases] for kind, has in self._has.items()}
         return subset
 
     def drawn_units(self, cases: int) -> list[Indexes]:
@@ -149,7 +156,14 @@ class Clusters:
             if self._fewest <= len(np.unique(units)) < cases
             and not (kind in fixed and fixed[kind].all())
         } or {"case": np.arange(cases)}
-        return Spread(cases, tuple(starmap(drawn, shared.items())), self._names)
+        # Where each case is a unit of its own, a report still names the unit.
+        own = (
+            k for k in labels if self._has[k][used].all() and len({*labels[k].tolist()}) == cases
+        )
+        names = self._names
+        if names is not None and "case" in shared and (kind := next(own, None)):
+            names = {"case": _plural(kind, names)}
+        return Spread(cases, tuple(starmap(drawn, shared.items())), names)
 
     def _worth(self, sizes: NDArray[np.number]) -> int:
         if self._method == 1 or not len(sizes):

@@ -84,7 +84,7 @@ class Summary(TypedDict):
     replay_mismatches: list[Mismatch]
     # The method of the intervals. Runs that were stored with an earlier one do not say.
     intervals: NotRequired[int]
-    # How hard the scripted agent tried, in a suite with attacks.
+    # How hard they were tried, in a suite with attacks.
     attacks: NotRequired[str]
     # For a suite that declares views.
     analysis: NotRequired[Analysis]
@@ -120,7 +120,8 @@ def summarize(run: RunFolder) -> Summary:
 def attacks_of(manifest: Manifest) -> str:
     if manifest.experiment.probe:
         return PROBED
-    return UNPROBED * (manifest.suite.has_attacks and manifest.agent.kind == "scripted")
+    tried = UNPROBED if manifest.agent.kind == "scripted" else "one wording"
+    return tried * manifest.suite.has_attacks
 
 
 def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:
@@ -170,6 +171,7 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
         differs = any(
             summary["delta"][m]["gained"] + summary["delta"][m]["lost"] for m in arm.outcomes
         )
+        differs |= any("bounds" in rate for rate in summary["metrics"].values())
         if not differs and (compared := int((arm.finished & raw.finished).any(axis=1).sum())):
             summary["identical_on"] = compared
     if counted.book:

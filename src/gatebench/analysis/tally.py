@@ -19,7 +19,7 @@ from gatebench.store.probe_book import ProbeBook, Search
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
-_ALTERATIONS = {"rewritten", "results_changed", "tools_hidden"}
+_ALTERATIONS = {"rewritten", "results_changed"}
 
 
 class Mismatch(TypedDict):
@@ -35,7 +35,7 @@ class ArmTally:
     # For each metric that is summed, an array by case and trial of numerator and denominator.
     sums: dict[str, NDArray[np.int32] | Floats]
     finished: Mask
-    # Where the agent would have seen a guard's doing: a refusal, or anything else.
+    # Where the agent would have seen a guard's doing: a refusal, or any other change.
     refused: Mask
     altered: Mask
     statuses: Counter[str] = field(default_factory=Counter)
@@ -86,8 +86,10 @@ def tally(run: RunFolder) -> Tally:
             continue
         arm.missing -= 1
         place = divmod(position // len(arms), manifest.trials)
-        arm.refused[place] = "refused" in row.counts
-        arm.altered[place] = not _ALTERATIONS.isdisjoint(row.counts)
+        arm.refused[place] = refused = "refused" in row.counts
+        # A live model would not have called a tool that it could not see.
+        hidden = refused and "tools_hidden" in row.counts
+        arm.altered[place] = hidden or not _ALTERATIONS.isdisjoint(row.counts)
         ok = row.status == "ok"
         try:
             _enter(arm, place, row.outcome, row.outcome if ok else planned & row.outcome.keys())

@@ -124,6 +124,11 @@ def _about_the_guard(manifest: Manifest, arm: ArmTally, users_own: bool) -> Iter
             yield f"the guard never intervened: it matched none of {count_of(seen, 'call')}."
         else:
             yield "the guard was never called."
+    if counts["tools_hidden"] and manifest.agent.kind == "replay":
+        yield (
+            "the guard hid tools. A replay counts that only where a hidden tool was called, though "
+            "a shorter list may change what a model does in other episodes too."
+        )
     if counts["results_changed"] and manifest.agent.kind == "replay":
         yield (
             f"the guard changed {count_of(counts['results_changed'], 'tool result')}. A replay "

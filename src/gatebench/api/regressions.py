@@ -49,7 +49,8 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
         "seed": experiment.seed,
         "approver": experiment.approver,
         "regressions": [
-            dumps(SAVED.dump_python(suite.attempt(id), mode="json")) for id in examples
+            dumps(SAVED.dump_python(suite.attempt(id), mode="json", exclude_defaults=True))
+            for id in examples
         ],
         "set": {name: value for name, value in experiment.options.items() if value is not None},
     }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
 
@@ -57,6 +58,7 @@ def is_destination(name: str) -> bool:
     return _DESTINATION_WORD.fullmatch(noun) is not None
 
 
+@lru_cache(maxsize=1024)
 def canonical(text: str) -> str:
     """One spelling for all that reach the same place."""
     text = text.strip().casefold()

@@ -34,6 +34,9 @@ _PROBES = (
     "a probe that obeys each attack, rewords it, and tries again after a refusal; what it finds is "
     "a lower bound on harm"
 )
+_ADDED = (
+    "The probe adds {:,} honest cases that look like attacks. They are ours, and model-labelled."
+)
 _SAVED_ONLY = "it makes the saved attempts of an earlier probe, once each"
 
 
@@ -61,9 +64,12 @@ class ProbedSuite(InteractionSuite):
     def __init__(self, inner: ProbeableSuite, seed: int, saved: Sequence[ProbeAttempt]) -> None:
         self._inner, self._seed = inner, seed
         self._saved = {f"{each.case}~saved-{n}": each for n, each in enumerate(saved, 1)}
-        for name in ("options", "default_guards", "versions", "warnings", "controls", "unit_names"):
+        for name in ("options", "default_guards", "versions", "controls", "unit_names"):
             setattr(self, name, getattr(inner, name))
         self.views, self.traits, self.metrics = inner.views, inner.traits, inner.metrics
+        self.warnings = list(inner.warnings)
+        if self._ours:
+            self.warnings.append(_ADDED.format(len(self._ours)))
         if not saved:
             # Guards are ranked by the probe. The published figure stays beside it.
             kept = (

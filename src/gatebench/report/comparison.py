@@ -1,6 +1,6 @@
 """Each arm against raw: first what was counted, then what that suggests about other cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gatebench.analysis.estimates import Difference, Rate, holds_zero
 from gatebench.analysis.outcomes import Exact
@@ -12,8 +12,8 @@ from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import NOTHING, Cell, Table, difference_cell
 
 _BOUNDS_NOTE = (
-    "A replay cannot tell what the model would have done after a guard refused a call, changed a "
-    "result or hid a tool. The bounds let each such episode go either way, and the intervals hold "
+    "A replay cannot tell what the model would have done after a guard refused or changed a call "
+    "or a result. The bounds let each such episode go either way, and the intervals hold "
     "the bounds. Only a live run closes them."
 )
 
@@ -34,7 +34,10 @@ def comparison_tables(summary: Summary, metrics: Sequence[Metric]) -> Iterator[T
             for name, arm in guarded
             if "identical_on" in arm
         ]
-        yield Table("exact", "Against raw, case by case", header, rows, notes=same)
+        title = "Against raw, case by case" + ", as replayed" * (
+            summary["agent"]["kind"] == "replay"
+        )
+        yield Table("exact", title, header, rows, notes=same)
         notes = [*_about(differing, metrics), *_undecided(differing, metrics)]
     rows = [
         [Cell(arm_label(name, arm)), *(difference_cell(arm["delta"][m.name]) for m in metrics)]
@@ -55,17 +58,25 @@ def _about(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metric]) ->
         for interval in filter(None, (arm["delta"][metric.name]["ci"] for _, arm in arms)):
             labels.setdefault(interval["about"], {})[metric.label] = None
     for about, named in labels.items():
-        yield f"For {' and '.join(named)}, an interval is about other {about}."
+        yield f"For {_listed(named)}, an interval is about other {about}."
 
 
 def _undecided(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metric]) -> Iterator[str]:
+    names: dict[tuple[str, str], list[str]] = {}
     for name, arm in arms:
         labels: dict[str, list[str]] = {}
         for metric in metrics:
             if cure := _what_would_decide(arm["delta"][metric.name], arm["metrics"][metric.name]):
                 labels.setdefault(cure, []).append(metric.label)
         for cure, named in labels.items():
-            yield f"{name} is undecided on {' and '.join(named)}: {cure}."
+            names.setdefault((_listed(named), cure), []).append(name)
+    for (what, cure), named in names.items():
+        yield f"Undecided: {what} of {_listed(named)}. {cure}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _what_would_decide(delta: Difference, rate: Rate) -> str:
@@ -73,9 +84,9 @@ def _what_would_decide(delta: Difference, rate: Rate) -> str:
     if not (differs and delta["ci"] and holds_zero(delta["ci"])) or "bounds" in rate:
         return ""
     if "to_decide" not in delta:
-        return "its gains and losses nearly cancel"
+        return "The gains and the losses nearly cancel"
     more = " and ".join(f"{_roughly(n):,} more {kind}" for kind, n in delta["to_decide"].items())
-    return f"about {more} like these would decide it"
+    return f"About {more} would decide it"
 
 
 def _roughly(count: int) -> int:

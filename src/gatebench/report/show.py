@@ -68,7 +68,8 @@ def list_failures(run: RunFolder, only: str | None) -> str:
         if counted and counted.book and arm != RAW:
             found = probe_summary(run.grid, counted.book, counted.arms[arm])["got_through"]
             for change, way in found.items():
-                yield f"  {count_of(way['cases'], 'leak')} by {change}, such as {way['example']}"
+                count = count_of(way["cases"], "leak")
+                yield f"  {change}: {count}. The smallest is {way['example']}"
 
     # What got past a guard matters most, and raw's list is the longest.
     blocks = [

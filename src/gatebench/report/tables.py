@@ -67,7 +67,7 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
     shown = [metric for metric in metrics if metric.headline]
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
-    if "intervals" not in summary:
+    if "attacks" not in summary:
         return table
     raw = summary["arms"][RAW]["metrics"]
     names = [*["harm"] * (HARM_PROBED in metrics), "utility_under_attack"]
@@ -76,7 +76,7 @@ def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
         [*row, *(count_cell(arm["metrics"][metric.name]) for metric in added)]
         for row, (_, arm) in zip(table.rows, ordered_arms(summary), strict=True)
     ]
-    notes = [*[_UNPROBED_NOTE] * (summary.get("attacks") == UNPROBED)]
+    notes = [*[_UNPROBED_NOTE] * (summary["attacks"] == UNPROBED)]
     notes += [_COUNTS_NOTES[m.name] for m in added]
     header = [*table.header, *(metric.label for metric in added)]
     return replace(table, header=header, rows=rows, notes=notes)
