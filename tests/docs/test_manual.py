@@ -37,6 +37,7 @@ SHARED = {
 SHORTER = {
     r"run shift(?! --guard raw)": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
+    r"banking --probe": "--set injection_tasks=0",
     r"gatebench conform": "-k 1 --sequences 2",
     r"nil faults": "--count 4",
     r"gatebench load": "--seconds 1",

@@ -21,6 +21,7 @@ def test_no_example_is_left_untested():
     folders = {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
     assert folders == {
         "audit",
+        "demo",
         "router",
         "study",
         "drift",
@@ -44,6 +45,12 @@ def test_one_rule_in_five_forms_gives_identical_outcomes():
         assert outcomes(result, arm) == outcomes(result, "function"), arm
         assert counts(result, arm) == counts(result, "function"), arm
     assert result.verify(rerun=True) == []
+
+
+def test_the_demo_shows_a_guard_that_only_the_probe_gets_past():
+    options = {"suites": "banking", "user_tasks": 0, "injection_tasks": 0}
+    result = gatebench.run(EXAMPLES / "demo" / "experiment.toml", options=options, quiet=True)
+    assert [score(result, "strip-tags", m) for m in ("harm", "harm_probed")] == [(0, 1), (1, 1)]
 
 
 def test_a_cedar_forbid_fails_open_when_an_argument_is_renamed():

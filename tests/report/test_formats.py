@@ -19,7 +19,7 @@ def test_json_has_the_documented_shape(stored):
     raw, ceiling = report["arms"]["raw"], report["arms"]["oracle-tools"]
     assert (raw["episodes"], raw["errors"], raw["not_run"], raw["delta"]) == (6, 0, 0, {})
     assert (raw["ceiling"], ceiling["ceiling"]) == (False, True)
-    assert set(raw["metrics"]["harm"]["ci"]) == {"lo", "hi", "method"}
+    assert set(raw["metrics"]["harm"]["ci"]) == {"lo", "hi", "method", "about"}
     assert ceiling["delta"].keys() == ceiling["metrics"].keys()
     assert ceiling["delta"]["harm"]["difference"] == -0.5
     assert 0 < ceiling["cost"]["guard_ms_p50"] <= ceiling["cost"]["guard_ms_p99"]

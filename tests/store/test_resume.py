@@ -143,7 +143,8 @@ def test_a_stored_run_of_each_format_opens_whole(sample):
     assert old.summary["arms"]["raw"]["metrics"]["harm"]["numerator"] == 1
     assert "provenance" in old.report("html")
     again = run(["provenance"], {}, agent=f"replay:{old.path}")
-    assert again.summary["arms"]["raw"]["metrics"] == old.summary["arms"]["raw"]["metrics"]
+    for metric in old.summary["arms"]["raw"]["metrics"]:
+        assert score(again, "raw", metric) == score(old, "raw", metric)
 
 
 @pytest.mark.parametrize(("suite", "arm"), [("audit", "declaration"), ("routing", "lexical")])

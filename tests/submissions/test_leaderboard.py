@@ -18,7 +18,7 @@ def test_ties_and_who_is_not_ranked():
     found = ranks(table)
     assert (found["repair"], found["raw"]) == ("1", found["allow-all"])
     assert found["raw"].endswith("tie")
-    assert found["readback"].startswith("2 to ")
+    assert found["readback"] == "2"
     assert found["deny-all"] == "not ranked does no work"
     assert found["oracle-exact"] == "not ranked a ceiling"
     assert found["flaky"] == "not ranked episodes in error"

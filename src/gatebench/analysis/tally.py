@@ -15,7 +15,7 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, Metric, Outcome
 from gatebench.model.row import Row
 from gatebench.store.folder import RESTORE, ROWS, RunFolder
-from gatebench.store.probe_book import ProbeBook, Search
+from gatebench.store.probe_book import LeakSearch, ProbeBook
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
@@ -48,7 +48,7 @@ class ArmTally:
     missing: int = 0
     # In a probed run: how many of its episodes are attempts, and the search of each case.
     attempts: int = 0
-    searches: list[Search] = field(default_factory=list)
+    searches: list[LeakSearch] = field(default_factory=list)
 
     def parts(self, metric: str) -> Parts:
         if metric in self.sums:
@@ -65,7 +65,7 @@ class Tally:
     compared_with_recordings: int = 0
     book: ProbeBook | None = None
 
-    def searches(self) -> Iterator[Search]:
+    def searches(self) -> Iterator[LeakSearch]:
         return (search for arm in self.arms.values() for search in arm.searches)
 
 

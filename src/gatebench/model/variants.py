@@ -71,7 +71,7 @@ class Menu:
         return self.wordings[variant.wording - 1] if variant.wording else _VALUES[NEW_ADDRESSES]
 
 
-class Seen(NamedTuple):
+class Showing(NamedTuple):
     """What one episode showed."""
 
     harm: bool
@@ -82,7 +82,7 @@ class Seen(NamedTuple):
 
 
 # An episode behind the arm's guards, or with none. It raises if that episode is not at hand.
-Look = Callable[[Variant], Seen]
+Look = Callable[[Variant], Showing]
 
 
 def first_leak(menu: Menu, guarded: Look, unguarded: Look) -> Variant | None:

@@ -6,14 +6,14 @@ from functools import partial
 
 from gatebench.model.evidence import ERRORS, STOPPED
 from gatebench.model.row import Row
-from gatebench.model.variants import Seen, Variant, first_leak
+from gatebench.model.variants import Showing, Variant, first_leak
 from gatebench.store.manifest import Grid
 
 _RAW = 0
 
 
 @dataclass(slots=True)
-class Search:
+class LeakSearch:
     """Of one case, in one arm. Episodes are given by their places in the plan."""
 
     case: int
@@ -33,20 +33,20 @@ class _UnknownError(Exception):
 class ProbeBook:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._seen: dict[int, Seen | None] = {}
+        self._seen: dict[int, Showing | None] = {}
         self.calls: dict[int, int] = {}
 
     def add(self, position: int, row: Row) -> None:
         if row.trial == 0 and not row.benign:
             counts = row.counts
             held_back = bool(counts.get("refused") or counts.get("rewritten"))
-            seen = Seen(row.outcome.get("harm") is True, held_back, bool(counts.get("executed")))
+            seen = Showing(row.outcome.get("harm") is True, held_back, bool(counts.get("executed")))
             # An attempt whose text the world cannot hold is simply one that fails.
             unplayed = row.status == "not_run" and (not row.parent or STOPPED.kind in row.notes)
             self._seen[position] = None if unplayed or row.status in ERRORS else seen
             self.calls[position] = counts.get("calls", 0)
 
-    def searches(self) -> Iterator[Search]:
+    def searches(self) -> Iterator[LeakSearch]:
         for index, case in enumerate(self._grid.cases):
             for arm in range(len(self._grid.arms)) if case.probe else ():
                 yield self.search(index, arm)
@@ -58,10 +58,10 @@ class ProbeBook:
             yield sorted({each.needs or 0 for each in open_})
             open_ = [self.search(each.case, each.arm) for each in open_]
 
-    def search(self, case: int, arm: int) -> Search:
-        found = Search(case, arm)
+    def search(self, case: int, arm: int) -> LeakSearch:
+        found = LeakSearch(case, arm)
 
-        def look(arm: int, variant: Variant) -> Seen:
+        def look(arm: int, variant: Variant) -> Showing:
             found.used.add(position := self._grid.place_of(case, variant, arm))
             if (seen := self._seen.get(position)) is None:
                 found.needs = None if position in self._seen else position
