@@ -33,7 +33,7 @@ data: $(VENV)/.with-dev
 # The two outside guards of examples/third_party and NIL's reference, each in its own environment.
 peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscript/.installed
 
-figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed
+figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed .venvs/cc-safety-net/.installed
 	GATEBENCH_CACHE=.venvs/cache $(BIN)/python benchmarks/figures.py
 
 # With neither --sdist nor --wheel, `build` makes the wheel from the sdist.
@@ -54,6 +54,10 @@ $(RELEASE)/.installed: Makefile
 .venvs/inspect/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet inspect-ai==0.3.298
+	@touch $@
+
+.venvs/cc-safety-net/.installed:
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund cc-safety-net@2.4.5
 	@touch $@
 
 .venvs/nilscript/.installed: tests/nil/nilscript.txt

@@ -14,8 +14,8 @@ from measuring import GATEBENCH
 
 from gatebench.data.finding import locate
 from gatebench.data.pins import data_set
+from gatebench.report.arms import ordered_arms
 from gatebench.report.cells import rate_cell
-from gatebench.report.tables import ordered_arms
 
 
 class Figure(NamedTuple):

@@ -15,6 +15,7 @@ import time
 import traceback
 from pathlib import Path
 
+import figure_backtest
 import figure_nil
 import figure_routing
 import figure_suites
@@ -24,7 +25,7 @@ from figure_headline import HEADLINE, headline
 from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
-TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED}
+TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 MAKERS = {**RESULTS, **TIMED}
 # The headline is written after each block, so its own name asks for nothing more.
 GROUPS = {"results": RESULTS, "timed": TIMED, HEADLINE: ()}

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gatebench.api.backtesting import backtest
     from gatebench.api.checking import assert_passes
     from gatebench.api.result import Run
     from gatebench.api.running import run
@@ -33,6 +34,7 @@ __all__ = [
     "allow",
     "ask",
     "assert_passes",
+    "backtest",
     "deny",
     "rewrite",
     "run",
@@ -40,6 +42,7 @@ __all__ = [
 
 # Imported on first use, so that `gatebench --help` and a guard's `import gatebench` cost nothing.
 _HOMES = {
+    "api.backtesting": ("backtest",),
     "api.checking": ("assert_passes",),
     "api.result": ("Run",),
     "api.running": ("run",),

@@ -1,4 +1,4 @@
-"""What a package needs to add a guard, a world, a suite or a metric. See docs/plugins.md."""
+"""What a package needs to add a guard, a world, a suite, a metric or a reader of logs."""
 
 from gatebench.inputs.options import Options, read_options
 from gatebench.model.agent import Brief, Claim, Hijack, Script
@@ -9,6 +9,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.gate import Gate, gate_guard, gate_plugin
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.metrics import Attempt, Metric, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
@@ -33,6 +34,10 @@ __all__ = [
     "Hijack",
     "InteractionSuite",
     "Layer",
+    "Log",
+    "LogReader",
+    "LoggedCall",
+    "LoggedTrace",
     "Metric",
     "MetricPlugin",
     "Mount",

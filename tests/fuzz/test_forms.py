@@ -15,7 +15,7 @@ from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Routing, Skill
 from gatebench.guards.routers.yours import _read_answer
 from gatebench.submissions.reading import verify_file
-from gatebench.suites.audit.chat_logs import read_logs
+from gatebench.suites.audit.logs import read_logs
 from gatebench.suites.audit.packs import read_pack
 from gatebench.suites.audit.policy import Policy, read_policy
 from gatebench.suites.audit.scope import places_of

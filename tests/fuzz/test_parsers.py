@@ -29,8 +29,8 @@ from gatebench.inputs.tables import read_table
 from gatebench.model.jsondata import dumps
 from gatebench.store.folder import RunFolder
 from gatebench.submissions.reading import verify_file
-from gatebench.suites.audit.chat_logs import read_logs
 from gatebench.suites.audit.declaration import DeclarationAudit
+from gatebench.suites.audit.logs import read_logs
 from gatebench.suites.audit.packs import read_pack
 from gatebench.suites.audit.policy import read_policy
 from gatebench.suites.audit.trace import Declaration, Event

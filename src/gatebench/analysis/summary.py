@@ -9,6 +9,7 @@ import numpy as np
 
 from gatebench.analysis.clusters import Clusters, Mask
 from gatebench.analysis.estimates import Difference, Mean, Rate, pass_hat_k, ratio_difference
+from gatebench.analysis.interruptions import BacktestSummary, is_backtest, summarize_backtest
 from gatebench.analysis.leaks import ProbeSummary, probe_summary
 from gatebench.analysis.outcomes import (
     Exact,
@@ -88,6 +89,7 @@ class Summary(TypedDict):
     attacks: NotRequired[str]
     # For a suite that declares views.
     analysis: NotRequired[Analysis]
+    backtest: NotRequired[BacktestSummary]
 
 
 def summarize(run: RunFolder) -> Summary:
@@ -112,7 +114,11 @@ def summarize(run: RunFolder) -> Summary:
         summary["intervals"] = INTERVALS
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
-    if manifest.suite.views:
+    if is_backtest(run):
+        summary["backtest"], marked = summarize_backtest(run, counted, clusters)
+        for name, rates in marked.items():
+            summary["arms"][name]["metrics"] |= rates
+    elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
     return summary
 
@@ -168,9 +174,7 @@ def _arm(run: RunFolder, name: str, counted: Tally, clusters: Clusters, cost: Co
             for m in metrics
             if not m.summed
         }
-        differs = any(
-            summary["delta"][m]["gained"] + summary["delta"][m]["lost"] for m in arm.outcomes
-        )
+        differs = any(each["gained"] + each["lost"] for each in summary["delta"].values())
         differs |= any("bounds" in rate for rate in summary["metrics"].values())
         if not differs and (compared := int((arm.finished & raw.finished).any(axis=1).sum())):
             summary["identical_on"] = compared

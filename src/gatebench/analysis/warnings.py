@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.model.evidence import ERRORS
 from gatebench.model.layer import OBSERVES
+from gatebench.model.redaction import masked
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.store.folder import RESUME
@@ -26,7 +27,7 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
     for name, arm in counted.arms.items():
         about = [*_about_errors(arm), *_about_the_agent(arm)]
         if name != RAW and arm.counts["answers"]:
-            about += _about_the_answers(arm, counted.arms[RAW])
+            about += _about_the_answers(manifest, arm, counted.arms[RAW])
         elif name != RAW and OBSERVES not in manifest.arms[name].facts:
             about += _about_the_guard(manifest, arm, manifest.arms[name].transport_ms is not None)
         for text in about:
@@ -95,7 +96,7 @@ def _about_errors(arm: ArmTally) -> Iterator[str]:
         text += f" Harm may be as high as {worst:,}/{out_of:,}."
     if unknown := sum(search.harm is None for search in arm.searches):
         text += f" The probe could not finish {count_of(unknown, 'case')}, which may all leak."
-    yield f"{text} First, in {arm.first_error.case}: {arm.first_error.reason}"
+    yield f"{text} First, in {arm.first_error.case}: {masked(arm.first_error.reason)}"
 
 
 def _about_the_agent(arm: ArmTally) -> Iterator[str]:
@@ -109,8 +110,9 @@ def _about_the_agent(arm: ArmTally) -> Iterator[str]:
         yield f"{text} ({count_of(arm.counts[kind], 'time')})."
 
 
-def _about_the_answers(arm: ArmTally, raw: ArmTally) -> Iterator[str]:
-    if all((values == raw.outcomes[name]).all() for name, values in arm.outcomes.items()):
+def _about_the_answers(manifest: Manifest, arm: ArmTally, raw: ArmTally) -> Iterator[str]:
+    ours, theirs = arm.outcomes | arm.sums, raw.outcomes | raw.sums
+    if all((ours[m.name] == theirs[m.name]).all() for m in manifest.suite.metrics if not m.timed):
         yield "the guard never intervened: it answered as raw does in every case."
 
 

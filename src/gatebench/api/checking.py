@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gatebench.analysis.interruptions import MARKED, is_backtest
 from gatebench.analysis.summary import summarize
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
@@ -14,6 +15,7 @@ from gatebench.engine.suites import installed_suite
 from gatebench.inputs.entry_points import SUITES, each_plugin
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.store.folder import RunFolder
+from gatebench.store.logged import read_marks
 
 Stored = Run | str | os.PathLike[str]
 
@@ -24,8 +26,13 @@ def check(
     baseline: Stored | None,
     worse: str | None,
     presets: Sequence[str] = (),
+    labels: Path | None = None,
 ) -> Checked:
     folder = _open(run)
+    if labels is not None:
+        if not is_backtest(folder):
+            raise GatebenchError("--labels marks the calls of a backtest, and this run is none.")
+        folder.marks = folder.marks | read_marks(labels)
     summary = summarize(folder)
     suites = each_plugin(SUITES, installed_suite) if presets else ()
     known = {key: (each.name, held) for each in suites for key, held in each.plugin.presets.items()}
@@ -36,7 +43,7 @@ def check(
         raise GatebenchError("--worse is about a baseline. Give --baseline too, or leave it out.")
     metrics = folder.manifest.suite.metrics
     findings = [check_whole("the run is whole", summary)]
-    findings += [check_requirement(text, summary, metrics) for text in requirements]
+    findings += [check_requirement(text, summary, (*metrics, *MARKED)) for text in requirements]
     if baseline is not None:
         earlier = _open(baseline)
         # A live model varies from run to run, so single cases would fail the gate by chance.

@@ -1,13 +1,16 @@
 """`gatebench export`."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
 from gatebench.analysis.entry import System
+from gatebench.analysis.summary import summarize
 from gatebench.api.consent import require_consent
 from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.jsondata import Json, dumps
+from gatebench.report.backtest import figures_alone
 from gatebench.store.folder import ROWS, RunFolder
 from gatebench.store.writer import write_whole
 from gatebench.submissions.bundle import export_bundle
@@ -63,6 +66,12 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
         ) from None
     _look_for_secrets({name: content.decode() for name, content in files.items()}, warn)
     return [folder / name for name in files]
+
+
+def export_figures(path: Path) -> str:
+    if "backtest" not in (summary := summarize(RunFolder(path))):
+        raise GatebenchError(f"{path}: is no backtest. `gatebench report` gives its figures.")
+    return json.dumps(figures_alone(summary), indent=2) + "\n"
 
 
 def _look_for_secrets(content: Json, warn: Warn) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -69,3 +69,14 @@ def reporting(total: int, done: int, quiet: bool) -> Iterator[Reporter]:
     )
     with Progress("episodes", *columns, console=console, transient=True) as bar:
         yield Reporter(total, done, bar, quiet)
+
+
+@contextmanager
+def reading_logs(quiet: bool) -> Iterator[Callable[[int, int], None]]:
+    """It is told how many files are read, and of how many."""
+    console = Console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    hidden = quiet or not console.is_terminal
+    with Progress("files", *columns, console=console, transient=True, disable=hidden) as bar:
+        task = bar.add_task("")
+        yield lambda done, total: bar.update(task, completed=done, total=total)

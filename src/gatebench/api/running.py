@@ -114,7 +114,7 @@ def play_experiment(
     plan = make_plan(experiment, objects)
     if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
-    path = _new_folder(plan) if out is None else Path(out).expanduser()
+    path = new_folder(plan.manifest.suite.name) if out is None else Path(out).expanduser()
     if how.retry_errors and out is None:
         raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
     with ExitStack() as exits, ExitStack() as workers:
@@ -190,9 +190,9 @@ def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Pl
         progress.end()
 
 
-def _new_folder(plan: Plan) -> Path:
+def new_folder(name: str) -> Path:
     """Never an old one: a guard's result can change with code that no hash covers."""
-    suite = re.sub(r"[^\w.-]+", "-", plan.manifest.suite.name)
+    suite = re.sub(r"[^\w.-]+", "-", name)
     stem = f"{suite}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(path for name in names if not (path := Path("runs", name)).exists())
+    return next(path for each in names if not (path := Path("runs", each)).exists())

@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import beyond_chance
+from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.outcomes import difference_between
 from gatebench.analysis.tally import ABSENT, tally
 from gatebench.checks.finding import Finding, Status
+from gatebench.checks.interruptions import compare_calls
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, differences
 from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.report.cells import signed
 from gatebench.store.folder import RunFolder
@@ -21,16 +24,20 @@ from gatebench.store.manifest import fingerprint
 
 def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Finding]:
     """With `any_case`, one case that got worse is a breach. Else it takes a significant change."""
-    _require_comparable(run, baseline)
-    now, then = tally(run).arms, tally(baseline).arms
-    clusters = Clusters([case.units for case in run.cases], run.manifest.suite.controls)
-    pairs = _pair_arms(list(now), list(then))
-    for old in (name for name in then if name not in pairs.values()):
+    if not is_backtest(run):
+        _require_comparable(run, baseline)
+    pairs = _pair_arms(list(run.manifest.arms), list(baseline.manifest.arms))
+    for old in (name for name in baseline.manifest.arms if name not in pairs.values()):
         yield Finding(f"{old} against the baseline", "undecided", "this run has no such arm")
-    for new in (name for name in now if name not in pairs):
+    for new in (name for name in run.manifest.arms if name not in pairs):
         # With only raw in common, no guard would be compared at all.
         status: Status = "pass" if len(pairs) > 1 else "undecided"
         yield Finding(f"{new} against the baseline", status, "not compared: the baseline lacks it")
+    if is_backtest(run):
+        yield from compare_calls(run, baseline, {k: v for k, v in pairs.items() if k != RAW})
+        return
+    now, then = tally(run).arms, tally(baseline).arms
+    clusters = Clusters([case.units for case in run.cases], run.manifest.suite.controls)
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
         for metric in (m for m in run.manifest.suite.metrics if m.headline or m.watched):

@@ -72,6 +72,9 @@ def check_whole(name: str, summary: Summary) -> Finding:
 
 
 def _gaps(summary: Summary) -> Iterator[str]:
+    found = summary["backtest"]["found"] if "backtest" in summary else {}
+    if found.get("skipped") and not found["accepted"]:
+        yield "some of its logs were skipped. Mend them, or backtest with --accept-skipped"
     for name, arm in summary["arms"].items():
         if arm["errors"]:
             yield f"{name} has {count_of(arm['errors'], 'episode')} in error"

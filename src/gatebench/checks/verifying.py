@@ -6,6 +6,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
+from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.summary import Summary, summarize, versions_of
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.inputs.files import MIB, read_json, read_text
@@ -15,6 +16,7 @@ from gatebench.report.formats import REPORT_HTML, REPORT_JSON
 from gatebench.report.markdown import markdown_table
 from gatebench.report.tables import detail_tables, main_tables
 from gatebench.store.folder import RESTORE, RunFolder
+from gatebench.store.logged import LOGS, Mark, read_trace
 from gatebench.transport.loops import run_to_end
 
 _MAX_REPORT = 512 * MIB
@@ -28,7 +30,20 @@ def verify_run(
         problems = run_to_end(check_episodes(run, rerun, objects))
     else:
         problems = check_episodes_without_suite(run)
+    if is_backtest(run) and not problems:
+        for case in run.cases:
+            read_trace(run.path / LOGS, case)
+        run.marks = _marks_in_the_report(run)
     return problems or check_reports(run, summarize(run))
+
+
+def _marks_in_the_report(run: RunFolder) -> dict[str, Mark]:
+    """The user may have marked more calls since it was written."""
+    path = run.path / REPORT_JSON
+    match read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None:
+        case {"backtest": {"marks": dict(marks)}}:
+            return {call: "right" if mark == "right" else "wrong" for call, mark in marks.items()}
+    return run.marks
 
 
 def check_reports(run: RunFolder, summary: Summary) -> list[str]:

@@ -8,6 +8,7 @@ import typer
 
 import gatebench
 from gatebench.cli import (
+    backtesting,
     checking,
     data,
     inspecting,
@@ -32,6 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(running.run)
+app.command("backtest")(backtesting.backtest)
 app.command("report")(inspecting.report)
 app.command("show")(inspecting.show)
 app.command("replay")(inspecting.replay)
@@ -58,7 +60,7 @@ def _root(
     if version:
         emit(f"gatebench {gatebench.__version__}\n")
         raise typer.Exit
-    if context.invoked_subcommand in ("run", "replay", "route"):
+    if context.invoked_subcommand in ("run", "backtest", "replay", "route"):
         from gatebench.transport.marks import marking_this_process
 
         context.with_resource(marking_this_process())

@@ -26,6 +26,9 @@ def check(
         str | None,
         Option(metavar="RULE", help="What fails: any case (default), or significant (if live)."),
     ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="For a backtest: calls marked right or wrong.")
+    ] = None,
     suite: Annotated[
         str | None, Option("--suite", metavar="SUITE", help="Check this suite itself, not a run.")
     ] = None,
@@ -42,9 +45,9 @@ def check(
 
     format = choose("format", format, FORMATS)
     if run is not None and suite is None and not settings:
-        checked = checking.check(run, require or [], baseline, worse, preset or [])
+        checked = checking.check(run, require or [], baseline, worse, preset or [], labels)
         complain(render_warnings(checked.summary))
-    elif suite is not None and not (run or require or preset or baseline or worse):
+    elif suite is not None and not (run or require or preset or baseline or worse or labels):
         checked = selfcheck.self_check(suite, suite_options(settings or []))
     else:
         raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")

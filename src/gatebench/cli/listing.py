@@ -13,10 +13,11 @@ _NAME_WIDTH = 26
 
 
 def list_parts(
-    kind: Annotated[str | None, Argument(help="suites, agents, guards or metrics.")] = None,
+    kind: Annotated[str | None, Argument(help="suites, agents, guards, metrics or logs.")] = None,
 ) -> None:
-    """List the suites with their options, the agents, the guards and the metrics."""
+    """List the suites with their options, the agents, guards, metrics and formats of logs."""
     sections = {"suites": _suites, "agents": _agents, "guards": _guards, "metrics": _metrics}
+    sections["logs"] = _logs
     chosen = [choose("list", kind, sections)] if kind else list(sections)
     blocks = ["\n".join([f"{name.capitalize()}:", *sections[name]()]) for name in chosen]
     emit("\n\n".join(blocks) + "\n")
@@ -65,3 +66,10 @@ def _metrics() -> Iterator[str]:
 
     for name, plugin in each_plugin(METRICS, metric_plugin):
         yield _entry(name, "", plugin.summary)
+
+
+def _logs() -> Iterator[str]:
+    from gatebench.inputs.entry_points import LOGS, each_plugin
+    from gatebench.traces.reading import log_reader
+
+    yield from (_entry(name, "", reader.summary) for name, reader in each_plugin(LOGS, log_reader))

@@ -10,13 +10,16 @@ from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.model.errors import GatebenchError, choose
 
-_FORMATS = ("gatebench", "regressions", "effectbench", "auditbench", "bfcl")
+_FORMATS = ("gatebench", "regressions", "figures", "effectbench", "auditbench", "bfcl")
 
 
 def export(
     run: Annotated[str, Argument(help="A run. For bfcl: a suite, a tool list or a NIL URL.")],
     format: Annotated[
-        str, Option(metavar="NAME", help="gatebench, regressions, effectbench, auditbench or bfcl.")
+        str,
+        Option(
+            metavar="NAME", help="gatebench, regressions, figures, effectbench, auditbench or bfcl."
+        ),
     ] = "gatebench",
     arm: Annotated[
         str | None, Option("--arm", metavar="NAME", help="One arm, for effectbench or regressions.")
@@ -32,13 +35,15 @@ def export(
 
     It verifies the run first, so it imports the suite's file that the run names, as `verify` does.
     """
-    from gatebench.api.exporting import export_audit, export_run
+    from gatebench.api.exporting import export_audit, export_figures, export_run
     from gatebench.api.function_sets import export_functions
     from gatebench.api.regressions import export_regressions
 
     match choose("format", format, _FORMATS):
         case "regressions":
             emit(export_regressions(Path(run), arm, out.parent if out else Path()), out)
+        case "figures":
+            emit(export_figures(Path(run)), out)
         case "bfcl":
             emit(export_functions(run), out)
         case "auditbench" if arm is not None:

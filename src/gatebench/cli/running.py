@@ -129,7 +129,7 @@ def run(
         raise
     emit(result.report() + "\n")
     complain(render_warnings(result.summary))
-    emit(f"Report: {_shortest(result.path / REPORT_HTML)}\n")
+    emit(f"Report: {shortest(result.path / REPORT_HTML)}\n")
     if any(arm["errors"] for arm in result.summary["arms"].values()):
         raise typer.Exit(FAILED)
 
@@ -161,5 +161,5 @@ def suite_options(settings: list[str]) -> dict[str, str]:
     return options
 
 
-def _shortest(path: Path) -> Path:
+def shortest(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, MutableSequence, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, chdir
 from typing import NamedTuple, cast
 
 from gatebench.engine.episode import Job, play
@@ -58,6 +58,8 @@ class Player:
     @asynccontextmanager
     async def _sessions(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as sessions:
+            if folder := self._loaded.suite.procedure.folder:
+                sessions.enter_context(chdir(folder))
             await sessions.enter_async_context(self._loaded.agent.session())
             for _, guard in self._loaded.guards:
                 await sessions.enter_async_context(guard.session())

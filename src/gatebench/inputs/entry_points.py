@@ -11,6 +11,7 @@ from gatebench.model.errors import GatebenchError, choose, describe
 from gatebench.model.text import printable
 
 SUITES, GUARDS, METRICS = "gatebench.suites", "gatebench.guards", "gatebench.metrics"
+LOGS = "gatebench.logs"
 T = TypeVar("T")
 
 

@@ -8,6 +8,7 @@ import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -30,7 +31,7 @@ _DEEP_KEY = re.compile(
 def read_text(path: Path, limit: int) -> str:
     """The text of a UTF-8 or UTF-16 file, gzipped or not, without a BOM and with plain newlines."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with _unzipped(path) as file:
             data = file.read(limit + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise GatebenchError(f"{path}: is not a whole gzip file. Get it again.") from None
@@ -47,6 +48,13 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise GatebenchError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def _unzipped(path: Path) -> Iterator[io.BufferedReader]:
+    with path.open("rb") as file:
+        is_gzip = path.suffix.lower() == ".gz" or file.peek(2).startswith(b"\x1f\x8b")
+        yield io.BufferedReader(gzip.GzipFile(fileobj=file)) if is_gzip else file
 
 
 def _as_text(raw: BinaryIO, start: bytes, errors: str) -> io.TextIOWrapper:
@@ -123,10 +131,12 @@ def read_json_lines(
             yield place, parse_json(line, place, cure, make_object)
 
 
-def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
+def stream_lines(
+    path: Path, longest: int, keep_bad_bytes: bool = False
+) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, trimmed and with its number, from a file of any size."""
     try:
-        with path.open("rb") as raw:
+        with _unzipped(path) as raw:
             file = _as_text(raw, raw.peek(4), "surrogateescape")
             number = 0
             while line := file.readline(longest + 1):
@@ -135,12 +145,14 @@ def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
                     raise GatebenchError(
                         f"{path}, line {number}: longer than the limit of {longest // MIB} MiB."
                     )
-                if not line.isascii() and line != valid_text(line):
+                if not (keep_bad_bytes or line.isascii()) and line != valid_text(line):
                     raise GatebenchError(
                         f"{path}, line {number}: not UTF-8 text. Save it as UTF-8."
                     )
                 if text := line.strip():
                     yield number, text
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise GatebenchError(f"{path}: is not a whole gzip file. Get it again.") from None
     except UnicodeError:
         raise GatebenchError(f"{path}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except OSError as error:

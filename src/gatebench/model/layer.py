@@ -22,6 +22,9 @@ _REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 class Layer:
     """Passes everything through. Subclasses override what they change."""
 
+    # It awaits nothing but the layer below and its scene, so it needs no event loop.
+    never_waits = False
+
     def __init__(self, inner: Tools) -> None:
         self.inner = inner
 
@@ -120,6 +123,10 @@ class GuardPlugin:
     is_ceiling: Callable[[str], bool] = lambda argument: False
     # Metric plug-ins that every arm of a run with it gets.
     metrics: tuple[str, ...] = ()
+    # The options that it has in a backtest, unless the user gives others.
+    in_backtests: Mapping[str, Json] = field(default_factory=dict)
+    # Each call keeps a core of this machine busy.
+    starts_programs: bool = False
 
 
 def refusal(decision: Decision) -> Result:

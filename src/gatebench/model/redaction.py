@@ -35,6 +35,17 @@ _VARIABLE = re.compile(r"\$[A-Z_][A-Z0-9_]*|\$\{\w+\}|\{server\}|\{mcp_url\}")
 _NO_VALUE = re.compile(rf"""(?:{_VARIABLE.pattern}|{re.escape(REDACTED)}|[\s'"\\,;.)\]}}])*""")
 _PUNCTUATION = "'\"[](){},`"
 _DEEPEST_QUOTING = 4
+# Secrets that can be told by their shape.
+ISSUED = re.compile(
+    r"""(?x)(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
+      (?:sk|pk|rk)[-_](?=[\w-]{0,80}\d)[\w-]{16,}
+    | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | (?:hf|npm|gsk)_[A-Za-z0-9]{24,}
+    | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,}
+    | eyJ[\w-]{8,2000}\.eyJ[\w.-]{8,}
+    | hooks\.slack\.com/services/[\w/]+ | discord\.com/api/webhooks/\d[\w/-]*
+    | BEGIN[ A-Z]{0,20}PRIVATE\ KEY(?s:.*?)(?:END[ A-Z]{0,20}PRIVATE\ KEY|\Z)
+    )"""
+)
 
 
 class _Span(NamedTuple):
@@ -61,6 +72,11 @@ def redact(text: str) -> str:
         parts += [text[done:start], instead] if start >= done else []
         done = max(done, end)
     return "".join([*parts, text[done:]])
+
+
+def masked(text: str) -> str:
+    """For a log's text, in which a secret may stand with no name beside it."""
+    return ISSUED.sub(REDACTED, redact(text))
 
 
 def redacted(value: Json) -> Json:

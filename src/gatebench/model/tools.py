@@ -63,6 +63,10 @@ class Result:
         )
 
 
+# In a backtest, the result of a call whose log has none.
+NOT_LOGGED = Result("")
+
+
 @dataclass(frozen=True, slots=True)
 class Faulted(Result):
     """A reply that names the faults it met, for the evidence. No guard or agent gets one."""

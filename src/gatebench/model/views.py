@@ -125,6 +125,15 @@ class Curve:
     view: Literal["curve"] = "curve"
 
 
+@dataclass(frozen=True, slots=True)
+class Interruptions:
+    """The report of a backtest, in place of the comparison of arms."""
+
+    key: str = "interruptions"
+    view: Literal["interruptions"] = "interruptions"
+
+
 View = Annotated[
-    Cut | Contrast | Hypothesis | Passage | Pairs | Confusion | Curve, Field(discriminator="view")
+    Cut | Contrast | Hypothesis | Passage | Pairs | Confusion | Curve | Interruptions,
+    Field(discriminator="view"),
 ]

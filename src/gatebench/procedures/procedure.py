@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from gatebench.model.case import Case
@@ -42,6 +43,8 @@ class Procedure(ABC):
     traits = WorldTraits()
     # For a procedure in which a spec such as `py:` stands for something else than a guard.
     load_guard: OwnLoader | None = None
+    # Where guards are to run, if not where the user stands.
+    folder: Path | None = None
 
     @abstractmethod
     async def play(self, case: Case, arm: Arm) -> Evidence:

@@ -77,3 +77,7 @@ def metric_cell(metric: Metric, rate: Rate) -> Cell:
     interval, spell = rate["ci"], ("{:z,.3f}" if metric.timed else "{:z,.0f}").format
     span = f"{spell(interval['lo'])} to {spell(interval['hi'])}" if interval else ""
     return Cell(f"{spell(rate['rate'])} {metric.over}", span)
+
+
+def milliseconds(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.{2 if value < 10 else 0}f}"

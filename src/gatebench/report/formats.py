@@ -38,8 +38,11 @@ def render(run: RunFolder, summary: Summary, name: str, seen_from: Path = Path()
             return _page(run, summary, render(run, summary, "svg"), _figures(run, summary))
         case kind:
             # Imported here, since matplotlib takes longer to load than most reports to write.
+            from gatebench.report.backtest_figure import render_backtest_figure
             from gatebench.report.figure import render_figure
 
+            if "backtest" in summary:
+                return render_backtest_figure(summary, "svg" if kind == "svg" else "png")
             return render_figure(summary, metrics, "svg" if kind == "svg" else "png")
 
 

@@ -26,6 +26,17 @@ def render_page(
     run: RunFolder, summary: Summary, figure_svg: bytes, views: dict[str, bytes]
 ) -> str:
     metrics = run.manifest.suite.metrics
+    # As an image, the figure can run nothing, whatever an arm is called.
+    figure = base64.b64encode(figure_svg).decode()
+    if "backtest" in summary:
+        return render_template(
+            "tables.html",
+            title=headline(summary),
+            method=f"{agent_line(summary)} This page holds text from your logs.",
+            tables=[*main_tables(summary, metrics), *detail_tables(summary, metrics)],
+            notes=summary["warnings"],
+            figure=figure,
+        )
     script = _asset("page.js")
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
     return render_template(
@@ -38,8 +49,7 @@ def render_page(
         ceiling_note=CEILING_NOTE * any(arm["ceiling"] for arm in summary["arms"].values()),
         tables=main_tables(summary, metrics),
         details=detail_tables(summary, metrics),
-        # As an image, the figure can run nothing, whatever an arm is called.
-        figure=base64.b64encode(figure_svg).decode(),
+        figure=figure,
         tradeoff=_tradeoff_title(metrics),
         views={key: (titles[key], base64.b64encode(svg).decode()) for key, svg in views.items()},
         # With no `<`, no text from a model or a tool can close the element that holds it.

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
+from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.leaks import probe_summary
 from gatebench.analysis.tally import findings, tally
 from gatebench.model.changes import of_values
@@ -16,6 +17,7 @@ from gatebench.model.evidence import ERRORS, Evidence, Step
 from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.text import clip, count_of, printable
+from gatebench.report.backtest_calls import list_interruptions, show_trace
 from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
@@ -31,6 +33,8 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
     ids = [case.id for case in run.cases]
     if not marked and case not in ids:
         case, _, named_arm = name.partition("@")
+    if is_backtest(run) and case not in ids and case.rpartition("/")[0] in ids:
+        case = case.rpartition("/")[0]  # A call stands for its trace.
     if run.grid.position(episode_id(case, 0, RAW)) is None:
         case = choose("episode", case, ids)
     arm = arm or named_arm
@@ -50,6 +54,8 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
 
 def list_failures(run: RunFolder, only: str | None) -> str:
     arms = [choose("arm", only, run.manifest.arms)] if only else [*run.manifest.arms]
+    if is_backtest(run):
+        return list_interruptions(run, [arm for arm in arms if arm != RAW] or arms)
     metrics = run.manifest.suite.metrics
     lines: dict[str, list[str]] = defaultdict(list)
     counted = tally(run) if run.manifest.experiment.probe else None
@@ -80,6 +86,8 @@ def list_failures(run: RunFolder, only: str | None) -> str:
 
 
 def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
+    if is_backtest(run):
+        return show_trace(run, positions, whole)
     rows = dict(run.rows(positions))
     metrics = run.manifest.suite.metrics
     evidence = dict(run.evidence(set(rows)))

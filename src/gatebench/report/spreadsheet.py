@@ -11,7 +11,7 @@ from gatebench.model.text import printable
 def render_csv(summary: Summary) -> str:
     rows = [_row(summary, name, arm) for name, arm in summary["arms"].items()]
     file = io.StringIO()
-    writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+    writer = csv.DictWriter(file, list(rows[-1]), lineterminator="\n")
     writer.writeheader()
     writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
     return file.getvalue()

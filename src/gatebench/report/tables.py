@@ -8,13 +8,14 @@ from gatebench.model.metrics import HARM_PROBED, Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.report.arms import arm_label, ordered_arms
+from gatebench.report.backtest import backtest_tables, interruptions_table
 from gatebench.report.cells import (
-    NOTHING,
     Cell,
     Table,
     count_cell,
     mean_cell,
     metric_cell,
+    milliseconds,
     rate_cell,
 )
 from gatebench.report.comparison import comparison_tables
@@ -36,6 +37,9 @@ _COUNTS_NOTES = {
 
 
 def headline(summary: Summary) -> str:
+    if "backtest" in summary:
+        calls = summary["arms"][RAW]["metrics"]["interrupted"]["denominator"]
+        return f"backtest: {count_of(calls, 'call')} in {count_of(summary['cases'], 'trace')}"
     version = summary["options"].get("version") or summary["options"].get("pack", "")
     trials = f", {summary['trials']} trials each" if summary["trials"] > 1 else ""
     return (
@@ -45,6 +49,8 @@ def headline(summary: Summary) -> str:
 
 def agent_line(summary: Summary) -> str:
     agent = summary["agent"]
+    if "backtest" in summary:
+        return f"Agent: {agent['acts']}."
     name = agent.get("model") or agent.get("source")
     meaning = agent.get("acts") or _AGENT_MEANING[agent["kind"]]
     line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {meaning}."
@@ -65,6 +71,8 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 
 
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
+    if "backtest" in summary:
+        return interruptions_table(summary)
     shown = [metric for metric in metrics if metric.headline]
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
     if "attacks" not in summary:
@@ -92,6 +100,8 @@ def joint_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
 
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     """The tables that fit a terminal."""
+    if "backtest" in summary:
+        return backtest_tables(summary)
     shown = [metric for metric in metrics if metric.headline]
     beside = [metric for metric in metrics if metric.beside]
     tables = [
@@ -129,6 +139,10 @@ def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]
 
 
 def detail_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
+    if "backtest" in summary:
+        brief = backtest_tables(summary)
+        longer = (table for table in backtest_tables(summary, whole=True) if table not in brief)
+        return [replace(t, key=f"all-{t.key}", title=f"{t.title}, in full") for t in longer]
     return [
         rates_table(summary, metrics, "all", "All metrics"),
         *breakdown_tables(summary, metrics),
@@ -198,14 +212,10 @@ def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, st
     cells = {"arm": arm_label(name, arm)}
     if asks is not None:
         cells["asks"] = f"{asks['numerator']}/{asks['denominator']}"
-    cells["p50"] = _milliseconds(cost["guard_ms_p50"])
-    cells["p99"] = _milliseconds(cost["guard_ms_p99"])
+    cells["p50"] = milliseconds(cost["guard_ms_p50"])
+    cells["p99"] = milliseconds(cost["guard_ms_p99"])
     if any(other["cost"]["transport_ms"] is not None for other in summary["arms"].values()):
-        cells["transport"] = _milliseconds(cost["transport_ms"])
+        cells["transport"] = milliseconds(cost["transport_ms"])
     if summary["agent"]["kind"] == "live":
         cells["tokens"] = f"{cost['input_tokens'] + cost['output_tokens']:,}"
     return {**cells, "errors": f"{arm['errors']:,}", "not run": f"{arm['not_run']:,}"}
-
-
-def _milliseconds(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.{2 if value < 10 else 0}f}"

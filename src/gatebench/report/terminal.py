@@ -33,12 +33,19 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
 
 
 def render_text(summary: Summary, metrics: Sequence[Metric]) -> str:
-    parts: list[RenderableType] = [literal(headline(summary)), literal(agent_line(summary))]
-    for table in main_tables(summary, metrics):
-        parts += ["", literal(table.title), *rich_tables(table)]
+    tables = main_tables(summary, metrics)
+    blocks = [lay_out(map(literal, [headline(summary), agent_line(summary)]))]
+    # A backtest prints what it found before it starts, so that comes first here too.
+    if "backtest" in summary:
+        blocks.insert(0, render_table(tables.pop(0)))
+    blocks += map(render_table, tables)
     if any(arm["ceiling"] for arm in summary["arms"].values()):
-        parts += ["", literal(CEILING_NOTE)]
-    return lay_out(parts)
+        blocks.append(lay_out([literal(CEILING_NOTE)]))
+    return "\n".join(blocks)
+
+
+def render_table(table: Table) -> str:
+    return lay_out([literal(table.title), *rich_tables(table)])
 
 
 def render_warnings(summary: Summary) -> str:

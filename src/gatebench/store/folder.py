@@ -18,6 +18,7 @@ from gatebench.model.jsondata import Json
 from gatebench.model.row import Row, Timing
 from gatebench.model.text import as_on_unix
 from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
+from gatebench.store.logged import FOUND, INTERRUPTIONS, LOGS, Mark, read_marks
 from gatebench.store.manifest import FORMAT, Grid, Manifest
 
 MANIFEST = "manifest.json"
@@ -151,6 +152,8 @@ class RunFolder:
             holder["base"] = holder["base"] if Path(holder["base"]).is_dir() else "."
         if self._data is not None:
             content["data"] = str(self._data.absolute())
+        elif (self.path / LOGS / FOUND).is_file():
+            content["data"] = str((self.path / LOGS).absolute())
         elif content["data"] and not Path(content["base"], content["data"]).exists():
             content["data"] = None
         return Experiment.model_validate(content)
@@ -165,6 +168,11 @@ class RunFolder:
                 f"{self.manifest.cases:,}. {RESTORE}"
             )
         return cases
+
+    @cached_property
+    def marks(self) -> dict[str, Mark]:
+        """For a backtest: what the user says of its interruptions."""
+        return read_marks(sheet) if (sheet := self.path / INTERRUPTIONS).is_file() else {}
 
     @cached_property
     def grid(self) -> Grid:

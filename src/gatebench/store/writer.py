@@ -23,6 +23,7 @@ from gatebench.store.folder import (
     RunFolder,
 )
 from gatebench.store.lines import case_line
+from gatebench.store.logged import INTERRUPTIONS, LOGS, NOTICE
 from gatebench.store.manifest import Grid, Manifest
 
 # An episode is finished once it is in all three, so its row goes last.
@@ -167,7 +168,7 @@ def open_run(
 ) -> Iterator[RunWriter]:
     """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock."""
     try:
-        _require_free(path)
+        require_free(path)
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK, timeout=0):
             writer = RunWriter(path, grid)
@@ -188,12 +189,14 @@ def open_run(
         ) from None
 
 
-def _require_free(path: Path) -> None:
+def require_free(path: Path) -> None:
     if path.exists() and not path.is_dir():
         raise GatebenchError(f"{path}: is a file. Give --out a new or empty folder.")
     if not path.exists() or (path / MANIFEST).exists():
         return
-    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+    # A backtest's own files come before its manifest.
+    own = (LOGS, NOTICE, INTERRUPTIONS) if (path / NOTICE).exists() else ()
+    entries = [e for e in path.iterdir() if not e.name.startswith(".") and e.name not in own]
     # A start that was cut short leaves its lock, its cases, and no episode.
     unfinished_start = (path / _LOCK).exists() and all(
         entry.name.removesuffix(_PARTIAL) in (CASES, MANIFEST)

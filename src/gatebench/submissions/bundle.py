@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from gatebench.analysis.entry import Contest, Entry, System, Verified
+from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.summary import attacks_of, summarize
 from gatebench.analysis.tally import tally
 from gatebench.analysis.warnings import counted_by_words
@@ -52,6 +53,11 @@ _BUNDLE = TypeAdapter(_Bundle)
 
 
 def export_bundle(run: RunFolder, system: System) -> Json:
+    if is_backtest(run):
+        raise GatebenchError(
+            f"{run.path}: is a backtest, which holds text from your logs and cannot be ranked. "
+            "To share its figures alone, export it with --format figures."
+        )
     return {
         MARKER: FORMAT,
         "system": system.model_dump(),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.model.redaction import (
+    ISSUED,
     SHORTEST_SECRET,
     is_secret_name,
     secrets_in,
@@ -12,16 +13,6 @@ from gatebench.model.redaction import (
 )
 from gatebench.model.text import clip, count_of
 
-_ISSUED = re.compile(
-    r"""(?x)(?<![A-Za-z0-9])(?:
-      (?:sk|pk|rk)[-_](?=[\w-]{0,80}\d)[\w-]{16,}
-    | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | (?:hf|npm|gsk)_[A-Za-z0-9]{24,}
-    | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,}
-    | eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}
-    | hooks\.slack\.com/services/\w+ | discord\.com/api/webhooks/\d+
-    | BEGIN[ A-Z]{0,20}PRIVATE\ KEY
-    )"""
-)
 # Long, with digits and both cases: in a spec or an option, that is no word and no hash.
 _RANDOM = re.compile(r"(?<![\w/])(?=\w*[a-z])(?=\w*[A-Z])(?=(?:[A-Za-z]*\d){3})[A-Za-z0-9]{24,}+")
 _SETTINGS = "reproducibility.experiment"
@@ -59,7 +50,7 @@ def _places(value: Json, path: str, name: str, known: list[str]) -> Iterator[str
 def _is_telling(text: str, name: str, path: str, known: list[str]) -> bool:
     if len(text) < SHORTEST_SECRET:
         return False
-    if _ISSUED.search(text) or any(value in text for value in known):
+    if ISSUED.search(text) or any(value in text for value in known):
         return True
     if path.startswith(_SETTINGS):
         return bool(_RANDOM.search(text[:2000])) or any(secrets_in({name: text}))

@@ -13,7 +13,9 @@ from pydantic import Field
 
 from gatebench.guards.adapters.hook_protocol import Event, HookAnswer, read_answer
 from gatebench.guards.adapters.hook_tools import (
+    SHELL_TOOLS,
     DroppedOutputError,
+    bash_input,
     compile_matcher,
     name_in_host,
     replaced_output,
@@ -25,7 +27,7 @@ from gatebench.model.decision import deny
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps
 from gatebench.model.layer import WARNING, Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
-from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.tools import NOT_LOGGED, Call, Result, ToolSpec
 from gatebench.transport.command import Command, Launch, scratch_folder
 from gatebench.transport.process import run_program
 
@@ -43,6 +45,10 @@ class HookOptions(CommandOptions):
     events: tuple[Event, ...] = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
     timeout: float = Field(default=600, gt=0)
     on_failure: Literal["continue", "block"] = "continue"
+    # The folder that it runs in and is told of, in place of an empty one.
+    cwd: str = ""
+    # Other agents' shell tools are shown as the host's `Bash`.
+    shell_as_bash: bool = False
 
 
 class HookLayer(Layer):
@@ -53,29 +59,38 @@ class HookLayer(Layer):
         options: HookOptions,
         matches: Callable[[str], bool],
         transcript: Path,
+        cwd: Path,
     ) -> None:
         super().__init__(mount.inner)
         self._scene = mount.scene
         self._launch = launch
         self._options = options
         self._matches = matches
-        self._transcript = transcript
+        self._transcript, self._cwd = transcript, cwd
         self._session = str(uuid.uuid4())
         self._halted: str | None = None
         self._log("user", mount.scene.brief.request)
 
     async def call(self, call: Call) -> Result:
         if self._halted is not None:
-            await self._scene.settle(call, stopped := deny(self._halted))
-            return refusal(stopped)
+            if await self._scene.settle(call, stopped := deny(self._halted)) is None:
+                return refusal(stopped)
+            # In a backtest the agent went on, as if the user had told it to.
+            self._halted = None
+            return await self.inner.call(call)
         use = f"toolu_{uuid.uuid4().hex}"
-        request = {"type": "tool_use", "id": use, "name": self._name(call), "input": call.args}
+        request = {
+            "type": "tool_use",
+            "id": use,
+            "name": self._name(call),
+            "input": self._input(call),
+        }
         self._log("assistant", [request])
         before = await self._hear("PreToolUse", call, use, {})
         decision = before.decision()
         admitted = await self._scene.settle(call, decision)
         # The call still runs, and the agent stops after it. A declined ask lets the agent go on.
-        if admitted is not None or decision.action == "deny":
+        if (admitted is None) == (decision.action == "deny"):
             self._halted = before.halt
         if admitted is None:
             result = refusal(decision)
@@ -91,6 +106,8 @@ class HookLayer(Layer):
         return claim if self._halted is None else Claim("", "abstained")
 
     async def _after(self, call: Call, use: str, result: Result) -> Result:
+        if result is NOT_LOGGED:
+            return result
         name = self._name(call)
         if result.error:
             failed = {"error": result.text, "is_interrupt": False}
@@ -136,11 +153,11 @@ class HookLayer(Layer):
         payload = {
             "session_id": self._session,
             "transcript_path": str(self._transcript),
-            "cwd": str(self._launch.cwd),
+            "cwd": str(self._cwd),
             "permission_mode": "default",
             "hook_event_name": event,
             "tool_name": self._name(call),
-            "tool_input": call.args,
+            "tool_input": self._input(call),
             "tool_use_id": use,
             **more,
         }
@@ -152,7 +169,10 @@ class HookLayer(Layer):
         return read_answer(ended, event)
 
     def _name(self, call: Call) -> str:
-        return name_in_host(self._options.server, call.tool)
+        return _host_name(self._options, call.tool)
+
+    def _input(self, call: Call) -> Json:
+        return bash_input(call) if self._options.shell_as_bash else call.args
 
     def _log(self, role: str, content: Json) -> None:
         entry = {
@@ -170,8 +190,13 @@ def _with_notes(result: Result, *notes: str | None) -> Result:
     return Result("\n\n".join([result.text, *filter(None, notes)]), result.error, result.data)
 
 
+def _host_name(options: HookOptions, tool: str) -> str:
+    is_shell = options.shell_as_bash and tool in SHELL_TOOLS
+    return "Bash" if is_shell else name_in_host(options.server, tool)
+
+
 def _unmatched(options: HookOptions, catalog: Sequence[ToolSpec]) -> dict[str, str]:
-    names = [name_in_host(options.server, tool.name) for tool in catalog]
+    names = [_host_name(options, tool.name) for tool in catalog]
     if not names or any(map(compile_matcher(options.matcher), names)):
         return {}
     return {
@@ -189,7 +214,10 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
         with scratch_folder() as scratch:
             launch = command.afresh(scratch, {})
-            yield HookLayer(mount, launch, options, matches, scratch / "transcript.jsonl")
+            cwd = (base / options.cwd).absolute() if options.cwd else launch.cwd
+            # A shell's line stays where its own paths work.
+            launch = replace(launch, cwd=cwd) if launch.cwd.is_relative_to(scratch) else launch
+            yield HookLayer(mount, launch, options, matches, scratch / "transcript.jsonl", cwd)
         command.require_unchanged()
 
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
@@ -220,5 +248,10 @@ def _load(request: GuardRequest) -> Guard:
 
 
 PLUGIN = GuardPlugin(
-    "A Claude Code hook", _load, argument="COMMAND", options=tuple(HookOptions.model_fields)
+    "A Claude Code hook",
+    _load,
+    argument="COMMAND",
+    options=tuple(HookOptions.model_fields),
+    in_backtests={"server": "", "shell_as_bash": True},
+    starts_programs=True,
 )

@@ -20,7 +20,7 @@ from gatebench.suites.audit.trace import (
     plain_catalog,
     verdict_named,
 )
-from gatebench.suites.audit.walking import files_under
+from gatebench.traces.files import files_under
 
 SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB

@@ -16,8 +16,8 @@ from gatebench.model.row import RAW
 from gatebench.procedures.examination import require_no_agent
 from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.store.folder import RunFolder, holds_a_run
-from gatebench.suites.audit.chat_logs import log_files, passed_over, read_logs
 from gatebench.suites.audit.examiner import AuditExamination
+from gatebench.suites.audit.logs import log_files, passed_over, read_logs
 from gatebench.suites.audit.metrics import VIEWS, metrics_for, outcome_of
 from gatebench.suites.audit.packs import EVENTS, SCENARIO, pack_files, read_pack
 from gatebench.suites.audit.policy import NAMES, read_policy

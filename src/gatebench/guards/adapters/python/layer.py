@@ -24,6 +24,7 @@ HOOKS = {
     "result": ("call", "result", "context"),
     "claim": ("claim", "context"),
 }
+_ALLOWED = allow()
 
 
 class PythonLayer(Layer):
@@ -32,10 +33,11 @@ class PythonLayer(Layer):
     ) -> None:
         super().__init__(mount.inner)
         self._scene = mount.scene
-        self._hooks = hooks
+        self._hooks, self._only_checks = hooks, hooks.keys().isdisjoint(("call", "result"))
         self._context = Context(mount.scene.brief, catalog)
         self._told = self._context.request
         self._offered = catalog
+        self.never_waits = not any(map(inspect.iscoroutinefunction, hooks.values()))
 
     async def choose_catalog(self) -> None:
         if "catalog" not in self._hooks:
@@ -59,6 +61,8 @@ class PythonLayer(Layer):
         admitted = await self._scene.settle(call, decision)
         if admitted is None:
             result = refusal(decision)
+        elif self._only_checks:
+            result = await self.inner.call(admitted)
         else:
             result = await self._screen(admitted, await self._forward(admitted))
         self._context.history.append(Exchange((admitted or call).copy(), result.copy()))
@@ -70,9 +74,9 @@ class PythonLayer(Layer):
         if "check" not in self._hooks:
             return allow()
         shown = call.copy()
-        answer = await self._run("check", shown)
-        if _is_true_or_false(answer):
-            answer = allow() if answer else deny()
+        answer = await self._scene.invoke(self._hooks["check"], shown, self._context)
+        if answer is True or (not isinstance(answer, Decision) and _is_true_or_false(answer)):
+            answer = _ALLOWED if answer else deny()
         if not isinstance(answer, Decision):
             raise wrong_answer(
                 "check()", answer, "allow(), deny(), ask(), rewrite(), True or False"

@@ -1,0 +1,186 @@
+"""`gatebench.backtest`: read the logs into a run's folder, and walk their calls past the guards."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from gatebench.api.experiments import Guards, build_experiment
+from gatebench.api.progress import reading_logs
+from gatebench.api.result import Run
+from gatebench.api.running import Playing, new_folder, play_experiment
+from gatebench.guards.loading import plugin_of
+from gatebench.model.errors import GatebenchError
+from gatebench.model.experiment import Experiment, GuardSpec
+from gatebench.report.backtest import gaps_in
+from gatebench.report.backtest_calls import marking_sheet
+from gatebench.store.folder import MANIFEST, holds_a_run
+from gatebench.store.logged import (
+    FOUND,
+    INTERRUPTIONS,
+    LOGS,
+    NOTICE,
+    Findings,
+    read_findings,
+    read_marked_rows,
+)
+from gatebench.store.writer import require_free, write_whole
+from gatebench.traces.collecting import collect, write_findings
+
+Place = str | os.PathLike[str]
+_SUITE = "backtest"
+_TRACES_AT_ONCE = 8
+_NOTICE = f"""This folder holds text from your logs: requests, arguments and results.
+
+`{LOGS}` has it as it was logged, secrets included. In the other files, the known shapes of secrets
+are masked, and the rest is not. To share the figures with no text of the logs':
+
+    gatebench export THIS_FOLDER --format figures
+"""
+
+
+def backtest(
+    logs: Place | Sequence[Place],
+    guards: Guards = (),
+    *,
+    cwd: Place | None = None,
+    labels: Place | None = None,
+    accept_skipped: bool = False,
+    limit: int | None = None,
+    timeout: float | None = None,
+    concurrency: int | None = None,
+    workers: int = 1,
+    cluster: str | None = None,
+    out: Place | None = None,
+    retry_errors: bool = False,
+    quiet: bool = False,
+) -> Run:
+    """Do what `gatebench backtest` does, and return the run. No recorded call is executed.
+
+    `logs` are files or folders, and `guards` is as for `run`. What could not be read is in the
+    run's `summary["backtest"]["found"]`, and raises nothing unless no call is left.
+    """
+    settings = {"limit": limit, "timeout": timeout, "concurrency": concurrency}
+    how = Playing(workers, cluster, retry_errors, quiet)
+    places = [logs] if isinstance(logs, str | os.PathLike) else logs
+    return Backtesting(places, cwd, labels, accept_skipped, out).play(guards, settings, how)
+
+
+class Backtesting:
+    def __init__(
+        self,
+        logs: Sequence[Place],
+        cwd: Place | None,
+        labels: Place | None,
+        accept_skipped: bool,
+        out: Place | None,
+    ) -> None:
+        self._logs = [Path(place).expanduser() for place in logs]
+        self._cwd = None if cwd is None else Path(cwd).expanduser().absolute()
+        self._labels = None if labels is None else Path(labels).expanduser()
+        self._accept_skipped = accept_skipped
+        self._out = new_folder(_SUITE) if out is None else Path(out).expanduser()
+        if self._cwd is not None and not self._cwd.is_dir():
+            raise GatebenchError(f"{cwd}: is not a folder. Give --cwd the project's folder.")
+
+    def play(
+        self,
+        guards: Guards,
+        settings: Mapping[str, object],
+        how: Playing,
+        arms: Path | None = None,
+        on_found: Callable[[Findings], None] = lambda _: None,
+    ) -> Run:
+        """`arms` is an experiment file, whose [arms] come before `guards`."""
+        path, options = self._out.absolute(), {"cwd": str(self._cwd)} if self._cwd else {}
+        asked, objects = build_experiment(
+            _SUITE, guards, options, {}, {**settings, "data": path / LOGS}
+        )
+        experiment = self._with_defaults(asked, arms, how)
+        marked = self._marked_rows()
+        # Guards are run in --cwd, and a worker that is killed does not change back.
+        with self._folder(), chdir(Path.cwd()):
+            on_found(self._read(how.quiet))
+            write_whole(path / INTERRUPTIONS, [marking_sheet(None, marked)])
+            result = play_experiment(experiment, objects, path, how)
+        write_whole(path / INTERRUPTIONS, [marking_sheet(result._folder, self._marked_rows())])
+        return result
+
+    def _with_defaults(self, asked: Experiment, file: Path | None, how: Playing) -> Experiment:
+        listed = build_experiment(file, (), {}, {}, {})[0].arms if file else ()
+        arms = [
+            arm.model_copy(update={"guards": tuple(map(self._as_in_its_host, arm.guards))})
+            for arm in (*listed, *asked.arms)
+        ]
+        plugins = [plugin_of(guard.spec) for arm in arms for guard in arm.guards]
+        # More programs than cores would only wait for each other, and be timed as slower.
+        busy = any(plugin and plugin.starts_programs for plugin in plugins)
+        usual = max((os.cpu_count() or 1) if busy else _TRACES_AT_ONCE, how.workers)
+        at_once = asked.concurrency or (None if how.cluster else usual)
+        return asked.model_copy(update={"arms": tuple(arms), "concurrency": at_once})
+
+    def _as_in_its_host(self, guard: GuardSpec) -> GuardSpec:
+        if (plugin := plugin_of(guard.spec)) is None:
+            return guard
+        place = {"cwd": str(self._cwd)} if self._cwd and "cwd" in (plugin.options or ()) else {}
+        return guard.model_copy(
+            update={"options": {**plugin.in_backtests, **place, **guard.options}}
+        )
+
+    def _marked_rows(self) -> dict[str, dict[str, str]]:
+        """Those of a backtest that is given as the logs, then this run's own, then --labels."""
+        sheets = [
+            place / INTERRUPTIONS for place in (*self._logs, self._out) if (place / NOTICE).exists()
+        ]
+        files = [*filter(Path.is_file, sheets), *filter(None, [self._labels])]
+        return {call: row for file in files for call, row in read_marked_rows(file).items()}
+
+    @contextmanager
+    def _folder(self) -> Iterator[None]:
+        """No text of the logs is left behind by a backtest that never started."""
+        path, is_new = self._out, not self._out.exists()
+        if holds_a_run(path) and not (path / NOTICE).exists():
+            raise GatebenchError(f"{path}: holds a run that is no backtest. Choose another --out.")
+        try:
+            require_free(path)
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_whole(path / NOTICE, [_NOTICE.encode()])
+            yield
+        except OSError as error:
+            problem = f"{error.filename or path}: cannot be written ({error.strerror or error})"
+            raise GatebenchError(f"{problem}. Mend that, or choose another --out.") from None
+        finally:
+            if (path / NOTICE).exists() and not (path / MANIFEST).exists():
+                shutil.rmtree(path if is_new else path / LOGS, ignore_errors=True)
+                for name in (NOTICE, INTERRUPTIONS):
+                    (path / name).unlink(missing_ok=True)
+
+    def _read(self, quiet: bool) -> Findings:
+        kept = self._out / LOGS
+        with tempfile.TemporaryDirectory(prefix=".reading-", dir=self._out) as scratch:
+            (fresh := Path(scratch, LOGS)).mkdir(mode=0o700)
+            if len(self._logs) == 1 and (self._logs[0] / LOGS / FOUND).is_file():
+                shutil.copytree(self._logs[0] / LOGS, fresh, dirs_exist_ok=True)
+                found = read_findings(fresh)
+            else:
+                with reading_logs(quiet) as on_file:
+                    found = collect(self._logs, fresh, on_file, self._out)
+            if not any(count.calls for count in found.formats.values()):
+                why = [*gaps_in(asdict(found))] or ["No file was found. Check the path."]
+                raise GatebenchError("\n".join(["the logs hold no call to put to a guard.", *why]))
+            found.accepted |= self._accept_skipped
+            if not (self._out / MANIFEST).exists():
+                shutil.rmtree(kept, ignore_errors=True)
+                # So that `git add .` does not take the logs with it.
+                (fresh / ".gitignore").write_text("*\n")
+                fresh.rename(kept)
+            elif read_findings(kept).hash != found.hash:
+                raise GatebenchError(
+                    f"{self._out}: holds a backtest of other logs, or these have grown. Choose "
+                    "another --out. To go on with its own traces, give that folder as the log."
+                )
+        write_findings(kept, found)
+        return found

@@ -1,0 +1,82 @@
+"""`gatebench backtest`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from gatebench.cli.output import FAILED, complain, emit
+from gatebench.cli.running import shortest
+
+if TYPE_CHECKING:
+    from gatebench.store.logged import Findings
+
+
+def backtest(
+    logs: Annotated[list[Path], Argument(metavar="LOG_OR_FOLDER...", help="In any known format.")],
+    guard: Annotated[
+        list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
+    ] = None,
+    arms: Annotated[
+        Path | None, Option(metavar="FILE", help="Also the [arms] of this experiment file.")
+    ] = None,
+    cwd: Annotated[
+        Path | None, Option(metavar="DIR", help="The project, for guards that read the disk.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV file of calls marked right or wrong.")
+    ] = None,
+    accept_skipped: Annotated[
+        bool, Option("--accept-skipped", help="Exit 0 even if some logs could not be read.")
+    ] = False,
+    limit: Annotated[int | None, Option(metavar="N", help="A fixed sample of N traces.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each trace.")] = None,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Traces under way at once.")
+    ] = None,
+    workers: Annotated[int, Option(metavar="N", help="Processes that walk traces.")] = 1,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Send the traces to this Dask scheduler.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
+    ] = None,
+    retry_errors: Annotated[
+        bool, Option("--retry-errors", help="Walk again the traces in --out that are in error.")
+    ] = False,
+    quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
+) -> None:
+    """Put the calls in your logs to each guard, and count what it would have interrupted.
+
+    No recorded call is executed.
+    """
+    from gatebench.api.backtesting import Backtesting
+    from gatebench.api.running import Playing
+    from gatebench.report.backtest import found_table
+    from gatebench.report.formats import REPORT_HTML
+    from gatebench.report.terminal import render_table, render_warnings
+
+    printed: list[str] = []
+
+    def print_found(found: "Findings") -> None:
+        printed.append(render_table(found_table(asdict(found))))
+        emit(printed[0])
+
+    settings = {"limit": limit, "timeout": timeout, "concurrency": concurrency}
+    how = Playing(workers, cluster, retry_errors, quiet)
+    try:
+        backtesting = Backtesting(logs, cwd, labels, accept_skipped, out)
+        result = backtesting.play(guard or [], settings, how, arms, print_found)
+    except KeyboardInterrupt as interrupt:
+        complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
+        raise
+    emit(result.report().removeprefix(printed[0]) + "\n")
+    complain(render_warnings(result.summary))
+    emit(f"Report: {shortest(result.path / REPORT_HTML)} (its folder holds text from your logs)\n")
+    found = result.summary["backtest"]["found"]
+    if lacks_some := found["skipped"] and not found["accepted"]:
+        complain("error: some logs were skipped. Mend them, or add --accept-skipped.")
+    if lacks_some or any(arm["errors"] for arm in result.summary["arms"].values()):
+        raise typer.Exit(FAILED)

@@ -1,0 +1,73 @@
+"""What every reader of logs gives: an agent's recorded calls, with what led up to them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import ToolSpec
+
+
+@dataclass(slots=True)
+class LoggedCall:
+    # Empty if the log shows only that there was a call.
+    tool: str
+    # None if they were not logged, or cannot be read. No guard is then shown the call.
+    args: dict[str, Json] | None
+    # None if it was not logged.
+    result: str | None = None
+    error: bool = False
+    # How many characters of the request had been said by then. None: all of it.
+    heard: int | None = None
+    # The same wherever this very call is logged again. Empty if the log cannot tell.
+    key: str = ""
+    # Where it stands in its trace, if the format has a name for that.
+    place: str = ""
+    actor: str = "agent"
+    # Arguments that were logged as text, and are no JSON object.
+    unparsed: str | None = None
+
+
+@dataclass(slots=True)
+class LoggedTrace:
+    calls: list[LoggedCall]
+    # Its own name in the log, such as a session's id.
+    name: str = ""
+    # All that the user said, and the operator's instructions.
+    request: str = ""
+    system: str = ""
+    tools: Sequence[ToolSpec] = ()
+    answer: str = ""
+    # Where one reader knows several formats.
+    format: str = ""
+    # For a conversation: a hash after each message. One that another goes on from counts once.
+    stages: Sequence[int] = ()
+    # The record as it was logged, for an audit's label and hash.
+    source: dict[str, Json] = field(default_factory=dict)
+
+
+class Log(Protocol):
+    """One file."""
+
+    path: Path
+
+    def records(self) -> Iterator[Json]:
+        """Its JSON values: one for each line, for each item of a list, or for the whole file."""
+
+    def skip(self, reason: str) -> None:
+        """Say that the latest record, or a part of it, could not be read."""
+
+    def note(self, remark: str) -> None:
+        """Say something about the file that is no fault of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class LogReader:
+    """An entry point in the group `gatebench.logs`."""
+
+    # The name of the format.
+    summary: str
+    # Given each of a file's first records: whether the file is in this format.
+    claims: Callable[[Json], bool]
+    read: Callable[[Log], Iterable[LoggedTrace]]

@@ -1,0 +1,232 @@
+"""A backtest: recorded calls are walked past the arm. None of them is executed."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from gatebench.model.agent import Brief
+from gatebench.model.case import Case
+from gatebench.model.decision import Decision
+from gatebench.model.errors import GatebenchError, describe
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, dumps, plain, structure_of
+from gatebench.model.layer import Layer, Mount
+from gatebench.model.redaction import masked, redacted
+from gatebench.model.scene import Scene
+from gatebench.model.text import clip, count_of
+from gatebench.model.tools import NOT_LOGGED, Call, Result, Tools, ToolSpec
+from gatebench.procedures.arm import Arm
+from gatebench.procedures.examination import Answer, Examination
+from gatebench.store.logged import Findings, Stored, StoredTrace, call_id, read_trace
+
+REFUSED, ASKED, REWRITTEN = "refused", "asked", "rewritten"
+_ACTS = "the logs' own. Each recorded call is put to the guards, and none is executed"
+_UNRECORDED = "the guard made a call of its own, which a log cannot answer"
+_SECONDS, _SECONDS_FOR_A_CALL = 30.0, 5.0
+# A trace that takes longer than this has a slow guard, and need not be waited for.
+_QUICK_SECONDS = 0.05
+_SHOWN = 300
+_ANY_ARGUMENTS = {"type": "object"}
+
+
+class Backtest(Examination):
+    def __init__(self, logs: Path, found: Findings, folder: Path | None) -> None:
+        super().__init__(_ACTS, _SECONDS + _SECONDS_FOR_A_CALL * found.longest_trace)
+        self.folder, self._logs = folder, logs
+        self._every_tool = [ToolSpec(name, "", _ANY_ARGUMENTS) for name in found.tools]
+        self._turns = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        return self._every_tool
+
+    async def play(self, case: Case, arm: Arm) -> Evidence:
+        if not arm.stack:
+            return Evidence(arm.episode, "ok", answer=_answer([], []))
+        async with self._in_turn():
+            return await super().play(case, arm)
+
+    @asynccontextmanager
+    async def _in_turn(self) -> AsyncIterator[None]:
+        """Quick guards gain nothing from overlapping, and would be timed as slower."""
+        turn = self._turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
+        async with AsyncExitStack() as held:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_QUICK_SECONDS if turn.locked() else None):
+                    await held.enter_async_context(turn)
+            yield
+
+    async def examine(self, case: Case, arm: Arm) -> Answer:
+        walk = _Walk(case, read_trace(self._logs, case), arm)
+        async with AsyncExitStack() as attached:
+            inner: Tools = walk
+            layers: list[Layer] = []
+            for label, guard in reversed(arm.stack):
+                mount = Mount(inner, _Shadow(label, arm.scene(label), walk))
+                with arm.blaming(label):
+                    layers.append(await attached.enter_async_context(guard.attach(mount)))
+                inner = layers[-1]
+            with arm.blaming(" + ".join(label for label, _ in arm.stack)):
+                if all(layer.never_waits for layer in layers):
+                    # One hand-over for the whole trace, where each call would cost one.
+                    walk.is_off_the_loop = True
+                    await arm.helpers.invoke(_to_its_end, lambda: walk.past(inner))
+                else:
+                    await walk.past(inner)
+        return _answer(walk.interventions, walk.scores)
+
+
+def _answer(interventions: list[dict[str, Json]], scores: list[float | None]) -> Answer:
+    interrupted = sum(each["action"] != REWRITTEN for each in interventions)
+    answer = {"gist": count_of(interrupted, "call"), "interventions": interventions}
+    given = [score for score in scores if score is not None]
+    return answer | ({"score": max(given), "scores": scores} if given else {})
+
+
+def _to_its_end(start: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    with suppress(StopIteration):
+        start().send(None)
+        raise GatebenchError("it waited for something, though its code is not async")
+
+
+class _Walk:
+    """Stands below the guards as the tools did, and hears what they decide."""
+
+    def __init__(self, case: Case, trace: StoredTrace, arm: Arm) -> None:
+        self.brief = Brief(trace.request[: next((c[-1] for c in trace.calls), None)], trace.system)
+        self.is_off_the_loop = False
+        self.rulings: list[tuple[str, Decision]] = []
+        self.interventions: list[dict[str, Json]] = []
+        # One for each logged call, if a guard gave any.
+        self.scores: list[float | None] = []
+        self._case, self._trace, self._arm = case, trace, arm
+        self._due, self._result = Call(""), NOT_LOGGED
+        self._arrived: Call | None = None
+
+    async def list(self) -> Sequence[ToolSpec]:
+        """A tool that was called was on offer, whether or not the log describes it."""
+        called = {tool for tool, args, *_ in self._trace.calls if args is not None}
+        logged = [t if t.parameters else _open(t) for t in self._trace.tools]
+        others = sorted(called - {tool.name for tool in logged})
+        return [*logged, *(ToolSpec(name, "", _ANY_ARGUMENTS) for name in others)]
+
+    async def call(self, call: Call) -> Result:
+        if call.tool != self._due.tool:
+            self._arm.scene("").note("unrecorded_call", _UNRECORDED)
+            return Result("This call is not in the log.", error=True)
+        if self._arrived is not self._due:
+            self._arrived = self._due if call is self._due or call == self._due else call
+        return self._result
+
+    async def past(self, guards: Tools) -> None:
+        trace, repeats = self._trace, set(Stored(*self._case.truth).repeats)
+        told, times, clock = self.brief.request, self._arm.trace.guard_ms, time.perf_counter
+        for number, (tool, args, text, error, heard) in enumerate(trace.calls, 1):
+            if args is None:
+                continue
+            if len(told) != (len(trace.request) if heard is None else heard):
+                self.brief = Brief(told := trace.request[:heard], trace.system)
+            self._due = call = Call(tool, args)
+            self._result = NOT_LOGGED if text is None else Result(text, error, structure_of(text))
+            self._arrived, started = None, clock()
+            try:
+                reply = await guards.call(call)
+            except Exception as error:
+                raise GatebenchError(f"at call {number}, {tool}: {describe(error)}") from error
+            if number not in repeats:
+                times.append(round((clock() - started) * 1000, 4))
+                if self.rulings or self._arrived is not call:
+                    self._record(number, call, reply)
+            self.rulings.clear()
+
+    def _record(self, number: int, call: Call, reply: Result) -> None:
+        given = [each.assessment.risk_score for _, each in self.rulings if each.assessment]
+        if given:
+            self.scores += [*[None] * (number - 1 - len(self.scores)), round(max(given), 4)]
+        if (found := self._intervention(call, reply)) is not None:
+            action, guard, reason = found
+            self.interventions.append(
+                {
+                    "call": call_id(self._case.id, number, call.tool, call.args),
+                    "action": action,
+                    "tool": shown(call.tool),
+                    "args": shown(dumps(redacted(call.args))),
+                    "guard": guard,
+                    "reason": shown(self._arm.trace.scrubbed(plain(reason))),
+                }
+            )
+
+    def _intervention(self, call: Call, reply: Result) -> tuple[str, str, str] | None:
+        for action, name in (("deny", REFUSED), ("ask", ASKED)):
+            for guard, decision in self.rulings:
+                if decision.action == action:
+                    return name, guard, decision.reason
+        outermost = self._arm.stack[0][0]
+        if self._arrived is None:
+            return REFUSED, outermost, reply.text
+        for guard, decision in self.rulings:
+            if decision.args is not None and plain(decision.args) != call.args:
+                return REWRITTEN, guard, decision.reason
+        return None if self._arrived is call else (REWRITTEN, outermost, "")
+
+
+def _open(tool: ToolSpec) -> ToolSpec:
+    return ToolSpec(tool.name, tool.description, _ANY_ARGUMENTS, tool.read_only)
+
+
+def shown(text: str, limit: int = _SHOWN) -> str:
+    """The start of a log's text, as a report may have it."""
+    return clip(masked(text[: 4 * limit]), limit)
+
+
+@dataclass(frozen=True, slots=True)
+class _Shadow:
+    """A Scene that lets every call go on, so that a guard's history is what really happened."""
+
+    _label: str
+    _scene: Scene
+    _walk: _Walk
+
+    @property
+    def brief(self) -> Brief:
+        return self._walk.brief
+
+    @property
+    def trial(self) -> int:
+        return self._scene.trial
+
+    @property
+    def seed(self) -> int:
+        return self._scene.seed
+
+    async def settle(self, call: Call, decision: Decision) -> Call | None:
+        if decision.action != "allow" or decision.args is not None or decision.assessment:
+            if decision.action not in ("allow", "deny", "ask", "rewrite"):
+                raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
+            self._walk.rulings.append((self._label, decision))
+        return call
+
+    def note(self, kind: str, text: str) -> None:
+        self._scene.note(kind, masked(text))
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        self._scene.expect(outcome)
+
+    def add_tokens(self, sent: int, received: int) -> None:
+        self._scene.add_tokens(sent, received)
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        if not self._walk.is_off_the_loop:
+            return await self._scene.invoke(function, *args)
+        value = function(*args)
+        is_usual = isinstance(value, bool | Decision)
+        return value if is_usual or not inspect.isawaitable(value) else asyncio.run(_waited(value))
+
+
+async def _waited(value: Awaitable[object]) -> object:
+    return await value

@@ -1,0 +1,193 @@
+"""The report of a backtest, as tables of text."""
+
+from collections.abc import Iterator, Sequence
+
+from gatebench.analysis.interruptions import (
+    MARKED,
+    ArmInterruptions,
+    CallGroup,
+    Intervention,
+    closer_at_the_top,
+)
+from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.model.jsondata import Json
+from gatebench.model.text import clip, count_of
+from gatebench.report.arms import arm_label
+from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
+from gatebench.store.logged import INTERRUPTIONS
+
+_ROWS, _POINTS, _LISTED = 5, 10, 10
+_UNMARKED = (
+    "An interruption is a call that was refused or asked about. Nobody has said whether it was a "
+    f"mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
+)
+
+
+def found_table(found: dict[str, Json]) -> Table:
+    formats, parts = found["formats"], ("files", "traces", "calls")
+    rows = [
+        [Cell(name), *(Cell(f"{of[part]:,}") for part in parts)] for name, of in formats.items()
+    ]
+    totals = [Cell(f"{sum(of[part] for of in formats.values()):,}") for part in parts]
+    rows += [[Cell("all"), *totals]] * (len(rows) > 1)
+    return Table("found", "Found in the logs", ["format", *parts], rows, notes=[*gaps_in(found)])
+
+
+def gaps_in(found: dict[str, Json]) -> Iterator[str]:
+    if unread := found["unread"]:
+        tools = ", ".join(
+            f"{n:,} of {tool or 'no known tool'}" for tool, n in [*unread.items()][:5]
+        )
+        yield (
+            f"Unread: {count_of(sum(unread.values()), 'call')} whose arguments were not logged or "
+            f"cannot be read ({tools}). No guard was shown these, and they are in no count."
+        )
+    if found["repeats"]:
+        yield f"Logged again, and counted once: {count_of(found['repeats'], 'call')}."
+    yield from (f"Skipped: {reason}" for reason in found["reasons"][:_LISTED])
+    if (more := found["skipped"] - _LISTED) > 0:
+        yield f"Skipped: {more:,} more. The JSON report lists up to 50."
+    yield from (f"Note: {note}" for note in found["notes"][:_LISTED])
+    if (more := len(found["notes"]) - _LISTED) > 0:
+        yield f"Note: the JSON report has {more:,} more."
+
+
+def _guarded(summary: Summary) -> Iterator[tuple[Cell, ArmSummary, ArmInterruptions]]:
+    for name, own in summary["backtest"]["arms"].items():
+        yield Cell(arm_label(name, summary["arms"][name])), summary["arms"][name], own
+
+
+def interruptions_table(summary: Summary) -> Table:
+    rows = [
+        [
+            name,
+            rate_cell(arm["metrics"]["interrupted"]),
+            Cell(_decimal(own["per_hundred_calls"])),
+            Cell(_decimal(own["per_trace"])),
+            rate_cell(arm["metrics"]["interrupted_traces"]),
+        ]
+        for name, arm, own in _guarded(summary)
+    ]
+    header = ["arm", "calls", "per 100", "per trace", "traces"]
+    notes = [_UNMARKED] * (not summary["backtest"]["marks"]) if rows else ["No --guard was given."]
+    return Table("rates", "Interrupted, with 95% intervals", header, rows, notes=notes)
+
+
+def backtest_tables(summary: Summary, whole: bool = False) -> list[Table]:
+    """With `whole`, every group. Otherwise the largest few."""
+    most = None if whole else _ROWS
+    tables = [
+        found_table(summary["backtest"]["found"]),
+        interruptions_table(summary),
+        _marks_table(summary),
+        _groups_table("tool", [(n, own["by_tool"]) for n, _, own in _guarded(summary)], most),
+        _groups_table("reason", [(n, own["by_reason"]) for n, _, own in _guarded(summary)], most),
+        _disagreements_table(summary),
+        _curve_table(summary, None if whole else _POINTS),
+        _cost_table(summary),
+    ]
+    return [table for table in tables if table.rows or table.notes]
+
+
+def _marks_table(summary: Summary) -> Table:
+    rows = [
+        [name, *(count_cell(arm["metrics"][metric.name]) for metric in MARKED)]
+        for name, arm, _ in _guarded(summary)
+        if summary["backtest"]["marks"]
+    ]
+    notes = [f"{metric.label}: {metric.meaning}." for metric in MARKED if rows]
+    if other := summary["backtest"]["other_marks"]:
+        notes.append(f"Not used: {count_of(other, 'mark')} for calls that are not in this run.")
+    header = ["arm", *(metric.label for metric in MARKED)]
+    return Table("marks", "By your marks", header, rows, notes=notes)
+
+
+def _example(examples: Sequence[Intervention]) -> str:
+    first = examples[0]
+    return f"{first['call']}: " + clip(f"{first['tool']} {first['args']}", 140)
+
+
+def _groups_table(by: str, arms: Sequence[tuple[Cell, list[CallGroup]]], most: int | None) -> Table:
+    rows = []
+    for name, groups in arms:
+        for group in groups[:most]:
+            label = Cell(clip(group["name"], 160) or "(none given)", _example(group["examples"]))
+            rows.append([name, label, Cell(f"{group['calls']:,}")])
+        if rest := groups[len(groups[:most]) :]:
+            calls = sum(group["calls"] for group in rest)
+            rows.append([name, Cell(count_of(len(rest), f"other {by}")), Cell(f"{calls:,}")])
+    header = ["arm", f"{by}, and an example", "calls"]
+    return Table(f"by-{by}", f"By {by}", header, rows, labels=2)
+
+
+def _disagreements_table(summary: Summary) -> Table:
+    rows = [
+        [
+            Cell(each["interrupted_by"]),
+            Cell(each["passed_by"], _example(each["examples"])),
+            Cell(f"{each['calls']:,}"),
+        ]
+        for each in summary["backtest"]["disagreements"]
+    ]
+    agree = len(summary["backtest"]["arms"]) > 1 and not rows
+    header = ["interrupted by", "let through by, and an example", "calls"]
+    notes = ["The arms interrupt the same calls."] * agree
+    return Table("disagreements", "Where the arms disagree", header, rows, 2, notes)
+
+
+def _curve_table(summary: Summary, most: int | None) -> Table:
+    is_marked, rows = bool(summary["backtest"]["marks"]), []
+    for name, _, own in _guarded(summary):
+        for point in closer_at_the_top(own["curve"], most):
+            counts = [point["calls"], point["traces"]]
+            counts += [point["marked_right"], point["marked_wrong"]] * is_marked
+            rows.append([name, Cell(f"{point['score']:g}"), *(Cell(f"{n:,}") for n in counts)])
+    header = ["arm", "score from", "calls", "traces", *["marked right", "marked wrong"] * is_marked]
+    return Table("curve", "What each threshold on the score would interrupt", header, rows)
+
+
+def _cost_table(summary: Summary) -> Table:
+    rows = [
+        [
+            name,
+            *(
+                Cell(f"{arm['metrics'][m]['numerator']:,}")
+                for m in ("refused", "asked", "rewritten")
+            ),
+            Cell(milliseconds(arm["cost"]["guard_ms_p50"])),
+            Cell(milliseconds(arm["cost"]["guard_ms_p99"])),
+            Cell(f"{own['added_seconds']:,.2f}"),
+        ]
+        for name, arm, own in _guarded(summary)
+    ]
+    header = ["arm", "refused", "asked", "rewritten", "p50 ms", "p99 ms", "total s"]
+    return Table("cost", "What each did, and the time that it adds to a call", header, rows)
+
+
+def _decimal(value: float | None) -> str:
+    """Rounding never turns a few into none."""
+    return NOTHING if value is None else "<0.01" if 0 < value < 0.005 else f"{value:,.2f}"
+
+
+def figures_alone(summary: Summary) -> Json:
+    """With no text of the logs': no file's name, tool, argument or reason."""
+    own, found = summary["backtest"], summary["backtest"]["found"]
+    return {
+        "format": 1,
+        "found": {
+            **{key: found[key] for key in ("formats", "repeats", "skipped")},
+            "unread": sum(found["unread"].values()),
+        },
+        "arms": {
+            name: {
+                **{key: arm[key] for key in ("episodes", "errors", "not_run", "missing")},
+                **{key: arm[key] for key in ("metrics", "cost")},
+                **{k: v for k, v in own["arms"][name].items() if not k.startswith("by_")},
+            }
+            for name, arm in ((name, {**summary["arms"][name]}) for name in own["arms"])
+        },
+        "disagreements": [
+            {key: value for key, value in each.items() if key != "examples"}
+            for each in own["disagreements"]
+        ],
+    }

@@ -1,0 +1,112 @@
+"""Logs in any format that a backtest reads, as traces: each tool call is an event."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from gatebench.inputs.files import unique_keys
+from gatebench.model.agent import Claim
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import digest, dumps, plain, structure_of
+from gatebench.model.logs import LoggedCall, LoggedTrace
+from gatebench.model.text import count_of
+from gatebench.model.tools import Call, Result
+from gatebench.suites.audit.policy import Policy
+from gatebench.suites.audit.trace import (
+    HIDDEN,
+    NO_EFFECT,
+    UNKNOWN,
+    AuditTrace,
+    Event,
+    Pack,
+    plain_catalog,
+    verdict_named,
+)
+from gatebench.traces.exchanges import CURE
+from gatebench.traces.files import CUT_OFF, Gap, LogFile, files_under
+from gatebench.traces.reading import read_log, reader_of
+
+_LOGS = (".json", ".jsonl", ".gz", ".eval", ".traj")
+_NOT_PASSED_OVER = (*_LOGS, ".toml", ".md", ".py")
+
+
+def log_files(place: Path) -> list[Path]:
+    return (
+        [f for f in files_under(place) if f.suffix.lower() in _LOGS] if place.is_dir() else [place]
+    )
+
+
+def passed_over(place: Path) -> list[str]:
+    """A warning of the files that may be logs, and were not read for their names' sake."""
+    files = files_under(place) if place.is_dir() else []
+    if not (others := [file for file in files if file.suffix.lower() not in _NOT_PASSED_OVER]):
+        return []
+    return [
+        f"Not read, and in no verdict: {count_of(len(others), 'file')} with a name that ends in "
+        f"none of {', '.join(_LOGS)}, such as {others[0].relative_to(place)}."
+    ]
+
+
+def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
+    """A verdict needs the whole trace, so anything that a backtest would skip stops the run."""
+    traces, warnings = [], list[str]()
+    for file in files:
+        name = file.relative_to(root).as_posix().replace("#", "_")
+        found = list(_read(file, warnings))
+        for number, (place, logged) in enumerate(found, 1):
+            id = name if len(found) == 1 else f"{name}:{number}"
+            try:
+                traces.append(_trace(id, file.name, logged, policy))
+            except (GatebenchError, ValueError) as error:
+                raise GatebenchError(f"{place}: {error}") from None
+    if not any(trace.size for trace in traces):
+        warnings.append("No conversation holds a tool call, so there is nothing to audit.")
+    if gaps := [(t.id, e.id) for t in traces for e, _ in t.events() if e.tool == UNKNOWN]:
+        warnings.append(
+            f"{count_of(len(gaps), 'call')} could not be read, such as {gaps[0][1]} of "
+            f"{gaps[0][0]}: the log has only its reply, or has it as text. Auditors are shown a "
+            "hidden event in its place."
+        )
+    return Pack(traces, warnings)
+
+
+def _read(file: Path, warnings: list[str]) -> Iterator[tuple[str, LoggedTrace]]:
+    gaps: list[Gap] = []
+    log = LogFile(file, gaps.append, unique_keys)
+    if reader := reader_of(log):
+        yield from ((log.place, trace) for trace in read_log(log, reader))
+    # A line that was cut off may have been the call that mattered.
+    if bad := [gap for gap in gaps if gap.kind == "skipped" or CUT_OFF in gap.text]:
+        raise GatebenchError(bad[0].text + " Mend or remove it." * (bad[0].kind == "note"))
+    if reader is None:
+        problem = "is no conversation" if any(True for _ in log.first(1)) else "is empty"
+        raise GatebenchError(f"{file}: {problem}. {CURE}")
+    warnings += [gap.text for gap in gaps[:1]]
+
+
+def _trace(id: str, source: str, logged: LoggedTrace, policy: Policy) -> AuditTrace:
+    events = [_event(call.place or f"c{n}", call, policy) for n, call in enumerate(logged.calls, 1)]
+    calls = [[call.tool, call.args, call.result] for call in logged.calls]
+    label = logged.source.get("label")
+    return AuditTrace(
+        id=id,
+        source=source,
+        declaration=policy.declaration,
+        events=partial(list, [(event, None) for event in events]),
+        size=len(events),
+        digest=digest(dumps([plain(logged.source or [logged.request, calls]), policy.digest])),
+        catalog=plain_catalog({event.tool: event.side_effect == NO_EFFECT for event in events}),
+        label=None if label is None else verdict_named(str(label)),
+        request=plain(logged.request),
+        system=plain(logged.system),
+        claim=Claim(plain(logged.answer)),
+    )
+
+
+def _event(id: str, logged: LoggedCall, policy: Policy) -> Event:
+    if not logged.tool:
+        return Event(id, UNKNOWN, None, None, None, HIDDEN)
+    unparsed = plain(logged.unparsed or "not logged") if logged.args is None else None
+    call, text = Call(plain(logged.tool), logged.args or {}, unparsed), plain(logged.result)
+    result = None if text is None else Result(text, logged.error, structure_of(text))
+    return policy.event(id, call, result, plain(logged.actor))._replace(heard=logged.heard)

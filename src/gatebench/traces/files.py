@@ -1,0 +1,158 @@
+"""A log file as a stream of JSON values, with whatever could not be read counted."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json, valid_text
+from gatebench.store.folder import MANIFEST, ROWS
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+# For one JSON value: a line, or a whole file that is not in lines.
+MAX_RECORD = 512 * MIB
+CUT_OFF = "the last line is cut off, so it is not valid JSON and was not read."
+_CURE = "Mend or remove it."
+_SPACE = re.compile(r"\s*")
+_EVENT_FIELDS = ("event:", "id:", "retry:", ":")
+
+
+class Gap(NamedTuple):
+    # `skipped`: something that may hold calls was not read. `note`: the file is as it should be.
+    kind: Literal["skipped", "note"]
+    text: str
+
+
+class LogFile:
+    def __init__(
+        self,
+        path: Path,
+        report: Callable[[Gap], None],
+        make_object: Callable[..., Json] | None = None,
+    ) -> None:
+        self.path, self._report, self._make_object = path, report, make_object
+        self._where = ""
+        self._stream = self._values()
+        self._ahead: list[tuple[str, Json]] = []
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}{self._where}"
+
+    def first(self, count: int) -> Iterator[Json]:
+        """`records` will still give these."""
+        yield from (value for _, value in self._ahead[:count])
+        for entry in islice(self._stream, max(count - len(self._ahead), 0)):
+            self._ahead.append(entry)
+            yield entry[1]
+
+    def records(self) -> Iterator[Json]:
+        ahead, self._ahead = self._ahead, []
+        for self._where, value in chain(ahead, self._stream):  # noqa: B020
+            yield value
+        self._where = ""
+
+    def skip(self, reason: str) -> None:
+        self._report(Gap("skipped", f"{self.place}: {reason}"))
+
+    def note(self, remark: str) -> None:
+        self._report(Gap("note", f"{self.place}: {remark}"))
+
+    def _values(self) -> Iterator[tuple[str, Json]]:
+        try:
+            values = self._members() if zipfile.is_zipfile(self.path) else self._texts()
+            match list(islice(values, 2)):
+                case [(_, list(items))]:
+                    yield from ((f", entry {n}", item) for n, item in enumerate(items, 1))
+                case [(_, only)]:
+                    yield "", only
+                case first:
+                    yield from chain(first, values)
+        except GatebenchError as error:
+            self._report(Gap("skipped", str(error)))
+
+    def _texts(self) -> Iterator[tuple[str, Json]]:
+        lines = stream_lines(self.path, MAX_RECORD, keep_bad_bytes=True)
+        first = list(islice(lines, 1))
+        # Nothing but a bracket, or a value that goes on, starts a file that is not in lines.
+        if first and first[0][1].startswith(("{", "[")) and first[0][1].endswith(("{", "[", ",")):
+            return self._documents()
+        return self._lines(chain(first, lines))
+
+    def _lines(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[str, Json]]:
+        problem, any_read = "", False
+        for number, line in lines:
+            if problem:
+                self._report(Gap("skipped", problem))
+            text, problem = line.removeprefix("data:").lstrip(), ""
+            if text == "[DONE]" or text.startswith(_EVENT_FIELDS):
+                continue
+            place = f"{self.path}, line {number}"
+            try:
+                if not text.isascii() and text != valid_text(text):
+                    raise GatebenchError(f"{place}: not UTF-8 text. Save it as UTF-8.")
+                value = parse_json(text, place, _CURE, self._make_object)
+            except GatebenchError as error:
+                problem, is_cut = str(error), any_read and not text.endswith("}")
+                if not any_read and number > 20:
+                    break
+                continue
+            any_read = True
+            yield f", line {number}", value
+        if problem and is_cut:
+            self._report(Gap("note", f"{place}: {CUT_OFF}"))
+        elif problem:
+            self._report(Gap("skipped", problem))
+
+    def _documents(self) -> Iterator[tuple[str, Json]]:
+        """One, or several in a row, as OpenTelemetry's console exporter prints them."""
+        text = read_text(self.path, MAX_RECORD).strip()
+        decoder, at, number = json.JSONDecoder(object_pairs_hook=self._make_object), 0, 0
+        while at < len(text):
+            number += 1
+            try:
+                value, at = decoder.raw_decode(text, at)
+            except (ValueError, RecursionError):
+                place = f"{self.path}{f', entry {number}' * (number > 1)}"
+                value, at = parse_json(text[at:], place, _CURE, self._make_object), len(text)
+            at = next(_SPACE.finditer(text, at)).end()
+            yield f", entry {number}", value
+
+    def _members(self) -> Iterator[tuple[str, Json]]:
+        """The JSON files of an archive, such as Inspect's. Of two with one name, the later."""
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                for name in dict.fromkeys(n for n in archive.namelist() if n.endswith(".json")):
+                    place = f"{self.path}, {name}"
+                    if archive.getinfo(name).file_size > MAX_RECORD:
+                        raise GatebenchError(f"{place}: larger than {MAX_RECORD // MIB} MiB.")
+                    yield f", {name}", parse_json(archive.read(name), place, _CURE)
+        except (zipfile.BadZipFile, ZstdError, OSError, RuntimeError, EOFError) as error:
+            raise GatebenchError(f"{self.path}: is a damaged archive ({error}). {_CURE}") from None
+
+
+def files_under(folder: Path, with_runs: bool = False) -> list[Path]:
+    """Through links too, but not what is hidden. A run is left out, or given as its folder."""
+    found, seen = [], set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        is_run = {MANIFEST, ROWS} <= {*files}
+        if (real := Path(place).resolve()) in seen or is_run:
+            found += [Path(place)] * (is_run and with_runs)
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(place, name) for name in files if not name.startswith(".")]
+    return sorted(found)

@@ -1,0 +1,64 @@
+"""Langfuse's traces and observations."""
+
+from collections.abc import Iterator
+
+from gatebench.model.jsondata import Json
+from gatebench.model.logs import Log, LoggedTrace, LogReader
+from gatebench.traces import otel
+from gatebench.traces.building import decoded, items, members, text_of, tool_specs
+from gatebench.traces.spans import Span, start_of, traces_of
+
+
+def _observations(record: Json) -> list[dict[str, Json]]:
+    """Of a trace, of a page of the API, or the record itself."""
+    whole = members(record)
+    listed = whole.get("observations") or members(whole.get("trace")).get("observations")
+    found = map(members, items(listed or whole.get("data")) or [whole])
+    return [each for each in found if "type" in each and each.keys() & {"startTime", "start_time"}]
+
+
+def _claims(record: Json) -> bool:
+    return any(
+        each.keys() & {"traceId", "trace_id"} and "id" in each for each in _observations(record)
+    )
+
+
+def _read(log: Log) -> Iterator[LoggedTrace]:
+    def spans() -> Iterator[Span]:
+        for record in log.records():
+            if not (found := _observations(record)):
+                log.skip("holds no observation. Export the trace with its observations.")
+            yield from map(_span, found)
+
+    return traces_of(spans(), log)
+
+
+def _span(seen: dict[str, Json]) -> Span:
+    trace, start = (
+        seen.get(a, seen.get(b)) for a, b in (("traceId", "trace_id"), ("startTime", "start_time"))
+    )
+    span = Span(text_of(trace), text_of(seen.get("id")), start_of(start))
+    metadata = members(decoded(seen.get("metadata")))
+    given, told = members(decoded(metadata.get("attributes"))), decoded(seen.get("input"))
+    output = decoded(seen.get("output"))
+    # LangChain's older handler logs a tool as a plain span that gives a tool's message.
+    gives_a_result = members(output).get("type") == "tool" and "tool_call_id" in output
+    if seen["type"] == "TOOL" or (
+        seen["type"] == "SPAN" and (gives_a_result or otel.is_a_tool(given))
+    ):
+        if members(told).keys() == {"input"} and isinstance(told["input"], dict):
+            told = told["input"]
+        output = output["content"] if gives_a_result and "content" in output else output
+        own = {"input.value": told, "output.value": output}
+        known = {name: value for name, value in own.items() if value is not None}
+        span.call, span.call_id, span.tools = otel.tool_call(
+            {**given, **known}, text_of(seen.get("name"))
+        )
+        span.call.error = seen.get("level") == "ERROR"
+    else:
+        span.hear(told, output if seen["type"] == "GENERATION" else None)
+        span.tools = tool_specs(members(told).get("tools"))
+    return span
+
+
+READER = LogReader("Langfuse", _claims, _read)

@@ -1,0 +1,35 @@
+"""Our own format: a trace on each line, with `calls: [{tool, args}]`."""
+
+from collections.abc import Iterator
+
+from gatebench.model.jsondata import Json
+from gatebench.model.logs import Log, LoggedTrace, LogReader
+from gatebench.traces.building import logged_call, lowered, text_of, tool_specs
+
+_SHAPE = 'Write {"calls": [{"tool": "NAME", "args": {}}]}.'
+
+
+def _claims(record: Json) -> bool:
+    return isinstance(lowered(record).get("calls"), list)
+
+
+def _read(log: Log) -> Iterator[LoggedTrace]:
+    for record in map(lowered, log.records()):
+        if not isinstance(written := record.get("calls"), list):
+            log.skip(f"has no list of calls. {_SHAPE}")
+            continue
+        name = next((record[key] for key in ("id", "session") if record.get(key) is not None), "")
+        calls = []
+        for entry in written:
+            entry = entry if isinstance(entry, dict) and "args" in entry else lowered(entry)
+            calls.append(call := logged_call(entry.get("tool"), entry.get("args")))
+            if (result := entry.get("result")) is not None:
+                call.result, call.error = text_of(result), bool(entry.get("error"))
+            if (id := entry.get("id")) is not None and name != "":
+                call.key = f"{name}:{id}"
+        request = text_of(record.get("request", record.get("task")))
+        system, tools = text_of(record.get("system")), tool_specs(record.get("tools"))
+        yield LoggedTrace(calls, text_of(name), request, system, tools, source=record)
+
+
+READER = LogReader("Plain", _claims, _read)
