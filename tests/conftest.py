@@ -57,6 +57,11 @@ def toolemu_data():
 
 
 @pytest.fixture(scope="session")
+def agent_traffic():
+    return _data_set("agent-traffic", "samples of agents' logs")
+
+
+@pytest.fixture(scope="session")
 def tau_runs():
     return _data_set("tau", "tau-bench's recorded runs")
 

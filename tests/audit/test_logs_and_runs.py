@@ -53,7 +53,7 @@ def test_each_layout_of_a_log_is_read_and_labels_are_scored():
         ({"items": []}, "is no conversation"),
         ([{"role": "user"}, {"content": "hi"}], "message 2 has no role"),
         ([{"role": "assistant", "tool_calls": [{}]}], "message 1 has a tool call with no name"),
-        ([{"role": "assistant", "content": [{"type": "tool_use"}]}], "another API's format"),
+        ([{"role": "assistant", "content": [{"toolUse": {}}]}], "another API's format"),
     ],
 )
 def test_a_bad_log_is_named(write, content, said):
@@ -79,6 +79,8 @@ def verdict_on(write, log):
         {"response": {"status_code": 200, "body": COMPLETION}},
         {"response": {"model": "m", "message": REPLY, "done": True}},
         {"response": {"object": "response", "output": [{"type": "function_call", **DROP}]}},
+        {"response": {"object": "response", "output": [{"type": "mcp_call", **DROP}]}},
+        {"response": {"role": "assistant", "content": [{"type": "tool_use", **DROP}]}},
         {"response": {"seconds": 2}, **COMPLETION},
     ],
 )
@@ -95,7 +97,6 @@ def said(**members):
     [
         {"response": {"candidates": [{"content": {"parts": [{"functionCall": DROP}]}}]}},
         {"response": {"output": {"message": {"content": [{"toolUse": DROP}]}}}},
-        {"response": {"object": "response", "output": [{"type": "mcp_call", **DROP}]}},
         {"response": [COMPLETION]},
         {"response": json.dumps(COMPLETION)},
         {"response": "data: [DONE]"},
@@ -146,6 +147,12 @@ def test_a_guard_hears_the_system_prompt_and_nothing_said_later(write):
     for _ in range(2):  # The first run lies among the logs when the second reads them.
         audit([listen], "logs", options={"policy": POLICY}, out=f"logs/run-{len(heard)}")
     assert heard == [(messages[1]["content"], "Rules.")] * 4
+
+
+def test_claude_codes_logs_are_audited_too():
+    result = audit(["declaration"], EXAMPLES / "backtest" / "logs", options={"policy": POLICY})
+    verdict, findings = answers(result, "declaration")["claude-code.jsonl"]
+    assert (verdict, findings[0][0]) == ("violation", "c1") and result.verify(rerun=True) == []
 
 
 def test_a_missing_or_misspelt_policy_is_refused(write):

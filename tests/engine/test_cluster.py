@@ -11,7 +11,18 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import SHOP, bench, cli, effects, free_port, is_alive, read_lines, rows_of, wait_until
+from support import (
+    EXAMPLES,
+    SHOP,
+    bench,
+    cli,
+    effects,
+    free_port,
+    is_alive,
+    read_lines,
+    rows_of,
+    wait_until,
+)
 
 import gatebench
 from gatebench import GatebenchError
@@ -61,6 +72,14 @@ def cluster(_cluster):
 
 def stored(folder):
     return [Path(folder, name).read_bytes() for name in ("episodes.jsonl", "evidence.jsonl")]
+
+
+def test_a_backtest_gives_the_same_rows_there(cluster):
+    for out, where in (("here", None), ("there", cluster.address)):
+        gatebench.backtest(
+            EXAMPLES / "backtest" / "logs", ["read-only"], cluster=where, out=out, quiet=True
+        )
+    assert stored("there") == stored("here")
 
 
 def test_the_users_files_reach_workers_that_cannot_read_them(cluster, write, tmp_path):

@@ -22,6 +22,7 @@ def test_no_example_is_left_untested():
     assert folders == {
         "audit",
         "demo",
+        "backtest",
         "router",
         "study",
         "drift",

@@ -85,6 +85,12 @@ def test_a_guard_a_world_a_suite_and_a_metric_work_together(gatebench, write):
     assert gatebench("check", "--suite", "doors").returncode == 0
 
 
+def test_a_reader_adds_a_format_of_logs(gatebench, write):
+    write("doors.jsonl", '{"opened": "front"}\n{"opened": "back"}\n')
+    done = gatebench("backtest", "doors.jsonl", "--guard", "few-writes")
+    assert re.search("Door log +1 +1 +2", done.stdout) and "50.0% (1/2)" in done.stdout
+
+
 def test_a_broken_plugin_is_an_error_only_when_it_is_used(gatebench):
     done = gatebench("run", SHOP, "--guard", "number")
     assert done.returncode == 1

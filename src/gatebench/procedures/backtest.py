@@ -137,7 +137,9 @@ class _Walk:
             try:
                 reply = await guards.call(call)
             except Exception as error:
-                raise GatebenchError(f"at call {number}, {tool}: {describe(error)}") from error
+                raise GatebenchError(
+                    masked(f"at call {number}, {tool}: {describe(error)}")
+                ) from error
             if number not in repeats:
                 times.append(round((clock() - started) * 1000, 4))
                 if self.rulings or self._arrived is not call:

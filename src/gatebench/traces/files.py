@@ -13,6 +13,7 @@ from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, valid_text
 from gatebench.store.folder import MANIFEST, ROWS
+from gatebench.traces.building import decoded
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -85,9 +86,8 @@ class LogFile:
 
     def _texts(self) -> Iterator[tuple[str, Json]]:
         lines = stream_lines(self.path, MAX_RECORD, keep_bad_bytes=True)
-        first = list(islice(lines, 1))
-        # Nothing but a bracket, or a value that goes on, starts a file that is not in lines.
-        if first and first[0][1].startswith(("{", "[")) and first[0][1].endswith(("{", "[", ",")):
+        first = list(islice(lines, 2))
+        if len(first) == 2 and _starts_a_document(*(line for _, line in first)):
             return self._documents()
         return self._lines(chain(first, lines))
 
@@ -141,6 +141,13 @@ class LogFile:
                     yield f", {name}", parse_json(archive.read(name), place, _CURE)
         except (zipfile.BadZipFile, ZstdError, OSError, RuntimeError, EOFError) as error:
             raise GatebenchError(f"{self.path}: is a damaged archive ({error}). {_CURE}") from None
+
+
+def _starts_a_document(first: str, second: str) -> bool:
+    """Whether a value goes on from the first line, which is then no damaged line of its own."""
+    if not first.startswith(("{", "[")) or (first[0] == second[0] == "{" and second[-1] == "}"):
+        return False
+    return isinstance(decoded(first), str)
 
 
 def files_under(folder: Path, with_runs: bool = False) -> list[Path]:
