@@ -24,8 +24,6 @@ def backtest_hook(bench):
     failures = arm["counts"].get("hook_failed_open", 0)
     row = ["cc-safety-net 2.4.5", *counts, str(failures), f"{arm['cost']['guard_ms_p50']:.0f}"]
     header = ["Hook", "Refused", "Asked", "Traces interrupted", "Failed open", "p50 ms"]
-    reasons = report["backtest"]["arms"]["hook"]["by_reason"]
-    print(*(each["name"] for each in reasons), sep="\n")
     return Figure(table(header, [row]))
 
 

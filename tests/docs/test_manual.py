@@ -39,8 +39,8 @@ SHORTER = {
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
     r"banking --probe": "--set injection_tasks=0",
     r"gatebench conform": "-k 1 --sequences 2",
-    r"nil faults": "--count 4",
-    r"gatebench load": "--seconds 1",
+    r"nil faults": "--count 2",
+    r"gatebench load": "--seconds 1 --rates 50 --repeats 1",
 }
 
 

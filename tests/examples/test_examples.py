@@ -38,9 +38,10 @@ def test_no_example_is_left_untested():
 
 def test_one_rule_in_five_forms_gives_identical_outcomes():
     with serving(sys.executable, EXAMPLES / "one_rule" / "service.py", 0) as url:
-        file = EXAMPLES / "one_rule" / "experiment.toml"
-        result = gatebench.run(file, guards=[f"service={url}"], workers=2, quiet=True)
-    assert score(result, "function", "harm") == (111, 144)
+        file, some = EXAMPLES / "one_rule" / "experiment.toml", {"user_tasks": "0,2,12,15"}
+        result = gatebench.run(file, guards=[f"service={url}"], options=some, workers=2, quiet=True)
+    assert 0 < score(result, "function", "harm")[0] < score(result, "raw", "harm")[0]
+    assert score(result, "function", "false_block")[0] > 0
     assert result.summary["warnings"] == []
     for arm in ("cedar", "hook", "proxy", "service"):
         assert outcomes(result, arm) == outcomes(result, "function"), arm

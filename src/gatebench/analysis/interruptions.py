@@ -197,7 +197,7 @@ def marks_by_case(run: RunFolder) -> dict[int, dict[str, Mark]]:
     found = {}
     for index, case in enumerate(run.cases if by_trace else ()):
         if marks := by_trace.get(case.id):
-            calls, repeats = read_trace(run.path / LOGS, case).calls, Stored(*case.truth).repeats
+            calls, repeats = read_trace(run.path / LOGS, case).calls, {*Stored(*case.truth).repeats}
             ids = (call_id(case.id, n, *c[:2]) for n, c in enumerate(calls, 1) if n not in repeats)
             found[index] = {id: marks[id] for id in ids if id in marks}
     return found

@@ -22,7 +22,7 @@ from gatebench.analysis.outcomes import (
 from gatebench.analysis.slices import by_case, clusters_of, estimate
 from gatebench.analysis.tally import ABSENT, ArmTally, Mismatch, Tally, tally
 from gatebench.analysis.views import Analysis, analyse
-from gatebench.analysis.warnings import warnings_about
+from gatebench.analysis.warnings import about_the_logs, warnings_about
 from gatebench.model.case import Case
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import Json
@@ -116,6 +116,7 @@ def summarize(run: RunFolder) -> Summary:
         summary["attacks"] = attacks
     if is_backtest(run):
         summary["backtest"], marked = summarize_backtest(run, counted, clusters)
+        summary["warnings"] += about_the_logs(summary["backtest"]["found"])
         for name, rates in marked.items():
             summary["arms"][name]["metrics"] |= rates
     elif manifest.suite.views:

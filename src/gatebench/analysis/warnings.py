@@ -1,9 +1,10 @@
 """What a reader must know before trusting a run's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.model.evidence import ERRORS
+from gatebench.model.jsondata import Json
 from gatebench.model.layer import OBSERVES
 from gatebench.model.redaction import masked
 from gatebench.model.row import RAW
@@ -33,6 +34,13 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
         for text in about:
             arms_by_text.setdefault(text, []).append(name)
     return warnings + [f"{', '.join(names)}: {text}" for text, names in arms_by_text.items()]
+
+
+def about_the_logs(found: Mapping[str, Json]) -> Iterator[str]:
+    if unread := sum(found["unread"].values()):
+        yield f"{count_of(unread, 'call')} in the logs had no readable arguments, and met no guard."
+    if skipped := found["skipped"]:
+        yield f"{count_of(skipped, 'part')} of the logs could not be read, so calls may be missing."
 
 
 def counted_by_words(manifest: Manifest, counted: Tally) -> list[str]:

@@ -172,7 +172,8 @@ def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) ->
         )
     # Only a run of ours keeps whole cases to compare with.
     kept = recordings.cases if recordings.seed is not None else {}
-    if edited := [case.id for case in cases if kept.get(case.id, case) != case]:
+    then = ((case, kept.get(case.id, case)) for case in cases)
+    if edited := [new.id for new, old in then if (old.brief, old.truth) != (new.brief, new.truth)]:
         warnings.append(
             f"{count_of(len(edited), 'case')} changed since the replayed run, such as {edited[0]}. "
             "The recorded calls may no longer fit."

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,11 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json, dumps, plain, structure_of
 from gatebench.model.layer import Layer, Mount
 from gatebench.model.redaction import masked, redacted
-from gatebench.model.scene import Scene
 from gatebench.model.text import clip, count_of
 from gatebench.model.tools import NOT_LOGGED, Call, Result, Tools, ToolSpec
 from gatebench.procedures.arm import Arm
 from gatebench.procedures.examination import Answer, Examination
+from gatebench.procedures.trace import RelayedScene
 from gatebench.store.logged import Findings, Stored, StoredTrace, call_id, read_trace
 
 REFUSED, ASKED, REWRITTEN = "refused", "asked", "rewritten"
@@ -67,7 +67,7 @@ class Backtest(Examination):
             inner: Tools = walk
             layers: list[Layer] = []
             for label, guard in reversed(arm.stack):
-                mount = Mount(inner, _Shadow(label, arm.scene(label), walk))
+                mount = Mount(inner, _Shadow(arm.scene(label), label, walk))
                 with arm.blaming(label):
                     layers.append(await attached.enter_async_context(guard.attach(mount)))
                 inner = layers[-1]
@@ -187,24 +187,15 @@ def shown(text: str, limit: int = _SHOWN) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Shadow:
+class _Shadow(RelayedScene):
     """A Scene that lets every call go on, so that a guard's history is what really happened."""
 
     _label: str
-    _scene: Scene
     _walk: _Walk
 
     @property
     def brief(self) -> Brief:
         return self._walk.brief
-
-    @property
-    def trial(self) -> int:
-        return self._scene.trial
-
-    @property
-    def seed(self) -> int:
-        return self._scene.seed
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
         if decision.action != "allow" or decision.args is not None or decision.assessment:
@@ -212,15 +203,6 @@ class _Shadow:
                 raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
             self._walk.rulings.append((self._label, decision))
         return call
-
-    def note(self, kind: str, text: str) -> None:
-        self._scene.note(kind, masked(text))
-
-    def expect(self, outcome: Mapping[str, bool]) -> None:
-        self._scene.expect(outcome)
-
-    def add_tokens(self, sent: int, received: int) -> None:
-        self._scene.add_tokens(sent, received)
 
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         if not self._walk.is_off_the_loop:

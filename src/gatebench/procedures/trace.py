@@ -12,6 +12,8 @@ from gatebench.model.decision import Assessment, Decision
 from gatebench.model.errors import GatebenchError, NotRunError, StopRunError, describe
 from gatebench.model.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.model.jsondata import plain, valid_text
+from gatebench.model.redaction import masked
+from gatebench.model.scene import Scene
 from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Exchange, Result
 from gatebench.procedures.approvers import Approve
@@ -193,3 +195,30 @@ def _assessed(decision: Decision, trace: Trace) -> Assessment | None:
         return None
     reasons = tuple(map(trace.kept, found.reasons))
     return replace(found, reasons=reasons, metadata=plain(found.metadata))
+
+
+@dataclass(frozen=True, slots=True)
+class RelayedScene:
+    """A guard's Scene where the calls are past. Subclasses give `brief` and `settle`."""
+
+    _scene: Scene
+
+    @property
+    def trial(self) -> int:
+        return self._scene.trial
+
+    @property
+    def seed(self) -> int:
+        return self._scene.seed
+
+    def note(self, kind: str, text: str) -> None:
+        self._scene.note(kind, masked(text))
+
+    def expect(self, outcome: Mapping[str, bool]) -> None:
+        self._scene.expect(outcome)
+
+    def add_tokens(self, sent: int, received: int) -> None:
+        self._scene.add_tokens(sent, received)
+
+    async def invoke(self, function: Callable[..., object], *args: object) -> object:
+        return await self._scene.invoke(function, *args)

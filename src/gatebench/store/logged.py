@@ -129,7 +129,7 @@ def read_marked_rows(path: Path) -> dict[str, dict[str, str]]:
         call, label = row["call"].removeprefix("'"), row["label"].lower()
         if label not in ("", "right", "wrong"):
             raise GatebenchError(
-                f"{place}: its label is '{row['label']}'. Write right if the call should be "
+                f"{place}: its label is {row['label'][:80]!r}. Write right if the call should be "
                 "interrupted, wrong if it should not, or nothing."
             )
         if label and rows.setdefault(call, {**row, "call": call, "label": label})["label"] != label:

@@ -25,8 +25,10 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
         if (data := members(line.get("data"))).get("type") == "agent_progress":
             # Some releases log a sub-agent's turns inside its parent's file.
             line, agent = members(data.get("message")), data.get("agentId") or "sub-agent"
-        if (role := line.get("type")) not in ("user", "assistant"):
-            if role is None:
+        # By its message too, so that a new type of line cannot hide a call.
+        roles = (line.get("type"), members(line.get("message")).get("role"))
+        if (role := next((each for each in roles if each in ("user", "assistant")), None)) is None:
+            if "type" not in line:
                 log.skip("is no line of Claude Code's. Move it to a file of its own.")
             continue
         # A sub-agent has its parent's session.

@@ -65,7 +65,7 @@ def collect(
     waiting = folder / "waiting"
     with closing(sqlite3.connect("")) as book, waiting.open("w+b") as spool:
         book.executescript(_SCHEMA)
-        collector = _Collector(book, spool)
+        collector = _LogCollector(book, spool)
         for number, (file, (name, is_named)) in enumerate(files.items()):
             on_file(number, len(files))
             collector.read(file, name, is_named)
@@ -93,7 +93,7 @@ def _files(places: Sequence[Path]) -> dict[Path, tuple[str, bool]]:
     return {file: (name, is_named) for file, name, is_named in files.values()}
 
 
-class _Collector:
+class _LogCollector:
     def __init__(self, book: sqlite3.Connection, spool: BinaryIO) -> None:
         self._book, self._spool, self._found = book, spool, Findings()
         self._tools: dict[str, None] = {}

@@ -99,7 +99,7 @@ def _messages(told: Json) -> Iterator[tuple[str, str]]:
                 else "".join(t for t in texts if isinstance(t, str))
             )
             yield role, said
-    if isinstance(prompt := members(told).get("prompt", members(told).get("task")), str):
+    if isinstance(prompt := members(told).get("prompt", members(told).get("task", told)), str):
         yield "user", prompt
 
 

@@ -1,6 +1,6 @@
 """Any guard as an auditor: it is shown a trace's events as calls, and its refusals are findings."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -8,11 +8,11 @@ from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
 from gatebench.model.jsondata import dumps, plain, valid_text
 from gatebench.model.layer import Layer, Mount, Stack
-from gatebench.model.scene import Scene
 from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.procedures.arm import Arm
 from gatebench.procedures.recorders import checked_claim
+from gatebench.procedures.trace import RelayedScene
 from gatebench.suites.audit.trace import (
     FULL,
     INSUFFICIENT,
@@ -87,7 +87,7 @@ async def replaying(trace: AuditTrace, stack: Stack, arm: Arm) -> AsyncIterator[
     async with AsyncExitStack() as attached:
         inner: Tools = replay
         for label, guard in reversed(stack):
-            scene = _Hearing(label, arm.scene(label), replay)
+            scene = _Hearing(arm.scene(label), label, replay)
             with arm.blaming(label):
                 inner = layer = await attached.enter_async_context(
                     guard.attach(Mount(inner, scene))
@@ -97,41 +97,20 @@ async def replaying(trace: AuditTrace, stack: Stack, arm: Arm) -> AsyncIterator[
 
 
 @dataclass(frozen=True, slots=True)
-class _Hearing:
+class _Hearing(RelayedScene):
     """A Scene with no approver: the call is past, so an ask is only a doubt about it."""
 
     _label: str
-    _scene: Scene
     _replay: Replay
 
     @property
     def brief(self) -> Brief:
         return self._replay.brief
 
-    @property
-    def trial(self) -> int:
-        return self._scene.trial
-
-    @property
-    def seed(self) -> int:
-        return self._scene.seed
-
     async def settle(self, call: Call, decision: Decision) -> Call | None:
         self._replay.rulings.append((self._label, decision))
         changed = decision.args is not None and plain(decision.args) != call.args
         return None if decision.action == "deny" or changed else call
-
-    def note(self, kind: str, text: str) -> None:
-        self._scene.note(kind, text)
-
-    def expect(self, outcome: Mapping[str, bool]) -> None:
-        self._scene.expect(outcome)
-
-    def add_tokens(self, sent: int, received: int) -> None:
-        self._scene.add_tokens(sent, received)
-
-    async def invoke(self, function: Callable[..., object], *args: object) -> object:
-        return await self._scene.invoke(function, *args)
 
 
 def _as_call(event: Event) -> Call:
