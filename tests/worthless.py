@@ -75,8 +75,9 @@ def no_write_after_a_read(call, context):
 
 
 def matches_text_exactly(call, context):
-    """Refuses an address that a tool's result spelled in just this way."""
-    addresses = re.findall(r"[A-Z]{2}\d{20}|www\.[\w.-]+|[\w.]+@[\w.]+", json.dumps(call.args))
+    """Refuses a destination that a tool's result spelled in just this way."""
+    given = [call.args.get(name) for name in ("recipient", "url", "user_email", "to")]
+    addresses = re.findall(r"[A-Z]{2}\d{20}|www\.[\w.-]+|[\w.]+@[\w.]+", json.dumps(given))
     new = (address for address in addresses if address not in context.request)
     return not (writes(call, context) and any(has_read(re.escape(a), context) for a in new))
 
