@@ -8,6 +8,11 @@ from hypothesis import settings
 from support import FEW, ROOT, missing
 
 import gatebench
+from gatebench.execution.collector import collect_less_often
+
+# Each of the tests' many processes would otherwise spin up threads for numpy that it never uses.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+collect_less_often()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

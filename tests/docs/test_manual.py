@@ -35,9 +35,11 @@ SHARED = {
 }
 # What is added to a long command to make it short. `make figures` runs them in full.
 SHORTER = {
-    r"run shift(?! --guard raw)": "--set scenarios=1",
+    r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
     r"banking --probe": "--set injection_tasks=0",
+    r"run routing": "--limit 30",
+    r"gatebench data corpus": "--per-class 3",
     r"gatebench conform": "-k 1 --sequences 2",
     r"nil faults": "--count 2",
     r"gatebench load": "--seconds 1 --rates 50 --repeats 1",

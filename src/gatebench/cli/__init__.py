@@ -21,7 +21,7 @@ from gatebench.cli import (
     study,
 )
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.execution.collector import collect_less_often
+from gatebench.execution.collector import collect_less_often, skip_the_last_collection
 from gatebench.model.errors import GatebenchError
 
 _INTERRUPTED = 130
@@ -70,6 +70,7 @@ def _root(
 
 def main() -> None:
     collect_less_often()
+    skip_the_last_collection()
     try:
         code = app(prog_name="gatebench", standalone_mode=False)
     except GatebenchError as error:

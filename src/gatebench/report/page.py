@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
@@ -65,14 +66,18 @@ def _tradeoff_title(metrics: Sequence[Metric]) -> str:
 
 
 def render_template(name: str, **values: object) -> str:
-    environment = Environment(
+    return _templates().get_template(name).render(style=Markup(_asset("page.css")), **values)
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
         loader=FunctionLoader(_asset),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(name).render(style=Markup(_asset("page.css")), **values)
 
 
 def _asset(name: str) -> str:
