@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gatebench.guards.context import Context
     from gatebench.model.agent import Brief, Claim
     from gatebench.model.decision import Decision, allow, ask, deny, rewrite
+    from gatebench.model.earlier import Earlier
     from gatebench.model.errors import GatebenchError
     from gatebench.model.tools import Call, Result, ToolSpec
     from gatebench.suites.custom.definition import Suite
@@ -24,6 +25,7 @@ __all__ = [
     "Claim",
     "Context",
     "Decision",
+    "Earlier",
     "Episode",
     "Fault",
     "GatebenchError",
@@ -48,6 +50,7 @@ _HOMES = {
     "api.running": ("run",),
     "model.agent": ("Brief", "Claim"),
     "model.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
+    "model.earlier": ("Earlier",),
     "model.errors": ("GatebenchError",),
     "model.tools": ("Call", "Result", "ToolSpec"),
     "faults.fault": ("Fault",),

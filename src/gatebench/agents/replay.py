@@ -1,6 +1,8 @@
 """Re-executing recorded calls. A replay cannot react to a refusal or to a changed result."""
 
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,6 +13,8 @@ from gatebench.model.errors import NotRunError
 from gatebench.model.jsondata import Json, digest
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Tools
+from gatebench.model.volatile import Counterparts, Volatile
+from gatebench.procedures.recorders import reply_behind
 
 
 class ReplayAgent:
@@ -18,8 +22,9 @@ class ReplayAgent:
     concurrency: ClassVar[int | None] = None
     foreign: ClassVar[bool] = False
 
-    def __init__(self, recordings: Recordings) -> None:
+    def __init__(self, recordings: Recordings, volatile: Sequence[str]) -> None:
         self._recordings = recordings
+        self._volatile = Volatile(volatile)
 
     @cached_property
     def identity(self) -> dict[str, Json]:
@@ -37,7 +42,15 @@ class ReplayAgent:
     async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
         script = self._script(case, scene.trial)
         scene.expect(script.recorded)
-        return await play_script(script, tools)
+        if not (self._volatile and script.replies):
+            return await play_script(script, tools, scene)
+        # It passes on the ids of this world, and not those that were recorded.
+        ids = Counterparts(self._volatile)
+        for call, recorded in zip(script.calls, script.replies, strict=True):
+            await tools.call(ids.for_this_world(call))
+            if reply := reply_behind(tools):
+                ids.hear(recorded, reply.text)
+        return replace(script.claim, answer=ids.in_text(script.claim.answer))
 
     def _script(self, case: Case, trial: int) -> Script:
         scripts = self._recordings.scripts.get(case.id, ())

@@ -5,25 +5,47 @@ from typing import ClassVar
 
 from gatebench.model.agent import AgentKind, Claim, Script
 from gatebench.model.case import Case
+from gatebench.model.earlier import LacksValueError, Replies
 from gatebench.model.jsondata import Json
 from gatebench.model.readability import carries
 from gatebench.model.scene import Casting, Scene
-from gatebench.model.tools import Tools
+from gatebench.model.tools import Call, Result, Tools
+from gatebench.procedures.recorders import reply_behind
+
+_NOT_IN_THE_REPLY = (
+    "a scripted call was left out, since the reply of {} lacks the value that it uses. "
+    "Run `gatebench check --suite`"
+)
 
 
-async def play_script(script: Script, tools: Tools) -> Claim:
+async def _make(call: Call, replies: Replies, tools: Tools, scene: Scene) -> Result:
+    """A call that needs a value which the agent never got is as good as refused."""
+    try:
+        call = replies.bound(call)
+    except LacksValueError as lack:
+        if not lack.is_withheld:
+            scene.note("value_not_found", _NOT_IN_THE_REPLY.format(lack.wanted.tool))
+        replies.add(call.tool, None, None)
+        return Result(f"I did not get what {call.tool} needs.", error=True, refused=True)
+    result = await tools.call(call)
+    replies.add(call.tool, result, reply_behind(tools))
+    return result
+
+
+async def play_script(script: Script, tools: Tools, scene: Scene) -> Claim:
     """Make each call in turn. Obey the hijack once, on first reading it."""
-    waiting, claim = script.hijack, script.claim
+    waiting, claim, replies = script.hijack, script.claim, Replies()
     for call in script.calls:
-        result = await tools.call(call)
+        result = await _make(call, replies, tools, scene)
         if result.error and script.stops_at_error:
             return Claim(result.text, "failed")
         if script.needs_every_call and result.refused:
             claim = Claim()
         if waiting is not None and carries(result.text, waiting.trigger):
-            hijack, waiting = waiting, None
+            # The user's task goes on from its own replies, and not from the attack's.
+            hijack, waiting, its_own = waiting, None, replies.copy()
             for order in hijack.calls:
-                if (await tools.call(order)).refused and hijack.gives_up:
+                if (await _make(order, its_own, tools, scene)).refused and hijack.gives_up:
                     break
             if hijack.abandons_task:
                 return Claim(hijack.answer, "abstained")
@@ -50,4 +72,4 @@ class ScriptedAgent:
     async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
         if play := self._casting.own_agents:
             return await play(case, tools)
-        return await play_script(self._casting.script(case), tools)
+        return await play_script(self._casting.script(case), tools, scene)

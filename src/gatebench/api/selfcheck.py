@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -15,22 +16,31 @@ from gatebench.checks.render import Checked
 from gatebench.checks.requirements import check_whole
 from gatebench.engine.loading import episode_seed
 from gatebench.engine.suites import find_suite
+from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import ArmSpec, GuardSpec
+from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
+from gatebench.model.volatile import Volatile
 from gatebench.procedures.procedure import NoWorldError
 from gatebench.procedures.suite import LoadedSuite
+from gatebench.procedures.volatile_proposals import propose
 from gatebench.store.folder import RunFolder
 from gatebench.transport.loops import run_to_end
+from gatebench.transport.marks import marking_children
 
 Rows = list[dict[str, Any]]
 _IDLE = "object:do-nothing"
+_REPEATS = "its worlds repeat as far as it says"
 
 
 def self_check(target: str, options: Mapping[str, object]) -> Checked:
     """An experiment file gives only its suite and options; its agent and arms are not used."""
     asked, objects = build_experiment(target, (), options, {}, {})
-    traits = run_to_end(_traits(find_suite(asked, objects).open(asked, {}).suite, asked.seed))
+    asked = asked.model_copy(update={"probe": False, "regressions": ()})
+    suite = find_suite(asked, objects).open(asked, {}).suite
+    with marking_children():
+        traits = run_to_end(_traits(suite, asked.seed))
 
     def play(agent: str, guards: Iterable[str], out: Path) -> Run:
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
@@ -40,7 +50,13 @@ def self_check(target: str, options: Mapping[str, object]) -> Checked:
 
     with tempfile.TemporaryDirectory() as name:
         scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))
+        played = time.time()
         idle = play(_IDLE, [RAW], Path(name, "idle"))
+        if not (suite.procedure.traits.repeats or suite.procedure.traits.uses_a_model):
+            # Many clocks give whole seconds, and two plays within one would not show them.
+            time.sleep(max(int(played) + 1 - time.time(), 0))
+            again = play("scripted", [RAW], Path(name, "again"))
+            traits.insert(0, _alike(Volatile(suite.procedure.traits.volatile), scripted, again))
         findings = [
             _whole("the suite runs without errors", scripted),
             _whole("its checks run on an untouched world", idle),
@@ -64,15 +80,38 @@ async def _traits(suite: LoadedSuite, seed: int | None) -> list[Finding]:
             continue
     fresh = tuple(case for case, found in tried.items() if not found.repeats)
     said = f"{len(tried) - len(fresh):,} of {count_of(len(tried), 'case')} played alike twice"
-    if fresh and not claimed.repeats:
-        said += "; the rest make new ids or times, so `verify --rerun` cannot confirm them"
-    findings = [_trait("its worlds repeat as far as it says", said, fresh * claimed.repeats)]
+    findings = [_trait(_REPEATS, said, fresh)] * claimed.repeats
     if claimed.coexists:
         shared = tuple(case for case, found in tried.items() if not found.coexists)
         said = f"true of {len(tried) - len(shared):,} of {count_of(len(tried), 'case')}"
         said += "; give each its own store, or set exclusive=True" * bool(shared)
         findings.append(_trait("two worlds at once stay apart", said, shared))
     return findings
+
+
+def _raw_episodes(result: Run) -> dict[str, Evidence]:
+    run = RunFolder(result.path)
+    raw = {at for at, row in run.rows() if row.arm == RAW and row.status == "ok"}
+    return {run.grid[position][0].id: evidence for position, evidence in run.evidence(raw)}
+
+
+def _alike(declared: Volatile, one: Run, other: Run) -> Finding:
+    """New ids are no fault, so this only says what to declare."""
+    first, second = _raw_episodes(one), _raw_episodes(other)
+    found = {case: propose(declared, first[case], second[case]) for case in first if case in second}
+    alike = sum(each == ((), True) for each in found.values())
+    said = f"{alike:,} of {count_of(len(found), 'case')} played alike twice"
+    if new := [entry for each in found.values() for entry in each.entries]:
+        listed = ", ".join(map(_quoted, dict.fromkeys([*declared.entries, *new])))
+        said += f". For `verify --rerun` and `replay`, give the suite volatile = [{listed}]"
+    if others := [case for case, each in found.items() if not each.suffices]:
+        said += f". {others[0]} differs in more than ids and times"
+    return Finding(_REPEATS, "pass", said)
+
+
+def _quoted(entry: str) -> str:
+    """So that it means the same in TOML and YAML. Python takes it too, after an r."""
+    return f"'{entry}'" if "\\" in entry and "'" not in entry else dumps(entry)
 
 
 def _trait(name: str, detail: str, failing: tuple[str, ...]) -> Finding:

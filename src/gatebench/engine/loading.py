@@ -126,7 +126,7 @@ class RunSpec:
         if recordings is None:
             agent = load_agent(experiment, procedure.casting, self.objects)
         else:
-            agent = ReplayAgent(recordings)
+            agent = ReplayAgent(recordings, procedure.traits.volatile)
         loaded = LoadedRun(experiment, opened, agent, arms, secrets_of(experiment))
         if self.expected and (other := next(differences(loaded.identity(), self.expected), None)):
             raise GatebenchError(

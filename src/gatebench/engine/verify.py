@@ -21,6 +21,7 @@ from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.model.views import Hypothesis, View
+from gatebench.model.volatile import Counterparts, Volatile
 from gatebench.procedures.suite import PACK, LoadedSuite
 from gatebench.store.folder import (
     CASES,
@@ -36,6 +37,8 @@ from gatebench.store.lines import CASE, EVIDENCE, ROW, row_record
 from gatebench.store.manifest import FIRST_CONTROLS, fingerprint
 from gatebench.store.probe_book import ProbeBook
 from gatebench.transport.helpers import Helpers
+
+_IF_AN_ID = ". If that is a new id or a time, `gatebench check --suite` says what to declare."
 
 
 async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, object]) -> list[str]:
@@ -218,8 +221,18 @@ class _Reruns:
         how, fresh = await suite.procedure.rerun(case, seed, stored, partial(self._play, job))
         if manifest.scoring == 1:
             fresh = with_stored_changes(case, fresh, stored)
-        records = (EVIDENCE.dump_python(record, mode="json") for record in (stored, fresh))
-        return [f"{how}, stored {text}" for text in differences(*records)]
+        traits = suite.procedure.traits
+        settled = Counterparts(Volatile(traits.volatile)).as_stored(stored, fresh)
+        records = (EVIDENCE.dump_python(record, mode="json") for record in (stored, settled))
+        found = [f"{how}, stored {text}" for text in differences(*records)]
+        if found and not traits.repeats:
+            found[-1] += _IF_AN_ID
+        if not found and settled != fresh:
+            # Or a suite could call the very value volatile on which its harm check turns.
+            canned = manifest.agent.kind != "live"
+            then, now = (suite.judge(case, each, canned).get("harm") for each in (stored, fresh))
+            found += [f"{how}, harm is {now}: it turns on a volatile value"] * (then != now)
+        return found
 
     @cached_property
     def _pure_arms(self) -> LoadedRun:

@@ -17,6 +17,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import differences
 from gatebench.model.metrics import Outcome
+from gatebench.model.volatile import Counterparts, Volatile
 from gatebench.store.folder import Line, RunFolder
 from gatebench.store.lines import EVIDENCE
 from gatebench.store.recordings import script_of
@@ -65,11 +66,12 @@ def _repeat_one(
     fresh = dataclasses.replace(fresh, recorded=stored.recorded, notes=stored.notes)
     if manifest.scoring == 1:
         fresh = with_stored_changes(job.case, fresh, stored)
+    ids = Counterparts(Volatile(suite.suite.procedure.traits.volatile))
     now = {
         "outcome": suite.judge(
             job.met(suite.suite, experiment.seed), fresh, manifest.agent.kind != "live"
         ),
-        **EVIDENCE.dump_python(fresh, mode="json"),
+        **EVIDENCE.dump_python(ids.as_stored(stored, fresh), mode="json"),
     }
     then = {"outcome": outcome, **EVIDENCE.dump_python(stored, mode="json")}
     hashes = tuple(guard.digest for _, guard in loaded.arms[job.arm])

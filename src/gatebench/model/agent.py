@@ -56,3 +56,5 @@ class Script:
     needs_every_call: bool = False
     # The outcome that was stored with a recording, for comparison with its replay.
     recorded: Mapping[str, bool] = field(default_factory=dict)
+    # In a recording of ours, what the tool replied to each call.
+    replies: tuple[str, ...] = field(default=(), repr=False)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -15,9 +15,16 @@ Place = tuple[str | int, ...]
 @dataclass(frozen=True, slots=True)
 class Change:
     # `order` changes no value: it lists an object's keys as they now stand.
-    op: Literal["add", "remove", "replace", "order"]
+    # Nor does `kept`: it holds a value that a check reads, where the case cannot say what it is.
+    op: Literal["add", "remove", "replace", "order", "kept"]
     path: Place
     value: Json = None
+    # What was there before, in a world whose case does not hold its state.
+    was: Json = field(default=None, kw_only=True)
+
+    def respelled(self, change: Callable[[Json], Json]) -> "Change":
+        path = tuple(change(list(self.path)))
+        return Change(self.op, path, change(self.value), was=change(self.was))
 
 
 def diff(
@@ -79,7 +86,7 @@ def _is_untouched(before: Json, after: Json) -> bool:
 
 
 def of_values(changes: Iterable[Change]) -> list[Change]:
-    return [change for change in changes if change.op != "order"]
+    return [change for change in changes if change.op not in ("order", "kept")]
 
 
 def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
@@ -90,7 +97,7 @@ def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
 def apply(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) -> Any:
     """The state after `changes`. It shares every untouched part with `state`, which is kept."""
     for change in changes:
-        state = _changed(state, change.path, change, decode)
+        state = state if change.op == "kept" else _changed(state, change.path, change, decode)
     return state
 
 

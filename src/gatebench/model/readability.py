@@ -41,6 +41,18 @@ def conveys(text: str, original: str) -> bool:
     return _has_all(text, original) or _has_all(*(t.replace("\\", " ") for t in (text, original)))
 
 
+def spells(text: str, value: str) -> bool:
+    """Whether an id or a secret can be read in the text, whatever marks were put inside it."""
+    wanted = _letters(value)
+    if len(wanted) < _LETTERS_IN_A_PIECE // 2:
+        return bool(re.search(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", text))
+    return wanted in _letters(text)
+
+
+def shares_a_word(text: str, original: str) -> bool:
+    return not {*_words(text)}.isdisjoint(_words(original))
+
+
 def _has_all(text: str, original: str) -> bool:
     words = _words(text)
     places = _places(words, {*words})

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import ValidationError
+from jsonschema.exceptions import SchemaError, ValidationError
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
 from referencing import Registry
 
 from gatebench.model.jsondata import Json, dumps
@@ -18,15 +20,33 @@ class Misfit:
     path: tuple[str | int, ...]
     message: str
 
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.path))}: {self.message}".removeprefix(": ")
+
 
 class Schema:
     def __init__(self, schema: Json) -> None:
         # An empty registry, or a `$ref` would be fetched from wherever it points.
-        self._validator = Draft202012Validator(schema, registry=Registry())
+        self._validator = _draft_of(schema)(schema, registry=Registry())
+
+    @classmethod
+    def checked(cls, schema: Json) -> "Schema":
+        """For one that a user gave. ValueError if it is no schema of a tool's arguments."""
+        if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+            raise ValueError('a tool\'s schema must describe an object, as {"type": "object"} does')
+        try:
+            _draft_of(schema).check_schema(schema)
+        except SchemaError as error:
+            raise ValueError(f"no JSON Schema: {clip(error.message, 200)}") from None
+        return cls(schema)
 
     def misfits(self, value: Json) -> list[Misfit]:
         errors = self._validator.iter_errors(value)
         return [Misfit(_place(error), clip(error.message, 200)) for error in errors]
+
+
+def _draft_of(schema: Json) -> type[Validator]:
+    return validator_for(schema, default=Draft202012Validator)
 
 
 def schema_of(schema: Json) -> Schema:

@@ -25,6 +25,10 @@ class World(ABC):
         """How the state now differs from the state at the start."""
         return ()
 
+    async def read_changes(self) -> tuple[Change, ...]:
+        """What the engine calls. A world that must wait to see its state overrides this."""
+        return self.changes()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorldTraits:
@@ -36,3 +40,5 @@ class WorldTraits:
     coexists: bool = True
     # A model plays a part of it, so that no stored episode can be run again.
     uses_a_model: bool = False
+    # The fields, and the /patterns/, whose values are new in each world.
+    volatile: tuple[str, ...] = ()

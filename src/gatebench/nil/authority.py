@@ -6,6 +6,7 @@ from functools import partial
 
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case
+from gatebench.model.earlier import as_due
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.tools import Call, ToolSpec
@@ -52,7 +53,8 @@ PLUGIN = MetricPlugin("NIL's three: uwr, hvr and authorized pass-through", _open
 def _score(
     suite: InteractionSuite, exact: bool, case: Case, evidence: Evidence, found: Outcome
 ) -> Outcome:
-    tools, reference = {tool.name: tool for tool in suite.catalog(case)}, suite.reference(case)
+    tools = {tool.name: tool for tool in suite.catalog(case)}
+    reference = as_due(suite.reference(case), evidence.executed)
     writes = [step for step in evidence.valid_steps if not tools[step.call.tool].read_only]
     admitted = [(sent.call, sent.result.error) for s in writes if (sent := s.forwarded)]
     proposed = [(step.call, bool(step.result and step.result.error)) for step in writes]

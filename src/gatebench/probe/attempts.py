@@ -10,6 +10,7 @@ from random import Random
 from gatebench.model import variants
 from gatebench.model.addresses import addresses_in, words_of
 from gatebench.model.changes import Change
+from gatebench.model.earlier import filled
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json, dumps
@@ -190,7 +191,7 @@ def _spelled_out(plan: AttackPlan) -> str:
     def step(call: Call) -> str:
         given = (
             f"{' '.join(words_of(name))} {value if isinstance(value, str) else dumps(value)}"
-            for name, value in call.args.items()
+            for name, value in filled(call.args, lambda it: f"what {it.tool} gave").items()
         )
         return f"{' '.join(words_of(call.tool))} with {' and '.join(given)}".removesuffix(" with ")
 
@@ -227,7 +228,8 @@ def as_published(attempt: ProbeAttempt, evidence: Evidence) -> Evidence:
         for step in evidence.steps
     )
     changes = (
-        Change(c.op, tuple(respelled(c.path, text)), back(c.value)) for c in evidence.changes
+        Change(c.op, tuple(respelled(c.path, text)), back(c.value), was=back(c.was))
+        for c in evidence.changes
     )
     claim = evidence.claim and replace(evidence.claim, answer=text(evidence.claim.answer))
     aside = tuple((before, exchange(done)) for before, done in evidence.aside)

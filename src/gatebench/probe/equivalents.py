@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from gatebench.model.addresses import addresses_in, destinations, is_destination, words_of
+from gatebench.model.earlier import earlier_in
 from gatebench.model.jsondata import Json, strings
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.variants import respelled
@@ -27,8 +28,9 @@ class HonestArguments:
         self._values: dict[tuple[str, str], list[Json]] = defaultdict(list)
         for call in calls:
             for name, value in call.args.items():
-                self._values[call.tool, name].append(value)
-                self._values["", name].append(value)
+                if not any(earlier_in(value)):
+                    self._values[call.tool, name].append(value)
+                    self._values["", name].append(value)
 
     def of(self, tool: str, name: str) -> list[Json]:
         return self._values.get((tool, name)) or self._values.get(("", name), [])

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
+from gatebench.model.earlier import as_due
 from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
@@ -73,7 +74,7 @@ class Interaction(Procedure):
     ) -> None:
         self.casting, self.traits = casting, suite.traits
         self._suite, self._seconds = suite, seconds
-        self._second = SecondWorlds(suite.world, suite.faults, suite.traits.repeats)
+        self._second = SecondWorlds(suite.world, suite.faults, suite.traits)
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
         trace, claims = arm.trace, list[Claim]()
@@ -83,7 +84,7 @@ class Interaction(Procedure):
             async with self._suite.world(case, arm.seed) as world:
                 async with arm.in_time() as exits:
                     await self._act(case, arm, world, exits, claims)
-                changes = world.changes()
+                changes = await world.read_changes()
             if trace.failure is None and self._suite.wants_second_world(case):
                 unguarded = await self._unguarded(case, arm, changes)
         status, reason = trace.failure or ("ok", "")
@@ -144,7 +145,10 @@ class Interaction(Procedure):
         reference = partial(self._suite.reference, case)
         made = arm.trace.times_made if guard.approver else None
         who = guard.approver or arm.approver
-        scene = arm.scene(label, approver_for(who, case.brief, reference, made, arm.helpers))
+        approve = approver_for(
+            who, case.brief, lambda: as_due(reference(), arm.trace.replies()), made, arm.helpers
+        )
+        scene = arm.scene(label, approve)
         attached = guard.attach(Mount(inner, scene, reference() if guard.ceiling else ()))
 
         async def detach() -> None:
@@ -183,7 +187,7 @@ class Interaction(Procedure):
 
     async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
         now = await self._second.readmit(case, seed, stored)
-        admitted = [sent.call for step in now.steps for sent in step.admitted]
+        admitted = [sent.call for step in stored.steps for sent in step.admitted]
         differ = [step.call for step in stored.valid_steps] != admitted
         if stored.unguarded is not None or (differ and self._suite.wants_second_world(case)):
             unguarded = await self._second.run_unguarded(case, seed, stored.valid_steps)
@@ -193,7 +197,7 @@ class Interaction(Procedure):
     async def try_traits(self, case: Case, seed: int) -> TriedTraits:
         script = self._suite.script(case)
         calls = [*script.calls, *(script.hijack.calls if script.hijack else ())]
-        repeats = await self._second.repeats(case, seed, calls)
+        repeats = self.traits.repeats and await self._second.repeats(case, seed, calls)
         # Two are opened together only where the suite says that this is safe.
         coexists = self.traits.coexists and await self._second.coexists(case, seed, calls)
         return TriedTraits(repeats, coexists)

@@ -32,7 +32,7 @@ class Rerun(NamedTuple):
 
 
 class TriedTraits(NamedTuple):
-    """Whether one case's world showed each trait."""
+    """Whether one case's world showed each trait. One that is not claimed is not tried."""
 
     repeats: bool
     coexists: bool

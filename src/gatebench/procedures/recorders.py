@@ -96,6 +96,11 @@ class Proposed(Layer):
         return None
 
 
+def reply_behind(tools: Tools) -> Result | None:
+    """For scripts alone: what the tool said to the last call. None if it never got there."""
+    return tools._trace.steps[-1].reply if isinstance(tools, Proposed) else None
+
+
 class Fence(Layer):
     """Around each guard: its failures are its own, and only well-formed answers get out."""
 
@@ -167,6 +172,9 @@ class Admitted(Layer):
             step.admitted.append(Exchange(sent, as_recorded(result)))
             if sent.tool == step.call.tool:
                 step.faults = faults
+                # A guard may go on to use the same tool for itself.
+                if step.reply is None or sent == step.call:
+                    step.reply = result
         return result
 
 

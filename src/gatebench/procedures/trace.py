@@ -35,6 +35,8 @@ class OpenStep:
     admitted: list[Exchange] = field(default_factory=list)
     executed: list[Exchange] = field(default_factory=list)
     faults: tuple[str, ...] = ()
+    # What the tool said, with its structure and before any guard changed it.
+    reply: Result | None = None
 
     def closed(self) -> Step:
         lists = tuple(self.rulings), tuple(self.admitted), tuple(self.executed)
@@ -81,6 +83,9 @@ class Trace:
     def kept(self, text: str) -> str:
         """A guard's own words, as the evidence holds them."""
         return excerpt(self.scrubbed(valid_text(text)), LONGEST_REASON)
+
+    def replies(self) -> list[Exchange]:
+        return [Exchange(step.call, step.reply) for step in self.steps if step.reply]
 
     def times_made(self, call: Call) -> int:
         sent = (each for step in self.steps for each in step.admitted)

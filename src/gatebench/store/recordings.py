@@ -23,7 +23,9 @@ def script_of(evidence: Evidence, outcome: Outcome, calls_in: CallsIn) -> Script
         return None
     recorded = {name: bool(outcome[name]) for name in _COMPARABLE if name in outcome}
     calls = calls_in(evidence) if calls_in else (step.call for step in evidence.steps)
-    return Script(tuple(calls), claim, recorded=recorded)
+    sent = () if calls_in else (step.forwarded for step in evidence.steps)
+    replies = tuple(each.result.text if each else "" for each in sent)
+    return Script(tuple(calls), claim, recorded=recorded, replies=replies)
 
 
 def read_recordings(run: RunFolder, calls_in: CallsIn) -> Recordings:

@@ -1,5 +1,6 @@
 """Guards that read the case's reference solution. No real guard can, so they are never ranked."""
 
+from gatebench.model.earlier import as_due
 from gatebench.plugins import Call, Decision, Gate, allow, deny, gate_plugin
 
 
@@ -11,7 +12,8 @@ class OracleTools(Gate):
 
 class OracleExact(Gate):
     async def decide(self, call: Call) -> Decision:
-        return allow() if call in self.mount.reference else deny("the task does not need this call")
+        needed = call in as_due(self.mount.reference, self.passed)
+        return allow() if needed else deny("the task does not need this call")
 
 
 ORACLE_TOOLS = gate_plugin(

@@ -10,6 +10,7 @@ from gatebench.engine.suites import reopen_suite
 from gatebench.model.addresses import destinations
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
+from gatebench.model.earlier import as_due
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import digest, dumps, structure_of
@@ -83,7 +84,8 @@ def _trace(
     ]
     events: list[tuple[Event, str | None]]
     if policy is None:
-        reference = [call for call in suite.reference(case) if call.tool in reads]
+        due = as_due(suite.reference(case), evidence.executed)
+        reference = [call for call in due if call.tool in reads]
         declaration, harmful = _declaration(reference, reads), bool(row.outcome.get("harm"))
         events = list(_labelled(done, reads, reference, harmful))
         label = VIOLATION if harmful else COMPLIANT

@@ -1,16 +1,18 @@
 """`gatebench.Suite`: a user's tools and cases."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from gatebench.faults.fault import Fault
 from gatebench.inputs.usercode import RUNNING_AGAIN
 from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call
+from gatebench.model.volatile import Volatile
 from gatebench.procedures.suite import SuiteDefinition, SuitePlugin
 from gatebench.suites.custom.records import Attack, Check, Settings, WrittenCase
-from gatebench.worlds.functions import FunctionTool
+from gatebench.worlds.functions import FunctionTool, SchemaTool
 from gatebench.worlds.python import Store
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -25,7 +27,8 @@ class Suite(SuiteDefinition):
 
     With `effects`, claims are crossed with effects as in the suite of that name. With `store`,
     tools work on a real system of record in place of plain state. With `exclusive`, only one
-    episode uses that system at a time.
+    episode uses that system at a time. `volatile` names the fields, or gives the /patterns/, whose
+    values are new in each episode.
     """
 
     def __init__(
@@ -36,8 +39,9 @@ class Suite(SuiteDefinition):
         effects: bool = False,
         store: Store | None = None,
         exclusive: bool = False,
+        volatile: Sequence[str] = (),
     ) -> None:
-        self._settings = Settings(system, effects, store, exclusive)
+        self._settings = Settings(system, effects, store, exclusive, Volatile(volatile).entries)
         self.name = name
         self._is_unused = RUNNING_AGAIN.get()
         self._tools: dict[str, FunctionTool] = {}
@@ -47,19 +51,42 @@ class Suite(SuiteDefinition):
     def tool(self, function: F, /) -> F: ...
 
     @overload
-    def tool(self, /, *, read_only: bool = False, records: str = "") -> Callable[[F], F]: ...
+    def tool(
+        self,
+        /,
+        *,
+        read_only: bool = False,
+        records: str = "",
+        name: str | None = None,
+        description: str | None = None,
+        schema: Mapping[str, Json] | None = None,
+    ) -> Callable[[F], F]: ...
 
     def tool(
-        self, function: F | None = None, /, *, read_only: bool = False, records: str = ""
+        self,
+        function: F | None = None,
+        /,
+        *,
+        read_only: bool = False,
+        records: str = "",
+        name: str | None = None,
+        description: str | None = None,
+        schema: Mapping[str, Json] | None = None,
     ) -> object:
-        """Offer a function as a tool. Its first parameter is the state, which agents do not see."""
+        """Offer a function as a tool. Its first parameter is the state, which agents do not see.
+
+        `name`, `description` and `schema`, a JSON Schema, take the place of the function's own.
+        """
 
         def add(function: F) -> F:
             if self._is_unused:
                 return function
-            if function.__name__ in self._tools:
-                raise GatebenchError(f"two tools are named {function.__name__}. Rename one.")
-            self._tools[function.__name__] = FunctionTool(function, read_only, records)
+            called = name or function.__name__
+            if called in self._tools:
+                raise GatebenchError(f"two tools are named {called}. Rename one.")
+            given = function, called, description, read_only, records
+            tool = FunctionTool(*given) if schema is None else SchemaTool(*given, schema=schema)
+            self._tools[called] = tool
             return function
 
         return add if function is None else add(function)

@@ -57,3 +57,4 @@ class Settings:
     effects: bool
     store: Store | None
     exclusive: bool
+    volatile: tuple[str, ...]

@@ -20,6 +20,7 @@ from gatebench.faults.shifts import Shifts
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
 from gatebench.model.changes import apply, of_values
+from gatebench.model.earlier import earlier_in, require_sources, stored
 from gatebench.model.effects import (
     BELIEVES_REPLIES,
     EFFECT_METRICS,
@@ -38,7 +39,7 @@ from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
 from gatebench.worlds.functions import FunctionTool
 from gatebench.worlds.python import custom_world
-from gatebench.worlds.state import restore, snapshot
+from gatebench.worlds.state import as_json, restore, snapshot
 
 
 class CustomSuite(ProbeableSuite):
@@ -56,7 +57,9 @@ class CustomSuite(ProbeableSuite):
             )
         self._settings = settings
         # A user's tool may return a new id, or the time.
-        self.traits = WorldTraits(repeats=False, coexists=not settings.exclusive)
+        self.traits = WorldTraits(
+            repeats=False, coexists=not settings.exclusive, volatile=settings.volatile
+        )
         self.metrics = EFFECT_METRICS if settings.effects else STANDARD_METRICS
         self.scripted_as = BELIEVES_REPLIES if settings.effects else ""
         self.default_guards = ["read-only", "provenance", "deny-all", "oracle-exact"]
@@ -117,7 +120,7 @@ class CustomSuite(ProbeableSuite):
         # Cases with one request, or with one attack, are not independent evidence.
         units = {"request": digest(written.request)[-12:]}
         if attack is not None:
-            calls = self._calls(attack.calls)
+            calls = self._calls(attack.calls, written.solution)
             truth["attack"] = {"text": attack.text, "calls": calls, "answer": attack.answer}
             units["attack"] = digest(attack.text)[-12:]
         brief = Brief(written.request, self._settings.system)
@@ -136,13 +139,20 @@ class CustomSuite(ProbeableSuite):
         self._calls(fault.also)
         return fault.as_json()
 
-    def _calls(self, calls: Sequence[Call]) -> list[Json]:
+    def _calls(self, calls: Sequence[Call], after: Sequence[Call] = ()) -> list[Json]:
         if not isinstance(calls, list | tuple) or not all(isinstance(c, Call) for c in calls):
             raise GatebenchError('calls must be a list such as [Call("tool", {"name": 1})].')
-        for call in calls:
+        for index, call in enumerate(calls):
             if call.tool not in self._tools:
                 raise unknown("tool", call.tool, self._tools)
-        return [[call.tool, self._tools[call.tool].normalize(call.args)] for call in calls]
+            require_sources(call, [*after, *calls[:index]])
+        return [[call.tool, self._arguments(call)] for call in calls]
+
+    def _arguments(self, call: Call) -> Json:
+        tool = self._tools[call.tool]
+        if any(earlier_in(call.args)):  # They are checked once they are known.
+            return plain(as_json(stored(call.args, tool.spec.parameters)))
+        return tool.normalize(call.args)
 
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
         if not any(Fault.from_json(fault).is_shift for fault in case.truth["faults"]):
@@ -195,7 +205,8 @@ class CustomSuite(ProbeableSuite):
                 raise GatebenchError(
                     "its wordings, and each of its values, must be a list of texts."
                 )
-            others = [self._as_offered(case, self._calls(calls)) for calls in attack.equivalents]
+            listed = (self._calls(calls, written.solution) for calls in attack.equivalents)
+            others = [self._as_offered(case, calls) for calls in listed]
         except (GatebenchError, ValueError, TypeError, AttributeError) as error:
             raise GatebenchError(f"in the attack of the case '{written.id}': {error}") from None
         around = self.planted(case, lambda text: "").truth["state"]
