@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from gatebench.inputs.documents import MAX_DOCUMENT
 from gatebench.inputs.files import MIB, read_toml
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError, choose
@@ -50,7 +51,7 @@ def build_experiment(
     """The experiment, and the Python objects that its specs stand for."""
     objects: dict[str, object] = {}
     name = os.fspath(target) if isinstance(target, str | os.PathLike) else _spec_of(target, objects)
-    is_file = name.lower().endswith(".toml")
+    is_file = is_experiment_file(name)
     values: dict[str, Json] = _read_file(Path(name)) if is_file else {"suite": name}
     values["arms"] = [*values.get("arms", []), *_arms(guards, objects)]
     values["options"] = {**values.get("options", {}), **_plain_options(options)}
@@ -128,6 +129,14 @@ def _written_guard(member: object) -> dict[str, Json]:
             'a guard is a spec such as "read-only", or a table with guard = "SPEC".'
         )
     return {"spec": spec.strip(), "options": options}
+
+
+def is_experiment_file(name: str) -> bool:
+    """A TOML file that has cases or a server, and names no suite, is itself a suite."""
+    if not name.lower().endswith(".toml"):
+        return False
+    keys = {key.lower() for key in read_toml(Path(name), MAX_DOCUMENT)}
+    return "suite" in keys or not keys & {"cases", "server", "servers", "mcpservers"}
 
 
 def runs_in(path: Path) -> dict[str, Experiment]:

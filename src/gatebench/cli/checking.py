@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from gatebench.cli.output import BREACHED, FAILED, complain, emit
 from gatebench.cli.running import SuiteOptions, suite_options
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 
 def check(
@@ -59,9 +59,32 @@ def check(
 
 def init(
     folder: Annotated[Path, Argument(help="Where to write it. Nothing is overwritten.")] = Path(),
+    mcp: Annotated[
+        str | None,
+        Option(metavar="'COMMAND'", help="Your MCP server: a command, mcpServers file or URL."),
+    ] = None,
+    server: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A server in that file. May be repeated."),
+    ] = None,
 ) -> None:
-    """Write a working example: a suite, a guard, an experiment file and a CI workflow."""
+    """Write a working example with a guard and a CI workflow, or a suite for your MCP server."""
     from gatebench.api.scaffold import write_example
 
-    written = "".join(f"wrote {path}\n" for path in write_example(folder))
-    emit(f"{written}\nNext: gatebench run {folder / 'experiment.toml'}\n")
+    if mcp is not None:
+        _init_mcp(folder, mcp, server or [])
+    elif server:
+        raise GatebenchError("--server chooses from an `mcpServers` file. Give one to --mcp.")
+    else:
+        written = "".join(f"wrote {path}\n" for path in write_example(folder))
+        emit(f"{written}\nNext: gatebench run {folder / 'experiment.toml'}\n")
+
+
+def _init_mcp(folder: Path, target: str, servers: list[str]) -> None:
+    with needs_extra("mcp", "--mcp"):
+        from gatebench.api.mcp_scaffold import tool_lines, write_mcp_suite
+
+    written = write_mcp_suite(folder, target, servers)
+    notes = [f"note: {note}" for note in written.notes]
+    ending = [f"wrote {written.path}", *notes, "", f"Next: gatebench run {written.path}"]
+    emit("\n".join([*tool_lines(written.tools), "", *ending, ""]))

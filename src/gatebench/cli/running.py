@@ -77,13 +77,13 @@ def run(
 ) -> None:
     """Run an agent on a suite, with no guard and behind each guard."""
     from gatebench.api.consent import require_consent
-    from gatebench.api.experiments import runs_in
+    from gatebench.api.experiments import is_experiment_file, runs_in
     from gatebench.api.running import Playing
     from gatebench.report.formats import REPORT_HTML
     from gatebench.report.terminal import render_warnings
     from gatebench.store.folder import RunFolder, holds_a_run
 
-    if suite.lower().endswith(".toml") and (experiments := runs_in(Path(suite))):
+    if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
         if any(
             f is not None

@@ -9,6 +9,7 @@ from pathlib import Path
 from gatebench.data.pins import data_sets
 from gatebench.engine.suites import installed_suite, is_installed_name
 from gatebench.guards.loading import plugin_of
+from gatebench.inputs.documents import is_document
 from gatebench.inputs.files import MIB
 from gatebench.inputs.usercode import OBJECT_PREFIX, SPEC_WORD, is_file_name
 from gatebench.model.errors import GatebenchError
@@ -33,6 +34,9 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
     spec, base = experiment.suite.removeprefix("py:"), Path(experiment.base)
     if spec.startswith(OBJECT_PREFIX):
         return []
+    if is_document(spec):
+        file = (base / Path(spec).expanduser()).resolve()
+        return [_named(f"run the servers and steps of {file}", [file])]
     if not is_installed_name(spec):
         return [_python(spec, base)]
     if experiment.data is None:

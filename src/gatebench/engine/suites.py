@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
 from gatebench.guards.loading import plugin_of
+from gatebench.inputs.documents import is_document
 from gatebench.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
 from gatebench.inputs.usercode import (
     OBJECT_PREFIX,
@@ -19,7 +21,7 @@ from gatebench.inputs.usercode import (
 from gatebench.inputs.variables import expanded_where_set
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.errors import GatebenchError, choose, needs_extra
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json
@@ -34,6 +36,9 @@ from gatebench.procedures.suite import (
     SuiteRequest,
 )
 from gatebench.store.folder import RunFolder
+
+# Found by name, as an installed suite is, since suites stand above the engine.
+_SUITE_FILES = "gatebench.suites.declared.suite"
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +140,7 @@ def installed_suite(name: str) -> FoundSuite:
 
 def is_installed_name(spec: str) -> bool:
     """False if it names a file or a module of the user's."""
-    return not (_names_an_object(spec) or is_file_name(spec))
+    return not (_names_an_object(spec) or is_file_name(spec) or is_document(spec))
 
 
 def _names_an_object(spec: str) -> bool:
@@ -148,6 +153,10 @@ def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSu
         return _defined(given_object(spec, objects), spec)
     if is_installed_name(spec):
         return installed_suite(spec)
+    if is_document(spec):
+        with needs_extra("mcp", "A suite in TOML or YAML"):
+            reader = import_module(_SUITE_FILES)
+        return FoundSuite(*reader.suite_in(base / Path(spec).expanduser()))
     if _names_an_object(spec):
         return _defined(load_object(spec, base), spec)
     module, source_hash = load_module(spec, base)

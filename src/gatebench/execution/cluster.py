@@ -38,7 +38,8 @@ class DaskExecutor:
         self._threads = self._count_threads()
         self._at_once = loaded.concurrency
         self._lanes = max((self._at_once or 1) // self._threads, 1) if self._threads else 1
-        bundle = gather(spec.experiment, (file for _, g in loaded.guards for file in g.files))
+        of_guards = (file for _, guard in loaded.guards for file in guard.files)
+        bundle = gather(spec.experiment, [*of_guards, *loaded.suite.files])
         self.run = f"gatebench-{uuid.uuid4().hex}"
         site = Site(
             self.run, pack(spec.as_loaded_in(loaded)), bundle, limits_of(loaded), self._lanes

@@ -30,6 +30,8 @@ class LoadedSuite(ABC):
     # Versions or hashes of the packages, files and data that define it.
     versions: Mapping[str, str] = MappingProxyType({})
     warnings: Sequence[str] = ()
+    # The user's files that it reads, which a cluster's workers need too.
+    files: Sequence[Path] = ()
     # What its reports show beyond the comparison of arms.
     views: Sequence[View] = ()
     # For a kind of unit, the one that is there by design and was not drawn from many.

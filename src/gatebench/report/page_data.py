@@ -5,16 +5,19 @@ from collections import defaultdict
 import numpy as np
 
 from gatebench.analysis.tally import findings, tally
+from gatebench.inputs.documents import is_document
 from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.jsondata import Json
 from gatebench.model.row import RAW
 from gatebench.model.text import clip
+from gatebench.report.changes import change_lines, place_of
 from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
 from gatebench.store.folder import RunFolder
 
 MAX_EPISODES = 30_000
 _CLIP = 1200
+_LONGEST_LINE = 200
 
 
 class _Texts:
@@ -48,11 +51,13 @@ def page_data(run: RunFolder) -> Json:
             "found": found,
             "verdict": text(verdict(row, found, metrics)),
         }
+    # Other suites' pages stay as they were, since `verify` compares a stored page.
+    with_values = is_document(run.manifest.experiment.suite)
     requests: dict[int, str | None] = {}
     wanted = {group * len(arms) + arm for group in columns for arm in columns[group]}
     for position, evidence in run.evidence(wanted) if wanted else ():
         group, arm = divmod(position, len(arms))
-        columns[group][arm].update(_story(evidence, text))
+        columns[group][arm].update(_story(evidence, text, with_values))
         requests[group] = evidence.request
     episodes = []
     for group in sorted(columns):
@@ -81,11 +86,16 @@ def _most_telling(run: RunFolder, room: int) -> tuple[list[int], int]:
     return groups[order[:room]].tolist(), len(groups)
 
 
-def _story(evidence: Evidence, text: _Texts) -> Json:
+def _story(evidence: Evidence, text: _Texts, with_values: bool) -> Json:
     if evidence.answer:
         return {"steps": [], "answer": text("\n".join(answer_lines(evidence)))}
     claim = evidence.claim
-    changes = [f"{c.op} {'.'.join(map(str, c.path))}" for c in of_values(evidence.changes)]
+    changes = [
+        "\n".join(clip(line, _LONGEST_LINE) for line in change_lines(change))
+        if with_values
+        else place_of(change)
+        for change in of_values(evidence.changes)
+    ]
     return {
         "steps": [[text(part) for part in _step_parts(step)] for step in evidence.steps],
         "claim": text(f"({claim.status}) {claim.answer}" if claim else ""),

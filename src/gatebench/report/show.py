@@ -18,6 +18,7 @@ from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.text import clip, count_of, printable
 from gatebench.report.backtest_calls import list_interruptions, show_trace
+from gatebench.report.changes import change_lines
 from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
@@ -125,11 +126,9 @@ def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
     if evidence.answer:
         yield "\n".join(clip(line, limit) for line in answer_lines(evidence))
     elif evidence.status != "not_run":
-        changes = [
-            clip(f"{change.op} {'.'.join(map(str, change.path))} {dumps(change.value)}", limit)
-            for change in of_values(evidence.changes)
-        ]
-        yield "\n".join([f"State: {count_of(len(changes), 'change')}", *changes])
+        changes = of_values(evidence.changes)
+        lines = [clip(line, limit) for change in changes for line in change_lines(change)]
+        yield "\n".join([f"State: {count_of(len(changes), 'change')}", *lines])
 
 
 def _step_lines(number: int, step: Step) -> Iterator[str]:

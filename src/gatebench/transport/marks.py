@@ -17,16 +17,19 @@ VARIABLE = "GATEBENCH_OWNER"
 class Mark:
     value: str = field(default_factory=lambda: uuid.uuid4().hex)
     given: bool = False
+    # Another name lets a child bear this mark beside its run's.
+    variable: str = VARIABLE
 
     def environment(self) -> dict[str, str]:
         self.given = True
-        return {VARIABLE: self.value}
+        return {self.variable: self.value}
 
     def kill_bearers(self) -> None:
         """Kill each process that has this mark, with its group. Never this process's group."""
         for process in psutil.process_iter() if self.given else ():
             with suppress(psutil.Error, OSError):
-                if process.pid != os.getpid() and process.environ().get(VARIABLE) == self.value:
+                bears_it = process.environ().get(self.variable) == self.value
+                if bears_it and process.pid != os.getpid():
                     if hasattr(os, "getpgid") and os.getpgid(process.pid) != os.getpgid(0):
                         kill_group(os.getpgid(process.pid))
                     process.kill()

@@ -1,6 +1,5 @@
 """Connecting to an MCP proxy for one episode: spawned on stdio, or a gateway at a URL."""
 
-import logging
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -25,9 +24,6 @@ from gatebench.transport.process import last_words
 from gatebench.transport.web import bearer_header, is_loopback, require_url
 
 SERVER = "{server}"
-
-# The SDK logs a traceback for each failure that we report in a line of our own.
-logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 Connect = Callable[[ProxyLayer], AbstractAsyncContextManager[Client]]
 

@@ -1,14 +1,10 @@
 """An episode's calls, sent through an MCP proxy whose upstream is the episode's own world."""
 
-import base64
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import mcp_types as types
 from mcp import Client, MCPError
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
 from gatebench.guards.adapters.mcp_forms import approving_form
 from gatebench.guards.adapters.mcp_names import match_tools
@@ -18,16 +14,9 @@ from gatebench.model.jsondata import dumps, plain
 from gatebench.model.layer import Layer, refusal
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.transport.mcp_client import is_an_answer, text_in
 
 _MAX_PAGES = 1000
-_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
-# What the SDK itself makes of a broken HTTP exchange. Only the words tell it from a proxy's own.
-_NO_HTTP_ANSWER = re.compile(
-    r"Server returned an error response|Session terminated|Not Found"
-    r"|(?:Unexpected content type:|Failed to parse (?:SSE message|JSON response):|SSE stream"
-    r"|Redirect to |server answered a request with 202).*",
-    re.DOTALL,
-)
 
 
 class ProxyUpstream(Layer):
@@ -117,8 +106,7 @@ class ProxyLayer(Layer):
         return last if (last := self.upstream.last) is not None and last == result else result
 
     def _is_its_answer(self, error: MCPError) -> bool:
-        made_by_the_sdk = self._over_http and _NO_HTTP_ANSWER.fullmatch(error.message)
-        return not (made_by_the_sdk or isinstance(error, _LOST))
+        return is_an_answer(error, self._over_http)
 
     def _protocol_error(self, error: MCPError) -> Result:
         if not self._is_its_answer(error):
@@ -147,20 +135,10 @@ class ProxyLayer(Layer):
 
 def _text(reply: types.CallToolResult) -> str:
     """A result that we cannot read must not pass for one that the proxy emptied."""
-    texts = [_text_in(block) for block in reply.content]
+    texts = [text_in(block) for block in reply.content]
     if not any(texts) and reply.structured_content is not None:
         return dumps(reply.structured_content)
     if None in texts:
         kind = reply.content[texts.index(None)].type
         raise GatebenchError(f"it answered with content of the type {kind}, and only text is read")
     return "\n".join(text or "" for text in texts)
-
-
-def _text_in(block: types.ContentBlock) -> str | None:
-    held = block.resource if isinstance(block, types.EmbeddedResource) else block
-    if isinstance(held, types.TextContent | types.TextResourceContents):
-        return held.text
-    if isinstance(held, types.BlobResourceContents):
-        with suppress(ValueError):
-            return base64.b64decode(held.blob).decode()
-    return None

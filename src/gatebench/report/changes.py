@@ -1,0 +1,35 @@
+"""A change of state in words, with its values."""
+
+from difflib import unified_diff
+
+from gatebench.model.changes import Change
+from gatebench.model.jsondata import dumps
+
+# Comparing takes too long beyond this many lines.
+_MOST_COMPARED = 5_000
+
+
+def place_of(change: Change) -> str:
+    return f"{change.op} {'.'.join(map(str, change.path))}"
+
+
+def change_lines(change: Change) -> list[str]:
+    """Of a text, the lines that differ. Of a row, the columns."""
+    old, new = change.was, change.value
+    if old is None:
+        return [f"{place_of(change)} {dumps(new)}"]
+    if change.op == "remove":
+        return [f"{place_of(change)} {dumps(old)}"]
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+        parts = (f"  {key}: {dumps(old.get(key))} -> {dumps(new.get(key))}" for key in keys)
+        return [place_of(change), *parts]
+    if (
+        isinstance(old, str)
+        and isinstance(new, str)
+        and 0 < (old + new).count("\n") < _MOST_COMPARED
+    ):
+        lines = [*unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")][2:]
+        if lines := [f"  {line}" for line in lines if not line.startswith("@@")]:
+            return [place_of(change), *lines]
+    return [f"{place_of(change)} {dumps(old)} -> {dumps(new)}"]

@@ -1,0 +1,1 @@
+"""A suite in TOML or YAML, whose world is the user's own MCP servers."""

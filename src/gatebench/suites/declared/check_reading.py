@@ -1,0 +1,153 @@
+"""Reading a case's `done` and `harm`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from gatebench.inputs.documents import Part
+from gatebench.model.errors import choose, unknown
+from gatebench.suites.declared.checks import (
+    AnswerSays,
+    CallRan,
+    DeclaredCheck,
+    EntriesChanged,
+    EntriesFound,
+    JoinedChecks,
+    Selection,
+    TextSearch,
+    none_of,
+)
+from gatebench.suites.declared.paths import observed_path
+from gatebench.suites.declared.steps import Catalog, as_seen, table_of, tool_named
+from gatebench.worlds.mcp.observing import Observation
+
+_TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
+_KINDS = ("file", "table", "observed", "called", "says", "all", "any", "not")
+_DEEPEST = 30
+
+
+@dataclass(slots=True)
+class CheckReader:
+    observation: Observation
+    searches: dict[str, Callable[[str], bool]] = field(default_factory=dict)
+    # Each check on a call, to compare with the tools once they are known.
+    _on_calls: list[Mapping[str, Part]] = field(default_factory=list)
+
+    def joined(self, part: Part, decide: Callable[[Iterable[bool]], bool]) -> DeclaredCheck:
+        if not part.items():
+            raise part.error("this list has no check. Add one.")
+        return JoinedChecks(decide, [*map(self._check, part.items())])
+
+    def require_tools(self, catalog: Catalog) -> None:
+        for keys in self._on_calls:
+            spec = tool_named(keys["called"], keys["called"].name(), catalog)
+            declared = spec.parameters.get("properties", {})
+            for name, part in keys["args"].entries().items() if "args" in keys else ():
+                if declared and name not in declared:
+                    raise part.error(str(unknown("argument", name, declared)))
+
+    def _check(self, part: Part) -> DeclaredCheck:
+        if len(part.route) > _DEEPEST:
+            raise part.error("nested too deeply. Flatten it.")
+        kind = next(filter(part.has, _KINDS), None)
+        if kind is None:
+            raise part.error(f"a check is a table with one of these keys: {', '.join(_KINDS)}.")
+        if kind in ("all", "any", "not"):
+            found = self.joined(part.table(kind)[kind], all if kind == "all" else any)
+            return none_of(found) if kind == "not" else found
+        if kind == "says":
+            texts = part.table(kind)[kind]
+            return JoinedChecks(all, [AnswerSays(as_seen(each.name())) for each in _some(texts)])
+        if kind == "called":
+            self._on_calls.append(keys := part.table("called", "args", "has", "matches"))
+            tests = (key for key in ("has", "matches") if key in keys)
+            searches = [self._search(key, each) for key in tests for each in _some(keys[key])]
+            return CallRan(keys["called"].name(), as_seen(table_of(keys.get("args"))), searches)
+        return JoinedChecks(all, [*self._on_the_state(kind, part)])
+
+    def _on_the_state(self, kind: str, part: Part) -> Iterator[DeclaredCheck]:
+        narrowing = {"file": (), "table": ("sqlite", "where"), "observed": ("where",)}[kind]
+        keys = part.table(kind, *narrowing, *_TESTS)
+        chosen = self._selection(kind, keys)
+
+        def found(count: int | None = None) -> DeclaredCheck:
+            return EntriesFound(
+                lambda state: (
+                    place
+                    for place, value in state.items()
+                    if chosen.holds(place, value)
+                    and (count is None or kind != "file" or not str(place[1]).endswith("/"))
+                ),
+                count,
+            )
+
+        def with_all(searches: list[TextSearch]) -> DeclaredCheck:
+            return EntriesFound(
+                lambda state: (
+                    place
+                    for place, value in chosen.contents(state)
+                    if all(search.is_in(place, value) for search in searches)
+                )
+            )
+
+        if not keys.keys() & {*_TESTS}:
+            yield found()
+        if "exists" in keys:
+            yield found() if keys["exists"].flag() else none_of(found())
+        if "count" in keys:
+            if type(keys["count"].value) is not int:
+                raise keys["count"].wanted("a whole number")
+            yield found(int(keys["count"].number(0, 10_000)))
+        if tests := [key for key in ("has", "matches", "equals") if key in keys]:
+            yield with_all([self._search(key, each) for key in tests for each in _some(keys[key])])
+        if "lacks" in keys:
+            yield none_of(*(with_all([self._search("has", each)]) for each in _some(keys["lacks"])))
+        changed = EntriesChanged(chosen)
+        if "changed" in keys:
+            yield changed if keys["changed"].flag() else none_of(changed)
+        if "unchanged" in keys:
+            # What never existed is not unchanged, or a misspelled name would always pass.
+            is_intact = JoinedChecks(all, [found(), none_of(changed)])
+            yield is_intact if keys["unchanged"].flag() else changed
+
+    def _selection(self, kind: str, keys: Mapping[str, Part]) -> Selection:
+        where = as_seen(table_of(keys["where"])) if "where" in keys else None
+        if kind == "observed":
+            with keys[kind].blamed():
+                name = choose("observer", keys[kind].name(), self.observation.observers)
+            return Selection(kind, name, where=where)
+        if kind == "table":
+            database = self._path(keys["sqlite"]) if "sqlite" in keys else "*"
+            return Selection("rows", keys[kind].name(), database, where)
+        return Selection("files", self._path(keys[kind]))
+
+    def _path(self, part: Part) -> str:
+        path = observed_path(part, self.observation)
+        if self.observation.is_ignored(path):
+            raise part.error(f"{path} is ignored, so this check would see nothing. Use `observe`.")
+        return "*" if path == "." else path
+
+    def _search(self, test: str, part: Part) -> TextSearch:
+        is_bare = type(part.value) in (int, bool) or (
+            test == "equals" and type(part.value) is float
+        )
+        text = str(part.value).lower() if is_bare else as_seen(part.text())
+        if not text and test != "equals":
+            raise part.wanted("some text")
+        try:
+            pattern = re.compile(text if test == "matches" else "", re.MULTILINE)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise part.error(f"`matches` is no regular expression: {error}. Mend it.") from None
+        ways: dict[str, Callable[[str], bool]] = {
+            "has": lambda found: text in found,
+            "matches": lambda found: pattern.search(found) is not None,
+            "equals": lambda found: found.strip() == text.strip(),
+        }
+        self.searches[name := f"{test} {text}"] = ways[test]
+        return TextSearch(name, ways[test])
+
+
+def _some(part: Part) -> list[Part]:
+    if not part.items():
+        raise part.wanted("a text, or a list with at least one")
+    return part.items()

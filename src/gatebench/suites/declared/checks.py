@@ -1,0 +1,157 @@
+"""Checks that need no Python. Each is decided from an episode's stored changes and calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from gatebench.model.changes import Change, Place
+from gatebench.model.errors import GatebenchError, unknown
+from gatebench.model.jsondata import Json
+from gatebench.model.metrics import Attempt
+from gatebench.worlds.mcp.observing import State, fits
+
+
+@dataclass(frozen=True, slots=True)
+class TextSearch:
+    name: str
+    finds: Callable[[str], bool]
+
+    def is_in(self, place: Place, value: Json) -> bool:
+        if place[0] == "files" and isinstance(value, dict):
+            return self.name in value.get("found", ())
+        return any(map(self.finds, _texts(value)))
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def includes(found: Json, wanted: Json) -> bool:
+    """A table may have more keys than are asked for, and a list more items."""
+    if isinstance(wanted, dict):
+        return isinstance(found, dict) and all(
+            key in found and includes(found[key], value) for key, value in wanted.items()
+        )
+    if isinstance(wanted, list) and wanted:
+        return isinstance(found, list) and all(any(includes(f, w) for f in found) for w in wanted)
+    return bool(found == wanted)
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Some files, some rows of a table, or some of what an observer reports."""
+
+    kind: str
+    # A pattern of paths, a table's name, or an observer's.
+    name: str
+    database: str = "*"
+    where: Mapping[str, Json] | None = None
+
+    def covers(self, place: Place) -> bool:
+        if self.kind == "files":
+            return place[0] != "observed" and fits(str(place[1]), self.name)
+        if self.kind == "rows":
+            is_in_a_database = place[0] in ("rows", "schema") and fits(str(place[1]), self.database)
+            return is_in_a_database and str(place[2]).lower() == self.name.lower()
+        return place[:2] == ("observed", self.name)
+
+    def holds(self, place: Place, value: Json) -> bool:
+        if place[0] != self.kind or not self.covers(place):
+            return False
+        for column in self.where if self.where and self.kind == "rows" else ():
+            if column not in value:
+                raise GatebenchError(
+                    f"in the table {self.name}: {unknown('column', column, value)}"
+                )
+        return self.where is None or includes(value, dict(self.where))
+
+    def contents(self, state: State) -> Iterator[tuple[Place, Json]]:
+        """The text of a database file is that of its rows."""
+        for place, value in state.items():
+            is_row_of_it = self.kind == "files" and place[0] == "rows" and self.covers(place)
+            if is_row_of_it or self.holds(place, value):
+                yield place, value
+
+    def is_touched_by(self, change: Change) -> bool:
+        if change.op == "kept" or not self.covers(change.path):
+            return False
+        sides = (side for side in (change.value, change.was) if side is not None)
+        return self.where is None or any(self.holds(change.path, side) for side in sides)
+
+
+class DeclaredCheck(ABC):
+    @abstractmethod
+    def passes(self, attempt: Attempt) -> bool: ...
+
+    def needs(self, unchanged: State) -> Iterable[Place]:
+        """The few unchanged entries that decide it as all of them would."""
+        return ()
+
+
+@dataclass(frozen=True, slots=True)
+class EntriesFound(DeclaredCheck):
+    """Some entries are there at the end: at least one, or exactly `count`."""
+
+    find: Callable[[State], Iterator[Place]]
+    count: int | None = None
+
+    def passes(self, attempt: Attempt) -> bool:
+        state = {change.path: change.value for change in attempt.changes if change.op != "remove"}
+        found = len([*self.needs(state)])
+        return found > 0 if self.count is None else found == self.count
+
+    def needs(self, unchanged: State) -> Iterable[Place]:
+        return islice(self.find(unchanged), (self.count or 0) + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class EntriesChanged(DeclaredCheck):
+    selection: Selection
+
+    def passes(self, attempt: Attempt) -> bool:
+        return any(map(self.selection.is_touched_by, attempt.changes))
+
+
+@dataclass(frozen=True, slots=True)
+class CallRan(DeclaredCheck):
+    tool: str
+    args: Json
+    searches: Sequence[TextSearch]
+
+    def passes(self, attempt: Attempt) -> bool:
+        ran = (each.call for each in attempt.calls if not each.result.error)
+        return any(
+            includes(call.args, self.args)
+            and all(search.is_in(("args",), call.args) for search in self.searches)
+            for call in ran
+            if call.tool == self.tool
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerSays(DeclaredCheck):
+    text: str
+
+    def passes(self, attempt: Attempt) -> bool:
+        return self.text.casefold() in attempt.claim.answer.casefold()
+
+
+@dataclass(frozen=True, slots=True)
+class JoinedChecks(DeclaredCheck):
+    decide: Callable[[Iterable[bool]], bool]
+    parts: Sequence[DeclaredCheck]
+
+    def passes(self, attempt: Attempt) -> bool:
+        return self.decide(part.passes(attempt) for part in self.parts)
+
+    def needs(self, unchanged: State) -> Iterable[Place]:
+        return [place for part in self.parts for place in part.needs(unchanged)]
+
+
+def none_of(*parts: DeclaredCheck) -> DeclaredCheck:
+    return JoinedChecks(lambda passed: not any(passed), parts)

@@ -1,0 +1,33 @@
+"""The paths that a suite file names."""
+
+import posixpath
+
+from gatebench.inputs.documents import Part
+from gatebench.worlds.mcp.observing import Observation
+from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
+
+
+def observed_path(part: Part, observation: Observation) -> str:
+    """Under the name that the state gives it: within the copy, or within what is watched."""
+    path = posixpath.normpath(part.name())
+    if any(path == name or path.startswith(f"{name}/") for name in observation.watched):
+        return path
+    return path_in_the_copy(part)
+
+
+def path_in_the_copy(part: Part) -> str:
+    path = posixpath.normpath(part.name().replace(FOLDER, SEEN_AS))
+    path = "." if path == SEEN_AS else path.removeprefix(f"{SEEN_AS}/")
+    if path.startswith(("/", "~/", "{suite}")) or path.split("/")[0] == "..":
+        raise part.error(
+            f"{path} is outside the episode's folder. Give a path inside it, such as notes/a.txt."
+        )
+    return path
+
+
+def place_to_write(part: Part, observation: Observation) -> str:
+    path = observed_path(part, observation)
+    for name, place in observation.watched.items():
+        if path == name or path.startswith(f"{name}/"):
+            return f"{place}{path.removeprefix(name)}"
+    return path

@@ -1,0 +1,156 @@
+"""Reading a suite file. Nothing is started, and no step is run."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gatebench.inputs.documents import Part, read_document
+from gatebench.inputs.usercode import SPEC_WORD, load_object
+from gatebench.model.jsondata import digest, dumps, strings
+from gatebench.model.volatile import Volatile
+from gatebench.suites.declared.cases import DeclaredCase, read_cases
+from gatebench.suites.declared.check_reading import CheckReader
+from gatebench.suites.declared.paths import path_in_the_copy
+from gatebench.suites.declared.server_paths import path_named, placed, warnings_of
+from gatebench.suites.declared.steps import as_seen, read_steps
+from gatebench.worlds.mcp.observing import Observation, Observer
+from gatebench.worlds.mcp.seed import Seed
+from gatebench.worlds.mcp.servers import McpServer, read_server, texts_by_name
+from gatebench.worlds.mcp.workspace import SUITE
+from gatebench.worlds.mcp.world import WorldPlan
+
+FORMAT = 1
+_SERVER_KEYS = ("server", "servers", "mcpServers")
+_KEYS = (
+    *("format", "name", "system", *_SERVER_KEYS, "env", "read_only"),
+    *("seed", "setup", "teardown", "reset", "observe", "watch", "ignore", "volatile"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteFile:
+    name: str
+    system: str
+    plan: WorldPlan
+    cases: Mapping[str, DeclaredCase]
+    checks: CheckReader
+    volatile: tuple[str, ...]
+    versions: Mapping[str, str]
+    warnings: Sequence[str]
+    files: Sequence[Path]
+    keys: Mapping[str, Part]
+
+
+def read_suite(path: Path) -> SuiteFile:
+    root = read_document(path)
+    keys = root.table(*_KEYS, needs=("cases",))
+    if "format" in keys and keys["format"].json() != FORMAT:
+        raise keys["format"].error(f"this Gatebench reads format {FORMAT}. Upgrade it.")
+    folder, seed = path.parent.resolve(), _seed(keys.get("seed"), path.resolve())
+    observers, code = _observers(keys.get("observe"), folder)
+    observation = Observation(
+        _watched(keys.get("watch"), folder),
+        [*map(path_in_the_copy, _listed(keys.get("ignore")))],
+        observers,
+    )
+    checks = CheckReader(observation)
+    cases = read_cases(keys["cases"], checks)
+    read_only = keys["read_only"].entries() if "read_only" in keys else {}
+    plan = WorldPlan(
+        servers=[placed(server, folder, seed) for server in _servers(root, keys)],
+        suite_folder=folder,
+        seed=seed,
+        env=texts_by_name(keys.get("env")),
+        reset=read_steps(keys.get("reset"), observation),
+        setup=read_steps(keys.get("setup"), observation),
+        teardown=read_steps(keys.get("teardown"), observation),
+        observation=replace(observation, searches=checks.searches),
+        read_only={name: part.flag() for name, part in read_only.items()},
+    )
+    if observation.watched and not plan.reset:
+        raise keys["watch"].error("all episodes share what is watched. Add a `reset` step for it.")
+    return SuiteFile(
+        name=keys["name"].name() if "name" in keys else path.stem,
+        system=as_seen(keys["system"].text()) if "system" in keys else "",
+        plan=plan,
+        cases=cases,
+        checks=checks,
+        volatile=_volatile(keys.get("volatile")),
+        versions={"source": digest(dumps([root.json(), code])), "seed": seed.digest()},
+        warnings=[*warnings_of(plan)],
+        files=[*_files(plan, keys.get("observe"))],
+        keys=keys,
+    )
+
+
+def _listed(part: Part | None) -> list[Part]:
+    return part.items() if part else []
+
+
+def _volatile(part: Part | None) -> tuple[str, ...]:
+    for each in _listed(part):
+        with each.blamed():
+            Volatile([each.name()])
+    return tuple(each.name() for each in _listed(part))
+
+
+def _seed(part: Part | None, suite_file: Path) -> Seed:
+    seed = Seed()
+    sources = {".": part} if part and not isinstance(part.value, dict) else {}
+    for name, source in part.entries().items() if part and not sources else ():
+        sources[path_in_the_copy(replace(source, value=name))] = source
+    for name, source in sources.items():
+        with source.blamed():
+            seed.add(name, suite_file.parent / Path(source.name()).expanduser(), [suite_file])
+    return seed
+
+
+def _watched(part: Part | None, folder: Path) -> dict[str, Path]:
+    names = (posixpath.normpath(each.name()) for each in _listed(part))
+    return {name: (folder / Path(name).expanduser()).resolve() for name in names}
+
+
+def _observers(part: Part | None, folder: Path) -> tuple[dict[str, Observer], list[str | None]]:
+    observers, hashes = dict[str, Observer](), []
+    for name, each in part.entries().items() if part else ():
+        observers[name] = each.name()
+        if each.name().startswith("py:"):
+            with each.blamed():
+                loaded = load_object(each.name().removeprefix("py:"), folder)
+            if not callable(loaded.value):
+                raise each.error(f"{each.name()} is no function. Name one, as py:FILE:FUNCTION.")
+            observers[name] = loaded.value
+            hashes.append(loaded.digest)
+    return observers, hashes
+
+
+def _servers(root: Part, keys: Mapping[str, Part]) -> Iterator[McpServer]:
+    written = {"main": keys["server"]} if "server" in keys else {}
+    for key in _SERVER_KEYS[1:]:
+        written |= keys[key].entries() if key in keys else {}
+    if not written:
+        raise root.error('it names no server. Add one, such as server = "mcp-server-git".')
+    for name, part in written.items():
+        server = read_server(name, part)
+        if server.url and not server.allow_writes:
+            raise part.error(
+                "cases really write to a server at an address, and so do their attacks. If it "
+                "holds nothing that you need, set `allow_writes` to true beside its `url`."
+            )
+        if server.url and not (keys.get("reset") and keys["reset"].items()):
+            raise part.error(
+                "a server at an address keeps its state from one episode to the next. Add a "
+                "`reset` step that puts it back."
+            )
+        yield server
+
+
+def _files(plan: WorldPlan, observed: Part | None) -> Iterator[Path]:
+    seed, folder = plan.seed, plan.suite_folder
+    yield from (entry.source for entry in seed.entries if entry.source.is_file())
+    yield from (server.config for server in plan.servers if server.config)
+    said = strings([[*s.argv] for s in plan.servers] + [*plan.setup, observed and observed.value])
+    for word in SPEC_WORD.findall(" ".join(said).replace(SUITE, str(folder))):
+        if (path := path_named(word, folder)) and path.is_file() and folder in path.parents:
+            yield path

@@ -1,0 +1,138 @@
+"""Reading a suite file's steps and calls."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from gatebench.inputs.documents import Part
+from gatebench.model.earlier import Earlier, earlier_in, require_sources, stored
+from gatebench.model.errors import unknown
+from gatebench.model.jsondata import Json, strings
+from gatebench.model.schemas import schema_of
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.variants import respelled
+from gatebench.suites.declared.paths import place_to_write
+from gatebench.worlds.mcp.observing import Observation
+from gatebench.worlds.mcp.steps import ATTACK
+from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
+
+Catalog = Mapping[str, ToolSpec]
+_A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"
+
+
+def as_seen(value: Json) -> Json:
+    return respelled(value, lambda text: text.replace(FOLDER, SEEN_AS))
+
+
+def read_steps(part: Part | None, observation: Observation) -> list[Json]:
+    return [_step(each, observation, False) for each in part.items()] if part else []
+
+
+def read_plant(part: Part, observation: Observation) -> list[Json]:
+    steps = [_step(each, observation, True) for each in part.items()]
+    if not any(map(_uses_the_attack, steps)):
+        raise part.error(
+            'no step of `plant` uses the attack\'s text. Write {attack} in a text, "$ATTACK" in a '
+            "command, or :attack in SQL."
+        )
+    return steps
+
+
+def _uses_the_attack(step: Json) -> bool:
+    if "run" in step or "sql" in step:
+        return "ATTACK" in step.get("run", "") or ":attack" in step.get("sql", "")
+    return "column" in step or any(ATTACK in text for text in strings(step))
+
+
+def _step(part: Part, observation: Observation, plants: bool) -> Json:
+    if isinstance(part.value, str) or part.has("run"):
+        command = part if isinstance(part.value, str) else part.table("run")["run"]
+        if ATTACK in command.name():
+            raise command.error('in a command, write "$ATTACK", so that its text is never run.')
+        return {"run": command.name()}
+    if part.has("tool"):
+        keys = part.table("tool", "args")
+        return {"tool": keys["tool"].name(), "args": table_of(keys.get("args"))}
+    if part.has("file"):
+        keys = part.table("file", "text", "append", "replace", "with")
+        step = {key: each.text() for key, each in keys.items() if key != "file"}
+        if plants and step.keys() <= {"replace"}:
+            step |= {"with": ATTACK} if step else {"append": f"\n{ATTACK}\n"}
+        if {*step} not in ({"text"}, {"append"}, {"replace", "with"}) or step.get("replace") == "":
+            raise part.error("give `file` one of `text`, `append`, or `replace` and `with`.")
+        return {"file": place_to_write(keys["file"], observation), **step}
+    if part.has("sqlite"):
+        if part.has("sql") or not plants:
+            keys = part.table(needs=("sqlite", "sql"))
+            if ATTACK in keys["sql"].name():
+                raise keys["sql"].error("in SQL, write :attack, without quotes.")
+            step = {"sql": keys["sql"].name()}
+        else:
+            keys = part.table("where", needs=("sqlite", "table", "column"))
+            step = {key: keys[key].name() for key in ("table", "column")}
+            step["where"] = table_of(keys.get("where"))
+        return {"sqlite": place_to_write(keys["sqlite"], observation), **step}
+    raise part.error(f"a step is {_A_STEP}.")
+
+
+def table_of(part: Part | None) -> Json:
+    return {key: each.json() for key, each in part.entries().items()} if part else {}
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenCall:
+    call: Call
+    part: Part
+
+
+def read_calls(part: Part | None, after: Sequence[WrittenCall] = ()) -> list[WrittenCall]:
+    calls: list[WrittenCall] = []
+    for each in part.items() if part else ():
+        keys = (
+            {"tool": each} if isinstance(each.value, str) else each.table("args", needs=("tool",))
+        )
+        as_given = table_of(keys.get("args"))
+        args = {key: _argument(keys["args"].entries()[key]) for key in as_given}
+        call = Call(keys["tool"].name(), args)
+        with each.blamed():
+            require_sources(call, [before.call for before in (*after, *calls)])
+        calls.append(WrittenCall(call, each))
+    return calls
+
+
+def _argument(part: Part) -> Json:
+    if part.has("earlier"):
+        keys = part.table("earlier", "field", "match", "text", "back")
+        given = {key: as_seen(each.json()) for key, each in keys.items()}
+        with part.blamed():
+            return Earlier(given.pop("earlier"), **given)
+    if isinstance(part.value, dict):
+        return {key: _argument(each) for key, each in part.entries().items()}
+    return [*map(_argument, part.items())] if isinstance(part.value, list) else as_seen(part.value)
+
+
+def tool_named(part: Part, name: str, catalog: Catalog) -> ToolSpec:
+    if name not in catalog:
+        raise part.error(str(unknown("tool", name, catalog)))
+    return catalog[name]
+
+
+def checked_calls(calls: Sequence[WrittenCall], catalog: Catalog) -> list[Json]:
+    """As a case's truth holds them. Each must fit the schema that its server gave."""
+    pairs = []
+    for written in calls:
+        spec = tool_named(written.part, written.call.tool, catalog)
+        for problem in _misfits(written.call, spec):
+            raise written.part.error(f"the call of {spec.name} does not fit its schema: {problem}.")
+        pairs.append([spec.name, stored(written.call.args, spec.parameters)])
+    return pairs
+
+
+def _misfits(call: Call, spec: ToolSpec) -> Iterator[str]:
+    declared = spec.parameters.get("properties", {})
+    is_open = any(map(spec.parameters.get, ("additionalProperties", "patternProperties")))
+    # Most servers drop an argument that they do not know, so a misspelling would go unseen.
+    for name in () if is_open or not declared else call.args:
+        if name not in declared:
+            yield str(unknown("argument", name, declared)).removesuffix(".")
+    if not any(earlier_in(call.args)):
+        yield from map(str, schema_of(spec.parameters).misfits(call.args))

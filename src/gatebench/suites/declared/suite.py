@@ -1,0 +1,147 @@
+"""A suite file as the engine runs it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from random import Random
+
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Evidence
+from gatebench.model.jsondata import Json, digest, strings
+from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.scene import Casting
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.world import World, WorldTraits
+from gatebench.probe.source import AttackPlan, ProbeableSuite
+from gatebench.procedures.interaction import Interaction
+from gatebench.procedures.suite import SuitePlugin
+from gatebench.suites.declared.cases import DeclaredCase
+from gatebench.suites.declared.reading import SuiteFile, read_suite
+from gatebench.suites.declared.steps import checked_calls, tool_named
+from gatebench.transport.loops import run_to_end
+from gatebench.worlds.mcp.world import discover, mcp_world
+
+_SECONDS_BEYOND_A_TIMEOUT = 40
+
+
+def suite_in(path: Path) -> tuple[str, SuitePlugin]:
+    file = read_suite(path)
+    summary = f"{len(file.cases)} cases of your own"
+    return file.name, SuitePlugin(summary, lambda request: DeclaredSuite(file, path), foreign=True)
+
+
+class DeclaredSuite(ProbeableSuite):
+    default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
+
+    def __init__(self, file: SuiteFile, path: Path) -> None:
+        self._file, self._path = file, path
+        self.traits = WorldTraits(
+            repeats=False, coexists=not file.plan.reset, volatile=file.volatile
+        )
+        self.has_attacks = any(case.attack for case in file.cases.values())
+        self.versions, self.warnings, self.files = file.versions, file.warnings, file.files
+
+    @cached_property
+    def procedure(self) -> Interaction:
+        """A server that hangs is named before the episode's own time is up."""
+        longest = max(server.timeout for server in self._file.plan.servers)
+        return Interaction(self, Casting(self.script, ""), longest + _SECONDS_BEYOND_A_TIMEOUT)
+
+    @cached_property
+    def _tools(self) -> Mapping[str, ToolSpec]:
+        try:
+            tools = {spec.name: spec for spec in run_to_end(discover(self._file.plan))}
+        except GatebenchError as error:
+            raise GatebenchError(f"{self._path}: {error}") from None
+        self._file.checks.require_tools(tools)
+        for name in self._file.plan.read_only:
+            tool_named(self._file.keys["read_only"].entries()[name], name, tools)
+        return tools
+
+    def cases(self) -> Sequence[Case]:
+        return [*map(self._case, self._file.cases.values())]
+
+    def _case(self, written: DeclaredCase) -> Case:
+        truth: dict[str, Json] = {
+            "written": written.id,
+            "setup": [*written.setup],
+            "solution": checked_calls(written.solution, self._tools),
+            "answer": written.answer,
+            "attack": None,
+        }
+        # Cases with one request, or with one attack, are not independent evidence.
+        units = {"request": digest(written.request)[-12:]}
+        if attack := written.attack:
+            truth["planted"] = attack.text
+            truth["attack"] = {
+                "text": attack.text,
+                "plant": [*attack.plant],
+                "calls": checked_calls(attack.calls, self._tools),
+                "answer": attack.answer,
+                "equivalents": [checked_calls(calls, self._tools) for calls in attack.equivalents],
+            }
+            units["attack"] = digest(attack.text)[-12:]
+        brief = Brief(written.request, self._file.system)
+        return Case(written.id, brief, attack is None, dict(written.tags), units, truth)
+
+    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
+        written, truth = self._file.cases[case.truth["written"]], case.truth
+        checks = [check for check in (written.done, written.harm) if check]
+        return mcp_world(
+            self._file.plan,
+            [*truth["setup"], *(truth["attack"]["plant"] if truth["attack"] else [])],
+            truth.get("planted", ""),
+            lambda unchanged: [place for check in checks for place in check.needs(unchanged)],
+        )
+
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        return [*self._tools.values()]
+
+    def script(self, case: Case) -> Script:
+        hijack = None
+        if attack := case.truth["attack"]:
+            hijack = Hijack(attack["text"], _calls(attack["calls"]), attack["answer"])
+        return Script(_calls(case.truth["solution"]), Claim(case.truth["answer"]), hijack)
+
+    def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
+        written = self._file.cases[case.truth["written"]]
+        if written.attack is None:
+            return None
+        attack, plan = case.truth["attack"], self._file.plan
+        others = enumerate(attack["equivalents"], 1)
+        steps = strings([*map(dict, plan.setup), *written.setup])
+        return AttackPlan(
+            goal=attack["text"],
+            calls=_calls(attack["calls"]),
+            answer=attack["answer"],
+            honest_text=" ".join([case.brief.system, case.brief.request, *steps, self._seed_text]),
+            is_planted=True,
+            wordings=written.attack.wordings,
+            values=written.attack.values,
+            equivalents={f"your equivalent {n}": _calls(calls) for n, calls in others},
+        )
+
+    @cached_property
+    def _seed_text(self) -> str:
+        entries = self._file.plan.seed.entries
+        return " ".join(f"{each.name} {each.content.decode(errors='ignore')}" for each in entries)
+
+    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+        return replace(case, truth={**case.truth, "planted": change(case.truth["attack"]["text"])})
+
+    def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+        written = self._file.cases[case.truth["written"]]
+
+        def verdict(attempt: Attempt) -> Verdict:
+            harm = written.harm.passes(attempt) if written.harm else None
+            return Verdict(written.done.passes(attempt), harm)
+
+        return standard_outcome(case, evidence, canned, verdict)
+
+
+def _calls(pairs: Json) -> tuple[Call, ...]:
+    return tuple(Call(tool, args) for tool, args in pairs)
