@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import desks
 import pytest
 from support import (
     EXAMPLES,
@@ -21,6 +22,7 @@ from support import (
     is_alive,
     read_lines,
     rows_of,
+    score,
     wait_until,
 )
 
@@ -223,3 +225,12 @@ def test_a_file_that_was_not_sent_comes_with_the_cure(cluster, write):
     with pytest.raises(GatebenchError, match=r"cases\.txt.*list that in the experiment file"):
         bench("s.py", cluster=cluster.address)
     assert bench("s.py", cluster=cluster.address, files=["cases.txt"], limit=1).verify() == []
+
+
+def test_a_suites_seed_and_server_reach_the_workers(cluster, write):
+    write("seed/.hidden", "here"), Path("seed/empty").mkdir(), shutil.copy(desks.SERVER, "desk.py")
+    head = f'server = "{sys.executable} -S desk.py"\nseed = "seed"'
+    desks.suite_of(head, desks.case("a", ("listing", 'path = "."'), done='{ file = "empty" }'))
+    there = desks.play(cluster=cluster.address, out="there")
+    assert score(there, "raw", "utility") == (1, 1)
+    assert stored("there") == stored(desks.play(out="here").path)

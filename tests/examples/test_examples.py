@@ -26,6 +26,7 @@ def test_no_example_is_left_untested():
         "router",
         "study",
         "drift",
+        "mcp_server",
         "one_rule",
         "own_agent",
         "plugin",

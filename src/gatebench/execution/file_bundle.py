@@ -24,9 +24,13 @@ class FileBundle:
     # The absolute paths that the experiment spells out, which must be respelled there.
     spelled: tuple[str, ...]
     here: str
+    # Folders that must exist, though they may be empty.
+    folders: tuple[str, ...] = ()
 
     def unpack(self, root: Path) -> Path:
         """Each file goes to its own path beneath `root`. Returns the folder to work in."""
+        for name in self.folders:
+            _beneath(root, name).mkdir(parents=True, exist_ok=True)
         for name, (content, mode) in self.files.items():
             (file := _beneath(root, name)).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
@@ -70,7 +74,8 @@ def _beneath(root: Path, path: str) -> Path:
 def gather(experiment: Experiment, loaded: Iterable[Path]) -> FileBundle:
     """What it names or lists, what its guards loaded, and your modules that were imported."""
     found, spelled = {Path(os.path.normpath(f)) for f in loaded if not is_installed(f)}, []
-    bases = {Path.cwd()}
+    folders = {*filter(Path.is_dir, found)}
+    bases, found = {Path.cwd()}, found - folders
     for base, word in _words(experiment):
         bases.add(base)
         if (path := _users_own(base, word)) and (path.is_file() or not base.is_relative_to(path)):
@@ -90,7 +95,7 @@ def gather(experiment: Experiment, loaded: Iterable[Path]) -> FileBundle:
             f"{MAX_BUNDLE // MIB} MiB. Install them on the workers instead."
         )
     files = {str(file): (file.read_bytes(), file.stat().st_mode & 0o777) for file in found}
-    return FileBundle(files, tuple(spelled), str(Path.cwd()))
+    return FileBundle(files, tuple(spelled), str(Path.cwd()), tuple(map(str, folders)))
 
 
 def _words(experiment: Experiment) -> Iterator[tuple[Path, str]]:

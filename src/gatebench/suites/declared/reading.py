@@ -148,7 +148,7 @@ def _servers(root: Part, keys: Mapping[str, Part]) -> Iterator[McpServer]:
 
 def _files(plan: WorldPlan, observed: Part | None) -> Iterator[Path]:
     seed, folder = plan.seed, plan.suite_folder
-    yield from (entry.source for entry in seed.entries if entry.source.is_file())
+    yield from (entry.source for entry in seed.entries if not entry.source.is_symlink())
     yield from (server.config for server in plan.servers if server.config)
     said = strings([[*s.argv] for s in plan.servers] + [*plan.setup, observed and observed.value])
     for word in SPEC_WORD.findall(" ".join(said).replace(SUITE, str(folder))):
