@@ -73,6 +73,7 @@ TIMED = {
     "run_scaling": printed_by("run_scaling"),
     "worker_speedup": printed_by("worker_speedup"),
     "live_overlap": printed_by("live_overlap"),
+    "mcp_episode": printed_by("mcp_episode"),
     "cluster_cost": printed_by("cluster_cost"),
     "audit_stream": printed_by("audit_stream"),
     "transport": transport,

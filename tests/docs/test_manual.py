@@ -23,7 +23,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NOT_RUN = {
     r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
     r"data get": "it needs the network; tests/public/test_data.py gets from loopback",
-    r"my-server|load URL": "it needs a server of the reader's",
+    r"my-server|bench/suite|load URL": "it needs a server of the reader's",
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -9,8 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 from desks import DESK, NOTES, SERVER, case, play, suite_of
-from support import cli, score, serving
+from support import ROOT, cli, score, serving
 
+import gatebench
 from gatebench.api.mcp_scaffold import write_mcp_suite
 from gatebench.model.errors import GatebenchError
 from gatebench.procedures.suite import SuiteRequest
@@ -68,7 +70,7 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(write):
         ('plant = { file = "todo.txt" }', 'plant = "echo {attack}"', "never run"),
         ('earlier = "read"', 'earlier = "sql"', "no such call comes before"),
         ("setup = [", 'seed = "absent"\nsetup = [', "does not exist"),
-        ("setup = [", "format = 2\nsetup = [", "Upgrade"),
+        ("setup = [", "format = 2\nsetup = [", "upgrade"),
         ("setup = [", 'watch = "."\nsetup = [', "`reset`"),
         ("setup = [", 'volatile = ["/(/"]\nsetup = [', "no regular expression"),
         ('server = "', 'server = "A=1 ', "Put variables in `env`"),
@@ -148,3 +150,10 @@ def test_init_calls_nothing_at_an_address_and_leaves_the_consent_to_the_user(mon
         with pytest.raises(GatebenchError, match="allow_writes"):
             play()
     assert not log.exists()
+
+
+def test_a_stored_suite_and_its_run_still_open():
+    run = gatebench.Run(shutil.copytree(ROOT / "tests/store/samples/mcp-run-format-1", "sample"))
+    shutil.copy("sample/suite.toml", "."), shutil.copy(SERVER, ".")
+    assert run.summary["arms"] == json.loads(Path("sample/report.json").read_text())["arms"]
+    assert run.verify(rerun=True) == []

@@ -94,8 +94,10 @@ class Part:
         return self.value
 
     def name(self) -> str:
-        if not self.text().strip() or "\0" in self.value:
-            raise self.wanted("some text, with no null character")
+        if not self.text().strip():
+            raise self.wanted("some text, and it is empty")
+        if "\0" in self.value:
+            raise self.wanted("text with no null character")
         return self.text()
 
     def flag(self) -> bool:

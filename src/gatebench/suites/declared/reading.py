@@ -45,8 +45,8 @@ class SuiteFile:
 def read_suite(path: Path) -> SuiteFile:
     root = read_document(path)
     keys = root.table(*_KEYS, needs=("cases",))
-    if "format" in keys and keys["format"].json() != FORMAT:
-        raise keys["format"].error(f"this Gatebench reads format {FORMAT}. Upgrade it.")
+    if "format" in keys and str(keys["format"].json()) != str(FORMAT):
+        raise keys["format"].error(f"this Gatebench reads format {FORMAT}. Write that, or upgrade.")
     folder, seed = path.parent.resolve(), _seed(keys.get("seed"), path.resolve())
     observers, code = _observers(keys.get("observe"), folder)
     observation = Observation(
