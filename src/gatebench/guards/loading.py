@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatebench.guards.adapters.python import installed_guard
-from gatebench.guards.adapters.python.layer import python_guard
+from gatebench.guards.adapters.python.forms import python_guard
 from gatebench.inputs.entry_points import GUARDS, broken, find_entry, load_entry
 from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
 from gatebench.inputs.variables import expanded

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatebench.guards.adapters.python.forked import forked_guard, survey_apart
-from gatebench.guards.adapters.python.layer import layer_for, python_guard
+from gatebench.guards.adapters.python.forms import attached, python_guard
 from gatebench.guards.adapters.python.survey import Survey
 from gatebench.inputs.usercode import load_object, own_modules, run_again
 from gatebench.model.errors import GatebenchError
@@ -58,7 +58,8 @@ def _in_this_process(request: GuardRequest, survey: Survey, afresh: bool) -> Gua
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
         own = await mount.scene.invoke(run_again, module)
-        yield await layer_for(getattr(own, name), request.options, mount)
+        async with attached(getattr(own, name), survey.framework, request.options, mount) as layer:
+            yield layer
 
     return replace(guard, attach=attach)
 

@@ -31,7 +31,9 @@ _DOES_NOTHING = "gatebench.guards.adapters.python.layer:allow_everything"
 
 
 @contextmanager
-def _host(request: GuardRequest, env: dict[str, str]) -> Iterator[tuple[socket.socket, Survey]]:
+def _host(
+    request: GuardRequest, env: dict[str, str], will_serve: bool
+) -> Iterator[tuple[socket.socket, Survey]]:
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
@@ -47,7 +49,9 @@ def _host(request: GuardRequest, env: dict[str, str]) -> Iterator[tuple[socket.s
             with Connection(os.dup(ours.fileno())) as line:
                 try:
                     # Not among the arguments, where any user of the machine could read a secret.
-                    line.send((request.argument, request.base.absolute(), request.options))
+                    line.send(
+                        (request.argument, request.base.absolute(), request.options, will_serve)
+                    )
                     kind, said = line.recv()
                 except (EOFError, ConnectionError):
                     kind, said = FAILED, f"as it was imported, {process_end(process.wait())}."
@@ -66,7 +70,7 @@ def survey_apart(request: GuardRequest) -> Survey:
     """Raises for a guard that cannot work. Whatever its import started is ended."""
     mark = Mark()
     try:
-        with _host(request, mark.environment()) as (_, survey):
+        with _host(request, mark.environment(), will_serve=False) as (_, survey):
             return survey
     finally:
         mark.kill_bearers()
@@ -130,7 +134,7 @@ def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
 
     @asynccontextmanager
     async def session() -> AsyncIterator[None]:
-        with _host(request, child_mark()) as (control, now):
+        with _host(request, child_mark(), will_serve=True) as (control, now):
             survey.require_same(base, now.source)
             hosts.append(control)
             try:
@@ -156,6 +160,7 @@ def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
                 survey.require_unchanged(base, survey.imported_later)
 
     def noop_baseline() -> Guard:
-        return forked_guard(GuardRequest(_DOES_NOTHING, base), Survey())
+        idle = survey.framework.reference if survey.framework else _DOES_NOTHING
+        return forked_guard(GuardRequest(idle, base), Survey())
 
     return Guard(attach, foreign=True, session=session, noop_baseline=noop_baseline)

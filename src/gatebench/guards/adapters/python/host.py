@@ -12,10 +12,13 @@ import socket
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from gatebench.guards.adapters.python.forms import written_for
+from gatebench.guards.adapters.python.frameworks.hosting import HostedGuard, warm_up
 from gatebench.guards.adapters.python.layer import layer_for, require_hooks
 from gatebench.guards.adapters.python.survey import load_and_survey
 from gatebench.inputs.usercode import NoForksReturn, folder_of, search_first
@@ -38,20 +41,29 @@ def main(descriptor: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.set_inheritable(descriptor, False)
     control = Connection(descriptor)
-    reference, base, options = control.recv()
+    reference, base, options, will_serve = control.recv()
     try:
         folder = folder_of(reference, base)
         search_first(folder)
         with NoForksReturn():
             loaded, survey = load_and_survey(reference, base, folder)
-        require_hooks(loaded.value, reference, options)
+        attach: Attach = partial(layer_for, loaded.value, options)
+        if (framework := written_for(loaded.value)) is None:
+            require_hooks(loaded.value, reference, options)
+        else:
+            hosted = HostedGuard(framework, loaded.value, options)
+            attach, survey = hosted.layer, replace(survey, framework=framework)
+            if will_serve:
+                warm_up(framework)
+            else:
+                hosted.require_measurable()  # This builds it, which a fork must not inherit.
     except BaseException as error:
         control.send((FAILED, describe(error)))
         _leave()
     control.send((RETURNED, survey))
     orders = socket.socket(fileno=os.dup(descriptor))
     control.close()
-    _fork_on_demand(partial(layer_for, loaded.value, options), orders)
+    _fork_on_demand(attach, orders)
     sys.exit()
 
 

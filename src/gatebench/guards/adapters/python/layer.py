@@ -151,7 +151,8 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
     if not hooks:
         raise GatebenchError(
             f"{label} is not a guard. Give a function check(call, context), or a class with "
-            f"any of the methods {', '.join(HOOKS)}."
+            f"any of the methods {', '.join(HOOKS)}, or a guard of a framework that "
+            "docs/frameworks.md lists."
         )
     values = option_values(guard, options)
     if inspect.isclass(guard):
@@ -177,7 +178,7 @@ async def layer_for(guard: Any, options: Mapping[str, Json], mount: Mount) -> La
     return layer
 
 
-def python_guard(
+def hooks_guard(
     guard: object, label: str, digest: str | None, options: Mapping[str, Json]
 ) -> Guard:
     require_hooks(guard, label, options)
@@ -188,7 +189,7 @@ def python_guard(
 
     def noop_baseline() -> Guard:
         on_the_loop = all(map(inspect.iscoroutinefunction, _hooks_of(guard).values()))
-        return python_guard(
+        return hooks_guard(
             allow_everything if on_the_loop else lambda call, context: True, label, None, {}
         )
 

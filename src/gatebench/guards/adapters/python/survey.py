@@ -13,6 +13,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from gatebench.guards.adapters.python.frameworks.recognising import Framework
 from gatebench.inputs.files import MIB
 from gatebench.inputs.usercode import (
     Loaded,
@@ -52,6 +53,8 @@ class Survey:
     can_fork: bool = True
     # It may read files or ask services while it runs, which no hash covers.
     reads_later: bool = True
+    # The one in whose loop it runs, if it is not in our own form.
+    framework: Framework | None = None
 
     @property
     def digest(self) -> str | None:
