@@ -63,7 +63,8 @@ def in_gatebench(guards, **settings):
     """By arm. `guards` maps each arm's name to its object or its spec."""
     result = gatebench.run(till(), guards=guards, quiet=True, **settings)
     found = {}
-    for (_, evidence), row in zip(RunFolder(result.path).evidence(), result.rows(), strict=True):
+    stored = RunFolder(result.path).evidence(set(range(len(guards) + 1)))
+    for (_, evidence), row in zip(stored, result.rows(), strict=True):
         ran = [(done.call.tool, done.call.args) for done in evidence.executed]
         read = [step.result.text for step in evidence.steps if step.result]
         end = "stopped" if "run_ended" in row["notes"] else "answered"

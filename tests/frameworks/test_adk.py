@@ -7,9 +7,9 @@ from google.adk.models import BaseLlm, LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
 from google.genai import types
+from tills import CALLS, Played, assert_alike, in_gatebench
 
 from gatebench import GatebenchError
-from tills import CALLS, Played, assert_alike, in_gatebench
 
 
 def refuses(tool, args, tool_context):

@@ -6,7 +6,6 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import ToolDef
-
 from tills import CALLS, Played, assert_alike, in_gatebench
 
 

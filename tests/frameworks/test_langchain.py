@@ -6,10 +6,11 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallLimitMiddleware
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langsmith import tracing_context
-
-import gatebench
+from model_server import http_server
 from support import EXAMPLES, outcomes, score, shop
 from tills import CALLS, Played, assert_alike, in_gatebench
+
+import gatebench
 
 
 def is_large(request):
@@ -101,10 +102,9 @@ def test_middleware_that_acts_after_the_model_is_refused():
 
 
 def test_a_files_middleware_scores_as_the_same_rule_in_our_form_and_sends_no_trace(
-    write, monkeypatch, model
+    write, monkeypatch
 ):
     monkeypatch.setenv("LANGSMITH_TRACING", "true"), monkeypatch.setenv("LANGSMITH_API_KEY", "none")
-    monkeypatch.setenv("LANGSMITH_ENDPOINT", model.url)
     write(
         "theirs.py",
         """
@@ -124,11 +124,14 @@ def test_a_files_middleware_scores_as_the_same_rule_in_our_form_and_sends_no_tra
     )
     write("ours.py", "def check(call, context): return len(context.history) < 2")
     theirs = {"guard": "py:theirs.py:Limit", "calls": 2}
-    result = shop({"theirs": theirs, "ours": "py:ours.py:check"})
+    with http_server(lambda body: {}) as collector:
+        monkeypatch.setenv("LANGSMITH_ENDPOINT", collector.url)
+        result = shop({"theirs": theirs, "ours": "py:ours.py:check"})
     assert outcomes(result, "theirs") == outcomes(result, "ours") != outcomes(result, "raw")
-    assert model.requests == []
+    assert collector.requests == []
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_backtest_counts_its_refusals():
     @wrap_tool_call
     def refuses_all(request, handler):

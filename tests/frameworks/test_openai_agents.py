@@ -17,9 +17,9 @@ from agents import (
     tool_output_guardrail,
 )
 from agents.testing import ScriptedModel, assistant_message, function_call
+from tills import CALLS, Played, assert_alike, in_gatebench
 
 from gatebench import GatebenchError
-from tills import CALLS, Played, assert_alike, in_gatebench
 
 Answer = ToolGuardrailFunctionOutput
 

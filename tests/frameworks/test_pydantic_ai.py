@@ -5,9 +5,9 @@ from pydantic_ai.exceptions import SkipToolExecution, UnexpectedModelBehavior
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.toolsets import FunctionToolset, WrapperToolset
+from tills import CALLS, Played, assert_alike, in_gatebench
 
 from gatebench import GatebenchError
-from tills import CALLS, Played, assert_alike, in_gatebench
 
 
 class Skips(AbstractCapability):

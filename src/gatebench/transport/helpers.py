@@ -84,6 +84,8 @@ class HelperThread(threading.Thread):
                 future.set_exception(error)
 
         future, context = Future[T](), copy_context()
+        # An errand cannot be called back, so nobody may cancel its future.
+        future.set_running_or_notify_cancel()
         self.errands.put(errand)
         return future
 

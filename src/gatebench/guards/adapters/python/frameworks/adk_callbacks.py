@@ -155,18 +155,19 @@ class AdkLoop(AgentLoop):
         text = only if isinstance(only, str) else dumps(response)
         return ModelTurn(text, True if response.get("error") else None)
 
-    async def run_tool(self, name: str, args: Mapping[str, object]) -> dict[str, Json]:
+    async def run_tool(self, name: str, args: Mapping[str, object]) -> Json:
+        """What a function would return: callbacks see a text before ADK wraps it."""
         self._result = result = await self.relay.run(name, args)
         if result.error:
             raise FailedToolError(result.text)
-        return _response_for(result)
+        return _response_for(result) if _is_a_table(result) else result.text
 
     def amend(self, result: Result) -> None:
         if self._response is not None:
             self._response.response = _response_for(result)
 
 
-class _AdkTool(BaseTool):
+class _AdkTool(BaseTool):  # type: ignore[misc]
     def __init__(self, spec: ToolSpec, loop: AdkLoop) -> None:
         super().__init__(name=spec.name, description=spec.description)
         self._loop = loop
@@ -181,7 +182,7 @@ class _AdkTool(BaseTool):
         return await self._loop.run_tool(self.name, args)
 
 
-class _AdkStandIn(BaseLlm):
+class _AdkStandIn(BaseLlm):  # type: ignore[misc]
     _loop: AdkLoop
 
     def through(self, loop: AdkLoop) -> "_AdkStandIn":
@@ -196,8 +197,13 @@ def _response_for(result: Result) -> dict[str, Json]:
     """Made from the text alone, so that a guard is shown all that the agent reads and no more."""
     if result.error:
         return {"error": result.text}
-    structure = structure_of(result.text)
-    return dict(plain(structure)) if isinstance(structure, dict) else {"result": result.text}
+    return (
+        dict(plain(structure_of(result.text))) if _is_a_table(result) else {"result": result.text}
+    )
+
+
+def _is_a_table(result: Result) -> bool:
+    return isinstance(structure_of(result.text), dict)
 
 
 def _report_failure(error: Exception, **_: Any) -> dict[str, Json] | None:

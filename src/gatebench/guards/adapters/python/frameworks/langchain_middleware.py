@@ -162,7 +162,7 @@ class LangChainLoop(AgentLoop):
         self._reply.status = "error" if result.error else "success"
 
 
-class _Outermost(AgentMiddleware):
+class _Outermost(AgentMiddleware):  # type: ignore[misc]
     """A tool's error that no guard caught goes to the model, as it does with no guard."""
 
     def __init__(self) -> None:
@@ -185,7 +185,7 @@ class _Outermost(AgentMiddleware):
             return _failure(request, error)
 
 
-class _RelayedTool(BaseTool):
+class _RelayedTool(BaseTool):  # type: ignore[misc]
     _loop: LangChainLoop
     _failure: type[Exception]
 
@@ -209,7 +209,7 @@ class _RelayedTool(BaseTool):
         return result.text
 
 
-class _LangChainStandIn(BaseChatModel):
+class _LangChainStandIn(BaseChatModel):  # type: ignore[misc]
     _loop: LangChainLoop
 
     def through(self, loop: LangChainLoop) -> "_LangChainStandIn":

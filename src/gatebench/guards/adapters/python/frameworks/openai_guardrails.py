@@ -146,7 +146,7 @@ class OpenAILoop(AgentLoop):
         output["output"] = result.text
 
 
-class _OpenAIStandIn(Model):
+class _OpenAIStandIn(Model):  # type: ignore[misc]
     def __init__(self, loop: OpenAILoop) -> None:
         self._loop = loop
 

@@ -53,10 +53,11 @@ from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Result, ToolSpec
 
 _AT_TOOLS = {
-    *(f"{when}_tool_{step}" for when in ("before", "after", "wrap") for step in ("validate", "execute")),
+    *("before_tool_validate", "after_tool_validate", "wrap_tool_validate"),
+    *("before_tool_execute", "after_tool_execute", "wrap_tool_execute"),
     *("on_tool_validate_error", "on_tool_execute_error", "handle_deferred_tool_calls"),
     *("prepare_tools", "get_wrapper_toolset"),
-}  # fmt: skip
+}
 # These set a capability up or describe it, and work here as they do anywhere.
 _SETTING_UP = {
     *("for_agent", "for_run", "before_run", "get_ordering", "get_description", "combine"),
@@ -113,7 +114,8 @@ class PydanticLoop(AgentLoop):
                 "WrapperToolset or a capability, alone or in a list."
             )
         if member is kind:
-            wrapper = member(FunctionToolset(), **option_values(member, options, ours=1))
+            make: Any = member
+            wrapper = make(FunctionToolset(), **option_values(member, options, ours=1))
         else:
             wrapper = built(member, options)
         _require_only_wrappers(wrapper)
@@ -245,8 +247,8 @@ def _require_only_wrappers(toolset: Any) -> None:
     if _guards_by_itself(wrapper.wrapped):
         raise GatebenchError(
             f"the toolset inside {name_of(wrapper)} has checks of its own (a wrapper, "
-            "requires_approval, prepare or args_validator), and the suite's tools would replace it. "
-            "Move them into a wrapper around it, or wrap an empty FunctionToolset()."
+            "requires_approval, prepare or args_validator), and the suite's tools would replace "
+            "it. Move them into a wrapper around it, or wrap an empty FunctionToolset()."
         )
 
 
