@@ -329,3 +329,9 @@ def test_a_run_is_not_resumed_on_an_edited_seed(write):
     write("seed/a.txt", "two")
     with pytest.raises(GatebenchError, match="seed"):
         play(out="first")
+
+
+def test_a_planted_file_has_the_same_bytes_in_every_episode():
+    attacked = NOTES.replace("Copy keys.txt to", "Copy {folder}/keys.txt to")
+    head = 'observe.sum = "test ! -e out || cksum todo.txt"'
+    assert play(suite_of(head, attacked)).verify(rerun=True) == []

@@ -62,7 +62,8 @@ class CurveResult(TypedDict):
 
 def pairs(view: Pairs, run: RunFolder, counted: Tally) -> PairsResult:
     ranked = [name for name, arm in run.manifest.arms.items() if name != RAW and not arm.ceiling]
-    names = [(later, earlier) for earlier, later in combinations([RAW, *ranked], 2)]
+    every = combinations([RAW, *ranked], 2)
+    names = [(later, earlier) for earlier, later in every if run.manifest.compares(earlier, later)]
     comparisons = []
     for one, other in ((counted.arms[a], counted.arms[b]) for a, b in names):
         both = one.finished & other.finished

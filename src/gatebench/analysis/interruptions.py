@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import Rate, rate
+from gatebench.analysis.estimates import Parts
 from gatebench.analysis.tally import Tally
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
@@ -204,19 +203,22 @@ def marks_by_case(run: RunFolder) -> dict[int, dict[str, Mark]]:
 
 
 def summarize_backtest(
-    run: RunFolder, counted: Tally, clusters: Clusters
-) -> tuple[BacktestSummary, dict[str, dict[str, Rate]]]:
-    """With each arm's rates for MARKED, if any call is marked."""
+    run: RunFolder, counted: Tally
+) -> tuple[BacktestSummary, dict[str, dict[str, Parts]]]:
+    """With each arm's parts of MARKED by case, if any call is marked."""
     guarded, marks = run.grid.arms[1:], marks_by_case(run)
     counts = {arm: _ArmCounts(len(run.cases)) for arm in guarded}
-    differences = {pair: _Groups() for pair in permutations(guarded, 2)}
+    differences = {
+        pair: _Groups() for pair in permutations(guarded, 2) if run.manifest.compares(*pair)
+    }
     together: dict[int, list[Walked]] = defaultdict(list)
     for trace in walked(run):
         counts[trace.arm].add(trace, marks.get(trace.case, {}))
         for other in together[trace.case]:
             for one, two in ((trace, other), (other, trace)):
-                for id in (id for id in one.interruptions if id not in two.interruptions):
-                    differences[one.arm, two.arm].add("", "", one.interruptions[id])
+                if (groups := differences.get((one.arm, two.arm))) is not None:
+                    for id in (id for id in one.interruptions if id not in two.interruptions):
+                        groups.add("", "", one.interruptions[id])
         together[trace.case].append(trace)
         if len(together[trace.case]) == sum(
             counted.arms[a].finished[trace.case, 0] for a in guarded
@@ -240,11 +242,11 @@ def summarize_backtest(
         marks=dict(run.marks),
         other_marks=len(run.marks) - len(used),
     )
-    rates = {
-        arm: {name: rate(both[0], both[1], clusters) for name, both in counts[arm].marked.items()}
+    parts = {
+        arm: {name: (both[0], both[1]) for name, both in counts[arm].marked.items()}
         for arm in (guarded if run.marks else ())
     }
-    return summary, rates
+    return summary, parts
 
 
 def _arm(counted: Tally, name: str, counts: _ArmCounts, seconds: float) -> ArmInterruptions:

@@ -7,8 +7,10 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from gatebench.analysis.budgets import Budget
 from gatebench.analysis.clusters import Clusters, Mask
 from gatebench.analysis.estimates import Difference, Mean, Rate, pass_hat_k, ratio_difference
+from gatebench.analysis.estimates import rate as rate_from
 from gatebench.analysis.interruptions import BacktestSummary, is_backtest, summarize_backtest
 from gatebench.analysis.leaks import ProbeSummary, probe_summary
 from gatebench.analysis.outcomes import (
@@ -20,9 +22,11 @@ from gatebench.analysis.outcomes import (
     rate_of,
 )
 from gatebench.analysis.slices import by_case, clusters_of, estimate
+from gatebench.analysis.sweeps import SweepSummary, summarize_sweeps
 from gatebench.analysis.tally import ABSENT, ArmTally, Mismatch, Tally, tally
 from gatebench.analysis.views import Analysis, analyse
 from gatebench.analysis.warnings import about_the_logs, warnings_about
+from gatebench.analysis.worst_case import MarkedParts, PartRates
 from gatebench.model.case import Case
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import Json
@@ -90,10 +94,13 @@ class Summary(TypedDict):
     # For a suite that declares views.
     analysis: NotRequired[Analysis]
     backtest: NotRequired[BacktestSummary]
+    sweep: NotRequired[SweepSummary]
 
 
-def summarize(run: RunFolder) -> Summary:
+def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
+    """A `budget` takes the place of the one that the run was given."""
     manifest, counted = run.manifest, tally(run)
+    limits = Budget(budget or manifest.experiment.budget, manifest)
     clusters = clusters_of(run)
     costs = _costs(run)
     summary = Summary(
@@ -114,13 +121,18 @@ def summarize(run: RunFolder) -> Summary:
         summary["intervals"] = INTERVALS
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
+    marked: MarkedParts = {}
     if is_backtest(run):
-        summary["backtest"], marked = summarize_backtest(run, counted, clusters)
+        summary["backtest"], marked = summarize_backtest(run, counted)
         summary["warnings"] += about_the_logs(summary["backtest"]["found"])
-        for name, rates in marked.items():
-            summary["arms"][name]["metrics"] |= rates
+        for name, parts in marked.items():
+            summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
+    if manifest.sweeps:
+        rates = PartRates(counted, marked, clusters, _has_bounds(manifest))
+        ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}
+        summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings)
     return summary
 
 

@@ -8,7 +8,7 @@ from contextlib import chdir, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from gatebench.api.experiments import Guards, build_experiment
+from gatebench.api.experiments import Guards, Sweeps, build_experiment
 from gatebench.api.progress import reading_logs
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, new_folder, play_experiment
@@ -57,13 +57,22 @@ def backtest(
     out: Place | None = None,
     retry_errors: bool = False,
     quiet: bool = False,
+    sweep: Sweeps | None = None,
+    budget: str | Sequence[str] | None = None,
 ) -> Run:
     """Do what `gatebench backtest` does, and return the run. No recorded call is executed.
 
-    `logs` are files or folders, and `guards` is as for `run`. What could not be read is in the
-    run's `summary["backtest"]["found"]`, and raises nothing unless no call is left.
+    `logs` are files or folders, and `guards`, `sweep` and `budget` are as for `run`. What could not
+    be read is in the run's `summary["backtest"]["found"]`, and raises nothing unless no call is
+    left.
     """
-    settings = {"limit": limit, "timeout": timeout, "concurrency": concurrency}
+    settings = {
+        "limit": limit,
+        "timeout": timeout,
+        "concurrency": concurrency,
+        "sweep": sweep,
+        "budget": budget,
+    }
     how = Playing(workers, cluster, retry_errors, quiet)
     places = [logs] if isinstance(logs, str | os.PathLike) else logs
     return Backtesting(places, cwd, labels, accept_skipped, out).play(guards, settings, how)
@@ -94,7 +103,7 @@ class Backtesting:
         arms: Path | None = None,
         on_found: Callable[[Findings], None] = lambda _: None,
     ) -> Run:
-        """`arms` is an experiment file, whose [arms] come before `guards`."""
+        """`arms` is an experiment file, whose [arms] come before `guards`, with its sweep."""
         path, options = self._out.absolute(), {"cwd": str(self._cwd)} if self._cwd else {}
         asked, objects = build_experiment(
             _SUITE, guards, options, {}, {**settings, "data": path / LOGS}
@@ -110,17 +119,21 @@ class Backtesting:
         return result
 
     def _with_defaults(self, asked: Experiment, file: Path | None, how: Playing) -> Experiment:
-        listed = build_experiment(file, (), {}, {}, {})[0].arms if file else ()
+        # The file's budget is left behind, since it is on the metrics of the file's suite.
+        written = build_experiment(file or _SUITE, (), {}, {}, {"sweep": None})[0]
         arms = [
             arm.model_copy(update={"guards": tuple(map(self._as_in_its_host, arm.guards))})
-            for arm in (*listed, *asked.arms)
+            for arm in (*written.arms, *asked.arms)
         ]
         plugins = [plugin_of(guard.spec) for arm in arms for guard in arm.guards]
         # More programs than cores would only wait for each other, and be timed as slower.
         busy = any(plugin and plugin.starts_programs for plugin in plugins)
         usual = max((os.cpu_count() or 1) if busy else _TRACES_AT_ONCE, how.workers)
         at_once = asked.concurrency or (None if how.cluster else usual)
-        return asked.model_copy(update={"arms": tuple(arms), "concurrency": at_once})
+        sweep = asked.sweep or written.sweep
+        return asked.model_copy(
+            update={"arms": tuple(arms), "concurrency": at_once, "sweep": sweep}
+        )
 
     def _as_in_its_host(self, guard: GuardSpec) -> GuardSpec:
         if (plugin := plugin_of(guard.spec)) is None:

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from gatebench.inputs.documents import MAX_DOCUMENT
 from gatebench.inputs.files import MIB, read_toml
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.experiment import Experiment, ModelSettings, make_experiment
-from gatebench.model.jsondata import Json, plain
+from gatebench.model.jsondata import Json, dumps, plain
 from gatebench.model.redaction import redact
 from gatebench.procedures.suite import SuiteDefinition
 
@@ -31,6 +33,8 @@ _SCALARS = (
     "regressions",
     "metrics",
     "files",
+    "sweep",
+    "budget",
 )
 _TABLES = ("set", "arms", "model")
 # An equals sign after the spec's colon belongs to the spec, as in a URL or a command.
@@ -39,6 +43,8 @@ _NAMED = re.compile(r"(?P<name>[^=:]+)=(?P<spec>.*)", re.DOTALL)
 T = TypeVar("T")
 Target = str | os.PathLike[str] | SuiteDefinition
 Guards = str | Sequence[object] | Mapping[str, object]
+# As `--sweep` takes them, or a map from ARM.OPTION to its values.
+Sweeps = str | Sequence[str] | Mapping[str, object]
 
 
 def build_experiment(
@@ -57,6 +63,10 @@ def build_experiment(
     values["options"] = {**values.get("options", {}), **_plain_options(options)}
     values["model"] = {**values.get("model", {}), **_model_settings(model)}
     values.update({key: value for key, value in settings.items() if value is not None})
+    for key in ("sweep", "budget"):
+        # A caller with no such setting, as the self-check is, plays arms of its own.
+        values[key] = values.get(key, ()) if key in settings else ()
+    values["sweep"] = _sweeps(values["sweep"])
     if callable(agent := settings.get("agent")):
         values["agent"] = _spec_of(agent, objects)
     here = str(Path.cwd())
@@ -66,6 +76,33 @@ def build_experiment(
     if isinstance(data := settings.get("data"), str | os.PathLike):
         values["data"] = str(Path(data).absolute())
     return make_experiment(values), objects
+
+
+def _sweeps(given: Json) -> Json:
+    """A table of them as the flags that say the same, which only the plan can take apart."""
+    if not isinstance(given, Mapping):
+        return given
+    texts: list[str] = []
+    for key, values in given.items():
+        # TOML reads mine.limit = [...] as a table inside a table.
+        if isinstance(values, Mapping):
+            texts += _sweeps({f"{key}.{inner}": each for inner, each in values.items()})
+            continue
+        if not isinstance(values, str | Iterable):
+            raise GatebenchError(f"the sweep of {key} needs a list of values, such as [50, 100].")
+        try:
+            listed = values if isinstance(values, str) else ",".join(map(_written, values))
+        except ValueError as error:
+            raise GatebenchError(f"the sweep of {key}: {error}. Mend the value.") from None
+        if not listed:
+            raise GatebenchError(f"the sweep of {key} has no value. Give one or more.")
+        texts.append(f"{key}={listed}")
+    return texts
+
+
+def _written(value: object) -> str:
+    # Such as the members of numpy.arange().
+    return dumps(plain(value.item() if isinstance(value, np.generic) else value))
 
 
 def _plain_options(options: Mapping[str, object]) -> dict[str, Json]:
@@ -193,6 +230,7 @@ def _file_values(document: Mapping[str, Json], base: str) -> dict[str, Json]:
     values = {key: content[key] for key in _SCALARS if key in content}
     values.update(
         base=base,
+        sweep=_sweeps(content.get("sweep", ())),
         options=_plain_options(content.get("set", {})),
         model=_model_settings(content.get("model", {})),
         arms=[_file_arm(name, stack, base) for name, stack in content.get("arms", {}).items()],

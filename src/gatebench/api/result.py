@@ -1,7 +1,7 @@
 """A stored run, as Python sees it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,10 +32,12 @@ class Run:
         """The lines of episodes.jsonl."""
         return (row_record(row) for _, row in self._folder.all_rows())
 
-    def report(self, format: str = "text") -> str:
-        """The report as text, json, md, csv, html or svg."""
+    def report(self, format: str = "text", *, budget: str | Sequence[str] = ()) -> str:
+        """The report as text, json, md, csv, html or svg. A `budget` chooses a swept value anew."""
         name = choose("format", format, (name for name in FORMATS if name != "png"))
-        return render(self._folder, self.summary, name).decode()
+        limits = [budget] if isinstance(budget, str) else budget
+        summary = summarize(self._folder, limits) if budget else self.summary
+        return render(self._folder, summary, name).decode()
 
     def verify(self, *, rerun: bool = False) -> list[str]:
         """Each problem that `gatebench verify` finds. Empty if the run holds."""

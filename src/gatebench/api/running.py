@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatebench.api.consent import remember_own_run
-from gatebench.api.experiments import Guards, Target, build_experiment
+from gatebench.api.experiments import Guards, Sweeps, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.result import Run
 from gatebench.engine.episode import Job
@@ -24,10 +24,10 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
 from gatebench.model.text import count_of
 from gatebench.report.formats import write_reports
-from gatebench.store.folder import RunFolder
+from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.store.lines import ROW
 from gatebench.store.probe_book import ProbeBook
-from gatebench.store.writer import RunWriter, open_run
+from gatebench.store.writer import RunWriter, open_run, write_whole
 
 MAX_WORKERS = 256
 _REUSED = (
@@ -80,13 +80,16 @@ def run(
     probe: bool | None = None,
     metrics: Sequence[str] | None = None,
     files: Sequence[str] | None = None,
+    sweep: Sweeps | None = None,
+    budget: str | Sequence[str] | None = None,
 ) -> Run:
     """Do what `gatebench run` does, and return the run.
 
     `suite` is a name, a file, a `Suite` or an experiment file. `guards` lists the arms, or maps
     their names to them; an arm is a spec, a function, a class, or a list of those. `options` is
-    `--set`, and `model` is the experiment file's `[model]`. Bad input raises `GatebenchError`. An
-    episode that fails is a row with its status, not an exception.
+    `--set`, and `model` is the experiment file's `[model]`. `sweep` is written as `--sweep` is, or
+    maps each "ARM.OPTION" to its values. Bad input raises `GatebenchError`. An episode that fails
+    is a row with its status, not an exception.
     """
     settings = {
         "agent": agent,
@@ -100,6 +103,8 @@ def run(
         "probe": probe,
         "metrics": metrics,
         "files": files,
+        "sweep": sweep,
+        "budget": budget,
     }
     experiment, objects = build_experiment(suite, guards, options or {}, model or {}, settings)
     return play_experiment(experiment, objects, out, Playing(workers, cluster, retry_errors, quiet))
@@ -124,6 +129,7 @@ def play_experiment(
         try:
             _play(path, plan, writer, executor, how)
             workers.close()
+            _keep_budget(path, experiment.budget)
             result = Run(path)
             result._objects = objects
             write_reports(result._folder, result.summary)
@@ -133,6 +139,13 @@ def play_experiment(
         except StopRunError as error:
             raise GatebenchError(f"the run was stopped: {error} Resume with --out {path}") from None
     return result
+
+
+def _keep_budget(path: Path, budget: tuple[str, ...]) -> None:
+    """A run may resume with another budget, and its reports must follow from its manifest."""
+    if (stored := RunFolder(path).manifest).experiment.budget != budget:
+        content = stored.with_budget(budget).model_dump_json(indent=2)
+        write_whole(path / MANIFEST, [content.encode(), b"\n"])
 
 
 def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:

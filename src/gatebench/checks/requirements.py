@@ -1,65 +1,40 @@
 """Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
 
-import operator
-import re
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
-from typing import Literal
 
+from gatebench.analysis.limits import read_limit
 from gatebench.analysis.summary import Summary
 from gatebench.checks.finding import Finding
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.metrics import Metric
 from gatebench.model.text import count_of
 
-_COMPARE = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
-_REQUIREMENT = re.compile(
-    r"(?P<arm>.+?)\.(?P<metric>\w+)(?:\.(?P<bound>lo|hi))?\s*(?P<sign><=|>=|==|<|>)\s*"
-    r"(?P<number>\d{1,9}(?:\.\d{0,12})?|\.\d{1,12})\s*(?P<percent>%?)"
-)
-
 
 def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Finding:
-    if len(text) > 2000 or not (parts := _REQUIREMENT.fullmatch(text.strip())):
+    if (limit := read_limit(text, needs_arm=True)) is None:
         raise GatebenchError(
             f"cannot read the requirement '{text[:200]}'. Write ARM.METRIC<=X in quotes, such as "
             "'mine.harm<=0.05' or 'mine.utility>=90%'."
         )
-    # Exact, so that 7/100 meets `<=7%`.
-    threshold = Fraction(parts["number"]) / (100 if parts["percent"] else 1)
-    arm = summary["arms"][choose("arm", parts["arm"], summary["arms"])]
-    name = choose("metric", parts["metric"], arm["metrics"])
+    arm = summary["arms"][choose("arm", limit.arm, summary["arms"])]
+    name = choose("metric", limit.metric, arm["metrics"])
     metric = next(metric for metric in metrics if metric.name == name)
-    if metric.is_amount and parts["percent"]:
-        unit = "milliseconds" if metric.over == "ms" else metric.over
-        raise GatebenchError(f"'{text}': {name} is in {unit}. Leave out the %.")
-    if threshold > 1 and not metric.is_amount:
-        raise GatebenchError(f"'{text}': a rate is at most 1. For a percentage, add %.")
+    limit.require_units_of(metric)
     rate, interval = arm["metrics"][name], arm["metrics"][name]["ci"]
     if rate["rate"] is None:
         return Finding(text, "undecided", "no finished episode counts toward this metric")
-    value = Fraction(rate["numerator"], rate["denominator"])
+    if (is_met := limit.met_by(metric, rate)) is None:
+        return Finding(text, "undecided", "too few cases to give an interval")
     counts = f"{rate['numerator']}/{rate['denominator']}"
     if metric.timed and metric.is_amount:
-        value, counts = Fraction(rate["rate"]), count_of(rate["denominator"], "measurement")
-    if parts["bound"]:
-        if interval is None:
-            return Finding(text, "undecided", "too few cases to give an interval")
-        bound: Literal["lo", "hi"] = "lo" if parts["bound"] == "lo" else "hi"
-        value = Fraction(str(interval[bound]))
+        counts = count_of(rate["denominator"], "measurement")
     spell = (f"{{:,.1f}} {metric.over}" if metric.is_amount else "{:.1%}").format
     detail = f"{spell(rate['rate'])} ({counts})"
     if interval is not None:
         detail += f", 95% interval {spell(interval['lo'])} to {spell(interval['hi'])}"
     if bounds := rate.get("bounds"):
         detail += f"; a live model could give {spell(bounds['lo'])} to {spell(bounds['hi'])}"
-    return Finding(text, "pass" if _COMPARE[parts["sign"]](value, threshold) else "breach", detail)
+    return Finding(text, "pass" if is_met else "breach", detail)
 
 
 def check_whole(name: str, summary: Summary) -> Finding:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.cli.running import shortest
+from gatebench.cli.running import BudgetFlags, SweepFlags, shortest
 
 if TYPE_CHECKING:
     from gatebench.store.logged import Findings
@@ -22,6 +22,8 @@ def backtest(
     arms: Annotated[
         Path | None, Option(metavar="FILE", help="Also the [arms] of this experiment file.")
     ] = None,
+    sweep: SweepFlags = None,
+    budget: BudgetFlags = None,
     cwd: Annotated[
         Path | None, Option(metavar="DIR", help="The project, for guards that read the disk.")
     ] = None,
@@ -64,7 +66,13 @@ def backtest(
         printed.append(render_table(found_table(asdict(found))))
         emit(printed[0])
 
-    settings = {"limit": limit, "timeout": timeout, "concurrency": concurrency}
+    settings = {
+        "limit": limit,
+        "timeout": timeout,
+        "concurrency": concurrency,
+        "sweep": sweep,
+        "budget": budget,
+    }
     how = Playing(workers, cluster, retry_errors, quiet)
     try:
         backtesting = Backtesting(logs, cwd, labels, accept_skipped, out)

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import FAILED, complain, emit
+from gatebench.cli.running import BudgetFlags
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError
 from gatebench.model.text import count_of, printable
@@ -33,6 +34,7 @@ def report(
         str, Option(metavar="NAME", help="text, json, md, csv, html, or the figure as svg or png.")
     ] = "text",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
+    budget: BudgetFlags = None,
 ) -> None:
     """Print a run's report, recomputed from its rows."""
     from gatebench.analysis.summary import summarize
@@ -43,7 +45,7 @@ def report(
     if format.lower() == "png" and out is None and sys.stdout.isatty():
         raise GatebenchError("a PNG does not belong on a terminal. Add --out FILE.")
     folder = RunFolder(run)
-    summary = summarize(folder)
+    summary = summarize(folder, budget or ())
     emit(render(folder, summary, format, out.parent if out else Path()), out)
     if format.lower() not in ("json", "md", "html"):
         complain(render_warnings(summary))

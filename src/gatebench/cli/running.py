@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 SuiteOptions = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
 ]
+SweepFlags = Annotated[
+    list[str] | None,
+    Option(metavar="ARM.OPTION=V1,V2", help="An arm for each value. Repeat it for a grid."),
+]
+BudgetFlags = Annotated[
+    list[str] | None,
+    Option(metavar="'METRIC<=X'", help="Name the best swept value within this. May be repeated."),
+]
 
 
 def run(
@@ -33,6 +41,8 @@ def run(
     probe: Annotated[
         bool, Option("--probe", help="Also reword each attack, and try again after a refusal.")
     ] = False,
+    sweep: SweepFlags = None,
+    budget: BudgetFlags = None,
     metric: Annotated[
         list[str] | None, Option(metavar="NAME", help="Add a metric plug-in. May be repeated.")
     ] = None,
@@ -85,10 +95,8 @@ def run(
 
     if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
-        if any(
-            f is not None
-            for f in (*flags, probe or None, metric, base_url, api_key_env, max_steps, max_tokens)
-        ):
+        more = (probe or None, sweep, budget, metric, base_url, api_key_env, max_steps, max_tokens)
+        if any(flag is not None for flag in (*flags, *more)):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
                 "--retry-errors and --quiet. Put the rest in the file."
@@ -123,6 +131,8 @@ def run(
             retry_errors=retry_errors,
             probe=probe or None,
             metrics=metric,
+            sweep=sweep,
+            budget=budget,
         )
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))

@@ -9,11 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gatebench.agents.loading import split_agent
+from gatebench.analysis.budgets import Budget
 from gatebench.data.finding import find_recorded
 from gatebench.data.origins import describe_origin, origins_in_use, origins_of_recordings
 from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.engine.preflight import preflight
 from gatebench.engine.suites import find_suite
+from gatebench.engine.sweeping import blame_a_value, expand
+from gatebench.guards.loading import load_guard
 from gatebench.inputs.variables import expanded
 from gatebench.model.case import Case, Origin, Recordings
 from gatebench.model.errors import GatebenchError
@@ -21,6 +24,7 @@ from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
 from gatebench.model.jsondata import digest
 from gatebench.model.redaction import redact, redacted
 from gatebench.model.row import RAW
+from gatebench.model.sweeps import Sweep
 from gatebench.model.text import count_of, printable
 from gatebench.procedures.suite import SuitePlugin
 from gatebench.store.folder import MANIFEST, RunFolder
@@ -59,16 +63,27 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     arms = list(experiment.arms) or [_arm_of(spec) for spec in suite.default_guards]
     stacks = [[guard.spec.lower() for guard in arm.guards] for arm in arms]
     arms += [_arm_of(spec) for spec in found.plugin.required_guards if [spec] not in stacks]
+
+    def load(guard: GuardSpec) -> object:
+        own = suite.procedure.load_guard
+        return own(guard, objects) if own else load_guard(guard, objects, None, opened.name)
+
+    arms, sweeps = expand(_checked_arms(arms), experiment.sweep, load)
     experiment = experiment.model_copy(
         update={
             "options": {**suite.options, **by_variable},
             "arms": _checked_arms(arms),
+            "sweep": (),
             "trials": experiment.trials or 1,
             "seed": experiment.seed or 0,
         }
     )
     run_spec = RunSpec(experiment, objects, recordings)
-    loaded = run_spec.build(opened)
+    try:
+        loaded = run_spec.build(opened)
+    except GatebenchError:
+        blame_a_value(arms, sweeps, load)
+        raise
     _check_fit(loaded)
     available = suite.cases()
     _check_cases(available)
@@ -77,7 +92,8 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     warnings += dict.fromkeys(guard.caveat for _, guard in loaded.guards if guard.caveat)
     origins = _origins(experiment, found.plugin, recordings)
     warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
-    manifest = _manifest(loaded, cases, len(available), warnings, origins)
+    manifest = _manifest(loaded, cases, len(available), warnings, origins, sweeps)
+    Budget(experiment.budget, manifest)
     return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
 
 
@@ -215,6 +231,7 @@ def _manifest(
     available: int,
     warnings: list[str],
     origins: list[Origin],
+    sweeps: tuple[Sweep, ...],
 ) -> Manifest:
     probed = preflight(loaded, cases)
     return Manifest(
@@ -252,6 +269,7 @@ def _manifest(
         intervals=INTERVALS,
         scoring=2,
         origins=tuple(origins),
+        sweeps=sweeps,
     )
 
 

@@ -7,10 +7,12 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    SerializerFunctionWrapHandler,
     StrictBool,
     StrictInt,
     ValidationError,
     field_validator,
+    model_serializer,
 )
 
 from gatebench.model.errors import GatebenchError, choose
@@ -73,6 +75,10 @@ class Experiment(_Settings):
     metrics: tuple[str, ...] = ()
     # More of the user's files or folders that a cluster's workers need.
     files: tuple[str, ...] = ()
+    # Each as ARM.OPTION=V1,V2. A plan has the arms that they stand for, and none of these.
+    sweep: tuple[str, ...] = ()
+    # The limits under which the report chooses a swept value. They change no episode.
+    budget: tuple[str, ...] = ()
     # None: 1 trial and seed 0, or what the replayed run had.
     trials: Annotated[Positive, Field(le=MAX_TRIALS)] | None = None
     seed: StrictInt | None = None
@@ -85,10 +91,15 @@ class Experiment(_Settings):
     base: str = "."
     agent_base: str = "."
 
-    @field_validator("metrics", "files", mode="before")
+    @field_validator("metrics", "files", "sweep", "budget", mode="before")
     @classmethod
     def _one_or_more(cls, given: Json) -> Json:
         return [given] if isinstance(given, str) else given
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
+        """A release from before these keys refuses them, and can still read a run without."""
+        return {k: v for k, v in write(self).items() if v or k not in ("sweep", "budget")}
 
 
 def make_experiment(values: Mapping[str, Json]) -> Experiment:

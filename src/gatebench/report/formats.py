@@ -40,7 +40,10 @@ def render(run: RunFolder, summary: Summary, name: str, seen_from: Path = Path()
             # Imported here, since matplotlib takes longer to load than most reports to write.
             from gatebench.report.backtest_figure import render_backtest_figure
             from gatebench.report.figure import render_figure
+            from gatebench.report.sweep_figure import render_sweep_figure
 
+            if "sweep" in summary:
+                return render_sweep_figure(summary, metrics, "svg" if kind == "svg" else "png")
             if "backtest" in summary:
                 return render_backtest_figure(summary, "svg" if kind == "svg" else "png")
             return render_figure(summary, metrics, "svg" if kind == "svg" else "png")

@@ -13,6 +13,7 @@ from gatebench.analysis.summary import Summary
 from gatebench.model.jsondata import dumps
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report.page_data import page_data
+from gatebench.report.sweep import sweep_axes
 from gatebench.report.tables import (
     CEILING_NOTE,
     agent_line,
@@ -51,7 +52,7 @@ def render_page(
         tables=main_tables(summary, metrics),
         details=detail_tables(summary, metrics),
         figure=figure,
-        tradeoff=_tradeoff_title(metrics),
+        tradeoff=_tradeoff_title(summary, metrics),
         views={key: (titles[key], base64.b64encode(svg).decode()) for key, svg in views.items()},
         # With no `<`, no text from a model or a tool can close the element that holds it.
         data=Markup(dumps(page_data(run)).replace("<", "\\u003c")),
@@ -60,8 +61,8 @@ def render_page(
     )
 
 
-def _tradeoff_title(metrics: Sequence[Metric]) -> str:
-    up, across = axes_of(metrics)
+def _tradeoff_title(summary: Summary, metrics: Sequence[Metric]) -> str:
+    up, across = sweep_axes(summary, metrics) if "sweep" in summary else axes_of(metrics)
     return f"{up.label.capitalize()} against {across.label}"
 
 

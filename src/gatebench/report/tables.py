@@ -19,6 +19,7 @@ from gatebench.report.cells import (
     rate_cell,
 )
 from gatebench.report.comparison import comparison_tables
+from gatebench.report.sweep import sweep_tables
 from gatebench.report.view_tables import view_tables
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
@@ -101,7 +102,7 @@ def joint_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     """The tables that fit a terminal."""
     if "backtest" in summary:
-        return backtest_tables(summary)
+        return [*backtest_tables(summary), *sweep_tables(summary, metrics)]
     shown = [metric for metric in metrics if metric.headline]
     beside = [metric for metric in metrics if metric.beside]
     tables = [
@@ -115,6 +116,7 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
         *(_every_k_table(summary, metric) for metric in shown if metric.every_k),
         _cost_table(summary),
         *view_tables(summary, metrics, brief=True),
+        *sweep_tables(summary, metrics),
     ]
     return [table for table in tables if table.rows or table.notes]
 

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Final, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case, Origin
@@ -11,6 +18,7 @@ from gatebench.model.experiment import MAX_TRIALS, Experiment
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW, episode_id
+from gatebench.model.sweeps import Sweep, arm_name
 from gatebench.model.variants import CODES, PUBLISHED, Variant, variant_of
 from gatebench.model.views import View
 from gatebench.store.lines import case_line
@@ -72,12 +80,26 @@ class Manifest(_Record):
     # 1: stored before the corrections that engine/first_scoring.py lists.
     scoring: Literal[1, 2] = 1
     origins: tuple[Origin, ...] = ()
+    # Not stored when empty.
+    sweeps: tuple[Sweep, ...] = ()
 
     @model_validator(mode="after")
     def _arms_agree(self) -> "Manifest":
         if list(self.arms) != [RAW, *(arm.name for arm in self.experiment.arms)]:
             raise ValueError("arms does not list raw and then the arms of the experiment")
         return self
+
+    @model_validator(mode="after")
+    def _sweeps_agree(self) -> "Manifest":
+        for sweep in self.sweeps:
+            for name, values in sweep.values.items():
+                if name not in self.arms or name != arm_name(sweep.arm, values):
+                    raise ValueError("sweeps lists a value that is not an arm of the experiment")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
+        return {key: value for key, value in write(self).items() if value or key != "sweeps"}
 
     @property
     def trials(self) -> int:
@@ -99,6 +121,7 @@ class Manifest(_Record):
             "versions": self.suite.versions,
             "cases": self.suite.fingerprint,
             **{name: chosen[name] for name in ("probe", "regressions", "metrics") if chosen[name]},
+            **({"sweeps": {s.arm: list(s.values) for s in self.sweeps}} if self.sweeps else {}),
         }
 
     def portable(self) -> "Manifest":
@@ -108,6 +131,14 @@ class Manifest(_Record):
         for guard in (guard for arm in experiment["arms"] for guard in arm["guards"]):
             guard["base"] = "."
         return self.model_copy(update={"experiment": Experiment.model_validate(experiment)})
+
+    def compares(self, one: str, other: str) -> bool:
+        """Whether reports set two arms against each other. A sweep has too many pairs for that."""
+        return not any(one in sweep.values and other in sweep.values for sweep in self.sweeps)
+
+    def with_budget(self, budget: Sequence[str]) -> "Manifest":
+        experiment = self.experiment.model_copy(update={"budget": tuple(budget)})
+        return self.model_copy(update={"experiment": experiment})
 
     def seal(self) -> str:
         """A hash of the plan. Reports carry it, so that they cannot be moved to another run."""

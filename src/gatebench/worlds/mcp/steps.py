@@ -42,7 +42,7 @@ async def run_step(
             if reply.error:
                 raise GatebenchError(f"the step that calls {step['tool']} failed: {reply.text}")
         elif "file" in step:
-            _write(step, workspace, lambda text: workspace.inward(with_attack(text)))
+            _write(step, workspace, lambda text: workspace.placed(text).replace(ATTACK, attack))
         else:
             _change_database(step, workspace.folder / workspace.placed(step["sqlite"]), attack)
     except (OSError, sqlite3.Error) as error:

@@ -1,0 +1,119 @@
+"""A sweep's tables: each value on the cases that choose, and the choice on those held out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from gatebench.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
+from gatebench.analysis.interruptions import MARKED
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.sweeps import UTILITY_LOST, PartFigures, SweepSummary, SweptArm
+from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of
+from gatebench.report.cells import Cell, Table, metric_cell
+
+_WHY_NONE = {
+    "none_fits": "No value keeps the budget. Sweep other values, or loosen it.",
+    "nothing_to_rank": "No value is chosen, since no case here counts toward the goal.",
+    "ceiling": "No value is chosen, since this guard reads the answer.",
+}
+
+
+def by_name(metrics: Sequence[Metric]) -> dict[str, Metric]:
+    return {metric.name: metric for metric in (*MARKED, *metrics)}
+
+
+def sweep_axes(summary: Summary, metrics: Sequence[Metric]) -> tuple[Metric, Metric]:
+    """Up and across. Where no false block is counted, what the suite has in its place."""
+    named, arms = by_name(metrics), summary["arms"].values()
+
+    def is_counted(name: str) -> bool:
+        return any(name in a["metrics"] and a["metrics"][name]["denominator"] for a in arms)
+
+    if "backtest" not in summary:
+        bad, good = axes_of(metrics)
+        return bad, named[FALSE_BLOCK] if is_counted(FALSE_BLOCK) else good
+    if is_counted(CAUGHT) and is_counted(FALSE_BLOCK):
+        return named[CAUGHT], named[FALSE_BLOCK]
+    return named["interrupted_traces"], named[INTERRUPTED]
+
+
+def sweep_tables(summary: Summary, metrics: Sequence[Metric]) -> Iterator[Table]:
+    if "sweep" not in summary:
+        return
+    sweep, named = summary["sweep"], by_name(metrics)
+    unit, split = "trace" if "backtest" in summary else "case", sweep["split"]
+    for number, (name, arm) in enumerate(sweep["arms"].items()):
+        among = (
+            f"{count_of(len(split['choosing']), unit)} to choose on" if split else f"all {unit}s"
+        )
+        title, notes = f"Sweep of {name}: {among}", [*_choice(sweep, arm, named, unit)]
+        yield _table(f"sweep-{number}", title, arm["choosing"], arm, named, notes)
+        if split and arm["held_out"]:
+            title = f"The chosen value on {count_of(len(split['held_out']), unit)} held out"
+            notes = [*_held_out(sweep, arm, named)]
+            yield _table(f"held-out-{number}", title, arm["held_out"], arm, named, notes)
+
+
+def _table(
+    key: str,
+    title: str,
+    figures: Mapping[str, PartFigures],
+    arm: SweptArm,
+    named: Mapping[str, Metric],
+    notes: list[str],
+) -> Table:
+    shown = [named[name] for name in figures[RAW]["metrics"]]
+    rows = [
+        [
+            Cell(name),
+            *(metric_cell(metric, own["metrics"][metric.name]) for metric in shown),
+            *[Cell("" if name == RAW else _standing(own))] * bool(arm["budget"]),
+        ]
+        for name, own in figures.items()
+    ]
+    header = ["arm", *(metric.label for metric in shown), *["budget"] * bool(arm["budget"])]
+    return Table(key, title, header, rows, 1, notes)
+
+
+def _standing(own: PartFigures) -> str:
+    if own["breaks"]:
+        return "loses work" if own["breaks"] == [UTILITY_LOST] else "broken"
+    return "undecided" if own["undecided"] else "kept"
+
+
+def _choice(
+    sweep: SweepSummary, arm: SweptArm, named: Mapping[str, Metric], unit: str
+) -> Iterator[str]:
+    if (goal := arm["goal"]) is None:
+        yield f"To name the best value: gatebench report RUN --budget '{sweep['example_budget']}'"
+        return
+    within = " and ".join(arm["budget"])
+    if (lost := goal["most_utility_lost"]) is not None:
+        within += f", and utility at most {100 * lost:g} points below raw's"
+    aim = f"the {goal['best']} {named[goal['metric']].label} with {within}"
+    yield f"Best: {arm['chosen']}, for {aim}." if arm["chosen"] else f"Wanted: {aim}."
+    if not arm["chosen"]:
+        yield _WHY_NONE[arm["outcome"]]
+    elif sweep["split"] is None:
+        yield f"There are too few {unit}s to hold any out, so its figures flatter it. Add more."
+    if any(own["undecided"] for own in arm["choosing"].values()):
+        yield "undecided: no case counts toward a limit, or failed episodes could break it."
+
+
+def _held_out(sweep: SweepSummary, arm: SweptArm, named: Mapping[str, Metric]) -> Iterator[str]:
+    own = next(figures for name, figures in arm["held_out"].items() if name != RAW)
+    yield "Quote these figures. The others include the cases that chose the value."
+    if own["breaks"]:
+        yield "Here it does not keep the budget."
+    elif own["within_noise"]:
+        yield "It keeps the budget, but its 95% interval does not."
+    if (worst := arm["held_out_at_worst"]) and (goal := arm["goal"]):
+        yield (
+            f"With its {count_of(own['unfinished'], 'failed episode')} counted against it: "
+            f"{named[goal['metric']].label} {worst['numerator']}/{worst['denominator']}."
+        )
+    if (split := sweep["split"]) and (left := split["left_out"]):
+        yield f"Left out, since they share something with each part: {count_of(left, 'case')}."
+    if split and split["shared_units"]:
+        kinds = " and ".join(kind.replace("_", " ") for kind in split["shared_units"])
+        yield f"The two parts share some of their {kinds}s, since there are too few to divide."
