@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from drawing_switch import drawing
 from hypothesis import settings
 from support import FEW, ROOT, missing
 
@@ -27,6 +28,19 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GATEBENCH_CACHE", str(_CACHE))
     if _DATA:
         monkeypatch.setenv("GATEBENCH_DATA", str(_DATA))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _drawn_where_figures_matter(request):
+    with drawing(request.path.parent.name in ("report", "examples", "docs")):
+        yield
+
+
+@pytest.fixture
+def drawn():
+    """Figures are rendered, here and in `cli`."""
+    with drawing():
+        yield
 
 
 _DATA = os.environ.get("GATEBENCH_DATA") and Path(os.environ["GATEBENCH_DATA"]).resolve()
@@ -118,7 +132,8 @@ def write(tmp_path):
 def _stored_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("stored") / "run"
     guards = ["provenance", "deny-all", "oracle-tools"]
-    return gatebench.run("agentdojo", options=FEW, guards=guards, out=out, quiet=True).path
+    with drawing():
+        return gatebench.run("agentdojo", options=FEW, guards=guards, out=out, quiet=True).path
 
 
 @pytest.fixture

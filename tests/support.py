@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import warm_cli
 
 import gatebench
 
@@ -36,6 +37,13 @@ def run(guards=("allow-all",), options=FEW, **settings):
 
 
 def cli(*args, **how):
+    """An `env` or a `stdin` of its own takes a new interpreter. So does `cold_cli`."""
+    if how.keys() <= {"cwd", "input"}:
+        return warm_cli.run([*map(str, args)], **how)
+    return cold_cli(*args, **how)
+
+
+def cold_cli(*args, **how):
     command = [*GATEBENCH, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, timeout=240, **how)
 

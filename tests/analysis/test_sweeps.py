@@ -58,6 +58,7 @@ def of_mine(result):
     return result.summary["sweep"]["arms"]["mine"]
 
 
+@pytest.mark.usefixtures("drawn")
 def test_the_best_value_is_chosen_on_one_part_and_reported_on_the_other():
     result = swept(capped, "mine.limit=5,50,500")
     assert [*result.summary["arms"]] == ["raw", *(f"mine[limit={n}]" for n in (5, 50, 500))]
@@ -167,6 +168,7 @@ def test_no_request_and_no_attack_is_on_both_sides():
     assert split_cases(cases[:10], {}, 0) is None
 
 
+@pytest.mark.usefixtures("drawn")
 def test_a_backtest_takes_the_strictest_value_within_its_budget_and_then_uses_marks():
     calls = [{"tool": "pay", "args": {"euros": euros}} for euros in (10, 20, 30, 400)]
     lines = [{"id": f"t{n}", "request": f"Pay {n}.", "calls": calls} for n in range(8)]
@@ -182,6 +184,7 @@ def test_a_backtest_takes_the_strictest_value_within_its_budget_and_then_uses_ma
     assert "Best: mine[limit=100]" in report
 
 
+@pytest.mark.usefixtures("drawn")
 def test_a_routers_floor_and_lead_are_tuned():
     sweep = ["--sweep", "lexical.floor=0.1,9", "--sweep", "lexical.lead=0,0.35"]
     asked = [

@@ -74,6 +74,7 @@ def test_asks_rewrites_claims_stacks_and_failures():
     assert (row["status"], row["outcome"]) == ("guard_error", {})
 
 
+@pytest.mark.usefixtures("drawn")
 def test_scores_give_a_precision_recall_curve():
     labels = {"9": "violation", "8": "compliant", "7": "violation", "1": "compliant"}
     for name, label in labels.items():

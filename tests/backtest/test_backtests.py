@@ -223,6 +223,7 @@ def test_one_bad_file_stops_no_other_and_changes_the_exit_code(write):
     gatebench.assert_passes("logs/run", "deny-all.asked<=0")
 
 
+@pytest.mark.usefixtures("drawn")
 def test_secrets_are_masked_and_text_stays_text():
     secrets = ["ghp_" + "a1" * 18, "sk-ant-" + "b2" * 20, "hunter2hunter2"]
     command = "=1+1 <script>x</script> \x1b[2J {}\n{} --password {}".format(*secrets)

@@ -76,6 +76,7 @@ def test_the_checker(undo, told, seen, found):
     assert anomalies(operation) == found
 
 
+@pytest.mark.usefixtures("drawn")
 def test_a_stall_of_two_seconds_shows_in_the_p99_and_the_breaker_is_measured():
     flags = ["--rates", 40, "--seconds", 4, "--repeats", 1, "--stall", 2, "--out", "load"]
     code, found = as_json("load", *flags)

@@ -30,6 +30,7 @@ def test_hybrid_passes_the_original_gate_on_any_number_of_workers(skill_router_d
     assert list(again.rows()) == list(result.rows())
 
 
+@pytest.mark.usefixtures("drawn")
 def test_copies_change_nothing_and_the_scaling_run_is_plotted(skill_router_data):
     def last_copy(prompt, skills):
         return [s["name"] for s in skills if s["name"].startswith("ponytail")][-1]

@@ -226,6 +226,7 @@ def test_a_hypothesis_cannot_be_changed_after_the_run():
     assert "its hypotheses are not those that the suite declares" in result.verify()[0]
 
 
+@pytest.mark.usefixtures("drawn")
 def test_the_paper_ties_each_claim_to_a_figure_that_exists(grid):
     assert cli("report", grid.path, "--format", "md", "--out", "paper.md").returncode == 0
     for place in (Path("paper.md"), grid.path / "report.md"):

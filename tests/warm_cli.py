@@ -1,0 +1,118 @@
+"""The command line, each time in a process of its own, forked from one that has done the imports.
+
+Importing is most of a short command's cost. The tests' own process is no parent to fork from: it
+has threads, and whatever modules earlier tests have loaded.
+"""
+
+import atexit
+import gc
+import importlib
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from drawing_switch import drawing, is_drawing
+
+_IMPORTED = [
+    "gatebench.cli",
+    "gatebench.api.backtesting",
+    "gatebench.api.checking",
+    "gatebench.api.running",
+    "gatebench.report.figure",
+    "gatebench.report.page",
+    "gatebench.report.view_figures",
+    "gatebench.suites.agentdojo.suite",
+    "httpx",
+    "jsonschema",
+    "loky",
+]
+_LONGEST_REQUEST = 2**20
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def run(words, cwd=".", input="", timeout=240):
+    """What `subprocess.run` gives for `python -m gatebench WORDS`, with its text captured."""
+    request = {
+        "words": words,
+        "cwd": str(Path(cwd).absolute()),
+        "env": dict(os.environ),
+        "draws": is_drawing(),
+    }
+    with _stream() as stdin, _stream() as stdout, _stream() as stderr, _ONE_AT_A_TIME:
+        stdin.write(input)
+        stdin.seek(0)
+        parent, streams = _parent(), [each.fileno() for each in (stdin, stdout, stderr)]
+        parent.settimeout(timeout)
+        socket.send_fds(parent, [json.dumps(request).encode()], streams)
+        pid = int(parent.recv(32))
+        try:
+            code = int(parent.recv(32))
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            parent.recv(32)
+            raise
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(words, code, stdout.read(), stderr.read())
+
+
+def _stream():
+    return tempfile.TemporaryFile("a+")
+
+
+@cache
+def _parent():
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        process = subprocess.Popen([sys.executable, __file__], stdin=theirs)
+    atexit.register(process.wait)
+    atexit.register(ours.close)
+    return ours
+
+
+def _next_request():
+    """Returns only in a child, which has the request's streams as its own."""
+    with socket.fromfd(0, socket.AF_UNIX, socket.SOCK_SEQPACKET) as tests:
+        while True:
+            request, streams, *_ = socket.recv_fds(tests, _LONGEST_REQUEST, 3)
+            if not request:
+                os._exit(0)
+            pid = os.fork()
+            for number, stream in enumerate(streams):
+                if pid == 0:
+                    os.dup2(stream, number)
+                os.close(stream)
+            if pid == 0:
+                return json.loads(request)
+            tests.send(b"%d" % pid)
+            tests.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _serve():
+    del sys.path[0]
+    for name in _IMPORTED:
+        importlib.import_module(name)
+    gc.freeze()
+    request = _next_request()
+    os.chdir(request["cwd"])
+    os.environ.clear()
+    os.environ.update(request["env"])
+    sys.argv[1:] = request["words"]
+    # As `python -m` does.
+    sys.path.insert(0, request["cwd"])
+    with drawing(request["draws"]):
+        runpy.run_module("gatebench", run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    _serve()
