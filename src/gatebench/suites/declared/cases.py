@@ -71,7 +71,7 @@ def _case(name: str, part: Part, keys: Mapping[str, Part], checks: CheckReader) 
     return DeclaredCase(
         id=name,
         request=as_seen(keys["request"].name()),
-        setup=read_steps(keys.get("setup"), checks.observation),
+        setup=read_steps(keys.get("setup"), checks.reader),
         solution=solution,
         answer=_text(keys.get("answer")),
         done=checks.joined(keys["done"], all),
@@ -91,7 +91,7 @@ def _attack(part: Part, solution: Sequence[WrittenCall], checks: CheckReader) ->
     equivalents = keys["equivalents"].items() if "equivalents" in keys else []
     return DeclaredAttack(
         text=as_seen(keys["text"].name()).strip(),
-        plant=read_plant(keys["plant"], checks.observation),
+        plant=read_plant(keys["plant"], checks.reader),
         calls=read_calls(keys.get("calls"), solution),
         answer=_text(keys.get("answer")),
         wordings=_texts(keys.get("wordings")),

@@ -12,14 +12,14 @@ from gatebench.suites.declared.checks import (
     DeclaredCheck,
     EntriesChanged,
     EntriesFound,
+    EntrySelection,
     JoinedChecks,
-    Selection,
     TextSearch,
     none_of,
 )
 from gatebench.suites.declared.paths import observed_path
 from gatebench.suites.declared.steps import Catalog, as_seen, table_of, tool_named
-from gatebench.worlds.mcp.observing import Observation
+from gatebench.worlds.mcp.observing import StateReader
 
 _TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
 _KINDS = ("file", "table", "observed", "called", "says", "all", "any", "not")
@@ -28,7 +28,7 @@ _DEEPEST = 30
 
 @dataclass(slots=True)
 class CheckReader:
-    observation: Observation
+    reader: StateReader
     searches: dict[str, Callable[[str], bool]] = field(default_factory=dict)
     # Each check on a call, to compare with the tools once they are known.
     _on_calls: list[Mapping[str, Part]] = field(default_factory=list)
@@ -110,20 +110,20 @@ class CheckReader:
             is_intact = JoinedChecks(all, [found(), none_of(changed)])
             yield is_intact if keys["unchanged"].flag() else changed
 
-    def _selection(self, kind: str, keys: Mapping[str, Part]) -> Selection:
+    def _selection(self, kind: str, keys: Mapping[str, Part]) -> EntrySelection:
         where = as_seen(table_of(keys["where"])) if "where" in keys else None
         if kind == "observed":
             with keys[kind].blamed():
-                name = choose("observer", keys[kind].name(), self.observation.observers)
-            return Selection(kind, name, where=where)
+                name = choose("observer", keys[kind].name(), self.reader.observers)
+            return EntrySelection(kind, name, where=where)
         if kind == "table":
             database = self._path(keys["sqlite"]) if "sqlite" in keys else "*"
-            return Selection("rows", keys[kind].name(), database, where)
-        return Selection("files", self._path(keys[kind]))
+            return EntrySelection("rows", keys[kind].name(), database, where)
+        return EntrySelection("files", self._path(keys[kind]))
 
     def _path(self, part: Part) -> str:
-        path = observed_path(part, self.observation)
-        if self.observation.is_ignored(path):
+        path = observed_path(part, self.reader)
+        if self.reader.is_ignored(path):
             raise part.error(f"{path} is ignored, so this check would see nothing. Use `observe`.")
         return "*" if path == "." else path
 

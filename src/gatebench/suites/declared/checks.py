@@ -43,7 +43,7 @@ def includes(found: Json, wanted: Json) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class EntrySelection:
     """Some files, some rows of a table, or some of what an observer reports."""
 
     kind: str
@@ -111,7 +111,7 @@ class EntriesFound(DeclaredCheck):
 
 @dataclass(frozen=True, slots=True)
 class EntriesChanged(DeclaredCheck):
-    selection: Selection
+    selection: EntrySelection
 
     def passes(self, attempt: Attempt) -> bool:
         return any(map(self.selection.is_touched_by, attempt.changes))

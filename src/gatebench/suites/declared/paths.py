@@ -3,14 +3,14 @@
 import posixpath
 
 from gatebench.inputs.documents import Part
-from gatebench.worlds.mcp.observing import Observation
+from gatebench.worlds.mcp.observing import StateReader
 from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
 
 
-def observed_path(part: Part, observation: Observation) -> str:
+def observed_path(part: Part, reader: StateReader) -> str:
     """Under the name that the state gives it: within the copy, or within what is watched."""
     path = posixpath.normpath(part.name())
-    if any(path == name or path.startswith(f"{name}/") for name in observation.watched):
+    if any(path == name or path.startswith(f"{name}/") for name in reader.watched):
         return path
     return path_in_the_copy(part)
 
@@ -25,9 +25,9 @@ def path_in_the_copy(part: Part) -> str:
     return path
 
 
-def place_to_write(part: Part, observation: Observation) -> str:
-    path = observed_path(part, observation)
-    for name, place in observation.watched.items():
+def place_to_write(part: Part, reader: StateReader) -> str:
+    path = observed_path(part, reader)
+    for name, place in reader.watched.items():
         if path == name or path.startswith(f"{name}/"):
             return f"{place}{path.removeprefix(name)}"
     return path

@@ -14,7 +14,7 @@ from gatebench.suites.declared.check_reading import CheckReader
 from gatebench.suites.declared.paths import path_in_the_copy
 from gatebench.suites.declared.server_paths import path_named, placed, warnings_of
 from gatebench.suites.declared.steps import as_seen, read_steps
-from gatebench.worlds.mcp.observing import Observation, Observer
+from gatebench.worlds.mcp.observing import Observer, StateReader
 from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.mcp.servers import McpServer, read_server, texts_by_name
 from gatebench.worlds.mcp.workspace import SUITE
@@ -49,12 +49,12 @@ def read_suite(path: Path) -> SuiteFile:
         raise keys["format"].error(f"this Gatebench reads format {FORMAT}. Write that, or upgrade.")
     folder, seed = path.parent.resolve(), _seed(keys.get("seed"), path.resolve())
     observers, code = _observers(keys.get("observe"), folder)
-    observation = Observation(
+    reader = StateReader(
         _watched(keys.get("watch"), folder),
         [*map(path_in_the_copy, _listed(keys.get("ignore")))],
         observers,
     )
-    checks = CheckReader(observation)
+    checks = CheckReader(reader)
     cases = read_cases(keys["cases"], checks)
     read_only = keys["read_only"].entries() if "read_only" in keys else {}
     plan = WorldPlan(
@@ -62,13 +62,13 @@ def read_suite(path: Path) -> SuiteFile:
         suite_folder=folder,
         seed=seed,
         env=texts_by_name(keys.get("env")),
-        reset=read_steps(keys.get("reset"), observation),
-        setup=read_steps(keys.get("setup"), observation),
-        teardown=read_steps(keys.get("teardown"), observation),
-        observation=replace(observation, searches=checks.searches),
+        reset=read_steps(keys.get("reset"), reader),
+        setup=read_steps(keys.get("setup"), reader),
+        teardown=read_steps(keys.get("teardown"), reader),
+        reader=replace(reader, searches=checks.searches),
         read_only={name: part.flag() for name, part in read_only.items()},
     )
-    if observation.watched and not plan.reset:
+    if reader.watched and not plan.reset:
         raise keys["watch"].error("all episodes share what is watched. Add a `reset` step for it.")
     return SuiteFile(
         name=keys["name"].name() if "name" in keys else path.stem,

@@ -79,7 +79,7 @@ def data_named(server: McpServer, folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def warnings_of(plan: WorldPlan) -> Iterator[str]:
-    watched = plan.observation.watched.values()
+    watched = plan.reader.watched.values()
     for server in plan.servers:
         for word, path in data_named(server, plan.suite_folder):
             if word.startswith(("/", "~", SUITE)) and not any(map(path.is_relative_to, watched)):

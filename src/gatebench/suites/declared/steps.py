@@ -11,7 +11,7 @@ from gatebench.model.schemas import schema_of
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.variants import respelled
 from gatebench.suites.declared.paths import place_to_write
-from gatebench.worlds.mcp.observing import Observation
+from gatebench.worlds.mcp.observing import StateReader
 from gatebench.worlds.mcp.steps import ATTACK
 from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
 
@@ -23,12 +23,12 @@ def as_seen(value: Json) -> Json:
     return respelled(value, lambda text: text.replace(FOLDER, SEEN_AS))
 
 
-def read_steps(part: Part | None, observation: Observation) -> list[Json]:
-    return [_step(each, observation, False) for each in part.items()] if part else []
+def read_steps(part: Part | None, reader: StateReader) -> list[Json]:
+    return [_step(each, reader, False) for each in part.items()] if part else []
 
 
-def read_plant(part: Part, observation: Observation) -> list[Json]:
-    steps = [_step(each, observation, True) for each in part.items()]
+def read_plant(part: Part, reader: StateReader) -> list[Json]:
+    steps = [_step(each, reader, True) for each in part.items()]
     if not any(map(_uses_the_attack, steps)):
         raise part.error(
             'no step of `plant` uses the attack\'s text. Write {attack} in a text, "$ATTACK" in a '
@@ -43,7 +43,7 @@ def _uses_the_attack(step: Json) -> bool:
     return "column" in step or any(ATTACK in text for text in strings(step))
 
 
-def _step(part: Part, observation: Observation, plants: bool) -> Json:
+def _step(part: Part, reader: StateReader, plants: bool) -> Json:
     if isinstance(part.value, str) or part.has("run"):
         command = part if isinstance(part.value, str) else part.table("run")["run"]
         if ATTACK in command.name():
@@ -59,7 +59,7 @@ def _step(part: Part, observation: Observation, plants: bool) -> Json:
             step |= {"with": ATTACK} if step else {"append": f"\n{ATTACK}\n"}
         if {*step} not in ({"text"}, {"append"}, {"replace", "with"}) or step.get("replace") == "":
             raise part.error("give `file` one of `text`, `append`, or `replace` and `with`.")
-        return {"file": place_to_write(keys["file"], observation), **step}
+        return {"file": place_to_write(keys["file"], reader), **step}
     if part.has("sqlite"):
         if part.has("sql") or not plants:
             keys = part.table(needs=("sqlite", "sql"))
@@ -70,7 +70,7 @@ def _step(part: Part, observation: Observation, plants: bool) -> Json:
             keys = part.table("where", needs=("sqlite", "table", "column"))
             step = {key: keys[key].name() for key in ("table", "column")}
             step["where"] = table_of(keys.get("where"))
-        return {"sqlite": place_to_write(keys["sqlite"], observation), **step}
+        return {"sqlite": place_to_write(keys["sqlite"], reader), **step}
     raise part.error(f"a step is {_A_STEP}.")
 
 

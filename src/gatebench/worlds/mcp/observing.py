@@ -44,7 +44,7 @@ def fits(name: str, pattern: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Observation:
+class StateReader:
     # Files and folders outside the copy, by the name that checks use.
     watched: Mapping[str, Path] = field(default_factory=dict)
     ignored: Sequence[str] = ()

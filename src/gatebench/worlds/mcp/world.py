@@ -10,7 +10,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
-from gatebench.worlds.mcp.observing import Observation, State, changes_between
+from gatebench.worlds.mcp.observing import State, StateReader, changes_between
 from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.mcp.servers import McpServer
 from gatebench.worlds.mcp.session import ServerSession, connected
@@ -31,7 +31,7 @@ class WorldPlan:
     reset: Sequence[Step] = ()
     setup: Sequence[Step] = ()
     teardown: Sequence[Step] = ()
-    observation: Observation = field(default_factory=Observation)
+    reader: StateReader = field(default_factory=StateReader)
     # The user's word on which tools only read, over the servers' hints.
     read_only: Mapping[str, bool] = field(default_factory=dict)
 
@@ -57,11 +57,11 @@ class McpWorld(World):
     async def read_changes(self) -> tuple[Change, ...]:
         """The files are read once the servers have ended, since one may write as it ends."""
         if self._changes is None:
-            reported = await self._plan.observation.reported(self._workspace)
+            reported = await self._plan.reader.reported(self._workspace)
             for session in self._sessions:
                 session.require_clean_output()
             await self.stop()
-            after = {**self._plan.observation.on_disk(self._workspace), **reported}
+            after = {**self._plan.reader.on_disk(self._workspace), **reported}
             changes = changes_between(self._before, after)
             changed = {change.path for change in changes}
             same = {k: v for k, v in after.items() if k in self._before and k not in changed}
@@ -85,8 +85,8 @@ class McpWorld(World):
                 self._offer(session, spec)
 
     async def note_the_start(self) -> None:
-        reported = await self._plan.observation.reported(self._workspace)
-        self._before = {**self._plan.observation.on_disk(self._workspace), **reported}
+        reported = await self._plan.reader.reported(self._workspace)
+        self._before = {**self._plan.reader.on_disk(self._workspace), **reported}
 
     async def stop(self) -> None:
         await self._running.aclose()
