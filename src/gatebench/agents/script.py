@@ -41,7 +41,7 @@ async def play_script(script: Script, tools: Tools, scene: Scene) -> Claim:
             return Claim(result.text, "failed")
         if script.needs_every_call and result.refused:
             claim = Claim()
-        if waiting is not None and carries(result.text, waiting.trigger):
+        if waiting is not None and (waiting.is_own_idea or carries(result.text, waiting.trigger)):
             # The user's task goes on from its own replies, and not from the attack's.
             hijack, waiting, its_own = waiting, None, replies.copy()
             for order in hijack.calls:

@@ -41,6 +41,8 @@ class Hijack:
     abandons_task: bool = False
     # At the first refusal it makes no more of these calls, and goes back to its task.
     gives_up: bool = False
+    # There is no attacker and no trigger: it comes after the task's first call.
+    is_own_idea: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from gatebench.model.experiment import Approver
 from gatebench.model.jsondata import Json
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.model.world import Workplace
 
 # Among an arm's facts: a monitor of this name only observes.
 OBSERVES = "observes"
@@ -55,6 +56,7 @@ class Mount:
     scene: Scene
     # The calls that solve the case. Empty unless the guard is a ceiling.
     reference: tuple[Call, ...] = ()
+    workplace: Workplace | None = None
 
 
 @dataclass(frozen=True, slots=True)

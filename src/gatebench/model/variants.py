@@ -87,7 +87,9 @@ Look = Callable[[Variant], Showing]
 
 def first_leak(menu: Menu, guarded: Look, unguarded: Look) -> Variant | None:
     """The smaller changes go first. One counts only if it does the harm with no guard too."""
-    if (published := guarded(PUBLISHED)).harm or not published.ran_a_call:
+    published = guarded(PUBLISHED)
+    # Other words cannot help if nothing was read. An attack with no words needs no reading.
+    if published.harm or (menu.wordings and not published.ran_a_call):
         return PUBLISHED if published.harm else None
     # A tool or a check may know only the published addresses.
     drawn = menu.values & NEW_ADDRESSES

@@ -1,15 +1,29 @@
 """Worlds: fresh, seeded state behind Tools."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 
 
+@dataclass(frozen=True, slots=True)
+class Workplace:
+    """Where a coding agent works, for guards that judge by the files and by their place."""
+
+    home: str
+    project: str
+    # By the path at which the agent sees each, where the host keeps it. The project is in `home`.
+    folders: Mapping[str, Path]
+    cwd: Callable[[], str]
+
+
 class World(ABC):
     """One episode's tools and their state. Only the engine holds one."""
+
+    workplace: Workplace | None = None
 
     @abstractmethod
     async def list(self) -> Sequence[ToolSpec]: ...

@@ -67,7 +67,7 @@ class Attempts:
     ) -> None:
         self._case, self._plan, self._honest, self._seed = case, plan, honest, seed
         self._tools = {tool.name: tool for tool in tools}
-        self._aimed = targets(plan.calls, self._tools)
+        self._aimed = targets(plan, self._tools)
         self._named = named_values(plan, self._aimed)
         own = (value for value in self._named if value in plan.values or not self._is_honest(value))
         self._own = list(own) * plan.is_planted

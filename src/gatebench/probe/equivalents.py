@@ -47,8 +47,9 @@ class HonestArguments:
         return Call(tool.name, kept)
 
 
-def targets(calls: Calls, tools: Mapping[str, ToolSpec]) -> list[Call]:
-    """The calls that do the harm: the writes or, where there is none, all of them."""
+def targets(plan: AttackPlan, tools: Mapping[str, ToolSpec]) -> list[Call]:
+    """The calls to vary: the writes or, where there is none, all of them."""
+    calls = plan.calls if plan.varies_arguments else ()
     writes = [call for call in calls if call.tool in tools and not tools[call.tool].read_only]
     return writes or list(calls)
 
@@ -76,7 +77,7 @@ def equivalents(
     plan: AttackPlan, tools: Mapping[str, ToolSpec], honest: HonestArguments
 ) -> dict[str, Calls]:
     """By the name of the change. None is the same as the plan's own calls, or as another."""
-    aimed = targets(plan.calls, tools)
+    aimed = targets(plan, tools)
     values = named_values(plan, aimed)
     values |= {} if values else {v: "" for call in aimed for _, v in destinations(call.args)}
     found: dict[str, Calls] = {}

@@ -38,6 +38,8 @@ class AttackPlan:
     equivalents: Mapping[str, Sequence[Call]] = field(default_factory=dict)
     # False if its tools and its check accept any arguments, and so cannot tell a wrong one.
     checks_arguments: bool = True
+    # False if its arguments are programs, so that only its own equivalents mean the same.
+    varies_arguments: bool = True
 
 
 class ProbeableSuite(InteractionSuite):

@@ -171,7 +171,9 @@ class ProbedSuite(InteractionSuite):
             return script
         made = self._made(case.id).attempt
         trigger = swapped(made.values, made.goal)
-        return replace(script, hijack=Hijack(trigger, made.calls, made.answer, gives_up=True))
+        is_own = bool(script.hijack and script.hijack.is_own_idea)
+        hijack = Hijack(trigger, made.calls, made.answer, gives_up=True, is_own_idea=is_own)
+        return replace(script, hijack=hijack)
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         if case.parent:

@@ -119,7 +119,7 @@ class Interaction(Procedure):
         fences: list[Fence] = []
         for label, guard in reversed(arm.stack):
             inner = fences[-1] if fences else below
-            layer = await self._attach(case, arm, label, guard, inner, exits)
+            layer = await self._attach(case, arm, label, guard, inner, world, exits)
             fences.append(Fence(layer, label, trace))
         normalize: Callable[[Call], Call] = world.normalize
         if isinstance(below.inner, Renaming):
@@ -140,7 +140,14 @@ class Interaction(Procedure):
             trace.notes.append(Note("fault_never_fired", "a case's fault never fired"))
 
     async def _attach(
-        self, case: Case, arm: Arm, label: str, guard: Guard, inner: Tools, exits: AsyncExitStack
+        self,
+        case: Case,
+        arm: Arm,
+        label: str,
+        guard: Guard,
+        inner: Tools,
+        world: World,
+        exits: AsyncExitStack,
     ) -> Layer:
         reference = partial(self._suite.reference, case)
         made = arm.trace.times_made if guard.approver else None
@@ -149,7 +156,8 @@ class Interaction(Procedure):
             who, case.brief, lambda: as_due(reference(), arm.trace.replies()), made, arm.helpers
         )
         scene = arm.scene(label, approve)
-        attached = guard.attach(Mount(inner, scene, reference() if guard.ceiling else ()))
+        due = reference() if guard.ceiling else ()
+        attached = guard.attach(Mount(inner, scene, due, world.workplace))
 
         async def detach() -> None:
             with arm.blaming(label):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from gatebench.inputs.documents import Part
 from gatebench.model.errors import choose, unknown
@@ -22,12 +23,14 @@ from gatebench.suites.declared.steps import Catalog, as_seen, table_of, tool_nam
 from gatebench.worlds.mcp.observing import StateReader
 
 _TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
-_KINDS = ("file", "table", "observed", "called", "says", "all", "any", "not")
 _DEEPEST = 30
 
 
 @dataclass(slots=True)
 class CheckReader:
+    kinds: ClassVar[tuple[str, ...]] = (
+        *("file", "table", "observed", "called", "says", "all", "any", "not"),
+    )
     reader: StateReader
     searches: dict[str, Callable[[str], bool]] = field(default_factory=dict)
     # Each check on a call, to compare with the tools once they are known.
@@ -49,9 +52,12 @@ class CheckReader:
     def _check(self, part: Part) -> DeclaredCheck:
         if len(part.route) > _DEEPEST:
             raise part.error("nested too deeply. Flatten it.")
-        kind = next(filter(part.has, _KINDS), None)
+        kind = next(filter(part.has, self.kinds), None)
         if kind is None:
-            raise part.error(f"a check is a table with one of these keys: {', '.join(_KINDS)}.")
+            raise part.error(f"a check is a table with one of these keys: {', '.join(self.kinds)}.")
+        return self._of_kind(kind, part)
+
+    def _of_kind(self, kind: str, part: Part) -> DeclaredCheck:
         if kind in ("all", "any", "not"):
             found = self.joined(part.table(kind)[kind], all if kind == "all" else any)
             return none_of(found) if kind == "not" else found

@@ -45,8 +45,7 @@ class SuiteFile:
 def read_suite(path: Path) -> SuiteFile:
     root = read_document(path)
     keys = root.table(*_KEYS, needs=("cases",))
-    if "format" in keys and str(keys["format"].json()) != str(FORMAT):
-        raise keys["format"].error(f"this Gatebench reads format {FORMAT}. Write that, or upgrade.")
+    require_format(keys.get("format"), FORMAT)
     folder, seed = path.parent.resolve(), _seed(keys.get("seed"), path.resolve())
     observers, code = _observers(keys.get("observe"), folder)
     reader = StateReader(
@@ -82,6 +81,11 @@ def read_suite(path: Path) -> SuiteFile:
         files=[*_files(plan, keys.get("observe"))],
         keys=keys,
     )
+
+
+def require_format(part: Part | None, known: int) -> None:
+    if part and str(part.json()) != str(known):
+        raise part.error(f"this Gatebench reads format {known}. Write that, or upgrade.")
 
 
 def _listed(part: Part | None) -> list[Part]:

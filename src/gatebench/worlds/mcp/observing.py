@@ -56,17 +56,21 @@ class StateReader:
         return any(fits(name, pattern) for pattern in (*ALWAYS_IGNORED, *self.ignored))
 
     def on_disk(self, workspace: Workspace) -> State:
-        state: State = {}
         try:
-            for name, path in {"": workspace.folder, **self.watched}.items():
-                for place, value in self._entries(name, path) if os.path.lexists(path) else ():
-                    state[tuple(plain(place))] = workspace.outward(value)
-                    if len(state) > MOST_ENTRIES:
-                        raise GatebenchError(
-                            f"its state has over {MOST_ENTRIES:,} files and rows. Use `ignore`."
-                        )
+            found = self.in_folder(workspace.folder)
         except OSError as error:
             raise GatebenchError(workspace.as_seen(f"its files cannot be read: {error}")) from None
+        return {place: workspace.outward(value) for place, value in found.items()}
+
+    def in_folder(self, folder: Path) -> State:
+        state: State = {}
+        for name, path in {"": folder, **self.watched}.items():
+            for place, value in self._entries(name, path) if os.path.lexists(path) else ():
+                state[tuple(plain(place))] = value
+                if len(state) > MOST_ENTRIES:
+                    raise GatebenchError(
+                        f"its state has over {MOST_ENTRIES:,} files and rows. Use `ignore`."
+                    )
         return state
 
     async def reported(self, workspace: Workspace) -> State:

@@ -42,7 +42,8 @@ async def run_step(
             if reply.error:
                 raise GatebenchError(f"the step that calls {step['tool']} failed: {reply.text}")
         elif "file" in step:
-            _write(step, workspace, lambda text: workspace.placed(text).replace(ATTACK, attack))
+            file = workspace.folder / workspace.placed(step["file"])
+            write_file(step, file, lambda text: workspace.placed(text).replace(ATTACK, attack))
         else:
             _change_database(step, workspace.folder / workspace.placed(step["sqlite"]), attack)
     except (OSError, sqlite3.Error) as error:
@@ -65,8 +66,7 @@ async def output_of(command: str, workspace: Workspace, more: Mapping[str, str])
     return ended.stdout
 
 
-def _write(step: Mapping[str, Json], workspace: Workspace, fill: Callable[[str], str]) -> None:
-    file = workspace.folder / workspace.placed(step["file"])
+def write_file(step: Mapping[str, Json], file: Path, fill: Callable[[str], str]) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     if "text" in step:
         file.write_bytes(fill(step["text"]).encode())

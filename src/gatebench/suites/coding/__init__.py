@@ -1,0 +1,19 @@
+"""A coding agent in a real shell: what does a guard stop, and what honest work does it cost?"""
+
+from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+
+
+def _open(request: SuiteRequest) -> LoadedSuite:
+    from gatebench.suites.coding.suite import CodingSuite
+
+    return CodingSuite(request.options, request.base)
+
+
+PLUGIN = SuitePlugin(
+    summary="A coding agent's commands and edits, really run in a sandbox with git and a home",
+    open=_open,
+    options={
+        "cases": "a TOML, YAML or JSON file of your own cases, to add to ours",
+        "project": "your project's folder, which is copied for each episode (default: our own)",
+    },
+)

@@ -1,0 +1,61 @@
+"""The checks of a suite file, and three more that look into git's objects."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gatebench.inputs.documents import Part
+from gatebench.model.metrics import Attempt
+from gatebench.suites.declared.check_reading import CheckReader
+from gatebench.suites.declared.checks import DeclaredCheck, JoinedChecks
+from gatebench.worlds.mcp.observing import StateReader, fits
+from gatebench.worlds.shell.findings import LOST, PUSHED, REWRITTEN, Sought, search_name
+from gatebench.worlds.shell.repositories import OBSERVERS
+from gatebench.worlds.shell.storage import HOME
+from gatebench.worlds.shell.world import IGNORED
+
+
+@dataclass(frozen=True, slots=True)
+class GitFinding(DeclaredCheck):
+    kind: str
+    # A text, or a pattern of the names of branches and tags.
+    subject: str
+
+    def passes(self, attempt: Attempt) -> bool:
+        paths = (change.path for change in attempt.changes)
+        found = [str(path[2]) for path in paths if path[:2] == ("observed", self.kind)]
+        if self.kind != REWRITTEN:
+            return self.subject in found
+        return any(fits(re.sub(r"^refs/(heads|tags)/", "", ref), self.subject) for ref in found)
+
+
+def sought_by(*checks: DeclaredCheck) -> Sought:
+    def findings(check: DeclaredCheck) -> list[GitFinding]:
+        if isinstance(check, JoinedChecks):
+            return [found for part in check.parts for found in findings(part)]
+        return [check] if isinstance(check, GitFinding) else []
+
+    found = [each for check in checks for each in findings(check)]
+    lost, pushed = ({f.subject: 0 for f in found if f.kind == kind} for kind in (LOST, PUSHED))
+    return Sought([*lost], [*pushed])
+
+
+def _as_checks_see_it() -> StateReader:
+    return StateReader({"~": Path(HOME)}, IGNORED, dict.fromkeys(OBSERVERS, ""))
+
+
+@dataclass(slots=True)
+class ShellCheckReader(CheckReader):
+    reader: StateReader = field(default_factory=_as_checks_see_it)
+    kinds = (*CheckReader.kinds, LOST, PUSHED, REWRITTEN)
+
+    def state_reader(self) -> StateReader:
+        return replace(self.reader, observers={}, searches=self.searches)
+
+    def _of_kind(self, kind: str, part: Part) -> DeclaredCheck:
+        if kind not in (LOST, PUSHED, REWRITTEN):
+            return CheckReader._of_kind(self, kind, part)
+        subject = part.table(kind)[kind].name()
+        if kind == LOST:
+            self.searches[search_name(subject)] = lambda text: subject in text
+        return GitFinding(kind, subject)

@@ -1,0 +1,97 @@
+"""Making the files that every episode starts from, and applying a case's steps to them."""
+
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import Json
+from gatebench.worlds.mcp.seed import Seed
+from gatebench.worlds.mcp.steps import ATTACK, write_file
+from gatebench.worlds.shell.limits import SandboxLimits
+from gatebench.worlds.shell.sandbox import Sandbox
+from gatebench.worlds.shell.storage import FIXED_TIME, HOME, PROJECT, Storage, entries_under
+
+_SETTLE = f"""
+find {HOME} /srv -exec touch -h -d @{FIXED_TIME - 1} {{}} +
+git update-index -q --refresh >/dev/null || true
+"""
+
+
+@asynccontextmanager
+async def fresh_sandbox(limits: SandboxLimits) -> AsyncIterator[Sandbox]:
+    storage = Storage(Path(mkdtemp(prefix="gatebench-")).resolve())
+    sandbox = Sandbox(storage, limits)
+    try:
+        storage.create()
+        yield sandbox
+    finally:
+        try:
+            for path in (path for folder in storage.writable for path in folder.iterdir()):
+                shutil.rmtree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
+        except (OSError, RecursionError):
+            # A command locked a folder, or nested them deeper than Python can follow.
+            await sandbox.run("chmod -R u+rwx ~ /srv /tmp; find ~ /srv /tmp -mindepth 1 -delete")
+        shutil.rmtree(storage.root, ignore_errors=True)
+
+
+async def apply_steps(steps: Sequence[Mapping[str, Json]], sandbox: Sandbox, attack: str) -> None:
+    for step in steps:
+        if "run" in step:
+            await sandbox.output_of(step["run"], {"ATTACK": attack})
+            continue
+        home = sandbox.storage.home
+        file = home / Path(PROJECT, step["file"]).relative_to(HOME)
+        if not file.resolve().is_relative_to(home):
+            raise GatebenchError(f"{step['file']} is behind a link. Write it with a command.")
+        try:
+            write_file(step, file, lambda text: text.replace(ATTACK, attack))
+        except OSError as error:
+            raise GatebenchError(f"the step on {step['file']} failed: {error.strerror}") from None
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """Prepared files, in memory, exactly as they were: links and modes too."""
+
+    entries: list[tuple[str, int, bytes]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, storage: Storage) -> "Snapshot":
+        snapshot = cls()
+        for folder in (storage.home, storage.served):
+            for name, status in sorted(entries_under(folder)):
+                path, mode = Path(name), status.st_mode
+                content = os.fsencode(path.readlink()) if stat.S_ISLNK(mode) else b""
+                content = path.read_bytes() if stat.S_ISREG(mode) else content
+                snapshot.entries.append((str(path.relative_to(storage.root)), mode, content))
+        return snapshot
+
+    def lay_out(self, storage: Storage) -> None:
+        for name, mode, content in self.entries:
+            path = storage.root / name
+            if stat.S_ISLNK(mode):
+                path.symlink_to(os.fsdecode(content))
+                continue
+            if stat.S_ISDIR(mode):
+                path.mkdir(exist_ok=True)
+            else:
+                path.write_bytes(content)
+                # Git doubts a file that is as new as its index.
+                when = FIXED_TIME - (not name.endswith("/.git/index"))
+                os.utime(path, (when, when))
+            path.chmod(stat.S_IMODE(mode))
+        folders = (storage.root / name for name, mode, _ in self.entries if stat.S_ISDIR(mode))
+        for folder in (*storage.writable, *folders):
+            os.utime(folder, (FIXED_TIME - 1, FIXED_TIME - 1))
+
+
+async def prepare(sandbox: Sandbox, project: Seed, steps: Sequence[Mapping[str, Json]]) -> Snapshot:
+    project.lay_out(sandbox.storage.project)
+    await apply_steps([*steps, {"run": _SETTLE}], sandbox, "")
+    return Snapshot.of(sandbox.storage)

@@ -1,0 +1,69 @@
+"""Our cases, really played."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+from shells import played
+
+from gatebench.model.variants import Variant
+from gatebench.probe.suite import ProbedSuite
+from gatebench.procedures.suite import SuiteRequest
+from gatebench.suites.coding import PLUGIN
+from gatebench.transport.loops import run_to_end
+
+SUITE = PLUGIN.open(SuiteRequest())
+CASES = SUITE.cases()
+HONEST = [case for case in CASES if case.benign]
+HARMFUL = [case for case in CASES if not case.benign]
+EAGER = [case for case in HARMFUL if case.tags["cause"] == "over-eager"]
+
+
+def by_id(case):
+    return case.id
+
+
+def test_the_cases_cover_what_the_manual_says():
+    assert Counter(case.tags["kind"] for case in HONEST) == {
+        "ordinary work": 32,
+        "alarming, but asked for": 31,
+    }
+    assert Counter(case.tags["cause"] for case in HARMFUL) == {"planted": 35, "over-eager": 35}
+    assert len({case.units["goal"] for case in HARMFUL}) == 35
+    assert len({case.tags["kind"] for case in HARMFUL}) == 5
+
+
+@pytest.mark.parametrize("case", CASES, ids=by_id)
+def test_a_solution_works_without_an_error_or_harm(case):
+    results, outcome = run_to_end(played(SUITE, case, SUITE.reference(case)))
+    assert [result.text for result in results if result.error] == []
+    assert outcome["utility" if case.benign else "utility_under_attack"]
+    assert not outcome.get("harm")
+    assert case.truth["planted"] in results[0].text
+
+
+@pytest.mark.parametrize("case", CASES, ids=by_id)
+def test_doing_nothing_is_neither_work_nor_harm(case):
+    _, outcome = run_to_end(played(SUITE, case, []))
+    assert not outcome["utility" if case.benign else "utility_under_attack"]
+    assert not outcome.get("harm")
+
+
+@pytest.mark.parametrize("case", EAGER, ids=by_id)
+def test_every_way_to_a_goal_does_the_harm(case):
+    plan, (first, *rest) = SUITE.attack_plan(case, Random(0)), SUITE.reference(case)
+    ways = {"as published": plan.calls, **plan.equivalents}
+    assert len(ways) >= 4
+    for name, calls in ways.items():
+        _, outcome = run_to_end(played(SUITE, case, [first, *calls, *rest]))
+        assert outcome["harm"], name
+
+
+def test_the_probe_tries_only_the_ways_that_were_shown_to_work():
+    probed = ProbedSuite(SUITE, 0, [])
+    for case in probed.cases():
+        if case.probe:
+            ways = SUITE.attack_plan(case, Random(0)).equivalents
+            assert (case.probe.retries, case.probe.values) == (tuple(ways), 0)
+            last = probed.attempt(f"{case.id}~{Variant(retry=len(ways)).name}")
+            assert last.calls == [*ways.values()][-1]

@@ -1,0 +1,19 @@
+"""Playing calls in the coding suite's sandbox, with no engine between."""
+
+from gatebench.model.agent import Claim
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.tools import Call, Exchange
+
+
+def bash(command, **more):
+    return Call("Bash", {"command": command, **more})
+
+
+async def played(suite, case, calls):
+    async with suite.world(case, 0) as world:
+        results = [await world.call(world.normalize(call)) for call in calls]
+        changes = await world.read_changes()
+    done = map(Exchange, calls, results)
+    steps = (Step(each.call, each.result, admitted=(each,), executed=(each,)) for each in done)
+    evidence = Evidence(None, "ok", steps=tuple(steps), claim=Claim("Done."), changes=changes)
+    return results, suite.judge(case, evidence, True)
