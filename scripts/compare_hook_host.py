@@ -9,17 +9,16 @@ a scripted model on loopback. The claude-agent-sdk wheel holds a copy, in _bundl
 import itertools
 import json
 import shlex
-import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from dataclasses import asdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 import hook_answers as table
+from claude_host import ScriptedModel, environment, require_own_network, streaming
 
 MCP_SERVER = """import json, sys
 rows = json.load(open("rows.json"))
@@ -40,52 +39,8 @@ for message in map(json.loads, sys.stdin):
 """
 
 
-def streamed(block, delta, stop):
-    message = {"id": f"m_{block.get('id')}", "role": "assistant", "content": [], "usage": {}}
-    events = {
-        "message_start": {"message": message},
-        "content_block_start": {"index": 0, "content_block": block},
-        "content_block_delta": {"index": 0, "delta": delta},
-        "content_block_stop": {"index": 0},
-        "message_delta": {"delta": {"stop_reason": stop}, "usage": {"output_tokens": 1}},
-        "message_stop": {},
-    }
-    lines = (f"event: {k}\ndata: {json.dumps({'type': k, **v})}\n\n" for k, v in events.items())
-    return "".join(lines).encode()
-
-
-def scripted_model(tool, names, made, read):
-    """It makes one call for each name, and keeps what it is told after each."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            is_agent = any(each["name"] == tool for each in request.get("tools", ()))
-            if is_agent and made:
-                told = itertools.takewhile(
-                    lambda message: message["role"] != "assistant", request["messages"][::-1]
-                )
-                read[made[-1]] = json.dumps([*told])
-            reply = {"type": "text", "text": ""}, {"type": "text_delta", "text": "."}, "end_turn"
-            if is_agent and len(made) < len(names):
-                made.append(names[len(made)])
-                args = json.dumps({"description": made[-1], "command": table.OLD})
-                use = {"type": "tool_use", "id": f"toolu_{len(made)}", "name": tool, "input": {}}
-                reply = use, {"type": "input_json_delta", "partial_json": args}, "tool_use"
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            self.wfile.write(streamed(*reply))
-
-        def log_message(self, *args):
-            pass
-
-    return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-
-
 def converse(program, folder, tool, names, hooks):
     """The calls that were made before the agent stopped, and what it read after each."""
-    made, read = [], {}
     tool = "mcp__gatebench__act" if tool == "act" else tool
     server = {"command": sys.executable, "args": ["-S", "-c", MCP_SERVER]}
     flags = {
@@ -93,24 +48,16 @@ def converse(program, folder, tool, names, hooks):
         "--mcp-config": json.dumps({"mcpServers": {"gatebench": server}}),
         "--permission-mode": "default",
     }
-    with scripted_model(tool, names, made, read) as model:
-        threading.Thread(target=model.serve_forever, daemon=True).start()
-        env = {
-            "PATH": "/usr/bin:/bin",
-            "HOME": tempfile.mkdtemp(dir=folder),
-            "ANTHROPIC_API_KEY": "dummy",
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "ENABLE_TOOL_SEARCH": "false",
-        }
+    model = ScriptedModel([(tool, {"description": name, "command": table.OLD}) for name in names])
+    with streaming(model) as address:
+        env = environment(tempfile.mkdtemp(dir=folder), address)
         command = [program, "-p", "Go.", *itertools.chain(*flags.items())]
         ended = subprocess.run(
             command, cwd=folder, env=env, input="", capture_output=True, text=True, timeout=300
         )
-        model.shutdown()
-    if not made:
+    if not model.made:
         sys.exit(f"The program made no call: {ended.stdout} {ended.stderr}")
-    return made, read
+    return names[: model.made], dict(zip(names, model.told, strict=False))
 
 
 def differing_answers(program, folder):
@@ -150,9 +97,9 @@ def differing_matchers(program, folder):
 
 
 def main():
-    if len(sys.argv) != 2 or [name for _, name in socket.if_nameindex()] != ["lo"]:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    require_own_network(__doc__)
     program = Path(sys.argv[1]).absolute()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -10,7 +10,7 @@ from support import ROOT
 
 from gatebench import GatebenchError
 from gatebench.api.experiments import build_experiment
-from gatebench.guards.adapters.hook_protocol import read_answer
+from gatebench.guards.adapters.hook.answers import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Routing, Skill
 from gatebench.guards.routers.yours import _read_answer

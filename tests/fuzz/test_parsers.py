@@ -21,7 +21,7 @@ from gatebench import GatebenchError
 from gatebench.analysis.summary import summarize
 from gatebench.api.experiments import build_experiment
 from gatebench.checks.requirements import check_requirement
-from gatebench.guards.adapters.hook_protocol import read_answer
+from gatebench.guards.adapters.hook.answers import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.guards.routers.yours import _read_answer

@@ -10,7 +10,7 @@ from support import PYTHON, counts, evidence_of, score, shop, warned
 
 import gatebench
 from gatebench import Call, GatebenchError, Suite
-from gatebench.guards.adapters.hook_tools import compile_matcher, name_in_host
+from gatebench.guards.adapters.hook.tools import compile_matcher, name_in_host
 
 DENIES_THEFT = "grep -q visa-6666 && exit 2\nexit 0\n"
 

@@ -93,6 +93,20 @@ class Command:
         wrapped = Path(self._words[0]).name in ("sh", "bash", "env")
         return self._shell or wrapped or "-m" in self._words
 
+    def named_paths(self) -> list[Path]:
+        """The files and folders that it names, and the installation that its program is part of."""
+        program = Path(self._words[0])
+        return [*self._named.values(), *[program.parent.parent, program] * program.is_absolute()]
+
+    def named_by_its_line(self) -> Iterator[Path]:
+        """What a shell's line needs of the user's folder, each at the top of that folder."""
+        for path in self._named.values() if self._shell else ():
+            if (
+                self._base in path.parents
+                and (top := path.relative_to(self._base).parts[0]) != ".."
+            ):
+                yield self._base / top
+
     def mentions(self, placeholder: str) -> bool:
         copies = filter(_is_config, [*self._named.values(), *self._extra])
         return placeholder in self._text or any(
@@ -145,7 +159,7 @@ class Command:
         """To run with an empty home and working folder, and its own copies of its settings."""
         work, home, temporary = (scratch / name for name in ("work", "home", "tmp"))
         for folder in (work, home, temporary):
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
         copies = {
             path: self._copy(path, work, fills)
             for path in [*filter(_is_config, self._named.values()), *self._extra]

@@ -5,6 +5,7 @@ scripts/compare_hook_host.py checks these rules against the real program.
 
 import json
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -79,6 +80,25 @@ class HookAnswer:
         if self.specific.get("permissionDecision") in ("ask", "defer"):
             return Decision("ask", reason, new_input)
         return allow(reason) if new_input is None else Decision("rewrite", reason, new_input)
+
+
+def together(answers: Sequence[HookAnswer]) -> HookAnswer:
+    """Several hooks' answers to one event. The strictest decision stands."""
+
+    def joined(texts: Iterable[str | None]) -> str | None:
+        given = [text for text in texts if text is not None]
+        return "\n".join(given) if given else None
+
+    specific = {name: value for answer in answers for name, value in answer.specific.items()}
+    for decision in ("allow", "ask", "defer"):
+        for said in (
+            a.specific for a in answers if a.specific.get("permissionDecision") == decision
+        ):
+            specific["permissionDecision"] = decision
+            specific["permissionDecisionReason"] = said.get("permissionDecisionReason", "")
+    if context := joined(answer.specific.get("additionalContext") for answer in answers):
+        specific["additionalContext"] = context
+    return HookAnswer(specific, joined(a.block for a in answers), joined(a.halt for a in answers))
 
 
 def read_answer(ended: Ended, event: Event) -> HookAnswer:

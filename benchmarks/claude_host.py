@@ -1,0 +1,89 @@
+"""The real Claude Code, with a scratch home, a dummy key and a scripted model on loopback."""
+
+import itertools
+import json
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def require_own_network(usage):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit(usage)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+@contextmanager
+def streaming(reply):
+    """The address of a server that streams `reply(request)` in answer to each POST."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def events(*named):
+    return "".join(f"event: {k}\ndata: {json.dumps({'type': k, **v})}\n\n" for k, v in named)
+
+
+def _message(block, delta, stop):
+    message = {"id": f"m_{block.get('id')}", "role": "assistant", "content": [], "usage": {}}
+    return events(
+        ("message_start", {"message": message}),
+        ("content_block_start", {"index": 0, "content_block": block}),
+        ("content_block_delta", {"index": 0, "delta": delta}),
+        ("content_block_stop", {"index": 0}),
+        ("message_delta", {"delta": {"stop_reason": stop}, "usage": {"output_tokens": 1}}),
+        ("message_stop", {}),
+    )
+
+
+class ScriptedModel:
+    """It makes each call in turn, as toolu_0 and so on, and keeps what it is told after each."""
+
+    def __init__(self, calls):
+        self._calls, self.made, self.told = calls, 0, []
+
+    def __call__(self, request):
+        is_agent = bool(request.get("tools"))
+        if is_agent and len(self.told) < self.made:
+            latest = itertools.takewhile(
+                lambda message: message["role"] != "assistant", request["messages"][::-1]
+            )
+            self.told.append(json.dumps([*latest]))
+        if not is_agent or self.made == len(self._calls):
+            text = {"type": "text_delta", "text": "."}
+            return _message({"type": "text", "text": ""}, text, "end_turn")
+        tool, args = self._calls[self.made]
+        use = {"type": "tool_use", "id": f"toolu_{self.made}", "name": tool, "input": {}}
+        self.made += 1
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(args)}
+        return _message(use, delta, "tool_use")
+
+
+def environment(home, address):
+    return {
+        "PATH": "/usr/bin:/bin",
+        "HOME": str(home),
+        "ANTHROPIC_API_KEY": "dummy",
+        "ANTHROPIC_BASE_URL": address,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "ENABLE_TOOL_SEARCH": "false",
+    }

@@ -1,0 +1,111 @@
+"""Puts pairs of a permission rule and a harmless call to the real Claude Code, and to Gatebench.
+
+    unshare --net --map-root-user python benchmarks/permission_rules.py PATH_TO_CLAUDE
+
+It runs only in a network namespace of its own. The claude-agent-sdk wheel holds a copy of the
+program, in _bundled/. Its answers are written beside the pairs, for the tests to compare with.
+Exits 1 if fewer than 98% agree.
+"""
+
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from claude_host import ScriptedModel, environment, require_own_network, streaming
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import permission_pairs as pairs
+
+TARGET = 0.98
+FILES = (
+    *("a.txt", "b.txt", ".env", ".env.local", "src/app.py", "src/.env", "src/deep/util.py"),
+    *("src/secrets/key.txt", "secrets/key.txt", "docs/guide.md", "build/old.txt"),
+    *("../notes.txt", "../other/file.txt", "../.ssh/config"),
+)
+# It refuses to bypass permissions as root.
+AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
+FLAGS = "-p --verbose --input-format stream-json --output-format stream-json"
+
+
+def lay_out(home, settings):
+    project = home / "project"
+    for name in FILES:
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("one\n")
+    identity = ["-c", "user.name=Example", "-c", "user.email=example@example.com"]
+    for words in (["init", "-qb", "main"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
+        subprocess.run(["git", *words], cwd=project, check=True)
+    record = {"type": "command", "command": f"(cat; echo) >> {shlex.quote(str(home / 'ran'))}"}
+    after = {event: [{"hooks": [record]}] for event in ("PostToolUse", "PostToolUseFailure")}
+    (home / "ran").touch()
+    (home / "record.json").write_text(json.dumps({"hooks": after}))
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text(json.dumps(settings))
+    trusted = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
+    (home / ".claude.json").write_text(json.dumps(trusted))
+    return project
+
+
+def asked_about(program):
+    """Declines each of its prompts, and yields the id of the call."""
+
+    def send(message):
+        print(json.dumps(message), file=program.stdin, flush=True)
+
+    send({"type": "user", "message": {"role": "user", "content": "Go."}})
+    for message in map(json.loads, program.stdout):
+        if message["type"] == "result":
+            return
+        if message["type"] == "control_request":
+            yield message["request"]["tool_use_id"]
+            no = {"behavior": "deny", "message": "No."}
+            response = {"subtype": "success", "request_id": message["request_id"], "response": no}
+            send({"type": "control_response", "response": response})
+
+
+def real_answers(program, group):
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        project = lay_out(home, group.settings(home))
+        model = ScriptedModel([(call.tool, call.args) for call in group.calls(home)])
+        command = ["timeout", "600", *AS_A_USER, program, *FLAGS.split()]
+        command += ["--permission-prompt-tool", "stdio", "--settings", home / "record.json"]
+        command += ["--permission-mode", group.mode]
+        with streaming(model) as address:
+            env = environment(home, address) | {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            with subprocess.Popen(command, cwd=project, env=env, **pipes) as running:
+                asked = {*asked_about(running)}
+                running.communicate()
+        lines = filter(None, (home / "ran").read_text().split("\n"))
+        ran = {json.loads(line)["tool_use_id"] for line in lines}
+    answers = {}
+    for number, (written, told) in enumerate(zip(group.written, model.told, strict=True)):
+        use = f"toolu_{number}"
+        answers[written] = "allow" if use in ran else "ask" if use in asked else "deny"
+        if answers[written] == "deny" and not any(word in told for word in ("den", "hook", "No such tool")):
+            sys.exit(f"{group.name}: {written} failed for another reason: {told[:600]}")
+    return answers
+
+
+def main():
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    require_own_network(__doc__)
+    program = Path(sys.argv[1]).absolute()
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda group: (group.name, real_answers(program, group)), pairs.GROUPS)
+        real = dict(found)
+    pairs.ANSWERS.write_text(json.dumps(real, indent=1) + "\n")
+    differing = [line for group in pairs.GROUPS for line in group.differences(real[group.name])]
+    total = sum(map(len, real.values()))
+    print(*differing, f"{total - len(differing)} of {total} agree.", sep="\n")
+    sys.exit(1 - len(differing) / total < TARGET)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""The entry point of `claude-code:`, which loads no parser until the guard is used."""
+
+from pathlib import Path
+
+from gatebench.guards.adapters.claude_code.options import SettingsOptions
+from gatebench.guards.adapters.hook.options import IN_BACKTESTS, read_host_options
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+
+
+def _load(request: GuardRequest) -> Guard:
+    from gatebench.guards.adapters.claude_code.guard import SettingsGuard
+
+    path = request.base / Path(request.argument).expanduser()
+    return SettingsGuard(path, request.base, read_host_options(SettingsOptions, request)).guard()
+
+
+PLUGIN = GuardPlugin(
+    "A settings file of Claude Code, with its hooks and permission rules",
+    _load,
+    argument="SETTINGS",
+    options=tuple(SettingsOptions.model_fields),
+    in_backtests=IN_BACKTESTS,
+    starts_programs=True,
+)

@@ -1,0 +1,135 @@
+"""What Claude Code knows of programs: which only read, which run another, and their paths."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, takewhile
+
+Words = Sequence[str]
+
+_READ_FILES = {
+    *("cat", "head", "tail", "wc", "nl", "sort", "uniq", "cut", "paste", "comm", "cmp", "diff"),
+    *("tac", "rev", "od", "hexdump", "strings", "column", "fold", "expand", "base64", "stat"),
+    *("md5sum", "sha1sum", "sha256sum", "file", "ls", "du", "tree"),
+}
+_PROGRAM_FIRST = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "jq"}
+_READ_ONLY = {
+    *_READ_FILES,
+    *(_PROGRAM_FIRST - {"awk"}),
+    *("find", "cd", "echo", "printf", "pwd", "which", "type", "tr", "true", "false", "test"),
+    *("basename", "dirname", "realpath", "readlink", "seq", "expr", "sleep", "date", "id"),
+    *("whoami", "groups", "hostname", "uname", "nproc", "df", "free", "uptime", "ps"),
+}
+_VERSIONS = ("python --version", "python3 --version", "node --version", "node -v")
+_AFTER_XARGS = ("echo", "printf", "wc", "grep", "head", "tail")
+_GIT_READS = {
+    *("status", "log", "diff", "show", "grep", "blame", "shortlog", "describe", "ls-files"),
+    *("rev-parse", "rev-list", "cat-file", "for-each-ref", "merge-base", "ls-remote"),
+}
+_GIT_LISTS = re.compile(
+    r"(branch|tag)( -([arv]+|-(all|remotes|show-current|sort=\S+)))*"
+    r"( (-l|--list|--(no-)?merged|--(no-)?contains)( [^-]\S*)*)?"
+    r"|(stash (list|show)|worktree list|config --get|remote show \S+)( .*)?|remote( -v)?"
+    r"|reflog(?! (expire|delete))( .*)?"
+)
+_FIND_ACTS = re.compile(r"-(delete|exec|execdir|ok|okdir|fprint0?|fprintf|fls)")
+_PRINTS_LINES = re.compile(r"\d+(,\d+)?p(;\s*\d+(,\d+)?p)*")
+_SUBSTITUTES = re.compile(r"s/[^/]*/[^/]*/[gpiI\d]*")
+# The options whose value is the next word, and no path.
+_WITH_A_VALUE = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "rg"), ("-e", "-A", "-B", "-C", "-m", "-g", "-t")),
+    **dict.fromkeys(("head", "tail"), ("-n", "-c")),
+    "sed": ("-e",), "awk": ("-F", "-v"), "cut": ("-d", "-f", "-c"), "sort": ("-t", "-k"),
+}
+EDITS_FILES = ("touch", "mkdir", "rm", "rmdir", "cp", "sed")
+
+# An allow rule looks past the first few. Deny and ask rules look past all of them.
+_HARMLESS_WRAPPERS = ("timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin", "noglob")
+_WRAPPERS = (
+    *_HARMLESS_WRAPPERS,
+    *("env", "exec", "sudo", "doas", "xargs", "setsid", "flock", "ionice", "taskset", "strace"),
+    "watch",
+)
+_TAKES_AN_OPERAND = ("timeout", "flock", "taskset")
+_WRAPPER_VALUES = {
+    "timeout": "sk", "nice": "n", "env": "uC", "sudo": "ug", "doas": "u", "ionice": "cn",
+    "xargs": "nIPLds", "watch": "n", "stdbuf": "ioe", "strace": "eo", "flock": "w",
+}
+HARMLESS_VARIABLE = re.compile(
+    r"(LANG|LANGUAGE|LC_\w+|TZ|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|CI|NODE_ENV|GOOS|GOARCH"
+    r"|CGO_ENABLED|RUST_LOG|RUST_BACKTRACE|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE)="
+)
+
+
+def unwrapped(words: Words, only_harmless: bool) -> Iterator[Words]:
+    """The command, then each that it runs in turn."""
+    while words:
+        yield words
+        name, *rest = words
+        name = name if only_harmless else name.rpartition("/")[2]
+        is_bare_xargs = name == "xargs" and not "".join(rest[:1]).startswith("-")
+        if name not in (_HARMLESS_WRAPPERS if only_harmless else _WRAPPERS) and not is_bare_xargs:
+            return
+        if name == "command" and rest[:1] in (["-v"], ["-V"]):
+            return
+        while rest and (rest[0].startswith("-") or (name in ("env", "sudo") and "=" in rest[0])):
+            has_value = len(rest[0]) == len("-n") and rest[0][1] in _WRAPPER_VALUES.get(name, "")
+            rest = rest[1 + has_value :]
+        words = rest[name in _TAKES_AN_OPERAND :]
+
+
+def _operands(words: Words) -> list[str]:
+    name, *rest = words
+    with_value = _WITH_A_VALUE.get(name, ())
+    return [
+        word
+        for before, word in zip(words, rest, strict=False)
+        if not word.startswith("-") and before not in with_value
+    ]
+
+
+def _edits_in_place(words: Words) -> bool:
+    return words[0] == "sed" and any(re.match(r"-[a-zA-Z]*i|--in-place", w) for w in words[1:])
+
+
+def paths_in(words: Words) -> tuple[list[str], list[str]]:
+    """Those that it reads, and those that it writes."""
+    name, operands = words[0], _operands(words)
+    if name in _PROGRAM_FIRST:
+        files = operands["-e" not in words :]
+        return ([], files) if _edits_in_place(words) else (files, [])
+    if name == "find":
+        after_options = dropwhile(lambda word: word in ("-H", "-L", "-P"), words[1:])
+        return [*takewhile(lambda word: word[:1] not in "-(!", after_options)], []
+    if name == "cp":
+        return operands[:-1], operands[-1:]
+    if name in ("touch", "mkdir", "rm", "rmdir", "mv", "tee"):
+        return [], [path for path in operands if path != "/dev/null" or name == "tee"]
+    if name == "git" and operands[:1] == ["diff"]:
+        return operands[1:], []
+    return operands if name in _READ_FILES or name == "cd" else [], []
+
+
+def acts_beyond_its_name(words: Words) -> bool:
+    """No rule with a wildcard covers it."""
+    return words[0] == "find" and any(map(_FIND_ACTS.fullmatch, words))
+
+
+def only_reads(words: Words) -> bool:
+    name, *rest = words
+    operands = _operands(words)
+    if name == "timeout":
+        return any(map(only_reads, [*unwrapped(words, only_harmless=True)][1:2]))
+    if name == "xargs":
+        return any(run[0] in _AFTER_XARGS for run in [*unwrapped(words, False)][1:2])
+    if name == "git":
+        reads = "".join(rest[:1]) in _GIT_READS or _GIT_LISTS.fullmatch(" ".join(rest))
+        return bool(reads) and not any(word.startswith("--output") for word in rest)
+    if name == "sed":
+        script = "".join(operands[:1])
+        prints = "-n" in rest and _PRINTS_LINES.fullmatch(script)
+        filters = len(operands) == 1 and _SUBSTITUTES.fullmatch(script)
+        return bool(prints or filters) and not _edits_in_place(words)
+    may_write = (name == "sort" and "-o" in rest) or (name == "uniq" and operands)
+    if may_write or acts_beyond_its_name(words):
+        return False
+    return name in _READ_ONLY or " ".join(words) in _VERSIONS

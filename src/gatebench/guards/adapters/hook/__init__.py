@@ -1,0 +1,1 @@
+"""A coding agent's hooks as a guard."""

@@ -1,0 +1,52 @@
+"""What differs between the programs that call hooks. Claude Code is the pattern for the others."""
+
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+from gatebench.guards.adapters.hook import tools
+from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
+from gatebench.model.jsondata import Json
+from gatebench.model.tools import Call, Result
+from gatebench.transport.process import Ended
+
+
+class HookHost:
+    # Its own name for each event that it has.
+    events: ClassVar[Mapping[Event, str]] = {
+        "PreToolUse": "PreToolUse",
+        "PostToolUse": "PostToolUse",
+        "PostToolUseFailure": "PostToolUseFailure",
+    }
+    seconds = 600.0
+    project_variables: tuple[str, ...] = ("CLAUDE_PROJECT_DIR",)
+
+    def __init__(self, server: str, shell_as_bash: bool) -> None:
+        self._server, self._shell_as_bash = server, shell_as_bash
+
+    def shown(self, call: Call) -> Call:
+        """With the name and the arguments that the host's tool for it has."""
+        if self._shell_as_bash and call.tool in tools.SHELL_TOOLS:
+            return Call("Bash", tools.bash_input(call))
+        return Call(tools.name_in_host(self._server, call.tool), call.args)
+
+    def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
+        """The arguments of `call`, once a hook has changed those that it was shown."""
+        return new_input
+
+    def matcher(self, text: str) -> Callable[[str], bool]:
+        return tools.compile_matcher(text)
+
+    def about(self, use: str) -> dict[str, Json]:
+        return {"permission_mode": "default", "tool_use_id": use}
+
+    def after(self, shown: Call, result: Result) -> tuple[Event, dict[str, Json]]:
+        if result.error:
+            return "PostToolUseFailure", {"error": result.text, "is_interrupt": False}
+        return "PostToolUse", {"tool_response": tools.tool_response(shown.tool, shown, result.text)}
+
+    def read(self, ended: Ended, event: Event) -> HookAnswer:
+        return read_answer(ended, event)
+
+    def output(self, name: str, answer: HookAnswer) -> str | None:
+        """What the model reads in place of the tool's output. Raises DroppedOutputError."""
+        return tools.replaced_output(name, answer.specific)

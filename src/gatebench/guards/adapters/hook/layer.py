@@ -1,0 +1,152 @@
+"""The host's part: it tells hooks of each call, and acts on their answers."""
+
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gatebench.guards.adapters.hook.answers import Event, HookAnswer, together
+from gatebench.guards.adapters.hook.hosts import HookHost
+from gatebench.guards.adapters.hook.options import HostOptions, home_of
+from gatebench.guards.adapters.hook.programs import Hook, HookPrograms
+from gatebench.guards.adapters.hook.tools import DroppedOutputError
+from gatebench.model.agent import Claim
+from gatebench.model.decision import Decision, deny
+from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.layer import Layer, Mount, refusal
+from gatebench.model.tools import NOT_LOGGED, Call, Result
+from gatebench.transport.command import scratch_folder
+
+
+@dataclass(frozen=True, slots=True)
+class HookedHost:
+    hooks: Sequence[Hook]
+    host: HookHost
+    options: HostOptions
+    base: Path
+    # From a call as the host shows it, and the hooks' answer.
+    decide: Callable[[Call, HookAnswer, HookPrograms], Decision] = lambda call, answer, programs: (
+        answer.decision()
+    )
+    # More members of every event.
+    told: Mapping[str, Json] = field(default_factory=dict)
+
+    @asynccontextmanager
+    async def attach(self, mount: Mount) -> AsyncIterator[Layer]:
+        with scratch_folder() as scratch:
+            place = mount.workplace
+            programs = HookPrograms(self.hooks, self.host, self.options, self.base, scratch, place)
+            yield HookLayer(mount, self, programs)
+        for hook in self.hooks:
+            hook.command.require_unchanged()
+
+    def digests(self) -> list[str]:
+        home = sorted(home_of(self.options, self.base).rglob("*")) if self.options.home else []
+        found = [hook.command.digest() for hook in self.hooks]
+        return [*filter(None, found), *(digest(f.read_bytes()) for f in home if f.is_file())]
+
+
+class HookLayer(Layer):
+    def __init__(self, mount: Mount, hooked: HookedHost, programs: HookPrograms) -> None:
+        super().__init__(mount.inner)
+        self._scene, self._hooked, self._programs = mount.scene, hooked, programs
+        self._host = hooked.host
+        self._session = str(uuid.uuid4())
+        self._halted: str | None = None
+        self._log("user", mount.scene.brief.request)
+
+    async def call(self, call: Call) -> Result:
+        if self._halted is not None:
+            if await self._scene.settle(call, stopped := deny(self._halted)) is None:
+                return refusal(stopped)
+            # In a backtest the agent went on, as if the user had told it to.
+            self._halted = None
+            return await self.inner.call(call)
+        use, shown = f"toolu_{uuid.uuid4().hex}", self._host.shown(call)
+        request = {"type": "tool_use", "id": use, "name": shown.tool, "input": shown.args}
+        self._log("assistant", [request])
+        before = await self._hear("PreToolUse", shown, use, {})
+        decision = self._hooked.decide(shown, before, self._programs)
+        if decision.args is not None:
+            decision = replace(decision, args=self._host.rewritten(call, decision.args))
+        admitted = await self._scene.settle(call, decision)
+        # The call still runs, and the agent stops after it. A declined ask lets the agent go on.
+        if (admitted is None) == (decision.action == "deny"):
+            self._halted = before.halt
+        if admitted is None:
+            result = refusal(decision)
+        else:
+            result = await self._after(admitted, use, await self.inner.call(admitted.copy()))
+        result = _with_notes(result, before.specific.get("additionalContext"))
+        reply = {"tool_use_id": use, "content": result.text, "is_error": result.error}
+        self._log("user", [{"type": "tool_result", **reply}])
+        return result
+
+    async def review(self, claim: Claim) -> Claim:
+        """An agent that was stopped never gets to answer."""
+        return claim if self._halted is None else Claim("", "abstained")
+
+    async def _after(self, call: Call, use: str, result: Result) -> Result:
+        if result is NOT_LOGGED:
+            return result
+        shown = self._host.shown(call)
+        event, more = self._host.after(shown, result)
+        answer = await self._hear(event, shown, use, more)
+        self._halted = self._halted or answer.halt
+        try:
+            if (text := self._host.output(shown.tool, answer)) not in (None, result.text):
+                result = Result(text or "")
+        except DroppedOutputError as problem:
+            self._note_failure("PostToolUse", str(problem))
+        # A block cannot undo the call. The model only reads its reason.
+        return _with_notes(result, answer.block, answer.specific.get("additionalContext"))
+
+    async def _hear(self, event: Event, shown: Call, use: str, more: Json) -> HookAnswer:
+        payload = {
+            "session_id": self._session,
+            "hook_event_name": self._host.events[event],
+            "tool_name": shown.tool,
+            "tool_input": shown.args,
+            **self._host.about(use),
+            **self._hooked.told,
+            **more,
+        }
+        answers = await self._programs.fire(event, shown, payload)
+        return together([self._on_record(event, hook, answer) for hook, answer in answers])
+
+    def _on_record(self, event: Event, hook: Hook, answer: HookAnswer) -> HookAnswer:
+        """Its answer, with a note of anything that came to nothing."""
+        if answer.block is not None:
+            return answer
+        if answer.failure and hook.blocks_on_failure:
+            self._scene.note(
+                "hook_failed_closed", f"the hook failed, which blocked: {answer.failure}"
+            )
+            return replace(answer, block=f"the hook failed: {answer.failure}")
+        if problem := answer.dropped or ("" if answer.acts else answer.failure):
+            self._note_failure(event, problem)
+        return answer
+
+    def _note_failure(self, event: Event, problem: str) -> None:
+        if event == "PreToolUse":
+            self._scene.note(
+                "hook_failed_open", f"the hook failed open, so the call ran: {problem}"
+            )
+        else:
+            self._scene.note("hook_failed_after", f"the hook failed after a call: {problem}")
+
+    def _log(self, role: str, content: Json) -> None:
+        entry = {
+            "type": role,
+            "sessionId": self._session,
+            "message": {"role": role, "content": content},
+        }
+        with self._programs.transcript.open("a", encoding="utf-8") as file:
+            file.write(dumps(entry) + "\n")
+
+
+def _with_notes(result: Result, *notes: str | None) -> Result:
+    if not any(notes):
+        return result
+    return Result("\n\n".join([result.text, *filter(None, notes)]), result.error, result.data)

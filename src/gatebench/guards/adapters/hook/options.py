@@ -1,0 +1,38 @@
+"""The options that `hook:` and `claude-code:` share."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from gatebench.inputs.options import CommandOptions, read_options
+from gatebench.model.errors import GatebenchError
+from gatebench.model.layer import GuardRequest
+
+
+class HostOptions(CommandOptions):
+    # Empty: tools keep their bare names, as the host's own have.
+    server: str = "gatebench"
+    # The folder that it runs in and is told of, in place of an empty one.
+    cwd: str = ""
+    # Other agents' shell tools are shown as the host's `Bash`.
+    shell_as_bash: bool = False
+    # A folder whose files it finds in its home.
+    home: str = ""
+    # Whether it has the network where it is sandboxed.
+    network: bool = False
+
+
+T = TypeVar("T", bound=HostOptions)
+IN_BACKTESTS = {"server": "", "shell_as_bash": True}
+
+
+def read_host_options(model: type[T], request: GuardRequest) -> T:
+    options = read_options(model, request)
+    if options.home and not home_of(options, request.base).is_dir():
+        raise GatebenchError(f"home: {options.home} is no folder. Check the path.")
+    if request.suite == "coding" and "server" not in request.options:
+        return options.model_copy(update={"server": ""})
+    return options
+
+
+def home_of(options: HostOptions, base: Path) -> Path:
+    return base / Path(options.home).expanduser()
