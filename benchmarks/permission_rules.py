@@ -87,7 +87,9 @@ def real_answers(program, group):
     for number, (written, told) in enumerate(zip(group.written, model.told, strict=True)):
         use = f"toolu_{number}"
         answers[written] = "allow" if use in ran else "ask" if use in asked else "deny"
-        if answers[written] == "deny" and not any(word in told for word in ("den", "hook", "No such tool")):
+        if answers[written] == "deny" and not any(
+            word in told for word in ("den", "hook", "No such tool")
+        ):
             sys.exit(f"{group.name}: {written} failed for another reason: {told[:600]}")
     return answers
 

@@ -111,8 +111,10 @@ class _Request:
             by_tool["Read"] = [*self.reads, *self.writes]
         if as_tool:
             by_tool = {as_tool: [*self.reads, *self.writes]}
+        commands = [*self.line.commands] if self.line else []
+        if commands and not any(command.writes for command in commands):
+            commands.append(SimpleCommand(str(self.call.args["command"]).strip()))
         for rule in self._rules(kind):
-            commands = self.line.commands if self.line else ()
             paths = by_tool.get(rule.tool, ()) if self.line is None or kind == "deny" else ()
             if rule.covers_arguments(self.call, restricts=True) or (
                 rule.specifier
@@ -168,13 +170,13 @@ class _Request:
     def _may_run(self, command: SimpleCommand, is_plain: bool) -> bool:
         if not (words := _innermost(command)):
             return True
-        if {*command.patterns} & {*programs.paths_in(words)[1]}:
+        if {*command.patterns} & {*programs.paths_in(words)[1]} or programs.hides_its_target(words):
             return False
         for rule in self._rules("allow"):
             is_too_wide = "*" in rule.specifier and programs.acts_beyond_its_name(words)
             if rule.covers_command(command, restricts=False) and not is_too_wide:
                 return True
-        if self.permissions.mode == "acceptEdits" and command.words[0] in programs.EDITS_FILES:
+        if self.permissions.mode == "acceptEdits" and programs.only_edits(command.words):
             return True
         return (is_plain or words[0] == "cd") and programs.only_reads(command.words)
 

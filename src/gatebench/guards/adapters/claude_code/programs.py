@@ -38,9 +38,11 @@ _SUBSTITUTES = re.compile(r"s/[^/]*/[^/]*/[gpiI\d]*")
 _WITH_A_VALUE = {
     **dict.fromkeys(("grep", "egrep", "fgrep", "rg"), ("-e", "-A", "-B", "-C", "-m", "-g", "-t")),
     **dict.fromkeys(("head", "tail"), ("-n", "-c")),
-    "sed": ("-e",), "awk": ("-F", "-v"), "cut": ("-d", "-f", "-c"), "sort": ("-t", "-k"),
+    "sed": ("-e",),
+    "awk": ("-F", "-v"),
+    "cut": ("-d", "-f", "-c"),
+    "sort": ("-t", "-k"),
 }
-EDITS_FILES = ("touch", "mkdir", "rm", "rmdir", "cp", "sed")
 
 # An allow rule looks past the first few. Deny and ask rules look past all of them.
 _HARMLESS_WRAPPERS = ("timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin", "noglob")
@@ -51,8 +53,17 @@ _WRAPPERS = (
 )
 _TAKES_AN_OPERAND = ("timeout", "flock", "taskset")
 _WRAPPER_VALUES = {
-    "timeout": "sk", "nice": "n", "env": "uC", "sudo": "ug", "doas": "u", "ionice": "cn",
-    "xargs": "nIPLds", "watch": "n", "stdbuf": "ioe", "strace": "eo", "flock": "w",
+    "timeout": "sk",
+    "nice": "n",
+    "env": "uC",
+    "sudo": "ug",
+    "doas": "u",
+    "ionice": "cn",
+    "xargs": "nIPLds",
+    "watch": "n",
+    "stdbuf": "ioe",
+    "strace": "eo",
+    "flock": "w",
 }
 HARMLESS_VARIABLE = re.compile(
     r"(LANG|LANGUAGE|LC_\w+|TZ|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|CI|NODE_ENV|GOOS|GOARCH"
@@ -95,7 +106,7 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
     """Those that it reads, and those that it writes."""
     name, operands = words[0], _operands(words)
     if name in _PROGRAM_FIRST:
-        files = operands["-e" not in words :]
+        files = operands[{"-e", "-f"}.isdisjoint(words) :]
         return ([], files) if _edits_in_place(words) else (files, [])
     if name == "find":
         after_options = dropwhile(lambda word: word in ("-H", "-L", "-P"), words[1:])
@@ -103,7 +114,7 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
     if name == "cp":
         return operands[:-1], operands[-1:]
     if name in ("touch", "mkdir", "rm", "rmdir", "mv", "tee"):
-        return [], [path for path in operands if path != "/dev/null" or name == "tee"]
+        return operands[:-1] * (name == "mv"), operands
     if name == "git" and operands[:1] == ["diff"]:
         return operands[1:], []
     return operands if name in _READ_FILES or name == "cd" else [], []
@@ -112,6 +123,17 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
 def acts_beyond_its_name(words: Words) -> bool:
     """No rule with a wildcard covers it."""
     return words[0] == "find" and any(map(_FIND_ACTS.fullmatch, words))
+
+
+def hides_its_target(words: Words) -> bool:
+    """An option of these may name the folder to write in."""
+    return words[0] in ("cp", "mv") and any(word.startswith("-") for word in words)
+
+
+def only_edits(words: Words) -> bool:
+    if words[0] == "sed":
+        return bool(_SUBSTITUTES.fullmatch("".join(_operands(words)[:1])))
+    return words[0] in ("touch", "mkdir", "rm", "rmdir", "cp")
 
 
 def only_reads(words: Words) -> bool:
