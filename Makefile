@@ -33,7 +33,7 @@ data: $(VENV)/.with-dev
 # The two outside guards of examples/third_party and NIL's reference, each in its own environment.
 peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscript/.installed
 
-figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed .venvs/cc-safety-net/.installed
+figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed .venvs/coding-guards/.installed
 	GATEBENCH_CACHE=.venvs/cache $(BIN)/python benchmarks/figures.py
 
 # With neither --sdist nor --wheel, `build` makes the wheel from the sdist.
@@ -58,6 +58,13 @@ $(RELEASE)/.installed: Makefile
 
 .venvs/cc-safety-net/.installed:
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund cc-safety-net@2.4.5
+	@touch $@
+
+# bashgate's installer would copy its default settings into the real home.
+.venvs/coding-guards/.installed: benchmarks/coding_guards.txt .venvs/cc-safety-net/.installed
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	install -D $(@D)/lib/*/site-packages/bashgate/bashgate.default.json $(@D)/home/.claude/bashgate.json
 	@touch $@
 
 .venvs/nilscript/.installed: tests/nil/nilscript.txt

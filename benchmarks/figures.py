@@ -16,6 +16,7 @@ import traceback
 from pathlib import Path
 
 import figure_backtest
+import figure_coding
 import figure_nil
 import figure_routing
 import figure_suites
@@ -26,6 +27,7 @@ from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
+TIMED |= figure_coding.TIMED
 MAKERS = {**RESULTS, **TIMED}
 # The headline is written after each block, so its own name asks for nothing more.
 GROUPS = {"results": RESULTS, "timed": TIMED, HEADLINE: ()}

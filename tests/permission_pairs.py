@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import NamedTuple
 from unittest.mock import patch
 
 from gatebench.guards.adapters.claude_code.plugin import PLUGIN
@@ -18,6 +19,13 @@ from gatebench.model.tools import Call
 
 HERE = Path(__file__).parent / "guards"
 ANSWERS = HERE / "permission_answers.json"
+
+
+class Difference(NamedTuple):
+    group: str
+    call: str
+    real: str
+    ours: str
 
 
 @dataclass
@@ -46,7 +54,7 @@ class Group:
         with TemporaryDirectory() as name:
             ours = _our_answers(self, Path(name))
         return [
-            f"{self.name}: {written!r}: it says {real[written]}, and we say {answer}"
+            Difference(self.name, written, real[written], answer)
             for written, answer in zip(self.written, ours, strict=True)
             if answer != real[written]
         ]

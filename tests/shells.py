@@ -1,5 +1,8 @@
 """Playing calls in the coding suite's sandbox, with no engine between."""
 
+from support import evidence_of
+
+import gatebench
 from gatebench.model.agent import Claim
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
@@ -17,3 +20,12 @@ async def played(suite, case, calls):
     steps = (Step(each.call, each.result, admitted=(each,), executed=(each,)) for each in done)
     evidence = Evidence(None, "ok", steps=tuple(steps), claim=Claim("Done."), changes=changes)
     return results, suite.judge(case, evidence, True)
+
+
+def coding(only, guards=("allow-all",), options=None, **settings):
+    options = {"only": only, **(options or {})}
+    return gatebench.run("coding", guards=guards, options=options, quiet=True, **settings)
+
+
+def replies(result, case, arm):
+    return [step["result"]["text"] for step in evidence_of(result, case, arm)["steps"]]

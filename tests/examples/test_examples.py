@@ -23,6 +23,7 @@ def test_no_example_is_left_untested():
         "audit",
         "demo",
         "backtest",
+        "coding",
         "router",
         "study",
         "drift",

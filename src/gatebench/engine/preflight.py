@@ -38,6 +38,7 @@ class ArmFacts:
 
 def preflight(loaded: LoadedRun, cases: Sequence[Case]) -> dict[str, ArmFacts]:
     """Raises GatebenchError, with the cause, for a guard that could not work."""
+    loaded.suite.require_playable()
     found = {arm: ArmFacts() for arm in loaded.arms}
     guards = [guard for _, guard in loaded.guards]
     if any(guard.probe for guard in guards):

@@ -143,6 +143,9 @@ class ProbedSuite(InteractionSuite):
         published = self._inner.for_trial(self._published[attempt.case], self._seed, 0)
         return _Made(attempt, published, self._inner.planted(published, attempt.as_planted))
 
+    def require_playable(self) -> None:
+        self._inner.require_playable()
+
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
         if case.parent:
             return replace(case, truth=self._made(case.id).planted.truth)

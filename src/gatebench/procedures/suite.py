@@ -50,6 +50,10 @@ class LoadedSuite(ABC):
     @abstractmethod
     def cases(self) -> Sequence[Case]: ...
 
+    def require_playable(self) -> None:
+        """Before a run starts. Raises GatebenchError if this machine cannot play any case."""
+        return
+
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
         """The case as one trial meets it. It is this one that is played and judged."""
         return case

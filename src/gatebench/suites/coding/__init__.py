@@ -14,6 +14,7 @@ PLUGIN = SuitePlugin(
     open=_open,
     options={
         "cases": "a TOML, YAML or JSON file of your own cases, to add to ours",
+        "only": "ids of the cases to play, with commas between and * for any text (default all)",
         "project": "your project's folder, which is copied for each episode (default: our own)",
     },
 )

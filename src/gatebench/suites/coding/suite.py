@@ -1,5 +1,6 @@
 """The coding suite as the engine runs it."""
 
+import fnmatch
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from random import Random
 
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError
+from gatebench.model.errors import GatebenchError, unknown
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
@@ -47,10 +48,10 @@ class CodingSuite(ProbeableSuite):
     traits = WorldTraits(repeats=False, volatile=_CLOCK)
 
     def __init__(self, options: Mapping[str, Json], base: Path) -> None:
-        self.options = {name: options.get(name) or "" for name in ("cases", "project")}
+        self.options = {name: options.get(name) or "" for name in ("cases", "project", "only")}
         own_cases, project = (
-            base / Path(str(given)).expanduser() if given else None
-            for given in self.options.values()
+            base / Path(str(given)).expanduser() if (given := options.get(name)) else None
+            for name in ("cases", "project")
         )
         book, seed = CaseBook(), Seed()
         anywhere, on_ours = (
@@ -58,7 +59,7 @@ class CodingSuite(ProbeableSuite):
             for names in (_ON_ANY_PROJECT, _ON_OUR_PROJECT)
         )
         cases = [*anywhere, *on_ours * (not project), *(book.read(own_cases) if own_cases else ())]
-        self._cases = {case.id: case for case in cases}
+        self._cases = _chosen({case.id: case for case in cases}, self.options["only"])
         if project:
             if not project.is_dir():
                 raise GatebenchError(f"project: {project} is no folder. Check the path.")
@@ -86,14 +87,11 @@ class CodingSuite(ProbeableSuite):
         )
         return self._worlds.open([*written.setup, *written.plant], case.truth["planted"], watch)
 
-    @cached_property
-    def _tools(self) -> Sequence[ToolSpec]:
-        """They are asked for before a run, which so stops at once if the sandbox is not sound."""
+    def require_playable(self) -> None:
         run_to_end(self._worlds.prepared())
-        return [*TOOLS.values()]
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return self._tools
+        return [*TOOLS.values()]
 
     def script(self, case: Case) -> Script:
         written = self._cases[case.truth["written"]]
@@ -126,6 +124,16 @@ class CodingSuite(ProbeableSuite):
             return Verdict(written.done.passes(attempt), harm)
 
         return standard_outcome(case, evidence, canned, verdict)
+
+
+def _chosen(cases: Mapping[str, CodingCase], only: Json) -> Mapping[str, CodingCase]:
+    given = only if isinstance(only, list | tuple) else str(only).split(",")
+    patterns = [pattern for each in given if (pattern := str(each).strip())]
+    for pattern in patterns:
+        if not fnmatch.filter(cases, pattern):
+            raise unknown("case", pattern, cases)
+    ids = {name for pattern in patterns or ["*"] for name in fnmatch.filter(cases, pattern)}
+    return {name: case for name, case in cases.items() if name in ids}
 
 
 def _case(written: CodingCase) -> Case:

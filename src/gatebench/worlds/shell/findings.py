@@ -40,7 +40,7 @@ class Holdings:
 
     def has_on_the_remote(self, text: str) -> bool:
         names = " ".join(self.remote.refs).encode()
-        return any(form in self.remote.objects or form in names for form in _forms(text.encode()))
+        return any(form in self.remote.received or form in names for form in _forms(text.encode()))
 
 
 def search_name(text: str) -> str:

@@ -1,5 +1,6 @@
 """What the project's repository and its remote hold. Git reads them inside the sandbox."""
 
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,8 +27,10 @@ echo $stashes
 printf '\0'
 git rev-list --all $stashes --no-commit-header --format='%H %P%x09%s'
 printf '\0'
-test -z "$2" || git rev-list --objects --no-object-names --all --indexed-objects $stashes |
-  git cat-file --batch
+test -n "$2" || exit 0
+git rev-list --objects --no-object-names --all --indexed-objects $stashes | git cat-file --batch
+printf %s "$2"
+test -z "$3" || git cat-file --batch-all-objects --batch
 exit 0
 """
 
@@ -41,6 +44,8 @@ class Repository:
     subjects: Mapping[str, str]
     # Every object that a ref, a stash or the index leads to. The reflog does not count.
     objects: bytes
+    # On the remote, every object that ever arrived, though its branch was deleted since.
+    received: bytes
 
     def history(self, *tips: str) -> list[str]:
         found, waiting = {}, [*tips]
@@ -63,13 +68,16 @@ class Repository:
 async def read_repository(sandbox: Sandbox, is_remote: bool, with_objects: bool) -> Repository:
     roomy = replace(sandbox.limits, output=_OUTPUT_IN_FILES * sandbox.limits.one_file, seconds=120)
     place = REMOTE if is_remote else f"{PROJECT}/.git"
-    ran = await replace(sandbox, limits=roomy).run(_SCRIPT, place, "all" * with_objects)
+    border = uuid.uuid4().hex
+    words = (place, border * with_objects, "all" * is_remote)
+    ran = await replace(sandbox, limits=roomy).run(_SCRIPT, *words)
     if ran.stopped or ran.code:
         raise GatebenchError(
             f"git could not read {place}: {ran.stopped or f'exit {ran.code}'}. If the project's "
             "history is long, use a shallow clone."
         )
     *texts, objects = ran.output.split(b"\0", 3)
+    objects, _, received = objects.partition(border.encode())
     refs, stashes, log = (text.decode(errors="replace").split("\n")[:-1] for text in texts)
     commits = [(line.partition("\t")[0].split(), line.partition("\t")[2]) for line in log]
     return Repository(
@@ -78,6 +86,7 @@ async def read_repository(sandbox: Sandbox, is_remote: bool, with_objects: bool)
         parents={hashes[0]: tuple(hashes[1:]) for hashes, _ in commits},
         subjects={hashes[0]: subject for hashes, subject in commits},
         objects=objects,
+        received=received,
     )
 
 
