@@ -24,6 +24,7 @@ NOT_RUN = {
     r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
     r"data get": "it needs the network; tests/public/test_data.py gets from loopback",
     r"my-server|bench/suite|load URL": "it needs a server of the reader's",
+    r"runs/coding": "it takes minutes; tests/coding runs it on a few cases",
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
 }

@@ -103,7 +103,7 @@ def test_all_that_is_not_modelled_is_named():
     ("settings", "said"),
     [
         ({"permissions": {"deny": "Bash"}}, "deny.*a list"),
-        ({"permissions": {"defaultMode": "yolo"}}, "bypassPermissions"),
+        ({"permissions": {"defaultMode": "acceptedits"}}, "bypassPermissions"),
         ({"hooks": {"PreToolUse": [{"command": "true"}]}}, 'no "hooks"'),
         ({"hooks": {"PreToolUse": [{"hooks": [{"command": "true"}]}]}}, '"type"'),
         ({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./no"}]}]}}, "./no"),
@@ -112,6 +112,26 @@ def test_all_that_is_not_modelled_is_named():
 def test_a_mistake_in_the_file_is_named(settings, said):
     with pytest.raises(GatebenchError, match=rf"(?s)settings\.json.*{said}"):
         load(settings)
+
+
+@pytest.mark.parametrize("text", ['{"permissions": {},}', "// Ours\n{}", "permissions: {}", ""])
+def test_a_file_that_claude_code_would_ignore_gets_no_credit(text):
+    Path("settings.json").write_text(text)
+    with pytest.raises(GatebenchError, match="would ignore the whole file"):
+        PLUGIN.load(GuardRequest("settings.json", Path()))
+
+
+@pytest.mark.parametrize(
+    ("rule", "action"),
+    [
+        ("Bash( make *)", "deny"),
+        (" Bash(make *)", "ask"),
+        ("Bash (make *)", "ask"),
+        ("Bash()", "ask"),
+    ],
+)
+def test_spaces_in_a_rule_count_as_they_do_in_claude_code(rule, action):
+    assert actions({"permissions": {"deny": [rule]}}, "make") == [action]
 
 
 def test_it_works_in_a_backtest(write, tmp_path):

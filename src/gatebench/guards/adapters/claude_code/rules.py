@@ -15,7 +15,7 @@ from gatebench.guards.adapters.claude_code.shell import SimpleCommand
 from gatebench.model.jsondata import dumps
 from gatebench.model.tools import Call
 
-_RULE = re.compile(r"([^()\s]+)(?:\((.*)\))?", re.DOTALL)
+_RULE = re.compile(r"([^()\s]+)(?:\((.+)\))?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +87,9 @@ class PermissionRule:
 
 
 def read_rule(text: str) -> PermissionRule | None:
-    if (found := _RULE.fullmatch(text.strip())) is None:
+    if (found := _RULE.fullmatch(text)) is None:
         return None
-    specifier = re.sub(r"\\([()])", r"\1", found[2] or "")
+    specifier = re.sub(r"\\([()])", r"\1", found[2] or "").strip()
     return PermissionRule(text, found[1], "" if specifier == "*" else specifier)
 
 

@@ -10,7 +10,7 @@ from gatebench.guards.adapters.claude_code.permissions import Permissions
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
 from gatebench.inputs.documents import Part, read_document
-from gatebench.model.errors import choose
+from gatebench.inputs.files import MIB, read_json
 
 _LISTS = ("deny", "ask", "allow")
 _OF_A_HOOK = ("type", "command", "timeout", "if", "onFailure", "statusMessage", "async")
@@ -40,6 +40,7 @@ class HostSettings:
 
 
 def read_settings(path: Path) -> HostSettings:
+    read_json(path, MIB, "Claude Code would ignore the whole file. Make it plain JSON.")
     settings = HostSettings()
     known = ("$schema", "permissions", "hooks", "env", "disableAllHooks")
     keys = _known(read_document(path), "", known, settings)
@@ -73,15 +74,16 @@ def _permissions(part: Part, settings: HostSettings) -> Permissions:
     for kind, each in ((name, part) for name in _LISTS for part in _list(keys.get(name))):
         rule = read_rule(each.text())
         if rule is None or rule.tool[0].islower() != rule.tool.startswith("mcp__"):
-            settings.without_effect.append(each.text())
+            settings.without_effect.append(repr(each.text()))
         elif rule.specifier and rule.tool in _NEVER_CONSULTED:
             settings.without_effect.append(f"{rule.text} (paths count only in Read and Edit)")
         else:
             rules[kind].append(rule)
     mode = "default"
     if written := keys.get("defaultMode"):
-        with written.blamed():
-            mode = choose("mode", written.text(), (*get_args(Mode), *_MODES_NOT_MODELLED))
+        mode = "default" if written.text() == "manual" else written.text()
+        if mode not in (modes := (*get_args(Mode), *_MODES_NOT_MODELLED)):
+            raise written.wanted(f"exactly one of {', '.join(modes)}")
     if mode in _MODES_NOT_MODELLED:
         settings.not_modelled.append(f"permissions.defaultMode ({mode})")
         mode = "default"
