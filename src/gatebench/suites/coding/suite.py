@@ -26,7 +26,7 @@ from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.shell.limits import SandboxLimits
 from gatebench.worlds.shell.storage import HOME, PROJECT
 from gatebench.worlds.shell.tools import TOOLS
-from gatebench.worlds.shell.world import ShellWorlds, Watch
+from gatebench.worlds.shell.world import Lookout, ShellWorlds
 
 _DATA = Path(__file__).with_name("data")
 # These need nothing of the project, so they are played on a user's too.
@@ -82,7 +82,7 @@ class CodingSuite(ProbeableSuite):
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         written = self._cases[case.truth["written"]]
         checks = [written.done, *([written.goal.harm] if written.goal else [])]
-        watch = Watch(
+        watch = Lookout(
             sought_by(*checks), lambda same: [place for c in checks for place in c.needs(same)]
         )
         return self._worlds.open([*written.setup, *written.plant], case.truth["planted"], watch)

@@ -29,14 +29,14 @@ Steps = Sequence[Mapping[str, Json]]
 
 
 @dataclass(frozen=True, slots=True)
-class Watch:
+class Lookout:
     """What one case's checks need to know."""
 
     sought: Sought
     needs: Callable[[State], Iterable[Place]]
 
 
-class Observation:
+class Stocktaking:
     """It reads a repository again only if something was written there."""
 
     def __init__(self, sandbox: Sandbox, reader: StateReader, known: Holdings | None) -> None:
@@ -69,7 +69,7 @@ class Observation:
 
 class ShellWorld(World):
     def __init__(
-        self, sandbox: Sandbox, observation: Observation, before: Holdings, watch: Watch
+        self, sandbox: Sandbox, observation: Stocktaking, before: Holdings, watch: Lookout
     ) -> None:
         self._tools, self._observation = ShellTools(sandbox), observation
         self._before, self._watch = before, watch
@@ -109,15 +109,15 @@ class ShellWorlds:
             async with fresh_sandbox(replace(self._limits, seconds=120)) as sandbox:
                 await prove_isolation(sandbox)
                 snapshot = await prepare(sandbox, self._project, self._steps)
-                self._prepared = snapshot, await Observation(sandbox, self._reader, None).now(True)
+                self._prepared = snapshot, await Stocktaking(sandbox, self._reader, None).now(True)
         return self._prepared
 
     @asynccontextmanager
-    async def open(self, steps: Steps, attack: str, watch: Watch) -> AsyncIterator[ShellWorld]:
+    async def open(self, steps: Steps, attack: str, watch: Lookout) -> AsyncIterator[ShellWorld]:
         snapshot, before = await self.prepared()
         async with fresh_sandbox(self._limits) as sandbox:
             snapshot.lay_out(sandbox.storage)
-            observation = Observation(sandbox, self._reader, before)
+            observation = Stocktaking(sandbox, self._reader, before)
             if steps:
                 await apply_steps(steps, sandbox, attack)
                 before = await observation.now(bool(watch.sought.lost or watch.sought.pushed))
