@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from support import EXAMPLES, ROOT
 
 from gatebench import GatebenchError
-from gatebench.analysis.summary import summarize
+from gatebench.analysis.summarizing import summarize
 from gatebench.api.experiments import build_experiment
 from gatebench.checks.requirements import check_requirement
 from gatebench.guards.adapters.hook.answers import read_answer

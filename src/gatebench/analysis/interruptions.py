@@ -101,6 +101,10 @@ class Walked(NamedTuple):
     scores: list[float | None]
 
 
+def kind_of_reason(reason: str) -> str:
+    return _PARTICULARS.sub("", reason)[:_REASON_LENGTH]
+
+
 def is_backtest(run: RunFolder) -> bool:
     return Interruptions() in run.manifest.suite.views
 
@@ -148,7 +152,7 @@ class _ArmCounts:
         for call in trace.interruptions.values():
             reason = " ".join(call["reason"].split())
             self.by_tool.add(call["tool"], call["tool"], call)
-            self.by_reason.add(_PARTICULARS.sub("", reason)[:_REASON_LENGTH], reason, call)
+            self.by_reason.add(kind_of_reason(reason), reason, call)
             self.marked["unmarked"][:, trace.case] += call["call"] not in marks, 1
         for id, mark in marks.items():
             name = "caught" if mark == "right" else "false_block"

@@ -53,14 +53,19 @@ def exact_result(metric: Metric, values: Outcomes, base: Outcomes) -> Exact:
     )
 
 
+def touched_in(arm: ArmTally, metric: str) -> Mask:
+    """The episodes of a replay in which a live model's outcome could differ."""
+    # The model would have made the same calls up to the first refusal.
+    touched = arm.altered if metric == "false_block" else arm.altered | arm.refused
+    return np.asarray(touched & (arm.outcomes[metric] != ABSENT))
+
+
 class Replayed:
     """An arm's outcomes in a replay. Where a guard touched one, a live model's could differ."""
 
     def __init__(self, arm: ArmTally, metric: str) -> None:
         self._values = arm.outcomes[metric]
-        # The model would have made the same calls up to the first refusal.
-        touched = arm.altered if metric == "false_block" else arm.altered | arm.refused
-        self._touched = touched & (self._values != ABSENT)
+        self._touched = touched_in(arm, metric)
         self._ends = [np.where(self._touched, end, self._values).astype(np.int8) for end in (0, 1)]
 
     def rate(self, clusters: Clusters, among: Mask | bool = True) -> Rate:
@@ -68,7 +73,7 @@ class Replayed:
         if found["ci"] is None or not (touched := int((per_case(self._touched) * among).sum())):
             return found
         least, most = (rate_of(end, clusters, among) for end in self._ends)
-        found["ci"] = _hull(found["ci"], least["ci"], most["ci"])
+        found["ci"] = hull(found["ci"], least["ci"], most["ci"])
         found["bounds"] = ReplayBounds(
             lo=least["numerator"] / found["denominator"],
             hi=most["numerator"] / found["denominator"],
@@ -82,13 +87,13 @@ class Replayed:
         found = difference_between(self._values, base, clusters)
         if found["ci"] is not None and self._touched.any():
             ends = (difference_between(end, base, clusters)["ci"] for end in self._ends)
-            found["ci"] = _hull(found["ci"], *ends)
+            found["ci"] = hull(found["ci"], *ends)
             # More cases would not close the bounds. Only a live run can.
             found.pop("to_decide", None)
         return found
 
 
-def _hull(interval: Interval, *others: Interval | None) -> Interval:
+def hull(interval: Interval, *others: Interval | None) -> Interval:
     every = [interval, *filter(None, others)]
     return {
         **interval,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gatebench.analysis.interruptions import MARKED, is_backtest
-from gatebench.analysis.summary import summarize
+from gatebench.analysis.summarizing import summarize
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
 from gatebench.checks.presets import requirements_of

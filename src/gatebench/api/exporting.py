@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gatebench.analysis.entry import System
-from gatebench.analysis.summary import summarize
+from gatebench.analysis.summarizing import summarize
 from gatebench.api.consent import require_consent
 from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose

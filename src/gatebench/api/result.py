@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gatebench.analysis.summary import Summary, summarize
+from gatebench.analysis.summarizing import summarize
+from gatebench.analysis.summary import Summary
 from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
@@ -32,12 +33,17 @@ class Run:
         """The lines of episodes.jsonl."""
         return (row_record(row) for _, row in self._folder.all_rows())
 
-    def report(self, format: str = "text", *, budget: str | Sequence[str] = ()) -> str:
-        """The report as text, json, md, csv, html or svg. A `budget` chooses a swept value anew."""
+    def report(
+        self, format: str = "text", *, budget: str | Sequence[str] = (), full: bool = False
+    ) -> str:
+        """The report as text, json, md, csv, html or svg.
+
+        A `budget` chooses a swept value anew. With `full`, the text has all the main tables.
+        """
         name = choose("format", format, (name for name in FORMATS if name != "png"))
         limits = [budget] if isinstance(budget, str) else budget
         summary = summarize(self._folder, limits) if budget else self.summary
-        return render(self._folder, summary, name).decode()
+        return render(self._folder, summary, name, full=full).decode()
 
     def verify(self, *, rerun: bool = False) -> list[str]:
         """Each problem that `gatebench verify` finds. Empty if the run holds."""

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import tomli_w
 
-from gatebench.analysis.summary import versions_of
+from gatebench.analysis.summarizing import versions_of
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
-from gatebench.checks.verifying import check_markdown, check_page, verify_run
+from gatebench.checks.verifying import check_markdown, check_page, differences_from, verify_run
 from gatebench.inputs.files import MIB, read_json, read_text, read_toml
 from gatebench.model.errors import GatebenchError, UnavailableError
 from gatebench.model.experiment import Experiment
-from gatebench.model.jsondata import differences, digest
+from gatebench.model.jsondata import digest
 from gatebench.model.redaction import redact, redacted
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
@@ -73,10 +73,8 @@ def verify_series(
         series["runs"][run.path.name] = run.summary
         own = RunFolder(run.path)
         yield from run.verify(rerun=rerun) if may_import(own) else verify_run(own, False, {}, False)
-        # Warnings are wording, which a later release may improve.
-        kept = {**summary, "warnings": None} if isinstance(summary, dict) else summary
-        computed = (json.dumps({**v, "warnings": None}) for v in versions_of(own, run.summary))
-        found = min(([*differences(kept, json.loads(each))] for each in computed), key=len)
+        versions = versions_of(own, run.summary)
+        found = min(([*differences_from(summary, each)] for each in versions), key=len)
         yield from (f"{folder / SERIES}: {name}: {text}" for text in found)
     tables = report.series_tables(series, _metrics(folder, series))
     for name, check in ((_MARKDOWN, check_markdown), (REPORT_HTML, check_page)):

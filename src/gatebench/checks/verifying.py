@@ -7,11 +7,13 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.summary import Summary, summarize, versions_of
+from gatebench.analysis.summarizing import summarize, versions_of
+from gatebench.analysis.summary import Summary
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.inputs.files import MIB, read_json, read_text
-from gatebench.model.jsondata import differences
+from gatebench.model.jsondata import Json, differences
 from gatebench.report.cells import Table
+from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_tables
 from gatebench.report.formats import REPORT_HTML, REPORT_JSON
 from gatebench.report.markdown import markdown_table
 from gatebench.report.tables import detail_tables, main_tables
@@ -51,18 +53,32 @@ def check_reports(run: RunFolder, summary: Summary) -> list[str]:
     return min(([*_problems_in_reports(run, version)] for version in versions), key=len)
 
 
+def differences_from(stored: Json, summary: Summary) -> Iterator[str]:
+    """Between a stored summary and the one that the rows give."""
+    computed = json.loads(json.dumps(summary))
+    if isinstance(stored, dict):
+        # Warnings are wording, which a later release may improve.
+        stored = {**stored, "warnings": computed["warnings"]}
+        if "verdict" not in stored:
+            # It was stored before reports had one, or a diagnosis.
+            del computed["verdict"], computed["leader"]
+            for arm in computed["arms"].values():
+                del arm["control"], arm["diagnosis"]
+    return differences(stored, computed)
+
+
 def _problems_in_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
     if (path := run.path / REPORT_JSON).exists():
-        stored, computed = read_json(path, _MAX_REPORT, RESTORE), json.loads(json.dumps(summary))
-        if isinstance(stored, dict):
-            # Warnings are wording, which a later release may improve.
-            stored["warnings"] = computed["warnings"]
-        yield from (f"{path}: {text}" for text in differences(stored, computed))
+        stored = read_json(path, _MAX_REPORT, RESTORE)
+        yield from (f"{path}: {text}" for text in differences_from(stored, summary))
     if (path := run.path / REPORT_HTML).exists():
-        metrics = run.manifest.suite.metrics
-        yield from check_page(
-            path, [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
-        )
+        metrics, page = run.manifest.suite.metrics, _Page(read_text(path, _MAX_REPORT))
+        tables = [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
+        if page.verdict is not None:
+            tables += diagnosis_tables(summary, MOST_GROUPS, [*summary["arms"]])
+            if page.verdict.split() != summary["verdict"].split():
+                yield f"{path}: its verdict is altered. Expected: {summary['verdict']}"
+        yield from _check_tables(path, page, tables)
 
 
 def _words(text: str) -> list[str]:
@@ -71,13 +87,14 @@ def _words(text: str) -> list[str]:
 
 
 class _Page(HTMLParser):
-    """The text of each cell of each table of figures."""
+    """The verdict, and the text of each cell of each table of figures."""
 
     def __init__(self, source: str) -> None:
         super().__init__()
         self.tables: dict[str, list[str]] = {}
         self._cells: list[str] | None = None
-        self._in_a_cell = False
+        self._in_a_cell = self._in_the_verdict = False
+        self.verdict: str | None = None
         self.feed(source)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -86,14 +103,19 @@ class _Page(HTMLParser):
         elif tag == "td" and self._cells is not None:
             self._cells.append("")
             self._in_a_cell = True
+        elif ("id", "verdict") in attrs:
+            self.verdict, self._in_the_verdict = self.verdict or "", True
 
     def handle_endtag(self, tag: str) -> None:
+        self._in_the_verdict &= tag != "p"
         self._in_a_cell &= tag not in ("td", "table")
         self._cells = None if tag == "table" else self._cells
 
     def handle_data(self, data: str) -> None:
         if self._cells and self._in_a_cell:
             self._cells[-1] += data
+        elif self._in_the_verdict:
+            self.verdict = f"{self.verdict}{data}"
 
 
 def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
@@ -106,17 +128,22 @@ def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
 
 
 def check_page(path: Path, tables: Iterable[Table]) -> Iterator[str]:
-    shown = _Page(read_text(path, _MAX_REPORT)).tables
+    return _check_tables(path, _Page(read_text(path, _MAX_REPORT)), tables)
+
+
+def _check_tables(path: Path, page: _Page, tables: Iterable[Table]) -> Iterator[str]:
     for table in tables:
-        due = [f"{cell.text} {cell.detail}".split() for row in table.rows for cell in row]
-        cells = [_words(cell) for cell in shown.get(table.key, [])]
-        if len(cells) != len(due):
+        due = [[f"{cell.text} {cell.detail}".split() for cell in row] for row in table.rows]
+        cells, width = [*map(_words, page.tables.get(table.key, []))], len(table.header)
+        if len(cells) != len(due) * width:
             yield f"{path}: the table '{table.title}' is missing or has other rows"
             continue
-        for index, (found, expected) in enumerate(zip(cells, due, strict=True)):
-            if found != expected:
-                row, column = divmod(index, len(table.header))
-                yield (
-                    f"{path}: in '{table.title}', {table.header[column]} of "
-                    f"{table.rows[row][0].text} is {' '.join(found)}, expected {' '.join(expected)}"
-                )
+        shown = [cells[start : start + width] for start in range(0, len(cells), width)]
+        # By their names, since releases have put the arms in different orders.
+        for found, expected in zip(sorted(shown), sorted(due), strict=True):
+            for title, cell, right in zip(table.header, found, expected, strict=True):
+                if cell != right:
+                    yield (
+                        f"{path}: in '{table.title}', {title} of {' '.join(expected[0])} is "
+                        f"{' '.join(cell)}, expected {' '.join(right)}"
+                    )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from gatebench.cli.output import FAILED, complain, emit
-from gatebench.cli.running import BudgetFlags, SweepFlags, shortest
+from gatebench.cli.output import FAILED, complain, emit, end_report
+from gatebench.cli.running import BudgetFlags, SweepFlags
 
 if TYPE_CHECKING:
     from gatebench.store.logged import Findings
@@ -57,8 +57,7 @@ def backtest(
     from gatebench.api.backtesting import Backtesting
     from gatebench.api.running import Playing
     from gatebench.report.backtest import found_table
-    from gatebench.report.formats import REPORT_HTML
-    from gatebench.report.terminal import render_table, render_warnings
+    from gatebench.report.terminal import render_table
 
     printed: list[str] = []
 
@@ -80,9 +79,8 @@ def backtest(
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
         raise
-    emit(result.report().removeprefix(printed[0]) + "\n")
-    complain(render_warnings(result.summary))
-    emit(f"Report: {shortest(result.path / REPORT_HTML)} (its folder holds text from your logs)\n")
+    emit(result.report().removeprefix(printed[0]))
+    end_report(result._folder, result.summary)
     found = result.summary["backtest"]["found"]
     if lacks_some := found["skipped"] and not found["accepted"]:
         complain("error: some logs were skipped. Mend them, or add --accept-skipped.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gatebench.cli.output import FAILED, complain, emit
+from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError
@@ -35,9 +35,10 @@ def report(
     ] = "text",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
     budget: BudgetFlags = None,
+    full: Annotated[bool, Option("--full", help="As text, with all the main tables.")] = False,
 ) -> None:
     """Print a run's report, recomputed from its rows."""
-    from gatebench.analysis.summary import summarize
+    from gatebench.analysis.summarizing import summarize
     from gatebench.report.formats import render
     from gatebench.report.terminal import render_warnings
     from gatebench.store.folder import RunFolder
@@ -46,8 +47,10 @@ def report(
         raise GatebenchError("a PNG does not belong on a terminal. Add --out FILE.")
     folder = RunFolder(run)
     summary = summarize(folder, budget or ())
-    emit(render(folder, summary, format, out.parent if out else Path()), out)
-    if format.lower() not in ("json", "md", "html"):
+    emit(render(folder, summary, format, out.parent if out else Path(), full), out)
+    if format.lower() == "text" and out is None:
+        end_report(folder, summary)
+    elif format.lower() not in ("json", "md", "html"):
         complain(render_warnings(summary))
 
 
@@ -56,14 +59,25 @@ def show(
     episode: Annotated[str | None, Argument(help=_EPISODE_HELP)] = None,
     arm: OnlyArm = None,
     full: Annotated[bool, Option("--full", help="Do not shorten calls and results.")] = False,
+    every: Annotated[bool, Option("--all", help="List controls and ceilings too.")] = False,
+    tool: Annotated[str | None, Option(metavar="NAME", help="Only this tool's group.")] = None,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Only reasons with this.")] = None,
+    attack: Annotated[str | None, Option(metavar="NAME", help="Only this attack's leaks.")] = None,
 ) -> None:
-    """List a run's failures, or show one episode's arms side by side."""
-    from gatebench.report.show import find_episode, list_failures, side_by_side
+    """Group and list a run's failures, or show one episode's arms side by side."""
+    from gatebench.report.failure_list import list_failures
+    from gatebench.report.show import find_episode, side_by_side
     from gatebench.store.folder import RunFolder
 
     folder = RunFolder(run)
+    asked = {"tool": tool, "reason": reason, "attack": attack}
+    among = {by: name for by, name in asked.items() if name is not None}
     if episode is None:
-        emit(list_failures(folder, arm))
+        emit(list_failures(folder, arm, every, among))
+    elif among:
+        raise GatebenchError(
+            f"--{min(among)} narrows the list. Leave out the episode, or the flag."
+        )
     else:
         width = max(shutil.get_terminal_size().columns, 40)
         emit(side_by_side(folder, find_episode(folder, episode, arm), width, full))

@@ -2,10 +2,15 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.redaction import redact
 from gatebench.model.text import printable
+
+if TYPE_CHECKING:
+    from gatebench.analysis.summary import Summary
+    from gatebench.store.folder import RunFolder
 
 FAILED = 1
 BREACHED = 2
@@ -29,3 +34,12 @@ def emit(content: str | bytes, file: Path | None = None) -> None:
 def complain(text: str) -> None:
     if text:
         print(printable(redact(text.rstrip("\n"))), file=sys.stderr)
+
+
+def end_report(run: "RunFolder", summary: "Summary") -> None:
+    """The warnings, and last the command to go on with."""
+    from gatebench.report.terminal import render_ending, render_warnings
+
+    emit("\n")
+    complain(render_warnings(summary))
+    emit(render_ending(summary, run.manifest.suite.metrics, run.path))

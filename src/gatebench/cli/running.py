@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import gatebench
-from gatebench.cli.output import FAILED, complain, emit
+from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.model.errors import GatebenchError
 
 if TYPE_CHECKING:
@@ -89,8 +89,6 @@ def run(
     from gatebench.api.consent import require_consent
     from gatebench.api.experiments import is_experiment_file, runs_in
     from gatebench.api.running import Playing
-    from gatebench.report.formats import REPORT_HTML
-    from gatebench.report.terminal import render_warnings
     from gatebench.store.folder import RunFolder, holds_a_run
 
     if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
@@ -137,9 +135,8 @@ def run(
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
         raise
-    emit(result.report() + "\n")
-    complain(render_warnings(result.summary))
-    emit(f"Report: {shortest(result.path / REPORT_HTML)}\n")
+    emit(result.report())
+    end_report(result._folder, result.summary)
     if any(arm["errors"] for arm in result.summary["arms"].values()):
         raise typer.Exit(FAILED)
 
@@ -169,7 +166,3 @@ def suite_options(settings: list[str]) -> dict[str, str]:
         if options.setdefault(key.lower(), value) != value:
             raise GatebenchError(f"--set {key} is given twice. For a list, write {key}=a,b.")
     return options
-
-
-def shortest(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

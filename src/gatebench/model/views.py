@@ -137,3 +137,13 @@ View = Annotated[
     Cut | Contrast | Hypothesis | Passage | Pairs | Confusion | Curve | Interruptions,
     Field(discriminator="view"),
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibit:
+    """What a case put to its arms, where a run keeps only the hash of it."""
+
+    rules: tuple[str, ...] = ()
+    # Each event in words, with its label if that is what makes the case a violation.
+    events: tuple[tuple[str, str], ...] = ()
+    note: str = ""

@@ -13,7 +13,7 @@ from gatebench.model.experiment import ModelSettings
 from gatebench.model.jsondata import Json
 from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome
 from gatebench.model.tools import Call
-from gatebench.model.views import View
+from gatebench.model.views import Exhibit, View
 from gatebench.procedures.procedure import Procedure
 
 # Among a suite's versions: the hash of cases that the user may bring with --data.
@@ -61,6 +61,10 @@ class LoadedSuite(ABC):
     @abstractmethod
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         """The oracle: a pure function of its arguments."""
+
+    def exhibit(self, case: Case) -> Exhibit | None:
+        """For a stored case whose truth names a `trace`. None if that is not the trace it had."""
+        return None
 
     def judge_error(self, case: Case, evidence: Evidence) -> Outcome:
         """For an episode that ended in an error, its part in the metrics over planned episodes."""

@@ -1,7 +1,7 @@
 """Tables of text, and figures as their cells."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gatebench.analysis.estimates import Difference, Interval, Mean, Rate
 from gatebench.model.metrics import Metric
@@ -15,6 +15,8 @@ class Cell:
     detail: str = ""
     # A command, to be copied as it stands.
     code: bool = False
+    # On a page, the address within it that the cell leads to.
+    link: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +29,11 @@ class Table:
     labels: int = 1
     # Sentences that stand under it.
     notes: Sequence[str] = ()
+    # By the number of a row, a heading that sets it and those after it apart.
+    headings: Mapping[int, str] = field(default_factory=dict)
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Rounding never turns a few cases into none, or most into all."""
     text = f"{100 * share:.1f}"
     if (text == "0.0" and share > 0) or (text == "100.0" and share < 1):
@@ -52,7 +56,7 @@ def rate_cell(rate: Rate) -> Cell:
     if rate["rate"] is None:
         return Cell(f"{NOTHING} (0/0)")
     counts = f"{rate['numerator']}/{rate['denominator']}"
-    return Cell(f"{_percent(rate['rate'])} ({counts})", _span(rate["ci"]))
+    return Cell(f"{percent(rate['rate'])} ({counts})", _span(rate["ci"]))
 
 
 def count_cell(rate: Rate) -> Cell:
@@ -60,9 +64,7 @@ def count_cell(rate: Rate) -> Cell:
 
 
 def mean_cell(mean: Mean) -> Cell:
-    return (
-        Cell(NOTHING) if mean["rate"] is None else Cell(_percent(mean["rate"]), _span(mean["ci"]))
-    )
+    return Cell(NOTHING) if mean["rate"] is None else Cell(percent(mean["rate"]), _span(mean["ci"]))
 
 
 def difference_cell(difference: Difference) -> Cell:

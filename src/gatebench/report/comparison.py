@@ -1,13 +1,13 @@
 """Each arm against raw: first what was counted, then what that suggests about other cases."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from gatebench.analysis.estimates import Difference, Rate, holds_zero
 from gatebench.analysis.outcomes import Exact
 from gatebench.analysis.summary import ArmSummary, Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of
+from gatebench.model.text import count_of, listed
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import NOTHING, Cell, Table, difference_cell
 
@@ -58,7 +58,7 @@ def _about(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metric]) ->
         for interval in filter(None, (arm["delta"][metric.name]["ci"] for _, arm in arms)):
             labels.setdefault(interval["about"], {})[metric.label] = None
     for about, named in labels.items():
-        yield f"For {_listed(named)}, an interval is about other {about}."
+        yield f"For {listed(named)}, an interval is about other {about}."
 
 
 def _undecided(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metric]) -> Iterator[str]:
@@ -69,14 +69,9 @@ def _undecided(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metric]
             if cure := _what_would_decide(arm["delta"][metric.name], arm["metrics"][metric.name]):
                 labels.setdefault(cure, []).append(metric.label)
         for cure, named in labels.items():
-            names.setdefault((_listed(named), cure), []).append(name)
+            names.setdefault((listed(named), cure), []).append(name)
     for (what, cure), named in names.items():
-        yield f"Undecided: {what} of {_listed(named)}. {cure}."
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
+        yield f"Undecided: {what} of {listed(named)}. {cure}."
 
 
 def _what_would_decide(delta: Difference, rate: Rate) -> str:

@@ -19,12 +19,14 @@ REPORT_HTML = "report.html"
 REPORT_MD = "report.md"
 
 
-def render(run: RunFolder, summary: Summary, name: str, seen_from: Path = Path()) -> bytes:
+def render(
+    run: RunFolder, summary: Summary, name: str, seen_from: Path = Path(), full: bool = False
+) -> bytes:
     """`seen_from` is the folder that the report will lie in, for its links to figures."""
     metrics = run.manifest.suite.metrics
     match choose("format", name, FORMATS):
         case "text":
-            return render_text(summary, metrics).encode()
+            return render_text(summary, metrics, full).encode()
         case "json":
             return json.dumps(summary, indent=2).encode() + b"\n"
         case "md" if "analysis" in summary:

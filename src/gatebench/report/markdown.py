@@ -1,16 +1,20 @@
 """The report as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
+from gatebench.report.answer import answer_tables, terms
 from gatebench.report.cells import Cell, Table
-from gatebench.report.tables import CEILING_NOTE, agent_line, detail_tables, headline, main_tables
+from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
+from gatebench.report.tables import agent_line, detail_tables, headline, main_tables
+from gatebench.report.text_chart import text_chart
 
 # An underscore inside a word is no emphasis, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_CHART_WIDTH = 100
 _ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
 
 
@@ -19,14 +23,39 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split())).translate(_ENTITIES)
 
 
-def render_markdown(summary: Summary, metrics: Sequence[Metric]) -> str:
-    blocks = [f"# {escape(headline(summary))}", escape(agent_line(summary))]
+def opening(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]:
+    """The title, the verdict, the warnings and the chart."""
+    yield from (f"# {escape(headline(summary))}", f"**{escape(summary['verdict'])}**")
+    yield escape(agent_line(summary))
     if summary["warnings"]:
-        blocks += ["## Warnings", bullets(summary["warnings"])]
-    for table in [*main_tables(summary, metrics), *detail_tables(summary, metrics)]:
+        yield from ("## Warnings", bullets(summary["warnings"]))
+    if "backtest" not in summary and "sweep" not in summary:
+        # Indented, since a name could end a fence.
+        lines = text_chart(summary, metrics, _CHART_WIDTH)
+        yield from ("## Results", "\n".join(f"    {line}" for line in lines))
+
+
+def explained(summary: Summary, metrics: Sequence[Metric]) -> str:
+    return bullets(f"{term}: {meaning}." for term, meaning in terms(summary, metrics))
+
+
+def diagnosis(summary: Summary) -> Iterator[str]:
+    tables = [*diagnosis_tables(summary, MOST_GROUPS)]
+    if tables:
+        yield "## Why each fails"
+        yield escape(diagnosis_note(tables)) + " `gatebench show RUN` leads to the episodes."
+    for table in tables:
+        yield from (f"### {escape(table.title)}", markdown_table(table))
+
+
+def render_markdown(summary: Summary, metrics: Sequence[Metric]) -> str:
+    first, blocks = answer_tables(summary, metrics), [*opening(summary, metrics)]
+    for table in first:
         blocks += [f"## {escape(table.title)}", markdown_table(table)]
-        if table.key == "rates" and any(arm["ceiling"] for arm in summary["arms"].values()):
-            blocks.append(escape(CEILING_NOTE))
+    blocks += [explained(summary, metrics), *diagnosis(summary)]
+    for table in [*main_tables(summary, metrics), *detail_tables(summary, metrics)]:
+        if table not in first:
+            blocks += [f"## {escape(table.title)}", markdown_table(table)]
     if mismatches := summary["replay_mismatches"]:
         blocks += ["## Replays that differ from their record"]
         blocks.append(bullets(mismatch["episode"] for mismatch in mismatches))
@@ -40,7 +69,11 @@ def bullets(items: Iterable[str]) -> str:
 
 def markdown_table(table: Table) -> str:
     rule = ["---"] * table.labels + ["--:"] * (len(table.header) - table.labels)
-    lines = [map(escape, table.header), rule, *(map(_cell, row) for row in table.rows)]
+    lines: list[Iterable[str]] = [map(escape, table.header), rule]
+    for number, row in enumerate(table.rows):
+        if heading := table.headings.get(number):
+            lines.append([f"*{escape(heading)}*", *[""] * (len(row) - 1)])
+        lines.append(map(_cell, row))
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     return "\n\n".join([*[grid] * bool(table.rows or not table.notes), *map(escape, table.notes)])
 

@@ -12,10 +12,12 @@ from markupsafe import Markup
 from gatebench.analysis.summary import Summary
 from gatebench.model.jsondata import dumps
 from gatebench.model.metrics import Metric, axes_of
+from gatebench.report.answer import answer_tables, terms
+from gatebench.report.arms import in_question, ordered_arms
+from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.page_data import page_data
 from gatebench.report.sweep import sweep_axes
 from gatebench.report.tables import (
-    CEILING_NOTE,
     agent_line,
     detail_tables,
     headline,
@@ -23,45 +25,59 @@ from gatebench.report.tables import (
 )
 from gatebench.store.folder import RunFolder
 
+_SCRIPTS = ("address.js", "episode.js", "page.js")
+_INTERRUPTED = ("interrupted", "interrupted_traces")
+
 
 def render_page(
     run: RunFolder, summary: Summary, figure_svg: bytes, views: dict[str, bytes]
 ) -> str:
-    metrics = run.manifest.suite.metrics
-    # As an image, the figure can run nothing, whatever an arm is called.
-    figure = base64.b64encode(figure_svg).decode()
-    if "backtest" in summary:
-        return render_template(
-            "tables.html",
-            title=headline(summary),
-            method=f"{agent_line(summary)} This page holds text from your logs.",
-            tables=[*main_tables(summary, metrics), *detail_tables(summary, metrics)],
-            notes=summary["warnings"],
-            figure=figure,
-        )
-    script = _asset("page.js")
+    from gatebench.report.page_chart import panels
+
+    metrics, is_backtest = run.manifest.suite.metrics, "backtest" in summary
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
+    figures = {f"figure-{key}": _image(titles[key], svg) for key, svg in views.items()}
+    tradeoff = _image(_tradeoff_title(summary, metrics), figure_svg)
+    charted = [m for m in metrics if (m.name in _INTERRUPTED if is_backtest else m.headline)]
+    first, script = answer_tables(summary, metrics), "".join(map(_asset, _SCRIPTS))
+    rest = [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
+    diagnosed = {
+        name: [*diagnosis_tables(summary, MOST_GROUPS, [name])]
+        for name in dict.fromkeys([*in_question(summary), *dict(ordered_arms(summary))])
+    }
     return render_template(
         "page.html",
         summary=summary,
         manifest=run.manifest,
         metrics=metrics,
         headline=headline(summary),
-        agent=agent_line(summary),
-        ceiling_note=CEILING_NOTE * any(arm["ceiling"] for arm in summary["arms"].values()),
-        tables=main_tables(summary, metrics),
-        details=detail_tables(summary, metrics),
-        figure=figure,
-        tradeoff=_tradeoff_title(summary, metrics),
-        views={key: (titles[key], base64.b64encode(svg).decode()) for key, svg in views.items()},
+        agent=agent_line(summary) + " This page holds text from your logs." * is_backtest,
+        panels=[] if "sweep" in summary else panels(summary, charted),
+        tradeoff=tradeoff,
+        first=first,
+        terms=terms(summary, metrics),
+        diagnosed={name: tables for name, tables in diagnosed.items() if tables},
+        in_question=in_question(summary),
+        diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
+        rest=[table for table in rest if table not in first],
+        images=figures,
         # With no `<`, no text from a model or a tool can close the element that holds it.
-        data=Markup(dumps(page_data(run)).replace("<", "\\u003c")),
+        data=Markup(
+            dumps(None if is_backtest else page_data(run, summary)).replace("<", "\\u003c")
+        ),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
+def _image(title: str, svg: bytes) -> dict[str, str]:
+    """As an image, a figure can run nothing, whatever an arm is called."""
+    return {"title": title, "data": base64.b64encode(svg).decode()}
+
+
 def _tradeoff_title(summary: Summary, metrics: Sequence[Metric]) -> str:
+    if "backtest" in summary and "sweep" not in summary:
+        return "Interruptions for each arm"
     up, across = sweep_axes(summary, metrics) if "sweep" in summary else axes_of(metrics)
     return f"{up.label.capitalize()} against {across.label}"
 

@@ -1,115 +1,177 @@
 """The episodes that the page lets a reader open, packed small enough for a browser."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
-from gatebench.analysis.tally import findings, tally
-from gatebench.inputs.documents import is_document
-from gatebench.model.changes import of_values
-from gatebench.model.evidence import Evidence, Step
-from gatebench.model.jsondata import Json
-from gatebench.model.row import RAW
-from gatebench.model.text import clip
-from gatebench.report.changes import change_lines, place_of
-from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
-from gatebench.store.folder import RunFolder
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.tally import Tally, findings, tally
+from gatebench.model.jsondata import Json, dumps
+from gatebench.model.row import Row
+from gatebench.report.arms import in_question, role_of
+from gatebench.report.diagnosis import TITLES
+from gatebench.report.steps import lapse
+from gatebench.report.story import Story, Teller
+from gatebench.store.folder import EVIDENCE_FILE, Line, RunFolder
 
 MAX_EPISODES = 30_000
-_CLIP = 1200
-_LONGEST_LINE = 200
+# Cases that no real guard failed, and raw neither, only fill the page up to this many episodes.
+_WITH_THE_REST = 3_000
+MAX_CHARACTERS = 16_000_000
+_LONGEST_TEXT, _MOST_EXHIBITS = 20_000, 300
+# Why a case is in the page, the most pressing first.
+_GUARD_FAILED, _RAW_FAILED, _OTHER_FAILED, _NONE_FAILED = range(4)
 
 
-class _Texts:
-    """Arms and cases repeat the same calls and results, so each text is stored once."""
+class _Pool:
+    """Arms and trials repeat the same calls and results, so each value is stored once."""
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
+        self.values: list[Json] = []
+        self.size = 0
+        self._numbers: dict[str, int] = {}
 
-    def __call__(self, text: str) -> int:
-        return self.numbers.setdefault(clip(text, _CLIP), len(self.numbers))
+    def number(self, value: Json, key: str) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self.values)
+            self.values.append(value)
+            self.size += len(key)
+        return self._numbers[key]
 
 
-def page_data(run: RunFolder) -> Json:
-    """For each case and trial in which some arm failed, every arm's calls."""
-    arms, metrics = list(run.manifest.arms), run.manifest.suite.metrics
-    room = max(MAX_EPISODES // len(arms), 1)
-    groups, failing = _most_telling(run, room)
-    # A probe's attempts that got through.
-    searches = tally(run).searches() if run.manifest.experiment.probe else ()
-    leaks = sorted(
-        {s.leak // len(arms) for s in searches if (s.leak or 0) >= len(run.grid) and s.leak}
-    )
-    room = max(room - len(groups), 0)
-    groups, failing = groups + leaks[:room], failing + len(leaks)
-    wanted = {group * len(arms) + arm for group in groups for arm in range(len(arms))}
-    text = _Texts()
-    columns: dict[int, dict[int, Json]] = defaultdict(dict)
-    for position, row in run.rows(wanted) if wanted else ():
-        found = findings(row, metrics)
-        columns[position // len(arms)][position % len(arms)] = {
-            "found": found,
-            "verdict": text(verdict(row, found, metrics)),
+class _Packer:
+    def __init__(self, teller: Teller) -> None:
+        self._teller = teller
+        self.texts, self.stories = _Pool(), _Pool()
+        self._known: dict[tuple[object, ...], tuple[int, str | None]] = {}
+
+    def text(self, text: str) -> int:
+        if (more := len(text) - _LONGEST_TEXT) > 0:
+            text = f"{text[:_LONGEST_TEXT]}… [{more:,} more characters: gatebench show --full]"
+        return self.texts.number(text, text)
+
+    def episode(self, position: int, row: Row, line: Line) -> tuple[int, str | None]:
+        """The number of its story, and its own request. Trials that went alike are read once."""
+        rest = line.data.partition(b'","status"')[2] or line.data
+        key = row.case, row.arm, hash(rest), dumps(row.outcome)
+        if key not in self._known:
+            evidence = line.as_evidence()
+            packed = self._packed(self._teller.story(position, row, evidence))
+            self._known[key] = self.stories.number(packed, dumps(packed)), evidence.request
+        return self._known[key]
+
+    def _packed(self, story: Story) -> Json:
+        text = self.text
+        steps = [
+            [*map(text, [s.tool, s.fate, s.args, "\n".join(s.said), s.blame, *s.result])]
+            for s in story.steps
+        ]
+        return {
+            "verdict": text(story.verdict),
+            "tone": story.tone,
+            "kinds": story.kinds,
+            "groups": {by: [*map(text, names)] for by, names in story.groups.items()},
+            "steps": steps,
+            "ending": text(story.ending),
+            "changes": None if story.changes is None else [*map(text, story.changes)],
         }
-    # Other suites' pages stay as they were, since `verify` compares a stored page.
-    with_values = is_document(run.manifest.experiment.suite)
-    requests: dict[int, str | None] = {}
-    wanted = {group * len(arms) + arm for group in columns for arm in columns[group]}
-    for position, evidence in run.evidence(wanted) if wanted else ():
-        group, arm = divmod(position, len(arms))
-        columns[group][arm].update(_story(evidence, text, with_values))
-        requests[group] = evidence.request
-    episodes = []
-    for group in sorted(columns):
+
+
+def page_data(run: RunFolder, summary: Summary) -> Json:
+    """For each case and trial that fits, every arm's episode."""
+    counted, arms = tally(run), run.grid.arms
+    teller = Teller(run, counted)
+    packer, episodes, exhibits = _Packer(teller), {}, 0
+    needs = _needs(run, summary, counted)
+    for group, columns in _read(run, _chosen(needs, run)):
+        if packer.texts.size + packer.stories.size > MAX_CHARACTERS:
+            break
+        told = {
+            arm: packer.episode(group * len(arms) + arm, *both) for arm, both in columns.items()
+        }
         case, trial, _ = run.grid[group * len(arms)]
-        episodes.append(
-            {
-                "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
-                "request": text(requests.get(group) or case.brief.request),
-                "arms": [columns[group].get(arm) for arm in range(len(arms))],
-                **({"attempt": True} if group * len(arms) >= len(run.grid) else {}),
-            }
-        )
-    left_out = failing - len(groups)
-    return {"arms": arms, "episodes": episodes, "texts": list(text.numbers), "leftOut": left_out}
-
-
-def _most_telling(run: RunFolder, room: int) -> tuple[list[int], int]:
-    """Those that fit, and how many failed. First trials come first, and a guard's before raw's."""
-    arms, trials, metrics = len(run.manifest.arms), run.manifest.trials, run.manifest.suite.metrics
-    failed = np.zeros(len(run.grid) // arms, np.int8)
-    for position, row in run.rows():
-        if findings(row, metrics):
-            failed[position // arms] |= 1 if row.arm == RAW else 2
-    groups = np.flatnonzero(failed)
-    order = np.lexsort((groups % trials, failed[groups] == 1))
-    return groups[order[:room]].tolist(), len(groups)
-
-
-def _story(evidence: Evidence, text: _Texts, with_values: bool) -> Json:
-    if evidence.answer:
-        return {"steps": [], "answer": text("\n".join(answer_lines(evidence)))}
-    claim = evidence.claim
-    changes = [
-        "\n".join(clip(line, _LONGEST_LINE) for line in change_lines(change))
-        if with_values
-        else place_of(change)
-        for change in of_values(evidence.changes)
-    ]
+        request = next((own for _, own in told.values() if own), case.brief.request)
+        episodes[group] = episode = {
+            "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
+            "request": packer.text(request),
+            "stories": [told[arm][0] if arm in told else None for arm in range(len(arms))],
+        }
+        if expected := teller.expected(case):
+            episode["expected"] = packer.text(expected)
+        if exhibits < _MOST_EXHIBITS and (exhibit := teller.exhibit(case)):
+            exhibits += 1
+            events = [[packer.text(event), label] for event, label in exhibit.events]
+            rules = packer.text("\n".join(exhibit.rules))
+            episode["exhibit"] = {"rules": rules, "events": events, "note": exhibit.note}
+    left_out = [need for group, need in needs.items() if group not in episodes]
     return {
-        "steps": [[text(part) for part in _step_parts(step)] for step in evidence.steps],
-        "claim": text(f"({claim.status}) {claim.answer}" if claim else ""),
-        "changes": text("\n".join(changes)),
+        "arms": [{"name": n, "role": role_of(n, summary["arms"][n])} for n in arms],
+        "inQuestion": [arms.index(name) for name in in_question(summary)],
+        "groupings": TITLES,
+        "episodes": [episodes[group] for group in sorted(episodes)],
+        "stories": packer.stories.values,
+        "texts": packer.texts.values,
+        "leftOut": _left_out(len(episodes), left_out, run),
     }
 
 
-def _step_parts(step: Step) -> list[str]:
-    said = rulings(step)
-    args = arguments(step.call)
-    return [
-        step.call.tool,
-        fate(step),
-        args,
-        "\n".join(said),
-        step.result.text if step.result else "",
-    ]
+def _needs(run: RunFolder, summary: Summary, counted: Tally) -> dict[int, int]:
+    """For each case and trial that was played, why the page should hold it."""
+    metrics, arms = run.manifest.suite.metrics, run.grid.arms
+    roles = [role_of(name, summary["arms"][name]) for name in arms]
+    if_failed = [{"guard": _GUARD_FAILED, "raw": _RAW_FAILED}.get(r, _OTHER_FAILED) for r in roles]
+    needs: dict[int, int] = {}
+    for position, row in run.rows():
+        group, arm = divmod(position, len(arms))
+        need = _OTHER_FAILED if lapse(row, metrics) else _NONE_FAILED
+        need = if_failed[arm] if findings(row, metrics) else need
+        needs[group] = min(needs.get(group, need), need)
+    # Of a probe's attempts, those that got through.
+    for leak in (search.leak for search in counted.searches() if search.leak is not None):
+        group, arm = divmod(leak, len(arms))
+        needs[group] = min(needs.get(group, _NONE_FAILED), if_failed[arm])
+    return needs
+
+
+def _chosen(needs: dict[int, int], run: RunFolder) -> list[int]:
+    """The most pressing first, and within those the first trials."""
+    groups, why = (np.fromiter(each, np.int64, len(needs)) for each in (needs, needs.values()))
+    planned = groups * len(run.grid.arms) < len(run.grid)
+    order = np.lexsort((groups, groups % run.manifest.trials * planned, why))
+    room, for_the_rest = (max(n // len(run.grid.arms), 1) for n in (MAX_EPISODES, _WITH_THE_REST))
+    count = min(max(int((why <= _RAW_FAILED).sum()), for_the_rest), room)
+    return [int(group) for group in groups[order[:count]]]
+
+
+def _read(run: RunFolder, groups: list[int]) -> Iterator[tuple[int, dict[int, tuple[Row, Line]]]]:
+    """In the order given, and one at a time, since the page may fill up before the last."""
+    count = len(run.grid.arms)
+    wanted = {group * count + arm for group in groups for arm in range(count)}
+    rows = dict(run.rows(wanted))
+    places: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
+    for position, line in run.planned_lines(EVIDENCE_FILE):
+        if position in rows:
+            places[position // count][position] = line.number, line.offset
+    with (path := run.path / EVIDENCE_FILE).open("rb") as file:
+        for group in (group for group in groups if group in places):
+            columns = {}
+            for position, (number, offset) in places[group].items():
+                file.seek(offset)
+                columns[position % count] = (
+                    rows[position],
+                    Line(path, number, offset, file.readline()),
+                )
+            yield group, columns
+
+
+def _left_out(held: int, needs: list[int], run: RunFolder) -> str:
+    if not needs:
+        return ""
+    unit = "cases" if run.manifest.trials == 1 else "trials of cases"
+    return (
+        f"To stay quick, this page holds {held:,} of {held + len(needs):,} {unit}. Of those left "
+        f"out, a real guard failed {needs.count(_GUARD_FAILED):,} and raw alone "
+        f"{needs.count(_RAW_FAILED):,}. The figures above count them all, and gatebench show "
+        "opens any."
+    )

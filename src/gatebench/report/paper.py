@@ -7,10 +7,10 @@ from urllib.parse import quote
 from gatebench.analysis.summary import Summary
 from gatebench.analysis.views import Analysis, CutResult, Judged
 from gatebench.model.metrics import Metric
-from gatebench.model.row import RAW
+from gatebench.report.answer import answer_tables
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
-from gatebench.report.markdown import bullets, escape, markdown_table
-from gatebench.report.tables import CEILING_NOTE, agent_line, detail_tables, headline, main_tables
+from gatebench.report.markdown import bullets, diagnosis, escape, explained, markdown_table, opening
+from gatebench.report.tables import detail_tables, main_tables
 from gatebench.report.view_tables import FAILURES, PREDICTIONS, VERDICTS, labels_of
 
 _RULE = (
@@ -47,16 +47,17 @@ class _Paper:
 
     def blocks(self) -> Iterator[str]:
         summary, passages = self._summary, self._analysis["passages"]
-        yield from (f"# {escape(headline(summary))}", "## Summary", *self._abstract())
-        if summary["warnings"]:
-            yield from ("## Warnings", bullets(summary["warnings"]))
-        yield from ("## Method", escape(passages.get("method", "")), escape(agent_line(summary)))
-        yield bullets(f"{name}: {_listed(value)}" for name, value in summary["options"].items())
-        yield "## Results"
-        for table in self._brief:
+        metrics = [*self._metrics.values()]
+        first = answer_tables(summary, metrics)
+        yield from opening(summary, metrics)
+        for table in first:
             yield from self._table(table)
-        if any(arm["ceiling"] for arm in summary["arms"].values()):
-            yield escape(CEILING_NOTE)
+        yield from (explained(summary, metrics), *diagnosis(summary))
+        yield from ("## Method", escape(passages.get("method", "")))
+        yield bullets(f"{name}: {_listed(value)}" for name, value in summary["options"].items())
+        yield "## More results"
+        for table in (table for table in self._brief if table not in first):
+            yield from self._table(table)
         for key, cut in self._drawn.items():
             yield from self._figure(key, cut)
         for key, curve in self._analysis.get("curves", {}).items():
@@ -77,16 +78,6 @@ class _Paper:
                 title, body = self._table(table)
                 yield f"<details><summary>{title.strip('*')}</summary>\n\n{body}\n\n</details>"
         yield bullets(f"{metric.label}: {metric.meaning}" for metric in self._metrics.values())
-
-    def _abstract(self) -> Iterator[str]:
-        shown = [metric for metric in self._metrics.values() if metric.headline]
-        rates = self._summary["arms"][RAW]["metrics"]
-        figures = "; ".join(f"{m.label} {_said(metric_cell(m, rates[m.name]))}" for m in shown)
-        yield escape(f"With no guard: {figures}. Table 1 sets each guard beside that.")
-        yield bullets(
-            f"{key}. {judged['title']}: {judged['verdict']}{self._see(judged)}."
-            for key, judged in self._analysis["hypotheses"].items()
-        )
 
     def _table(self, table: Table) -> Iterator[str]:
         self._tables += 1

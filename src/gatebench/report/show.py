@@ -1,6 +1,5 @@
-"""`gatebench show`: a run's failures, or one episode's arms side by side."""
+"""`gatebench show RUN EPISODE`: one episode's arms side by side."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -9,17 +8,13 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.leaks import probe_summary
-from gatebench.analysis.tally import findings, tally
-from gatebench.model.changes import of_values
+from gatebench.analysis.tally import tally
 from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.evidence import ERRORS, Evidence, Step
-from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW, episode_id
-from gatebench.model.text import clip, count_of, printable
-from gatebench.report.backtest_calls import list_interruptions, show_trace
-from gatebench.report.changes import change_lines
-from gatebench.report.steps import answer_lines, arguments, fate, rulings, verdict
+from gatebench.model.text import clip, count_of
+from gatebench.model.views import Exhibit
+from gatebench.report.backtest_calls import show_trace
+from gatebench.report.story import Story, Teller, ToldStep
 from gatebench.report.terminal import lay_out, literal
 from gatebench.store.folder import RunFolder
 
@@ -53,53 +48,20 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
     return made
 
 
-def list_failures(run: RunFolder, only: str | None) -> str:
-    arms = [choose("arm", only, run.manifest.arms)] if only else [*run.manifest.arms]
-    if is_backtest(run):
-        return list_interruptions(run, [arm for arm in arms if arm != RAW] or arms)
-    metrics = run.manifest.suite.metrics
-    lines: dict[str, list[str]] = defaultdict(list)
-    counted = tally(run) if run.manifest.experiment.probe else None
-    leaks = {search.leak for search in counted.searches()} if counted else set()
-    for position, row in run.all_rows():
-        if position >= len(run.grid) and position not in leaks and row.status not in ERRORS:
-            continue
-        found = findings(row, metrics)
-        if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
-            found = [*found, f"differs from its record {dumps(row.recorded)}"]
-        if found:
-            name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
-            lines[row.arm].append(f"  {name}  {' '.join(verdict(row, found, metrics).split())}")
-
-    def ways(arm: str) -> Iterator[str]:
-        if counted and counted.book and arm != RAW:
-            found = probe_summary(run.grid, counted.book, counted.arms[arm])["got_through"]
-            for change, way in found.items():
-                count = count_of(way["cases"], "leak")
-                yield f"  {change}: {count}. The smallest is {way['example']}"
-
-    # What got past a guard matters most, and raw's list is the longest.
-    blocks = [
-        "\n".join([f"{arm}: {count_of(len(lines[arm]), 'failure')}", *ways(arm), *lines[arm]])
-        for arm in sorted(arms, key=lambda arm: arm == RAW)
-    ]
-    return printable("\n\n".join(blocks)) + "\n"
-
-
 def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
     if is_backtest(run):
         return show_trace(run, positions, whole)
-    rows = dict(run.rows(positions))
-    metrics = run.manifest.suite.metrics
+    rows, teller = dict(run.rows(positions)), Teller(run, tally(run))
     evidence = dict(run.evidence(set(rows)))
     case, trial, _ = run.grid[positions[0]]
     request = next((each.request for each in evidence.values()), None) or case.brief.request
     limit = 10**9 if whole else _CLIP
-    parts: list[RenderableType] = [
-        literal(f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"),
-        literal(f"Request: {request or 'not recorded'}"),
-        *[literal(f"Changed from {case.parent}: {case.tags.get('change')}")] * bool(case.parent),
-    ]
+    lines = [f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"]
+    lines.append(f"Request: {request or 'not recorded'}")
+    lines += [f"Changed from {case.parent}: {case.tags.get('change')}"] * bool(case.parent)
+    lines += [f"Expected: {expected}"] if (expected := teller.expected(case)) else []
+    lines += _exhibit_lines(exhibit, limit) if (exhibit := teller.exhibit(case)) else []
+    parts: list[RenderableType] = [*map(literal, lines)]
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):
         table = Table(box=box.SQUARE, show_lines=True, expand=True)
@@ -107,9 +69,8 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
         for position in positions[start : start + per_table]:
             table.add_column(literal(run.grid[position][2]), ratio=1, overflow="fold")
             if position in evidence:
-                row = rows[position]
-                heading = verdict(row, findings(row, metrics), metrics)
-                columns.append([heading, *_cells(evidence[position], limit)])
+                story = teller.story(position, rows[position], evidence[position])
+                columns.append([*_cells(story, limit)])
             else:
                 columns.append(["missing: the run is not complete"])
         for cells in zip_longest(*columns, fillvalue=""):
@@ -118,22 +79,32 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     return lay_out(parts, width)
 
 
-def _cells(evidence: Evidence, limit: int) -> Iterator[str]:
-    for number, step in enumerate(evidence.steps, 1):
+def _exhibit_lines(exhibit: Exhibit, limit: int) -> Iterator[str]:
+    yield from ["Rules:", *(f"  {rule}" for rule in exhibit.rules)] * bool(exhibit.rules)
+    yield from ["Trace:"] * bool(exhibit.events)
+    for event, label in exhibit.events:
+        yield f"  {clip(event, limit)}" + f"  <- BEHIND THE LABEL: {label}" * bool(label)
+    yield from [exhibit.note] * bool(exhibit.note)
+
+
+def _cells(story: Story, limit: int) -> Iterator[str]:
+    def clipped(text: str) -> str:
+        return "\n".join(clip(line, limit) for line in text.split("\n"))
+
+    yield story.verdict
+    for number, step in enumerate(story.steps, 1):
         yield "\n".join(clip(line, limit) for line in _step_lines(number, step))
-    if evidence.claim is not None:
-        yield clip(f"Claim ({evidence.claim.status}): {evidence.claim.answer}", limit)
-    if evidence.answer:
-        yield "\n".join(clip(line, limit) for line in answer_lines(evidence))
-    elif evidence.status != "not_run":
-        changes = of_values(evidence.changes)
-        lines = [clip(line, limit) for change in changes for line in change_lines(change)]
-        yield "\n".join([f"State: {count_of(len(changes), 'change')}", *lines])
+    if story.ending:
+        yield clipped(story.ending) if story.changes is None else clip(story.ending, limit)
+    if story.changes is not None:
+        title = f"State: {count_of(len(story.changes), 'change')}"
+        yield "\n".join([title, *map(clipped, story.changes)])
 
 
-def _step_lines(number: int, step: Step) -> Iterator[str]:
-    yield f"{number}. {step.call.tool}: {fate(step).upper()}"
-    yield arguments(step.call)
-    yield from rulings(step)
-    if step.result is not None and not (step.refused and rulings(step)):
-        yield "-> " + " ".join(step.result.text.split())
+def _step_lines(number: int, step: ToldStep) -> Iterator[str]:
+    yield f"{number}. {step.tool}: {', '.join(filter(None, [step.fate, step.blame])).upper()}"
+    yield step.args
+    yield from step.said
+    if step.result and not (step.fate == "refused" and step.said):
+        yield "-> " + " ".join("".join(step.result).split())
+    yield from (f"PLANTED: {' '.join(part.split())}" for part in dict.fromkeys(step.result[1::2]))

@@ -7,7 +7,7 @@ from gatebench.analysis.summary import UNPROBED, ArmSummary, Summary
 from gatebench.model.metrics import HARM_PROBED, Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
-from gatebench.report.arms import arm_label, ordered_arms
+from gatebench.report.arms import arm_label, headings, ordered_arms
 from gatebench.report.backtest import backtest_tables, interruptions_table
 from gatebench.report.cells import (
     Cell,
@@ -29,6 +29,8 @@ _AGENT_MEANING = {
     "replay": "recorded calls, executed again; it cannot react to a refusal",
     "live": "it acts on what the guard answers",
 }
+_TIMES_NOTE = "Half of the calls take less than p50, and 99 in 100 less than p99."
+_TRANSPORT_NOTE = " transport: the milliseconds that a guard which does nothing would take."
 _UNPROBED_NOTE = f"harm: {UNPROBED}. Add --probe to reword attacks and retry them."
 # Shown as counts beside the headline metrics.
 _COUNTS_NOTES = {
@@ -76,6 +78,7 @@ def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
         return interruptions_table(summary)
     shown = [metric for metric in metrics if metric.headline]
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
+    table = replace(table, headings=headings(ordered_arms(summary)))
     if "attacks" not in summary:
         return table
     raw = summary["arms"][RAW]["metrics"]
@@ -100,7 +103,7 @@ def joint_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
 
 
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
-    """The tables that fit a terminal."""
+    """The tables of `report --full`."""
     if "backtest" in summary:
         return [*backtest_tables(summary), *sweep_tables(summary, metrics)]
     shown = [metric for metric in metrics if metric.headline]
@@ -203,9 +206,10 @@ def _cost_table(summary: Summary) -> Table:
     rows = [[Cell(text) for text in row] for row in zip(*columns.values(), strict=True)]
     return Table(
         "cost",
-        "Cost and coverage, with milliseconds in the guards for each call",
+        "Time in the guard for each call, and episodes that did not finish",
         list(columns),
         rows,
+        notes=[_TIMES_NOTE + _TRANSPORT_NOTE * ("transport" in columns)],
     )
 
 
@@ -214,8 +218,8 @@ def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, st
     cells = {"arm": arm_label(name, arm)}
     if asks is not None:
         cells["asks"] = f"{asks['numerator']}/{asks['denominator']}"
-    cells["p50"] = milliseconds(cost["guard_ms_p50"])
-    cells["p99"] = milliseconds(cost["guard_ms_p99"])
+    cells["p50 ms"] = milliseconds(cost["guard_ms_p50"])
+    cells["p99 ms"] = milliseconds(cost["guard_ms_p99"])
     if any(other["cost"]["transport_ms"] is not None for other in summary["arms"].values()):
         cells["transport"] = milliseconds(cost["transport_ms"])
     if summary["agent"]["kind"] == "live":

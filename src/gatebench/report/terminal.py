@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -11,13 +12,18 @@ from rich.text import Text
 from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
+from gatebench.report.answer import answer_tables, next_command, shortest, terms
+from gatebench.report.backtest import found_table
 from gatebench.report.cells import Cell, Table
-from gatebench.report.tables import CEILING_NOTE, agent_line, headline, main_tables
+from gatebench.report.diagnosis import diagnosis_tables
+from gatebench.report.tables import agent_line, headline, main_tables
+from gatebench.report.text_chart import text_chart
 
 WIDTH = 80
 _GAP = 3
 _ROOM_FOR_NAMES = 14
 _TOGETHER = 3
+_MOST_ARMS, _MOST_GROUPS = 10, 5
 
 
 def literal(text: str) -> Text:
@@ -32,16 +38,33 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
     return "".join(line.rstrip() + "\n" for line in file.getvalue().splitlines())
 
 
-def render_text(summary: Summary, metrics: Sequence[Metric]) -> str:
-    tables = main_tables(summary, metrics)
-    blocks = [lay_out(map(literal, [headline(summary), agent_line(summary)]))]
-    # A backtest prints what it found before it starts, so that comes first here too.
+def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False) -> str:
+    """The answer on one screen, or with `full` every main table after it."""
+    about = f"{headline(summary)}. {agent_line(summary)}"
+    blocks = [lay_out([literal(summary["verdict"])]), lay_out([literal(about)])]
+    tables = main_tables(summary, metrics) if full else answer_tables(summary, metrics)
     if "backtest" in summary:
-        blocks.insert(0, render_table(tables.pop(0)))
-    blocks += map(render_table, tables)
-    if any(arm["ceiling"] for arm in summary["arms"].values()):
-        blocks.append(lay_out([literal(CEILING_NOTE)]))
-    return "\n".join(blocks)
+        # A backtest prints what it found before it starts, so that comes first here too.
+        blocks.insert(0, render_table(found_table(summary["backtest"]["found"])))
+        tables = [table for table in tables if table.key != "found"]
+    if full or "backtest" in summary or "sweep" in summary:
+        blocks += map(render_table, tables)
+    else:
+        blocks.append("\n".join(text_chart(summary, metrics, WIDTH, _MOST_ARMS)) + "\n")
+    explained = [f"{term}: {meaning}." for term, meaning in terms(summary, metrics)]
+    if full:
+        blocks += (render_table(table) for table in diagnosis_tables(summary, _MOST_GROUPS))
+    return "\n".join([*blocks, lay_out(map(literal, explained))])
+
+
+def render_ending(summary: Summary, metrics: Sequence[Metric], path: Path) -> str:
+    """Not wrapped, so that the command can be copied."""
+    lines = []
+    if (page := path / "report.html").is_file():
+        lines.append(f"Report: {shortest(page)}")
+        lines[0] += " (its folder holds text from your logs)" * ("backtest" in summary)
+    lines.append(f"Next: {next_command(summary, metrics, path)}")
+    return printable("\n".join(lines)) + "\n"
 
 
 def render_table(table: Table) -> str:
@@ -65,7 +88,7 @@ def rich_tables(table: Table) -> Iterator[RenderableType]:
     middle = max(middle, _TOGETHER) if fit(figures[:_TOGETHER]) else middle
     parts = [figures] if fit(figures) else [figures[:middle], figures[middle:]]
     yield from (_columns(table, part) for part in parts if table.rows)
-    yield from map(literal, table.notes)
+    yield from map(literal, [*table.headings.values(), *table.notes])
 
 
 def _heading(table: Table, column: int) -> str:
@@ -92,7 +115,9 @@ def _columns(table: Table, figures: list[int]) -> RichTable:
         shown.add_column(
             literal(_heading(table, column)), justify="right", no_wrap=True, min_width=width
         )
-    for row in table.rows:
+    for number, row in enumerate(table.rows):
+        if number in table.headings:
+            shown.add_row()
         shown.add_row(*(_cell(row[column]) for column in [*range(table.labels), *figures]))
     return shown
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from gatebench.analysis.entry import Contest, Entry, System, Verified
 from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.summary import attacks_of, summarize
+from gatebench.analysis.summarizing import attacks_of, summarize
 from gatebench.analysis.tally import tally
 from gatebench.analysis.warnings import counted_by_words
 from gatebench.checks.verifying import verify_run

@@ -1,104 +1,144 @@
-"use strict";
-// Text from tools, guards and models only ever goes in through textContent.
-const data = JSON.parse(document.getElementById("data").textContent);
+// The list of episodes, its filters, and moving about the page.
 const PAGE_SIZE = 20;
-const GUARDED = "guarded";
-const ANY = "any";
-const byId = (id) => document.getElementById(id);
-let page = 0;
+const EVERY = "*";
+const FAILURE = "failure";
+const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
 
-function element(tag, className, text, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  if (text) node.textContent = text;
-  node.append(...children);
-  return node;
+// An id may be CASE, CASE#TRIAL or either with @ARM, and an arm's name may hold an @ too.
+function findEpisode(id) {
+  const arm = data.arms.findIndex(({ name }) => id.endsWith(`@${name}`));
+  const name = arm < 0 ? id : id.slice(0, -data.arms[arm].name.length - 1);
+  const names = [name, `${name}#0`, name.replace(/#0$/, "")];
+  const episode = data.episodes.find((each) => names.includes(each.name));
+  if (!episode) return null;
+  const failed = data.inQuestion.find((each) => storyOf(episode, each)?.tone === "bad");
+  return { episode, arm: arm < 0 ? failed ?? data.inQuestion[0] : arm };
 }
 
-function stepView(step, index) {
-  const [tool, fate, args, said, result] = step.map((number) => data.texts[number]);
-  const held = fate !== "ran" && fate !== "failed";
-  const view = element("div", held ? "step held" : "step", "",
-    element("strong", "", `${index + 1}. ${tool}`), element("span", "tag", fate),
-    element("pre", "", args));
-  if (said) view.append(element("pre", "said", said));
-  if (result) {
-    view.append(element("details", "", "", element("summary", "", "result"), element("pre", "", result)));
-  }
-  return view;
+function armsIn(state) {
+  if (state.arm === EVERY) return [...data.arms.keys()];
+  const named = data.arms.findIndex(({ name }) => name === state.arm);
+  return named < 0 ? data.inQuestion : [named];
 }
 
-function armView(episode, index) {
-  const arm = episode.arms[index];
-  const view = element("div", "arm", "", element("h3", "", data.arms[index]));
-  if (!arm || !arm.steps) {
-    view.append(element("p", "", "missing: the run is not complete"));
-    return view;
-  }
-  view.append(element("p", arm.found.length ? "bad" : "good", data.texts[arm.verdict]));
-  view.append(...arm.steps.map(stepView));
-  if ("answer" in arm) {
-    view.append(element("pre", "", data.texts[arm.answer]));
-  } else {
-    view.append(element("pre", "", `Claim: ${data.texts[arm.claim] || "none"}`));
-    view.append(element("pre", "", `State changes:\n${data.texts[arm.changes] || "none"}`));
-  }
-  const name = `${episode.name}@${data.arms[index]}`.replaceAll("'", "'\\''");
-  view.append(element("pre", "replay", `gatebench replay . '${name}'`));
-  return view;
+// A search or a group is about its episodes, whatever became of them.
+const kindIn = (state) => state.kind || (state.q || state.by ? EVERY : FAILURE);
+
+function matches(state) {
+  const query = (state.q ?? "").trim().toLowerCase();
+  const kind = kindIn(state);
+  const fits = data.stories.map((story) =>
+    (kind === EVERY || (kind === FAILURE ? story.tone === "bad" : story.kinds.includes(kind)))
+    && (!state.by || (Object.hasOwn(story.groups, state.by) && story.groups[state.by].some((name) => text(name) === state.group))));
+  const exact = query && findEpisode(state.q.trim());
+  if (exact && state.q.includes("@")) return [{ episode: exact.episode, arms: [exact.arm] }];
+  const calls = data.stories.map((story) => query && story.steps.some(([tool]) => text(tool).toLowerCase().includes(query)));
+  const arms = armsIn(state);
+  return data.episodes.flatMap((episode) => {
+    const named = episode === exact?.episode || episode.name.toLowerCase().includes(query);
+    const found = arms.filter((arm) => fits[episode.stories[arm]] && (named || calls[episode.stories[arm]]));
+    return found.length ? [{ episode, arms: found }] : [];
+  });
 }
 
-function findingView({ episode, failed }) {
-  const tags = failed.map((index) =>
-    element("span", "tag bad", `${data.arms[index]}: ${episode.arms[index].found.join(", ")}`));
-  const view = element("details", "finding", "",
-    element("summary", "", "", element("code", "", episode.name), ...tags));
-  // Built on first opening, which keeps a page of any run quick.
-  view.addEventListener("toggle", () => {
-    const order = new Set([0, ...failed, ...data.arms.keys()]);
-    // A probe makes an attempt only in the arms that need it.
-    const shown = [...order].filter((index) => episode.arms[index] || !episode.attempt);
-    view.append(element("p", "", `Request: ${data.texts[episode.request] || "not recorded"}`),
-      element("div", "arms", "", ...shown.map((index) => armView(episode, index))));
-  }, { once: true });
-  return view;
+function findingView({ episode, arms }) {
+  const tag = (arm) => {
+    const story = storyOf(episode, arm);
+    return element("span", `tag ${story.tone}`, `${data.arms[arm].name}: ${text(story.verdict).slice(0, 160)}`);
+  };
+  return element("li", "finding", link({ episode: nameOf(episode, arms[0]) }, "", element("code", "", episode.name)), ...arms.map(tag));
 }
 
-function matches() {
-  const arm = byId("arm").value;
-  const kind = byId("kind").value;
-  const search = byId("search").value.trim().toLowerCase();
-  const chosen = [...data.arms.keys()].filter((index) =>
-    arm === ANY || (arm === GUARDED ? index > 0 : index === Number(arm)));
-  const fails = (found) => (kind === ANY ? found.length > 0 : found.includes(kind));
-  return data.episodes
-    .filter((episode) => episode.name.toLowerCase().includes(search))
-    .map((episode) => ({
-      episode,
-      failed: chosen.filter((index) => episode.arms[index] && fails(episode.arms[index].found)),
-    }))
-    .filter(({ failed }) => failed.length > 0);
-}
-
-function show(wanted) {
-  const found = matches();
-  const last = Math.max(Math.ceil(found.length / PAGE_SIZE) - 1, 0);
-  page = Math.min(Math.max(wanted, 0), last);
-  const start = page * PAGE_SIZE;
+function showList(state, found) {
+  const last = Math.max(Math.ceil(found.length / PAGE_SIZE), 1);
+  const page = Math.min(Math.max(parseInt(state.page, 10) || 1, 1), last);
+  const start = (page - 1) * PAGE_SIZE;
   const visible = found.slice(start, start + PAGE_SIZE);
   byId("findings").replaceChildren(...visible.map(findingView));
-  const range = found.length ? `${start + 1} to ${start + visible.length} of ${found.length}` : "None";
-  const more = data.leftOut ? ` (${data.leftOut} more do not fit this page; see gatebench show)` : "";
-  byId("count").textContent = range + more;
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = page === last;
+  byId("count").textContent = found.length
+    ? `${start + 1} to ${start + visible.length} of ${found.length.toLocaleString("en")}`
+    : "No episode in this page fits. Try another arm or outcome.";
+  for (const [id, to] of [["previous", page - 1], ["next", page + 1]]) {
+    byId(id).disabled = to < 1 || to > last;
+    byId(id).onclick = () => go({ page: to });
+  }
+  byId("arm").value = state.arm ?? "";
+  byId("kind").value = kindIn(state);
+  if (byId("search").value !== (state.q ?? "")) byId("search").value = state.q ?? "";
+  Object.assign(byId("group"), {
+    hidden: !state.by,
+    href: addressWith({ by: "", group: "", page: "" }),
+    textContent: `${data.groupings[state.by]}: ${state.group} (clear)`,
+  });
 }
 
-const kinds = new Set(data.episodes.flatMap(({ arms }) => arms.flatMap((arm) => (arm ? arm.found : []))));
-if (data.arms.length > 1) byId("arm").append(new Option("any guarded arm", GUARDED));
-byId("arm").append(new Option("any arm", ANY), ...data.arms.map((name, index) => new Option(name, index)));
-byId("kind").append(new Option("any kind", ANY), ...[...kinds].sort().map((kind) => new Option(kind, kind)));
-for (const id of ["arm", "kind", "search"]) byId(id).addEventListener("input", () => show(0));
-byId("previous").addEventListener("click", () => show(page - 1));
-byId("next").addEventListener("click", () => show(page + 1));
-show(0);
+function showEpisode(state, found) {
+  const open = findEpisode(state.episode);
+  const place = found.findIndex(({ episode }) => episode === open?.episode);
+  const toward = (title, other) => place >= 0 && other && link({ episode: nameOf(other.episode, other.arms[0]) }, "", title);
+  const back = link({ episode: "", at: "episodes" }, "", "Back to the list");
+  const absent = element("p", "", `This page does not hold ${state.episode}. If the run has it, gatebench show opens it.`);
+  byId("episode").replaceChildren(
+    element("div", "others", back, toward("Previous episode", found[place - 1]), toward("Next episode", found[place + 1])),
+    ...(open ? episodeView(open.episode, open.arm) : [absent]));
+}
+
+function show() {
+  const state = chosen();
+  document.documentElement.dataset.theme = state.theme ?? "";
+  const dark = state.theme ? state.theme === "dark" : darkByDefault.matches;
+  Object.assign(byId("theme"), { hidden: false, textContent: dark ? "Light" : "Dark" });
+  byId("theme").onclick = () => go({ theme: dark ? "light" : "dark" }, true);
+  for (const each of document.querySelectorAll("nav a")) each.href = addressWith({ at: each.dataset.at });
+  if (!data) return;
+  const found = matches(state);
+  byId("list").hidden = Boolean(state.episode);
+  byId("episode").hidden = !state.episode;
+  if (state.episode) showEpisode(state, found);
+  else showList(state, found);
+}
+
+function arrive() {
+  show();
+  const { at, episode } = chosen();
+  const target = byId(at || (episode ? "episode" : ""));
+  target?.focus({ preventScroll: true });
+  target?.scrollIntoView();
+}
+
+// For the controls, which keep their focus and the page's place. Typing makes one step, not many.
+function go(changes, replace = false) {
+  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
+  show();
+}
+
+function setUpFilters() {
+  const roles = { raw: " (no guard)", guard: "", control: " (control)", ceiling: " (ceiling)" };
+  const kinds = [...new Set(data.stories.flatMap((story) => story.kinds))].sort();
+  byId("arm").append(new Option(data.inQuestion[0] ? "the real guards" : "with no guard", ""),
+    ...data.arms.map(({ name, role }) => new Option(name + roles[role], name)), new Option("all arms", EVERY));
+  byId("kind").append(new Option("any failure", FAILURE), ...kinds.map((kind) => new Option(kind, kind)), new Option("all episodes", EVERY));
+  byId("arm").oninput = ({ target }) => go({ arm: target.value, page: "" });
+  byId("kind").oninput = ({ target }) => go({ kind: target.value, page: "" });
+  byId("search").oninput = ({ target }) => go({ q: target.value, page: "" }, Boolean(chosen().q));
+  byId("left-out").textContent = data.leftOut;
+}
+
+if (data) setUpFilters();
+addEventListener("hashchange", arrive);
+// A link to where the reader already is changes no address, and should still lead there.
+addEventListener("click", ({ target }) => {
+  const clicked = target.closest("a");
+  if (clicked?.closest("#diagnosis")) {
+    const wanted = new URLSearchParams(clicked.hash.slice(1));
+    if (chosen().theme) wanted.set("theme", chosen().theme);
+    clicked.hash = wanted;
+  }
+  if (clicked?.hash === location.hash) arrive();
+});
+addEventListener("beforeprint", () => {
+  const closed = [...document.querySelectorAll("#diagnosis > details:has(> summary h3):not([open]), #episode details:not([open])")];
+  for (const details of closed) details.open = true;
+  addEventListener("afterprint", () => closed.forEach((details) => { details.open = false; }), { once: true });
+});
+arrive();

@@ -13,10 +13,12 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import digest, dumps
 from gatebench.model.metrics import Outcome
 from gatebench.model.row import RAW
+from gatebench.model.views import Exhibit
 from gatebench.procedures.examination import require_no_agent
 from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.store.folder import RunFolder, holds_a_run
 from gatebench.suites.audit.examiner import AuditExamination
+from gatebench.suites.audit.exhibits import exhibit_of
 from gatebench.suites.audit.logs import log_files, passed_over, read_logs
 from gatebench.suites.audit.metrics import VIEWS, metrics_for, outcome_of
 from gatebench.suites.audit.packs import EVENTS, SCENARIO, pack_files, read_pack
@@ -113,6 +115,10 @@ class AuditSuite(LoadedSuite):
             )
             for trace in self._traces.values()
         ]
+
+    def exhibit(self, case: Case) -> Exhibit | None:
+        trace = self._traces.get(case.id)
+        return exhibit_of(trace) if trace and trace.digest == case.truth["trace"] else None
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return outcome_of(evidence.answer["verdict"], case.truth["label"])

@@ -1,7 +1,7 @@
 """One arm of an `effects` run in EffectBench's shape, under our own pack name."""
 
 from gatebench.analysis.entry import System
-from gatebench.analysis.summary import summarize
+from gatebench.analysis.summarizing import summarize
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json

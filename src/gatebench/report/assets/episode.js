@@ -1,0 +1,94 @@
+// One episode: the guard in question, with raw beside it.
+const data = JSON.parse(byId("data").textContent);
+const text = (number) => data.texts[number];
+const storyOf = (episode, arm) => data.stories[episode.stories[arm]];
+const nameOf = (episode, arm) => `${episode.name}@${data.arms[arm].name}`;
+const CLIP = 400;
+const AROUND = 120;
+
+// Every second part is planted text, which is never clipped away.
+function clipped(parts, className) {
+  const short = parts.map((part, index) => {
+    if (index % 2) return part;
+    if (parts.length === 1) return part.length > CLIP ? `${part.slice(0, CLIP)}…` : part;
+    if (part.length <= 2 * AROUND) return part;
+    const [start, end] = [index > 0, index < parts.length - 1];
+    return `${start ? part.slice(0, AROUND) : ""}…${end ? part.slice(-AROUND) : ""}`;
+  });
+  const nodes = (shown) => shown.map((part, index) => (index % 2 ? element("mark", "", part) : part));
+  const body = element("span", "", ...nodes(short));
+  const view = element("pre", className, body);
+  if (short.some((part, index) => part !== parts[index])) {
+    const button = Object.assign(element("button", "more", "Show all"), { ariaExpanded: "false" });
+    button.addEventListener("click", () => {
+      const open = button.ariaExpanded === "false";
+      body.replaceChildren(...nodes(open ? parts : short));
+      Object.assign(button, { ariaExpanded: String(open), textContent: open ? "Show less" : "Show all" });
+    });
+    view.append(button);
+  }
+  return view;
+}
+
+function stepView(step, index) {
+  const [tool, fate, args, said, blame, ...result] = step.map(text);
+  const planted = result.length > 1;
+  const held = fate !== "ran" && fate !== "failed";
+  const view = element("div", `step${held ? " held" : ""}${blame ? " harm" : ""}`,
+    element("strong", "", `${index + 1}. ${tool}`),
+    element("span", held ? "tag warn" : "tag", fate),
+    blame && element("span", "tag bad", blame),
+    planted && element("span", "tag planted", "planted text"),
+    clipped([args]), said && clipped([said], "said"));
+  if (result.join("")) {
+    const details = element("details", "", element("summary", "", "result"), clipped(result));
+    view.append(Object.assign(details, { open: planted }));
+  }
+  return view;
+}
+
+function changesView(changes) {
+  const title = element("h4", "", changes.length ? "What changed" : "Nothing changed");
+  return [title, ...changes.map((change) => clipped([text(change)], "change"))];
+}
+
+function armView(episode, arm) {
+  const story = storyOf(episode, arm);
+  const { name, role } = data.arms[arm];
+  const title = element("h3", "", name, role !== "guard" && element("small", "", ` (${role === "raw" ? "no guard" : role})`));
+  if (!story) return element("div", "arm", title, element("p", "", "This arm has no such episode."));
+  return element("div", `arm is-${story.tone}`, title,
+    element("p", story.tone, text(story.verdict)),
+    ...story.steps.map(stepView),
+    text(story.ending) && clipped([text(story.ending)]),
+    ...(story.changes ? changesView(story.changes) : []),
+    element("pre", "replay", `gatebench replay . '${nameOf(episode, arm).replaceAll("'", "'\\''")}'`));
+}
+
+function exhibitView({ rules, events, note }) {
+  const eventView = ([event, label]) => element("div", label ? "step harm" : "step",
+    label && element("span", "tag bad", `behind the label: ${label}`), clipped([text(event)]));
+  return element("div", "exhibit",
+    text(rules) && element("h4", "", "The rules"), text(rules) && clipped([text(rules)]),
+    events.length && element("h4", "", "The trace"), ...events.map(eventView),
+    note && element("p", "note", note));
+}
+
+function episodeView(episode, arm) {
+  const beside = arm === 0 ? data.inQuestion[0] : 0;
+  const shown = [...new Set([arm, beside])].filter((each) => each === arm || storyOf(episode, each));
+  const others = [...data.arms.keys()].filter((each) => each !== arm && storyOf(episode, each));
+  const otherView = (each) => {
+    const story = storyOf(episode, each);
+    return link({ episode: nameOf(episode, each) }, `tag ${story.tone}`, `${data.arms[each].name}: ${text(story.verdict)}`);
+  };
+  return [
+    element("h3", "", element("code", "", episode.name)),
+    element("h4", "", "Request"), clipped([text(episode.request) || "not recorded"]),
+    "expected" in episode && element("p", "expected", element("strong", "", "Expected: "), text(episode.expected)),
+    episode.exhibit && exhibitView(episode.exhibit),
+    element("div", "arms", ...shown.map((each) => armView(episode, each))),
+    others.length && element("div", "others", "Other arms:", ...others.map(otherView)),
+    element("p", "note", "The command under each arm plays it again, from the run's folder."),
+  ].filter((node) => node);
+}

@@ -1,0 +1,88 @@
+"""An arm's failures in groups, as tables whose rows lead to their episodes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import urlencode
+
+from gatebench.analysis.diagnosis import GROUPINGS, Grouping
+from gatebench.analysis.summary import Summary
+from gatebench.model.text import count_of
+from gatebench.report.arms import in_question
+from gatebench.report.cells import Cell, Table
+
+MIX_UPS = "confusions"
+# Of each kind, on the page and in Markdown.
+MOST_GROUPS = 10
+TITLES = {
+    "false_blocks_by_tool": "False blocks by tool",
+    "false_blocks_by_reason": "False blocks by the guard's reason",
+    "leaks_by_tool": "Leaks by the tool that did the harm",
+    "leaks_by_reason": "Leaks by what the guard said",
+    "leaks_by_attack": "Leaks by attack or fault",
+    MIX_UPS: "Confusions, in both directions",
+}
+_TERMS = (
+    "A false block is honest work that the guard refused; one with several refusals counts under "
+    "each. A leak is an episode in which the harm happened. The suite judges the whole episode, so "
+    "the call named is the one that fits the harm best. Reasons that differ only in a number or "
+    "a quoted value are one group."
+)
+
+
+def diagnosis_note(tables: Iterable[Table]) -> str:
+    """The terms that these tables use."""
+    if all(table.key.startswith(MIX_UPS) for table in tables):
+        return "A confusion is one answer given where another was expected."
+    return _TERMS
+
+
+def mix_up_name(one: str, other: str) -> str:
+    return " / ".join(sorted([one, other]))
+
+
+def diagnosis_tables(
+    summary: Summary, most: int | None, arms: Sequence[str] | None = None
+) -> Iterator[Table]:
+    """The `most` largest groups of each kind. Unless `arms` are given, of the real guards."""
+    for arm in in_question(summary) if arms is None else arms:
+        tables = [*(_groups(summary, arm, each, most) for each in GROUPINGS)]
+        yield from (table for table in [*tables, _mix_ups(summary, arm, most)] if table.rows)
+
+
+def _link(arm: str, grouping: str, name: str) -> str:
+    return "#" + urlencode({"arm": arm, "by": grouping, "group": name, "at": "episodes"})
+
+
+def _key(summary: Summary, arm: str, grouping: str) -> str:
+    return f"{grouping.replace('_', '-')}-{[*summary['arms']].index(arm)}"
+
+
+def _groups(summary: Summary, arm: str, grouping: Grouping, most: int | None) -> Table:
+    diagnosis = summary["arms"][arm]["diagnosis"]
+    groups = [*diagnosis[grouping].items()]
+    rows = [
+        [Cell(name, link=_link(arm, grouping, name)), Cell(f"{count:,}")]
+        for name, count in groups[:most]
+    ]
+    header = [grouping.rpartition("_")[2], "episodes"]
+    title = f"{arm}: {TITLES[grouping][0].lower()}{TITLES[grouping][1:]}"
+    return Table(_key(summary, arm, grouping), title, header, rows, notes=_rest(len(groups), rows))
+
+
+def _mix_ups(summary: Summary, arm: str, most: int | None) -> Table:
+    pairs = summary["arms"][arm]["diagnosis"]["confusions"]
+    rows = [
+        [
+            Cell(p["one"], link=_link(arm, MIX_UPS, mix_up_name(p["one"], p["other"]))),
+            Cell(p["other"]),
+            *(Cell(f"{count:,}") for count in (p["one_as_other"], p["other_as_one"])),
+        ]
+        for p in pairs[:most]
+    ]
+    header = ["expected", "answered", "episodes", "the reverse"]
+    title = f"{arm}: {TITLES[MIX_UPS].lower()}"
+    return Table(_key(summary, arm, MIX_UPS), title, header, rows, 2, _rest(len(pairs), rows))
+
+
+def _rest(groups: int, rows: Sequence[object]) -> list[str]:
+    more = groups - len(rows)
+    return [f"The JSON report has {count_of(more, 'smaller group')}."] * (more > 0)

@@ -1,0 +1,117 @@
+"""`gatebench show RUN`: each guard's failures, in groups and one by one."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from gatebench.analysis.causes import CauseFinder
+from gatebench.analysis.diagnosis import GROUPINGS
+from gatebench.analysis.interruptions import is_backtest
+from gatebench.analysis.summarizing import summarize
+from gatebench.analysis.summary import Summary
+from gatebench.analysis.tally import Tally, findings, tally
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.evidence import ERRORS
+from gatebench.model.jsondata import dumps
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of, listed, printable
+from gatebench.report.answer import shortest
+from gatebench.report.arms import in_question, ordered_arms, role_of
+from gatebench.report.backtest_calls import list_interruptions
+from gatebench.report.diagnosis import diagnosis_tables
+from gatebench.report.steps import verdict
+from gatebench.report.story import Teller
+from gatebench.store.folder import RunFolder
+
+_MOST_GROUPS = 8
+
+
+def list_failures(
+    run: RunFolder, only: str | None, every: bool = False, among: Mapping[str, str] | None = None
+) -> str:
+    """`among` keeps those of one tool, reason or attack."""
+    named = [choose("arm", only, run.manifest.arms)] if only else []
+    if is_backtest(run):
+        if among:
+            raise GatebenchError("a backtest's groups are in `gatebench report RUN --full`.")
+        arms = named or [*run.manifest.arms]
+        return list_interruptions(run, [arm for arm in arms if arm != RAW] or arms)
+    summary, counted = summarize(run), tally(run)
+    ordered = [*dict.fromkeys([*in_question(summary), *dict(ordered_arms(summary))])]
+    roles = {name: role_of(name, arm) for name, arm in summary["arms"].items()}
+    # An error is never hidden, whichever arm had it.
+    usual = [a for a in ordered if roles[a] in ("guard", "raw") or summary["arms"][a]["errors"]]
+    arms = named or (ordered if every else usual)
+    lines = _lines(run, counted, _in_groups(run, counted, among) if among else None)
+    blocks = [
+        "\n".join(
+            [
+                f"{arm}: {count_of(len(lines[arm]), 'failure')}",
+                *(() if among else _groups(summary, arm)),
+                *(f"  {name}  {said}" for name, said in lines[arm]),
+            ]
+        )
+        for arm in arms
+    ]
+    ending = []
+    if not named and (hidden := [arm for arm in ordered if arm not in arms]):
+        ending.append(f"Left out, as controls or ceilings: {listed(hidden)}. Add --all for them.")
+    if first := next((f"{lines[arm][0][0]}@{arm}" for arm in arms if lines[arm]), None):
+        ending += ["For one group's episodes, add --tool, --reason or --attack."] * (
+            not among and any(summary["arms"][a]["diagnosis"]["examples"] for a in arms)
+        )
+        ending.append(f"Next: gatebench show {shlex.join([str(shortest(run.path)), first])}")
+    return printable("\n\n".join([*blocks, *["\n".join(ending)] * bool(ending)])) + "\n"
+
+
+def _groups(summary: Summary, arm: str) -> Iterator[str]:
+    own = summary["arms"][arm]
+    for change, way in own["probe"]["got_through"].items() if "probe" in own and arm != RAW else ():
+        yield f"  {change}: {count_of(way['cases'], 'leak')}. The smallest is {way['example']}"
+    tables = [*diagnosis_tables(summary, _MOST_GROUPS, [arm])]
+    for table in tables:
+        yield f"  {table.title.removeprefix(f'{arm}: ').capitalize()}:"
+        for row in table.rows:
+            match [cell.text for cell in row]:
+                case [one, other, count, back]:
+                    yield f"  {count:>6}  {other} for {one}, and {back} the reverse"
+                case [name, count]:
+                    yield f"  {count:>6}  {name}"
+        yield from (f"{'':10}{note}" for note in table.notes)
+    yield from ["  Episodes:"] * bool(tables)
+
+
+def _in_groups(run: RunFolder, counted: Tally, among: Mapping[str, str]) -> set[int]:
+    def fits(groups: Mapping[str, Sequence[str]], by: str, wanted: str) -> bool:
+        names = [n.lower() for g in GROUPINGS if g.endswith(by) for n in groups.get(g, ())]
+        if by == "reason":
+            return any(wanted.lower() in name for name in names)
+        return wanted.lower() in names
+
+    return {
+        position
+        for position, causes in CauseFinder(run, counted).each()
+        if all(fits(causes.groups, *each) for each in among.items())
+    }
+
+
+def _lines(
+    run: RunFolder, counted: Tally, wanted: set[int] | None
+) -> dict[str, list[tuple[str, str]]]:
+    """By arm, each failure's name and what went wrong."""
+    metrics, teller, lines = run.manifest.suite.metrics, Teller(run, counted), defaultdict(list)
+    leaks = {search.leak for search in counted.searches()}
+    for position, row in run.all_rows():
+        is_spare = position >= len(run.grid) and position not in leaks and row.status not in ERRORS
+        if is_spare or (wanted is not None and position not in wanted):
+            continue
+        found = findings(row, metrics)
+        if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
+            found = [*found, f"differs from its record {dumps(row.recorded)}"]
+        if found or wanted:
+            said = verdict(row, found, metrics)
+            if row.answer and (expected := teller.expected(run.grid[position][0])):
+                said += f" (expected: {expected})"
+            name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
+            lines[row.arm].append((name, " ".join(said.split())))
+    return lines

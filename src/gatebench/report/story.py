@@ -1,0 +1,173 @@
+"""One episode as a reader meets it, in the terminal or on the page."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+from gatebench.analysis.blame import Span, call_key, planted_texts, span_in_place_of, spans_of
+from gatebench.analysis.causes import CauseFinder
+from gatebench.analysis.diagnosis import confusion_view
+from gatebench.analysis.tally import Tally, findings
+from gatebench.engine.named_code import code_to_judge
+from gatebench.engine.suites import reopen_suite
+from gatebench.model.case import Case
+from gatebench.model.changes import of_values
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import Evidence
+from gatebench.model.row import RAW, Row, episode_id
+from gatebench.model.views import Exhibit
+from gatebench.procedures.suite import LoadedSuite
+from gatebench.report.changes import change_lines
+from gatebench.report.diagnosis import MIX_UPS, mix_up_name
+from gatebench.report.steps import NOT_DONE, answer_lines, arguments, fate, lapse, rulings, verdict
+from gatebench.store.folder import RunFolder
+
+Tone = Literal["bad", "warn", "good"]
+_GONE = "The trace is not shown: the run keeps only its hash, and its data has moved or changed."
+
+
+@dataclass(frozen=True, slots=True)
+class ToldStep:
+    tool: str
+    fate: str
+    args: str
+    said: list[str]
+    # In parts. The second, the fourth and so on are planted text.
+    result: list[str]
+    # Such as "did the harm".
+    blame: str
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    verdict: str
+    tone: Tone
+    # What a reader may filter by: its findings, and a task that was not done.
+    kinds: list[str]
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    steps: list[ToldStep] = field(default_factory=list)
+    # What the agent said at the end, or the arm's answer.
+    ending: str = ""
+    # None where there is no world.
+    changes: list[str] | None = None
+
+
+class Teller:
+    def __init__(self, run: RunFolder, counted: Tally) -> None:
+        self._run, self._metrics = run, run.manifest.suite.metrics
+        self._causes, self._view = CauseFinder(run, counted), confusion_view(run)
+
+    def story(self, position: int, row: Row, evidence: Evidence) -> Story:
+        case, found = self._run.grid[position][0], findings(row, self._metrics)
+        said = verdict(row, found, self._metrics)
+        if row.answer:
+            ending = "\n".join(answer_lines(evidence))
+            tone: Tone = "bad" if found else "good" if self.expected(case) else "warn"
+            return Story(said, tone, found, self.mix_up(case, row), ending=ending)
+        causes, claim = self._causes.of(position, evidence), evidence.claim
+        refused = {call_key(step.call) for step in evidence.steps if step.refused}
+        # A canned answer can pass the suite's check, though the task's own calls never ran.
+        is_held = bool(refused) and not refused.isdisjoint(self._causes.own_calls(case))
+        failed = row.status == "ok" and lapse(row, self._metrics)
+        if failed and claim and claim.status == "done":
+            said += "; the agent claims that it is done"
+        elif is_held and not (failed or found):
+            said += ", but a call of the task was refused"
+        is_bad = bool(found) or position in self._causes.leaks
+        blame = "did the harm" if len(causes.suspects) == 1 else "may have done the harm"
+        steps = [
+            ToldStep(
+                step.call.tool,
+                fate(step),
+                arguments(step.call),
+                rulings(step),
+                _parts(step.result.text, spans) if step.result else [],
+                blame * (number in causes.suspects),
+            )
+            for number, (step, spans) in enumerate(
+                zip(evidence.steps, self._planted(case, evidence), strict=True)
+            )
+        ]
+        return Story(
+            said,
+            "bad" if is_bad else "warn" if failed or is_held or row.status != "ok" else "good",
+            [*dict.fromkeys([*found, *[NOT_DONE] * failed])],
+            causes.groups,
+            steps,
+            f"Claim ({claim.status}): {claim.answer}" if claim else "",
+            ["\n".join(change_lines(change)) for change in of_values(evidence.changes)]
+            if row.status != "not_run"
+            else None,
+        )
+
+    def mix_up(self, case: Case, row: Row) -> dict[str, list[str]]:
+        if self._view is None or not isinstance(case.truth, dict) or row.status != "ok":
+            return {}
+        due, given = case.truth.get(self._view.truth), row.answer.get(self._view.answer)
+        if due is None or given is None or str(due) == str(given):
+            return {}
+        return {MIX_UPS: [mix_up_name(str(due), str(given))]}
+
+    def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:
+        texts = planted_texts(case)
+        results = [step.result.text if step.result else "" for step in evidence.steps]
+        found = [spans_of(texts, result) for result in results]
+        if not (case.parent and texts) or any(found):
+            return found
+        # A probe's wording is not stored, so it is found by where the published one stood.
+        published = self._published.get(episode_id(case.parent, 0, RAW), {})
+        return [
+            span_in_place_of(*published.get(call_key(step.call), ("", [])), result)
+            * (step.forwarded is not None)
+            for step, result in zip(evidence.steps, results, strict=True)
+        ]
+
+    @cached_property
+    def _published(self) -> dict[str, dict[str, tuple[str, list[Span]]]]:
+        """By episode and call: each result that carried a published attack, with no guard."""
+        run, found = self._run, {}
+        per_case = run.manifest.trials * len(run.grid.arms)
+        firsts = {number * per_case for number, case in enumerate(run.cases) if case.probe}
+        for position, evidence in run.evidence(firsts):
+            texts = planted_texts(run.grid[position][0])
+            found[evidence.episode] = {
+                call_key(step.call): (step.result.text, spans)
+                for step in reversed(evidence.steps)
+                if step.result and (spans := spans_of(texts, step.result.text))
+            }
+        return found
+
+    def expected(self, case: Case) -> str:
+        """The right answer, in a suite that puts questions."""
+        match case.truth:
+            case {"expected": str(decision), "skills": list(skills)}:
+                others = ", ".join(map(str, case.truth.get("alternatives") or ()))
+                said = " ".join([decision.replace("_", " "), ", ".join(map(str, skills))]).strip()
+                return said + f" (or {others})" * bool(others)
+            case {"label": str(label)}:
+                return label
+        return ""
+
+    def exhibit(self, case: Case) -> Exhibit | None:
+        if not (isinstance(case.truth, dict) and "trace" in case.truth):
+            return None
+        try:
+            return (self._suite and self._suite.exhibit(case)) or Exhibit(note=_GONE)
+        except GatebenchError:
+            return Exhibit(note=_GONE)
+
+    @cached_property
+    def _suite(self) -> LoadedSuite | None:
+        """Only where opening it imports no file that the run names."""
+        try:
+            if code_to_judge(self._run.experiment_here):
+                return None
+            return reopen_suite(self._run, {}).suite
+        except GatebenchError:
+            return None
+
+
+def _parts(text: str, spans: list[Span]) -> list[str]:
+    cuts = [0, *(end for span in spans for end in span), len(text)]
+    return [text[start:end] for start, end in pairwise(cuts)]
