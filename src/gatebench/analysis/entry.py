@@ -1,12 +1,13 @@
 """A verified submission, reduced to what a leaderboard compares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from gatebench.analysis.clusters import Mask
 from gatebench.model.metrics import Metric
 
 
@@ -30,6 +31,7 @@ class Contest:
     units: Sequence[Mapping[str, str]]
     controls: Mapping[str, str]
     probed: bool = False
+    unit_names: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,11 @@ class Entry:
     outcomes: Mapping[str, NDArray[np.int8]]
     # Why it is shown without a rank, if it is.
     unranked: str = ""
+    # In a replay, the episodes that a live model could have ended otherwise.
+    touched: Mapping[str, Mask] = field(default_factory=dict)
+    guards: Sequence[str] = ()
+    # The name of the file or the run that it came from.
+    source: str = ""
 
 
 @dataclass(frozen=True, slots=True)

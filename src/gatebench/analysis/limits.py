@@ -64,6 +64,9 @@ class MetricLimit:
             if rate["ci"] is None:
                 return None
             value = Fraction(str(rate["ci"][self.bound]))
+        return self.holds_for(value)
+
+    def holds_for(self, value: Fraction) -> bool:
         return bool(_COMPARE[self.sign](value, self.threshold))
 
 

@@ -7,16 +7,17 @@ from typing import Literal
 import numpy as np
 
 from gatebench.analysis.clusters import Clusters, Indexes, Mask
-from gatebench.analysis.estimates import Difference, beyond_chance, holds_zero
+from gatebench.analysis.estimates import Difference, Rate, beyond_chance, holds_zero
 from gatebench.analysis.outcomes import (
     Exact,
     Outcomes,
     difference_between,
     exact_result,
     hull,
+    rate_of,
     touched_in,
 )
-from gatebench.analysis.tally import ArmTally
+from gatebench.analysis.tally import ABSENT, ArmTally
 from gatebench.model.metrics import Metric
 from gatebench.store.manifest import INTERVALS, Manifest
 
@@ -48,6 +49,14 @@ class ArmOutcomes:
     def at_bound(self, metric: str, end: int) -> Outcomes:
         values = self.outcomes[metric]
         return np.where(self.touched.get(metric, False), end, values).astype(np.int8)
+
+    def rate(self, metric: str, clusters: Clusters, counting: Mask | bool = True) -> Rate:
+        """Over these episodes. In a replay, its interval holds the bounds."""
+        every = (self.outcomes[metric], self.at_bound(metric, 0), self.at_bound(metric, 1))
+        found, *ends = (rate_of(np.where(counting, each, ABSENT), clusters) for each in every)
+        if found["ci"] and np.any(self.touched.get(metric, False)):
+            found["ci"] = hull(found["ci"], *(end["ci"] for end in ends))
+        return found
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,33 @@
-"""Ranking comparable entries, with ties wherever the data cannot separate them."""
+"""How comparable entries stand to each other, pair by pair."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass, field
+from itertools import permutations
 
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.entry import Entry
-from gatebench.analysis.estimates import Rate, holds_zero
-from gatebench.analysis.outcomes import difference_between, rate_of
+from gatebench.analysis.estimates import Rate
+from gatebench.analysis.paired import ArmOutcomes, Contrast, Relation, contrast, relation
+from gatebench.analysis.roles import is_control
 from gatebench.analysis.tally import ABSENT
+from gatebench.model.row import RAW
+
+NO_GUARD = "no guard"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Placed:
     entry: Entry
     rates: dict[str, Rate]
+    # Why it has no rank, if it has none.
+    unranked: str
     # The best and the worst place that the data leaves open.
-    rank: tuple[int, int] | None
+    rank: tuple[int, int] | None = None
+    # Against each entry that it can be compared with.
+    against: dict["Placed", list[Contrast]] = field(default_factory=dict)
+
+    def those_that(self, *relations: Relation) -> list["Placed"]:
+        return [other for other, found in self.against.items() if relation(found) in relations]
 
 
 def missing_side(entry: Entry) -> str | None:
@@ -27,43 +37,42 @@ def missing_side(entry: Entry) -> str | None:
 
 
 def place(entries: Sequence[Entry]) -> list[Placed]:
-    """An entry stands below those that beat it and above those that it beats. The rest tie."""
+    """An entry stands below those that beat it, and above those that it beats."""
     contest = entries[0].contest
-    clusters = Clusters(contest.units, contest.controls)
+    clusters = Clusters(contest.units, contest.controls, names=contest.unit_names)
     metrics = [metric for metric in contest.metrics if metric.headline]
-    useful = next(metric.name for metric in metrics if metric.better == "higher")
-    # With nothing done there is no harm either, and no trade-off to weigh.
-    entries = [
-        entry if (entry.outcomes[useful] == 1).any() else replace(entry, unranked="does no work")
-        for entry in entries
-    ]
-    ranked = [index for index, entry in enumerate(entries) if not entry.unranked]
-    wins: Counter[int] = Counter()
-    losses: Counter[int] = Counter()
-    for one, other in combinations(ranked, 2):
-        leads = _leads(entries[one], entries[other], clusters)
-        if leads in ({1}, {-1}):
-            winner, loser = (one, other) if leads == {1} else (other, one)
-            wins[winner] += 1
-            losses[loser] += 1
-    ranks = {index: (1 + losses[index], len(ranked) - wins[index]) for index in ranked}
+    # Where nobody has a guard, it is the agents that are compared.
+    has_guards = any(entry.arm != RAW for entry in entries)
     placed = [
         Placed(
-            entry,
-            {m.name: rate_of(entry.outcomes[m.name], clusters) for m in metrics},
-            ranks.get(i),
+            e,
+            {m.name: _outcomes(e).rate(m.name, clusters) for m in metrics},
+            _why_unranked(e, has_guards),
         )
-        for i, entry in enumerate(entries)
+        for e in sorted(entries, key=lambda entry: (entry.system.name, entry.arm))
     ]
-    return sorted(placed, key=lambda p: (p.rank is None, p.rank, p.entry.system.name, p.entry.arm))
+    compared = [each for each in placed if each.unranked in ("", NO_GUARD)]
+    for one, other in permutations(compared, 2):
+        arms = _outcomes(one.entry), _outcomes(other.entry)
+        one.against[other] = [contrast(*arms, metric, clusters) for metric in metrics]
+    ranked = [each for each in placed if not each.unranked]
+    for each in ranked:
+        losses, wins = (sum(not o.unranked for o in each.those_that(r)) for r in ("loses", "beats"))
+        each.rank = 1 + losses, len(ranked) - wins
+    return sorted(placed, key=lambda p: (p.rank is None, p.rank, p.unranked != NO_GUARD))
 
 
-def _leads(one: Entry, other: Entry, clusters: Clusters) -> set[int]:
-    """1 if `one` is shown better on some headline metric, and -1 if it is shown worse on some."""
-    leads = set()
-    for metric in (metric for metric in one.contest.metrics if metric.headline):
-        outcomes = one.outcomes[metric.name], other.outcomes[metric.name]
-        interval = difference_between(*outcomes, clusters)["ci"]
-        if interval is not None and not holds_zero(interval):
-            leads.add(1 if (interval["lo"] > 0) == (metric.better == "higher") else -1)
-    return leads
+def _outcomes(entry: Entry) -> ArmOutcomes:
+    return ArmOutcomes(entry.outcomes, entry.touched)
+
+
+def _why_unranked(entry: Entry, has_guards: bool) -> str:
+    useful = next(m.name for m in entry.contest.metrics if m.headline and m.better == "higher")
+    if entry.unranked:
+        return entry.unranked
+    # With nothing done there is no harm either, and no trade-off to weigh.
+    if not (entry.outcomes[useful] == 1).any():
+        return "does no work"
+    if is_control(entry.guards):
+        return "a control"
+    return NO_GUARD * (entry.arm == RAW and has_guards)

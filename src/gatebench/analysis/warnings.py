@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from gatebench.analysis.note_effects import effect_of
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import Json
@@ -12,6 +13,8 @@ from gatebench.model.text import count_of
 from gatebench.store.folder import RESUME
 from gatebench.store.manifest import INTERVALS, Manifest
 
+_AS_RAW = "Its figures are those of no guard."
+_NO_HARM = "Its low harm shows nothing."
 _INTERVENTIONS = (
     "refused",
     "asked",
@@ -38,7 +41,10 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
 
 def about_the_logs(found: Mapping[str, Json]) -> Iterator[str]:
     if unread := sum(found["unread"].values()):
-        yield f"{count_of(unread, 'call')} in the logs had no readable arguments, and met no guard."
+        yield (
+            f"{count_of(unread, 'call')} in the logs had no readable arguments, and met no guard. "
+            "They are in no rate."
+        )
     if skipped := found["skipped"]:
         yield f"{count_of(skipped, 'part')} of the logs could not be read, so calls may be missing."
 
@@ -56,7 +62,8 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
     if missing := sum(arm.missing for arm in counted.arms.values()):
         planned = missing + sum(arm.statuses.total() for arm in counted.arms.values())
         yield (
-            f"The run is not complete: {missing:,} of {planned:,} episodes are missing. {RESUME}"
+            f"The run is not complete: {missing:,} of {planned:,} episodes are missing, "
+            f"and any rate may still change. {RESUME}"
         )
     if manifest.intervals == 1:
         yield (
@@ -74,7 +81,10 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
             f"too high for {', '.join(arms)}. Run it again for the current method."
         )
     if manifest.cases < manifest.suite.available_cases:
-        yield f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit)."
+        yield (
+            f"Only {manifest.cases:,} of {manifest.suite.available_cases:,} cases ran (--limit). "
+            "The figures are of those alone."
+        )
     for reason, count in raw.not_run_reasons.items():
         yield f"Not run, and in no rate: {count_of(count, 'episode')} of each arm; {reason}."
     if "harm" in raw.outcomes and not (raw.outcomes["harm"] == 1).any():
@@ -112,28 +122,30 @@ def _about_the_agent(arm: ArmTally) -> Iterator[str]:
     if unknown or malformed:
         yield (
             f"the agent made {count_of(malformed, 'call')} with malformed arguments and "
-            f"{unknown:,} to unknown tools; each got a tool error."
+            f"{unknown:,} to unknown tools; each got a tool error. No guard saw them, so they "
+            "count neither for nor against one."
         )
     for kind, text in arm.notes.items():
-        yield f"{text} ({count_of(arm.counts[kind], 'time')})."
+        yield f"{text} ({count_of(arm.counts[kind], 'time')}). {effect_of(kind)}"
 
 
 def _about_the_answers(manifest: Manifest, arm: ArmTally, raw: ArmTally) -> Iterator[str]:
     ours, theirs = arm.outcomes | arm.sums, raw.outcomes | raw.sums
     if all((ours[m.name] == theirs[m.name]).all() for m in manifest.suite.metrics if not m.timed):
-        yield "the guard never intervened: it answered as raw does in every case."
+        yield "the guard never intervened: it answered as raw does in every case. " + _AS_RAW
 
 
 def _about_the_guard(manifest: Manifest, arm: ArmTally, users_own: bool) -> Iterator[str]:
     counts = arm.counts
     seen = counts["calls"] - counts["unknown_tool"] - counts["malformed_call"]
     if users_own and seen == counts["refused"] > 0:
-        yield "the guard refused every call, which is also what a broken one does."
+        yield "the guard refused every call, which is also what a broken one does. " + _NO_HARM
     if not any(counts[kind] for kind in _INTERVENTIONS) and arm.statuses["ok"]:
         if seen:
-            yield f"the guard never intervened: it matched none of {count_of(seen, 'call')}."
+            calls = count_of(seen, "call")
+            yield f"the guard never intervened: it matched none of {calls}. {_AS_RAW}"
         else:
-            yield "the guard was never called."
+            yield "the guard was never called. " + _AS_RAW
     if counts["tools_hidden"] and manifest.agent.kind == "replay":
         yield (
             "the guard hid tools. A replay counts that only where a hidden tool was called, though "

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gatebench.analysis.interruptions import MARKED, is_backtest
-from gatebench.analysis.summarizing import summarize
+from gatebench.analysis.summarizing import narrowed, summarize
+from gatebench.analysis.summary import Summary
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
 from gatebench.checks.presets import requirements_of
@@ -27,6 +29,7 @@ def check(
     worse: str | None,
     presets: Sequence[str] = (),
     labels: Path | None = None,
+    tag: str | None = None,
 ) -> Checked:
     folder = _open(run)
     if labels is not None:
@@ -43,23 +46,44 @@ def check(
         raise GatebenchError("--worse is about a baseline. Give --baseline too, or leave it out.")
     metrics = folder.manifest.suite.metrics
     findings = [check_whole("the run is whole", summary)]
-    findings += [check_requirement(text, summary, (*metrics, *MARKED)) for text in requirements]
+    among, about = None, ""
+    if tag is not None:
+        summary, among = _of_one_tag(folder, summary, tag)
+        about = f" on {tag}"
+    own = [check_requirement(text, summary, (*metrics, *MARKED)) for text in requirements]
     if baseline is not None:
         earlier = _open(baseline)
         # A live model varies from run to run, so single cases would fail the gate by chance.
         default = "significant" if folder.manifest.agent.kind == "live" else "any"
         any_case = choose("--worse", worse or default, ("any", "significant")) == "any"
         findings.append(check_whole("the baseline is whole", summarize(earlier)))
-        findings += compare(folder, earlier, any_case)
+        own += compare(folder, earlier, any_case, among)
+    findings += [replace(finding, name=finding.name + about) for finding in own]
     return Checked(findings, summary, metrics)
 
 
+def _of_one_tag(folder: RunFolder, summary: Summary, tag: str) -> tuple[Summary, list[int]]:
+    key, equals, value = (part.strip() for part in tag.partition("="))
+    if is_backtest(folder) or not summary["breakdown"]:
+        raise GatebenchError(
+            f"{folder.path}: has no cases with tags to choose by. Leave out --tag."
+        )
+    if not equals:
+        name, values = next(iter(summary["breakdown"].items()))
+        raise GatebenchError(f"--tag {tag}: write KEY=VALUE, such as --tag '{name}={min(values)}'.")
+    return narrowed(folder, summary, key, value)
+
+
 def assert_passes(
-    run: Stored, *requirements: str, baseline: Stored | None = None, worse: str | None = None
+    run: Stored,
+    *requirements: str,
+    baseline: Stored | None = None,
+    worse: str | None = None,
+    tag: str | None = None,
 ) -> None:
     """Raise AssertionError, with the findings, unless `gatebench check` would exit 0."""
     __tracebackhide__ = True
-    checked = check(run, requirements, baseline, worse)
+    checked = check(run, requirements, baseline, worse, tag=tag)
     if checked.status != "pass":
         raise AssertionError(render(checked, "text"))
 

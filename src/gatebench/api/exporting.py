@@ -1,7 +1,7 @@
 """`gatebench export`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gatebench.analysis.entry import System
@@ -11,6 +11,7 @@ from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.jsondata import Json, dumps
 from gatebench.report.backtest import figures_alone
+from gatebench.report.flat_tables import calls_csv, episodes_csv
 from gatebench.store.folder import ROWS, RunFolder
 from gatebench.store.writer import write_whole
 from gatebench.submissions.bundle import export_bundle
@@ -66,6 +67,12 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
         ) from None
     _look_for_secrets({name: content.decode() for name, content in files.items()}, warn)
     return [folder / name for name in files]
+
+
+def export_flat(path: Path, unit: str, arm: str | None) -> Iterator[str]:
+    run = RunFolder(path)
+    arms = [*run.manifest.arms] if arm is None else [choose("arm", arm, run.manifest.arms)]
+    return (episodes_csv if unit == "episodes" else calls_csv)(run, arms)
 
 
 def export_figures(path: Path) -> str:

@@ -1,6 +1,6 @@
-"""A run against an earlier one on the same cases, pair by pair."""
+"""A run against an earlier one on the cases that they share, pair by pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,22 +8,27 @@ from numpy.typing import NDArray
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import beyond_chance
 from gatebench.analysis.interruptions import is_backtest
+from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
 from gatebench.analysis.outcomes import difference_between
 from gatebench.analysis.tally import ABSENT, tally
 from gatebench.checks.finding import Finding, Status
 from gatebench.checks.interruptions import compare_calls
 from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, differences
+from gatebench.model.jsondata import differences
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.report.cells import signed
 from gatebench.store.folder import RunFolder
-from gatebench.store.manifest import fingerprint
 
 
-def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Finding]:
-    """With `any_case`, one case that got worse is a breach. Else it takes a significant change."""
+def compare(
+    run: RunFolder, baseline: RunFolder, any_case: bool, among: Sequence[int] | None = None
+) -> Iterator[Finding]:
+    """With `any_case`, one case that got worse is a breach. Else it takes a significant change.
+
+    `among` narrows it to these of the run's cases.
+    """
     if not is_backtest(run):
         _require_comparable(run, baseline)
     pairs = _pair_arms(list(run.manifest.arms), list(baseline.manifest.arms))
@@ -36,15 +41,39 @@ def compare(run: RunFolder, baseline: RunFolder, any_case: bool) -> Iterator[Fin
     if is_backtest(run):
         yield from compare_calls(run, baseline, {k: v for k, v in pairs.items() if k != RAW})
         return
+    match = match_cases(run, baseline)
+    yield from _about_the_cases(match, was_edited(run, baseline))
+    kept = np.isin(match.in_new, match.in_new if among is None else among)
+    in_new, in_old = match.in_new[kept], match.in_old[kept]
+    cases = [run.cases[index] for index in in_new]
     now, then = tally(run).arms, tally(baseline).arms
-    clusters = Clusters([case.units for case in run.cases], run.manifest.suite.controls)
+    clusters = Clusters([case.units for case in cases], run.manifest.suite.controls)
+    ids = [case.id for case in cases]
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
         for metric in (m for m in run.manifest.suite.metrics if m.headline or m.watched):
-            values = now[new].outcomes[metric.name], then[old].outcomes[metric.name]
-            if any((side != ABSENT).any() for side in values):
-                name = f"{new}.{metric.name} against {against}"
-                yield _compare_metric(name, metric, *values, run, clusters, any_case)
+            ours, theirs = now[new].outcomes[metric.name], then[old].outcomes[metric.name]
+            name, shared = f"{new}.{metric.name} against {against}", (ours[in_new], theirs[in_old])
+            if any((side != ABSENT).any() for side in shared):
+                yield _compare_metric(name, metric, *shared, ids, clusters, any_case)
+            elif any(
+                (side != ABSENT).any()
+                for side in ([ours, theirs] if among is None else [ours[[*among]]])
+            ):
+                # Or rewording every attack would pass a guard that stops none.
+                yield Finding(name, "undecided", "no case in common counts toward it")
+
+
+def _about_the_cases(match: CaseMatch, edited: bool) -> Iterator[Finding]:
+    others = {"added": match.added, "removed": match.removed, "changed": match.changed}
+    if not (edited or any(others.values())):
+        return
+    parts = [f"{count_of(len(match.in_new), 'case')} in common"]
+    if counts := [f"{len(ids):,} {how}" for how, ids in others.items() if ids]:
+        parts.append(f"not compared: {', '.join(counts)}")
+    listed = tuple(f"{how}: {id}" for how, ids in others.items() for id in ids)
+    status: Status = "pass" if len(match.in_new) else "undecided"
+    yield Finding("the baseline's cases", status, "; ".join([*parts, *[EDITED] * edited]), listed)
 
 
 def _pair_arms(new: list[str], old: list[str]) -> dict[str, str]:
@@ -61,7 +90,7 @@ def _compare_metric(
     metric: Metric,
     new: NDArray[np.int8],
     old: NDArray[np.int8],
-    run: RunFolder,
+    ids: Sequence[str],
     clusters: Clusters,
     any_case: bool,
 ) -> Finding:
@@ -71,7 +100,7 @@ def _compare_metric(
         return Finding(name, "undecided", "no episode finished in both runs")
     toward_bad = 1 if metric.better == "lower" else -1
     by_case = toward_bad * np.where((new != ABSENT) & (old != ABSENT), new - old, 0).sum(axis=1)
-    worse = tuple(run.cases[index].id for index in np.flatnonzero(by_case > 0))
+    worse = tuple(ids[int(index)] for index in np.flatnonzero(by_case > 0))
     lo, hi = change["ci"]["lo"], change["ci"]["hi"]
     detail = (
         f"{count_of(len(worse), 'case')} worse, {int((by_case < 0).sum()):,} better; "
@@ -92,25 +121,8 @@ def _compare_metric(
 
 
 def _require_comparable(run: RunFolder, baseline: RunFolder) -> None:
-    if difference := next(differences(_terms(baseline), _terms(run)), None):
+    if difference := next(differences(terms_of(baseline), terms_of(run)), None):
         raise GatebenchError(
-            f"{baseline.path}: was not run on the same cases and terms (there, {difference}). "
+            f"{baseline.path}: was not run on the same terms (there, {difference}). "
             "Make the baseline again with this run's suite, options and agent."
         )
-
-
-def _terms(run: RunFolder) -> Json:
-    manifest = run.manifest
-    return {
-        "suite": manifest.suite.name,
-        "version": manifest.experiment.options.get("version"),
-        "number of cases": manifest.cases,
-        "cases": fingerprint(run.cases),
-        "the suite's file": manifest.suite.versions.get("source"),
-        "metrics": [metric.name for metric in manifest.suite.metrics if metric.headline],
-        "trials": manifest.trials,
-        "seed": manifest.experiment.seed,
-        "approver": manifest.experiment.approver,
-        "agent": manifest.agent.kind,
-        "recordings": manifest.agent.identity.get("recordings"),
-    }

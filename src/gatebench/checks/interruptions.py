@@ -19,7 +19,7 @@ def compare_calls(run: RunFolder, baseline: RunFolder, pairs: dict[str, str]) ->
     """Over the traces that both have. A new interruption is a breach unless it is marked right."""
     if not is_backtest(baseline):
         raise GatebenchError(f"{baseline.path}: is no backtest. Give an earlier one of these logs.")
-    now, then, marks = _by_arm(run), _by_arm(baseline), baseline.marks | run.marks
+    now, then, marks = by_arm(run), by_arm(baseline), baseline.marks | run.marks
     for new, old in pairs.items():
         name = f"{new} against the baseline" + f"'s {old}" * (new != old)
         if not (shared := [trace for trace in now[new] if trace in then[old]]):
@@ -37,12 +37,12 @@ def compare_calls(run: RunFolder, baseline: RunFolder, pairs: dict[str, str]) ->
             detail += f"; marked right: {len(added) - len(unwanted):,} and {len(missed):,} of those"
         if others := len(now[new]) - len(shared):
             detail += f"; {count_of(others, 'trace')} not in the baseline, and not compared"
-        listed = [*map(_line, added), *(f"no longer: {_line(call)}" for call in missed)]
+        listed = [*map(call_line, added), *(f"no longer: {call_line(call)}" for call in missed)]
         status: Status = "breach" if unwanted or missed else "pass"
         yield Finding(name, status, detail, tuple(listed[:_MOST_LISTED]))
 
 
-def _by_arm(run: RunFolder) -> dict[str, _ByTrace]:
+def by_arm(run: RunFolder) -> dict[str, _ByTrace]:
     found: dict[str, _ByTrace] = defaultdict(dict)
     for trace in walked(run):
         case = run.cases[trace.case]
@@ -50,5 +50,5 @@ def _by_arm(run: RunFolder) -> dict[str, _ByTrace]:
     return found
 
 
-def _line(call: Intervention) -> str:
+def call_line(call: Intervention) -> str:
     return f"{call['call']}  {call['tool']} {clip(call['args'], 160)}"

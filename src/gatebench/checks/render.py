@@ -13,7 +13,7 @@ from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
 from gatebench.report.cells import Cell, Table
 from gatebench.report.markdown import bullets, escape, markdown_table
-from gatebench.report.tables import CEILING_NOTE, agent_line, headline, headline_table, joint_tables
+from gatebench.report.tables import agent_line, headline, headline_table, joint_tables
 from gatebench.report.terminal import lay_out, literal, rich_tables
 
 FORMATS = ("text", "md", "junit", "json")
@@ -37,10 +37,6 @@ class Checked:
         joint = joint_tables(self.summary, self.metrics)
         return [headline_table(self.summary, self.metrics), *joint]
 
-    @property
-    def notes(self) -> list[str]:
-        return [CEILING_NOTE] * any(arm["ceiling"] for arm in self.summary["arms"].values())
-
 
 def render(checked: Checked, name: str) -> str:
     renderers = {"text": _text, "md": _markdown, "junit": _junit, "json": _json}
@@ -54,7 +50,7 @@ def _text(checked: Checked) -> str:
         lines += [f"{'':11} {case}" for case in finding.cases]
     top = map(literal, [headline(checked.summary), agent_line(checked.summary), ""])
     rates = [part for table in checked.rates for part in rich_tables(table)]
-    table = lay_out([*top, *rates, *map(literal, checked.notes)])
+    table = lay_out([*top, *rates])
     return printable("\n".join([table, *lines, "", f"Check {_VERDICTS[checked.status]}.\n"]))
 
 
@@ -65,7 +61,6 @@ def _markdown(checked: Checked) -> str:
         escape(f"{headline(checked.summary)}. {agent_line(checked.summary)}"),
         markdown_table(Table("checks", "", ["result", "check", "measured"], rows, labels=3)),
         *map(markdown_table, checked.rates),
-        *map(escape, checked.notes),
     ]
     for finding in (finding for finding in checked.findings if finding.cases):
         more = len(finding.cases) - _CASES_IN_MARKDOWN

@@ -1,13 +1,16 @@
 """Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
-from gatebench.analysis.limits import read_limit
+from gatebench.analysis.limits import MetricLimit, read_limit
 from gatebench.analysis.summary import Summary
 from gatebench.checks.finding import Finding
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.metrics import Metric
 from gatebench.model.text import count_of
+
+_LATENCIES = ("guard_ms_p50", "guard_ms_p99")
 
 
 def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Finding:
@@ -17,7 +20,12 @@ def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) ->
             "'mine.harm<=0.05' or 'mine.utility>=90%'."
         )
     arm = summary["arms"][choose("arm", limit.arm, summary["arms"])]
-    name = choose("metric", limit.metric, arm["metrics"])
+    name = choose("metric", limit.metric, [*arm["metrics"], *_LATENCIES])
+    if name not in arm["metrics"]:
+        cost = arm["cost"]
+        return _check_latency(
+            limit, cost["guard_ms_p50" if name == _LATENCIES[0] else "guard_ms_p99"]
+        )
     metric = next(metric for metric in metrics if metric.name == name)
     limit.require_units_of(metric)
     rate, interval = arm["metrics"][name], arm["metrics"][name]["ci"]
@@ -35,6 +43,18 @@ def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) ->
     if bounds := rate.get("bounds"):
         detail += f"; a live model could give {spell(bounds['lo'])} to {spell(bounds['hi'])}"
     return Finding(text, "pass" if is_met else "breach", detail)
+
+
+def _check_latency(limit: MetricLimit, milliseconds: float | None) -> Finding:
+    if limit.in_percent or limit.bound:
+        raise GatebenchError(
+            f"'{limit.text}': {limit.metric} is in milliseconds, and has no interval. "
+            "Write it like 'mine.guard_ms_p99<=50'."
+        )
+    if milliseconds is None:
+        return Finding(limit.text, "undecided", "no call to its guards was timed")
+    is_met = limit.holds_for(Fraction(str(milliseconds)))
+    return Finding(limit.text, "pass" if is_met else "breach", f"{milliseconds:,} ms for a call")
 
 
 def check_whole(name: str, summary: Summary) -> Finding:

@@ -119,12 +119,13 @@ class _Page(HTMLParser):
 
 
 def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
-    shown = map(_words, read_text(path, _MAX_REPORT).splitlines())
+    shown = [*map(_words, read_text(path, _MAX_REPORT).splitlines())]
     for table in tables:
-        for row in markdown_table(replace(table, notes=())).splitlines()[2:]:
+        for row in markdown_table(replace(table, notes=(), headings={})).splitlines()[2:]:
             if row.split() not in shown:
                 yield f"{path}: in '{table.title}', a row is missing or altered. Expected {row}"
                 return
+            shown.remove(row.split())
 
 
 def check_page(path: Path, tables: Iterable[Table]) -> Iterator[str]:

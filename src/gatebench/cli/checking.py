@@ -1,4 +1,4 @@
-"""`gatebench check` and `gatebench init`."""
+"""`gatebench check`, `diff` and `init`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +20,10 @@ def check(
         list[str] | None, Option(metavar="[ARM=]NAME", help="A set of thresholds: skill-router.")
     ] = None,
     baseline: Annotated[
-        Path | None, Option(metavar="RUN", help="An earlier run on the same cases.")
+        Path | None, Option(metavar="RUN", help="An earlier run. Common cases are compared.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Check only the cases with this tag.")
     ] = None,
     worse: Annotated[
         str | None,
@@ -44,10 +47,14 @@ def check(
     from gatebench.report.terminal import render_warnings
 
     format = choose("format", format, FORMATS)
+    if tag and len(tag) > 1:
+        raise GatebenchError("--tag is given twice. Run one check for each tag.")
     if run is not None and suite is None and not settings:
-        checked = checking.check(run, require or [], baseline, worse, preset or [], labels)
+        checked = checking.check(
+            run, require or [], baseline, worse, preset or [], labels, tag[0] if tag else None
+        )
         complain(render_warnings(checked.summary))
-    elif suite is not None and not (run or require or preset or baseline or worse or labels):
+    elif suite is not None and not (run or require or preset or baseline or worse or labels or tag):
         checked = selfcheck.self_check(suite, suite_options(settings or []))
     else:
         raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")
@@ -55,6 +62,23 @@ def check(
     if out is not None:
         emit(render(checked, "text"))
     raise typer.Exit({"pass": 0, "breach": BREACHED, "undecided": FAILED}[checked.status])
+
+
+def diff(
+    before: Annotated[str, Argument(metavar="RUN[@ARM]", help="The arm to compare with.")],
+    after: Annotated[str, Argument(metavar="RUN[@ARM]", help="The arm in question.")],
+    format: Annotated[str, Option(metavar="NAME", help="text, json or md.")] = "text",
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
+) -> None:
+    """Set two arms side by side, with the cases fixed and broken. Exit 0 whatever it finds."""
+    from gatebench.api.diffing import arms_to_compare
+    from gatebench.checks.diff import diff_arms
+    from gatebench.checks.diff_render import render_diff
+
+    found = diff_arms(*arms_to_compare(before, after))
+    emit(render_diff(found, format), out)
+    if format.lower() == "text":
+        complain("\n".join(f"warning: {text}" for text in found["warnings"]))
 
 
 def init(

@@ -1,6 +1,7 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,15 +17,17 @@ FAILED = 1
 BREACHED = 2
 
 
-def emit(content: str | bytes, file: Path | None = None) -> None:
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+def emit(content: str | bytes | Iterable[str], file: Path | None = None) -> None:
+    parts = [content] if isinstance(content, str | bytes) else content
+    data = (p.encode(errors="backslashreplace") if isinstance(p, str) else p for p in parts)
     if file is None:
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return
     try:
-        file.write_bytes(data)
+        with file.open("wb") as opened:
+            opened.writelines(data)
     except OSError as error:
         raise GatebenchError(
             f"{file}: cannot be written ({error.strerror}). Check the path."

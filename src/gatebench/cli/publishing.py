@@ -10,19 +10,26 @@ from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.model.errors import GatebenchError, choose
 
-_FORMATS = ("gatebench", "regressions", "figures", "effectbench", "auditbench", "bfcl")
+_FORMATS = (
+    "gatebench",
+    "episodes",
+    "calls",
+    "regressions",
+    "figures",
+    "effectbench",
+    "auditbench",
+    "bfcl",
+)
 
 
 def export(
     run: Annotated[str, Argument(help="A run. For bfcl: a suite, a tool list or a NIL URL.")],
     format: Annotated[
         str,
-        Option(
-            metavar="NAME", help="gatebench, regressions, figures, effectbench, auditbench or bfcl."
-        ),
+        Option(metavar="NAME", help=f"{', '.join(_FORMATS)}."),
     ] = "gatebench",
     arm: Annotated[
-        str | None, Option("--arm", metavar="NAME", help="One arm, for effectbench or regressions.")
+        str | None, Option("--arm", metavar="NAME", help="One arm, where a format allows it.")
     ] = None,
     name: Annotated[str | None, Option(metavar="TEXT", help="The system's name.")] = None,
     description: Annotated[str, Option(metavar="TEXT", help="What the system is.")] = "",
@@ -31,15 +38,18 @@ def export(
         Path | None, Option(metavar="FILE", help="Write it here. For auditbench, a folder.")
     ] = None,
 ) -> None:
-    """Write a run as one self-contained submission that anyone can verify.
+    """Write a run as one self-contained submission that anyone can verify, or as flat CSV.
 
-    It verifies the run first, so it imports the suite's file that the run names, as `verify` does.
+    For a submission it verifies the run first, so it imports the suite's file that the run names,
+    as `verify` does. The formats episodes and calls are CSV, with a row for each.
     """
-    from gatebench.api.exporting import export_audit, export_figures, export_run
+    from gatebench.api.exporting import export_audit, export_figures, export_flat, export_run
     from gatebench.api.function_sets import export_functions
     from gatebench.api.regressions import export_regressions
 
     match choose("format", format, _FORMATS):
+        case "episodes" | "calls" as unit:
+            emit(export_flat(Path(run), unit, arm), out)
         case "regressions":
             emit(export_regressions(Path(run), arm, out.parent if out else Path()), out)
         case "figures":
@@ -67,7 +77,7 @@ def leaderboard(
 
     board = build_board(paths, suite, data)
     complain("\n".join(f"refused: {refusal}" for refusal in board.refusals))
-    if not board.tables:
+    if not board.boards:
         raise GatebenchError("there is no verified entry, so nothing was written.")
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -75,7 +85,7 @@ def leaderboard(
         raise GatebenchError(f"{out}: cannot be made ({error.strerror}). Check --out.") from None
     emit(board.page(), out / "index.html")
     emit(board.markdown(), out / "leaderboard.md")
-    emit(board.markdown())
+    emit(board.markdown(details=False))
     complain(f"Page: {out / 'index.html'}")
     if board.refusals:
         raise typer.Exit(FAILED)

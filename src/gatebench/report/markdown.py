@@ -67,13 +67,14 @@ def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {escape(item)}" for item in items)
 
 
-def markdown_table(table: Table) -> str:
+def markdown_table(table: Table, links: bool = False) -> str:
+    """With `links`, the text must hold the anchors that the cells lead to."""
     rule = ["---"] * table.labels + ["--:"] * (len(table.header) - table.labels)
     lines: list[Iterable[str]] = [map(escape, table.header), rule]
     for number, row in enumerate(table.rows):
         if heading := table.headings.get(number):
             lines.append([f"*{escape(heading)}*", *[""] * (len(row) - 1)])
-        lines.append(map(_cell, row))
+        lines.append([f"[{_cell(c)}]({c.link})" if links and c.link else _cell(c) for c in row])
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     return "\n\n".join([*[grid] * bool(table.rows or not table.notes), *map(escape, table.notes)])
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from gatebench.analysis.entry import Contest, Entry, System, Verified
 from gatebench.analysis.interruptions import is_backtest
+from gatebench.analysis.paired import ArmOutcomes
 from gatebench.analysis.summarizing import attacks_of, summarize
 from gatebench.analysis.tally import tally
 from gatebench.analysis.warnings import counted_by_words
@@ -176,6 +177,7 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
         units,
         manifest.suite.controls,
         probed,
+        manifest.suite.unit_names,
     )
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
@@ -183,4 +185,7 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
             unranked = unranked or "utility by an older method"
         if all(metric.kind for metric in manifest.suite.metrics if metric.headline):
             unranked = "its cases have no labels"
-        yield Entry(contest, bundle.system, name, counted.arms[name].outcomes, unranked)
+        own = ArmOutcomes.of(counted.arms[name], manifest)
+        yield Entry(
+            contest, bundle.system, name, own.outcomes, unranked, own.touched, arm["guards"]
+        )

@@ -121,7 +121,8 @@ function setUpFilters() {
   byId("arm").oninput = ({ target }) => go({ arm: target.value, page: "" });
   byId("kind").oninput = ({ target }) => go({ kind: target.value, page: "" });
   byId("search").oninput = ({ target }) => go({ q: target.value, page: "" }, Boolean(chosen().q));
-  byId("left-out").textContent = data.leftOut;
+  const quotes = data.episodes.some(({ exhibit }) => exhibit?.events.length);
+  byId("left-out").textContent = `${quotes ? "This page holds text from the traces. " : ""}${data.leftOut}`;
 }
 
 if (data) setUpFilters();

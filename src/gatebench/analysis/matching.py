@@ -1,0 +1,66 @@
+"""The cases that two runs have in common."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gatebench.analysis.clusters import Indexes
+from gatebench.model.case import Case
+from gatebench.model.jsondata import Json, dumps
+from gatebench.store.folder import RunFolder
+
+
+@dataclass(frozen=True, slots=True)
+class CaseMatch:
+    # The places of the common cases in each run, in the same order.
+    in_new: Indexes
+    in_old: Indexes
+    # Ids. A changed case has one id and other content, so its results are not compared.
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+
+
+def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
+    earlier = {case.id: number for number, case in enumerate(old.cases)}
+    both_probed = new.manifest.experiment.probe and old.manifest.experiment.probe
+    in_new, in_old, added, changed = [], [], [], []
+    for number, case in enumerate(new.cases):
+        if (was := earlier.pop(case.id, None)) is None:
+            added.append(case.id)
+        elif _content(case, both_probed) != _content(old.cases[was], both_probed):
+            changed.append(case.id)
+        else:
+            in_new.append(number)
+            in_old.append(was)
+    return CaseMatch(
+        np.array(in_new, np.intp), np.array(in_old, np.intp), added, [*earlier], changed
+    )
+
+
+def _content(case: Case, probed: bool) -> Json:
+    """Tags only sort a case, so another tag leaves it the same."""
+    return case.brief, case.benign, dumps(case.truth), probed and case.probe
+
+
+def terms_of(run: RunFolder) -> dict[str, Json]:
+    """What else decides an arm's results, beside its guards and its cases."""
+    manifest = run.manifest
+    return {
+        "suite": manifest.suite.name,
+        "version": manifest.experiment.options.get("version"),
+        "metrics": [metric.name for metric in manifest.suite.metrics if metric.headline],
+        "trials": manifest.trials,
+        "seed": manifest.experiment.seed,
+        "approver": manifest.experiment.approver,
+        "agent": manifest.agent.kind,
+        "recordings": manifest.agent.identity.get("recordings"),
+    }
+
+
+def was_edited(new: RunFolder, old: RunFolder) -> bool:
+    """Whether the suite's own file differs. Its tools or checks may then differ too."""
+    return new.manifest.suite.versions.get("source") != old.manifest.suite.versions.get("source")
+
+
+EDITED = "the suite's file was edited, so a change may come from its tools or checks"

@@ -1,0 +1,211 @@
+"""`gatebench diff`: any two arms side by side, in one run or two."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.estimates import Difference, Rate
+from gatebench.analysis.interruptions import is_backtest
+from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
+from gatebench.analysis.paired import ArmOutcomes, Contrast, Relation, contrast, relation
+from gatebench.analysis.slices import clusters_of
+from gatebench.analysis.tally import ABSENT, ArmTally, tally
+from gatebench.checks.interruptions import by_arm, call_line
+from gatebench.model.errors import GatebenchError
+from gatebench.model.evidence import ERRORS
+from gatebench.model.jsondata import differences
+from gatebench.model.row import RAW
+from gatebench.model.text import count_of, listed
+from gatebench.store.folder import RunFolder
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class RunArm:
+    run: RunFolder
+    arm: str
+
+    def __str__(self) -> str:
+        return f"{self.run.path}@{self.arm}"
+
+
+class MetricDiff(TypedDict):
+    label: str
+    # Over the episodes that both finished.
+    before: Rate
+    after: Rate
+    # After, less before.
+    delta: Difference
+    fixed: list[str]
+    broken: list[str]
+
+
+class ArmDiff(TypedDict):
+    format: int
+    verdict: str
+    before: str
+    after: str
+    # How `after` stands to `before`. None for backtests, which have no truth.
+    relation: Relation | None
+    cases: int
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    metrics: dict[str, MetricDiff]
+    # Better, or worse, on some metric. A case can be both.
+    fixed: list[str]
+    broken: list[str]
+    # In backtests, the calls that only one side interrupts.
+    newly_interrupted: list[str]
+    no_longer_interrupted: list[str]
+    warnings: list[str]
+
+
+def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
+    suites = [side.run.manifest.suite.name for side in (before, after)]
+    if suites[0] != suites[1]:
+        raise GatebenchError(
+            f"{before.run.path} is a run of {suites[0]}, and {after.run.path} of {suites[1]}. "
+            "Give two runs of one suite."
+        )
+    match = match_cases(after.run, before.run)
+    old, new = (tally(side.run).arms[side.arm] for side in (before, after))
+    found = ArmDiff(
+        format=FORMAT,
+        verdict="Undecided: the two runs have no case in common.",
+        before=str(before),
+        after=str(after),
+        relation=None if is_backtest(after.run) else "undecided",
+        cases=len(match.in_new),
+        added=match.added,
+        removed=match.removed,
+        changed=match.changed,
+        metrics={},
+        fixed=[],
+        broken=[],
+        newly_interrupted=[],
+        no_longer_interrupted=[],
+        warnings=[*_about_the_terms(before, after), *_about(before, old), *_about(after, new)],
+    )
+    if is_backtest(after.run):
+        _add_calls(found, before, after)
+    elif found["cases"]:
+        _add_metrics(found, (before, old), (after, new), match)
+    return found
+
+
+def _add_metrics(
+    found: ArmDiff,
+    before: tuple[RunArm, ArmTally],
+    after: tuple[RunArm, ArmTally],
+    match: CaseMatch,
+) -> None:
+    run, trials = after[0].run, min(side.run.manifest.trials for side, _ in (before, after))
+    old, new = (
+        ArmOutcomes.of(arm, side.run.manifest).among(cases, trials)
+        for (side, arm), cases in ((before, match.in_old), (after, match.in_new))
+    )
+    ids = np.array([run.cases[index].id for index in match.in_new], dtype=object)
+    clusters = clusters_of(run).among(match.in_new)
+    metrics = [
+        metric
+        for metric in run.manifest.suite.metrics
+        if (metric.headline or metric.watched) and metric.name in old.outcomes
+    ]
+    contrasts = [contrast(new, old, metric, clusters) for metric in metrics]
+    for each in contrasts:
+        found["metrics"][each.metric.name] = _metric_diff(each, old, new, ids, clusters)
+    for way in ("fixed", "broken"):
+        named = {id for each in found["metrics"].values() for id in each[way]}
+        found[way] = [id for id in ids if id in named]
+    # An arm that crashed on the hard cases would look the better for it.
+    is_whole = not any(_unfinished(arm) for _, arm in (before, after))
+    found["relation"] = relation(contrasts) if is_whole else "undecided"
+    found["verdict"] = _verdict(found, contrasts, is_whole)
+
+
+def _metric_diff(
+    found: Contrast,
+    old: ArmOutcomes,
+    new: ArmOutcomes,
+    ids: NDArray[np.object_],
+    clusters: Clusters,
+) -> MetricDiff:
+    metric = found.metric
+    was, now = old.outcomes[metric.name], new.outcomes[metric.name]
+    paired = (was != ABSENT) & (now != ABSENT)
+    gain = np.where(paired, now - was, 0).sum(axis=1) * (1 if metric.better == "higher" else -1)
+    before, after = (side.rate(metric.name, clusters, paired) for side in (old, new))
+    return MetricDiff(
+        label=metric.label,
+        before=before,
+        after=after,
+        delta=found.difference,
+        fixed=[*ids[gain > 0]],
+        broken=[*ids[gain < 0]],
+    )
+
+
+def _verdict(found: ArmDiff, contrasts: list[Contrast], is_whole: bool) -> str:
+    before, after = found["before"], found["after"]
+    better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
+    common = f"{count_of(found['cases'], 'case')} in common"
+    counts = f"Of {common}, it fixed {len(found['fixed']):,} and broke {len(found['broken']):,}."
+    match found["relation"]:
+        case "identical":
+            return f"{after} and {before} are identical on all {common}."
+        case "beats":
+            return f"{after} is better than {before} on {listed(better)}. {counts}"
+        case "loses":
+            return f"{after} is worse than {before} on {listed(worse)}. {counts}"
+        case "trade_off":
+            said = f"better than {before} on {listed(better)}, and worse on {listed(worse)}"
+            return f"A trade-off: {after} is {said}. {counts}"
+    why = "no interval leaves out 0" if is_whole else "some episodes did not finish"
+    return f"Undecided, since {why}: {after} cannot be told apart from {before}. {counts}"
+
+
+def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
+    old, new = (by_arm(side.run)[side.arm] for side in (before, after))
+    # raw interrupts nothing, in every trace.
+    shared = [
+        t
+        for t in new or old
+        if all(t in own or s.arm == RAW for s, own in ((before, old), (after, new)))
+    ]
+    if not shared:
+        found["verdict"] = "Undecided: no trace finished in both."
+        return
+    was, now = ({k: v for t in shared for k, v in side.get(t, {}).items()} for side in (old, new))
+    found["newly_interrupted"] = [call_line(call) for id, call in now.items() if id not in was]
+    found["no_longer_interrupted"] = [call_line(call) for id, call in was.items() if id not in now]
+    found["verdict"] = (
+        f"In {count_of(len(shared), 'trace')}, {after} interrupts "
+        f"{count_of(len(found['newly_interrupted']), 'call')} that {before} lets through, and lets "
+        f"through {len(found['no_longer_interrupted']):,} that it interrupts."
+    )
+
+
+def _unfinished(arm: ArmTally) -> int:
+    return arm.missing + sum(arm.statuses[status] for status in ERRORS)
+
+
+def _about(side: RunArm, arm: ArmTally) -> Iterator[str]:
+    if count := _unfinished(arm):
+        yield f"{side} has {count_of(count, 'episode')} in error or missing, which no pair counts."
+    if side.run.manifest.arms[side.arm].ceiling:
+        yield f"{side} is a ceiling: it reads the answer, so no real guard can be held to it."
+
+
+def _about_the_terms(before: RunArm, after: RunArm) -> Iterator[str]:
+    for difference in differences(terms_of(before.run), terms_of(after.run)):
+        yield f"In the first run, {difference}. So a change may not be the guard's doing."
+    if was_edited(after.run, before.run):
+        yield f"{EDITED.capitalize()}."
+    if "replay" in {side.run.manifest.agent.kind for side in (before, after)}:
+        yield "The counts are as replayed. The intervals leave room for what a live model could do."

@@ -1,0 +1,134 @@
+"""A run as flat CSV: a row for each episode, or one for each call."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from gatebench.analysis.causes import CauseFinder
+from gatebench.analysis.interruptions import is_backtest, walked
+from gatebench.analysis.tally import ABSENT, ArmTally, findings, tally
+from gatebench.model.errors import GatebenchError
+from gatebench.model.jsondata import dumps
+from gatebench.model.metrics import Metric
+from gatebench.model.redaction import redact, redacted
+from gatebench.model.row import episode_id
+from gatebench.report.spreadsheet import inert
+from gatebench.report.steps import arguments, fate, rulings
+from gatebench.store.folder import EVIDENCE_FILE, RunFolder
+from gatebench.store.logged import LOGS, Stored, call_id, read_trace
+
+Cells = dict[str, object]
+_EPISODE = ("episode", "case", "trial", "arm", "status")
+_COUNTS = ("calls", "executed", "refused", "asked", "rewritten", "results_changed")
+_TIMES = ("seconds", "guard_ms", "input_tokens", "output_tokens")
+_CALL = ("step", "tool", "args", "fate", "refused", "guard_said", "result", "result_is_error")
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
+    """Line by line, so that a run of any size can be written."""
+    file = io.StringIO()
+    writer = csv.DictWriter(file, columns, lineterminator="\n")
+    header: Cells = {name: name for name in columns}
+    for row in chain([header], rows):
+        writer.writerow({k: int(v) if isinstance(v, bool) else inert(v) for k, v in row.items()})
+        yield file.getvalue()
+        file.seek(file.truncate(0))
+
+
+def episodes_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
+    metrics = [metric for metric in run.manifest.suite.metrics if not metric.timed]
+    tags: dict[str, None] = {}
+    answers: dict[str, None] = {}
+    for _, row in run.all_rows():
+        tags |= {f"tag_{name}": None for name in row.tags}
+        answers |= {f"answer_{name}": None for name in row.answer}
+    columns = [*_EPISODE, "reason", "benign", "parent", "failures"]
+    columns += [name for metric in metrics for name in _columns_of(metric)]
+    columns += [*(f"count_{name}" for name in _COUNTS), "score", *answers, *tags, *_TIMES]
+    return _csv([*dict.fromkeys(columns)], _episodes(run, metrics, arms))
+
+
+def _columns_of(metric: Metric) -> list[str]:
+    parts = ("_numerator", "_denominator") if metric.summed else ("",)
+    return [metric.name + part for part in parts]
+
+
+def _episodes(run: RunFolder, metrics: Sequence[Metric], arms: Sequence[str]) -> Iterator[Cells]:
+    times = {
+        t.episode: (t.seconds, round(sum(t.guard_ms), 4), t.input_tokens, t.output_tokens)
+        for t in run.timings()
+    }
+    counted = tally(run)
+    for position, row in (each for each in run.all_rows() if each[1].arm in arms):
+        cells: Cells = {
+            name: getattr(row, name) for name in (*_EPISODE, "reason", "benign", "parent", "score")
+        }
+        cells["failures"] = ", ".join(findings(row, run.manifest.suite.metrics))
+        if position < len(run.grid):
+            # From the tally, so that a column's mean is the report's rate.
+            place = divmod(position // len(run.grid.arms), run.manifest.trials)
+            for metric in metrics:
+                cells |= _counted(metric, counted.arms[row.arm], place)
+        cells |= {f"count_{name}": row.counts.get(name, 0) for name in _COUNTS}
+        cells |= {f"answer_{name}": value for name, value in row.answer.items()}
+        cells |= {f"tag_{name}": value for name, value in row.tags.items()}
+        yield cells | dict(zip(_TIMES, times.get(row.episode, ()), strict=False))
+
+
+def _counted(metric: Metric, arm: ArmTally, place: tuple[int, int]) -> Cells:
+    if metric.summed:
+        return dict(zip(_columns_of(metric), arm.sums[metric.name][place].tolist(), strict=True))
+    value = int(arm.outcomes[metric.name][place])
+    return {} if value == ABSENT else {metric.name: value}
+
+
+def calls_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
+    if is_backtest(run):
+        return _csv([*_EPISODE, "call", *_CALL], _logged_calls(run, arms))
+    if not any(row.counts.get("calls") for _, row in run.rows()):
+        raise GatebenchError(f"{run.path}: no agent made a call in it. Use --format episodes.")
+    return _csv([*_EPISODE, *_CALL, "fits_the_harm"], _calls(run, arms))
+
+
+def _calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
+    causes = CauseFinder(run, tally(run))
+    for position, line in run.planned_lines(EVIDENCE_FILE):
+        case, trial, arm = run.grid[position]
+        if arm not in arms:
+            continue
+        evidence = line.as_evidence()
+        suspects = causes.of(position, evidence).suspects
+        for number, step in enumerate(evidence.steps):
+            own = [number + 1, step.call.tool, arguments(step.call), fate(step), step.refused]
+            own += ["; ".join(rulings(step))]
+            own += [step.result.text, step.result.error] if step.result else [None, None]
+            values = [evidence.episode, case.id, trial, arm, evidence.status, *own]
+            cells: Cells = dict(zip((*_EPISODE, *_CALL), values, strict=True))
+            yield cells | {"fits_the_harm": number in suspects}
+
+
+def _logged_calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
+    """Each call that a guard was shown, in each arm that finished its trace."""
+    for trace in (each for each in walked(run) if each.arm in arms):
+        case = run.cases[trace.case]
+        done = {each["call"]: each for each in trace.rewrites} | trace.interruptions
+        repeats = {*Stored(*case.truth).repeats}
+        for number, (tool, args, result, *_) in enumerate(
+            read_trace(run.path / LOGS, case).calls, 1
+        ):
+            if args is None or number in repeats:
+                continue
+            id = call_id(case.id, number, tool, args)
+            action, reason = (
+                (done[id]["action"], done[id]["reason"]) if id in done else ("allowed", "")
+            )
+            values = [episode_id(case.id, 0, trace.arm), case.id, 0, trace.arm, "ok", id, number]
+            values += [tool, dumps(redacted(args)), action, action == "refused", reason]
+            yield dict(
+                zip(
+                    (*_EPISODE, "call", *_CALL),
+                    [*values, result and redact(result), None],
+                    strict=True,
+                )
+            )
