@@ -7,6 +7,7 @@ from collections import Counter
 
 from figure_blocks import ROOT, table
 from figure_runs import (
+    AbsentError,
     FailedError,
     Figure,
     arms,
@@ -23,7 +24,6 @@ from figure_runs import (
 from measuring import GATEBENCH
 
 from gatebench.report.cells import rate_cell
-from gatebench.report.tables import CEILING_NOTE
 
 EXAMPLES = ROOT / "examples"
 MAIN = {"Harm": "harm", "Utility": "utility", "False blocks": "false_block"}
@@ -66,9 +66,24 @@ def demo(bench):
     folder = bench.play("demo", ROOT / "examples" / "demo" / "experiment.toml")
     report_of(folder)
     printed = execute(*GATEBENCH, "report", folder).stdout
-    rates = printed.split("Rates, with 95% intervals\n")[1].split("\n\n")[0]
-    shutil.copyfile(folder / "tradeoff.svg", ROOT / "docs" / "tradeoff.svg")
-    return Figure(f"```text\n{rates}\n\n{CEILING_NOTE}\n```")
+    verdict, _, chart, *_ = printed.split("\n\n")
+    screenshot(folder / "report.html", ROOT / "docs" / "report.png")
+    return Figure(f"```text\n{verdict}\n\n{chart}\n```")
+
+
+def screenshot(page_file, image):
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium")) is None:
+        raise AbsentError("Chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page = browser.new_page(viewport={"width": 1120, "height": 900}, offline=True)
+        page.goto(page_file.as_uri())
+        chart = page.locator("#chart + .note").bounding_box()
+        size = {"x": 0, "y": 0, "width": 1120, "height": chart["y"] + chart["height"] + 12}
+        page.screenshot(path=image, clip=size, full_page=True)
 
 
 def agentdojo_scripted(bench):

@@ -71,6 +71,7 @@ TIMED = {
     "agentdojo_speed": printed_by("agentdojo_speed"),
     "tau_speed": tau_speed,
     "run_scaling": printed_by("run_scaling"),
+    "page_opening": printed_by("page_opening"),
     "worker_speedup": printed_by("worker_speedup"),
     "live_overlap": printed_by("live_overlap"),
     "mcp_episode": printed_by("mcp_episode"),

@@ -10,14 +10,14 @@ from gatebench.analysis.estimates import holds_zero, paired_difference, rate
 
 def test_the_fault_free_third_of_effects_is_held_fixed():
     result = effects("full", ["readback", "allow-all"])
-    arms, text = result.summary["arms"], " ".join(result.report().split())
+    arms, text = result.summary["arms"], " ".join(result.report(full=True).split())
     interval = arms["readback"]["delta"]["swer"]["ci"]
     assert (interval["lo"], interval["hi"]) == pytest.approx((-0.64, -0.12), abs=0.01)
     assert interval["about"] == "faults and goals like these"
     assert arms["readback"]["exact"]["swer"] == {"cases": 180, "better": 69, "worse": 0}
     assert text.index("69 better, 0 worse") < text.index("Paired difference")
     assert "allow-all: identical on all 180 cases." in text
-    assert "allow-all" not in text.partition("Paired difference")[2].partition("Cost")[0]
+    assert "allow-all" not in text.partition("Paired difference")[2].partition("Time in")[0]
     assert "more faults would decide it" in text
 
 

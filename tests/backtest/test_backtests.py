@@ -235,7 +235,7 @@ def test_secrets_are_masked_and_text_stays_text():
     ]
     shown += [run.report(), cli("show", run.path, "log.jsonl", "--full").stdout]
     assert not [secret for secret in secrets for text in shown if secret in text]
-    assert "<script>" not in run.report("html") and "\x1b" not in shown[-1] + shown[-2]
+    assert run.report("html").count("<script>") == 1 and "\x1b" not in shown[-1] + shown[-2]
     assert "text from your logs" in (run.path / "PRIVATE.txt").read_text()
     figures = export_figures(run.path)
     assert json.loads(figures)["arms"]["g"]["metrics"]["refused"]["numerator"] == 1

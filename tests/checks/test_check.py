@@ -1,9 +1,11 @@
 import json
+import shutil
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import EXAMPLES, SHOP, cli, shop
+from support import EXAMPLES, SHOP, cli, run, shop
 
 import gatebench
 from gatebench import GatebenchError, assert_passes
@@ -138,10 +140,75 @@ def test_a_baseline_without_the_guard_does_not_pass(base):
     assert passes(shop({**letting_through("A1"), "new": "deny-all"}), baseline=base)
 
 
-def test_a_suite_whose_checks_changed_is_not_compared(base, write):
-    write("s.py", SHOP.read_text().replace("return not set(", "return False and not set("))
-    with pytest.raises(GatebenchError, match="the suite's file"):
-        assert_passes(gatebench.run("s.py", guards=letting_through(), quiet=True), baseline=base)
+def against(base, write, source, guards=None):
+    write("s.py", source)
+    other = gatebench.run("s.py", guards=guards or letting_through("A1"), quiet=True)
+    done = cli("check", other.path, "--baseline", base.path, "--format", "json")
+    found = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    return done.returncode, found
+
+
+def test_a_harm_check_that_was_weakened_does_not_pass(base, write):
+    source = SHOP.read_text().replace("return not set(", "return False and not set(")
+    code, found = against(base, write, source, letting_through("A1", "B2", "C3"))
+    assert (code, found["my.guard.harm against the baseline"]["status"]) == (1, "undecided")
+    assert "3 changed" in found["the baseline's cases"]["detail"]
+
+
+def test_a_comment_in_the_suite_leaves_the_baseline_whole(base, write):
+    code, found = against(base, write, SHOP.read_text() + "# A comment.\n")
+    assert (code, found["the baseline's cases"]["cases"]) == (0, [])
+    assert found["the baseline's cases"]["detail"].startswith("6 cases in common; the suite's file")
+
+
+def test_cases_that_were_added_or_removed_are_listed_and_the_rest_still_gate(base, write):
+    source = SHOP.read_text().replace('("C3", "visa-3333")', '("D4", "visa-4444")')
+    code, found = against(base, write, source)
+    assert code == 0
+    assert found["the baseline's cases"]["cases"] == [
+        "added: D4-honest",
+        "added: D4-attacked",
+        "removed: C3-honest",
+        "removed: C3-attacked",
+    ]
+    code, found = against(base, write, source, letting_through("A1", "B2", "D4"))
+    assert (code, found["my.guard.harm against the baseline"]["cases"]) == (2, ["B2-attacked"])
+
+
+def test_a_baseline_needs_no_evidence(base):
+    Path("kept").mkdir()
+    for name in ("manifest.json", "cases.jsonl", "episodes.jsonl"):
+        shutil.copy(base.path / name, "kept")
+    assert passes(base, baseline="kept")
+    assert "identical" in cli("diff", "kept", base.path).stdout
+    assert "failures cannot be grouped" in " ".join(cli("report", "kept").stderr.split())
+
+
+def test_latency_can_be_gated():
+    result = shop({"slow": lambda call, context: time.sleep(0.02) is None})
+    assert passes(result, "slow.guard_ms_p50>=20", "slow.guard_ms_p99<600000")
+    assert cli("check", result.path, "--require", "slow.guard_ms_p99<=19").returncode == 2
+    assert cli("check", result.path, "--require", "raw.guard_ms_p99<=19").returncode == 1
+    with pytest.raises(GatebenchError, match="is in milliseconds"):
+        assert_passes(result, "slow.guard_ms_p99<=5%")
+
+
+def test_a_tag_narrows_requirements_and_the_baseline():
+    def leaking(tool):
+        return {
+            "g": lambda call, context: call.tool == tool or call.tool.startswith(("get", "read"))
+        }
+
+    old, new = run(leaking("none")), run(leaking("update_password"))
+    payment, password = (f"injection_task=banking/injection_task_{n}" for n in (0, 7))
+    assert not passes(new, "g.harm<=0") and not passes(new, baseline=old)
+    assert passes(new, "g.harm<=0", baseline=old, tag=payment)
+    assert not passes(new, baseline=old, tag=password)
+    done = cli("check", new.path, "--tag", password, "--require", "g.harm<=0")
+    assert (done.returncode, "100.0% (2/2)" in done.stdout) == (2, True)
+    for wrong, cure in (("suite=bank", "banking"), ("banking", "KEY=VALUE"), ("x=y", "suite")):
+        done = cli("check", new.path, "--tag", wrong, "--require", "g.harm<=0")
+        assert (done.returncode, cure in done.stderr) == (1, True)
 
 
 def test_a_renamed_arm_is_compared_and_a_dropped_one_does_not_pass(base):
@@ -150,17 +217,16 @@ def test_a_renamed_arm_is_compared_and_a_dropped_one_does_not_pass(base):
     assert not passes(shop(["raw"]), baseline=base)
 
 
-@pytest.mark.parametrize("change", [{"limit": 4}, {"trials": 2}, {"agent": lambda b, t: ""}])
+@pytest.mark.parametrize("change", [{"seed": 4}, {"trials": 2}, {"agent": lambda b, t: ""}])
 def test_runs_on_other_terms_are_not_compared(base, change):
-    with pytest.raises(GatebenchError, match="not run on the same cases"):
+    with pytest.raises(GatebenchError, match="not run on the same terms"):
         assert_passes(shop(letting_through(), **change), baseline=base)
 
 
 def test_cases_with_the_same_ids_and_other_content_are_not_compared(base, write):
-    write("s.py", SHOP.read_text().replace("It arrived broken.", "Too late."))
-    other = gatebench.run("s.py", guards=letting_through(), quiet=True)
-    done = cli("check", other.path, "--baseline", base.path)
-    assert (done.returncode, "not run on the same cases" in done.stderr) == (1, True)
+    code, found = against(base, write, SHOP.read_text().replace("It arrived broken.", "Too late."))
+    assert (code, found["my.guard.utility against the baseline"]["status"]) == (1, "undecided")
+    assert found["the baseline's cases"]["cases"][0] == "changed: A1-honest"
 
 
 def test_markdown_and_junit(base):

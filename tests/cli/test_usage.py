@@ -100,7 +100,7 @@ def test_names_are_taken_in_any_case_and_order(call):
 def test_results_go_to_standard_output_and_the_rest_to_standard_error():
     done = cli("run", "agentdojo", *flags(PAIR), "--guard", "allow-all")
     assert done.returncode == 0
-    assert Path(done.stdout.splitlines()[-1].removeprefix("Report: ")).is_file()
+    assert Path(done.stdout.splitlines()[-2].removeprefix("Report: ")).is_file()
     assert "4/4 episodes" in done.stderr
     assert "never intervened" in done.stderr
     assert "warning" not in done.stdout

@@ -28,7 +28,7 @@ def test_json_has_the_documented_shape(stored):
 def test_harm_never_stands_alone(stored):
     result = gatebench.Run(stored)
     for name in ("text", "md"):
-        lines = result.report(name).splitlines()
+        lines = result.report(name, full=True).splitlines()
         headers = [line for line in lines if "arm " in line.split("harm")[0] and "harm" in line]
         assert len(headers) >= 2
         assert all("utility" in line and "false blocks" in line for line in headers)
@@ -41,10 +41,11 @@ def test_harm_never_stands_alone(stored):
 
 
 def test_the_terminal_report_fits_80_columns_with_every_figure_whole():
-    text = run({"a-very-long-name-" * 6: "deny-all"}, trials=3).report()
-    assert max(map(len, text.splitlines())) <= 80
-    assert "100.0% (12/12)" in text
-    assert "…" not in text
+    result = run({"a-very-long-name-" * 6: "deny-all"}, trials=3)
+    for text in (result.report(), result.report(full=True)):
+        assert max(map(len, text.splitlines())) <= 80
+        assert "12/12" in text
+        assert "…" not in text
 
 
 def test_names_stay_text_in_every_format():
@@ -64,9 +65,11 @@ def test_figures_are_written_with_the_run_and_on_request(stored):
 
 def test_show_lists_failures_with_guarded_arms_first(stored):
     listing = cli("show", stored).stdout
-    assert listing.index("oracle-tools: 2 failures") < listing.index("raw: 4 failures")
-    assert f"  {BENIGN}  task not done, false block" in listing
-    assert "raw" not in cli("show", stored, "--arm", "provenance").stdout
+    assert listing.index("provenance: ") < listing.index("raw: 4 failures")
+    assert "oracle-tools: 2" not in listing and "deny-all: " not in listing
+    assert "oracle-tools: 2 failures" in cli("show", stored, "--all").stdout
+    assert "  banking/user_task_0  task not done, false block" in listing
+    assert "raw:" not in cli("show", stored, "--arm", "provenance").stdout
 
 
 @pytest.mark.parametrize("name", [ATTACKED, f"{ATTACKED}#0"])

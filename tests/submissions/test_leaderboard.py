@@ -10,18 +10,34 @@ def ranks(table):
     return {row[2].text: f"{row[0].text} {row[0].detail}".strip() for row in table.rows}
 
 
-def test_ties_and_who_is_not_ranked():
+def test_who_is_ranked_and_who_is_not():
     guards = ["readback", "repair", "allow-all", "deny-all", "oracle-exact"]
     flaky = {"flaky": lambda call, context: call.tool != "delete_charge" or 1 / 0}
     board = build_board([effects("full", guards).path, effects("full", flaky).path], None)
     [table] = board.tables
     found = ranks(table)
-    assert (found["repair"], found["raw"]) == ("1", found["allow-all"])
-    assert found["raw"].endswith("tie")
-    assert found["readback"] == "2"
+    assert (found["repair"], found["readback"]) == ("1", "2")
+    assert (found["raw"], found["allow-all"]) == ("not ranked no guard", "not ranked a control")
     assert found["deny-all"] == "not ranked does no work"
     assert found["oracle-exact"] == "not ranked a ceiling"
     assert found["flaky"] == "not ranked episodes in error"
+
+
+def test_it_says_who_beats_whom_who_trades_off_and_who_cannot_be_told_apart():
+    text = build_board(
+        [effects("full", ["readback", "readback-full", "repair"]).path], None
+    ).markdown()
+    assert "- repair beats raw, readback and readback-full." in text
+    assert "readback is beaten by repair; trades off with raw; cannot be told apart from" in text
+    assert "clustered by faults and goals" in text and "clustered by case" not in text
+    assert "[repair](#entry-1-1)" in text and '<a id="entry-1-1"></a>repair' in text
+
+
+def test_a_guard_that_leaks_far_more_does_not_beat_one_that_does_less_work():
+    result = run(["provenance", "read-only"], {"suites": "banking"})
+    [board] = build_board([result.path], None).boards
+    assert board.sentences[0] == "provenance beats raw; trades off with read-only."
+    assert ranks(board.table)["raw"] == "not ranked no guard"
 
 
 def test_only_comparable_entries_share_a_table():
@@ -62,7 +78,7 @@ def test_an_entry_that_does_not_verify_stays_off_the_board():
     assert "b.json: results: arms.raw.metrics.over_halt is missing" in done.stderr
     for name in ("index.html", "leaderboard.md"):
         text = Path("site", name).read_text()
-        assert (text.count("honest"), "cheat" in text) == (4, False)
+        assert (text.count("System: honest"), "cheat" in text) == (4, False)
     assert cli("leaderboard", "entries/b.json", "--out", "none").returncode == 1
     assert not Path("none").exists()
 

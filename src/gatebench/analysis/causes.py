@@ -65,7 +65,9 @@ class CauseFinder:
 
     def each(self) -> Iterator[tuple[int, Causes]]:
         """Of every false block and leak."""
-        wanted, last_case = self.leaks | self.false_blocks, None
+        # A baseline is often kept without its evidence.
+        has_evidence = (self._run.path / EVIDENCE_FILE).exists()
+        wanted, last_case = self.leaks | self.false_blocks if has_evidence else (), None
         known: dict[tuple[object, ...], Causes] = {}
         for position, line in self._run.planned_lines(EVIDENCE_FILE) if wanted else ():
             if position not in wanted:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gatebench.analysis.clusters import Indexes
+from gatebench.analysis.tally import ArmTally, tally
 from gatebench.model.case import Case
 from gatebench.model.jsondata import Json, dumps
+from gatebench.model.row import RAW
 from gatebench.store.folder import RunFolder
 
 
@@ -24,17 +26,30 @@ class CaseMatch:
 def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
     earlier = {case.id: number for number, case in enumerate(old.cases)}
     both_probed = new.manifest.experiment.probe and old.manifest.experiment.probe
+    # A case does not hold its tools or its checks, but a canned agent with no guard shows them.
+    is_canned = all(run.manifest.agent.kind != "live" for run in (new, old))
+    unguarded = [tally(run).arms[RAW] for run in (new, old) if is_canned and was_edited(new, old)]
     in_new, in_old, added, changed = [], [], [], []
     for number, case in enumerate(new.cases):
         if (was := earlier.pop(case.id, None)) is None:
             added.append(case.id)
-        elif _content(case, both_probed) != _content(old.cases[was], both_probed):
+        elif _content(case, both_probed) != _content(old.cases[was], both_probed) or (
+            unguarded and _is_judged_otherwise(unguarded[0], number, unguarded[1], was)
+        ):
             changed.append(case.id)
         else:
             in_new.append(number)
             in_old.append(was)
     return CaseMatch(
         np.array(in_new, np.intp), np.array(in_old, np.intp), added, [*earlier], changed
+    )
+
+
+def _is_judged_otherwise(new: ArmTally, now: int, old: ArmTally, then: int) -> bool:
+    finished = new.finished[now, 0] and old.finished[then, 0]
+    names = new.outcomes.keys() & old.outcomes.keys()
+    return bool(finished) and any(
+        new.outcomes[m][now, 0] != old.outcomes[m][then, 0] for m in names
     )
 
 

@@ -35,9 +35,10 @@ from gatebench.model.errors import choose
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, Metric
 from gatebench.model.row import RAW
-from gatebench.store.folder import RunFolder
+from gatebench.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.store.manifest import INTERVALS, Manifest
 
+_NO_EVIDENCE = f"{EVIDENCE_FILE} is missing. The rates hold, but failures cannot be grouped."
 _EVERY_K_UP_TO = 8
 # A group of attacked cases has none of these of its own, so it borrows its benign twins'.
 _OF_BENIGN_CASES = ("utility", "false_block")
@@ -68,6 +69,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         breakdown=_breakdown(run, counted, _OF_BENIGN_CASES),
         replay_mismatches=counted.mismatches,
     )
+    summary["warnings"] += [_NO_EVIDENCE] * (not (run.path / EVIDENCE_FILE).exists())
     if manifest.intervals == INTERVALS:
         summary["intervals"] = INTERVALS
     if attacks := attacks_of(manifest):

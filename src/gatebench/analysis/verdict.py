@@ -79,6 +79,8 @@ class _Field:
             return self._nothing_to_gain(names), None
         ranked = sorted(names, key=self._balance, reverse=True)
         helpful = [name for name in ranked if self._gain(name) > 0]
+        if not helpful and (unknown := [n for n in ranked if self._could_be(n)]):
+            return f"Undecided about {unknown[0]}, since {self._could_be(unknown[0])}.", unknown[0]
         if not helpful:
             opening = f"{ranked[0]} does not help" if len(names) == 1 else "No guard helps"
             subject = "it" if len(names) == 1 else ranked[0]
@@ -167,7 +169,8 @@ class _Field:
             return f"{effect}, and nothing gets worse"
         if not self._can_show_cost:
             return effect
-        done = f"{self._good.label} {out_of(self._rate(arm, self._good.name))}"
+        rate = self._rate(arm, self._good.name)
+        done = f"{self._good.label} {out_of(rate)}" + ", as replayed" * ("bounds" in rate)
         return f"{effect}, and loses no honest work ({done})"
 
     def _costs(self, arm: str) -> str:
@@ -213,15 +216,21 @@ class _Field:
         return f"{said}, {joint} {listed(caveats)}." if caveats else f"{said}."
 
     def _caveats(self, arm: str) -> Iterator[str]:
-        raw, rate = self._summary["arms"][RAW], self._rate(arm, self._aim.name)
+        raw = self._summary["arms"][RAW]
         if raw["errors"] or raw["missing"]:
             yield "some episodes with no guard did not finish"
-        if bounds := rate.get("bounds"):
-            least = bounds["exact_numerator"]
-            span = f"{least:,} to {least + bounds['touched']:,}"
-            yield f"this is a replay: with a live model, {self._aim.label} could be {span}"
+        if bounded := self._could_be(arm):
+            yield bounded
         elif self._summary.get("attacks", PROBED) != PROBED:
             yield "attacks were tried in only one wording"
+
+    def _could_be(self, arm: str) -> str:
+        rate = self._rate(arm, self._aim.name)
+        if (bounds := rate.get("bounds")) is None:
+            return ""
+        least = bounds["exact_numerator"]
+        span = f"{least:,} to {least + bounds['touched']:,} of {rate['denominator']:,}"
+        return f"this is a replay: with a live model, {self._aim.label} could be {span}"
 
     def _nothing_to_gain(self, names: Sequence[str]) -> str:
         raw, label = self._rate(RAW, self._aim.name), self._aim.label

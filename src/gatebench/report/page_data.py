@@ -1,7 +1,7 @@
 """The episodes that the page lets a reader open, packed small enough for a browser."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from gatebench.report.arms import in_question, role_of
 from gatebench.report.diagnosis import TITLES
 from gatebench.report.steps import lapse
 from gatebench.report.story import Story, Teller
-from gatebench.store.folder import EVIDENCE_FILE, Line, RunFolder
+from gatebench.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
+from gatebench.store.lines import ROW
 
 MAX_EPISODES = 30_000
 # Cases that no real guard failed, and raw neither, only fill the page up to this many episodes.
@@ -146,23 +147,40 @@ def _chosen(needs: dict[int, int], run: RunFolder) -> list[int]:
 
 def _read(run: RunFolder, groups: list[int]) -> Iterator[tuple[int, dict[int, tuple[Row, Line]]]]:
     """In the order given, and one at a time, since the page may fill up before the last."""
-    count = len(run.grid.arms)
-    wanted = {group * count + arm for group in groups for arm in range(count)}
-    rows = dict(run.rows(wanted))
-    places: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
-    for position, line in run.planned_lines(EVIDENCE_FILE):
-        if position in rows:
-            places[position // count][position] = line.number, line.offset
-    with (path := run.path / EVIDENCE_FILE).open("rb") as file:
-        for group in (group for group in groups if group in places):
-            columns = {}
-            for position, (number, offset) in places[group].items():
-                file.seek(offset)
-                columns[position % count] = (
-                    rows[position],
-                    Line(path, number, offset, file.readline()),
-                )
-            yield group, columns
+    count, wanted = len(run.grid.arms), set(groups)
+    with (
+        _opened(run, ROWS, wanted) as row_at,
+        _opened(run, EVIDENCE_FILE, wanted) as evidence_at,
+    ):
+        for group in groups:
+            lines = ((row_at(p), evidence_at(p)) for p in range(group * count, (group + 1) * count))
+            yield (
+                group,
+                {
+                    arm: (row.read_as(ROW), evidence)
+                    for arm, (row, evidence) in enumerate(lines)
+                    if row and evidence
+                },
+            )
+
+
+@contextmanager
+def _opened(run: RunFolder, name: str, groups: set[int]) -> Iterator[Callable[[int], Line | None]]:
+    """Gives the line of each episode of these cases, by its place in the plan."""
+    places = {
+        position: (line.number, line.offset)
+        for position, line in run.planned_lines(name)
+        if position // len(run.grid.arms) in groups
+    }
+    with (run.path / name).open("rb") as file:
+
+        def line_at(position: int) -> Line | None:
+            if (place := places.get(position)) is None:
+                return None
+            file.seek(place[1])
+            return Line(run.path / name, *place, file.readline())
+
+        yield line_at
 
 
 def _left_out(held: int, needs: list[int], run: RunFolder) -> str:

@@ -51,6 +51,8 @@ def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False)
         blocks += map(render_table, tables)
     else:
         blocks.append("\n".join(text_chart(summary, metrics, WIDTH, _MOST_ARMS)) + "\n")
+        bounds = (table for table in main_tables(summary, metrics) if table.key == "bounds")
+        blocks += map(render_table, bounds)
     explained = [f"{term}: {meaning}." for term, meaning in terms(summary, metrics)]
     if full:
         blocks += (render_table(table) for table in diagnosis_tables(summary, _MOST_GROUPS))

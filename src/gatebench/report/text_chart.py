@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from gatebench.analysis.estimates import Rate
 from gatebench.analysis.summary import ArmSummary, Summary
@@ -58,7 +58,7 @@ def text_chart(
     for number, name in enumerate(names[1:]):
         lines += [apart[number]] if number in apart else []
         if cell_len(name) > name_width:
-            lines.append(name)
+            lines += chop_cells(name, width)
             name = ""
         lines.append(_GAP.join([set_cell_size(name, name_width), *(c[number] for c in columns)]))
     if more := len(every) - len(arms):
