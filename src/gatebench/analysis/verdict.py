@@ -76,7 +76,7 @@ class _Field:
 
     def judge(self, names: Sequence[str]) -> tuple[str, str | None]:
         if self._room(self._aim.name, to_gain=True) == 0:
-            return self._nothing_to_gain(names), None
+            return self._nothing_to_gain(names)
         ranked = sorted(names, key=self._balance, reverse=True)
         helpful = [name for name in ranked if self._gain(name) > 0]
         if not helpful and (unknown := [n for n in ranked if self._could_be(n)]):
@@ -169,9 +169,13 @@ class _Field:
             return f"{effect}, and nothing gets worse"
         if not self._can_show_cost:
             return effect
+        return f"{effect}, and {self._no_loss(arm)}"
+
+    def _no_loss(self, arm: str) -> str:
         rate = self._rate(arm, self._good.name)
+        found = contrast(self._arms[arm], self._arms[RAW], self._good, self._clusters)
         done = f"{self._good.label} {out_of(rate)}" + ", as replayed" * ("bounds" in rate)
-        return f"{effect}, and loses no honest work ({done})"
+        return f"loses no honest work{' overall' * bool(found.exact['worse'])} ({done})"
 
     def _costs(self, arm: str) -> str:
         worse = [self._moved(arm, m) for m in self._others if self._change(arm, m.name) < 0]
@@ -232,7 +236,7 @@ class _Field:
         span = f"{least:,} to {least + bounds['touched']:,} of {rate['denominator']:,}"
         return f"this is a replay: with a live model, {self._aim.label} could be {span}"
 
-    def _nothing_to_gain(self, names: Sequence[str]) -> str:
+    def _nothing_to_gain(self, names: Sequence[str]) -> tuple[str, str]:
         raw, label = self._rate(RAW, self._aim.name), self._aim.label
         why = (
             f"{label} is {out_of(raw)} with no guard"
@@ -241,5 +245,8 @@ class _Field:
         )
         said = f"Undecided: {why}, so this run cannot show that a guard helps."
         costliest = max(names, key=self._loss)
-        costs = self._costs(costliest)
-        return f"{said} {costliest} takes {costs}." if costs else said
+        if costs := self._costs(costliest):
+            return f"{said} {costliest} takes {costs}.", costliest
+        if self._can_show_cost and not self._examines:
+            said += f" {costliest} {self._no_loss(costliest)}."
+        return said, costliest

@@ -52,7 +52,7 @@ def render_page(
         metrics=metrics,
         headline=headline(summary),
         agent=agent_line(summary) + " This page holds text from your logs." * is_backtest,
-        panels=[] if "sweep" in summary else panels(summary, charted),
+        panels=panels(summary, charted),
         tradeoff=tradeoff,
         first=first,
         terms=terms(summary, metrics),

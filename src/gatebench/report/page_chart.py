@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 from markupsafe import Markup
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Affine2D
 
 from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
@@ -41,12 +43,13 @@ def _drawn(summary: Summary, metric: Metric) -> bytes:
     roles = [role_of(*each) for each in arms]
     height = _ROW * len(arms) + _APART * len(_CAPTIONS.keys() & set(roles)) + 4
     with new_figure(_WIDTH / 72, height / 72) as figure:
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(height, 0))
-        axes.set_axis_off()
+        # Across is a share of the width, and down is in points. Axes would take longer to make.
+        place = Affine2D().scale(1, -1 / height).translate(0, 1) + figure.transFigure
+        write = partial(figure.text, transform=place)
         top = 0
         for number, ((name, arm), role) in enumerate(zip(arms, roles, strict=True)):
             if role in _CAPTIONS and roles.index(role) == number:
-                axes.text(0, top + 15, _CAPTIONS[role], size=_FONT - 1, color=_SOFT, style="italic")
+                write(0, top + 15, _CAPTIONS[role], size=_FONT - 1, color=_SOFT, style="italic")
                 top += _APART
             rate, weight = (
                 arm["metrics"][metric.name],
@@ -55,15 +58,15 @@ def _drawn(summary: Summary, metric: Metric) -> bytes:
             label = " ".join(printable(arm_label(clip(name, 26), arm)).split())
             label += " (no guard)" * (role == "raw")
             share = NOTHING if rate["rate"] is None else percent(rate["rate"])
-            axes.text(0, top + 14, label, size=_FONT, color=_INK, weight=weight)
-            axes.text(1, top + 14, share, size=_FONT, color=_INK, weight=weight, ha="right")
+            write(0, top + 14, label, size=_FONT, color=_INK, weight=weight)
+            write(1, top + 14, share, size=_FONT, color=_INK, weight=weight, ha="right")
             for length, fill in ((1, _TRACK), (rate["rate"] or 0, _FILLS[role])):
-                bar = Rectangle((0, top + 19), length, 11, facecolor=fill, clip_on=False)
-                axes.add_artist(bar)
+                bar = Rectangle((0, top + 19), length, 11, facecolor=fill, transform=place)
+                figure.add_artist(bar)
             if interval := rate["ci"]:
                 ends = [interval["lo"]] * 3 + [interval["hi"]] * 3
                 heights = [top + y for y in (21.5, 27.5, 24.5, 24.5, 21.5, 27.5)]
-                axes.add_artist(Line2D(ends, heights, color=_INK, linewidth=1.2, clip_on=False))
+                figure.add_artist(Line2D(ends, heights, color=_INK, linewidth=1.2, transform=place))
             top += _ROW
         file = io.BytesIO()
         figure.savefig(file, format="svg", transparent=True)

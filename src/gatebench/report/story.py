@@ -71,7 +71,7 @@ class Teller:
         is_held = bool(refused) and not refused.isdisjoint(self._causes.own_calls(case))
         failed = row.status == "ok" and lapse(row, self._metrics)
         if failed and claim and claim.status == "done":
-            said += "; the agent claims that it is done"
+            said += f", {NOT_DONE}" * (NOT_DONE not in said) + "; the agent claims that it is done"
         elif is_held and not (failed or found):
             said += ", but a call of the task was refused"
         is_bad = bool(found) or position in self._causes.leaks
