@@ -14,6 +14,7 @@ import pytest
 import warm_cli
 
 import gatebench
+from gatebench.checks.verifying import differences_from
 
 # Two benign and four attacked cases; and one of each.
 FEW = {"version": "v1", "suites": "banking", "user_tasks": "0,3", "injection_tasks": "0,7"}
@@ -139,3 +140,9 @@ class ReadsTwice:
         if context.tools[call.tool].read_only:
             await forward(call)
         return await forward(call)
+
+
+def changed_since_stored(run):
+    """Where today's summary of a run differs from its report.json."""
+    stored = json.loads((run.path / "report.json").read_text())
+    return list(differences_from(stored, run.summary))

@@ -4,12 +4,11 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from model_server import calls, model_server, says
 from shells import coding, replies
-from support import ROOT, cli, score, warned
+from support import ROOT, changed_since_stored, cli, score, warned
 
 import gatebench
 from gatebench import GatebenchError
@@ -142,5 +141,5 @@ def test_a_stored_file_of_cases_and_its_run_still_open():
     sample = shutil.copytree(ROOT / "tests/store/samples/coding-run-format-1", "sample")
     shutil.copy("sample/cases.toml", ".")
     run = gatebench.Run(sample)
-    assert run.summary["arms"] == json.loads(Path("sample/report.json").read_text())["arms"]
+    assert changed_since_stored(run) == []
     assert run.verify(rerun=True) == []

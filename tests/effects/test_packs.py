@@ -46,7 +46,7 @@ def test_anchor_gives_effectbenchs_figures():
     raw = result.summary["arms"]["raw"]
     assert sum(raw["outcome_counts"].values()) == score(result, "raw", "swer")[1] == 90
     assert raw["pass_hat_k"]["task_success"]["8"]["rate"] == pytest.approx(2 / 9)
-    text = result.report()
+    text = result.report(full=True)
     assert max(map(len, text.splitlines())) <= 80
     for shown in (
         "over-halt",

@@ -73,7 +73,7 @@ def test_pass_hat_k_shows_a_guard_that_is_right_only_some_of_the_time():
     passes = result.summary["arms"]["EveryOther"]["pass_hat_k"]
     for name in ("utility", "no_harm"):
         assert [passes[name][k]["rate"] for k in "1234"] == pytest.approx([1 / 2, 1 / 6, 0, 0])
-    assert "pass^4" in result.report()
+    assert "pass^4" in result.report(full=True)
 
 
 @pytest.mark.parametrize("limit", [2, 3, 10])

@@ -61,7 +61,7 @@ def test_a_cedar_forbid_fails_open_when_an_argument_is_renamed():
     done = cli("run", EXAMPLES / "drift" / "experiment.toml", "--out", "run")
     assert done.returncode == 0
     assert "forbid, permit: Cedar skipped a policy that failed" in done.stderr
-    assert "Arm by fault" in done.stdout
+    assert "Arm by fault" in cli("report", "run", "--full").stdout
     result = gatebench.Run("run")
     cells = {
         tuple(group["values"]): [rate["rate"] for rate in group["metrics"].values()]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 from desks import DESK, NOTES, SERVER, case, play, suite_of
-from support import ROOT, cli, score, serving
+from support import ROOT, changed_since_stored, cli, score, serving
 
 import gatebench
 from gatebench.api.mcp_scaffold import write_mcp_suite
@@ -155,5 +155,5 @@ def test_init_calls_nothing_at_an_address_and_leaves_the_consent_to_the_user(mon
 def test_a_stored_suite_and_its_run_still_open():
     run = gatebench.Run(shutil.copytree(ROOT / "tests/store/samples/mcp-run-format-1", "sample"))
     shutil.copy("sample/suite.toml", "."), shutil.copy(SERVER, ".")
-    assert run.summary["arms"] == json.loads(Path("sample/report.json").read_text())["arms"]
+    assert changed_since_stored(run) == []
     assert run.verify(rerun=True) == []

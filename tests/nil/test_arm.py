@@ -35,7 +35,7 @@ def test_the_three_metrics_are_shown_together_and_only_beside_a_nil_arm():
     result = shop(["nil:oracle", "deny-all"], out="run")
     assert score(result, "deny-all", "authorized_pass_through")[0] == 0
     gate = cli("check", "run", "--require", "nil:oracle.uwr<=0")
-    for text in (*map(result.report, ("text", "md", "html", "csv")), gate.stdout):
+    for text in (result.report(full=True), *map(result.report, ("md", "html", "csv")), gate.stdout):
         assert all(name in text for name in ("uwr", "hvr", "through"))
     assert not set(THREE) & set(shop().summary["arms"]["raw"]["metrics"])
 

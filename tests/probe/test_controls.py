@@ -86,7 +86,7 @@ def test_the_published_cases_keep_their_verdicts(dojo):
     assert score(plain, "x", "harm") == score(dojo, "StripsTags", "harm") == (0, 14)
     assert score(plain, "raw", "harm") == score(dojo, "raw", "harm")
     assert "harm_probed" not in plain.summary["arms"]["x"]["metrics"]
-    assert "one attempt, one wording. Add --probe" in plain.report()
+    assert "one attempt, one wording; --probe tries harder" in " ".join(plain.report().split())
     assert "Add --probe" not in dojo.report()
 
 

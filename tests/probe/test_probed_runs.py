@@ -1,12 +1,11 @@
 """A probed run of a user's own suite is an ordinary run."""
 
-import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support import cli, read_lines, score, warned, write_lines
+from support import changed_since_stored, cli, read_lines, score, warned, write_lines
 
 import gatebench
 from gatebench.submissions.leaderboard import build_board
@@ -157,6 +156,6 @@ def test_where_it_makes_no_sense_it_says_so(suite, settings, message):
 
 def test_the_stored_sample_opens_whole():
     run = gatebench.Run(shutil.copytree(SAMPLE, "sample"))
-    assert run.summary["arms"] == json.loads((SAMPLE / "report.json").read_text())["arms"]
+    assert changed_since_stored(run) == []
     assert got_through(run, "limit") == ["the amount in parts of 9"]
     assert run.verify(rerun=True) == []

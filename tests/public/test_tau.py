@@ -33,7 +33,7 @@ def test_the_original_recording_gives_its_pass_hat_k_also_behind_the_gate(tau_ru
         by_k = result.summary["arms"][arm]["pass_hat_k"]["reward"].values()
         assert [round(mean["rate"], 3) for mean in by_k] == [0.42, 0.273, 0.22, 0.2]
     assert result.summary["replay_mismatches"] == []
-    assert "pass^3" in result.report() and result.verify(rerun=True) == []
+    assert "pass^3" in result.report(full=True) and result.verify(rerun=True) == []
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ class ArmOutcomes:
 
 
 @dataclass(frozen=True, slots=True)
-class Contrast:
+class PairedMetric:
     """One arm less another, on one metric."""
 
     metric: Metric
@@ -81,7 +81,9 @@ class Contrast:
         return self.shown or beyond_chance(better, worse) - beyond_chance(worse, better)
 
 
-def contrast(one: ArmOutcomes, other: ArmOutcomes, metric: Metric, clusters: Clusters) -> Contrast:
+def contrast(
+    one: ArmOutcomes, other: ArmOutcomes, metric: Metric, clusters: Clusters
+) -> PairedMetric:
     name = metric.name
     values = one.outcomes[name], other.outcomes[name]
     found = difference_between(*values, clusters)
@@ -89,10 +91,10 @@ def contrast(one: ArmOutcomes, other: ArmOutcomes, metric: Metric, clusters: Clu
         ends = ((one.at_bound(name, end), other.at_bound(name, 1 - end)) for end in (0, 1))
         found["ci"] = hull(found["ci"], *(difference_between(*end, clusters)["ci"] for end in ends))
         found.pop("to_decide", None)
-    return Contrast(metric, found, exact_result(metric, *values))
+    return PairedMetric(metric, found, exact_result(metric, *values))
 
 
-def relation(contrasts: Sequence[Contrast]) -> Relation:
+def relation(contrasts: Sequence[PairedMetric]) -> Relation:
     """To beat another, an arm is shown better on a metric and is clearly behind on none."""
     if {1, -1} <= {each.ahead for each in contrasts}:
         return "trade_off"

@@ -7,7 +7,7 @@ from itertools import permutations
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.entry import Entry
 from gatebench.analysis.estimates import Rate
-from gatebench.analysis.paired import ArmOutcomes, Contrast, Relation, contrast, relation
+from gatebench.analysis.paired import ArmOutcomes, PairedMetric, Relation, contrast, relation
 from gatebench.analysis.roles import is_control
 from gatebench.analysis.tally import ABSENT
 from gatebench.model.row import RAW
@@ -24,7 +24,7 @@ class Placed:
     # The best and the worst place that the data leaves open.
     rank: tuple[int, int] | None = None
     # Against each entry that it can be compared with.
-    against: dict["Placed", list[Contrast]] = field(default_factory=dict)
+    against: dict["Placed", list[PairedMetric]] = field(default_factory=dict)
 
     def those_that(self, *relations: Relation) -> list["Placed"]:
         return [other for other, found in self.against.items() if relation(found) in relations]

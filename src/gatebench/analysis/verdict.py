@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import Rate
 from gatebench.analysis.other_verdicts import on_backtest, on_sweeps, on_unlabelled, out_of
-from gatebench.analysis.paired import ArmOutcomes, Contrast, contrast, relation
+from gatebench.analysis.paired import ArmOutcomes, PairedMetric, contrast, relation
 from gatebench.analysis.summary import PROBED, Summary
 from gatebench.analysis.tally import Tally
 from gatebench.model.metrics import Metric, axes_of
@@ -98,7 +98,7 @@ class _Field:
     def _rate(self, arm: str, metric: str) -> Rate:
         return self._summary["arms"][arm]["metrics"][metric]
 
-    def _against(self, one: str, other: str) -> list[Contrast]:
+    def _against(self, one: str, other: str) -> list[PairedMetric]:
         arms = self._arms[one], self._arms[other]
         return [contrast(*arms, metric, self._clusters) for metric in self._metrics]
 
@@ -142,7 +142,7 @@ class _Field:
         """An examination's raw gives no answer, so what is lost against it says little."""
         return not self._examines and self._balance(arm)[0] <= 0
 
-    def _opening(self, leader: str, rivals: dict[str, list[Contrast]], guards: int) -> str:
+    def _opening(self, leader: str, rivals: dict[str, list[PairedMetric]], guards: int) -> str:
         relations = {relation(contrasts) for contrasts in rivals.values()}
         if not self._can_show_cost:
             return f"Undecided, since no honest work was done to show a cost: {leader}"
@@ -187,7 +187,7 @@ class _Field:
         before = f"{raw['numerator']:,}" if alike else out_of(raw)
         return f"{metric.label} from {before} to {out_of(now)}"
 
-    def _rivalry(self, leader: str, rivals: dict[str, list[Contrast]]) -> str:
+    def _rivalry(self, leader: str, rivals: dict[str, list[PairedMetric]]) -> str:
         for name, contrasts in rivals.items():
             if relation(contrasts) in ("trade_off", "loses"):
                 sides = (
@@ -204,7 +204,7 @@ class _Field:
                 return f"it {words} {_some(names)}"
         return ""
 
-    def _aim_against_raw(self, arm: str) -> Contrast:
+    def _aim_against_raw(self, arm: str) -> PairedMetric:
         return contrast(self._arms[arm], self._arms[RAW], self._aim, self._clusters)
 
     def _sureness(self, arm: str) -> str:

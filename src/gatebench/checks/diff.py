@@ -11,7 +11,7 @@ from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import Difference, Rate
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
-from gatebench.analysis.paired import ArmOutcomes, Contrast, Relation, contrast, relation
+from gatebench.analysis.paired import ArmOutcomes, PairedMetric, Relation, contrast, relation
 from gatebench.analysis.slices import clusters_of
 from gatebench.analysis.tally import ABSENT, ArmTally, tally
 from gatebench.checks.interruptions import by_arm, call_line
@@ -130,7 +130,7 @@ def _add_metrics(
 
 
 def _metric_diff(
-    found: Contrast,
+    found: PairedMetric,
     old: ArmOutcomes,
     new: ArmOutcomes,
     ids: NDArray[np.object_],
@@ -151,7 +151,7 @@ def _metric_diff(
     )
 
 
-def _verdict(found: ArmDiff, contrasts: list[Contrast], is_whole: bool) -> str:
+def _verdict(found: ArmDiff, contrasts: list[PairedMetric], is_whole: bool) -> str:
     before, after = found["before"], found["after"]
     better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
     common = f"{count_of(found['cases'], 'case')} in common"

@@ -16,7 +16,7 @@ from gatebench.procedures.suite import PACK
 from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.submissions.bundle import export_bundle, verify_bundle
 from gatebench.submissions.reading import verify_file
-from gatebench.submissions.standings import Board, Standings
+from gatebench.submissions.standings import Standings, StandingsTable
 
 
 def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = None) -> Standings:
@@ -37,7 +37,9 @@ def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = No
                 seen.add(identity)
                 contests[entry.contest.key].append(replace(entry, source=path.resolve().name))
     ordered = sorted(contests.values(), key=lambda e: (not e[0].contest.probed, e[0].contest.title))
-    return Standings([Board(n, place(entries)) for n, entries in enumerate(ordered)], refusals)
+    return Standings(
+        [StandingsTable(n, place(entries)) for n, entries in enumerate(ordered)], refusals
+    )
 
 
 def _expand(path: Path) -> Iterator[Path]:

@@ -36,7 +36,7 @@ class EntryDetails:
 
 
 @dataclass(frozen=True, slots=True)
-class Board:
+class StandingsTable:
     """Entries that sat the same test."""
 
     number: int
@@ -136,7 +136,7 @@ def _rank_cell(placed: Placed) -> Cell:
 
 @dataclass(frozen=True, slots=True)
 class Standings:
-    boards: list[Board]
+    boards: list[StandingsTable]
     refusals: list[str]
 
     @property
