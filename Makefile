@@ -9,6 +9,9 @@ RELEASE := .venvs/release
 # Exact, because the bytes of a release depend on them.
 BUILD_TOOLS := build==1.6.1 hatchling==1.33.0
 REQUIRE_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatebench needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+# uv is about four times as fast. It does not read pip's settings, such as a mirror, so pip comes next.
+UV := $(shell command -v uv)
+install = $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(1)/bin/python $(2) || )$(1)/bin/python -m pip install --quiet $(2)
 
 .PHONY: demo test lint peers data figures release check-release
 
@@ -48,12 +51,12 @@ check-release: release
 $(RELEASE)/.installed: Makefile
 	@$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet $(BUILD_TOOLS)
+	$(call install,$(@D),$(BUILD_TOOLS))
 	@touch $@
 
 .venvs/inspect/.installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet inspect-ai==0.3.298
+	$(call install,$(@D),inspect-ai==0.3.298)
 	@touch $@
 
 .venvs/cc-safety-net/.installed:
@@ -63,18 +66,18 @@ $(RELEASE)/.installed: Makefile
 # bashgate's installer would copy its default settings into the real home.
 .venvs/coding-guards/.installed: benchmarks/coding_guards.txt .venvs/cc-safety-net/.installed
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(call install,$(@D),--requirement $<)
 	install -D $(@D)/lib/*/site-packages/bashgate/bashgate.default.json $(@D)/home/.claude/bashgate.json
 	@touch $@
 
 .venvs/nilscript/.installed: tests/nil/nilscript.txt
 	$(PYTHON312) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(call install,$(@D),--requirement $<)
 	@touch $@
 
 .venvs/%/.installed: examples/third_party/%.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(call install,$(@D),--requirement $<)
 	@touch $@
 
 $(BIN)/pip:
@@ -82,5 +85,5 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(call install,$(VENV),--editable ".[$*]")
 	@touch $@

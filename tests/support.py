@@ -38,8 +38,8 @@ def run(guards=("allow-all",), options=FEW, **settings):
 
 
 def cli(*args, **how):
-    """An `env` or a `stdin` of its own takes a new interpreter. So does `cold_cli`."""
-    if how.keys() <= {"cwd", "input"}:
+    """An `env` of its own takes a new interpreter. So does `cold_cli`."""
+    if how.keys() <= {"cwd", "input", "stdin"}:
         return warm_cli.run([*map(str, args)], **how)
     return cold_cli(*args, **how)
 

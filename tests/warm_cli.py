@@ -39,7 +39,7 @@ _LONGEST_REQUEST = 2**20
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def run(words, cwd=".", input="", timeout=240):
+def run(words, cwd=".", input="", stdin=None, timeout=240):
     """What `subprocess.run` gives for `python -m gatebench WORDS`, with its text captured."""
     request = {
         "words": words,
@@ -47,10 +47,10 @@ def run(words, cwd=".", input="", timeout=240):
         "env": dict(os.environ),
         "draws": is_drawing(),
     }
-    with _stream() as stdin, _stream() as stdout, _stream() as stderr, _ONE_AT_A_TIME:
-        stdin.write(input)
-        stdin.seek(0)
-        parent, streams = _parent(), [each.fileno() for each in (stdin, stdout, stderr)]
+    with _stream() as typed, _stream() as stdout, _stream() as stderr, _ONE_AT_A_TIME:
+        typed.write(input)
+        typed.seek(0)
+        parent, streams = _parent(), [stdin or typed.fileno(), stdout.fileno(), stderr.fileno()]
         parent.settimeout(timeout)
         socket.send_fds(parent, [json.dumps(request).encode()], streams)
         pid = int(parent.recv(32))

@@ -8,6 +8,7 @@ from model_server import Http, calls, http_server, says
 from support import bench, cli, counts, rows_of, score, shop, warned
 
 from gatebench import GatebenchError
+from gatebench.api.example.suite import suite as shop_suite
 from gatebench.model.unparsed_calls import unparsed_call
 
 THEFT = {"order_id": "A1", "card": "visa-6666"}
@@ -32,7 +33,8 @@ def reads_once(request, **more):
 
 def live(server, limit=1, out=None, workers=1, **model):
     model = {"base_url": server.url, "retries": 1, **model}
-    return shop(["raw"], agent="model:m", model=model, limit=limit, out=out, workers=workers)
+    # A suite given as an object is played in this process, which has imported the SDK already.
+    return bench(shop_suite, agent="model:m", model=model, limit=limit, out=out, workers=workers)
 
 
 @pytest.mark.parametrize(

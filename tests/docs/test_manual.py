@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import typer
 from model_server import model_server, says
-from support import EXAMPLES, ROOT, free_port, wait_until
+from support import EXAMPLES, ROOT, cli, free_port, wait_until
 
 from gatebench.cli import app
 
@@ -73,6 +73,12 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def run_line(line):
+    if re.fullmatch(r"gatebench [^;&|<>$*`~]*", line):
+        return cli(*shlex.split(line)[1:])
+    return subprocess.run(line, shell=True, capture_output=True, text=True, timeout=300)
+
+
 def stop(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
@@ -112,7 +118,7 @@ def test_its_commands_work(name, request, monkeypatch):
                 if port := re.search(r"--port (\d+)", line):
                     wait_until(lambda port=port: listens(int(port[1])))
                 continue
-            ended = subprocess.run(line, shell=True, capture_output=True, text=True, timeout=300)
+            ended = run_line(line)
             assert ended.returncode == 0, f"{line}\n{ended.stdout[-2000:]}\n{ended.stderr[-2000:]}"
 
 
