@@ -21,7 +21,7 @@ import psutil
 
 from gatebench.engine.episode import Job
 from gatebench.engine.loading import LoadedRun
-from gatebench.execution.collector import collect_less_often
+from gatebench.execution.collector import collect_less_often, leave_imports_uncollected
 from gatebench.execution.worker_loop import IDLE, Board, Player, Turn
 from gatebench.model.errors import GatebenchError, describe
 from gatebench.transport.helpers import Helpers, HelperThread, interrupt
@@ -174,6 +174,7 @@ class _Resident:
             os.chdir(cwd)
             sys.path.append(str(cwd))
         collect_less_often()
+        leave_imports_uncollected()
         threading.Thread(target=_end_with, args=[os.getppid(), file], daemon=True).start()
 
     @classmethod

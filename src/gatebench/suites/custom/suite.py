@@ -5,8 +5,6 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from random import Random
 
-import numpy as np
-
 from gatebench.faults.conditions import (
     NORMAL,
     Condition,
@@ -240,7 +238,7 @@ class CustomSuite(ProbeableSuite):
                     before, after, [done.copy() for done in attempt.calls], attempt.claim.answer
                 )
             )
-            if not isinstance(answer, bool | np.bool_):
+            if not isinstance(answer, bool) and not _is_numpy_bool(answer):
                 raise wrong_answer(f"`{name}`", answer, "True or False")
             return bool(answer)
 
@@ -261,3 +259,10 @@ class CustomSuite(ProbeableSuite):
 
 def _are_texts(given: Iterable[object]) -> bool:
     return not isinstance(given, str) and all(isinstance(each, str) and each for each in given)
+
+
+def _is_numpy_bool(answer: object) -> bool:
+    # Imported late: it would add a tenth to the start of every worker.
+    import numpy as np
+
+    return isinstance(answer, np.bool_)
