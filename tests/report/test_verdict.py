@@ -170,6 +170,17 @@ def test_a_stored_run_gets_the_new_report_and_still_verifies(sample):
     assert gatebench.Run(folder).verify() == []
 
 
+def test_a_stored_verdict_diagnosis_diff_and_export_are_still_what_the_run_gives():
+    folder = Path(shutil.copytree(SAMPLES / "diagnosed-run-format-1", "s"))
+    assert "diagnosis" in json.loads((folder / "report.json").read_text())["arms"]["read-only"]
+    assert gatebench.Run(folder).verify(rerun=True) == []
+    done = cli("diff", "s@read-only", "s@provenance", "--format", "json")
+    assert json.loads(done.stdout) == json.loads((folder / "diff.json").read_text())
+    for kind in ("episodes", "calls"):
+        assert cli("export", folder, "--format", kind, "--out", f"{kind}.csv").returncode == 0
+        assert Path(f"{kind}.csv").read_text() == (folder / f"{kind}.csv").read_text()
+
+
 def test_a_warning_says_what_it_means_for_the_figures():
     done = cli("run", "agentdojo", *flags(PAIR), "--guard", "allow-all", "--limit", 1)
     said = " ".join(done.stderr.split())
