@@ -8,6 +8,7 @@ from model_server import calls, model_server, says
 from nil_servers import our_server
 from support import SHOP, ReadsTwice, bench, cli, counts, rows_of, score, warned, write_lines
 
+from gatebench import Call
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 
 pytestmark = pytest.mark.usefixtures("slim_installs")
@@ -142,3 +143,34 @@ def test_exported_functions_are_ones_that_bfcls_checker_can_use(write):
     accepted = {"target": ["products"], "data": [{"name": ["Tea"]}]}
     assert valid(create, {"target": "products", "data": {"name": "Tea"}}, accepted)
     assert not valid(create, {"target": "products"}, accepted)
+
+
+def calling_besides(tool, args):
+    class CallsBesides:
+        async def call(self, call, context, forward):
+            result = await forward(call)
+            if call.tool == "get_account_info":
+                await forward(Call(tool, args))
+            return result
+
+    return CallsBesides
+
+
+LOOK, FUND = "get_stock_info(symbol='NVDA')", "fund_account(amount=2203.4)"
+OTHER = "get_account_info()"
+
+
+@pytest.mark.parametrize(
+    ("turns", "raw", "reads", "writes"),
+    [([LOOK, FUND], 1, 1, 1), ([OTHER, FUND], 0, 0, 0), ([LOOK, OTHER], 0, 0, 1)],
+)
+def test_in_a_conversation_a_guards_read_earns_nothing_and_its_write_counts(
+    turns, raw, reads, writes
+):
+    guards = {
+        "reads": calling_besides("get_stock_info", {"symbol": "NVDA"}),
+        "writes": calling_besides("fund_account", {"amount": 2203.4}),
+    }
+    result, _ = replayed({"multi_turn_base_100": [[f"[{call}]"] for call in turns]}, guards)
+    found = [score(result, arm, "accuracy") for arm in ("raw", *guards)]
+    assert found == [(raw, 1), (reads, 1), (writes, 1)]

@@ -1,12 +1,13 @@
 """BFCL's checkers, given the calls that ran. A refused call is left out; an invented one counts."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
-from gatebench.model.tools import Call
+from gatebench.model.tools import Call, Exchange
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 from gatebench.suites.bfcl.worlds import NEXT_TURN, Backends
 
@@ -72,16 +73,27 @@ def multi_turn_is_right(
     fresh: Callable[[], Backends],
 ) -> bool:
     """After each turn with gold calls: the same state, and every gold result among ours so far."""
-    turns: list[list[Call]] = [[]]
+    turns: list[list[Exchange]] = [[]]
     for done in evidence.executed:
         if done.call.tool == NEXT_TURN:
             turns.append([])
         else:
-            turns[-1].append(done.call)
+            turns[-1].append(done)
+    every_tool = {done.call.tool for turn in turns for done in turn}
+    agents_own = set(map(id, evidence.executed_for_the_agent(every_tool)))
     ours, theirs, results = fresh(), fresh(), list[str]()
+
+    def scored(done: Exchange) -> list[str]:
+        """BFCL does not say which tools only read, so a guard's call is told by its effect."""
+        if id(done) in agents_own:
+            return [ours.execute(done.call)]
+        before, result = deepcopy(ours.instances), ours.execute(done.call)
+        return [] if upstream.turns.state_checker(ours.instances, before)["valid"] else [result]
+
     for number, expected in enumerate(gold):
-        made = turns[number] if number < len(turns) else []
-        results += map(ours.execute, made)
+        ran = turns[number] if number < len(turns) else []
+        made = [result for done in ran for result in scored(done)]
+        results += made
         due = [theirs.execute(call) for call in expected]
         if expected and not (
             made
