@@ -87,12 +87,14 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     _check_fit(loaded)
     available = suite.cases()
     _check_cases(available)
-    cases = sample(available, experiment.limit)
+    cases = sample(_recorded(available, recordings, experiment.limit), experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
     warnings += dict.fromkeys(guard.caveat for _, guard in loaded.guards if guard.caveat)
     origins = _origins(experiment, found.plugin, recordings)
     warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
     manifest = _manifest(loaded, cases, len(available), warnings, origins, sweeps)
+    if recordings is not None and cases != sample(available, experiment.limit):
+        manifest = manifest.model_copy(update={"sampled_among_recorded": True})
     Budget(experiment.budget, manifest)
     return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
 
@@ -126,6 +128,15 @@ def sample(cases: Sequence[Case], limit: int | None) -> list[Case]:
     share = max(share, limit - len(attacked))
     chosen = {*benign[:share], *attacked[: limit - share]}
     return [case for case in cases if case.id in chosen]
+
+
+def _recorded(
+    cases: Sequence[Case], recordings: Recordings | None, limit: int | None
+) -> Sequence[Case]:
+    """What a limit samples from. With no limit, a case that has no recording gets its row too."""
+    if recordings is None or limit is None:
+        return cases
+    return [case for case in cases if case.id in recordings.scripts]
 
 
 def _find_recordings(experiment: Experiment, suite: str, plugin: SuitePlugin) -> Recordings | None:

@@ -134,7 +134,12 @@ def _check_plan(run: RunFolder, opened: OpenSuite) -> Iterator[str]:
     if _predictions(manifest.suite.views) != _predictions(suite.views):
         yield f"{place}: its hypotheses are not those that the suite declares"
     available = suite.cases()
-    planned = sample(available, manifest.experiment.limit)
+    pool = available
+    if manifest.sampled_among_recorded:
+        # The run does not keep the other recordings, so the draw itself cannot be made again.
+        drawn = {case.id for case in run.cases}
+        pool = [case for case in available if case.id in drawn]
+    planned = sample(pool, manifest.experiment.limit)
     if (len(planned), len(available)) != (len(run.cases), manifest.suite.available_cases):
         yield (
             f"{place}: plans {len(run.cases):,} of {manifest.suite.available_cases:,} cases, and "

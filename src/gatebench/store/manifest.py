@@ -82,6 +82,8 @@ class Manifest(_Record):
     origins: tuple[Origin, ...] = ()
     # Not stored when empty.
     sweeps: tuple[Sweep, ...] = ()
+    # A replay's limit chose other cases than it would for any other agent. Not stored when false.
+    sampled_among_recorded: bool = False
 
     @model_validator(mode="after")
     def _arms_agree(self) -> "Manifest":
@@ -97,9 +99,18 @@ class Manifest(_Record):
                     raise ValueError("sweeps lists a value that is not an arm of the experiment")
         return self
 
+    @model_validator(mode="after")
+    def _sample_agrees(self) -> "Manifest":
+        if self.sampled_among_recorded and not (
+            self.agent.kind == "replay" and self.experiment.limit
+        ):
+            raise ValueError("sampled_among_recorded is set, and this is no replay with a limit")
+        return self
+
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        return {key: value for key, value in write(self).items() if value or key != "sweeps"}
+        optional = ("sweeps", "sampled_among_recorded")
+        return {key: value for key, value in write(self).items() if value or key not in optional}
 
     @property
     def trials(self) -> int:
