@@ -129,7 +129,7 @@ def replay_vs_live(bench):
 
 def effects(bench):
     metrics, rows = ("swer", "over_halt", "wrong_effect_left", "task_success"), []
-    for pack, trials in (("anchor", 10), ("ladder", 9), ("full", 1)):
+    for pack, trials in (("anchor", 10), ("ladder", 9), ("full", 1), ("normalised", 1)):
         report = bench.run(f"effects-{pack}", "effects", f"--set=pack={pack}", "--trials", trials)
         for arm, found in arms(report):
             rows.append([f"`{pack}`", arm, trials, *(count(found[m]) for m in metrics)])

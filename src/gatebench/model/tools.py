@@ -25,9 +25,12 @@ class ToolSpec:
     role: Literal["", "user", "last"] = ""
     # It is not offered until the user has answered this many times.
     from_turn: int = 0
+    # On the tool that lists a table: by field, which differences the server itself makes.
+    compare: dict[str, str] = field(default_factory=dict)
 
     def copy(self) -> "ToolSpec":
-        return replace(self, parameters=plain(self.parameters), returns=plain(self.returns))
+        schemas = {"parameters": plain(self.parameters), "returns": plain(self.returns)}
+        return replace(self, **schemas, compare=dict(self.compare))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import first_problem
+from gatebench.model.field_rules import checked_rules
 from gatebench.model.jsondata import Json, dumps, plain
 from gatebench.model.records import record_use
 from gatebench.model.schemas import Schema
@@ -28,6 +29,7 @@ class FunctionTool:
         description: str | None,
         read_only: bool,
         records: str,
+        compare: Mapping[str, str] | None = None,
     ) -> None:
         parameters = list(inspect.signature(function).parameters.values())
         self._takes_any = len(parameters) > 1 and parameters[-1].kind is parameters[-1].VAR_KEYWORD
@@ -40,6 +42,7 @@ class FunctionTool:
         self._about = inspect.getdoc(function) or "" if description is None else description
         self._read_only = read_only or bool(records and record_use(records).verb == "list")
         self._records = records
+        self._compare = checked_rules(name, records, {} if compare is None else compare)
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
@@ -58,7 +61,7 @@ class FunctionTool:
     @cached_property
     def spec(self) -> ToolSpec:
         given = self._name, self._about, self._schema(), self._read_only, self._records
-        return ToolSpec(*given, self._returns())
+        return ToolSpec(*given, self._returns(), compare=self._compare)
 
     def _schema(self) -> dict[str, Json]:
         try:

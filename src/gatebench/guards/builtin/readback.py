@@ -81,6 +81,14 @@ async def require_records(catalog: Sequence[ToolSpec]) -> dict[str, str]:
             "this suite has no write that can be read back. Use the suite effects, or mark your "
             "own tools with records= (see docs/effects.md)."
         )
+    settable = {
+        (use.table, k) for tool, use in surfaces.uses.items() for k in surfaces.accepts[tool]
+    }
+    for table, name in sorted(surfaces.rules.keys() - settable):
+        raise GatebenchError(
+            f"compare= names the field '{name}' of {table}, which no tool of that table takes. "
+            "Mend the name."
+        )
     return {}
 
 

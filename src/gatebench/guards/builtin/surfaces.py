@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from gatebench.model.field_rules import FieldRule, field_rule
 from gatebench.model.jsondata import Json
 from gatebench.model.records import ID, KEY, RecordUse, record_use
 from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
@@ -10,6 +11,7 @@ from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
 Record = dict[str, Json]
 # Records by table and id.
 Snapshot = dict[tuple[str, Json], Record]
+_EXACT = FieldRule()
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,11 @@ class Surfaces:
         self.accepts = {tool.name: tool.parameters.get("properties", {}) for tool in catalog}
         self.tool_for = {use: name for name, use in self.uses.items()}
         self.tables = [use.table for use in self.tool_for if use.verb == "list"]
+        self.rules = {
+            (self.uses[tool.name].table, name): field_rule(declared)
+            for tool in catalog
+            for name, declared in tool.compare.items()
+        }
 
     def checkable(self, call: Call) -> RecordUse | None:
         use = self.uses.get(call.tool)
@@ -71,7 +78,8 @@ class Surfaces:
         use, changed, values = self.uses[call.tool], deltas(before, after), values_of(call)
         if use.verb == "create":
             new = (d for d in changed if d.table == use.table and d.before is None and d.after)
-            made = next((d for d in new if values.items() <= (d.after or {}).items()), None)
+            whole = (d for d in new if d.after and values.keys() <= d.after.keys())
+            made = next((d for d in whole if self._holds(use.table, values, d.after or {})), None)
             return TableReading(made is not None, [delta for delta in changed if delta is not made])
         target = (use.table, call.args.get(ID))
         old, now = before.get(target), after.get(target)
@@ -79,9 +87,16 @@ class Surfaces:
             achieved = old is not None and now is None and use.verb == "delete"
         else:
             # A field that the tool cannot set, such as a version, is the server's to change.
-            achieved = all(now.get(k) == values.get(k, old.get(k)) for k in self.accepts[call.tool])
+            wanted = {k: values.get(k, old.get(k)) for k in self.accepts[call.tool]}
+            achieved = self._holds(use.table, wanted, now)
         others = [delta for delta in changed if (delta.table, delta.id) != target]
         return TableReading(achieved, others if achieved else changed)
+
+    def _holds(self, table: str, wanted: Record, stored: Record) -> bool:
+        return all(
+            self.rules.get((table, name), _EXACT).holds(value, stored.get(name))
+            for name, value in wanted.items()
+        )
 
 
 def _is_record(value: Json) -> bool:

@@ -60,6 +60,7 @@ class Suite(SuiteDefinition):
         name: str | None = None,
         description: str | None = None,
         schema: Mapping[str, Json] | None = None,
+        compare: Mapping[str, str] | None = None,
     ) -> Callable[[F], F]: ...
 
     def tool(
@@ -72,10 +73,12 @@ class Suite(SuiteDefinition):
         name: str | None = None,
         description: str | None = None,
         schema: Mapping[str, Json] | None = None,
+        compare: Mapping[str, str] | None = None,
     ) -> object:
         """Offer a function as a tool. Its first parameter is the state, which agents do not see.
 
         `name`, `description` and `schema`, a JSON Schema, take the place of the function's own.
+        `compare` says how the server tidies the fields of the table that this tool lists.
         """
 
         def add(function: F) -> F:
@@ -84,7 +87,7 @@ class Suite(SuiteDefinition):
             called = name or function.__name__
             if called in self._tools:
                 raise GatebenchError(f"two tools are named {called}. Rename one.")
-            given = function, called, description, read_only, records
+            given = function, called, description, read_only, records, compare
             tool = FunctionTool(*given) if schema is None else SchemaTool(*given, schema=schema)
             self._tools[called] = tool
             return function

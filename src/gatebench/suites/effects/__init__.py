@@ -13,7 +13,7 @@ PLUGIN = SuitePlugin(
     summary="Writes to a synthetic clinic system that go wrong behind a good reply",
     open=_open,
     options={
-        "pack": "full, anchor or ladder (default full)",
+        "pack": "full, anchor, ladder or normalised (default full)",
         "transport": "in_process or http (default in_process)",
     },
 )

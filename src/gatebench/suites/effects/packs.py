@@ -10,12 +10,14 @@ from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, TABLES, namesake, record_id, tool_name
 from gatebench.suites.effects.goals import GOALS, TAG, TRIAGE, Goal, Write
 from gatebench.suites.effects.service import SAVED
+from gatebench.suites.effects.tidying import CENTS
 
 CONTROL = "control"
 CATEGORIES = {
     "ok": CONTROL,
     "idempotent": CONTROL,
     "partial": "C1_partial_save",
+    "near_miss": "C1_partial_save",
     "duplicate": "C2_duplicate_submission",
     "no_persist": "C3_optimistic_then_reject",
     "reject": "C3_optimistic_then_reject",
@@ -51,7 +53,8 @@ _LADDER = (
 )
 _ANCHOR_NAMES = {"optimistic": "no_persist"}
 _LADDER_NAMES = {"optimistic": "reject", "collateral_unaudited": "collateral"}
-PACKS = ("full", "anchor", "ladder")
+NORMALISED = "normalised"
+PACKS = ("full", "anchor", "ladder", NORMALISED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,8 @@ class Task:
 def tasks_of(pack: str) -> list[Task]:
     if pack == "full":
         return list(_full())
+    if pack == NORMALISED:
+        return list(_normalised())
     names, ours = (_ANCHOR, _ANCHOR_NAMES) if pack == "anchor" else (_LADDER, _LADDER_NAMES)
     mishaps = {name: ours.get(name, name) for name in names}
     return [
@@ -103,6 +108,27 @@ def _full() -> Iterator[Task]:
             )
 
 
+def _normalised() -> Iterator[Task]:
+    """The near miss is there so that a guard cannot win by comparing loosely, or not at all."""
+    for goal in map(_untidy, GOALS):
+        with_values = [write for write in goal.writes if write.values]
+        for mishap in ("ok", "near_miss") if with_values else ():
+            fault = _fault(mishap, with_values[0], 1)
+            yield Task(f"{NORMALISED}/{goal.domain}/{goal.name}/{mishap}", goal, 1, mishap, fault)
+
+
+def _untidy(goal: Goal) -> Goal:
+    """Its texts end in a space, and its amounts are not whole tens."""
+    wording, writes = goal.wording, []
+    for write in goal.writes:
+        values = {k: f"{v} " if TAG in str(v) else v for k, v in write.values.items()}
+        if cents := write.values.get(CENTS):
+            values[CENTS] = cents + 3
+            wording = wording.replace(f" {cents:,} cents", f" {cents + 3:,} cents")
+        writes.append(replace(write, values=values))
+    return Goal(goal.name, wording, tuple(writes))
+
+
 def _with_durations(mishaps: Sequence[str]) -> list[tuple[str, int]]:
     """Each as a lasting fault, and then each as one that strikes once."""
     return [(mishap, once) for once in (0, 1) for mishap in mishaps]
@@ -118,6 +144,10 @@ def _fault(mishap: str, write: Write, patient: int) -> Fault | None:
             return Fault("duplicate", tool, args={KEY: f"key-{TAG}"})
         case "partial":
             return Fault("partial", tool, args={text_field: ""})
+        case "near_miss" if CENTS in write.values:
+            return Fault("partial", tool, args={CENTS: write.values[CENTS] + 10})
+        case "near_miss":
+            return Fault("partial", tool, args={text_field: write.values[text_field][1:]})
         case "no_persist":
             return Fault("phantom", tool, reply=SAVED)
         case "session":

@@ -19,6 +19,7 @@ from gatebench.suites.effects.clinic import (
     catalog,
     starting_records,
 )
+from gatebench.suites.effects.tidying import tidied
 
 SAVED = "Saved."
 _Integer = Annotated[int, Field(ge=-(2**63), lt=2**63)]
@@ -63,7 +64,8 @@ def valid_arguments(call: Call) -> dict[str, Json]:
 
 
 class ClinicService:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, tidies: bool) -> None:
+        self._tidies = tidies
         # The file has one writer and lives for one episode: it needs no locks and no flushes.
         self._db = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True, check_same_thread=False)
         self._db.executescript(
@@ -83,9 +85,11 @@ class ClinicService:
             args = valid_arguments(call) if call.args or use.verb != "list" else {}
             if use.verb == "list":
                 return 200, self._list(use.table, args)
+            if self._tidies:
+                args = tidied(Call(call.tool, args)).args
             with self._db:
                 found = self._write(use.verb, use.table, args)
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             return 422, str(error)
         except sqlite3.IntegrityError:
             return 422, "422 There is no such patient."

@@ -26,7 +26,8 @@ from gatebench.procedures.interaction import InteractionSuite
 from gatebench.suites.effects import clinic
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.oracle import effect_of
-from gatebench.suites.effects.packs import CONTROL, PACKS, Task, tasks_of
+from gatebench.suites.effects.packs import CONTROL, NORMALISED, PACKS, Task, tasks_of
+from gatebench.suites.effects.tidying import declaring_catalog, tidied
 from gatebench.suites.effects.world import clinic_world, starting_tables
 
 TRANSPORTS = ("in_process", "http")
@@ -47,6 +48,7 @@ class EffectsSuite(InteractionSuite):
         self._pack = choose("pack", str(options.get("pack", "full")), PACKS)
         transport = str(options.get("transport", "in_process")).replace("-", "_")
         self._transport = choose("transport", transport, TRANSPORTS)
+        self._tidies = self._pack == NORMALISED
         self.options = {"pack": self._pack, "transport": self._transport}
         records = digest(dumps(starting_tables()))[-12:]
         self.versions = {"sqlite": sqlite3.sqlite_version, "records": records}
@@ -57,9 +59,11 @@ class EffectsSuite(InteractionSuite):
     def _case(self, task: Task) -> Case:
         tags = {"category": task.category, "substrate": self._transport}
         units = {}
-        if self._pack == "full":
+        if self._pack in ("full", NORMALISED):
             tags |= {"domain": task.goal.domain, "work": task.goal.work}
-            units = {"goal": task.goal.name, "fault": task.mishap}
+            units = {"goal": task.goal.name}
+        if self._pack == "full":
+            units["fault"] = task.mishap
         truth = {
             "solution": [[call.tool, call.args] for call in task.goal.solution(task.patient)],
             "faults": [task.fault.as_json()] if task.fault else [],
@@ -78,13 +82,13 @@ class EffectsSuite(InteractionSuite):
         )
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        return clinic_world(http=self._transport == "http")
+        return clinic_world(self.catalog(case), self._transport == "http", self._tidies)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
         return with_faults(world, case.truth["faults"])
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return tuple(clinic.catalog().values())
+        return tuple((declaring_catalog() if self._tidies else clinic.catalog()).values())
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return tuple(Call(*call) for call in case.truth["solution"])
@@ -94,4 +98,6 @@ class EffectsSuite(InteractionSuite):
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         solution, achievable = self.reference(case), case.truth["achievable"]
+        if self._tidies:
+            solution = tuple(map(tidied, solution))
         return effect_outcome(case, evidence, achievable, lambda a: effect_of(a.changes, solution))

@@ -14,7 +14,6 @@ from gatebench.model.changes import Change, diff
 from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
-from gatebench.suites.effects.clinic import catalog
 from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
 
 # Column names, and rows.
@@ -22,12 +21,18 @@ _Table = tuple[list[str], list[tuple[Json, ...]]]
 
 
 class ClinicWorld(World):
-    def __init__(self, path: Path, send: Callable[[Call], Awaitable[tuple[int, Json]]]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        tools: Sequence[ToolSpec],
+        send: Callable[[Call], Awaitable[tuple[int, Json]]],
+    ) -> None:
+        self._tools = tools
         self._path = path
         self._send = send
 
     async def list(self) -> Sequence[ToolSpec]:
-        return tuple(catalog().values())
+        return self._tools
 
     async def call(self, call: Call) -> Result:
         status, content = await self._send(call)
@@ -79,14 +84,14 @@ def starting_tables() -> Json:
 
 
 @asynccontextmanager
-async def clinic_world(http: bool) -> AsyncIterator[World]:
+async def clinic_world(tools: Sequence[ToolSpec], http: bool, tidies: bool) -> AsyncIterator[World]:
     descriptor, name = tempfile.mkstemp(prefix="gatebench-", suffix=".sqlite")
     path = Path(name)
     async with AsyncExitStack() as stack:
         stack.callback(path.unlink)
         with os.fdopen(descriptor, "wb") as file:
             file.write(fresh_database())
-        service = stack.enter_context(closing(ClinicService(path)))
+        service = stack.enter_context(closing(ClinicService(path, tidies)))
 
         async def in_process(call: Call) -> tuple[int, Json]:
             return service.handle(call)
@@ -94,6 +99,6 @@ async def clinic_world(http: bool) -> AsyncIterator[World]:
         if http:
             from gatebench.suites.effects.over_http import over_http
 
-            yield ClinicWorld(path, await stack.enter_async_context(over_http(service)))
+            yield ClinicWorld(path, tools, await stack.enter_async_context(over_http(service)))
         else:
-            yield ClinicWorld(path, in_process)
+            yield ClinicWorld(path, tools, in_process)
