@@ -25,6 +25,8 @@ def test_every_sampled_case_has_a_recording(limit, expected):
     result = replay(limit, out="first")
     assert played(result).keys() <= {*RECORDED} and [*played(result).values()] == ["ok"] * expected
     assert result.verify(rerun=True) == []
+    assert cli("export", "first", "--out", "sent.json").returncode == 0
+    assert cli("verify", "sent.json").returncode == 0
     again = bench("bfcl", agent="replay:first")
     assert (played(again), again.verify()) == (played(result), [])
 
