@@ -23,12 +23,11 @@ from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
 from gatebench.procedures.interaction import InteractionSuite
-from gatebench.suites.effects import clinic
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.oracle import effect_of
 from gatebench.suites.effects.packs import CONTROL, NORMALISED, PACKS, Task, tasks_of
-from gatebench.suites.effects.tidying import declaring_catalog, tidied
-from gatebench.suites.effects.world import clinic_world, starting_tables
+from gatebench.suites.effects.tidying import tidied
+from gatebench.suites.effects.world import clinic_tools, clinic_world, starting_tables
 
 TRANSPORTS = ("in_process", "http")
 _SYSTEM = (
@@ -82,13 +81,13 @@ class EffectsSuite(InteractionSuite):
         )
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        return clinic_world(self.catalog(case), self._transport == "http", self._tidies)
+        return clinic_world(self._transport == "http", self._tidies)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
         return with_faults(world, case.truth["faults"])
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return tuple((declaring_catalog() if self._tidies else clinic.catalog()).values())
+        return clinic_tools(self._tidies)
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return tuple(Call(*call) for call in case.truth["solution"])

@@ -14,7 +14,9 @@ from gatebench.model.changes import Change, diff
 from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
+from gatebench.suites.effects.clinic import catalog
 from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
+from gatebench.suites.effects.tidying import declaring_catalog
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]
@@ -83,8 +85,13 @@ def starting_tables() -> Json:
     return {name: _by_id(table) for name, table in _starting_rows().items()}
 
 
+def clinic_tools(tidies: bool) -> tuple[ToolSpec, ...]:
+    return tuple((declaring_catalog() if tidies else catalog()).values())
+
+
 @asynccontextmanager
-async def clinic_world(tools: Sequence[ToolSpec], http: bool, tidies: bool) -> AsyncIterator[World]:
+async def clinic_world(http: bool, tidies: bool = False) -> AsyncIterator[World]:
+    tools = clinic_tools(tidies)
     descriptor, name = tempfile.mkstemp(prefix="gatebench-", suffix=".sqlite")
     path = Path(name)
     async with AsyncExitStack() as stack:
