@@ -1,17 +1,19 @@
 """Whatever stops a run, the same command ends with the bytes of one that was never stopped."""
 
 import json
+import os
 import random
 import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from model_server import Http, model_server, says
-from support import GATEBENCH, SHOP, read_lines, shop, wait_until
+from support import GATEBENCH, SHOP, is_alive, read_lines, shop, wait_until
 
 from gatebench import GatebenchError
 from gatebench.store import writer
@@ -61,6 +63,25 @@ def test_killed_and_interrupted_again_and_again(whole):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert shop(trials=150, out="out").verify() == []
     assert stored("out") == stored(whole)
+
+
+KILLED_AT_ONCE = """
+import multiprocessing, os, signal
+from gatebench.execution.workers import ProcessWorker
+worker = ProcessWorker(b"", False, 1)
+print(multiprocessing.active_children()[0].pid, flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_worker_ends_when_the_run_is_killed_before_it_is_up():
+    with subprocess.Popen([sys.executable, "-c", KILLED_AT_ONCE], stdout=subprocess.PIPE) as run:
+        worker = int(run.stdout.readline())
+    try:
+        wait_until(lambda: not is_alive(worker), seconds=30)
+    finally:
+        if is_alive(worker):
+            os.kill(worker, signal.SIGKILL)
 
 
 def test_a_full_disk_is_said_in_a_line_and_resumes(whole):

@@ -89,7 +89,8 @@ class ProcessWorker:
         with os.fdopen(descriptor, "wb") as file:
             array("d", [IDLE] * 2 * lanes + [0]).tofile(file)
         self.board, self._pid = _shared(self._file)
-        settings = self._file, cwd, os.environ.get(_SAFE_PATH)
+        # The worker is told its parent, which may be dead by the time that it could ask.
+        settings = os.getpid(), self._file, cwd, os.environ.get(_SAFE_PATH)
         with _starting_processes():
             self._pool = ProcessPoolExecutor(
                 1, initializer=_Resident.enter, initargs=settings, env=self._mark.environment()
@@ -160,7 +161,7 @@ class _Resident:
     player: Player | None = None
 
     @classmethod
-    def enter(cls, file: str, cwd: Path | None, safe_path: str | None) -> None:
+    def enter(cls, parent: int, file: str, cwd: Path | None, safe_path: str | None) -> None:
         # Its own group: Ctrl-C is the parent's to handle, and a kill takes its children too.
         os.setsid()
         cls.board, pid = _shared(file)
@@ -175,7 +176,7 @@ class _Resident:
             sys.path.append(str(cwd))
         collect_less_often()
         leave_imports_uncollected()
-        threading.Thread(target=_end_with, args=[os.getppid(), file], daemon=True).start()
+        threading.Thread(target=_end_with, args=[parent, file], daemon=True).start()
 
     @classmethod
     def load(cls, pickled: bytes, inline: bool) -> None:
