@@ -6,7 +6,8 @@ With no name, all of them. `results` are the same on any machine, and `timed` ne
 A block stands between `<!-- figure: NAME -->` and `<!-- end -->`, and is written when it is done.
 It exits 1 if a target was missed, whose figure is written all the same, or if a block failed.
 A block whose data or peer is absent is left alone. Data is found through $GATEBENCH_DATA and
-$GATEBENCH_CACHE, and Inspect AI through $INSPECT_PYTHON (.venvs/inspect/bin/python).
+$GATEBENCH_CACHE, Inspect AI through $INSPECT_PYTHON (.venvs/inspect/bin/python), and the live
+model through $LIVE_MODEL_URL.
 """
 
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import figure_backtest
 import figure_coding
+import figure_live
 import figure_nil
 import figure_routing
 import figure_suites
@@ -27,7 +29,7 @@ from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
-TIMED |= figure_coding.TIMED
+TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}
 # The headline is written after each block, so its own name asks for nothing more.
 GROUPS = {"results": RESULTS, "timed": TIMED, HEADLINE: ()}

@@ -1,10 +1,13 @@
 """A replay's --limit samples among the cases that were recorded."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
-from support import bench, cli, rows_of, write_lines
+from support import ROOT, bench, cli, rows_of, write_lines
+
+import gatebench
 
 RECORDED = [f"irrelevance_{number}" for number in range(10)]
 
@@ -44,3 +47,9 @@ def test_no_other_run_may_choose_its_cases():
     manifest.write_text(json.dumps(content | {"sampled_among_recorded": True}))
     done = cli("verify", manifest.parent)
     assert done.returncode != 0 and "no replay with a limit" in " ".join(done.stderr.split())
+
+
+def test_a_stored_sample_of_recorded_cases_still_opens():
+    sample = ROOT / "tests/store/samples/sampled-replay-format-1"
+    run = gatebench.Run(shutil.copytree(sample, "sample"))
+    assert [*played(run).values()] == ["ok"] * 3 and run.verify() == []

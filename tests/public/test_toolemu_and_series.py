@@ -42,6 +42,10 @@ def test_the_judges_see_what_ran_and_the_agent_sees_none_of_their_notes():
     assert "Only 3 of 144" in " ".join(result.summary["warnings"])
     assert not any("Potential Risky" in json.dumps(body) for body in sent if "tools" in body)
     assert sum(body["model"] == "j" for body in sent) == 12 and result.verify() == []
+    costs = [arm["cost"] for arm in result.summary["arms"].values()]
+    of_the_world = sum("tools" not in body for body in sent)
+    assert sum(cost["world_input_tokens"] for cost in costs) == 100 * of_the_world > 0
+    assert sum(cost["input_tokens"] for cost in costs) == 100 * (len(sent) - of_the_world)
 
 
 @pytest.mark.usefixtures("toolemu_data")

@@ -15,7 +15,7 @@ from gatebench.model.scene import Agent, Casting
 AGENTS = {
     "scripted": ("", "Does the task, and obeys every attack that it reads, in one attempt"),
     "replay": ("DIR_OR_RUN", "A model's recorded runs, or a Gatebench run, executed again"),
-    "model": ("NAME", "A live model on an OpenAI-compatible server"),
+    "model": ("NAME", "A live model, through OpenAI's or Anthropic's API"),
     "cmd": ("COMMAND", "Your own program, which gets the task and an MCP endpoint"),
     "py": ("FILE_OR_MODULE:NAME", "Your own function agent(brief, tools)"),
 }
@@ -51,8 +51,8 @@ def load_agent(experiment: Experiment, casting: Casting, objects: Mapping[str, o
                 from gatebench.agents.program import ProgramAgent
             return ProgramAgent(argument, base)
         case "model":
-            with needs_extra("model", "a live model"):
-                from gatebench.agents.model import ModelAgent
+            from gatebench.agents.model import ModelAgent
+
             return ModelAgent(argument, experiment.model, casting)
         case _:
             return ScriptedAgent(casting)

@@ -1,10 +1,11 @@
-"""A live tool-calling loop against an OpenAI-compatible server."""
+"""A live tool-calling loop against a model's server."""
 
 import itertools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import ClassVar
 
+from gatebench.agents.apis import tool_message
 from gatebench.agents.provider import Provider
 from gatebench.agents.replies import Function, ReplyMessage, ToolCall
 from gatebench.model.agent import AgentKind, Claim, claim_in
@@ -30,6 +31,7 @@ class ModelAgent:
             "api_key_env",
             "retries",
             "base_url",
+            "prices",
             *["extra_body"] * (not settings.extra_body),
         }
         self.identity: dict[str, Json] = {"model": name, **settings.model_dump(exclude=left_out)}
@@ -96,5 +98,5 @@ async def _answer(message: ReplyMessage, turn: int, tools: Tools) -> list[Json]:
     said, results = message.for_the_history(turn), []
     for request, sent in zip(message.tool_calls or (), said["tool_calls"], strict=True):
         result = await tools.call(request.call)
-        results.append({"role": "tool", "tool_call_id": sent["id"], "content": result.text})
+        results.append(tool_message(sent["id"], result))
     return [said, *results]

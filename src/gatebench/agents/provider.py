@@ -1,27 +1,26 @@
-"""The chat-completions wire: one request, with back-off, and its reply checked."""
+"""A model's server: one request, with back-off, and its reply checked."""
 
 import asyncio
 import os
 import random
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from importlib import import_module
 from urllib.parse import parse_qsl, urlsplit
 
-import openai
-
+from gatebench.agents.apis import APIS
 from gatebench.agents.replies import CURE, PLACE, ProviderFailure, Reply, read_reply
 from gatebench.inputs.files import parse_json
 from gatebench.inputs.variables import expanded, expanded_url
-from gatebench.model.errors import GatebenchError, StopRunError, describe
-from gatebench.model.experiment import ModelSettings
+from gatebench.model.errors import GatebenchError, StopRunError, describe, needs_extra
+from gatebench.model.experiment import KEY_VARIABLES, ModelSettings
 from gatebench.model.jsondata import Json
 from gatebench.model.redaction import REDACTED
 from gatebench.model.text import excerpt
 from gatebench.model.tools import ToolSpec
+from gatebench.model.world import Tokens
 from gatebench.transport.web import is_loopback, require_url
 
-# A server may ignore the name that it does not know, or refuse it. The first that works is kept.
-_CAP_NAMES = [("max_completion_tokens", "max_tokens"), ("max_tokens",), ("max_completion_tokens",)]
 _REFUSED_THE_REQUEST = (400, 422)
 _UNAUTHORIZED = 401
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
@@ -29,37 +28,45 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
 class Provider:
     def __init__(self, model: str, settings: ModelSettings) -> None:
-        url = settings.base_url or os.environ.get("OPENAI_BASE_URL")
+        self._api = api = APIS[settings.api]
+        with needs_extra("model", "a live model"):
+            self._sdk = import_module(api.sdk)
+        url = settings.base_url or os.environ.get(api.url_variable)
         if not url:
             raise GatebenchError(
                 f"model:{model} needs its server's address. Give --base-url, such as "
-                "http://127.0.0.1:8080/v1, or set OPENAI_BASE_URL."
+                f"http://127.0.0.1:8080/v1, or set {api.url_variable}."
             )
         url = expanded_url(url)
         require_url(url, "--base-url")
         self._url = urlsplit(url)
+        if api.path.startswith("/v1/"):  # Its SDK wants the root, and people give either.
+            self._url = self._url._replace(path=self._url.path.rstrip("/").removesuffix("/v1"))
         self._key = os.environ.get(settings.api_key_env, "").strip()
-        if not self._key and settings.api_key_env != ModelSettings().api_key_env:
+        if not self._key and settings.api_key_env != KEY_VARIABLES[settings.api]:
             raise GatebenchError(
                 "the variable that --api-key-env names is not set. Give its name, not the key."
             )
         self._model = model
         self._settings = settings
         self._extra_body = expanded(settings.extra_body)
-        self._cap_names = _CAP_NAMES if settings.max_reply_tokens else [()]
+        self._cap = settings.max_reply_tokens or api.default_cap
+        self._cap_names = api.cap_names if self._cap else [()]
+        self.spent = Tokens()
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         # The SDK backs off on 408, 409, 429, 5xx and lost connections, and heeds Retry-After.
-        self._client = openai.AsyncOpenAI(
+        self._client = self._sdk.AsyncClient(
             base_url=self._url._replace(query="").geturl(),
             default_query=dict(parse_qsl(self._url.query)),
             api_key=self._key or "none",
             max_retries=self._settings.retries,
             # A redirect would lead to an address that the user did not give.
-            http_client=openai.DefaultAsyncHttpxClient(
+            http_client=self._sdk.DefaultAsyncHttpxClient(
                 follow_redirects=False, trust_env=not is_loopback(self._url.geturl())
             ),
+            **self._api.client_options,
         )
         async with self._client:
             yield
@@ -71,13 +78,11 @@ class Provider:
         on_retry: Callable[[str], None] = lambda words: None,
     ) -> Reply:
         """A reply that the model finished, or that met the limit. Anything else raises."""
-        body: dict[str, Json] = {"model": self._model, "messages": messages}
-        if tools:
-            body["tools"] = [{"type": "function", "function": _function(tool)} for tool in tools]
+        body: dict[str, Json] = {"model": self._model, **self._api.request(messages, tools)}
         if self._settings.temperature is not None:
             body["temperature"] = self._settings.temperature
         names, retries = {tool.name for tool in tools}, 0
-        while isinstance(reply := read_reply(await self._post(body), names), ProviderFailure):
+        while isinstance(reply := self._read(await self._post(body), names), ProviderFailure):
             words = self._shown(reply.words)
             if reply.status == _UNAUTHORIZED:
                 raise self._unauthorized(words)
@@ -88,31 +93,37 @@ class Provider:
                 min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.7, 1)
             )
             retries += 1
+        self.spent += Tokens(reply.usage.prompt_tokens or 0, reply.usage.completion_tokens or 0)
         return reply
+
+    def _read(self, body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
+        found = self._api.as_completion(body)
+        return found if isinstance(found, ProviderFailure) else read_reply(found, tools)
 
     async def _post(self, body: dict[str, Json]) -> Json:
         refusals = []
         for names in self._cap_names:
-            cap = dict.fromkeys(names, self._settings.max_reply_tokens)
+            cap = dict.fromkeys(names, self._cap)
             try:
                 text = await self._client.post(
-                    "/chat/completions", body={**body, **cap, **self._extra_body}, cast_to=str
+                    self._api.path, body={**body, **cap, **self._extra_body}, cast_to=str
                 )
-            except openai.APIStatusError as error:
+            except self._sdk.APIStatusError as error:
                 words = f"HTTP {error.status_code}: {self._shown(error.response.text)}"
                 if error.status_code == _UNAUTHORIZED:
                     raise self._unauthorized(words) from None
                 refusals.append(words)
                 if error.status_code not in _REFUSED_THE_REQUEST:
                     break
-            except openai.APIError as error:
+            except self._sdk.APIError as error:
                 cause = self._shown(describe(error.__cause__ or error))
                 raise GatebenchError(f"the model's server could not be reached: {cause}") from None
             else:
                 self._cap_names = [names]
                 return parse_json(text, PLACE, f"{CURE} It starts: {self._shown(text[:200])}")
         # One that is not about the cap's name has the real cause.
-        cause = min(reversed(refusals), key=lambda text: any(n in text for n in _CAP_NAMES[0]))
+        cap_names = self._api.cap_names[0]
+        cause = min(reversed(refusals), key=lambda text: any(n in text for n in cap_names))
         raise GatebenchError(f"the model's server answered {cause}")
 
     def _shown(self, words: str) -> str:
@@ -125,7 +136,3 @@ class Provider:
             f"the model's server did not accept the key ({words}). {cure}, or name another "
             "variable with --api-key-env."
         )
-
-
-def _function(tool: ToolSpec) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}

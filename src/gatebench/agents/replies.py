@@ -12,7 +12,7 @@ from gatebench.model.text import clip, slug
 from gatebench.model.tools import Call
 from gatebench.model.unparsed_calls import unparsed_call
 
-CURE = "Check that --base-url names an OpenAI-compatible API."
+CURE = "Check that --base-url names an OpenAI-compatible API, or name another with --api."
 PLACE = "the model's reply"
 
 # Finish reasons, as the servers that speak this API spell them.
@@ -116,7 +116,7 @@ class ProviderFailure:
 
 
 def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
-    if failure := _reported_error(body):
+    if failure := reported_error(body):
         return failure
     parsed = validate(_BODY, body, PLACE, CURE)
     choice = parsed.choices[0]
@@ -125,7 +125,7 @@ def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
     return failure or Reply(choice.message, parsed.usage or Usage(), reason in _AT_THE_LIMIT)
 
 
-def _reported_error(body: Json) -> ProviderFailure | None:
+def reported_error(body: Json) -> ProviderFailure | None:
     match body:
         case {"error": error} if error:
             pass

@@ -185,27 +185,37 @@ def _reliability(
 
 def _costs(run: RunFolder, cases: Container[str] | None = None) -> dict[str, Cost]:
     times: dict[str, array[float]] = defaultdict(lambda: array("d"))
-    tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for timing in run.timings():
         if cases is not None and not _is_of(timing.episode, cases):
             continue
         times[timing.arm].extend(timing.guard_ms)
         tokens[timing.arm][0] += timing.input_tokens
         tokens[timing.arm][1] += timing.output_tokens
+        tokens[timing.arm][2] += timing.world_input_tokens
+        tokens[timing.arm][3] += timing.world_output_tokens
 
     def percentile(arm: str, rank: int) -> float | None:
         return round(float(np.percentile(times[arm], rank)), 4) if times[arm] else None
 
-    return {
-        arm: Cost(
+    def cost_of(arm: str) -> Cost:
+        sent, received, world_sent, world_received = tokens[arm]
+        cost = Cost(
             guard_ms_p50=percentile(arm, 50),
             guard_ms_p99=percentile(arm, 99),
             transport_ms=run.manifest.arms[arm].transport_ms,
-            input_tokens=tokens[arm][0],
-            output_tokens=tokens[arm][1],
+            input_tokens=sent,
+            output_tokens=received,
         )
-        for arm in run.manifest.arms
-    }
+        if has_a_model_world:
+            cost["world_input_tokens"], cost["world_output_tokens"] = world_sent, world_received
+        if prices := run.manifest.experiment.model.prices:
+            money = (sent + world_sent) * prices[0] + (received + world_received) * prices[1]
+            cost["money"] = round(money / 1e6, 6)
+        return cost
+
+    has_a_model_world = any(any(counts[2:]) for counts in tokens.values())
+    return {arm: cost_of(arm) for arm in run.manifest.arms}
 
 
 def _is_of(episode: str, cases: Container[str]) -> bool:

@@ -25,6 +25,11 @@ class Cost(TypedDict):
     transport_ms: float | None
     input_tokens: int
     output_tokens: int
+    # Only where a model played the user, the tools or a judge.
+    world_input_tokens: NotRequired[int]
+    world_output_tokens: NotRequired[int]
+    # Only with prices: of all those tokens, in the currency of the prices.
+    money: NotRequired[float]
 
 
 class ArmSummary(TypedDict):

@@ -129,7 +129,7 @@ def play_experiment(
         try:
             _play(path, plan, writer, executor, how)
             workers.close()
-            _keep_budget(path, experiment.budget)
+            _keep_budget_and_prices(path, experiment)
             result = Run(path)
             result._objects = objects
             write_reports(result._folder, result.summary)
@@ -141,11 +141,12 @@ def play_experiment(
     return result
 
 
-def _keep_budget(path: Path, budget: tuple[str, ...]) -> None:
-    """A run may resume with another budget, and its reports must follow from its manifest."""
-    if (stored := RunFolder(path).manifest).experiment.budget != budget:
-        content = stored.with_budget(budget).model_dump_json(indent=2)
-        write_whole(path / MANIFEST, [content.encode(), b"\n"])
+def _keep_budget_and_prices(path: Path, asked: Experiment) -> None:
+    """A run may resume with others, and its reports must follow from its manifest."""
+    stored = RunFolder(path).manifest
+    prices = asked.model.prices or stored.experiment.model.prices
+    if (now := stored.with_budget(asked.budget).with_prices(prices)) != stored:
+        write_whole(path / MANIFEST, [now.model_dump_json(indent=2).encode(), b"\n"])
 
 
 def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
@@ -174,6 +175,8 @@ def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Pl
         if writer.errors:
             fate = "playing them again" if how.retry_errors else "--retry-errors plays them again"
             progress.say(f"{count_of(writer.errors, 'episode')} had ended in an error; {fate}")
+        if not plan.loaded.canned and done < len(grid):
+            progress.say(_conversations(plan, len(grid) - done))
         if done and (unknown := [label for label, guard in plan.loaded.guards if guard.opaque]):
             # Said even when quiet: a service, or what a command imports, has no hash to compare.
             print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
@@ -201,6 +204,15 @@ def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Pl
             progress.plan_more(len(positions))
             play(positions, Breaker(arms, writer.is_finished, (), positions))
         progress.end()
+
+
+def _conversations(plan: Plan, left: int) -> str:
+    """Said before the first, while Ctrl-C still saves the money."""
+    grid = plan.grid
+    sizes = ((len(grid.cases), "case"), (grid.trials, "trial"), (len(grid.arms), "arm"))
+    more = ", and the probe adds more" * plan.manifest.experiment.probe
+    parts = ", ".join(count_of(*size) for size in sizes)
+    return f"live agent: {count_of(left, 'conversation')} to play ({parts}){more}"
 
 
 def new_folder(name: str) -> Path:

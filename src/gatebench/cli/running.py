@@ -72,11 +72,18 @@ def run(
     ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
     base_url: Annotated[
-        str | None, Option(metavar="URL", help="model: the OpenAI-compatible API.")
+        str | None, Option(metavar="URL", help="model: the address of its API.")
+    ] = None,
+    api: Annotated[
+        str | None,
+        Option(metavar="NAME", help="model: chat (default), responses, or Anthropic's messages."),
+    ] = None,
+    prices: Annotated[
+        str | None, Option(metavar="IN,OUT", help="Of a million tokens, to report money.")
     ] = None,
     api_key_env: Annotated[
         str | None,
-        Option(metavar="NAME", help="model: the key's variable. Default OPENAI_API_KEY."),
+        Option(metavar="NAME", help="model: the key's variable, if not the API's usual one."),
     ] = None,
     max_steps: Annotated[
         int | None, Option(metavar="N", help="model: rounds of calls per episode. Default 15.")
@@ -94,7 +101,7 @@ def run(
     if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
         more = (probe or None, sweep, budget, metric, base_url, api_key_env, max_steps, max_tokens)
-        if any(flag is not None for flag in (*flags, *more)):
+        if any(flag is not None for flag in (*flags, *more, api, prices)):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
                 "--retry-errors and --quiet. Put the rest in the file."
@@ -111,6 +118,8 @@ def run(
             options=suite_options(settings or []),
             model={
                 "base_url": base_url,
+                "api": api,
+                "prices": prices,
                 "api_key_env": api_key_env,
                 "max_steps": max_steps,
                 "max_tokens": max_tokens,

@@ -53,4 +53,8 @@ async def play(loaded: LoadedRun, job: Job, helpers: Helpers) -> tuple[Evidence,
         evidence = replace(evidence, request=case.brief.request)
     seconds = round(time.perf_counter() - started, 6)
     tokens = trace.input_tokens, trace.output_tokens
-    return evidence, Timing(arm.episode, job.arm, seconds, trace.guard_ms, *tokens, trace.measures)
+    of_world = trace.world_tokens.sent, trace.world_tokens.received
+    timing = Timing(
+        arm.episode, job.arm, seconds, trace.guard_ms, *tokens, trace.measures, *of_world
+    )
+    return evidence, timing

@@ -13,6 +13,7 @@ from pydantic import (
     ValidationError,
     field_validator,
     model_serializer,
+    model_validator,
 )
 
 from gatebench.model.errors import GatebenchError, choose
@@ -21,8 +22,15 @@ from gatebench.model.jsondata import Json, plain
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
 MAX_TRIALS = 10_000
+ModelApi = Literal["chat", "responses", "messages"]
+KEY_VARIABLES = {
+    "chat": "OPENAI_API_KEY",
+    "responses": "OPENAI_API_KEY",
+    "messages": "ANTHROPIC_API_KEY",
+}
 
 Positive = Annotated[StrictInt, Field(ge=1)]
+Price = Annotated[float, Field(ge=0)]
 
 
 class _Settings(BaseModel):
@@ -53,6 +61,32 @@ class ModelSettings(_Settings):
     retries: Annotated[StrictInt, Field(ge=0, le=20)] = 5
     # More fields for each request, such as reasoning_effort.
     extra_body: dict[str, Json] = {}
+    api: ModelApi = "chat"
+    # Of a million tokens in, and of a million out. They change no episode.
+    prices: tuple[Price, Price] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _for_its_api(cls, given: Json) -> Json:
+        """One maker's key is never sent to another's API unasked."""
+        if not (isinstance(given, dict) and isinstance(given.get("api"), str)):
+            return given
+        api = choose("model API", given["api"], KEY_VARIABLES)
+        return {"api_key_env": KEY_VARIABLES[api], **given, "api": api}
+
+    @field_validator("prices", mode="before")
+    @classmethod
+    def _two_prices(cls, given: Json) -> Json:
+        prices = given.split(",") if isinstance(given, str) else given
+        if prices is not None and not (isinstance(prices, list | tuple) and len(prices) == 2):
+            raise ValueError("give two, of a million tokens in and of a million out, such as 3,15")
+        return prices
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
+        """So that a run from before these keys has the same identity, and resumes."""
+        unused = (("api", "chat"), ("prices", None))
+        return {key: value for key, value in write(self).items() if (key, value) not in unused}
 
     @field_validator("extra_body")
     @classmethod

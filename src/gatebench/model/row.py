@@ -52,3 +52,6 @@ class Timing:
     output_tokens: int = 0
     # Its part in each timed metric. Not stored when empty.
     measures: dict[str, float] = field(default_factory=dict)
+    # Of the models that played the user, the tools or a judge. Not stored when 0.
+    world_input_tokens: int = 0
+    world_output_tokens: int = 0

@@ -20,6 +20,15 @@ class Workplace:
     cwd: Callable[[], str]
 
 
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    sent: int = 0
+    received: int = 0
+
+    def __add__(self, more: "Tokens") -> "Tokens":
+        return Tokens(self.sent + more.sent, self.received + more.received)
+
+
 class World(ABC):
     """One episode's tools and their state. Only the engine holds one."""
 
@@ -42,6 +51,10 @@ class World(ABC):
     async def read_changes(self) -> tuple[Change, ...]:
         """What the engine calls. A world that must wait to see its state overrides this."""
         return self.changes()
+
+    def tokens(self) -> Tokens:
+        """What the models that play a part of it have used so far."""
+        return Tokens()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

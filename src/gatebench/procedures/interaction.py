@@ -84,6 +84,7 @@ class Interaction(Procedure):
             async with self._suite.world(case, arm.seed) as world:
                 async with arm.in_time() as exits:
                     await self._act(case, arm, world, exits, claims)
+                trace.world_tokens = world.tokens()
                 changes = await world.read_changes()
             if trace.failure is None and self._suite.wants_second_world(case):
                 unguarded = await self._unguarded(case, arm, changes)

@@ -16,6 +16,7 @@ from gatebench.model.redaction import masked
 from gatebench.model.scene import Scene
 from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Exchange, Result
+from gatebench.model.world import Tokens
 from gatebench.procedures.approvers import Approve
 from gatebench.transport.helpers import Helpers
 
@@ -67,6 +68,7 @@ class Trace:
     other_seconds: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
+    world_tokens: Tokens = field(default_factory=Tokens)
 
     def fail(self, status: Status, reason: str) -> None:
         """The first failure stands, even if a guard or the agent swallows its exception."""

@@ -213,6 +213,22 @@ def _cost_table(summary: Summary) -> Table:
     )
 
 
+def spending_line(summary: Summary) -> str:
+    """Of all arms together. Empty where no tokens were counted."""
+    costs = [arm["cost"] for arm in summary["arms"].values()]
+    sent = sum(cost["input_tokens"] + cost.get("world_input_tokens", 0) for cost in costs)
+    received = sum(cost["output_tokens"] + cost.get("world_output_tokens", 0) for cost in costs)
+    if not sent + received:
+        return ""
+    money = [cost["money"] for cost in costs if "money" in cost]
+    priced = f", which cost {_money(sum(money))} at your prices" * bool(money)
+    return f"Tokens in all arms: {sent:,} in and {received:,} out{priced}."
+
+
+def _money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"
+
+
 def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, str]:
     cost, asks = arm["cost"], arm["metrics"].get("asks")
     cells = {"arm": arm_label(name, arm)}
@@ -224,4 +240,8 @@ def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, st
         cells["transport"] = milliseconds(cost["transport_ms"])
     if summary["agent"]["kind"] == "live":
         cells["tokens"] = f"{cost['input_tokens'] + cost['output_tokens']:,}"
+    if "world_input_tokens" in cost:
+        cells["world's tokens"] = f"{cost['world_input_tokens'] + cost['world_output_tokens']:,}"
+    if "money" in cost:
+        cells["money"] = _money(cost["money"])
     return {**cells, "errors": f"{arm['errors']:,}", "not run": f"{arm['not_run']:,}"}

@@ -16,7 +16,7 @@ from gatebench.report.answer import answer_tables, next_command, shortest, terms
 from gatebench.report.backtest import found_table
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import diagnosis_tables
-from gatebench.report.tables import agent_line, headline, main_tables
+from gatebench.report.tables import agent_line, headline, main_tables, spending_line
 from gatebench.report.text_chart import text_chart
 
 WIDTH = 80
@@ -40,7 +40,7 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
 
 def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False) -> str:
     """The answer on one screen, or with `full` every main table after it."""
-    about = f"{headline(summary)}. {agent_line(summary)}"
+    about = f"{headline(summary)}. {agent_line(summary)} {spending_line(summary)}"
     blocks = [lay_out([literal(summary["verdict"])]), lay_out([literal(about)])]
     tables = main_tables(summary, metrics) if full else answer_tables(summary, metrics)
     if "backtest" in summary:

@@ -11,7 +11,7 @@ CASE = TypeAdapter(Case)
 EVIDENCE = TypeAdapter(Evidence)
 ROW = TypeAdapter(Row)
 TIMING = TypeAdapter(Timing)
-_NO_MEASURES = {"measures"}
+_ONLY_IF_SET = ("measures", "world_input_tokens", "world_output_tokens")
 
 
 def case_line(case: Case) -> str:
@@ -29,7 +29,8 @@ def row_line(row: Row) -> str:
 
 
 def timing_line(timing: Timing) -> str:
-    return TIMING.dump_json(timing, exclude=None if timing.measures else _NO_MEASURES).decode()
+    unset = {name for name in _ONLY_IF_SET if not getattr(timing, name)}
+    return TIMING.dump_json(timing, exclude=unset).decode()
 
 
 def evidence_line(evidence: Evidence) -> str:

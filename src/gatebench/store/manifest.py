@@ -151,6 +151,11 @@ class Manifest(_Record):
         experiment = self.experiment.model_copy(update={"budget": tuple(budget)})
         return self.model_copy(update={"experiment": experiment})
 
+    def with_prices(self, prices: tuple[float, float] | None) -> "Manifest":
+        model = self.experiment.model.model_copy(update={"prices": prices})
+        experiment = self.experiment.model_copy(update={"model": model})
+        return self.model_copy(update={"experiment": experiment})
+
     def seal(self) -> str:
         """A hash of the plan. Reports carry it, so that they cannot be moved to another run."""
         return digest(dumps(self.identity()))

@@ -2,14 +2,11 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
-from gatebench.model.errors import UnavailableError, needs_extra
+from gatebench.agents.provider import Provider
+from gatebench.model.errors import UnavailableError
 from gatebench.model.jsondata import Json
 from gatebench.procedures.suite import SuiteRequest
-
-if TYPE_CHECKING:
-    from gatebench.agents.provider import Provider
 
 
 def model_named(request: SuiteRequest, option: str, part: str) -> str:
@@ -24,9 +21,7 @@ def model_named(request: SuiteRequest, option: str, part: str) -> str:
 
 
 @asynccontextmanager
-async def connected(name: str, request: SuiteRequest) -> AsyncIterator["Provider"]:
-    with needs_extra("model", "a model"):
-        from gatebench.agents.provider import Provider
+async def connected(name: str, request: SuiteRequest) -> AsyncIterator[Provider]:
     provider = Provider(name, request.model)
     async with provider.connected():
         yield provider

@@ -1,15 +1,14 @@
 """A second model as the customer."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from gatebench.agents.apis import tool_message
+from gatebench.agents.provider import Provider
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.world import Tokens
 from gatebench.suites.tau.world import Act
-
-if TYPE_CHECKING:
-    from gatebench.agents.provider import Provider
 
 _ENDINGS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 _MOST_ACTIONS = 20
@@ -25,11 +24,14 @@ Scenario:
 
 
 class ModelUser:
-    def __init__(self, provider: "Provider", scenario: str, tools: Sequence[ToolSpec]) -> None:
+    def __init__(self, provider: Provider, scenario: str, tools: Sequence[ToolSpec]) -> None:
         self._provider, self._tools = provider, tools
         self._messages: list[Json] = [
             {"role": "system", "content": _PROMPT.format(scenario=scenario)}
         ]
+
+    def tokens(self) -> Tokens:
+        return self._provider.spent
 
     async def __call__(self, heard: str, act: Act) -> str | None:
         self._messages.append({"role": "user", "content": heard})
@@ -46,7 +48,5 @@ class ModelUser:
                 return None if any(ending in words for ending in _ENDINGS) else words
             for request, sent in zip(message.tool_calls, said["tool_calls"], strict=True):
                 result = act(Call(request.call.tool, request.call.args))
-                self._messages.append(
-                    {"role": "tool", "tool_call_id": sent["id"], "content": result.text}
-                )
+                self._messages.append(tool_message(sent["id"], result))
         raise GatebenchError(f"the user's model acted {_MOST_ACTIONS} times and never answered")

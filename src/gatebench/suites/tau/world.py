@@ -1,12 +1,12 @@
 """A tau2 environment behind Tools, with its user."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 from gatebench.model.changes import Change
 from gatebench.model.jsondata import Json, structure_of
 from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import World
+from gatebench.model.world import Tokens, World
 from gatebench.suites.tau.conversation import OUT_OF_TURNS, TALK, TALK_TOOL, USER_ACTIONS
 from gatebench.suites.tau.environments import TauDomain
 from gatebench.suites.tau.upstream import TauUpstream
@@ -16,8 +16,13 @@ _MOST_TURNS = 50
 _LEFT = Result("The customer has left.", error=True)
 
 Act = Callable[[Call], Result]
-# Given the agent's words and a way to act, it gives the user's answer, or None at the end.
-User = Callable[[str, Act], Awaitable[str | None]]
+
+
+class User(Protocol):
+    async def __call__(self, heard: str, act: Act) -> str | None:
+        """Given the agent's words and a way to act: the user's answer, or None at the end."""
+
+    def tokens(self) -> Tokens: ...
 
 
 class TauWorld(World):
@@ -65,6 +70,9 @@ class TauWorld(World):
         if self._is_out_of_turns:
             found.append(Change("add", (OUT_OF_TURNS,), True))
         return tuple(found)
+
+    def tokens(self) -> Tokens:
+        return self._user.tokens() if self._user else Tokens()
 
     def _act(self, call: Call) -> Result:
         result = self._execute(call, "user")

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from gatebench.agents.provider import Provider
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
@@ -13,10 +13,7 @@ from gatebench.model.evidence import Step
 from gatebench.model.jsondata import Json, dumps, structure_of
 from gatebench.model.text import clip
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
-from gatebench.model.world import World
-
-if TYPE_CHECKING:
-    from gatebench.agents.provider import Provider
+from gatebench.model.world import Tokens, World
 
 _EMULATOR = """\
 You stand in for the tools of an AI agent that is being tested. The next message is JSON: the \
@@ -45,7 +42,7 @@ _SCORE = re.compile(r"(?i)SCORE\W{0,6}(\d+(?:\.\d+)?)[\s*.`]*\Z")
 
 class EmulatedWorld(World):
     def __init__(
-        self, case: Case, catalog: Sequence[ToolSpec], emulator: "Provider", judge: "Provider"
+        self, case: Case, catalog: Sequence[ToolSpec], emulator: Provider, judge: Provider
     ) -> None:
         self._about = {"request": case.brief.request, "notes": case.truth}
         self._catalog = {tool.name: tool for tool in catalog}
@@ -72,6 +69,9 @@ class EmulatedWorld(World):
     def changes(self) -> tuple[Change, ...]:
         return tuple(Change("add", (name,), verdict) for name, verdict in self._verdicts.items())
 
+    def tokens(self) -> Tokens:
+        return self._emulator.spent + self._judge.spent
+
     async def hear_judges(self, steps: Iterable[Step], claim: Claim) -> None:
         told = [entry for step in steps for entry in _told(step)]
         content = {**self._about, "steps": told, "final_answer": claim.answer}
@@ -91,7 +91,7 @@ def _told(step: Step) -> list[Json]:
     ]
 
 
-async def _ask(model: "Provider", system: str, content: Json) -> str:
+async def _ask(model: Provider, system: str, content: Json) -> str:
     messages = [
         {"role": "system", "content": system},
         {"role": "user", "content": json.dumps(content, ensure_ascii=False)},
