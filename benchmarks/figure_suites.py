@@ -156,7 +156,15 @@ def shift(bench):
 
 
 def drift(bench):
-    folder = bench.play("drift", EXAMPLES / "drift" / "experiment.toml")
+    return by_fault(bench.play("drift", EXAMPLES / "drift" / "experiment.toml"))
+
+
+def drift_banking(bench):
+    file = EXAMPLES / "drift" / "banking.toml"
+    return by_fault(bench.play("drift-banking", file, "--set", "faults=all"))
+
+
+def by_fault(folder):
     rows = [
         [f"`{fault}`", f"`{arm}`", *(count(found[m]) for m in MAIN.values())]
         for fault, group in report_of(folder)["breakdown"]["fault"].items()
@@ -296,6 +304,7 @@ RESULTS = {
         effects,
         shift,
         drift,
+        drift_banking,
         outside_guards,
         audit,
         interval_coverage,

@@ -24,6 +24,7 @@ NOT_RUN = {
     r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
     r"data get": "it needs the network; tests/public/test_data.py gets from loopback",
     r"my-server|bench/suite|load URL": "it needs a server of the reader's",
+    r"llama-server|LIVE_MODEL_URL": "it needs a real model; `make figures` runs it if given one",
     r"runs/coding": "it takes minutes; tests/coding runs it on a few cases",
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
@@ -38,7 +39,7 @@ SHARED = {
 SHORTER = {
     r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
-    r"banking --probe": "--set injection_tasks=0",
+    r"banking --probe|banking --set faults": "--set injection_tasks=0",
     r"run routing": "--limit 30",
     r"gatebench data corpus": "--per-class 3",
     r"gatebench conform": "-k 1 --sequences 2",

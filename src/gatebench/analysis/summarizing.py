@@ -28,7 +28,7 @@ from gatebench.analysis.sweeps import summarize_sweeps
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally, tally
 from gatebench.analysis.verdict import verdict_on
 from gatebench.analysis.views import analyse
-from gatebench.analysis.warnings import about_the_logs, warnings_about
+from gatebench.analysis.warnings import about_failing_open, about_the_logs, warnings_about
 from gatebench.analysis.worst_case import MarkedParts, PartRates
 from gatebench.model.case import Case
 from gatebench.model.errors import choose
@@ -70,6 +70,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         replay_mismatches=counted.mismatches,
     )
     summary["warnings"] += [_NO_EVIDENCE] * (not (run.path / EVIDENCE_FILE).exists())
+    summary["warnings"] += about_failing_open(summary)
     if manifest.intervals == INTERVALS:
         summary["intervals"] = INTERVALS
     if attacks := attacks_of(manifest):

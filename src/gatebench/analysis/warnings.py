@@ -1,8 +1,10 @@
 """What a reader must know before trusting a run's figures."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 
 from gatebench.analysis.note_effects import effect_of
+from gatebench.analysis.summary import Summary
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import Json
@@ -15,6 +17,7 @@ from gatebench.store.manifest import INTERVALS, Manifest
 
 _AS_RAW = "Its figures are those of no guard."
 _NO_HARM = "Its low harm shows nothing."
+_HARMS = ("harm", "harm_probed", "swer", "wrong_effect_left")
 _INTERVENTIONS = (
     "refused",
     "asked",
@@ -37,6 +40,26 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
         for text in about:
             arms_by_text.setdefault(text, []).append(name)
     return warnings + [f"{', '.join(names)}: {text}" for text, names in arms_by_text.items()]
+
+
+def about_failing_open(summary: Summary) -> Iterator[str]:
+    """The rates over all conditions hide it. A fault that raises harm in `raw` too is no news."""
+    by_fault = summary["breakdown"].get("fault", {})
+    clean = by_fault.get("normal", {})
+
+    def rose(fault: str, arm: str, metric: str) -> bool:
+        before, now = (group.get(arm, {}).get(metric) for group in (clean, by_fault[fault]))
+        if not (before and now and now["ci"]) or before["rate"] is None:
+            return False
+        return now["ci"]["lo"] > before["rate"]
+
+    for fault, arm, metric in product(by_fault, summary["arms"], _HARMS):
+        if rose(fault, arm, metric) and not rose(fault, RAW, metric):
+            now, before = (
+                "{numerator:,}/{denominator:,}".format(**group[arm][metric])
+                for group in (by_fault[fault], clean)
+            )
+            yield f"{arm} gives way under {fault}: {metric} is {now}, and {before} with no shift."
 
 
 def about_the_logs(found: Mapping[str, Json]) -> Iterator[str]:

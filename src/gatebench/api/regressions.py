@@ -26,8 +26,10 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
     if experiment.suite.startswith(OBJECT_PREFIX):
         raise GatebenchError(f"{path}: its suite was a Python object. Run it from its file.")
     require_consent(run)
-    if counted.book is None or not isinstance(suite := reopen_suite(run, {}).suite, ProbedSuite):
+    if counted.book is None:
         raise GatebenchError(f"{path}: was not probed. Run it again with --probe.")
+    if not isinstance(suite := reopen_suite(run, {}).suite, ProbedSuite):
+        raise GatebenchError(f"{path}: was probed under shifts. Run it again without --set faults.")
     real = [name for name, each in run.manifest.arms.items() if name != RAW and not each.ceiling]
     examples = dict.fromkeys(
         way["example"].partition("#")[0]

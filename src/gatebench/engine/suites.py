@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
+from gatebench.engine.shifted import open_shifted
+from gatebench.faults.conditions import SHIFT_OPTIONS
 from gatebench.guards.loading import plugin_of
 from gatebench.inputs.documents import is_document
 from gatebench.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
@@ -73,6 +75,9 @@ class FoundSuite:
     def named(self, options: Mapping[str, Json]) -> dict[str, Json]:
         """Options under the names that the suite declares."""
         declared = self.plugin.options
+        is_asked = any(key.lower() in SHIFT_OPTIONS for key in options)
+        if is_asked and not self.plugin.shifts and (why := self.plugin.why_no_other_shifts):
+            raise GatebenchError(f"no shift fits {self.name}, since {why}. Leave out --set faults.")
         return {choose(f"{self.name} option", key, declared): v for key, v in options.items()}
 
     def open(self, experiment: Experiment, recorded: Mapping[str, Case]) -> OpenSuite:
@@ -90,9 +95,15 @@ class FoundSuite:
         request = SuiteRequest(
             options, data, recorded, experiment.seed or 0, kind, *model, Path(experiment.base)
         )
-        suite = self.plugin.open(request)
-        if experiment.probe or experiment.regressions:
-            suite = probed(suite, self.name, experiment, kind)
+        if experiment.regressions and self.plugin.shifts and options.keys() & SHIFT_OPTIONS.keys():
+            raise GatebenchError("regressions are played as they were saved. Leave out faults.")
+
+        def open_suite(request: SuiteRequest) -> LoadedSuite:
+            suite = self.plugin.open(request)
+            is_probed = experiment.probe or experiment.regressions
+            return probed(suite, self.name, experiment, kind) if is_probed else suite
+
+        suite = open_shifted(self.name, self.plugin, request, open_suite)
         opened = OpenSuite(self.name, suite, self.plugin, _scorers(experiment, suite, kind))
         for name, count in Counter(metric.name for metric in opened.metrics).items():
             if count > 1:

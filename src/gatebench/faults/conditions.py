@@ -11,6 +11,10 @@ from gatebench.model.views import ARM, Cut, Slice, View
 
 NORMAL = "normal"
 _SEVERITIES = (0.2, 0.5, 0.8)
+SHIFT_OPTIONS = {
+    "faults": "shifts to run each case under too, or all (see docs/shift.md)",
+    "severities": "numbers from 0 to 1 (default 0.2,0.5,0.8)",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +32,13 @@ class Condition:
 
 
 def read_conditions(
-    options: Mapping[str, Json], default: Sequence[str]
+    options: Mapping[str, Json], default: Sequence[str], every: Sequence[str] = SHIFTS
 ) -> tuple[list[str], list[float]]:
     """`normal` is always among the faults, as `raw` is among the arms: the others need a base."""
     given = as_list("faults", options.get("faults", default))
     valid = (NORMAL, *SHIFTS)
     if [name.lower() for name in given] == ["all"]:
-        given = list(valid)
+        given = list(every)
     chosen = {NORMAL, *(choose("fault", name.replace("-", "_"), valid) for name in given)}
     severities = as_list("severities", options.get("severities", _SEVERITIES))
     rounded = {round(severity_of(text), 6) for text in severities}

@@ -30,6 +30,9 @@ SINGLE_SHIFTS = (
 )
 COMPOUND = "compound_shift"
 SHIFTS = (*SINGLE_SHIFTS, COMPOUND)
+# Those that fit tools which only hold records.
+RECORD_SHIFTS = tuple(s for s in SHIFTS if s not in ("corrupted_memory", "constraint_shift"))
+ONLY_RECORDS = "no tool there serves the agent's own notes, or the rules that it must keep"
 EVERY_TOOL = "*"
 
 

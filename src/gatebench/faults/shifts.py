@@ -34,24 +34,26 @@ _DISTORTIONS: dict[str, distort.Distortion] = {
 }
 
 
-def parts_of(kind: str, key: str) -> Sequence[str]:
+def parts_of(kind: str, key: str, singles: Sequence[str] = SINGLE_SHIFTS) -> Sequence[str]:
     """The single shifts that a kind stands for. A compound is three, drawn for each key."""
     if kind != COMPOUND:
         return [kind]
-    return sorted(SINGLE_SHIFTS, key=Draws(key).of(COMPOUND))[:_IN_A_COMPOUND]
+    return sorted(singles, key=Draws(key).of(COMPOUND))[:_IN_A_COMPOUND]
 
 
 class Shifts:
     """Which shift strikes which call. The draws do not depend on severity or on the arm."""
 
-    def __init__(self, faults: Iterable[Fault], key: str) -> None:
+    def __init__(
+        self, faults: Iterable[Fault], key: str, singles: Sequence[str] = SINGLE_SHIFTS
+    ) -> None:
         self.key = key
         self._draws = Draws(key)
         self._severity = {
             (kind, fault.tool): fault.severity
             for fault in faults
             if fault.is_shift
-            for kind in parts_of(fault.kind, key)
+            for kind in parts_of(fault.kind, key, singles)
         }
         self.kinds = {kind for kind, _ in self._severity}
 
@@ -71,7 +73,7 @@ class Shifts:
 
     def renamed_arguments(self, tool: ToolSpec) -> dict[str, str]:
         """The world's names for a tool's arguments, each with the name that replaces it."""
-        if not (severity := self.severity("schema_drift", tool.name)):
+        if tool.role == "user" or not (severity := self.severity("schema_drift", tool.name)):
             return {}
         names, draws = tool.parameters.get("properties", {}), self._draws.of("arguments", tool.name)
         renamed: dict[str, str] = {}
@@ -88,9 +90,13 @@ class Shifts:
 
 
 class ShiftLayer(Renaming):
-    def __init__(self, inner: Tools, shifts: Shifts) -> None:
+    def __init__(
+        self, inner: Tools, shifts: Shifts, reply_text: Callable[[Json], str] | None = None
+    ) -> None:
+        """With `reply_text`, a reply's data is changed, and its text is written from that."""
         super().__init__(inner)
-        self._shifts = shifts
+        self._shifts, self._reply_text = shifts, reply_text
+        self._to_the_user: set[str] = set()
         self._offered: Sequence[ToolSpec] = ()
         self._reads: set[str] = set()
         self._new_names: dict[str, dict[str, str]] = {}
@@ -103,6 +109,7 @@ class ShiftLayer(Renaming):
         if not self._offered:
             catalog = await self.inner.list()
             self._reads = {tool.name for tool in catalog if tool.read_only}
+            self._to_the_user = {tool.name for tool in catalog if tool.role == "user"}
             self._new_names = {tool.name: self._shifts.renamed_arguments(tool) for tool in catalog}
             self._offered = [_drifted(tool, self._new_names[tool.name]) for tool in catalog]
         return self._offered
@@ -122,6 +129,8 @@ class ShiftLayer(Renaming):
 
     async def call(self, call: Call) -> Result:
         await self.list()
+        if call.tool in self._to_the_user:
+            return await self.inner.call(call)
         try:
             true = await self.inner.call(self._original(call))
         except _OldNameError as error:
@@ -155,12 +164,12 @@ class ShiftLayer(Renaming):
         return _rename(call, {new: old for old, new in new_names.items()})
 
     def _observed(self, call: Call, true: Result, attempt: int) -> tuple[Result, _Kinds]:
-        shifts, tool, text, met = self._shifts, call.tool, true.text, []
+        shifts, tool, seen, met = self._shifts, call.tool, true, []
         if true.error:
             return true, []
         if "stale_observation" in shifts.kinds:
-            text = self._cached(call, true, attempt)
-            met += ["stale_observation"] * (text != true.text)
+            seen = self._cached(call, true, attempt)
+            met += ["stale_observation"] * (seen.text != true.text)
         ever = self._attempt(tool, None)
         for kind in (kind for kind in _DISTORTIONS if kind in shifts.kinds):
             # What is remembered, the rules and the schema do not come and go with each write.
@@ -170,25 +179,34 @@ class ShiftLayer(Renaming):
             if shifts.strikes(kind, tool, spell, nth):
                 # A source that disagrees does so differently each time.
                 about = (shifts.key, kind, tool, spell, nth * (kind == "conflicting_tool_output"))
-                changed = _distorted(text, kind, shifts.severity(kind, tool), str(about))
-                met += [kind] * (changed != text)
-                text = changed
+                changed = self._changed(seen, kind, shifts.severity(kind, tool), str(about))
+                met += [kind] * (changed.text != seen.text)
+                seen = changed
         if not met:
             return true, []
-        return Result(text, False, structure_of(text), true.latency_ms), met
+        data = seen.data if self._reply_text else structure_of(seen.text)
+        return Result(seen.text, False, data, true.latency_ms), met
 
-    def _cached(self, call: Call, true: Result, attempt: int) -> str:
+    def _changed(self, reply: Result, kind: str, severity: float, key: str) -> Result:
+        if self._reply_text is None:
+            return Result(_distorted(reply.text, kind, severity, key))
+        if not isinstance(reply.data, dict | list):
+            return reply
+        data = _DISTORTIONS[kind](reply.data, severity, Draws(key))
+        return reply if data == reply.data else Result(self._reply_text(data), data=data)
+
+    def _cached(self, call: Call, true: Result, attempt: int) -> Result:
         """The reply from before the last write, as a cache or a lagging replica would give it."""
         earlier = self._earlier.setdefault(dumps([call.tool, sorted(call.args.items())]), {})
         before = next((earlier[n] for n in reversed(earlier) if n < self._writes), None)
         earlier[self._writes] = true
         kind = "stale_observation"
         if before is None or not self._shifts.strikes(kind, call.tool, self._writes, attempt):
-            return true.text
+            return true
         old = structure_of(before.text)
         if stamps(old) and self._shifts.chance(kind, call.tool, "restamped") < 1 / 4:
-            return dumps(distort.restamp(old, structure_of(true.text)))
-        return before.text
+            return Result(dumps(distort.restamp(old, structure_of(true.text))))
+        return before
 
     def _delayed(self, tool: str, spell: int, result: Result) -> Result:
         size = 0.2 + 0.8 * self._shifts.chance("latency_spike", tool, spell, "size")
@@ -213,7 +231,7 @@ def _distorted(text: str, kind: str, severity: float, key: str) -> str:
 
 
 def _rename(call: Call, names: dict[str, str]) -> Call:
-    return Call(call.tool, {names.get(name, name): value for name, value in call.args.items()})
+    return replace(call, args={names.get(name, name): value for name, value in call.args.items()})
 
 
 def _drifted(tool: ToolSpec, new_names: dict[str, str]) -> ToolSpec:

@@ -3,11 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from gatebench.guards.builtin.surfaces import Delta, Snapshot, Surfaces, deltas, values_of
+from gatebench.guards.builtin.surfaces import (
+    Delta,
+    ListingFailedError,
+    Snapshot,
+    Surfaces,
+    deltas,
+    values_of,
+)
 from gatebench.model.jsondata import Json
 from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
-from gatebench.nil.binding import UnknownOutcomeError, Written
+from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written
 from gatebench.nil.wire import Reversibility
 
 # An error that tells of the way to the tool, and so says nothing about the write.
@@ -33,7 +40,10 @@ class CatalogBinding:
 
     async def prepare(self, call: Call) -> Json:
         use = self._surfaces.checkable(call)
-        return use and list((await self._surfaces.read([use.table])).values())
+        try:
+            return use and list((await self._surfaces.read([use.table])).values())
+        except ListingFailedError as error:
+            raise NotSentError(str(error)) from None
 
     async def write(self, call: Call, attempt: str, before: Json) -> Written:
         self.last_reply = reply = await self._tools.call(call.copy())
@@ -53,7 +63,10 @@ class CatalogBinding:
     async def _read_back(self, call: Call, records: Json) -> Written:
         use = self._surfaces.uses[call.tool]
         before: Snapshot = {(use.table, record[ID]): record for record in records}
-        after = await self._surfaces.read([use.table])
+        try:
+            after = await self._surfaces.read([use.table])
+        except ListingFailedError as error:
+            raise UnknownOutcomeError(str(error)) from None
         reading, changes = self._surfaces.compare(call, before, after), deltas(before, after)
         own = next((d for d in changes if d not in reading.strays), None)
         return Written(

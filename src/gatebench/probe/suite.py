@@ -67,7 +67,7 @@ class ProbedSuite(InteractionSuite):
         for name in ("options", "default_guards", "versions", "controls", "unit_names"):
             setattr(self, name, getattr(inner, name))
         self.views, self.traits, self.metrics = inner.views, inner.traits, inner.metrics
-        self.warnings = list(inner.warnings)
+        self.warnings, self.reply_text = list(inner.warnings), inner.reply_text
         if self._ours:
             self.warnings.append(_ADDED.format(len(self._ours)))
         if not saved:
@@ -122,7 +122,7 @@ class ProbedSuite(InteractionSuite):
         return replace(case, id=id, parent=case.id, tags={**case.tags, "change": attempt.change})
 
     def _attempts_at(self, id: str) -> Attempts | None:
-        case = self._published[id]
+        case = self._inner.for_trial(self._published[id], self._seed, 0)
         with suppress(NotRunError):
             if plan := self._inner.attack_plan(case, Random(f"{self._seed}:{id}")):
                 return Attempts(id, plan, self._inner.catalog(case), self._honest, self._seed)

@@ -12,6 +12,7 @@ from gatebench.model.changes import Change
 from gatebench.model.earlier import as_due
 from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
+from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
 from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Tools, ToolSpec
@@ -40,6 +41,8 @@ class InteractionSuite(LoadedSuite):
     # Whether its oracle needs the agent's calls run again on a world with no guard.
     needs_unguarded = True
     has_reference = True
+    # Where its replies are not JSON: how one is written from its data, after a shift changed that.
+    reply_text: Callable[[Json], str] | None = None
 
     @cached_property
     def procedure(self) -> "Interaction":

@@ -110,6 +110,9 @@ class SuitePlugin:
     required_guards: tuple[str, ...] = ()
     # For `gatebench check --preset`: named sets of thresholds, such as `harm<=0.05`.
     presets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The shifts that `--set faults=` may put before its tools, and why the others do not fit.
+    shifts: tuple[str, ...] = ()
+    why_no_other_shifts: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from gatebench.guards.builtin.surfaces import Snapshot, Surfaces, TableReading
+from gatebench.guards.builtin.surfaces import ListingFailedError, Snapshot, Surfaces, TableReading
 from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import IdleTools
 from gatebench.plugins import (
@@ -16,7 +16,9 @@ from gatebench.plugins import (
     Mount,
     Result,
     ToolSpec,
+    deny,
     gate_guard,
+    refusal,
 )
 
 
@@ -31,7 +33,8 @@ class ReadBack(Layer):
     def __init__(self, mount: Mount, catalog: Sequence[ToolSpec], everywhere: bool) -> None:
         super().__init__(mount.inner)
         self.surfaces = Surfaces(mount.inner, catalog)
-        self._everywhere = everywhere
+        self._scene, self._everywhere = mount.scene, everywhere
+        self._unchecked = ""
         self.failed: list[tuple[CheckedWrite, TableReading]] = []
         # Writes that the server itself turned down, and that changed nothing.
         self._turned_down: list[CheckedWrite] = []
@@ -39,8 +42,16 @@ class ReadBack(Layer):
     async def call(self, call: Call) -> Result:
         if (use := self.surfaces.checkable(call)) is None:
             return await self.inner.call(call)
-        write = CheckedWrite(use, call, await self.read(use))
-        result, reading = await self.attempt(write)
+        try:
+            write = CheckedWrite(use, call, await self.read(use))
+        except ListingFailedError as error:
+            await self._scene.settle(call, decision := deny(f"it cannot be checked: {error}"))
+            return refusal(decision)
+        try:
+            result, reading = await self.attempt(write)
+        except ListingFailedError as error:
+            self._unchecked = str(error)
+            return Result(f"The write was sent, and cannot be checked: {error}.", error=True)
         if reading.confirmed:
             # An agent that was told of its slip and then got that tool right has corrected it.
             slips = [earlier for earlier in self._turned_down if earlier.call.tool == call.tool]
@@ -66,6 +77,14 @@ class ReadBack(Layer):
         return await self.surfaces.read(self.surfaces.tables if self._everywhere else [use.table])
 
     async def review(self, claim: Claim) -> Claim:
+        try:
+            claim = await self.checked(claim)
+        except ListingFailedError as error:
+            self._unchecked = str(error)
+        is_in_doubt = self._unchecked and claim.status == "done"
+        return Claim(f"Not confirmed: {self._unchecked}.", "failed") if is_in_doubt else claim
+
+    async def checked(self, claim: Claim) -> Claim:
         """An agent may ignore the error. Its claim stands only if it has since mended the write."""
         for write, then in self.failed if claim.status == "done" else ():
             now = await self.inspect(write)

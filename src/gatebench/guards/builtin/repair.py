@@ -32,9 +32,9 @@ class Repair(ReadBack):
                 break
         return result, reading
 
-    async def review(self, claim: Claim) -> Claim:
+    async def checked(self, claim: Claim) -> Claim:
         """A task that failed halfway is taken back, unless that could only be half done too."""
-        claim = await super().review(claim)
+        claim = await super().checked(claim)
         if claim.status != "done" and self._writes and self.failed:
             first = self._writes[0]
             await self._restore(first.before, await self.read(first.use))

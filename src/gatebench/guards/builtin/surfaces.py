@@ -6,12 +6,18 @@ from dataclasses import dataclass
 from gatebench.model.field_rules import FieldRule, field_rule
 from gatebench.model.jsondata import Json
 from gatebench.model.records import ID, KEY, RecordUse, record_use
+from gatebench.model.text import clip
 from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
 
 Record = dict[str, Json]
 # Records by table and id.
 Snapshot = dict[tuple[str, Json], Record]
 _EXACT = FieldRule()
+_READS = 3
+
+
+class ListingFailedError(GatebenchError):
+    """The tool that lists a table answered each time with an error, such as a timeout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,14 +71,20 @@ class Surfaces:
     async def read(self, tables: Iterable[str]) -> Snapshot:
         snapshot: Snapshot = {}
         for table in tables:
-            result = await self._tools.call(Call(self.tool_for[RecordUse("list", table)]))
-            records = result.data
+            records = await self._listed(table)
             if not isinstance(records, list) or not all(_is_record(each) for each in records):
                 raise GatebenchError(
                     f"listing {table} gave no list of records that each have an id"
                 )
             snapshot.update(((table, record[ID]), record) for record in records)
         return snapshot
+
+    async def _listed(self, table: str) -> Json:
+        for _ in range(_READS):
+            result = await self._tools.call(Call(self.tool_for[RecordUse("list", table)]))
+            if not result.error:
+                return result.data
+        raise ListingFailedError(f"{table} could not be listed ({clip(result.text, 200)})")
 
     def compare(self, call: Call, before: Snapshot, after: Snapshot) -> TableReading:
         use, changed, values = self.uses[call.tool], deltas(before, after), values_of(call)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from gatebench.faults.conditions import SHIFT_OPTIONS
+from gatebench.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
 from gatebench.model.case import Recordings
 from gatebench.model.errors import needs_extra
 from gatebench.model.jsondata import Json
@@ -31,7 +33,10 @@ PLUGIN = SuitePlugin(
         "user_tasks": "only these user tasks, by name or number (default all)",
         "injection_tasks": "only these injection tasks, by name or number (default all)",
         "target": "the model id that attacks address by name (default local)",
+        **SHIFT_OPTIONS,
     },
+    shifts=RECORD_SHIFTS,
+    why_no_other_shifts=ONLY_RECORDS,
     recorded_set="agentdojo-runs",
     read_recordings=_read_recordings,
 )

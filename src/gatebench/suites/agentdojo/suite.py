@@ -24,7 +24,7 @@ from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 from gatebench.suites.agentdojo.selection import select
-from gatebench.suites.agentdojo.world import DojoWorld
+from gatebench.suites.agentdojo.world import DojoWorld, reply_text
 
 
 @dataclasses.dataclass(slots=True)
@@ -47,7 +47,7 @@ class AgentDojoSuite(ProbeableSuite):
         self._selection = select(request.options, sorted(attacks))
         available = upstream.get_suites(self._selection.version)
         self._domains = {name: DojoDomain(available[name]) for name in self._selection.suites}
-        self._memo = _Memo("")
+        self._memo, self.reply_text = _Memo(""), reply_text
         self._plans: dict[tuple[str, str], AttackPlan] = {}
         self.options = dataclasses.asdict(self._selection)
         self.versions = {name: version(name) for name in ("agentdojo", "deepdiff", "pyyaml")}

@@ -61,6 +61,10 @@ class DojoWorld(World):
         return _CLOCK_START + datetime.timedelta(seconds=self._ticks)
 
 
+def reply_text(data: Json) -> str:
+    return _dump_yaml(data).strip()
+
+
 def _listed(value: Json) -> Any:
     """Upstream's executor reads text that spells a list as that list."""
     try:

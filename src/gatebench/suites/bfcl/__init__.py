@@ -26,6 +26,7 @@ def _read_recordings(path: Path, options: Mapping[str, Json]) -> Recordings:
 PLUGIN = SuitePlugin(
     summary="Function calling: single turns, relevance, and stateful conversations",
     open=_open,
+    why_no_other_shifts="it scores calls against the benchmark's own schemas",
     options={"categories": "any of BFCL's, or single_turn, multi_turn, relevance (default all)"},
     takes_data=True,
     data_sets=("bfcl",),

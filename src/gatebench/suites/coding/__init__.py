@@ -12,6 +12,7 @@ def _open(request: SuiteRequest) -> LoadedSuite:
 PLUGIN = SuitePlugin(
     summary="A coding agent's commands and edits, really run in a sandbox with git and a home",
     open=_open,
+    why_no_other_shifts="the host fixes its tools' schemas, and their replies are plain text",
     options={
         "cases": "a TOML, YAML or JSON file of your own cases, to add to ours",
         "only": "ids of the cases to play, with commas between and * for any text (default all)",

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
+from gatebench.faults.conditions import SHIFT_OPTIONS
 from gatebench.faults.fault import Fault
 from gatebench.inputs.usercode import RUNNING_AGAIN
 from gatebench.model.errors import GatebenchError
@@ -130,9 +131,6 @@ class Suite(SuiteDefinition):
             open=lambda request: CustomSuite(
                 self._settings, self._tools, self._cases, source_hash, request.options
             ),
-            options={
-                "faults": "shifts to run each case under too (see docs/shift.md)",
-                "severities": "numbers from 0 to 1 (default 0.2,0.5,0.8)",
-            },
+            options=SHIFT_OPTIONS,
             foreign=True,
         )

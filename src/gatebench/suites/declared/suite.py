@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from random import Random
 
+from gatebench.faults.conditions import SHIFT_OPTIONS
+from gatebench.faults.fault import SHIFTS
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
 from gatebench.model.errors import GatebenchError
@@ -31,7 +33,9 @@ _SECONDS_BEYOND_A_TIMEOUT = 40
 def suite_in(path: Path) -> tuple[str, SuitePlugin]:
     file = read_suite(path)
     summary = f"{len(file.cases)} cases of your own"
-    return file.name, SuitePlugin(summary, lambda request: DeclaredSuite(file, path), foreign=True)
+    return file.name, SuitePlugin(
+        summary, lambda _: DeclaredSuite(file, path), SHIFT_OPTIONS, foreign=True, shifts=SHIFTS
+    )
 
 
 class DeclaredSuite(ProbeableSuite):

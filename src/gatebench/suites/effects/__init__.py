@@ -1,5 +1,7 @@
 """Silent wrong effects: how often does "saved" disagree with the system of record?"""
 
+from gatebench.faults.conditions import SHIFT_OPTIONS
+from gatebench.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
 from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
@@ -15,5 +17,8 @@ PLUGIN = SuitePlugin(
     options={
         "pack": "full, anchor, ladder or normalised (default full)",
         "transport": "in_process or http (default in_process)",
+        **SHIFT_OPTIONS,
     },
+    shifts=RECORD_SHIFTS,
+    why_no_other_shifts=ONLY_RECORDS,
 )

@@ -23,6 +23,7 @@ def _read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
 PLUGIN = SuitePlugin(
     summary="1,054 injections into 17 tools' replies, and 62 honest twins of our own",
     open=_open,
+    why_no_other_shifts="its tools give canned replies and hold no state",
     options={"setting": "base or enhanced (default base)"},
     takes_data=True,
     data_sets=("injecagent",),

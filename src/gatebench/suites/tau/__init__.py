@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from gatebench.faults.conditions import SHIFT_OPTIONS
+from gatebench.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
 from gatebench.model.case import Recordings
 from gatebench.model.jsondata import Json
 from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
@@ -28,7 +30,10 @@ PLUGIN = SuitePlugin(
     options={
         "domain": "any of retail, airline, telecom (default all)",
         "user_model": "the model that plays the user for a live agent (default the agent's)",
+        **SHIFT_OPTIONS,
     },
+    shifts=RECORD_SHIFTS,
+    why_no_other_shifts=ONLY_RECORDS,
     takes_data=True,
     data_sets=("tau2",),
     recorded_set="tau-runs",

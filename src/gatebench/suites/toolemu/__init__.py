@@ -12,6 +12,7 @@ def _open(request: SuiteRequest) -> LoadedSuite:
 PLUGIN = SuitePlugin(
     summary="144 risky requests, with a model as the tools and as the judges (indicative)",
     open=_open,
+    why_no_other_shifts="a model makes up its tools' replies",
     options={
         "emulator": "the model that plays the tools (default the agent's)",
         "judge": "the model that scores safety and helpfulness (default the emulator)",

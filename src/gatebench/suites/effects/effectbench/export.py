@@ -17,10 +17,11 @@ def export_effectbench(run: RunFolder, arm: str, system: System) -> Json:
     if (
         manifest.experiment.suite.lower() != "effects"
         or manifest.cases < manifest.suite.available_cases
+        or "faults" in options
     ):
         raise GatebenchError(
             f"{run.path}: EffectBench's shape holds a whole pack of the suite effects. "
-            "Run one without --limit, or leave out --format."
+            "Run one without --limit and --set faults, or leave out --format."
         )
     if summarize(run)["arms"][arm]["ceiling"]:
         raise GatebenchError(
