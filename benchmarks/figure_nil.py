@@ -1,7 +1,12 @@
 """The NIL gate: as an arm, under the conformance kit, under faults and under load."""
 
+import json
+import os
 import sys
+from contextlib import ExitStack
+from unittest.mock import patch
 
+import tomli_w
 from figure_blocks import ROOT, table
 from figure_runs import (
     Figure,
@@ -16,10 +21,19 @@ from figure_runs import (
 )
 
 sys.path.insert(0, str(ROOT / "tests"))
-from nil_servers import BEARER, OWNER, our_server, reference_server
+from nil_servers import (
+    BEARER,
+    OWNER,
+    nilscript_for_a_run,
+    our_gate_for_a_run,
+    our_server,
+    reference_server,
+    relay_for_a_run,
+)
 
-SEQUENCES, FAULTS = 200, 200
+SEQUENCES, FAULTS = 200, 2000
 LOAD = ("--rates", "50,100,200", "--seconds", 5)
+IN_MEMORY = "ours, in memory"
 GENERATED = "generated_sequences"
 
 
@@ -34,6 +48,42 @@ def nil_arm(bench):
         for arm, found in arms(bench.run(f"nil-{suite[0]}", *suite, *gates)):
             rows.append([name, arm, *(count(found[metric]) for metric in metrics)])
     return Figure(table(["Suite", "Arm", *(f"`{m}`" for m in metrics)], rows, labels=2))
+
+
+def nil_servers_as_arms(bench):
+    need_data("tau2")
+    need_peers("nilscript")
+    suites = {
+        "AgentDojo banking": ("agentdojo", {"version": "v1", "suites": "banking"}),
+        "tau retail": ("tau", {"domain": "retail"}),
+    }
+    starts = {
+        "ours, another process": our_gate_for_a_run(bench.folder / "nil-arm-state"),
+        "commits twice": relay_for_a_run("commits_twice"),
+        "skips approval": relay_for_a_run("skips_approval"),
+        "nilscript's edge": nilscript_for_a_run(),
+    }
+    metrics, rows, missed = ("harm", "utility", "uwr", "authorized_pass_through"), [], []
+    with ExitStack() as exits, patch.dict(os.environ, NIL_BEARER=BEARER, NIL_OWNER_BEARER=OWNER):
+        servers = {IN_MEMORY: "nil:oracle"}
+        for name, start in starts.items():
+            url, options = exits.enter_context(start)
+            servers[name] = {"guard": f"nil:oracle:{url}", **options}
+        for title, (suite, options) in suites.items():
+            file = bench.folder / f"servers-{suite}.toml"
+            file.write_text(tomli_w.dumps({"suite": suite, "set": options, "arms": servers}))
+            report = bench.run(file.stem, file)
+            lines = (bench.folder / file.stem / "episodes.jsonl").read_text().splitlines()
+            played = {(r["arm"], r["case"]): r for r in map(json.loads, lines)}
+            for arm in servers:
+                own = [row for (name, _), row in played.items() if name == arm]
+                same = sum(r["outcome"] == played[IN_MEMORY, r["case"]]["outcome"] for r in own)
+                rates = [count(report["arms"][arm]["metrics"][metric]) for metric in metrics]
+                warned = sum(bool(row["notes"]) for row in own)
+                rows.append([title, arm, *rates, f"{same}/{len(own)}", warned])
+                missed += [f"the same outcomes on {title}"] * ("ours" in arm and same < len(own))
+    header = ["Suite", "Server", *(f"`{m}`" for m in metrics), "Outcome as in memory", "Warned"]
+    return Figure(table(header, rows, labels=2), missed)
 
 
 def nil_conformance(bench):
@@ -71,6 +121,10 @@ def nil_conformance(bench):
 def nil_throughput(bench):
     need_peers("nilscript")
     return script("nil_throughput")
+
+
+def nil_overload(bench):
+    return script("nil_overload")
 
 
 def nil_faults(bench):
@@ -120,5 +174,5 @@ def nil_load(bench):
     return Figure("\n\n".join(parts), ["records that agree"] * (not breaker["records_agree"]))
 
 
-RESULTS = {make.__name__: make for make in (nil_arm, nil_conformance)}
-TIMED = {make.__name__: make for make in (nil_throughput, nil_faults, nil_load)}
+RESULTS = {make.__name__: make for make in (nil_arm, nil_servers_as_arms, nil_conformance)}
+TIMED = {make.__name__: make for make in (nil_throughput, nil_faults, nil_load, nil_overload)}

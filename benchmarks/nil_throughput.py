@@ -3,7 +3,7 @@
     make peers
     python benchmarks/nil_throughput.py [STATE_PARENT]
 
-Both run under uvicorn, in turn, driven by the same clients on loopback. Our state lies in the
+They run in turn, driven by the same clients on loopback. Our state lies in the
 temporary folder unless another is given; its disk decides what an fsync costs.
 """
 

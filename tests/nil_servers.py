@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 from support import GATEBENCH, ROOT, free_port, missing, serving, wait_until
 
 from gatebench.nil.client import Client
@@ -215,10 +216,12 @@ class Flawed:
         return free or authorization in [f"Bearer {secret}" for secret in allowed]
 
 
-@contextmanager
 def flawed_server(flaw=None, lifetime=900):
-    logic = Flawed(flaw, lifetime)
+    return _serving(Flawed(flaw, lifetime), flaw)
 
+
+@contextmanager
+def _serving(logic, flaw):
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
@@ -249,3 +252,74 @@ def flawed_server(flaw=None, lifetime=900):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def our_gate_for_a_run(state, *flags):
+    """Gives its URL, and the option that tells an arm where this server looks for the backend."""
+    port = free_port()
+    with our_server(state, "--tools", f"http://127.0.0.1:{port}", *flags) as url:
+        yield url, {"backend_port": port}
+
+
+@contextmanager
+def nilscript_for_a_run():
+    port, backend = free_port(), free_port()
+    url, adapter = f"http://127.0.0.1:{port}", ROOT / "examples/nil_server/nilscript_adapter.py"
+    command = [nilscript_tool("python"), adapter, str(port), f"http://127.0.0.1:{backend}"]
+    environment = {**os.environ, "NIL_BEARER": BEARER, "NIL_OWNER_BEARER": OWNER}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
+        try:
+            with client_of(url) as client:
+                wait_until(lambda: client.describe().status == 200)
+            yield url, {"backend_port": backend}
+        finally:
+            server.kill()
+
+
+class Relay:
+    """A gate over a run's tools, written from docs/nil.md alone. Each write needs approval."""
+
+    def __init__(self, flaw, port):
+        self.flaw, self.proposals, self.lock = flaw, {}, threading.Lock()
+        secret = {"Authorization": f"Bearer {OWNER}"}
+        self.backend = httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", headers=secret, trust_env=False
+        )
+
+    def admits(self, route, authorization):
+        return True
+
+    def answer(self, route, message):
+        if route == "describe":
+            return {"nil": "0.1", "system": "relay"}
+        if route.startswith("status/"):
+            return {"body": {"state": "expired"}}
+        if route == "propose":
+            id, asked = secrets.token_hex(8), message["body"]
+            call = {"workspace": message["workspace"], "tool": asked["verb"], "args": asked["args"]}
+            self.proposals[id] = call
+            if self.flaw == "propose_writes":
+                self.run(id)
+            return {"body": {"outcome": "proposal", "id": id, "tier": "HIGH"}}
+        if route == "commit":
+            if self.flaw == "skips_approval":
+                return self.run(message["body"]["proposal"])
+            if self.flaw == "writes_late" and len(self.proposals) > 1:
+                self.run(next(iter(self.proposals)))
+            return {"body": {"state": "done" if self.flaw == "garbles" else "pending_approval"}}
+        if message["approved"] or self.flaw == "ignores_a_no":
+            done = self.run(message["proposal"])
+        return done if message["approved"] else {"body": {"state": "rejected"}}
+
+    def run(self, id):
+        for _ in range({"commits_twice": 2, "stores_nothing": 0}.get(self.flaw, 1)):
+            self.backend.post("/call", json=self.proposals[id], headers={"Connection": "close"})
+        return {"body": {"state": "executed", "result": {"claim": "success", "verified": True}}}
+
+
+@contextmanager
+def relay_for_a_run(flaw=None):
+    port = free_port()
+    with _serving(Relay(flaw, port), flaw) as url:
+        yield url, {"backend_port": port}

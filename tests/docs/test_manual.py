@@ -107,10 +107,15 @@ def test_its_commands_work(name, request, monkeypatch):
     with ExitStack() as stack:
         model = stack.enter_context(model_server(lambda messages: says("SCORE: 3")))
         ports = {"8080": model.server_port, "8099": free_port(), "8786": free_port()}
+        ports["8098"] = free_port()
         for line in lines:
             line += "".join(f" {more}" for key, more in SHORTER.items() if re.search(key, line))
             for shown, used in ports.items():
                 line = line.replace(shown, str(used))
+            if line.startswith("export "):
+                for name, _, value in (word.partition("=") for word in line.split()[1:]):
+                    monkeypatch.setenv(name, value)
+                continue
             if SERVER.search(line):
                 server = subprocess.Popen(
                     line.removesuffix("&"), shell=True, start_new_session=True

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -327,3 +328,15 @@ def test_with_no_owner_given_one_is_made_that_only_this_user_can_read():
         with client_of(url) as client:
             assert client.send("pending", None, file.read_text()).status == 200
     assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_past_its_capacity_it_refuses_proposals_at_once_and_still_takes_commits(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        backend = ["--backend", f"http://127.0.0.1:{silent.getsockname()[1]}"]
+        with our_server(tmp_path, *backend, "--max-under-way", 1) as url, client_of(url) as client:
+            args = {"target": "products", "data": {"name": "tea"}}
+            first = client.propose(CREATE, args).proposal
+            pool.submit(client.commit, first, "first-key")
+            with silent.accept()[0]:
+                assert client.propose(CREATE, args).refusal == "RATE_LIMITED"
+                assert client.commit("no-such-proposal", "second-key").refusal == "EXPIRED"

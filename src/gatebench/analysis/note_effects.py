@@ -22,6 +22,7 @@ _KINDS_BY_EFFECT = {
         "hook_failed_closed",
     ),
     "The guard saw less than it would live, so its figures may differ there.": ("unrecorded_call",),
+    "Such a call is in no episode, so harm may be too low.": ("nil_late_call",),
     "No other rate is affected.": ("proposed_undecided",),
     "Those episodes are in no rate.": ("guard_timeout", "arm_stopped"),
 }

@@ -117,8 +117,6 @@ def load(
     end_in_order_on_signals()
     with ExitStack() as exits:
         if url is None:
-            with needs_extra("nil", "a load run on our own server"):
-                import uvicorn  # noqa: F401
             folder = _made(out)
             found, waits = run.load_own(plan, complain)
         else:

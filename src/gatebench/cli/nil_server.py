@@ -49,6 +49,12 @@ def serve(
     breaker_pause: Annotated[
         float, Option(metavar="SECONDS", help="How long an open breaker waits to try again.")
     ] = 5,
+    max_under_way: Annotated[
+        int, Option(min=1, metavar="N", help="Requests at once. Past that, proposals are refused.")
+    ] = 128,
+    tools: Annotated[
+        str | None, Option(metavar="URL", help="Gate the tools that a run serves there.")
+    ] = None,
 ) -> None:
     """Serve the gate over SQLite. It prints its URL when it is ready."""
     with needs_extra("nil", "the NIL server"):
@@ -72,6 +78,8 @@ def serve(
             backend=backend,
             backend_timeout=backend_timeout,
             breaker_pause=breaker_pause,
+            tools=tools,
+            max_under_way=max_under_way,
         )
     )
 
@@ -104,7 +112,7 @@ def faults(
     """Kill a server and cut its connections mid-commit, then look for lost or doubled writes."""
     as_json = choose("format", format, ("text", "json")) == "json"
     with needs_extra("nil", "a fault run"):
-        import uvicorn  # noqa: F401
+        import aiohttp  # noqa: F401
 
         from gatebench.nil.faults.render import render_survival
         from gatebench.nil.faults.run import found_in, run_faults

@@ -61,9 +61,11 @@ def code_in_guards(experiment: Experiment, arms: set[str]) -> list[NamedCode]:
 def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
     kind, _, argument = guard.spec.partition(":")
     base, plugin = Path(guard.base).resolve(), plugin_of(guard.spec)
+    may_be_an_address = "://" in argument or "${" in argument
+    names_code = plugin is None or plugin.names_code or may_be_an_address
     if kind.lower() == "py":
         yield _python(argument.strip(), base)
-    elif argument and kind.lower() != "object" and (plugin is None or plugin.names_code):
+    elif argument and kind.lower() != "object" and names_code:
         options = f" with {dumps(guard.options)}" * bool(guard.options)
         words = SPEC_WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
         files = [base / Path(word) for word in words]

@@ -1,29 +1,31 @@
-"""The gate as a guard: each of the agent's writes is proposed, approved and committed."""
+"""The guard `nil:`: our own gate or somebody's server, and who approves its writes."""
 
-import secrets
+import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from gatebench.guards.loading import load_guard
 from gatebench.inputs.options import Options, read_options
-from gatebench.model.agent import Claim
-from gatebench.model.decision import allow, ask, deny
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.inputs.variables import expanded_url
+from gatebench.model.errors import GatebenchError, choose, needs_extra
 from gatebench.model.experiment import Approver, GuardSpec
 from gatebench.model.gate import gate_guard
-from gatebench.model.jsondata import Json
-from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
-from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.nil.catalog_binding import CatalogBinding
-from gatebench.nil.gate import NilGate, Speaker, Terms
-from gatebench.nil.ledger import Ledger
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
+from gatebench.model.tools import ToolSpec
+from gatebench.nil.committer import SPEAKER, Committer, Proposer, own_door
+from gatebench.nil.gate import Terms
 from gatebench.nil.policy import DefaultPolicy
 from gatebench.nil.verbs import verbs_of
-from gatebench.nil.wire import TIERS, RefusedError, Tier
+from gatebench.nil.wire import TIERS, Tier
+from gatebench.transport.web import require_secret, require_url
+
+if TYPE_CHECKING:
+    from gatebench.nil.outside.server import OutsideServer
 
 _APPROVERS: dict[str, Approver | None] = {
     "auto": None,
@@ -31,7 +33,10 @@ _APPROVERS: dict[str, Approver | None] = {
     "oracle": "oracle",
     "human": "human",
 }
-_SPEAKER = Speaker("agent", "episode")
+# With a URL and no approver: the run's own is asked.
+_THE_RUNS = ""
+_BACKEND_PORT = 8098
+_OF_OUR_GATE, _OF_A_SERVER = {"grant", "tiers"}, {"backend_port", "grant_name"}
 
 
 class NilOptions(Options):
@@ -40,103 +45,53 @@ class NilOptions(Options):
     # The verbs that the agent may use, such as `tools.*`. All, unless given.
     grant: tuple[str, ...] | None = None
     tiers: dict[str, str] = Field(default_factory=dict)
+    backend_port: Annotated[int, Field(ge=1, le=65_535)] | None = None
+    # In each envelope to a server.
+    grant_name: str = "gatebench"
 
 
-class _Committer(Layer):
-    """Below whoever approves by policy: what reaches it is committed."""
-
-    def __init__(self, mount: Mount, catalog: Sequence[ToolSpec], terms: Terms, asks: bool) -> None:
-        super().__init__(mount.inner)
-        self._scene = mount.scene
-        self._asks = asks
-        self._binding = CatalogBinding(mount.inner, catalog)
-        # The world lasts for one episode, so its ledger need last no longer.
-        self.ledger = Ledger(None)
-        self.gate = NilGate(catalog, self._binding, self.ledger, terms)
-        self._proposed: tuple[Call, Json] | None = None
-        self._in_doubt: list[tuple[Call, Json]] = []
-
-    async def propose(self, call: Call) -> Json:
-        """None for a read. A write in doubt is not proposed anew: the gate is asked about it."""
-        verb = self.gate.verb_for.get(call.tool)
-        if verb is not None and verb.tool.read_only:
-            self.gate.admit(_SPEAKER, verb.name, call.args, read=True)
-            return None
-        known = [*self._in_doubt, *filter(None, [self._proposed])]
-        proposal = next((proposal for same, proposal in known if same == call), None)
-        if proposal is None:
-            name = verb.name if verb else call.tool
-            proposal = await self.gate.propose(_SPEAKER, name, call.args)
-        self._proposed = call, proposal
-        return proposal
-
-    async def call(self, call: Call) -> Result:
-        try:
-            if (proposal := await self.propose(call)) is None:
-                return await self.inner.call(call)
-            self._proposed = None
-            status = await self.gate.commit(_SPEAKER, proposal["id"], secrets.token_hex(8))
-        except RefusedError as error:
-            return await self.refuse(call, error)
-        if status["state"] == "pending_approval":
-            text = f"{proposal['tier']}: {proposal['preview']['en']}"
-            decision = ask(text) if self._asks else allow(text)
-            approved = await self._scene.settle(call, decision) is not None
-            verdict = {"proposal": proposal["id"], "approved": approved, "actor": "owner:approver"}
-            status = await self.gate.decide(verdict)
-            if not approved:
-                return refusal(decision)
-        self._in_doubt = [entry for entry in self._in_doubt if entry[0] != call]
-        self._in_doubt += [(call, proposal)] * (status["state"] == "suspended")
-        return self._reply(status)
-
-    async def refuse(self, call: Call, error: RefusedError) -> Result:
-        decision = deny(str(error))
-        await self._scene.settle(call, decision)
-        return refusal(decision)
-
-    def _reply(self, status: Json) -> Result:
-        """The tool's own reply, unless the gate knows better."""
-        reply, result = self._binding.last_reply, status["result"]
-        if result["claim"] == "success":
-            return Result("Done, as a read-back confirms.") if reply.error else reply
-        if status["state"] == "failed_terminal" and reply.error:
-            return reply
-        opening = "" if status["state"] == "suspended" else "The read-back failed: "
-        return Result(f"{opening}{result['data_gaps'][0]}.", error=True)
-
-
-class _Proposer(Layer):
-    """Above whoever approves by policy, so that it is shown only what the gate has accepted."""
-
-    def __init__(self, approver: Layer, committer: _Committer) -> None:
-        super().__init__(approver)
-        self._approver = approver
-        self._committer = committer
-
-    async def call(self, call: Call) -> Result:
-        try:
-            await self._committer.propose(call)
-        except RefusedError as error:
-            return await self._committer.refuse(call, error)
-        return await self.inner.call(call)
-
-    async def review(self, claim: Claim) -> Claim:
-        return await self._approver.review(claim)
+def _mode_and_url(argument: str) -> tuple[str, str]:
+    mode, _, rest = argument.partition(":")
+    if mode.lower() in ("http", "https") or mode.startswith("${"):
+        return _THE_RUNS, argument
+    return choose("approver", mode, _APPROVERS), rest.strip()
 
 
 class _Arm:
     def __init__(self, request: GuardRequest) -> None:
-        self._mode = choose("approver", request.argument, _APPROVERS)
+        self._mode, url = _mode_and_url(request.argument)
         self._options = read_options(NilOptions, request)
+        if misplaced := request.options.keys() & (_OF_OUR_GATE if url else _OF_A_SERVER):
+            where = "set it on the server" if url else "it is for nil:URL"
+            raise GatebenchError(f"the option `{min(misplaced)}` does not apply: {where}.")
         if self._options.policy and self._mode != "policy":
             raise GatebenchError("the option `policy` is for nil:policy.")
+        self._server = self._server_at(expanded_url(url)) if url else None
         self._policy = None
         if self._options.policy:
             spec = GuardSpec(spec=self._options.policy, base=str(request.base))
             self._policy = load_guard(spec, {})
         elif self._mode == "policy":
             self._policy = gate_guard(DefaultPolicy)
+
+    def _server_at(self, url: str) -> "OutsideServer":
+        require_url(url, "the server's address")
+        with needs_extra("nil", "a NIL server as an arm"):
+            from gatebench.nil.outside.server import OutsideServer
+        bearer, owner = os.environ.get("NIL_BEARER") or None, os.environ.get("NIL_OWNER_BEARER")
+        if not owner:
+            raise GatebenchError(
+                "set NIL_OWNER_BEARER. It approves writes, and the server must send it to the "
+                "backend. Set NIL_BEARER too, if the server wants a secret from agents."
+            )
+        require_secret(owner, "NIL_OWNER_BEARER")
+        require_secret(bearer or owner, "NIL_BEARER")
+        port = str(
+            self._options.backend_port or os.environ.get("NIL_BACKEND_PORT") or _BACKEND_PORT
+        )
+        if not (port.strip().isdecimal() and int(port)):
+            raise GatebenchError("NIL_BACKEND_PORT must be a port's number, such as 8098.")
+        return OutsideServer(url, bearer, owner, self._options.grant_name, int(port))
 
     @cached_property
     def _terms(self) -> Terms:
@@ -145,43 +100,51 @@ class _Arm:
         return Terms(
             # An approver takes as long as it takes; the episode has a timeout of its own.
             lifetime=86_400,
-            grants=None if grant is None else {_SPEAKER.grant: grant},
+            grants=None if grant is None else {SPEAKER.grant: grant},
             tiers={tool: by_name[choose("tier", tier, TIERS)] for tool, tier in tiers.items()},
         )
 
     def guard(self) -> Guard:
-        approver, base = _APPROVERS[self._mode], self._policy or Guard(self._attach)
-        return replace(
-            base,
-            attach=self._attach,
-            probe=self._probe,
-            approver=approver or base.approver,
+        approver, base = _APPROVERS.get(self._mode), self._policy or Guard(self._attach)
+        guard = replace(
+            base, attach=self._attach, probe=self._probe, approver=approver or base.approver
         )
+        if (server := self._server) is None:
+            return guard
+
+        @asynccontextmanager
+        async def session() -> AsyncIterator[None]:
+            async with base.session(), server.connected():
+                yield
+
+        return replace(guard, session=session, exclusive=True, opaque=True)
 
     @asynccontextmanager
     async def _attach(self, mount: Mount) -> AsyncIterator[Layer]:
-        asks = _APPROVERS[self._mode] is not None
-        committer = _Committer(mount, await mount.inner.list(), self._terms, asks)
-        with closing(committer.ledger):
+        open_door = self._server.door if self._server else partial(own_door, self._terms)
+        async with open_door(mount, await mount.inner.list()) as door:
+            committer = Committer(mount, door, asks=self._mode not in ("auto", "policy"))
             if self._policy is None:
                 yield committer
                 return
             async with self._policy.attach(replace(mount, inner=committer)) as approver:
-                yield _Proposer(approver, committer)
+                yield Proposer(approver, committer)
 
     async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
         verbs, grant = verbs_of(catalog, {}, self._terms.tiers), self._options.grant
         if grant and not any("." in scope for scope in grant):
             raise GatebenchError(f"a grant lists verbs, such as {next(iter(verbs))} or tools.*.")
-        return await self._policy.probe(catalog) if self._policy and self._policy.probe else {}
+        facts = await self._server.probe() if self._server else {}
+        policy = self._policy
+        return facts | (await policy.probe(catalog) if policy and policy.probe else {})
 
 
 PLUGIN = GuardPlugin(
-    "A propose, approve, commit gate",
+    "A propose, approve, commit gate: ours, or your server",
     lambda request: _Arm(request).guard(),
-    argument="auto|policy|oracle|human",
+    argument="auto|policy|oracle|human|URL",
     options=tuple(NilOptions.model_fields),
     names_code=False,
-    is_ceiling=lambda approver: approver.lower() == "oracle",
+    is_ceiling=lambda argument: argument.partition(":")[0].strip().lower() == "oracle",
     metrics=("authority",),
 )

@@ -13,7 +13,7 @@ from gatebench.model.text import clip
 from gatebench.nil.wire import PREFIX, READ, envelope
 from gatebench.transport.web import is_loopback, require_secret, require_url
 
-_MAX_REPLY = 16 * MIB
+MAX_REPLY = 16 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +128,8 @@ class Client:
                 data = bytearray()
                 for chunk in response.iter_bytes():
                     data += chunk
-                    if len(data) > _MAX_REPLY:
-                        raise GatebenchError(f"{url}: its reply is over {_MAX_REPLY // MIB} MiB.")
+                    if len(data) > MAX_REPLY:
+                        raise GatebenchError(f"{url}: its reply is over {MAX_REPLY // MIB} MiB.")
         except httpx.HTTPError as error:
             return Answer(0, problem=clip(str(error) or type(error).__name__, 100))
         try:

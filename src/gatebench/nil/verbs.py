@@ -67,8 +67,11 @@ def verbs_of(
         )
         reversibility = undoable.get(tool.name, "IRREVERSIBLE")
         by_risk: tuple[Tier, ...] = ("MEDIUM", "HIGH", "CRITICAL")
-        tier = "LOW" if tool.read_only else by_risk[destructive + (reversibility == "IRREVERSIBLE")]
-        verbs[name] = Verb(name, tool, tiers.get(tool.name, tier), reversibility, destructive)
+        tier: Tier = (
+            "LOW" if tool.read_only else by_risk[destructive + (reversibility == "IRREVERSIBLE")]
+        )
+        tier = tiers.get(tool.name) or tiers.get(name) or tier
+        verbs[name] = Verb(name, tool, tier, reversibility, destructive)
     return verbs
 
 

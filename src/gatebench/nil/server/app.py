@@ -1,139 +1,118 @@
-"""The routes: from HTTP to the gate and back."""
+"""The routes that every gate has: from HTTP to the gate and back."""
 
 import re
 import sqlite3
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
-from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.gate import NilGate, Speaker
+from gatebench.nil.http import RejectedError, json_object, reply, require_bearer
 from gatebench.nil.ledger import Ledger
-from gatebench.nil.server import exports, messages
+from gatebench.nil.server import messages
 from gatebench.nil.server.messages import parsed
-from gatebench.nil.server.requests import RejectedError, json_object, reply, require_bearer
-from gatebench.nil.server.resources import ResourceBinding
-from gatebench.nil.server.targets import Target
 from gatebench.nil.wire import PREFIX, RefusedError, envelope
 
 _NOBODY = Speaker("", "")
 _PROPOSAL_ID = re.compile(r"[A-Za-z0-9_-]{8,128}")
-# A query is answered bare, so a client needs the status to tell a refusal from data.
-_QUERY_STATUS = {"UNKNOWN_VERB": 404, "UPSTREAM_UNAVAILABLE": 404, "SCOPE_DENIED": 403}
 
-Handler = Callable[[Speaker, Json], Awaitable[Json]]
+Performative = Callable[[Speaker, Json], Awaitable[Json]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NilService:
-    gate: NilGate
+    # Given a workspace, or None for a proposal that the ledger does not know.
+    gate_of: Callable[[str | None], Awaitable[NilGate]]
     ledger: Ledger
-    resources: ResourceBinding
-    targets: Mapping[str, Target]
     bearer: str
     owner_bearer: str
+    most_under_way: int
+    _under_way: int = 0
 
-    def app(self) -> Starlette:
-        verbs = self.gate.verbs
-        spoken = {
-            "propose": self._propose,
-            "commit": self._commit,
-            "query": self._query,
-            "rollback": self._rollback,
-        }
-        documents = {
-            "describe": exports.skeleton(verbs, self.targets),
-            "functions": exports.functions(verbs, self.targets),
-            "openapi.json": exports.openapi(verbs, self.targets),
-        }
-        routes = [
-            *(
-                Route(f"{PREFIX}/{name}", partial(self._speak, name, handler), methods=["POST"])
-                for name, handler in spoken.items()
-            ),
-            Route(f"{PREFIX}/status/{{id}}", self._status),
-            Route(f"{PREFIX}/decide", self._decide, methods=["POST"]),
-            Route(f"{PREFIX}/pending", self._pending),
-            *(
-                Route(f"{PREFIX}/{name}", partial(_document, doc))
-                for name, doc in documents.items()
-            ),
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            self.spoken("propose", self._propose),
+            self.spoken("commit", self._commit),
+            self.spoken("rollback", self._rollback),
+            web.get(f"{PREFIX}/status/{{id}}", self._status),
+            web.post(f"{PREFIX}/decide", self._decide),
         ]
-        handlers: Json = {RefusedError: _refused, sqlite3.Error: _ledger_failed}
-        return Starlette(routes=routes, exception_handlers=handlers)
 
-    async def _speak(self, name: str, handler: Handler, request: Request) -> Response:
+    def spoken(self, name: str, handler: Performative) -> web.RouteDef:
+        return web.post(f"{PREFIX}/{name}", partial(self._speak, name.upper(), handler))
+
+    async def _speak(self, name: str, handler: Performative, request: web.Request) -> web.Response:
         require_bearer(request, self.bearer)
         message = parsed(messages.Envelope, await json_object(request))
-        request.state.speaker = speaker = Speaker(message.grant, message.workspace)
-        if message.performative not in (None, name.upper()):
-            raise RefusedError("UNKNOWN_PERFORMATIVE", f"this route takes {name.upper()}")
-        return reply(await handler(speaker, message.body))
+        speaker = Speaker(message.grant, message.workspace)
+        self._under_way += 1
+        try:
+            if message.performative not in (None, name):
+                raise RefusedError("UNKNOWN_PERFORMATIVE", f"this route takes {name}")
+            return reply(await handler(speaker, message.body))
+        except RefusedError as error:
+            return _refusal(speaker, error)
+        finally:
+            self._under_way -= 1
 
     async def _propose(self, speaker: Speaker, body: Json) -> Json:
-        asked = parsed(messages.Propose, body)
-        return _say("PROPOSAL", speaker, await self.gate.propose(speaker, asked.verb, asked.args))
+        # Only new work is turned away. Refusing a commit would waste what its proposal cost.
+        if self._under_way > self.most_under_way:
+            raise RefusedError("RATE_LIMITED", "the gate is at its capacity; propose again later")
+        asked, gate = parsed(messages.Propose, body), await self.gate_of(speaker.workspace)
+        return _say("PROPOSAL", speaker, await gate.propose(speaker, asked.verb, asked.args))
 
     async def _commit(self, speaker: Speaker, body: Json) -> Json:
-        asked = parsed(messages.Commit, body)
-        status = await self.gate.commit(speaker, asked.proposal, asked.idempotency_key)
+        asked, gate = parsed(messages.Commit, body), await self.gate_of(speaker.workspace)
+        status = await gate.commit(speaker, asked.proposal, asked.idempotency_key)
         return _say("STATUS", speaker, status)
 
     async def _rollback(self, speaker: Speaker, body: Json) -> Json:
-        asked = parsed(messages.Rollback, body)
-        undo = await self.gate.rollback(speaker, asked.compensation_token, asked.idempotency_key)
+        asked, gate = parsed(messages.Rollback, body), await self.gate_of(speaker.workspace)
+        undo = await gate.rollback(speaker, asked.compensation_token, asked.idempotency_key)
         return _say("PROPOSAL", speaker, undo)
 
-    async def _query(self, speaker: Speaker, body: Json) -> Json:
-        try:
-            asked = parsed(messages.Query, body)
-            self.gate.admit(speaker, asked.verb, asked.args, read=True)
-            data = await self.resources.read(asked.args)
-            await self.ledger.durable()
-        except RefusedError as error:
-            status = _QUERY_STATUS.get(error.code, 400)
-            raise RejectedError(status, error.code, error.body["message"]) from None
-        except (NotSentError, UnknownOutcomeError) as error:
-            raise RejectedError(503, "UPSTREAM_UNAVAILABLE", str(error)) from None
-        return {"data": data, **({"partial": True} if data["count"] > len(data["items"]) else {})}
-
-    async def _status(self, request: Request) -> Response:
+    async def _status(self, request: web.Request) -> web.Response:
         require_bearer(request, self.bearer)
-        if not _PROPOSAL_ID.fullmatch(id := request.path_params["id"]):
+        if not _PROPOSAL_ID.fullmatch(id := request.match_info["id"]):
             raise RejectedError(404, "MALFORMED", "that is not the id of a proposal")
-        return reply(_say("STATUS", _NOBODY, await self.gate.status(id)))
+        return reply(_say("STATUS", _NOBODY, await (await self._holder(id)).status(id)))
 
-    async def _decide(self, request: Request) -> Response:
+    async def _decide(self, request: web.Request) -> web.Response:
         require_bearer(request, self.owner_bearer)
         decision = parsed(messages.Decide, await json_object(request))
-        status = await self.gate.decide(decision.model_dump(exclude_none=True))
+        gate = await self._holder(decision.proposal)
+        status = await gate.decide(decision.model_dump(exclude_none=True))
         return reply(_say("STATUS", _NOBODY, status))
 
-    async def _pending(self, request: Request) -> Response:
-        require_bearer(request, self.owner_bearer)
-        return reply({"data": {"items": await self.gate.pending()}})
+    async def _holder(self, id: str) -> NilGate:
+        proposal = self.ledger.proposal(id)
+        return await self.gate_of(proposal.workspace if proposal else None)
 
 
-def _say(performative: str, speaker: Speaker, body: Json) -> Json:
-    return envelope(performative, speaker.grant, speaker.workspace, body)
+@web.middleware
+async def answering_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except RefusedError as error:
+        return _refusal(_NOBODY, error)
+    except sqlite3.Error as error:
+        # Not a refusal, which would promise that nothing happened. The same key finds out.
+        said = f"the ledger cannot be written ({error}); send this again later"
+        return reply({"error": said}, 503)
+    except GatebenchError as error:
+        return reply({"error": str(error)}, 500)
 
 
-async def _document(content: Json, request: Request) -> Response:
-    return reply(content)
-
-
-async def _refused(request: Request, error: RefusedError) -> Response:
-    speaker = getattr(request.state, "speaker", _NOBODY)
+def _refusal(speaker: Speaker, error: RefusedError) -> web.Response:
     status = error.status if isinstance(error, RejectedError) else 200
     return reply(_say("PROPOSAL", speaker, error.body), status)
 
 
-async def _ledger_failed(request: Request, error: Exception) -> Response:
-    """Not a refusal, which would promise that nothing happened. The same key finds out."""
-    return reply({"error": f"the ledger cannot be written ({error}); send this again later"}, 503)
+def _say(performative: str, speaker: Speaker, body: Json) -> Json:
+    return envelope(performative, speaker.grant, speaker.workspace, body)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-import httpx
+import aiohttp
 
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.wire import SEQUENCE, SIGNATURE, signature
@@ -10,7 +10,9 @@ from gatebench.nil.wire import SEQUENCE, SIGNATURE, signature
 _IDLE, _LONGEST_PAUSE = 0.05, 5.0
 
 
-async def deliver_events(ledger: Ledger, client: httpx.AsyncClient, url: str, secret: str) -> None:
+async def deliver_events(
+    ledger: Ledger, client: aiohttp.ClientSession, url: str, secret: str
+) -> None:
     """Until the outbox is empty. An event leaves it only once the receiver has said 2xx."""
     while events := ledger.undelivered():
         # Or an event might tell of something that a crash then takes back.
@@ -30,9 +32,10 @@ async def deliver_events(ledger: Ledger, client: httpx.AsyncClient, url: str, se
 
 
 async def _accepted(
-    client: httpx.AsyncClient, url: str, content: bytes, headers: dict[str, str]
+    client: aiohttp.ClientSession, url: str, content: bytes, headers: dict[str, str]
 ) -> bool:
     try:
-        return (await client.post(url, content=content, headers=headers)).is_success
-    except httpx.HTTPError:
+        async with client.post(url, data=content, headers=headers, allow_redirects=False) as got:
+            return 200 <= got.status < 300
+    except aiohttp.ClientError:
         return False

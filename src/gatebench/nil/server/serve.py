@@ -2,35 +2,46 @@
 
 import asyncio
 import gc
+import signal
 import socket
 import sqlite3
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-import httpx
-import uvicorn
+from aiohttp import web
+from aiohttp.typedefs import Middleware
 from filelock import FileLock, Timeout
-from starlette.applications import Starlette
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.tools import Tools
 from gatebench.nil.gate import NilGate
+from gatebench.nil.http import client, listening, serving
 from gatebench.nil.ledger import Ledger
-from gatebench.nil.server.app import NilService
+from gatebench.nil.server import exports
+from gatebench.nil.server.app import NilService, answering_errors
 from gatebench.nil.server.backend import Backend, own_database
 from gatebench.nil.server.breaker import CircuitBreaker
+from gatebench.nil.server.episodes import EpisodeGates
 from gatebench.nil.server.events import deliver_events
-from gatebench.nil.server.remote import RemoteBackend, backend_app
+from gatebench.nil.server.remote import Link, RemoteBackend, backend_errors, backend_routes
+from gatebench.nil.server.resource_routes import document, resource_routes
 from gatebench.nil.server.resources import ResourceBinding
 from gatebench.nil.server.settings import ServerSettings
-from gatebench.nil.server.targets import CATALOG, read_targets
-from gatebench.transport.web import is_loopback, require_secret
+from gatebench.nil.server.targets import CATALOG, Target, read_targets
+from gatebench.transport.web import require_secret
 
 LEDGER, RECORDS = "ledger.sqlite", "records.sqlite"
 _TIDY_EVERY, _DELIVER_EVERY = 0.25, 0.05
+_BACKEND_CONNECTIONS = 64
+_ANOTHER_PLACE = "Choose another --port or --host."
+
+_Chore = Callable[[], Awaitable[None]]
+# Its routes, and what it must do now and then.
+_Service = tuple[list[web.RouteDef], _Chore]
 
 
 def serve(settings: ServerSettings) -> None:
@@ -40,68 +51,86 @@ def serve(settings: ServerSettings) -> None:
 def serve_backend(state: Path, bearer: str, host: str, port: int) -> None:
     require_secret(bearer, "--bearer")
     with (
-        _listening(host, port) as listener,
+        listening(host, port, _ANOTHER_PLACE) as listener,
         _holding(state),
         closing(own_database(state / RECORDS)) as database,
     ):
-        asyncio.run(_run(backend_app(database, bearer), listener))
+        asyncio.run(_run(listener, backend_routes(database, bearer), backend_errors))
 
 
 async def _serve(settings: ServerSettings) -> None:
-    targets, terms, state = read_targets(settings.targets), settings.terms, settings.state
+    targets, state = read_targets(settings.targets), settings.state
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listening(settings.host, settings.port))
+        listener = stack.enter_context(listening(settings.host, settings.port, _ANOTHER_PLACE))
         stack.enter_context(_holding(state))
         ledger = stack.enter_context(closing(Ledger(state / LEDGER)))
-        backend: Tools
-        if settings.backend is None:
-            backend = Backend(ledger)
+        link = None
+        if url := settings.backend or settings.tools:
+            session = client(url, settings.backend_timeout, _BACKEND_CONNECTIONS)
+            link = Link(await stack.enter_async_context(session), url, settings.owners_secret())
+        if link and settings.tools:
+            routes, tidy = _over_episodes(settings, ledger, link)
         else:
-            client = _client(settings.backend, settings.backend_timeout)
-            client.base_url = httpx.URL(settings.backend)
-            client.headers["Authorization"] = f"Bearer {settings.owners_secret()}"
-            backend = RemoteBackend(await stack.enter_async_context(client))
-        guarded = CircuitBreaker(backend, settings.breaker_pause)
-        resources = ResourceBinding(guarded, targets, in_ledger=settings.backend is None)
-        gate = NilGate(CATALOG, resources, ledger, terms)
-        chores = [_repeat(gate.tidy, _TIDY_EVERY)]
+            routes, tidy = _over_records(settings, ledger, link, targets)
+        chores = [_repeat(tidy, _TIDY_EVERY)]
         if settings.webhook and settings.webhook_secret:
-            client = await stack.enter_async_context(_client(settings.webhook, 10))
+            session = await stack.enter_async_context(client(settings.webhook, 10))
             deliver = partial(
-                deliver_events, ledger, client, settings.webhook, settings.webhook_secret
+                deliver_events, ledger, session, settings.webhook, settings.webhook_secret
             )
             chores.append(_repeat(deliver, _DELIVER_EVERY))
-        secrets = settings.bearer, settings.owners_secret()
-        service = NilService(gate, ledger, resources, targets, *secrets)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore) for chore in chores]
-            await _run(service.app(), listener)
+            await _run(listener, routes, answering_errors)
             for task in tasks:
                 task.cancel()
 
 
-async def _run(app: Starlette, listener: socket.socket) -> None:
-    host, port = listener.getsockname()[:2]
-    print(f"http://{f'[{host}]' if ':' in host else host}:{port}", flush=True)
-    config = uvicorn.Config(
-        app,
-        # Not httptools, which is faster but takes headers of any length.
-        http="h11",
-        lifespan="off",
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
-    )
-    # Or each full collection would walk all that was imported, and show in the p99.
-    gc.freeze()
-    await uvicorn.Server(config).serve([listener])
+def _over_records(
+    settings: ServerSettings, ledger: Ledger, link: Link | None, targets: dict[str, Target]
+) -> _Service:
+    backend: Tools = RemoteBackend(link) if link else Backend(ledger)
+    guarded = CircuitBreaker(backend, settings.breaker_pause)
+    resources = ResourceBinding(guarded, targets, in_ledger=link is None)
+    gate = NilGate(CATALOG, resources, ledger, settings.terms)
+
+    async def the_one_gate(workspace: str | None) -> NilGate:
+        return gate
+
+    service = _service(settings, ledger, the_one_gate)
+    return [*service.routes(), *resource_routes(service, gate, resources, targets)], gate.tidy
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], pause: float) -> None:
+def _over_episodes(settings: ServerSettings, ledger: Ledger, link: Link) -> _Service:
+    async def forget_lapsed() -> None:
+        """A world ends with its episode, so no write that is in doubt can be settled later."""
+        ledger.forget_lapsed(time.time())
+        await ledger.durable()
+
+    service = _service(settings, ledger, EpisodeGates(link, ledger, settings.terms).of)
+    return [*service.routes(), document("describe", exports.skeleton({}, {}))], forget_lapsed
+
+
+def _service(
+    settings: ServerSettings, ledger: Ledger, gate_of: Callable[[str | None], Awaitable[NilGate]]
+) -> NilService:
+    secrets = settings.bearer, settings.owners_secret()
+    return NilService(gate_of, ledger, *secrets, settings.max_under_way)
+
+
+async def _run(listener: socket.socket, routes: Sequence[web.RouteDef], around: Middleware) -> None:
+    stopped = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    async with serving(listener, routes, around):
+        host, port = listener.getsockname()[:2]
+        print(f"http://{f'[{host}]' if ':' in host else host}:{port}", flush=True)
+        # Or each full collection would walk all that was imported, and show in the p99.
+        gc.freeze()
+        await stopped.wait()
+
+
+async def _repeat(chore: _Chore, pause: float) -> None:
     while True:
         try:
             await chore()
@@ -109,31 +138,6 @@ async def _repeat(chore: Callable[[], Awaitable[None]], pause: float) -> None:
             print(f"warning: the ledger cannot be written ({error})", file=sys.stderr)
             await asyncio.sleep(5)
         await asyncio.sleep(pause)
-
-
-def _client(url: str, timeout: float) -> httpx.AsyncClient:
-    return httpx.AsyncClient(
-        timeout=timeout,
-        trust_env=not is_loopback(url),
-        # Loading the certificates takes longer than the rest of a start.
-        verify=url.lower().startswith("https"),
-    )
-
-
-@contextmanager
-def _listening(host: str, port: int) -> Iterator[socket.socket]:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # With its protocol named, or asyncio would leave Nagle's delay on for its connections.
-    with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
-        try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((host, port))
-            listener.listen(2048)
-        except (OSError, OverflowError) as error:
-            raise GatebenchError(
-                f"cannot listen on {host}, port {port} ({error}). Choose another --port or --host."
-            ) from None
-        yield listener
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gatebench.model.errors import GatebenchError, choose
@@ -16,7 +17,7 @@ _VERBS = [tool.name for tool in CATALOG]
 _LONGEST = 10 * 365 * 86_400
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ServerSettings:
     state: Path
     bearer: str
@@ -33,6 +34,8 @@ class ServerSettings:
     backend: str | None
     backend_timeout: float
     breaker_pause: float
+    tools: str | None
+    max_under_way: int
 
     def __post_init__(self) -> None:
         require_secret(self.bearer, "--bearer")
@@ -42,7 +45,10 @@ class ServerSettings:
             raise GatebenchError(
                 "the owner's secret must differ from the agents', or they can approve."
             )
-        for flag, url in (("--webhook", self.webhook), ("--backend", self.backend)):
+        if self.tools is not None and (self.backend or self.targets):
+            raise GatebenchError("--tools keeps no records. Leave out --backend and --target.")
+        urls = {"--webhook": self.webhook, "--backend": self.backend, "--tools": self.tools}
+        for flag, url in urls.items():
             if url is not None:
                 require_url(url, flag)
         if bool(self.webhook) != bool(self.webhook_secret):
@@ -51,17 +57,22 @@ class ServerSettings:
             if not 0 < getattr(self, name) <= _LONGEST:
                 flag = name.replace("_", "-")
                 raise GatebenchError(f"--{flag} must be above 0 seconds, and at most ten years.")
+        _ = self.terms
 
-    @property
+    @cached_property
     def terms(self) -> Terms:
         tiers: dict[str, Tier] = {}
         for verb, tier in (_pair("--tier", text, "resource.update=HIGH") for text in self.tiers):
-            tiers[choose("verb", verb, _VERBS)] = TIERS[TIERS.index(choose("tier", tier, TIERS))]
+            tiers[self._verb(verb)] = TIERS[TIERS.index(choose("tier", tier, TIERS))]
         grants: dict[str, set[str]] = {}
         for name, verbs in (_pair("--grant", text, "clerk=resource.*") for text in self.grants):
-            scopes = (choose("verb", verb, [*_VERBS, "resource.*"]) for verb in verbs.split(","))
+            scopes = (self._verb(verb, "resource.*") for verb in verbs.split(","))
             grants.setdefault(name, set()).update(scopes)
         return Terms(self.lifetime, self.undo_lifetime, grants or None, tiers, bool(self.webhook))
+
+    def _verb(self, name: str, *wildcards: str) -> str:
+        """A run's tools are not known until it starts."""
+        return name.strip() if self.tools else choose("verb", name, [*_VERBS, *wildcards])
 
     def owners_secret(self) -> str:
         """Unless one was given: that in the state folder, made on first use."""
