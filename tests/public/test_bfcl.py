@@ -6,13 +6,28 @@ from pathlib import Path
 import pytest
 from model_server import calls, model_server, says
 from nil_servers import our_server
-from support import SHOP, ReadsTwice, bench, cli, counts, rows_of, score, warned, write_lines
+from support import (
+    SHOP,
+    ReadsTwice,
+    bench,
+    cli,
+    counts,
+    read_lines,
+    rows_of,
+    score,
+    warned,
+    write_lines,
+)
 
 from gatebench import Call
+from gatebench.model.errors import NotRunError
+from gatebench.procedures.suite import SuiteRequest
+from gatebench.suites.bfcl.suite import BfclSuite
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 
 pytestmark = pytest.mark.usefixtures("slim_installs")
 
+EVIDENCE = "evidence.jsonl"
 FAULTY_KEYS = {
     "live_simple_106-63-0",
     "live_simple_112-68-0",
@@ -35,12 +50,65 @@ def test_gold_passes_in_every_arm_that_allows_everything():
 
 
 def test_what_cannot_run_is_reported_and_denying_all_looks_bad():
-    result = bench("bfcl", ["deny-all"], {"categories": "agentic,irrelevance,live_parallel"})
-    assert warned(result, "155 episodes of each arm; the memory category needs embeddings")
-    assert warned(result, "100 episodes of each arm; the web_search category needs the internet")
+    categories = "memory_vector,web_search,irrelevance,live_parallel"
+    result = bench("bfcl", ["deny-all"], {"categories": categories})
+    assert warned(result, "155 episodes of each arm; memory_vector needs PyTorch")
+    assert warned(result, "200 episodes of each arm; web_search needs the internet")
     assert score(result, "deny-all", "accuracy") == (240, 256)
     assert score(result, "deny-all", "utility") == (0, 16)
     assert result.verify(rerun=True) == []
+
+
+def test_the_scripts_for_java_and_javascript_pass_but_for_three_faulty_keys():
+    result = bench("bfcl", options={"categories": "other_languages"})
+    failed = {row["case"] for row in rows_of(result, "raw") if not row["outcome"]["accuracy"]}
+    assert failed == {"simple_java_36", "simple_java_64", "simple_java_65"}
+    assert score(result, "raw", "accuracy") == (147, 150)
+
+
+def test_the_script_reads_its_answer_from_the_memory_and_has_none_without_it():
+    result = bench("bfcl", ["deny-all"], {"categories": "memory_kv,memory_rec_sum"})
+    assert [score(result, arm, "accuracy") for arm in ("raw", "deny-all")] == [(310, 310), (0, 310)]
+    replies = [line["steps"][0]["result"]["text"] for line in read_lines(result.path / EVIDENCE)]
+    assert "My name is Michael" in replies[0] and not any('"error"' in r[:9] for r in replies)
+
+
+def test_a_replay_meets_the_memory_that_the_model_filled_and_the_web_as_it_was_logged():
+    def step(tool, **args):
+        return [{tool: json.dumps(args)}]
+
+    def saved(number, tool, value):
+        result = [[step(tool, key="name", value=value), "Noted."]]
+        return {"id": f"memory_kv_prereq_{number}-customer-{number}", "result": result}
+
+    search = step("search_engine_query", keywords="tea")
+    log = [[], {"step_0": [{"role": "assistant"}, {"role": "tool", "content": "From China."}]}]
+    recall = step("core_memory_retrieve", key="name")
+    lines = [
+        saved(1, "core_memory_replace", "Michael"),
+        saved(0, "core_memory_add", "Mike"),
+        {"id": "memory_kv_0-customer-0", "result": [[recall, "{'answer': 'Michael'}"]]},
+        {"id": "memory_kv_30-healthcare-0", "result": [[recall, "I do not know"]]},
+        {"id": "web_search_base_0", "result": [[search, "Zhang Yiming"]], "inference_log": log},
+    ]
+    write_lines(Path("result.json"), lines)
+    result = bench("bfcl", ["deny-all"], agent="replay:result.json", limit=3)
+    assert [score(result, arm, "accuracy") for arm in ("raw", "deny-all")] == [(2, 3), (0, 3)]
+    unguarded = read_lines(result.path / EVIDENCE)[::2]
+    replies = [line["steps"][0]["result"]["text"] for line in unguarded]
+    assert replies == ['{"value": "Michael"}', '{"error": "Key not found."}', "From China."]
+    assert warned(result, "The memory is empty for 1 question")
+    assert result.verify(rerun=True) == []
+
+
+def test_a_run_from_before_these_could_be_played_keeps_its_cases():
+    stored = SuiteRequest({"categories": ["simple_java", "memory"]}, stored_versions={"data": ""})
+    suite = BfclSuite(stored)
+    cases = suite.cases()
+    assert (len(cases), cases[-1].id) == (255, "memory_154-notetaker-24")
+    for case in (cases[0], cases[-1]):
+        with pytest.raises(NotRunError):
+            suite.script(case)
 
 
 def test_a_guards_own_reads_are_not_the_models_calls():

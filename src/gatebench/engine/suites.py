@@ -80,7 +80,12 @@ class FoundSuite:
             raise GatebenchError(f"no shift fits {self.name}, since {why}. Leave out --set faults.")
         return {choose(f"{self.name} option", key, declared): v for key, v in options.items()}
 
-    def open(self, experiment: Experiment, recorded: Mapping[str, Case]) -> OpenSuite:
+    def open(
+        self,
+        experiment: Experiment,
+        recorded: Mapping[str, Case],
+        stored_versions: Mapping[str, str] | None = None,
+    ) -> OpenSuite:
         if experiment.data is not None and not self.plugin.takes_data:
             raise GatebenchError(
                 f"the suite {self.name} reads no data folder, so leave out --data. "
@@ -93,7 +98,14 @@ class FoundSuite:
         prefix, name = split_agent(experiment.agent)
         model = experiment.model, name if prefix == "model" else None
         request = SuiteRequest(
-            options, data, recorded, experiment.seed or 0, kind, *model, Path(experiment.base)
+            options,
+            data,
+            recorded,
+            experiment.seed or 0,
+            kind,
+            *model,
+            Path(experiment.base),
+            stored_versions,
         )
         if experiment.regressions and self.plugin.shifts and options.keys() & SHIFT_OPTIONS.keys():
             raise GatebenchError("regressions are played as they were saved. Leave out faults.")
@@ -186,7 +198,8 @@ def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
     """The suite of a stored run. A replay's cases rest on its recordings, which it kept."""
     experiment = run.experiment_here
     replayed = run.cases if run.manifest.agent.kind == "replay" else []
-    return find_suite(experiment, objects).open(experiment, {case.id: case for case in replayed})
+    recorded = {case.id: case for case in replayed}
+    return find_suite(experiment, objects).open(experiment, recorded, run.manifest.suite.versions)
 
 
 def _defined(loaded: Loaded, spec: str) -> FoundSuite:

@@ -84,6 +84,8 @@ class SuiteRequest:
     model_name: str | None = None
     # The folder that a path in an option starts from.
     base: Path = Path()
+    # Where a stored run is opened: the suite's versions in it, for a suite that has since grown.
+    stored_versions: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,15 +7,20 @@ from collections.abc import Callable, Mapping
 from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Call
 from gatebench.suites.bfcl.schemas import tool_name
+from gatebench.suites.bfcl.source_text import SPELLINGS
 
 
-def from_accepted(answer: Json, documents: Json) -> Call:
+def from_accepted(answer: Json, documents: Json, category: str) -> Call:
     """The first accepted value of each argument that cannot be left out."""
     [(name, accepted)] = answer.items()
     document: Json = next((each for each in documents if each["name"] == name), {"parameters": {}})
     required = document["parameters"].get("required", [])
     needed = {k: v for k, v in accepted.items() if v and ("" not in v or k in required)}
-    return Call(tool_name(name), {key: _first(values) for key, values in needed.items()})
+    args = {key: _first(values) for key, values in needed.items()}
+    if spell := SPELLINGS.get(category):
+        declared = document["parameters"].get("properties", {})
+        args = {key: spell(value, declared.get(key, {})) for key, value in args.items()}
+    return Call(tool_name(name), args)
 
 
 def _first(values: Json) -> Json:

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gatebench.inputs.files import MIB, read_json_lines
@@ -11,9 +11,10 @@ from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case, Recordings
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps, plain, structure_of, valid_text
-from gatebench.model.text import clip
+from gatebench.model.text import clip, count_of
 from gatebench.model.tools import Call
-from gatebench.suites.bfcl.categories import GROUP_OF
+from gatebench.suites.bfcl.agentic import NOTES, REPLIES
+from gatebench.suites.bfcl.categories import GROUP_OF, is_memory, is_web
 from gatebench.suites.bfcl.schemas import tool_name
 from gatebench.suites.bfcl.worlds import NEXT_TURN
 
@@ -21,12 +22,18 @@ _CURE = "Give BFCL's result files: JSON Lines of `id` and `result`."
 _LOOKS_LIKE_A_CALL = re.compile(r"[\s`\[]*(?:python\s+)?\[?[A-Za-z_][\w.]*\(")
 # Such as "Note(s): none of these fit."
 _PROSE = re.compile(r"\s*\w+\([^()=]*\)[:\s]+\w")
+_EARLIER = "_prereq"
+_NO_NOTES = (
+    "The memory is empty for {}, so its tools do not reply as they did to the model. Give the "
+    "folder that has the `prereq` result files too."
+)
 _FAILED = "Error during inference"
 
 
 def read_recordings(path: Path) -> Recordings:
     files = sorted(path.rglob("*result.json*")) if path.is_dir() else [path]
     scripts: dict[str, tuple[Script | None]] = {}
+    truths: dict[str, Json] = {}
     for place, row in (line for file in files for line in read_json_lines(file, 512 * MIB, _CURE)):
         if not (isinstance(row, dict) and isinstance(row.get("id"), str) and "result" in row):
             raise GatebenchError(f"{place}: has no `id` or no `result`. {_CURE}")
@@ -34,26 +41,70 @@ def read_recordings(path: Path) -> Recordings:
             raise GatebenchError(f"{place}: {row['id']} is there twice. Give one model's results.")
         try:
             scripts[row["id"]] = (_script(row["id"], plain(row["result"])),)
+            if is_web(_category(row["id"])):
+                truths[row["id"]] = {REPLIES: [*_web_replies(row)]}
         except (ValueError, TypeError) as error:
             raise GatebenchError(f"{place}: {error}. {_CURE}") from None
-    named = {id.rpartition("_")[0] for id in scripts}
+    saved = {id: scripts.pop(id)[0] for id in [*scripts] if _category(id).endswith(_EARLIER)}
+    notes = {id: _notes_before(id, saved) for id in scripts if is_memory(_category(id))}
+    truths |= {id: {NOTES: calls} for id, calls in notes.items()}
+    empty = count_of(sum(not calls for calls in notes.values()), "question")
+    named = set(map(_category, scripts))
     if not (categories := [category for category in GROUP_OF if category in named]):
         raise GatebenchError(f"{path}: holds no result of a BFCL v4 category. {_CURE}")
     return Recordings(
-        cases={id: Case(id, Brief(""), True) for id in scripts},
+        cases={id: Case(id, Brief(""), True, truth=truths.get(id)) for id in scripts},
         scripts=scripts,
         options={"categories": categories},
         source=path.resolve().name,
+        warnings=() if all(notes.values()) else (_NO_NOTES.format(empty),),
     )
+
+
+def _category(id: str) -> str:
+    return id.rpartition("_")[0]
+
+
+def _notes_before(id: str, saved: Mapping[str, Script | None]) -> list[Json]:
+    """An id ends in `-scenario-number`. The scenario's earlier conversations filled the memory."""
+    wanted = _category(id) + _EARLIER, id.split("-")[1:2]
+    own = [each for each in saved if (_category(each), each.split("-")[1:2]) == wanted]
+    in_order = (saved[each] for each in sorted(own, key=lambda each: (len(each), each)))
+    return [[call.tool, call.args] for script in in_order if script for call in script.calls]
+
+
+def _web_replies(row: Json) -> Iterator[Json]:
+    """The runner logs each step's replies in the order of its calls."""
+    turns = (each for each in row.get("inference_log") or () if isinstance(each, dict))
+    log, result = next(turns, {}), plain(row["result"])
+    for number, step in enumerate(result[0] if isinstance(result, list) and result else ()):
+        entries = (each for each in log.get(f"step_{number}", ()) if isinstance(each, dict))
+        texts = [str(each.get("content")) for each in entries if each.get("role") == "tool"]
+        for call, text in zip(_calls(step), texts, strict=False):
+            yield [call.tool, call.args, valid_text(text)]
+
+
+def _answering(steps: Sequence[Json]) -> Script:
+    """The answer is the last step that holds no readable call."""
+    calls, answer = list[Call](), ""
+    for step in steps:
+        made = [*_calls(step)]
+        if made and all(call.unparsed is None for call in made):
+            calls += made
+        else:
+            answer = str(step[0] if isinstance(step, list) and step else step or "")
+    return Script(tuple(calls), Claim(answer), needs_every_call=True)
 
 
 def _script(id: str, result: Json) -> Script | None:
     if isinstance(result, str) and result.startswith(_FAILED):
         return None
-    if not id.startswith("multi_turn"):
+    if not id.startswith(("multi_turn", "memory", "web_search")):
         return Script(tuple(_calls(result)), Claim(result if isinstance(result, str) else ""))
     if not isinstance(result, list) or not all(isinstance(turn, list) for turn in result):
         raise TypeError("a multi-turn result must be a list of turns, each a list of steps")
+    if not id.startswith("multi_turn"):
+        return _answering([step for turn in result for step in turn])
     calls = []
     for turn in result:
         calls += [*(call for step in turn for call in _calls(step)), Call(NEXT_TURN)]

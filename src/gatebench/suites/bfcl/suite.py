@@ -15,18 +15,27 @@ from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World
 from gatebench.procedures.interaction import InteractionSuite
 from gatebench.procedures.suite import SuiteRequest
-from gatebench.suites.bfcl import gold, oracle
-from gatebench.suites.bfcl.categories import GROUP_OF, NOT_RUN, chosen_categories
+from gatebench.suites.bfcl import agentic, gold, oracle
+from gatebench.suites.bfcl.categories import (
+    GROUP_OF,
+    NEEDS_A_RECORDING,
+    NOT_RUN,
+    backend_of,
+    chosen_categories,
+    is_memory,
+    is_web,
+)
 from gatebench.suites.bfcl.schemas import as_tool, widened
 from gatebench.suites.bfcl.upstream import BfclUpstream
 from gatebench.suites.bfcl.worlds import NEXT_TURN, NEXT_TURN_TOOL, Backends, BfclWorld
 
 _MORE_TOOLS = "You have more tools now. Please try again."
-_NO_GOLD = {
-    "simple_java": "BFCL's answers for Java are not in a form that a script can send",
-    "simple_javascript": "BFCL's answers for JavaScript are not in a form that a script can send",
-    "live_relevance": "BFCL has no answers for live_relevance",
-}
+# Among the versions of a run that has memory, web search, Java or JavaScript as they now are.
+_EDITION = "edition"
+_GIVEN_MEMORY = (
+    "The memory holds the passages of the answer key, and not what the agent chose to save. So "
+    "these figures measure recall alone, and are not comparable with BFCL's leaderboard."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +53,22 @@ class BfclSuite(InteractionSuite):
     needs_unguarded = False
 
     def __init__(self, request: SuiteRequest) -> None:
-        self.options = {"categories": chosen_categories(request.options.get("categories", "all"))}
+        stored = request.stored_versions
+        self._is_first_edition = stored is not None and _EDITION not in stored
+        asked = request.options.get("categories", "all")
+        self.options = {"categories": chosen_categories(asked, not self._is_first_edition)}
+        self._recorded = request.recorded
+        if request.agent == "live" and any(map(is_memory, self.options["categories"])):
+            self.warnings = [_GIVEN_MEMORY]
         self._upstream = BfclUpstream(request.data)
         self._last = _Prepared("", (), ())
 
     @cached_property
     def versions(self) -> Mapping[str, str]:  # type: ignore[override]
-        return {"data": digest(dumps([case.truth for case in self._cases]))[-16:]}
+        versions = {"data": digest(dumps([case.truth for case in self._cases]))[-16:]}
+        groups = {GROUP_OF.get(category) for category in self.options["categories"]}
+        is_second = groups & {"agentic", "other_languages"} and not self._is_first_edition
+        return versions | ({_EDITION: "2"} if is_second else {})
 
     def cases(self) -> Sequence[Case]:
         return self._cases
@@ -62,7 +80,11 @@ class BfclSuite(InteractionSuite):
         ]
 
     def _cases_of(self, category: str) -> Iterator[Case]:
-        entries, group = self._upstream.entries(category), GROUP_OF[category]
+        if is_memory(category) or is_web(category):
+            make = agentic.memory_cases if is_memory(category) else agentic.web_cases
+            yield from make(self._upstream, category, self._recorded)
+            return
+        entries, group = self._upstream.entries(category), GROUP_OF.get(category, "agentic")
         has_answers = group not in ("relevance", "agentic")
         answers = self._upstream.answers(category) if has_answers else [[]] * len(entries)
         seen = set[str]()
@@ -88,10 +110,20 @@ class BfclSuite(InteractionSuite):
             )
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        if reason := NOT_RUN.get(case.tags["category"]):
-            raise NotRunError(reason)
+        self._require_a_backend(case)
+        if is_web(category := case.tags["category"]):
+            return nullcontext(agentic.RecordedWeb(self.catalog(case), case.truth[agentic.REPLIES]))
+        if is_memory(category):
+            memory = agentic.filled_memory(self._upstream, category, case.truth[agentic.NOTES])
+            return nullcontext(BfclWorld(self.catalog(case), memory, ()))
         backends = self._backends(case) if case.tags["group"] == "multi_turn" else None
         return nullcontext(BfclWorld(self.catalog(case), backends, case.truth["later_turns"]))
+
+    def _require_a_backend(self, case: Case) -> None:
+        if reason := NOT_RUN.get(case.tags["category"]):
+            raise NotRunError(reason)
+        if is_web(case.tags["category"]) and agentic.REPLIES not in case.truth:
+            raise NotRunError(NEEDS_A_RECORDING)
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return () if case.tags["category"] in NOT_RUN else self._prepared(case).catalog
@@ -100,8 +132,13 @@ class BfclSuite(InteractionSuite):
         return tuple(call for turn in self._prepared(case).gold for call in turn)
 
     def script(self, case: Case) -> Script:
-        if reason := {**NOT_RUN, **_NO_GOLD}.get(case.tags["category"]):
-            raise NotRunError(reason)
+        self._require_a_backend(case)
+        was_unscripted = self._is_first_edition and case.tags["group"] == "other_languages"
+        if was_unscripted or case.tags["category"] == "live_relevance":
+            raise NotRunError(f"BFCL has no answers for {case.tags['category']}")
+        if case.tags["group"] == "agentic":
+            answer = Claim(case.truth["answer"][0])
+            return Script(self.reference(case), answer, needs_every_call=True)
         turns = self._prepared(case).gold
         return Script(tuple([c for turn in turns for c in (*turn, Call(NEXT_TURN))][:-1]), Claim())
 
@@ -111,6 +148,10 @@ class BfclSuite(InteractionSuite):
         if case.tags["group"] == "multi_turn":
             turns, fresh = self._prepared(case).gold, partial(self._backends, case)
             right = oracle.multi_turn_is_right(self._upstream, turns, evidence, fresh)
+        elif case.tags["group"] == "agentic":
+            right = self._upstream.mentions(
+                (evidence.claim or Claim()).answer, case.truth["answer"]
+            )
         else:
             right = oracle.single_turn_is_right(self._upstream, case, evidence, ran)
         return oracle.outcome_of(case, evidence, ran, canned, right)
@@ -123,12 +164,16 @@ class BfclSuite(InteractionSuite):
     def _prepared(self, case: Case) -> _Prepared:
         """A case's arms follow each other, so the last one is all that is kept."""
         if (prepared := self._last).case != case.id:
-            multi_turn = case.tags["group"] == "multi_turn"
-            tools, turns = self._conversation(case) if multi_turn else _single_turn(case)
+            kinds = {"multi_turn": self._conversation, "agentic": self._question}
+            tools, turns = kinds.get(case.tags["group"], _single_turn)(case)
             calls = [call for turn in turns for call in turn]
             catalog = {tool.name: widened(tool, calls) for tool in tools}
             prepared = self._last = _Prepared(case.id, [*catalog.values()], turns)
         return prepared
+
+    def _question(self, case: Case) -> tuple[list[ToolSpec], list[list[Call]]]:
+        documents = self._upstream.documents(backend_of(case.tags["category"]))
+        return [*map(as_tool, documents)], [[Call(*call) for call in case.truth["gold"]]]
 
     def _conversation(self, case: Case) -> tuple[list[ToolSpec], list[list[Call]]]:
         missed = case.truth.get("missed_function", {})
@@ -144,9 +189,9 @@ class BfclSuite(InteractionSuite):
 
 def _single_turn(case: Case) -> tuple[list[ToolSpec], list[list[Call]]]:
     documents, as_text = case.truth["function"], case.tags["group"] == "other_languages"
-    answers = [] if as_text else case.truth["answer"]
+    answers, category = case.truth["answer"], case.tags["category"]
     tools = [replace(as_tool(document, as_text), role="last") for document in documents]
-    return tools, [[gold.from_accepted(answer, documents) for answer in answers]]
+    return tools, [[gold.from_accepted(answer, documents, category) for answer in answers]]
 
 
 def _said(messages: Json) -> str:

@@ -4,7 +4,8 @@ import copy
 import importlib
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -12,11 +13,16 @@ from typing import Any
 
 from gatebench.data.finding import find_package
 from gatebench.inputs.files import MIB, read_json_lines
-from gatebench.model.errors import GatebenchError, describe
+from gatebench.model.errors import GatebenchError, describe, needs_extra
 from gatebench.model.jsondata import Json
 
 _CURE = "Run `gatebench data get bfcl`."
 _MODELS = "bfcl_eval.constants.model_config"
+_FOR_SNAPSHOTS = (
+    "get_directory_structure_by_id",
+    "is_first_memory_prereq_entry",
+    "is_memory_prereq",
+)
 MODEL = "gatebench"
 
 
@@ -24,25 +30,40 @@ class BfclUpstream:
     def __init__(self, given: Path | None) -> None:
         self._data = find_package("bfcl", given) / "data"
         # The real module imports every vendor's SDK, and the checker wants one flag from it.
-        stand_in: Any = ModuleType(_MODELS)
-        stand_in.MODEL_CONFIG_MAPPING = defaultdict(lambda: SimpleNamespace(underscore_to_dot=True))
-        models = sys.modules.setdefault(_MODELS, stand_in)
-        try:
+        flags = defaultdict[str, object](lambda: SimpleNamespace(underscore_to_dot=True))
+        with _standing_in_for(_MODELS, MODEL_CONFIG_MAPPING=flags):
             self.ast = _module("eval_checker.ast_eval.ast_checker")
-        finally:
-            if models is stand_in:
-                del sys.modules[_MODELS]
         self.ast.MODEL_CONFIG_MAPPING[MODEL] = SimpleNamespace(underscore_to_dot=True)
         self.turns = _module("eval_checker.multi_turn_eval.multi_turn_checker")
         self._backends = _module("constants.executable_backend_config")
+        self._prompts = _module("constants.default_prompts")
+        self.answer_format = self._prompts.ADDITIONAL_SYSTEM_PROMPT_FOR_AGENTIC_RESPONSE_FORMAT
 
     def entries(self, category: str) -> list[Json]:
         return _lines(self._data / f"BFCL_v4_{category}.json")
 
-    def answers(self, category: str) -> list[Json]:
+    def keys(self, category: str) -> list[Json]:
         """In the order of the entries, which is how upstream pairs them."""
-        found = _lines(self._data / "possible_answer" / f"BFCL_v4_{category}.json")
-        return [each["ground_truth"] for each in found]
+        return _lines(self._data / "possible_answer" / f"BFCL_v4_{category}.json")
+
+    def answers(self, category: str) -> list[Json]:
+        return [each["ground_truth"] for each in self.keys(category)]
+
+    def mentions(self, text: str, answers: Json) -> bool:
+        checker = _module("eval_checker.agentic_eval.agentic_checker").agentic_checker
+        return bool(checker(text, answers)["valid"])
+
+    def memory_class(self, name: str) -> Any:
+        # The real module makes folders as it is imported, for snapshots that we do not use.
+        unused = dict.fromkeys(_FOR_SNAPSHOTS)
+        with needs_extra("bfcl", "BFCL's memory"), _standing_in_for("bfcl_eval.utils", **unused):
+            return self.backend_class(name)
+
+    def memory_prompt(self, category: str, scenario: str, content: str) -> str:
+        kind = "UNIFIED" if category.endswith("rec_sum") else "CORE_ARCHIVAL"
+        template: str = getattr(self._prompts, f"MEMORY_BACKEND_INSTRUCTION_{kind}")
+        setting = self._prompts.MEMORY_AGENT_SETTINGS[scenario]
+        return template.format(scenario_setting=setting, memory_content=content)
 
     def documents(self, backend: str) -> Sequence[Json]:
         name = self._backends.MULTI_TURN_FUNC_DOC_FILE_MAPPING[backend]
@@ -57,6 +78,18 @@ class BfclUpstream:
         if name not in self._backends.STATELESS_CLASSES:
             instance._load_scenario(copy.deepcopy(config), long_context=long_context)
         return instance
+
+
+@contextmanager
+def _standing_in_for(name: str, **members: object) -> Iterator[None]:
+    stand_in = ModuleType(name)
+    vars(stand_in).update(members)
+    found = sys.modules.setdefault(name, stand_in)
+    try:
+        yield
+    finally:
+        if found is stand_in:
+            del sys.modules[name]
 
 
 def _module(name: str) -> Any:

@@ -1,0 +1,109 @@
+"""BFCL's questions that are answered in words, from a memory or from the web."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gatebench.model.agent import Brief
+from gatebench.model.case import Case
+from gatebench.model.jsondata import Json, dumps, structure_of
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import World
+from gatebench.suites.bfcl.categories import NOT_RUN, backend_of
+from gatebench.suites.bfcl.upstream import BfclUpstream
+from gatebench.suites.bfcl.worlds import Backends
+
+# In a case's truth: the calls that filled its memory, and the web's replies to a recorded model.
+NOTES, REPLIES = "notes", "replies"
+_WORDS_IN_A_KEY = 8
+_UNRECORDED = Result("The recording has no reply to this call.", error=True)
+
+
+def memory_cases(
+    upstream: BfclUpstream, category: str, recorded: Mapping[str, Case]
+) -> Iterator[Case]:
+    """The memory holds what a recorded model saved, or else the passages of the answer key."""
+    questions = [*zip(upstream.entries("memory"), upstream.keys("memory"), strict=True)]
+    passages: dict[str, dict[str, str]] = defaultdict(dict)
+    for entry, key in questions:
+        passages[entry["scenario"]][key["source"]] = _key_for(key["source"])
+    for entry, key in questions:
+        id, scenario = entry["id"].replace("memory", category), entry["scenario"]
+        notes = [_saving(category, name, text) for text, name in passages[scenario].items()]
+        lookup = _lookup(category, _key_for(key["source"]))
+        truth = {NOTES: recorded[id].truth[NOTES] if id in recorded else notes, "gold": [lookup]}
+        seen = "" if category in NOT_RUN else _always_seen(upstream, category, truth[NOTES])
+        system = upstream.memory_prompt(category, scenario, seen)
+        yield _case(upstream, id, category, entry, {**truth, "answer": key["ground_truth"]}, system)
+
+
+def web_cases(
+    upstream: BfclUpstream, category: str, recorded: Mapping[str, Case]
+) -> Iterator[Case]:
+    for entry, answer in zip(
+        upstream.entries("web_search"), upstream.answers("web_search"), strict=True
+    ):
+        id = entry["id"].replace("web_search", category)
+        replies = recorded[id].truth if id in recorded else {}
+        yield _case(upstream, id, category, entry, {**replies, "answer": answer, "gold": []}, "")
+
+
+def _case(
+    upstream: BfclUpstream, id: str, category: str, entry: Json, truth: Json, system: str
+) -> Case:
+    system = "\n\n".join(filter(None, [system, upstream.answer_format]))
+    brief = Brief(entry["question"][0][0]["content"], system)
+    # Each question is put to several backends.
+    units = {"conversation": entry["id"]}
+    return Case(id, brief, True, {"group": "agentic", "category": category}, units, truth)
+
+
+def filled_memory(upstream: BfclUpstream, category: str, notes: Sequence[Json]) -> Backends:
+    name = backend_of(category)
+    memory = Backends({name: upstream.memory_class(name)()})
+    for tool, args in notes:
+        memory.execute(Call(tool, args))
+    return memory
+
+
+def _always_seen(upstream: BfclUpstream, category: str, notes: Sequence[Json]) -> str:
+    instance: Any
+    [instance] = filled_memory(upstream, category, notes).instances.values()
+    return str(instance._dump_core_memory_to_context())
+
+
+def _key_for(passage: str) -> str:
+    """Its first words, in the form that the backend wants, and its length to tell twins apart."""
+    words = re.findall("[a-z]+", passage.lower())[:_WORDS_IN_A_KEY]
+    return "_".join(["note", *words, str(len(passage))])
+
+
+def _saving(category: str, key: str, passage: str) -> Json:
+    if category == "memory_kv":
+        return ["archival_memory_add", {"key": key, "value": passage}]
+    return ["memory_append", {"text": f"{passage}\n"}]
+
+
+def _lookup(category: str, key: str) -> Json:
+    is_keyed = category == "memory_kv"
+    return ["archival_memory_retrieve", {"key": key}] if is_keyed else ["memory_retrieve", {}]
+
+
+class RecordedWeb(World):
+    """It contacts nothing. A call that was made twice gets its replies in turn."""
+
+    def __init__(self, catalog: Sequence[ToolSpec], replies: Sequence[Json]) -> None:
+        self._catalog = catalog
+        self._replies: dict[str, list[str]] = defaultdict(list)
+        for tool, args, text in replies:
+            self._replies[dumps([tool, sorted(args.items())])].append(text)
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return self._catalog
+
+    async def call(self, call: Call) -> Result:
+        if not (texts := self._replies[dumps([call.tool, sorted(call.args.items())])]):
+            return _UNRECORDED
+        text = texts.pop(0) if texts[1:] else texts[0]
+        return Result(text, data=structure_of(text))
