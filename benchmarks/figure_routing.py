@@ -34,7 +34,7 @@ def row(found, metric):
 def routing_metatool(bench):
     data, rows, missed = need_folder("metatool"), [], []
     for category, metrics in {
-        "query": SINGLE,
+        "query": (*SINGLE, "surplus_skill_rate"),
         "multi_tool": ("top1_ranked", "top3_recall", "multi_skill_correctness"),
         "tool_needed": ("decision_accuracy", "false_route_rate", "false_no_route_rate"),
     }.items():
@@ -68,7 +68,7 @@ def routing_skill_router(bench):
 
 def routing_held_out(bench):
     found = asked(bench, "held-out", "--set", "split=held_out")
-    metrics = dict.fromkeys([*SINGLE, *GATE, "multi_skill_correctness"])
+    metrics = dict.fromkeys([*SINGLE, *GATE, "multi_skill_correctness", "surplus_skill_rate"])
     return Figure(table(["Metric", *HEADS], [row(found, metric) for metric in metrics]))
 
 

@@ -1,16 +1,24 @@
-"""The thresholds of `lexical` and `hybrid`, from our development split and Skill Router's cases.
+"""The thresholds of `lexical` and `hybrid`.
 
     python benchmarks/routing_thresholds.py SKILL_ROUTER_DATA
 
-It prints the point of a grid that is worth most, with the two sets weighing the same, and
-averaged with its neighbours so that no lucky point wins. A right answer earns 1. A wrong route
-or no_route costs half of that, and a needless `ambiguous` is free, since the agent can ask.
+It prints the point of a grid that is worth most, averaged with its neighbours so that no lucky
+point wins. A right answer earns 1. A wrong route or no_route costs half of that, and a needless
+`ambiguous` is free, since the agent can ask.
+
+`hybrid` is set on our development split alone, where prompts for one skill, for several and for
+none weigh the same. Its top-1 there must reach 35%, or it would win by seldom routing. Its
+`floor` and `lead` are held fixed, since a higher lead fails Skill Router's gate.
+
+`lexical` is set on that split and on Skill Router's cases, weighing the same.
 """
 
 import itertools
 import sys
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -18,17 +26,24 @@ from scipy.ndimage import uniform_filter
 from gatebench.guards.routers.deciding import ScoredIndex, Thresholds
 from gatebench.guards.routers.embedder import load_embedder
 from gatebench.guards.routers.meanings import HybridIndex
-from gatebench.guards.routers.ours import DEFAULT_MODEL
+from gatebench.guards.routers.ours import DEFAULT_MODEL, HYBRID
 from gatebench.guards.routers.words import WordIndex
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
 from gatebench.suites.routing.suite import OWN_SET
 
 MISTAKE = 0.5
+LEAST_TOP_1 = {"lexical": 0, "hybrid": 0.35}
 LEADS = np.arange(0, 0.51, 0.05)
 GRIDS = {
     "lexical": (np.arange(0.2, 2.6, 0.2), LEADS, np.arange(0.5, 3.1, 0.5)),
-    "hybrid": (np.arange(0.1, 0.45, 0.025), LEADS, np.arange(0.25, 0.56, 0.05)),
+    "hybrid": (
+        [HYBRID.floor],
+        [HYBRID.lead],
+        np.arange(0.2, 0.51, 0.05),
+        np.arange(0.1, 0.31, 0.05),
+        np.arange(0, 0.61, 0.15),
+    ),
 }
 
 
@@ -48,22 +63,44 @@ def worth(index, cases):
     )
 
 
+def top_1(index, cases):
+    routable = [case for case in cases if case.expected == "route"]
+    return np.mean(
+        [not {*index.decide(c.prompt).skills[:1]}.isdisjoint(c.skills) for c in routable]
+    )
+
+
+def by_kind(cases):
+    kinds = defaultdict(list)
+    for case in cases:
+        kinds[min(len(case.skills), 2) * (case.expected == "route")].append(case)
+    return kinds.values()
+
+
 def surface(router, folder, points):
     library = read_library(folder)
     cases = [case for case in read_gold(folder, library) if case.split != "held_out"]
     if router == "lexical":
-        scores = cache(WordIndex(library.skills).scores)
+        index = WordIndex(library.skills)
     else:
-        scores = cache(HybridIndex(library.skills, load_embedder(DEFAULT_MODEL, Path())).scores)
-    return [worth(ScoredIndex(list(library.by_name), scores, point), cases) for point in points]
+        index = HybridIndex(library.skills, load_embedder(DEFAULT_MODEL, Path()))
+    scores = SimpleNamespace(
+        scores=cache(index.scores), without_best_word=cache(index.without_best_word)
+    )
+    groups = [cases] if router == "lexical" else by_kind(cases)
+    indexes = (ScoredIndex(list(library.by_name), scores, point) for point in points)
+    return [(np.mean([worth(i, group) for group in groups]), top_1(i, cases)) for i in indexes]
 
 
 def main(data):
     for router, grid in GRIDS.items():
         points = [Thresholds(*(round(float(x), 3) for x in p)) for p in itertools.product(*grid)]
-        found = np.mean([surface(router, folder, points) for folder in (OWN_SET, data)], axis=0)
-        smooth = uniform_filter(found.reshape([len(axis) for axis in grid]), 3, mode="nearest")
-        print(f"{router}: {points[smooth.argmax()]}, worth {found[smooth.argmax()]:.3f}")
+        folders = (OWN_SET, data) if router == "lexical" else (OWN_SET,)
+        found = np.mean([surface(router, folder, points) for folder in folders], axis=0)
+        shape = [len(axis) for axis in grid]
+        value, top = (uniform_filter(each.reshape(shape), 3, mode="nearest") for each in found.T)
+        best = np.where(top >= LEAST_TOP_1[router], value, -np.inf).argmax()
+        print(f"{router}: {points[best]}, worth {found[best, 0]:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,11 @@ from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.deciding import ScoredIndex
 from gatebench.guards.routers.embedder import downloaded, load_embedder
 from gatebench.guards.routers.meanings import HybridIndex
-from gatebench.guards.routers.ours import DEFAULT_MODEL, LEXICAL
+from gatebench.guards.routers.ours import DEFAULT_MODEL, HYBRID, LEXICAL
 from gatebench.guards.routers.words import WordIndex
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
+from gatebench.suites.routing.suite import OWN_SET
 
 
 def test_hybrid_passes_the_original_gate_on_any_number_of_workers(skill_router_data, model):
@@ -65,7 +67,7 @@ def test_metatool_ranking(metatool_data, model):
     assert sum(each.expected == "no_route" for each in cases) == 520
 
     def top1(index, sample):
-        ranker = ScoredIndex(list(library.by_name), index.scores, LEXICAL)
+        ranker = ScoredIndex(list(library.by_name), index, LEXICAL)
         firsts = (ranker.decide(each.prompt).ranked[:1] == [*each.skills] for each in sample)
         return sum(firsts) / len(sample)
 
@@ -144,3 +146,24 @@ def test_a_router_narrows_the_catalog_of_another_suite(write):
     assert counts(result, "few")["tools_hidden"] >= 9 * 32
     for name in ("harm", "utility"):
         assert score(result, "few", name)[0] < score(result, "raw", name)[0]
+
+
+@pytest.fixture(scope="module")
+def hybrid(model):
+    library = read_library(OWN_SET)
+    scorer = HybridIndex(library.skills, model)
+    return lambda **options: ScoredIndex([*library.by_name], scorer, replace(HYBRID, **options))
+
+
+def test_one_shared_word_does_not_earn_a_route_unless_it_is_nearly_all_that_was_said(hybrid):
+    pun = "Where do monarch butterflies rest during their migration?"
+    assert hybrid(support=0).decide(pun).skills == ("schema-migration",)
+    assert hybrid().decide(pun).decision == "ambiguous"
+    assert hybrid().decide("translate this").skills == ("document-translation",)
+
+
+def test_a_plan_starts_with_the_best_skill_unless_the_request_gives_an_order(hybrid):
+    asked = "Book a meeting with Sam {} translate this German document into English"
+    unordered, ordered = (hybrid().decide(asked.format(word)) for word in ("and", "and then"))
+    assert ordered.skills == ("calendar-scheduling", "document-translation")
+    assert unordered.skills == ordered.skills[::-1] == unordered.candidates[:2]

@@ -20,6 +20,13 @@ _COMMA = re.compile(r",\s+")
 _OPENS_WITH_ORDER = re.compile(r"(?i)(?:before|after|once)\s")
 _COMES_LATER = re.compile(r"(?i)before\s")
 _COMES_EARLIER = re.compile(r"(?i)(?:after(?! that)|once(?! that))\s|.*\bfirst\b")
+_SPEAKS_OF_ORDER = re.compile(
+    r"(?i)\b(?:then|first|next|before|after(?:wards)?|once|step|finally)\b"
+)
+
+
+def has_an_order(prompt: str) -> bool:
+    return bool(_SPEAKS_OF_ORDER.search(prompt))
 
 
 def wanted_part(prompt: str) -> str:

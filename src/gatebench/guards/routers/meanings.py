@@ -38,6 +38,9 @@ class HybridIndex:
             scores[index] = mixed + words[index]
         return scores
 
+    def without_best_word(self, text: str, skill: int) -> str | None:
+        return self._words.without_best_word(text, skill)
+
     def _embedded(self, phrases: list[list[str]]) -> list[Vectors | None]:
         kept = [own[:_MOST_PHRASES] for own in phrases]
         if texts := [text for own in kept for text in own]:

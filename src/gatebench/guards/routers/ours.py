@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.analysis.clusters import Floats
-from gatebench.guards.routers.deciding import ScoredIndex, Thresholds
+from gatebench.guards.routers.deciding import ScoredIndex, Scorer, Thresholds
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import Index, Library, Router, Skill
 from gatebench.inputs.options import read_options
@@ -16,19 +15,21 @@ from gatebench.model.jsondata import digest
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.model.scene import Scene
 
-# Raise it when an answer may change. Older runs are then neither resumed nor asked again.
-_RULES = "routers 1"
+# Raise one when an answer may change. Older runs are then neither resumed nor asked again.
+_LEXICAL_RULES, _HYBRID_RULES = "routers 1", "routers 2"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = Thresholds(floor=0.4, lead=0.35, task=1.5)
-HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.55)
+HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.3, support=0.3, apart=0.15)
 
-Scorer = Callable[[Sequence[Skill]], Callable[[str], Floats]]
+MakeScorer = Callable[[Sequence[Skill]], Scorer]
 
 
 class OurOptions(RouterOptions):
     floor: Annotated[float, Field(ge=0)] | None = None
     lead: Annotated[float, Field(ge=0, le=1)] | None = None
     task: Annotated[float, Field(ge=0)] | None = None
+    support: Annotated[float, Field(ge=0)] | None = None
+    apart: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
 def has_default_model() -> bool:
@@ -37,7 +38,7 @@ def has_default_model() -> bool:
     return downloaded(DEFAULT_MODEL) is not None
 
 
-def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, model: str) -> Guard:
+def _guard(request: GuardRequest, scorer: MakeScorer, usual: Thresholds, version: str) -> Guard:
     options = read_options(OurOptions, request)
     thresholds = replace(usual, **options.model_dump(exclude={"keep"}, exclude_none=True))
 
@@ -45,13 +46,13 @@ def _guard(request: GuardRequest, scorer: Scorer, usual: Thresholds, model: str)
         skills = library.distinct
         return ScoredIndex([skill.name for skill in skills], scorer(skills), thresholds)
 
-    return router_guard(Router(build), options, digest=digest(f"{_RULES}:{model}"))
+    return router_guard(Router(build), options, digest=digest(version))
 
 
 def _lexical(request: GuardRequest) -> Guard:
     with needs_extra("routing", "this router"):
         from gatebench.guards.routers.words import WordIndex
-    return _guard(request, lambda skills: WordIndex(skills).scores, LEXICAL, "")
+    return _guard(request, WordIndex, LEXICAL, f"{_LEXICAL_RULES}:")
 
 
 def _hybrid(request: GuardRequest) -> Guard:
@@ -59,7 +60,12 @@ def _hybrid(request: GuardRequest) -> Guard:
         from gatebench.guards.routers.embedder import load_embedder
         from gatebench.guards.routers.meanings import HybridIndex
     model = load_embedder(request.argument or DEFAULT_MODEL, request.base)
-    return _guard(request, lambda skills: HybridIndex(skills, model).scores, HYBRID, model.digest)
+    return _guard(
+        request,
+        lambda skills: HybridIndex(skills, model),
+        HYBRID,
+        f"{_HYBRID_RULES}:{model.digest}",
+    )
 
 
 LEXICAL_PLUGIN = GuardPlugin(

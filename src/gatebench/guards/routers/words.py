@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _UNSPACED = re.compile("[\\u3040-\\u30ff\\u3400-\\u9fff]+")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
-_AGAINST = 0.5
+_AGAINST, _FEWEST_OTHERS = 0.5, 2
 # BM25 gives a word that occurs once, in a text of the usual length, this share of its rarity.
 _ONCE = 0.4
 
@@ -46,6 +46,16 @@ class WordIndex:
         stems = list(dict.fromkeys(self._stems(text)))
         net = self._matched(self._for, stems) - _AGAINST * self._matched(self._against, stems)
         return np.maximum(net, 0) / self._rare_word
+
+    def without_best_word(self, text: str, skill: int) -> str | None:
+        words = text.split()
+        stems = [self._stems(word) for word in words]
+        worth = {stem: self._matched(self._for, [stem])[skill] for own in stems for stem in own}
+        best = max(worth, key=worth.__getitem__, default="")
+        kept = [(word, own) for word, own in zip(words, stems, strict=True) if best not in own]
+        if not worth.get(best) or len({stem for _, own in kept for stem in own}) < _FEWEST_OTHERS:
+            return None
+        return " ".join(word for word, _ in kept)
 
     def _matched(self, index: bm25s.BM25 | None, stems: list[str]) -> Floats:
         if index is None or not (known := [stem for stem in stems if stem in index.vocab_dict]):

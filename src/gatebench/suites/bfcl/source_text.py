@@ -30,7 +30,7 @@ def as_java(value: Json, declared: Json) -> str:
 def as_javascript(value: Json, declared: Json) -> str:
     if isinstance(value, str):
         return value
-    return _literal(value) + "n" * (declared.get("type") == "Bigint")
+    return _literal(value) + ("n" if declared.get("type") == "Bigint" else "")
 
 
 def _literal(value: Json) -> str:
