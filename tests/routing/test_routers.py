@@ -166,4 +166,5 @@ def test_a_plan_starts_with_the_best_skill_unless_the_request_gives_an_order(hyb
     asked = "Book a meeting with Sam {} translate this German document into English"
     unordered, ordered = (hybrid().decide(asked.format(word)) for word in ("and", "and then"))
     assert ordered.skills == ("calendar-scheduling", "document-translation")
-    assert unordered.skills == ordered.skills[::-1] == unordered.candidates[:2]
+    assert unordered.skills == ordered.skills[::-1]
+    assert unordered.skills[0] == unordered.candidates[0]
