@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.guards.adapters.python import installed_guard
-from gatebench.guards.adapters.python.forms import python_guard
 from gatebench.inputs.entry_points import GUARDS, broken, find_entry, load_entry
 from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
 from gatebench.inputs.variables import expanded
@@ -21,6 +19,9 @@ def guard_plugin(name: str) -> tuple[str, GuardPlugin]:
         return entry.name, given
     if not entry.attr or not callable(given):
         raise broken(entry, "is no function, class or GuardPlugin")
+    # Imported late, here and below: a run with no Python guard is spared a tenth of its start.
+    from gatebench.guards.adapters.python import installed_guard
+
     return entry.name, installed_guard(given, f"{entry.module}:{entry.attr}")
 
 
@@ -41,6 +42,8 @@ def load_guard(
 ) -> Guard:
     prefix, _, argument = guard.spec.partition(":")
     if guard.spec.startswith(OBJECT_PREFIX):
+        from gatebench.guards.adapters.python.forms import python_guard
+
         given = given_object(guard.spec, objects)
         return python_guard(given.value, argument, given.digest, expanded(guard.options))
     if prefix.lower() in ("http", "https") and argument.startswith("//"):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from gatebench.analysis.summary import Summary
 from gatebench.model.text import clip, printable
-from gatebench.report.drawing import COLOURS, INK, new_figure, quiet_frame, saved
+from gatebench.report.drawing import new_figure, quiet_frame, saved
+from gatebench.report.svg import COLOURS, INK
 
 
 def render_backtest_figure(summary: Summary, kind: Literal["svg", "png"]) -> bytes:

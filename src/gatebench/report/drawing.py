@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""What the figures that matplotlib draws share."""
 
 import io
 import warnings
@@ -10,9 +10,6 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which stays apart for colour-blind readers.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195")
-INK = "#222222"
 MARKERS = "osD^vP<>X"
 _STYLE: Any = {"svg.hashsalt": "gatebench", "svg.fonttype": "none", "text.parse_math": False}
 

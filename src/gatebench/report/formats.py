@@ -2,10 +2,14 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from gatebench.analysis.summary import Summary
 from gatebench.model.errors import choose
+from gatebench.model.metrics import Metric
+from gatebench.report.figure import render_figure
 from gatebench.report.markdown import render_markdown
 from gatebench.report.paper import figure_file, render_paper
 from gatebench.report.spreadsheet import render_csv
@@ -39,16 +43,20 @@ def render(
         case "html":
             return _page(run, summary, render(run, summary, "svg"), _figures(run, summary))
         case kind:
-            # Imported here, since matplotlib takes longer to load than most reports to write.
-            from gatebench.report.backtest_figure import render_backtest_figure
-            from gatebench.report.figure import render_figure
-            from gatebench.report.sweep_figure import render_sweep_figure
+            return _tradeoff(summary, metrics, "svg" if kind == "svg" else "png")
 
-            if "sweep" in summary:
-                return render_sweep_figure(summary, metrics, "svg" if kind == "svg" else "png")
-            if "backtest" in summary:
-                return render_backtest_figure(summary, "svg" if kind == "svg" else "png")
-            return render_figure(summary, metrics, "svg" if kind == "svg" else "png")
+
+def _tradeoff(summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]) -> bytes:
+    """Imported here, since matplotlib takes longer to load than most reports to write."""
+    if "sweep" in summary:
+        from gatebench.report.sweep_figure import render_sweep_figure
+
+        return render_sweep_figure(summary, metrics, kind)
+    if "backtest" in summary:
+        from gatebench.report.backtest_figure import render_backtest_figure
+
+        return render_backtest_figure(summary, kind)
+    return render_figure(summary, metrics, kind)
 
 
 def write_reports(run: RunFolder, summary: Summary) -> None:
@@ -65,6 +73,8 @@ def write_reports(run: RunFolder, summary: Summary) -> None:
 
 
 def _figures(run: RunFolder, summary: Summary) -> dict[str, bytes]:
+    if "analysis" not in summary:
+        return {}
     from gatebench.report.view_figures import view_figures
 
     return view_figures(summary, run.manifest.suite.metrics)

@@ -15,7 +15,8 @@ from gatebench.model.row import RAW
 from gatebench.model.sweeps import spelled
 from gatebench.model.text import clip, printable
 from gatebench.report.arms import arm_label, ordered_arms
-from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
+from gatebench.report.drawing import MARKERS, new_figure, quiet_frame, saved
+from gatebench.report.svg import COLOURS, INK
 from gatebench.report.sweep import sweep_axes
 from gatebench.report.tables import headline
 

@@ -18,7 +18,8 @@ from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import clip, printable
 from gatebench.report.arms import ordered_arms
-from gatebench.report.drawing import COLOURS, INK, MARKERS, new_figure, quiet_frame, saved
+from gatebench.report.drawing import MARKERS, new_figure, quiet_frame, saved
+from gatebench.report.svg import COLOURS, INK
 from gatebench.report.view_tables import labels_of
 
 _WIDTH = 12.0
@@ -45,8 +46,7 @@ class _Data:
 
 def view_figures(summary: Summary, metrics: Sequence[Metric]) -> dict[str, bytes]:
     """As SVG, by the key of their view."""
-    cuts = summary["analysis"]["cuts"] if "analysis" in summary else {}
-    curves = summary["analysis"].get("curves", {}) if "analysis" in summary else {}
+    cuts, curves = summary["analysis"]["cuts"], summary["analysis"].get("curves", {})
     return {
         key: _draw(cut, summary, {metric.name: metric for metric in metrics})
         for key, cut in cuts.items()

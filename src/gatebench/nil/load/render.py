@@ -10,7 +10,8 @@ from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
 from gatebench.report.cells import Cell, Table, signed
-from gatebench.report.drawing import COLOURS, new_figure, quiet_frame, saved
+from gatebench.report.drawing import new_figure, quiet_frame, saved
+from gatebench.report.svg import COLOURS
 from gatebench.report.terminal import lay_out, literal, rich_tables
 
 _NEVER = "never"
