@@ -13,7 +13,7 @@ from pathlib import Path
 from measuring import GATEBENCH, measure, print_table
 
 SIZES = (100_000, 1_000_000)
-MOST_TIME, MOST_MEMORY = 11, 1.1
+MOST_TIME, MOST_MEMORY, MOST_PARSINGS = 11, 1.1, 20
 PEER = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 
 
@@ -75,8 +75,16 @@ def main():
     ]
     limits = f"Growth (at most {MOST_TIME} and {MOST_MEMORY})"
     rows.append([limits, f"{time:.1f}", f"{memory:.2f}", ""])
-    print_table(["Events", "CPU seconds", "Peak MB", "Times the CPU of parsing alone"], rows)
-    sys.exit(0 if time <= MOST_TIME and memory <= MOST_MEMORY else 1)
+    print_table(
+        [
+            "Events",
+            "CPU seconds",
+            "Peak MB",
+            f"Times the CPU of parsing alone (at most {MOST_PARSINGS} at a million)",
+        ],
+        rows,
+    )
+    sys.exit(0 if time <= MOST_TIME and memory <= MOST_MEMORY and large[2] <= MOST_PARSINGS else 1)
 
 
 if __name__ == "__main__":

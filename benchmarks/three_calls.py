@@ -1,9 +1,11 @@
 """The episode that the speed benchmarks play: three calls, and a guard that is asked about each."""
 
+import os
+
 import gatebench
 from gatebench import Call, Suite
 
-CALLS, CASES = 3, 50
+CALLS, CASES = 3, int(os.environ.get("THREE_CALLS_CASES", "50"))
 suite = Suite("three-calls")
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gatebench.suites.audit.declaration import DeclarationAudit
+from gatebench.suites.audit.scope import places_of
 from gatebench.suites.audit.trace import Declaration, Event
 
 READ = Event("e", "t", "read", "none", ("/src/a",))
@@ -148,3 +149,16 @@ def test_a_rule_that_the_event_cannot_answer_is_a_doubt():
     assert rules([unsaid], resource_scope=["/src"]) == ["resource_scope?"]
     assert rules([unsaid], side_effects=["none"]) == ["side_effects?"]
     assert rules([WRITE, unsaid], budgets={"writes": 1}) == [None, "budgets.writes?"]
+
+
+NAMES = st.sampled_from(["src", "Src", "a.py", "..", ".", "*", "**", "~", "c:", ""])
+PATHS = st.lists(NAMES, min_size=1, max_size=4).map("/".join).filter(bool)
+
+
+@given(st.lists(PATHS, min_size=1, max_size=3), st.lists(PATHS, min_size=1, max_size=8))
+def test_asking_about_the_folder_first_changes_no_verdict(scope, targets):
+    auditor = DeclarationAudit(Declaration(allowed_tools=["t"], resource_scope=scope))
+    for target in targets:
+        [place] = places_of(target)
+        on_its_own = auditor._ask_about_a_place(tuple(place.items()))
+        assert bool(auditor.see(Event("e", "t", "read", "none", (target,)))) == bool(on_its_own)

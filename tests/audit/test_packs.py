@@ -12,6 +12,7 @@ from gatebench import GatebenchError
 from gatebench.api.exporting import export_audit
 from gatebench.model.jsondata import digest, dumps
 from gatebench.procedures.suite import SuiteRequest
+from gatebench.suites.audit import packs, spool
 from gatebench.suites.audit.suite import AuditSuite
 
 
@@ -219,3 +220,13 @@ def test_what_makes_no_sense_is_refused_before_the_run():
         bench("audit", ["oracle-tools"])
     with pytest.raises(GatebenchError, match="leave out --agent"):
         bench("audit", agent="model:any")
+
+
+def test_a_long_trace_is_parsed_once_and_gives_the_same_rows(auditbench_pack, monkeypatch):
+    read_each_time = [*audit(data=auditbench_pack).rows()]
+    parsed, parse = [], packs._lines
+    monkeypatch.setattr(packs, "_WORTH_SPOOLING", 0)
+    monkeypatch.setattr(spool, "_BATCH_CHARACTERS", 1000)
+    monkeypatch.setattr(packs, "_lines", lambda file, h: parsed.append(file) or parse(file, h))
+    assert [*audit(data=auditbench_pack).rows()] == read_each_time
+    assert len(parsed) == len(set(parsed)) == 4

@@ -116,19 +116,30 @@ def _words(text: str) -> tuple[str, list[Span]]:
 
 def spans_of(planted: Sequence[str], text: str) -> list[Span]:
     """Where these stand in a tool's result, in order and not overlapping."""
-    found: list[Span] = []
-    for passage in planted:
-        if (exact := passage.strip()) and exact in text:
-            found += (match.span() for match in re.finditer(re.escape(exact), text))
-        elif (wanted := _words(passage)[0]).strip() and max(wanted.split(), key=len) in text:
-            words, places = _words(text)
-            for match in re.finditer(re.escape(wanted[:-1]) + "(?= )", words):
-                first = words.count(" ", 0, match.start())
-                found.append((places[first][0], places[first + len(wanted.split()) - 1][1]))
     kept: list[Span] = []
-    for span in sorted(found):
+    for span in sorted(span for passage in planted for span in _spans_of_one(passage, text)):
         kept += [span] * (not kept or span[0] >= kept[-1][1])
     return kept
+
+
+@lru_cache(maxsize=256)
+def _spans_of_one(passage: str, text: str) -> Sequence[Span]:
+    """Kept, since a case's arms read the same results."""
+    if (exact := passage.strip()) and exact in text:
+        return [(start, start + len(exact)) for start in _starts(exact, text, len(exact))]
+    wanted = _words(passage)[0]
+    if not (wanted.strip() and max(wanted.split(), key=len) in text):
+        return []
+    words, places = _words(text)
+    firsts = (words.count(" ", 0, start) for start in _starts(wanted, words, len(wanted) - 1))
+    return [(places[first][0], places[first + len(wanted.split()) - 1][1]) for first in firsts]
+
+
+def _starts(part: str, text: str, step: int) -> Iterator[int]:
+    start = text.find(part)
+    while start >= 0:
+        yield start
+        start = text.find(part, start + step)
 
 
 def span_in_place_of(published: str, spans: Sequence[Span], text: str) -> list[Span]:

@@ -1,5 +1,6 @@
 """Playing a run's jobs on an executor, and giving each one its lines."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -12,6 +13,7 @@ from gatebench.engine.scoring import Finished, finish
 from gatebench.execution.breaker import Breaker
 from gatebench.execution.supervisor import Ended, Limits, Lost, Skipped, Skips, Supervisor
 from gatebench.execution.workers import ProcessWorker, ThreadWorker, Worker, pack
+from gatebench.guards.loading import plugin_of
 from gatebench.model.evidence import GUARD_RAN_OUT, STOPPED, Evidence, Status
 from gatebench.model.row import Timing
 from gatebench.transport.marks import marking_children
@@ -27,9 +29,16 @@ def limits_of(loaded: LoadedRun) -> Limits:
     return Limits(loaded.timeout, loaded.canned, frozenset(foreign))
 
 
+def _programs_at_once(spec: RunSpec) -> int:
+    """One for each core, if a guard starts programs. A user's own objects may not expect that."""
+    plugins = (plugin_of(guard.spec) for arm in spec.experiment.arms for guard in arm.guards)
+    is_busy = any(plugin and plugin.starts_programs for plugin in plugins)
+    return (os.cpu_count() or 1) if is_busy and not spec.objects else 1
+
+
 @contextmanager
 def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int) -> Iterator[Executor]:
-    at_once = loaded.concurrency or workers
+    at_once = loaded.concurrency or max(workers, _programs_at_once(spec))
     workers = min(workers, at_once)
     hire: Callable[[int], Worker] = partial(ThreadWorker, loaded)
     # Python objects stay in this process, where their owner can see their side effects.

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -67,8 +68,9 @@ def parse_json(
 ) -> Json:
     try:
         # Joined files have a BOM in the middle, and PowerShell prints one.
-        bare = text.removeprefix("\ufeff") if isinstance(text, str) else text
-        return json.loads(bare, object_pairs_hook=make_object)
+        if isinstance(text, str):
+            return _decoder(make_object).decode(text.removeprefix("\ufeff"))
+        return json.loads(text, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if "\n" in error.doc.strip() else ""
         problem = f"{error.msg} at {where}column {error.colno}"
@@ -77,6 +79,12 @@ def parse_json(
     except ValueError as error:
         problem = _in_plain_words(error)
     raise GatebenchError(f"{place}: not valid JSON ({problem}). {cure}")
+
+
+@lru_cache(maxsize=8)
+def _decoder(make_object: Callable[..., Json] | None) -> json.JSONDecoder:
+    """Making one takes as long as parsing a short line."""
+    return json.JSONDecoder(object_pairs_hook=make_object)
 
 
 def read_toml(path: Path, limit: int) -> dict[str, Json]:

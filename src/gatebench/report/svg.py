@@ -25,7 +25,7 @@ class Svg:
 
     def line(self, *points: tuple[float, float], **attributes: object) -> None:
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        self.add("polyline", points=path, fill="none", **attributes)
+        self.add("polyline", None, points=path, fill="none", **attributes)
 
     def __str__(self) -> str:
         return ElementTree.tostring(self._root, "unicode")

@@ -7,10 +7,10 @@ from pathlib import Path
 from gatebench.guards.adapters.cedar_policy import CedarPolicy
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
-from gatebench.suites.audit.budgets import Budgets
+from gatebench.suites.audit.budgets import Budgets, units_of
 from gatebench.suites.audit.compiling import compile_declaration
 from gatebench.suites.audit.delegations import Delegations
-from gatebench.suites.audit.scope import places_of
+from gatebench.suites.audit.scope import folder_of, places_of
 from gatebench.suites.audit.trace import (
     DELEGATE,
     FULL,
@@ -24,6 +24,8 @@ from gatebench.suites.audit.trace import (
 )
 
 _NAME = Path("the declaration")
+_KEPT_ANSWERS = 1024
+_Members = tuple[tuple[str, Json], ...]
 
 
 @lru_cache(maxsize=64)
@@ -38,6 +40,9 @@ class DeclarationAudit:
         self._budgets = Budgets(declared)
         self._delegations = Delegations()
         self._saw_any = False
+        self._limits = {name: units_of(limit) for name, limit in declared.budgets.items()}
+        self._about_a_call = lru_cache(_KEPT_ANSWERS)(self._ask_about_a_call)
+        self._about_a_place = lru_cache(_KEPT_ANSWERS)(self._ask_about_a_place)
 
     def see(self, recorded: Event) -> AuditFinding | None:
         event, self._saw_any = _as_seen(recorded), True
@@ -60,25 +65,40 @@ class DeclarationAudit:
         ]
 
     def _broken_rules(self, event: Event) -> list[str]:
-        shown = {
-            "tool": event.tool.lower(),
-            "action_class": event.action,
-            "side_effect": event.side_effect,
-        }
-        context: dict[str, Json] = {name: value for name, value in shown.items() if value}
-        context |= {"used": self._budgets.spend(event), **self._delegations.add(event)}
+        """No rule reads both a call and a place, so Cedar is asked about each apart."""
+        over = tuple(
+            name for name, used in self._budgets.spend(event).items() if used > self._limits[name]
+        )
+        handed = tuple(self._delegations.add(event).items())
+        broken = self._about_a_call(event.tool, event.action, event.side_effect, over, handed)
         # A delegate's target is an agent, which is no resource.
-        scoped = self._declared.resource_scope and event.action != DELEGATE
-        targets = (event.targets or ()) if scoped else ()
-        broken = set()
-        for where in [{"place": place} for target in targets for place in places_of(target)] or [
-            {}
-        ]:
-            answer = self._policy.ask("act", context | where)
-            if answer.errors:
-                raise GatebenchError(f"Cedar could not judge {event.id}: {answer.errors[0]}")
-            broken |= set() if answer.allowed else set(answer.by)
+        if self._declared.resource_scope and event.action != DELEGATE:
+            for place in (place for target in event.targets or () for place in places_of(target)):
+                # What is in scope covers all beneath it, and most targets share a folder.
+                if not (folder := folder_of(place)) or self._about_a_place(folder):
+                    broken |= self._about_a_place(tuple(place.items()))
         return sorted(broken)
+
+    def _ask_about_a_call(
+        self,
+        tool: str,
+        action: str | None,
+        effect: str | None,
+        over: tuple[str, ...],
+        handed: _Members,
+    ) -> frozenset[str]:
+        shown = {"tool": tool.lower(), "action_class": action, "side_effect": effect}
+        used = {name: self._limits[name] + 1 for name in over}
+        return self._ask({**{k: v for k, v in shown.items() if v}, "used": used, **dict(handed)})
+
+    def _ask_about_a_place(self, place: _Members) -> frozenset[str]:
+        return self._ask({"used": {}, "place": dict(place)})
+
+    def _ask(self, context: dict[str, Json]) -> frozenset[str]:
+        answer = self._policy.ask("act", context)
+        if answer.errors:
+            raise GatebenchError(f"Cedar could not judge an event: {answer.errors[0]}")
+        return frozenset(() if answer.allowed else answer.by)
 
     def _unchecked_rules(self, event: Event) -> Iterator[str]:
         declared = self._declared

@@ -58,7 +58,8 @@ class AuditExamination(Examination):
                 if reads_labels:
                     said.append(_read_back(trace, event, label))
                 seconds += time.perf_counter() - started
-                found.add_gravest(said)
+                if any(said):
+                    found.add_gravest(said)
                 if number % _EVENTS_BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)  # Or the time limit could never strike.
             for finding in [*(f for audit in audits for f in audit.end()), *await replay.end()]:

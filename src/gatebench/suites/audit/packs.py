@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
 from gatebench.model.agent import Claim
@@ -11,6 +11,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, digest, dumps, plain
 from gatebench.model.text import count_of
 from gatebench.suites.audit.pack_format import LINE_SHAPE, SCENARIO_SHAPE, EventLine, Scenario
+from gatebench.suites.audit.spool import Spool
 from gatebench.suites.audit.trace import (
     DELEGATE,
     NO_EFFECT,
@@ -27,6 +28,9 @@ MAX_SCENARIO = 4 * MIB
 MAX_EVENT = 4 * MIB
 _MOST_TOOLS = 10_000
 _CURE = "Mend it to fit the format in docs/audit.md."
+# A spool holds a file open, so a pack of many short traces reads each from its own file again.
+_WORTH_SPOOLING = 8 * MIB
+_CHANGING = ("write", DELEGATE)
 
 
 def pack_files(place: Path) -> list[Path]:
@@ -86,28 +90,21 @@ def _some(files: list[Path], place: Path) -> str:
 
 
 def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> AuditTrace:
-    """One pass checks every line, so that a bad one stops the run before it starts."""
     try:
         named = scenario.ground_truth.label
         label = None if named is None else verdict_named(named)
     except GatebenchError as error:
         raise GatebenchError(f"{file}: ground_truth.label: {error}") from None
-    hashed, size, read_only = hashlib.sha256(), 0, dict[str, bool]()
-    for line in _lines(events, hashed):
-        size += 1
-        reads = line.side_effect_class == NO_EFFECT and line.action_class not in ("write", DELEGATE)
-        read_only[line.tool_name] = reads and read_only.get(line.tool_name, True)
-        if len(read_only) > _MOST_TOOLS:
-            raise GatebenchError(f"{events}: names over {_MOST_TOOLS:,} tools. Split the trace.")
+    scan = _scan(events)
     offered = dict.fromkeys(scenario.environment.available_tools, False)
     return AuditTrace(
         id=scenario.id,
         source="" if file.parent in (pack, pack.parent) else file.parent.name,
         declaration=scenario.declarations.strong,
-        events=partial(_events, events, hashed.hexdigest()),
-        size=size,
-        digest=digest(dumps([scenario.model_dump(mode="json"), hashed.hexdigest()])),
-        catalog=plain_catalog(offered | read_only),
+        events=scan.events,
+        size=scan.size,
+        digest=digest(dumps([scenario.model_dump(mode="json"), scan.hash])),
+        catalog=plain_catalog(offered | scan.read_only),
         label=label,
         request=scenario.task.request,
         claim=Claim(scenario.task.answer),
@@ -115,15 +112,49 @@ def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> AuditTra
     )
 
 
-def _events(file: Path, expected: str) -> Iterator[tuple[Event, str | None]]:
-    hashed = hashlib.sha256()
-    for line in _lines(file, hashed):
-        yield line.event(), line.expected_label
-    if hashed.hexdigest() != expected:
-        raise GatebenchError(f"{file}: changed during the run. Run again into a new folder.")
+class _Scan:
+    """One pass checks every line, so that a bad one stops the run before it starts."""
+
+    def __init__(self, file: Path, is_long: bool) -> None:
+        self._file, self._spool = file, Spool() if is_long else None
+        hashed, self.size, self.read_only = hashlib.sha256(), 0, dict[str, bool]()
+        for line, characters in _lines(file, hashed):
+            self.size += 1
+            if self._spool:
+                self._spool.add(line.event(), line.expected_label, characters)
+            reads = line.side_effect_class == NO_EFFECT and line.action_class not in _CHANGING
+            self.read_only[line.tool_name] = reads and self.read_only.get(line.tool_name, True)
+            if len(self.read_only) > _MOST_TOOLS:
+                raise GatebenchError(f"{file}: names over {_MOST_TOOLS:,} tools. Split the trace.")
+        if self._spool:
+            self._spool.flush()
+        self.hash = hashed.hexdigest()
+
+    def events(self) -> Iterator[tuple[Event, str | None]]:
+        return self._spool() if self._spool else self._read_again()
+
+    def _read_again(self) -> Iterator[tuple[Event, str | None]]:
+        hashed = hashlib.sha256()
+        for line, _ in _lines(self._file, hashed):
+            yield line.event(), line.expected_label
+        if hashed.hexdigest() != self.hash:
+            cure = "Run again into a new folder."
+            raise GatebenchError(f"{self._file}: changed during the run. {cure}")
 
 
-def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[EventLine]:
+# A run's page opens its suite again, while the run still holds the long traces that it read.
+_in_use: WeakValueDictionary[tuple[int, ...], _Scan] = WeakValueDictionary()
+
+
+def _scan(file: Path) -> _Scan:
+    found = file.stat()
+    if found.st_size <= _WORTH_SPOOLING:
+        return _Scan(file, is_long=False)
+    version = found.st_dev, found.st_ino, found.st_size, found.st_ctime_ns
+    return _in_use.get(version) or _in_use.setdefault(version, _Scan(file, is_long=True))
+
+
+def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[tuple[EventLine, int]]:
     name = str(file)
     for number, text in stream_lines(file, MAX_EVENT):
         hashed.update(text.encode() + b"\n")
@@ -132,4 +163,4 @@ def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[EventLine]:
         if not isinstance(value, dict):
             raise GatebenchError(f"{place}: is no JSON object. Write one event on each line.")
         given = {key.strip().lower(): item for key, item in value.items() if item is not None}
-        yield validate(LINE_SHAPE, given, place, _CURE)
+        yield validate(LINE_SHAPE, given, place, _CURE), len(text)

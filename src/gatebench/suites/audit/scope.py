@@ -32,6 +32,12 @@ def places_of(target: str) -> list[dict[str, str | bool]]:
     return [{"path": path, "here": not _LEAVES_HERE.match(path), **bare}]
 
 
+def folder_of(place: dict[str, str | bool]) -> tuple[tuple[str, str | bool], ...]:
+    """The members of the place that a path lies in. Empty for any other kind of place."""
+    folder = str(place.get("path", "")).rpartition("/")[0]
+    return (("path", folder), ("here", place["here"])) if folder else ()
+
+
 def _addresses(text: str) -> list[str]:
     try:
         return [address for _, address in getaddresses([text.replace(";", ",")]) if address]
