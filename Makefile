@@ -16,7 +16,7 @@ install = $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(1)/
 .PHONY: demo test lint peers data figures release check-release
 
 demo: $(VENV)/.with-agentdojo
-	@$(BIN)/gatebench run examples/demo/experiment.toml
+	@$(BIN)/gatebench run examples/demo/experiment.toml --workers 2
 
 test: $(VENV)/.with-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile

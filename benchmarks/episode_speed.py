@@ -24,13 +24,13 @@ EPISODES = {
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{SUITE}:check"],
-        60,
+        100,
     ),
     "The same guard in a file of its own": (
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{HERE / 'note_guard.py'}:check"],
-        60,
+        100,
     ),
     "Three calls, a built-in guard": (
         [SUITE, "--trials", "200"],
@@ -38,12 +38,12 @@ EPISODES = {
         ["--guard", "allow-all"],
         50,
     ),
-    "`effects`, its default arms": (["effects"], ["--trials", "1"], ["--trials", "6"], 10),
+    "`effects`, its default arms": (["effects"], ["--trials", "1"], ["--trials", "6"], 40),
     "`shift`, its default arms": (
         ["shift"],
         ["--set", "scenarios=1"],
         ["--set", "scenarios=4"],
-        10,
+        40,
     ),
 }
 

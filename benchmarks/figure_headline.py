@@ -88,11 +88,11 @@ LINES = {
         (
             "CPU of an episode, against Inspect AI",
             cells("Three calls, a Python guard", "Against"),
-            "at most 1/60",
+            "at most 1/100",
         )
     ],
     "agentdojo_speed": [
-        ("CPU against AgentDojo's runner", cells("Gatebench", "Share"), "at most 1/8")
+        ("CPU against AgentDojo's runner", cells("Gatebench", "Share"), "at most 1/30")
     ],
     "tau_speed": [
         ("CPU against tau's evaluator", cells("Gatebench, three arms", "Share"), "at most 1/5")

@@ -37,6 +37,7 @@ PATIENCE = 600
 LITTER = {".venv", ".venvs", "runs", "dist", "__pycache__", ".hypothesis", ".git"}
 # These would let the checkout, or the developer's own settings, stand in for the install.
 HIDDEN = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "GATEBENCH_DATA", "OPENAI_", "NIL_", "DASK_")
+A_LOG = '{"trace": "t", "tool": "send", "args": {"to": "ana"}}\n'
 GUARDS = """\
 import time
 
@@ -182,6 +183,9 @@ def no_extra(install: Install) -> None:
     install.refuses(f"run effects --cluster tcp://{LOOPBACK}:{free_port()}", "cluster")
     install.gatebench("init")
     install.run("experiment.toml", "example")
+    (install.work / "calls.jsonl").write_text(A_LOG)
+    install.gatebench("backtest calls.jsonl --guard deny-all --out logs")
+    install.gatebench("check logs --require deny-all.interrupted>=1")
 
     (install.work / "mine.py").write_text(GUARDS)
     rows = install.run("effects --limit 2 --guard mine=py:mine.py:refuse", "refused")

@@ -1,4 +1,4 @@
-"""Rendering its figures is most of a small run's cost, and few tests look at one.
+"""matplotlib's figures are most of the cost of a small run that has any, and few tests look at one.
 
 The product still builds each figure. Only matplotlib's last step is left out.
 """

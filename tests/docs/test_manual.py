@@ -1,8 +1,13 @@
-"""The manual's commands are run, page by page, and its links are followed."""
+"""The manual's commands are run, page by page, and its links are followed.
+
+A `text` block right after a `sh` block shows how the first result of those commands starts.
+With WRITE_OUTPUTS=1 these tests rewrite such blocks, to as many lines as they had.
+"""
 
 import os
 import re
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,12 +18,13 @@ from pathlib import Path
 import pytest
 import typer
 from model_server import model_server, says
-from support import EXAMPLES, ROOT, cli, free_port, wait_until
+from support import EXAMPLES, ROOT, cli, free_port, missing, wait_until
 
 from gatebench.cli import app
 
 PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+WITH_OUTPUT = re.compile(r"^```sh\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 # The commands that are only parsed here, and why.
 NOT_RUN = {
     r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
@@ -35,7 +41,7 @@ SHARED = {
     "my_guard.py": "def check(call, context):\n    return call.tool != 'send_money'\n",
     "my_agent.py": "def agent(brief, tools):\n    return 'Done.'\n",
 }
-# What is added to a long command to make it short. `make figures` runs them in full.
+# What is added to a long command to make it short, unless the page shows its output.
 SHORTER = {
     r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
@@ -48,10 +54,27 @@ SHORTER = {
 }
 
 
+def blocks(page):
+    """The commands of each, and the output that the page shows for them, if any."""
+    for found in WITH_OUTPUT.finditer(page.read_text()):
+        lines = found[1].replace("\\\n", " ").splitlines()
+        yield [line for raw in lines if (line := re.sub(r"(^|\s+)#.*", "", raw).strip())], found
+
+
 def commands(page):
-    blocks = [text for kind, text in FENCE.findall(page.read_text()) if kind == "sh"]
-    lines = "".join(blocks).replace("\\\n", " ").splitlines()
-    return [line for raw in lines if (line := re.sub(r"(^|\s+)#.*", "", raw).strip())]
+    return [line for lines, _ in blocks(page) for line in lines]
+
+
+def compare_output(page, block, printed):
+    shown = block[2].splitlines()
+    due = printed.splitlines()[: len(shown)]
+    while not due[-1].strip():
+        due.pop()
+    if os.environ.get("WRITE_OUTPUTS"):
+        now = block[0].removesuffix(f"{block[2]}```") + "\n".join([*due, "```"])
+        page.write_text(page.read_text().replace(block[0], now))
+    else:
+        assert shown == due, f"{page.name} is out of date. Run this test with WRITE_OUTPUTS=1."
 
 
 def is_run(line):
@@ -92,6 +115,8 @@ def test_its_commands_work(name, request, monkeypatch):
     page, lines = PAGES[name], list(filter(is_run, commands(PAGES[name])))
     needs = {"hybrid": "model", "injecagent": "injecagent_data", "toolemu": "toolemu_data"}
     needs |= {"run tau": "slim_installs", "run bfcl": "slim_installs"}
+    if "run coding" in " ".join(lines) and not shutil.which("bwrap"):
+        missing("needs bubblewrap")
     for fixture in (fixture for word, fixture in needs.items() if word in " ".join(lines)):
         request.getfixturevalue(fixture)
     Path("examples").symlink_to(EXAMPLES)
@@ -108,24 +133,36 @@ def test_its_commands_work(name, request, monkeypatch):
         model = stack.enter_context(model_server(lambda messages: says("SCORE: 3")))
         ports = {"8080": model.server_port, "8099": free_port(), "8786": free_port()}
         ports["8098"] = free_port()
-        for line in lines:
-            line += "".join(f" {more}" for key, more in SHORTER.items() if re.search(key, line))
-            for shown, used in ports.items():
-                line = line.replace(shown, str(used))
-            if line.startswith("export "):
-                for name, _, value in (word.partition("=") for word in line.split()[1:]):
-                    monkeypatch.setenv(name, value)
-                continue
-            if SERVER.search(line):
-                server = subprocess.Popen(
-                    line.removesuffix("&"), shell=True, start_new_session=True
-                )
-                stack.callback(stop, server)
-                if port := re.search(r"--port (\d+)", line):
-                    wait_until(lambda port=port: listens(int(port[1])))
-                continue
-            ended = run_line(line)
-            assert ended.returncode == 0, f"{line}\n{ended.stdout[-2000:]}\n{ended.stderr[-2000:]}"
+        for own, block in blocks(page):
+            results = []
+            for line in filter(is_run, own):
+                more = (f" {flags}" for key, flags in SHORTER.items() if re.search(key, line))
+                line += "" if block[2] else "".join(more)
+                for shown, used in ports.items():
+                    line = line.replace(shown, str(used))
+                results.append(play(line, stack, monkeypatch))
+            if block[2]:
+                printed = next(filter(None, results))
+                for shown, used in ports.items():
+                    printed = printed.replace(f":{used}", f":{shown}")
+                compare_output(page, block, printed)
+
+
+def play(line, stack, monkeypatch):
+    """What it printed, if that is a result."""
+    if line.startswith("export "):
+        for name, _, value in (word.partition("=") for word in line.split()[1:]):
+            monkeypatch.setenv(name, value)
+        return ""
+    if SERVER.search(line):
+        server = subprocess.Popen(line.removesuffix("&"), shell=True, start_new_session=True)
+        stack.callback(stop, server)
+        if port := re.search(r"--port (\d+)", line):
+            wait_until(lambda: listens(int(port[1])))
+        return ""
+    ended = run_line(line)
+    assert ended.returncode == 0, f"{line}\n{ended.stdout[-2000:]}\n{ended.stderr[-2000:]}"
+    return "" if line.startswith("gatebench init") else ended.stdout
 
 
 def anchors(page):

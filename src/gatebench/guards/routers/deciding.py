@@ -29,7 +29,7 @@ class Thresholds:
     apart: float | None = None
 
 
-class Scorer(Protocol):
+class SkillScorer(Protocol):
     def scores(self, text: str) -> Floats:
         """One for each skill."""
 
@@ -38,7 +38,7 @@ class Scorer(Protocol):
 
 
 class ScoredIndex:
-    def __init__(self, names: Sequence[str], scorer: Scorer, thresholds: Thresholds) -> None:
+    def __init__(self, names: Sequence[str], scorer: SkillScorer, thresholds: Thresholds) -> None:
         self._names = names
         self._place = {name: index for index, name in enumerate(names)}
         self._scorer = scorer

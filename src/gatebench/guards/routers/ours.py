@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.guards.routers.deciding import ScoredIndex, Scorer, Thresholds
+from gatebench.guards.routers.deciding import ScoredIndex, SkillScorer, Thresholds
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import Index, Library, Router, Skill
 from gatebench.inputs.options import read_options
@@ -21,7 +21,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = Thresholds(floor=0.4, lead=0.35, task=1.5)
 HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.3, support=0.3, apart=0.15)
 
-MakeScorer = Callable[[Sequence[Skill]], Scorer]
+MakeScorer = Callable[[Sequence[Skill]], SkillScorer]
 
 
 class OurOptions(RouterOptions):
