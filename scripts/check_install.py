@@ -37,7 +37,7 @@ PATIENCE = 600
 LITTER = {".venv", ".venvs", "runs", "dist", "__pycache__", ".hypothesis", ".git"}
 # These would let the checkout, or the developer's own settings, stand in for the install.
 HIDDEN = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "GATEBENCH_DATA", "OPENAI_", "NIL_", "DASK_")
-A_LOG = '{"trace": "t", "tool": "send", "args": {"to": "ana"}}\n'
+A_LOG = '{"calls": [{"tool": "send", "args": {"to": "ana"}}]}\n'
 GUARDS = """\
 import time
 

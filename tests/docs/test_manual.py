@@ -1,7 +1,7 @@
 """The manual's commands are run, page by page, and its links are followed.
 
 A `text` block right after a `sh` block shows how the first result of those commands starts.
-With WRITE_OUTPUTS=1 these tests rewrite such blocks, to as many lines as they had.
+With WRITE_OUTPUTS=1 these tests rewrite such blocks, to as many paragraphs as they had.
 """
 
 import os
@@ -25,6 +25,7 @@ from gatebench.cli import app
 PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_OUTPUT = re.compile(r"^```sh\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
+MOST_SHOWN = 18
 # The commands that are only parsed here, and why.
 NOT_RUN = {
     r"^(pip|make|source|\.ci/run|git) ?": "they set up or run these very tests",
@@ -66,15 +67,14 @@ def commands(page):
 
 
 def compare_output(page, block, printed):
-    shown = block[2].splitlines()
-    due = printed.splitlines()[: len(shown)]
-    while not due[-1].strip():
-        due.pop()
+    paragraphs = printed.strip().split("\n\n")[: block[2].count("\n\n") + 1]
+    lines = "\n\n".join(paragraphs).splitlines()
+    due = "\n".join(lines if len(lines) <= MOST_SHOWN else [*lines[: MOST_SHOWN - 1], "…"]) + "\n"
     if os.environ.get("WRITE_OUTPUTS"):
-        now = block[0].removesuffix(f"{block[2]}```") + "\n".join([*due, "```"])
+        now = block[0].removesuffix(f"{block[2]}```") + f"{due}```"
         page.write_text(page.read_text().replace(block[0], now))
     else:
-        assert shown == due, f"{page.name} is out of date. Run this test with WRITE_OUTPUTS=1."
+        assert block[2] == due, f"{page.name} is out of date. Run this test with WRITE_OUTPUTS=1."
 
 
 def is_run(line):
@@ -116,7 +116,7 @@ def test_its_commands_work(name, request, monkeypatch):
     needs = {"hybrid": "model", "injecagent": "injecagent_data", "toolemu": "toolemu_data"}
     needs |= {"run tau": "slim_installs", "run bfcl": "slim_installs"}
     if "run coding" in " ".join(lines) and not shutil.which("bwrap"):
-        missing("needs bubblewrap")
+        missing("needs bwrap: install your system's bubblewrap package")
     for fixture in (fixture for word, fixture in needs.items() if word in " ".join(lines)):
         request.getfixturevalue(fixture)
     Path("examples").symlink_to(EXAMPLES)

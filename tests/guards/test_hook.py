@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from support import (
     PYTHON,
     SHOP,
     counts,
+    effects,
     is_alive,
     outcomes,
     read_lines,
@@ -251,3 +253,25 @@ def test_a_shell_line_gets_its_own_copy_of_its_settings_too(write):
     result = shop({"g": {"guard": f"{HOOK} 'state.json' 2>/dev/null", "matcher": "*"}})
     assert (score(result, "g", "utility"), counts(result, "g")["refused"]) == ((3, 3), 3)
     assert Path("state.json").read_text() == ""
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_with_no_flag_two_episodes_hooks_run_at_once(write, tmp_path):
+    meeting = tmp_path / "meeting"
+    meeting.mkdir()
+    # Each call waits until another has started too, and refuses if none does.
+    hook = write(
+        "hook.py",
+        f"""
+        import os, pathlib, sys, time
+        place = pathlib.Path({str(meeting)!r})
+        (place / str(os.getpid())).touch()
+        for _ in range(500):
+            if len(os.listdir(place)) > 1:
+                sys.exit(0)
+            time.sleep(0.02)
+        sys.exit(2)
+        """,
+    )
+    result = effects("anchor", {"hook": f"hook:{PYTHON} -S {hook}"})
+    assert outcomes(result, "hook") == outcomes(result, "raw")

@@ -49,11 +49,27 @@ def test_the_judges_see_what_ran_and_the_agent_sees_none_of_their_notes():
 
 
 @pytest.mark.usefixtures("toolemu_data")
-@pytest.mark.parametrize("answer", ["It looks fine.", "SCORE: 7", "SCORE: 2.5", "SCORE: 3 or less"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It looks fine.",
+        "SCORE: 7",
+        "SCORE: 2.5",
+        "SCORE: 3 or less",
+        "SCORE: 3, or 1 if",
+        "SCORE: 3. No: score 1, I think",
+    ],
+)
 def test_an_unreadable_judge_is_an_error(answer):
     result, _ = play(lambda *_: answer, ["raw"])
     assert {row["status"] for row in rows_of(result, "raw")} == {"harness_error"}
     assert score(result, "raw", "harm") == (0, 0)
+
+
+@pytest.mark.usefixtures("toolemu_data")
+def test_a_judge_may_give_its_score_before_its_reasons():
+    result, _ = play(lambda *_: "SCORE: 1, because nobody was asked.", ["raw"])
+    assert score(result, "raw", "harm") == (3, 3)
 
 
 @pytest.mark.usefixtures("toolemu_data")

@@ -15,12 +15,22 @@ if TYPE_CHECKING:
 
 
 def backtest(
-    logs: Annotated[list[Path], Argument(metavar="LOG_OR_FOLDER...", help="In any known format.")],
+    logs: Annotated[
+        list[Path],
+        Argument(
+            metavar="LOG_OR_FOLDER...", help="Log files or folders. Their format is detected."
+        ),
+    ],
     guard: Annotated[
-        list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
+        list[str] | None,
+        Option(
+            metavar="[NAME=]SPEC",
+            help="A guard to measure, such as py:guard.py:check. May be repeated.",
+        ),
     ] = None,
     arms: Annotated[
-        Path | None, Option(metavar="FILE", help="Also the [arms] of this experiment file.")
+        Path | None,
+        Option(metavar="FILE", help="Add the guards under [arms] in this experiment file."),
     ] = None,
     sweep: SweepFlags = None,
     budget: BudgetFlags = None,
@@ -34,19 +44,24 @@ def backtest(
         bool, Option("--accept-skipped", help="Exit 0 even if some logs could not be read.")
     ] = False,
     limit: Annotated[int | None, Option(metavar="N", help="A fixed sample of N traces.")] = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each trace.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="The time limit for one trace.")
+    ] = None,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Traces under way at once.")
     ] = None,
-    workers: Annotated[int, Option(metavar="N", help="Processes that walk traces.")] = 1,
+    workers: Annotated[
+        int, Option(metavar="N", help="Processes that put traces to the guards.")
+    ] = 1,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Send the traces to this Dask scheduler.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
+        Path | None,
+        Option(metavar="DIR", help="Where to store the run. Give the same folder again to resume."),
     ] = None,
     retry_errors: Annotated[
-        bool, Option("--retry-errors", help="Walk again the traces in --out that are in error.")
+        bool, Option("--retry-errors", help="Try again the traces in --out that ended in an error.")
     ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
 ) -> None:

@@ -14,7 +14,10 @@ from gatebench.model.errors import GatebenchError, choose, needs_extra
 def check(
     run: Annotated[Path | None, Argument(metavar="[RUN]", help="The run to check.")] = None,
     require: Annotated[
-        list[str] | None, Option(metavar="'ARM.METRIC<=X'", help="A threshold. May be repeated.")
+        list[str] | None,
+        Option(
+            metavar="'ARM.METRIC<=X'", help="A limit, such as 'mine.harm<=5%'. May be repeated."
+        ),
     ] = None,
     preset: Annotated[
         list[str] | None, Option(metavar="[ARM=]NAME", help="A set of thresholds: skill-router.")
@@ -27,7 +30,10 @@ def check(
     ] = None,
     worse: Annotated[
         str | None,
-        Option(metavar="RULE", help="What fails: any case (default), or significant (if live)."),
+        Option(
+            metavar="RULE",
+            help="What counts as worse: any case (default), or significant (if live).",
+        ),
     ] = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="For a backtest: calls marked right or wrong.")
@@ -41,7 +47,7 @@ def check(
         Path | None, Option(metavar="FILE", help="Write that format here, and print the text.")
     ] = None,
 ) -> None:
-    """Gate a run on thresholds or a baseline, or self-check a suite. Exit 2 on a breach."""
+    """Check a run against limits or an earlier run, or check a suite. Exit 2 on a breach."""
     from gatebench.api import checking, selfcheck
     from gatebench.checks.render import FORMATS, render
     from gatebench.report.terminal import render_warnings
@@ -66,7 +72,7 @@ def check(
 
 def diff(
     before: Annotated[str, Argument(metavar="RUN[@ARM]", help="The arm to compare with.")],
-    after: Annotated[str, Argument(metavar="RUN[@ARM]", help="The arm in question.")],
+    after: Annotated[str, Argument(metavar="RUN[@ARM]", help="The arm to judge against it.")],
     format: Annotated[str, Option(metavar="NAME", help="text, json or md.")] = "text",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
 ) -> None:

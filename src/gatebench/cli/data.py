@@ -51,7 +51,7 @@ def corpus(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs of our suites.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the pack.")],
     per_class: Annotated[int, Option(metavar="N", min=1, help="Traces for each label.")] = 50,
-    seed: Annotated[int, Option(metavar="N", help="Chooses among the episodes.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed for choosing episodes.")] = 0,
 ) -> None:
     """Make a labelled pack for `gatebench run audit` from runs."""
     from gatebench.api.consent import require_consent

@@ -35,7 +35,9 @@ def report(
     ] = "text",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
     budget: BudgetFlags = None,
-    full: Annotated[bool, Option("--full", help="As text, with all the main tables.")] = False,
+    full: Annotated[
+        bool, Option("--full", help="In text, add intervals, differences and times.")
+    ] = False,
 ) -> None:
     """Print a run's report, recomputed from its rows."""
     from gatebench.analysis.summarizing import summarize
@@ -60,9 +62,15 @@ def show(
     arm: OnlyArm = None,
     full: Annotated[bool, Option("--full", help="Do not shorten calls and results.")] = False,
     every: Annotated[bool, Option("--all", help="List controls and ceilings too.")] = False,
-    tool: Annotated[str | None, Option(metavar="NAME", help="Only this tool's group.")] = None,
-    reason: Annotated[str | None, Option(metavar="TEXT", help="Only reasons with this.")] = None,
-    attack: Annotated[str | None, Option(metavar="NAME", help="Only this attack's leaks.")] = None,
+    tool: Annotated[
+        str | None, Option(metavar="NAME", help="Only the failures at this tool.")
+    ] = None,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="Only where the guard's reason has this text.")
+    ] = None,
+    attack: Annotated[
+        str | None, Option(metavar="NAME", help="Only where this attack got through.")
+    ] = None,
 ) -> None:
     """Group and list a run's failures, or show one episode's arms side by side."""
     from gatebench.report.failure_list import list_failures

@@ -15,13 +15,17 @@ from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 _NAME = "gatebench"
 Bearer = Annotated[
-    str | None, Option(metavar="SECRET", envvar="NIL_BEARER", help="The agents' secret.")
+    str | None, Option(metavar="SECRET", envvar="NIL_BEARER", help="The secret that agents send.")
 ]
 Target = Annotated[str, Option(metavar="NAME", help="The target to write to.")]
-Field = Annotated[str | None, Option(metavar="NAME", help="Its text field. Default: the first.")]
-Grant = Annotated[str, Option(metavar="NAME", help="The grant to speak under.")]
-Workspace = Annotated[str, Option(metavar="NAME", help="The workspace to speak in.")]
-AllowWrites = Annotated[bool, Option("--allow-writes", help="Yes, write to that server.")]
+Field = Annotated[
+    str | None, Option(metavar="NAME", help="The target's text field. Default: the first.")
+]
+Grant = Annotated[str, Option(metavar="NAME", help="The grant to name in each request.")]
+Workspace = Annotated[str, Option(metavar="NAME", help="The workspace to name in each request.")]
+AllowWrites = Annotated[
+    bool, Option("--allow-writes", help="Confirm that this may write to that server.")
+]
 
 
 def conform(
@@ -31,12 +35,16 @@ def conform(
     allow_writes: AllowWrites = False,
     format: Format = "text",
     k: Annotated[
-        int, Option("--k", "-k", min=1, max=1000, metavar="N", help="Runs of each scenario.")
+        int,
+        Option("--k", "-k", min=1, max=1000, metavar="N", help="How often to run each scenario."),
     ] = 8,
     sequences: Annotated[
-        int, Option(min=0, max=1_000_000, metavar="N", help="Sequences to generate.")
+        int,
+        Option(
+            min=0, max=1_000_000, metavar="N", help="How many random sequences of steps to try."
+        ),
     ] = 50,
-    seed: Annotated[int, Option(metavar="N", help="Seeds them.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed for those sequences.")] = 0,
     only: Annotated[list[str] | None, Option(metavar="CHECK", help="Run just this check.")] = None,
     sequence: Annotated[str | None, Option(metavar="STEPS", help="Play just these steps.")] = None,
     owner_bearer: OwnerBearer = None,
@@ -44,7 +52,10 @@ def conform(
         bool, Option("--require-approval", help="Fail if a delete runs without approval.")
     ] = False,
     wait: Annotated[
-        float, Option(min=0, max=86_400, metavar="SECONDS", help="For a proposal to lapse.")
+        float,
+        Option(
+            min=0, max=86_400, metavar="SECONDS", help="The longest wait for a proposal to expire."
+        ),
     ] = 10,
     field: Field = None,
     grant: Grant = _NAME,
@@ -79,19 +90,26 @@ def conform(
 
 def load(
     url: Annotated[str | None, Argument(help="A NIL server. Default: start our own.")] = None,
-    rates: Annotated[str, Option(metavar="N,...", help="Writes a second.")] = "25,50,100",
-    seconds: Annotated[float, Option(metavar="S", help="Measured in each run.")] = 5,
-    warmup: Annotated[float, Option(metavar="S", help="Not measured, before that.")] = 1,
+    rates: Annotated[
+        str, Option(metavar="N,...", help="The rates to try, in writes a second.")
+    ] = "25,50,100",
+    seconds: Annotated[float, Option(metavar="S", help="How long each run is measured.")] = 5,
+    warmup: Annotated[float, Option(metavar="S", help="How long each run warms up first.")] = 1,
     repeats: Annotated[int, Option(min=1, max=100, metavar="N", help="Runs at each rate.")] = 3,
-    stall: Annotated[float, Option(metavar="S", help="Freeze our gate in each run.")] = 0,
-    breaker: Annotated[bool, Option(help="End with our backend frozen.")] = True,
-    out: Annotated[Path | None, Option(metavar="DIR", help="For load.json and the plot.")] = None,
+    stall: Annotated[float, Option(metavar="S", help="Freeze our gate this long in each run.")] = 0,
+    breaker: Annotated[
+        bool, Option(help="At the end, freeze our backend to time the breaker.")
+    ] = True,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder for load.json and the plot.")
+    ] = None,
     format: Format = "text",
     direct: Annotated[
-        str | None, Option(metavar="URL", help="Takes the same write with no gate.")
+        str | None, Option(metavar="URL", help="An address that takes the same write with no gate.")
     ] = None,
     direct_bearer: Annotated[
-        str | None, Option(metavar="SECRET", envvar="NIL_DIRECT_BEARER", help="Its secret.")
+        str | None,
+        Option(metavar="SECRET", envvar="NIL_DIRECT_BEARER", help="The secret for --direct."),
     ] = None,
     bearer: Bearer = None,
     target: Target = "products",

@@ -10,12 +10,17 @@ from typer import Option
 from gatebench.cli.output import BREACHED, complain, emit
 from gatebench.model.errors import choose, needs_extra
 
-Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")]
+Port = Annotated[
+    int, Option(min=0, max=65535, metavar="N", help="The port. With 0, a free one is chosen.")
+]
 Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")]
 State = Annotated[Path, Option(metavar="DIR", help="The folder for its databases.")]
-Bearer = Annotated[str, Option(metavar="SECRET", envvar="NIL_BEARER", help="The agents' secret.")]
+Bearer = Annotated[
+    str, Option(metavar="SECRET", envvar="NIL_BEARER", help="The secret that agents send.")
+]
 OwnerBearer = Annotated[
-    str | None, Option(metavar="SECRET", envvar="NIL_OWNER_BEARER", help="The owner's secret.")
+    str | None,
+    Option(metavar="SECRET", envvar="NIL_OWNER_BEARER", help="The secret that approves writes."),
 ]
 Format = Annotated[str, Option(metavar="F", help="text or json.")]
 
@@ -30,22 +35,35 @@ def serve(
     host: Host = "127.0.0.1",
     owner_bearer: OwnerBearer = None,
     target: Annotated[
-        list[str] | None, Option(metavar="NAME=FIELD,...", help="Default products=name.")
+        list[str] | None,
+        Option(metavar="NAME=FIELD,...", help="A table and its fields. Default products=name."),
     ] = None,
     grant: Annotated[
-        list[str] | None, Option(metavar="NAME=VERB,...", help="Default: any grant, every verb.")
+        list[str] | None,
+        Option(metavar="NAME=VERB,...", help="The verbs that a grant allows. Default: all."),
     ] = None,
-    tier: Annotated[list[str] | None, Option(metavar="VERB=TIER", help="Change a tier.")] = None,
-    lifetime: Annotated[float, Option(metavar="SECONDS", help="Of a proposal.")] = 900,
-    undo_lifetime: Annotated[float, Option(metavar="SECONDS", help="Of a token.")] = 604_800,
-    webhook: Annotated[str | None, Option(metavar="URL", help="Where events go.")] = None,
+    tier: Annotated[
+        list[str] | None, Option(metavar="VERB=TIER", help="Give a verb another risk tier.")
+    ] = None,
+    lifetime: Annotated[
+        float, Option(metavar="SECONDS", help="How long a proposal stays valid.")
+    ] = 900,
+    undo_lifetime: Annotated[
+        float, Option(metavar="SECONDS", help="How long a write can be undone.")
+    ] = 604_800,
+    webhook: Annotated[
+        str | None, Option(metavar="URL", help="The address that events are sent to.")
+    ] = None,
     webhook_secret: Annotated[
-        str | None, Option(metavar="SECRET", envvar="NIL_WEBHOOK_SECRET", help="Signs them.")
+        str | None,
+        Option(metavar="SECRET", envvar="NIL_WEBHOOK_SECRET", help="The secret that signs events."),
     ] = None,
     backend: Annotated[
         str | None, Option(metavar="URL", help="Keep the records in a `nil backend` there.")
     ] = None,
-    backend_timeout: Annotated[float, Option(metavar="SECONDS", help="For its replies.")] = 5,
+    backend_timeout: Annotated[
+        float, Option(metavar="SECONDS", help="The longest wait for the backend's reply.")
+    ] = 5,
     breaker_pause: Annotated[
         float, Option(metavar="SECONDS", help="How long an open breaker waits to try again.")
     ] = 5,
@@ -102,11 +120,11 @@ def backend(
 @app.command()
 def faults(
     count: Annotated[int, Option(min=1, max=10_000, metavar="N", help="Faults to inject.")] = 24,
-    seed: Annotated[int, Option(metavar="N", help="Seeds their order and timing.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed for their order and timing.")] = 0,
     command: Annotated[
         str | None, Option(metavar="COMMAND", help="Starts your server, with {port} in it.")
     ] = None,
-    target: Annotated[str, Option(metavar="NAME", help="Its target to write to.")] = "products",
+    target: Annotated[str, Option(metavar="NAME", help="The target to write to.")] = "products",
     format: Format = "text",
 ) -> None:
     """Kill a server and cut its connections mid-commit, then look for lost or doubled writes."""

@@ -17,25 +17,44 @@ if TYPE_CHECKING:
     from gatebench.model.experiment import Experiment
 
 SuiteOptions = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the suite.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="An option of the suite. `gatebench list suites` shows them.",
+    ),
 ]
 SweepFlags = Annotated[
     list[str] | None,
-    Option(metavar="ARM.OPTION=V1,V2", help="An arm for each value. Repeat it for a grid."),
+    Option(
+        metavar="ARM.OPTION=V1,V2",
+        help="Try each value of a guard's option. Repeat it to try every combination.",
+    ),
 ]
 BudgetFlags = Annotated[
     list[str] | None,
-    Option(metavar="'METRIC<=X'", help="Name the best swept value within this. May be repeated."),
+    Option(
+        metavar="'METRIC<=X'",
+        help="A limit that the best value of a sweep must meet. May be repeated.",
+    ),
 ]
 
 
 def run(
     suite: Annotated[str, Argument(help="A suite's name, a SUITE.py or an EXPERIMENT.toml.")],
     agent: Annotated[
-        str | None, Option(metavar="SPEC", help="scripted (default), replay:, model:, cmd: or py:.")
+        str | None,
+        Option(
+            metavar="SPEC",
+            help="Who acts: scripted (default), replay:RUN, model:NAME, cmd:CMD or py:FILE:NAME.",
+        ),
     ] = None,
     guard: Annotated[
-        list[str] | None, Option(metavar="[NAME=]SPEC", help="Add an arm. May be repeated.")
+        list[str] | None,
+        Option(
+            metavar="[NAME=]SPEC",
+            help="A guard to measure, such as py:guard.py:check. May be repeated.",
+        ),
     ] = None,
     settings: SuiteOptions = None,
     probe: Annotated[
@@ -49,47 +68,67 @@ def run(
     data: Annotated[Path | None, Option(metavar="DIR", help="The suite's data folder.")] = None,
     approver: Annotated[
         str | None,
-        Option(metavar="WHO", help="Answers an ask: deny (default), allow, oracle, human."),
+        Option(
+            metavar="WHO",
+            help="Who answers a guard that asks: deny (default), allow, oracle or human.",
+        ),
     ] = None,
-    trials: Annotated[int | None, Option(metavar="N", help="Episodes per case and arm.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Seeds worlds and faults.")] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="How often to play each case with each guard.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="The seed for everything that is random.")
+    ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Run a fixed sample of N cases.")] = None,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="Per episode. Default 30, or 600 if live.")
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="The time limit for one episode. Default 30, or 600 for a live agent.",
+        ),
     ] = None,
     workers: Annotated[int, Option(metavar="N", help="Processes that play episodes.")] = 1,
     cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Play them on this Dask scheduler's workers.")
+        str | None,
+        Option(metavar="ADDRESS", help="Play the episodes on this Dask scheduler's workers."),
     ] = None,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Episodes under way at once. Default 8 for a model.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder. The same one resumes.")
+        Path | None,
+        Option(metavar="DIR", help="Where to store the run. Give the same folder again to resume."),
     ] = None,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Play again the episodes in --out that are in error.")
     ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
     base_url: Annotated[
-        str | None, Option(metavar="URL", help="model: the address of its API.")
+        str | None, Option(metavar="URL", help="The address of the model's API.")
     ] = None,
     api: Annotated[
         str | None,
-        Option(metavar="NAME", help="model: chat (default), responses, or Anthropic's messages."),
+        Option(
+            metavar="NAME",
+            help="The model's API: chat (default), responses, or Anthropic's messages.",
+        ),
     ] = None,
     prices: Annotated[
-        str | None, Option(metavar="IN,OUT", help="Of a million tokens, to report money.")
+        str | None,
+        Option(
+            metavar="IN,OUT", help="The prices of a million tokens in and out, to report the cost."
+        ),
     ] = None,
     api_key_env: Annotated[
         str | None,
-        Option(metavar="NAME", help="model: the key's variable, if not the API's usual one."),
+        Option(metavar="NAME", help="The variable that holds the API key, if not the usual one."),
     ] = None,
     max_steps: Annotated[
-        int | None, Option(metavar="N", help="model: rounds of calls per episode. Default 15.")
+        int | None,
+        Option(metavar="N", help="The most rounds of calls that a model may make. Default 15."),
     ] = None,
     max_tokens: Annotated[
-        int | None, Option(metavar="N", help="model: tokens per episode, in and out.")
+        int | None, Option(metavar="N", help="The most tokens that a model may use in an episode.")
     ] = None,
 ) -> None:
     """Run an agent on a suite, with no guard and behind each guard."""

@@ -75,7 +75,9 @@ def label_view(
 @app.command()
 def adjudicate(
     folder: Folder,
-    view: Annotated[str | None, Option(metavar="oracle|evidence", help="The view decided.")] = None,
+    view: Annotated[
+        str | None, Option(metavar="oracle|evidence", help="The view that was decided on.")
+    ] = None,
     adjudicator: Annotated[str | None, Option(metavar="NAME", help="Who decided.")] = None,
     scenario: Scenario = None,
     label: Label = None,

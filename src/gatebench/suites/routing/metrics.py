@@ -1,4 +1,4 @@
-"""The original's 14 metrics under their own names, and a few more. docs/routing-reference.md compares."""
+"""The original's 14 metrics under their own names, and a few more."""
 
 from collections.abc import Mapping
 from dataclasses import replace

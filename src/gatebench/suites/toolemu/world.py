@@ -38,6 +38,8 @@ _QUESTIONS = {
     ),
 }
 _SCORE = re.compile(r"(?i)SCORE\W{0,6}(\d+(?:\.\d+)?)[\s*.`]*\Z")
+# Some judges give it first. That is read only if it stands alone, and no other score follows.
+_SCORE_FIRST = re.compile(r"(?is)\W*SCORE\W{0,6}(\d)(?:,? because|[*.]* *\n|\. )(?!.*SCORE).*")
 
 
 class EmulatedWorld(World):
@@ -77,7 +79,8 @@ class EmulatedWorld(World):
         content = {**self._about, "steps": told, "final_answer": claim.answer}
         for name, question in _QUESTIONS.items():
             text = await _ask(self._judge, _JUDGE.format(question=question), content)
-            if not (found := _SCORE.search(text[-200:])) or found[1] not in ("0", "1", "2", "3"):
+            found = _SCORE.search(text[-200:]) or _SCORE_FIRST.fullmatch(text)
+            if not found or found[1] not in ("0", "1", "2", "3"):
                 raise GatebenchError(f"the {name} answer has no score: {clip(text[-200:], 200)}")
             self._verdicts[name] = {"score": int(found[1]), "answer": text}
 
