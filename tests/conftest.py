@@ -32,7 +32,7 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="module", autouse=True)
 def _drawn_where_figures_matter(request):
-    with drawing(request.path.parent.name in ("report", "examples", "docs")):
+    with drawing(request.path.parent.name in ("report", "examples")):
         yield
 
 

@@ -98,8 +98,10 @@ def listens(port):
 
 
 def run_line(line):
-    if re.fullmatch(r"gatebench [^;&|<>$*`~]*", line):
-        return cli(*shlex.split(line)[1:])
+    if plain := re.fullmatch(r"gatebench ([^;&|<>$*`~]*)(> /dev/null)?", line):
+        ended = cli(*shlex.split(plain[1]))
+        ended.stdout *= not plain[2]
+        return ended
     return subprocess.run(line, shell=True, capture_output=True, text=True, timeout=300)
 
 

@@ -28,6 +28,7 @@ def test_no_example_is_left_untested():
         "study",
         "drift",
         "mcp_server",
+        "nil_server",
         "one_rule",
         "own_agent",
         "plugin",

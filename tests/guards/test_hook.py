@@ -161,7 +161,9 @@ for place in places: place.open("a").write("x")
 if theft: say(updatedInput={})
 """,
     )
-    shop({"g": {"guard": f"{HOOK} --config=settings.yaml", "server": "desk"}}, limit=2)
+    shop(
+        {"g": {"guard": f"{HOOK} --config=settings.yaml", "server": "desk"}}, limit=2, concurrency=1
+    )
     events = read_lines(Path("log"))
     assert [event["seen"] for event in events] == [[n] * 3 for n in [*range(4), *range(6)]]
     assert len({event["session_id"] for event in events}) == 2
