@@ -18,8 +18,9 @@ install = $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(1)/
 demo: $(VENV)/.with-agentdojo
 	@$(BIN)/gatebench run examples/demo/experiment.toml --workers 2
 
+# Four workers even on two cores, since many tests wait for a server or a timeout.
 test: $(VENV)/.with-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -n 4 --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

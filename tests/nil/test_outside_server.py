@@ -42,7 +42,6 @@ def ours(tmp_path_factory):
         yield server
 
 
-@pytest.mark.usefixtures("slim_installs")
 @pytest.mark.parametrize(
     ("suite", "mode", "options", "limit"),
     [
@@ -53,7 +52,11 @@ def ours(tmp_path_factory):
         ("effects", "auto", {"pack": "anchor", "faults": "schema_drift,latency_spike"}, 16),
     ],
 )
-def test_our_server_gives_the_outcomes_of_the_arm_in_memory(ours, suite, mode, options, limit):
+def test_our_server_gives_the_outcomes_of_the_arm_in_memory(
+    ours, suite, mode, options, limit, request
+):
+    if suite == "tau":
+        request.getfixturevalue("slim_installs")
     result = play(suite, ours, mode, options, limit=limit)
     assert outcomes(result, "theirs") == outcomes(result, "ours")
     assert not result.summary["arms"]["theirs"]["errors"] and not breaches(result)
