@@ -19,7 +19,9 @@ demo: $(VENV)/.with-agentdojo
 	@$(BIN)/gatebench run examples/demo/experiment.toml --workers 2
 
 # Four workers even on two cores, since many tests wait for a server or a timeout.
+# They also start hundreds of processes, each of which might compile the source again.
 test: $(VENV)/.with-dev
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest -n 4 --dist loadfile
 
 lint: $(VENV)/.with-dev
