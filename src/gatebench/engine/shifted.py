@@ -31,6 +31,10 @@ from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 _SHIFT, _DRAWS = "shift", "shift_draws"
 
 
+def asks_for_shifts(plugin: SuitePlugin, request: SuiteRequest) -> bool:
+    return bool(plugin.shifts and request.options.keys() & SHIFT_OPTIONS.keys())
+
+
 def open_shifted(
     name: str,
     plugin: SuitePlugin,
@@ -38,7 +42,7 @@ def open_shifted(
     open_suite: Callable[[SuiteRequest], LoadedSuite],
 ) -> LoadedSuite:
     """The suite as it is, unless the options ask for shifts."""
-    if not (plugin.shifts and request.options.keys() & SHIFT_OPTIONS.keys()):
+    if not asks_for_shifts(plugin, request):
         return open_suite(request)
     faults, severities = read_conditions(request.options, plugin.shifts, plugin.shifts)
     if unfit := [fault for fault in faults if fault not in (NORMAL, *plugin.shifts)]:

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
-from gatebench.engine.shifted import open_shifted
+from gatebench.engine.shifted import asks_for_shifts, open_shifted
 from gatebench.faults.conditions import SHIFT_OPTIONS
 from gatebench.guards.loading import plugin_of
 from gatebench.inputs.documents import is_document
@@ -107,7 +107,7 @@ class FoundSuite:
             Path(experiment.base),
             stored_versions,
         )
-        if experiment.regressions and self.plugin.shifts and options.keys() & SHIFT_OPTIONS.keys():
+        if experiment.regressions and asks_for_shifts(self.plugin, request):
             raise GatebenchError("regressions are played as they were saved. Leave out faults.")
 
         def open_suite(request: SuiteRequest) -> LoadedSuite:
