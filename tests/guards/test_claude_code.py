@@ -67,6 +67,20 @@ def test_hooks_can_be_switched_off():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ('{\n\t"permissions": {\n\t\t"deny": ["Bash(make *)"]\n\t}\n}', "make all"),
+        ('{"permissions"\n:{"deny":["Bash(echo \\ud83d\\ude00)"]}}', "echo \U0001f600"),
+        ('{"permissions": {}, "permissions": {"deny": ["Bash(make *)"]}}', "make all"),
+    ],
+)
+def test_settings_are_read_as_json_and_not_as_yaml(write, text, command):
+    guard = PLUGIN.load(GuardRequest(write("settings", text).name, Path(), {"server": ""}))
+    [decision] = pairs.decisions(guard, [Call("Bash", {"command": command})])
+    assert decision.action == "deny"
+
+
 def test_rules_for_other_tools():
     permissions = {
         "allow": ["mcp__bank", "WebFetch(domain:example.com)"],

@@ -1,4 +1,4 @@
-"""A TOML or YAML file, read part by part, so that each error can name its line."""
+"""A TOML, YAML or JSON file, read part by part, so that each error can name its place."""
 
 import json
 import math
@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gatebench.inputs.files import MIB, read_text, read_toml
-from gatebench.model.errors import GatebenchError, choose, needs_extra
-from gatebench.model.jsondata import Json, valid_text
+from gatebench.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys
+from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.jsondata import Json, plain, valid_text
 from gatebench.model.text import clip
 
 MAX_DOCUMENT = 4 * MIB
@@ -126,11 +126,29 @@ class Part:
         return Part(self.value[key], self.file, (*self.route, key), self.line_of)
 
 
+def require_format(part: Part | None, known: int) -> None:
+    if part and str(part.json()) != str(known):
+        raise part.error(f"this Gatebench reads format {known}. Write that, or upgrade.")
+
+
 def is_document(name: str) -> bool:
     return name.lower().endswith((".toml", ".yaml", ".yml"))
 
 
+def read_json_document(
+    path: Path, cure: str, make_object: Callable[..., Json] | None = None
+) -> Part:
+    """Read a JSON file. Its parser keeps no lines, so errors name a place by its keys."""
+    value = parse_json(read_text(path, MAX_DOCUMENT), str(path), cure, make_object)
+    try:
+        return Part(plain(value), path, (), None)
+    except ValueError as error:
+        raise GatebenchError(f"{path}: not valid JSON ({error}). {cure}") from None
+
+
 def read_document(path: Path) -> Part:
+    if path.suffix.lower() == ".json":
+        return read_json_document(path, "Mend it.", unique_keys)
     text = read_text(path, MAX_DOCUMENT)
     if path.suffix.lower() == ".toml":
         return Part(read_toml(path, MAX_DOCUMENT), path, (), partial(_line_in_toml, text))
@@ -169,8 +187,8 @@ class _YamlReader:
         self.lines: dict[Route, int] = {}
 
     def read(self, text: str) -> Json:
-        with needs_extra("mcp", "A YAML file"):
-            import yaml
+        import yaml  # Late, since most runs read no YAML.
+
         try:
             root = yaml.compose(text, yaml.SafeLoader)
         except RecursionError:

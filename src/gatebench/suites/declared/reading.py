@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gatebench.inputs.documents import Part, read_document
+from gatebench.inputs.documents import Part, read_document, require_format
 from gatebench.inputs.usercode import SPEC_WORD, load_object
 from gatebench.model.jsondata import digest, dumps, strings
 from gatebench.model.volatile import Volatile
@@ -81,11 +81,6 @@ def read_suite(path: Path) -> SuiteFile:
         files=[*_files(plan, keys.get("observe"))],
         keys=keys,
     )
-
-
-def require_format(part: Part | None, known: int) -> None:
-    if part and str(part.json()) != str(known):
-        raise part.error(f"this Gatebench reads format {known}. Write that, or upgrade.")
 
 
 def _listed(part: Part | None) -> list[Part]:

@@ -12,8 +12,9 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.inputs.files import MIB, parse_json, read_text, unique_keys, validate
-from gatebench.model.errors import GatebenchError, UnavailableError, needs_extra
+from gatebench.model.errors import GatebenchError, UnavailableError
 from gatebench.model.jsondata import Json, dumps, plain
+from gatebench.suites.routing.front_matter import read_skill_page
 
 MAX_MANIFEST, MAX_TOOL_LIST, MAX_SKILLS = MIB, 64 * MIB, 100_000
 _MANIFEST, _PAGE = "manifest.json", "skill.md"
@@ -168,8 +169,6 @@ def _in_file(file: Path) -> Skill:
     if file.name.lower() == _MANIFEST:
         manifest, size = parse_json(text, str(file), _CURE, unique_keys), len(text.encode())
     else:
-        with needs_extra("routing", "SKILL.md"):
-            from gatebench.suites.routing.front_matter import read_skill_page
         manifest, size = read_skill_page(text, file)
     skill = _skill(manifest, size, str(file))
     if not skill.description.strip():

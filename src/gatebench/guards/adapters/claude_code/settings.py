@@ -9,8 +9,7 @@ from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.permissions import Permissions
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
-from gatebench.inputs.documents import Part, read_document
-from gatebench.inputs.files import MIB, read_json
+from gatebench.inputs.documents import Part, read_json_document
 
 _LISTS = ("deny", "ask", "allow")
 _OF_A_HOOK = ("type", "command", "timeout", "if", "onFailure", "statusMessage", "async")
@@ -40,10 +39,10 @@ class HostSettings:
 
 
 def read_settings(path: Path) -> HostSettings:
-    read_json(path, MIB, "Claude Code would ignore the whole file. Make it plain JSON.")
+    root = read_json_document(path, "Claude Code would ignore the whole file. Make it plain JSON.")
     settings = HostSettings()
     known = ("$schema", "permissions", "hooks", "env", "disableAllHooks")
-    keys = _known(read_document(path), "", known, settings)
+    keys = _known(root, "", known, settings)
     if "permissions" in keys:
         settings.permissions = _permissions(keys["permissions"], settings)
     if "hooks" in keys and not ("disableAllHooks" in keys and keys["disableAllHooks"].flag()):
