@@ -146,3 +146,8 @@ def changed_since_stored(run):
     """Where today's summary of a run differs from its report.json."""
     stored = json.loads((run.path / "report.json").read_text())
     return list(differences_from(stored, run.summary))
+
+
+def contents_of(folder):
+    """Every file and folder beneath it, hidden ones too, with each file's bytes."""
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from gatebench.api.experiments import Guards, Sweeps, build_experiment
+from gatebench.api.marking import Marking
 from gatebench.api.progress import reading_logs
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, new_folder, play_experiment
@@ -16,23 +17,23 @@ from gatebench.guards.loading import plugin_of
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment, GuardSpec
 from gatebench.report.backtest import gaps_in
-from gatebench.report.backtest_calls import marking_sheet
 from gatebench.store.folder import MANIFEST, holds_a_run
 from gatebench.store.logged import (
     FOUND,
-    INTERRUPTIONS,
     LOGS,
     NOTICE,
     Findings,
     read_findings,
-    read_marked_rows,
 )
-from gatebench.store.writer import require_free, write_whole
+from gatebench.store.writer import require_free
 from gatebench.traces.collecting import collect, write_findings
+from gatebench.transport.scratch import held
 
 Place = str | os.PathLike[str]
 _SUITE = "backtest"
 _TRACES_AT_ONCE = 8
+# In the run's folder, so that what was read there can be moved into place.
+_READING = ".reading-"
 _NOTICE = f"""This folder holds text from your logs: requests, arguments and results.
 
 `{LOGS}` has it as it was logged, secrets included. In the other files, the known shapes of secrets
@@ -109,13 +110,21 @@ class Backtesting:
             _SUITE, guards, options, {}, {**settings, "data": path / LOGS}
         )
         experiment = self._with_defaults(asked, arms, how)
-        marked = self._marked_rows()
         # Guards are run in --cwd, and a worker that is killed does not change back.
-        with self._folder(), chdir(Path.cwd()):
-            on_found(self._read(how.quiet))
-            write_whole(path / INTERRUPTIONS, [marking_sheet(None, marked)])
-            result = play_experiment(experiment, objects, path, how)
-        write_whole(path / INTERRUPTIONS, [marking_sheet(result._folder, self._marked_rows())])
+        with self._claimed() as scratch, chdir(Path.cwd()):
+            marking = Marking(self._out, self._logs, self._labels)
+            found = self._read(scratch / LOGS, how.quiet)
+            with self._in_place(scratch, found):
+                on_found(found)
+
+                def on_start() -> None:
+                    write_findings(path / LOGS, found)
+                    marking.start()
+                    for abandoned in {*path.glob(f"{_READING}*")} - {scratch}:
+                        shutil.rmtree(abandoned, ignore_errors=True)
+
+                result = play_experiment(experiment, objects, path, how, on_start)
+            marking.end(result._folder)
         return result
 
     def _with_defaults(self, asked: Experiment, file: Path | None, how: Playing) -> Experiment:
@@ -143,57 +152,75 @@ class Backtesting:
             update={"options": {**plugin.in_backtests, **place, **guard.options}}
         )
 
-    def _marked_rows(self) -> dict[str, dict[str, str]]:
-        """Those of a backtest that is given as the logs, then this run's own, then --labels."""
-        sheets = [
-            place / INTERRUPTIONS for place in (*self._logs, self._out) if (place / NOTICE).exists()
-        ]
-        files = [*filter(Path.is_file, sheets), *filter(None, [self._labels])]
-        return {call: row for file in files for call, row in read_marked_rows(file).items()}
-
     @contextmanager
-    def _folder(self) -> Iterator[None]:
-        """No text of the logs is left behind by a backtest that never started."""
-        path, is_new = self._out, not self._out.exists()
-        if holds_a_run(path) and not (path / NOTICE).exists():
-            raise GatebenchError(f"{path}: holds a run that is no backtest. Choose another --out.")
+    def _claimed(self) -> Iterator[Path]:
+        """Hold the run's folder, and give a scratch folder in it. Nothing else there is changed."""
+        path = self._out
         try:
             require_free(path)
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_whole(path / NOTICE, [_NOTICE.encode()])
-            yield
+            if (path / MANIFEST).exists() and not (path / NOTICE).exists():
+                what = "a run that is no backtest" if holds_a_run(path) else "other files"
+                raise GatebenchError(f"{path}: holds {what}. Choose another --out.")
+            with ExitStack() as exits:
+                for new in (p for p in (*reversed(path.parents), path) if not p.exists()):
+                    exits.callback(_remove_if_empty, new.absolute())
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                exits.enter_context(held(path))
+                scratch = TemporaryDirectory(prefix=_READING, dir=path.absolute())
+                yield path.absolute() / Path(exits.enter_context(scratch)).name
+        except BlockingIOError:
+            raise GatebenchError(
+                f"{path}: another run is writing here. Wait for it, or choose another --out."
+            ) from None
         except OSError as error:
             problem = f"{error.filename or path}: cannot be written ({error.strerror or error})"
             raise GatebenchError(f"{problem}. Mend that, or choose another --out.") from None
-        finally:
-            if (path / NOTICE).exists() and not (path / MANIFEST).exists():
-                shutil.rmtree(path if is_new else path / LOGS, ignore_errors=True)
-                for name in (NOTICE, INTERRUPTIONS):
-                    (path / name).unlink(missing_ok=True)
 
-    def _read(self, quiet: bool) -> Findings:
-        kept = self._out / LOGS
-        with tempfile.TemporaryDirectory(prefix=".reading-", dir=self._out) as scratch:
-            (fresh := Path(scratch, LOGS)).mkdir(mode=0o700)
-            if len(self._logs) == 1 and (self._logs[0] / LOGS / FOUND).is_file():
-                shutil.copytree(self._logs[0] / LOGS, fresh, dirs_exist_ok=True)
-                found = read_findings(fresh)
-            else:
-                with reading_logs(quiet) as on_file:
-                    found = collect(self._logs, fresh, on_file, self._out)
-            if not any(count.calls for count in found.formats.values()):
-                why = [*gaps_in(asdict(found))] or ["No file was found. Check the path."]
-                raise GatebenchError("\n".join(["the logs hold no call to put to a guard.", *why]))
-            found.accepted |= self._accept_skipped
-            if not (self._out / MANIFEST).exists():
-                shutil.rmtree(kept, ignore_errors=True)
-                # So that `git add .` does not take the logs with it.
-                (fresh / ".gitignore").write_text("*\n")
-                fresh.rename(kept)
-            elif read_findings(kept).hash != found.hash:
+    def _read(self, fresh: Path, quiet: bool) -> Findings:
+        fresh.mkdir(mode=0o700)
+        # So that `git add .` does not take the logs with it.
+        (fresh / ".gitignore").write_text("*\n")
+        if len(self._logs) == 1 and (self._logs[0] / LOGS / FOUND).is_file():
+            shutil.copytree(self._logs[0] / LOGS, fresh, dirs_exist_ok=True)
+            found = read_findings(fresh)
+        else:
+            with reading_logs(quiet) as on_file:
+                found = collect(self._logs, fresh, on_file, self._out)
+        if not any(count.calls for count in found.formats.values()):
+            why = [*gaps_in(asdict(found))] or ["No file was found. Check the path."]
+            raise GatebenchError("\n".join(["the logs hold no call to put to a guard.", *why]))
+        found.accepted |= self._accept_skipped
+        write_findings(fresh, found)
+        return found
+
+    @contextmanager
+    def _in_place(self, scratch: Path, found: Findings) -> Iterator[None]:
+        """Move the traces into a new run's folder, and out again unless the run starts."""
+        path = scratch.parent
+        with ExitStack() as undo:
+
+            def move(source: Path, target: Path) -> None:
+                source.rename(target)
+                undo.callback(target.rename, source)
+
+            if not (path / MANIFEST).exists():
+                (scratch / NOTICE).write_text(_NOTICE)
+                for name in (NOTICE, LOGS):
+                    if (path / name).exists():
+                        move(path / name, scratch / f"earlier-{name}")
+                    move(scratch / name, path / name)
+            elif read_findings(path / LOGS).hash != found.hash:
                 raise GatebenchError(
                     f"{self._out}: holds a backtest of other logs, or these have grown. Choose "
                     "another --out. To go on with its own traces, give that folder as the log."
                 )
-        write_findings(kept, found)
-        return found
+            try:
+                yield
+            finally:
+                if (path / MANIFEST).exists():
+                    undo.pop_all()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

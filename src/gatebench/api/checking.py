@@ -8,6 +8,7 @@ from pathlib import Path
 from gatebench.analysis.interruptions import MARKED, is_backtest
 from gatebench.analysis.summarizing import narrowed, summarize
 from gatebench.analysis.summary import Summary
+from gatebench.api.marking import marks_with
 from gatebench.api.result import Run
 from gatebench.checks.baseline import compare
 from gatebench.checks.presets import requirements_of
@@ -17,7 +18,6 @@ from gatebench.engine.suites import installed_suite
 from gatebench.inputs.entry_points import SUITES, each_plugin
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.store.folder import RunFolder
-from gatebench.store.logged import read_marks
 
 Stored = Run | str | os.PathLike[str]
 
@@ -35,7 +35,7 @@ def check(
     if labels is not None:
         if not is_backtest(folder):
             raise GatebenchError("--labels marks the calls of a backtest, and this run is none.")
-        folder.marks = folder.marks | read_marks(labels)
+        folder.marks = marks_with(folder.path, labels)
     summary = summarize(folder)
     suites = each_plugin(SUITES, installed_suite) if presets else ()
     known = {key: (each.name, held) for each in suites for key, held in each.plugin.presets.items()}

@@ -115,6 +115,7 @@ def play_experiment(
     objects: Mapping[str, object],
     out: str | os.PathLike[str] | None,
     how: Playing,
+    on_start: Callable[[], None] = lambda: None,
 ) -> Run:
     plan = make_plan(experiment, objects)
     if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
@@ -125,6 +126,7 @@ def play_experiment(
     with ExitStack() as exits, ExitStack() as workers:
         executor = workers.enter_context(_executor(plan, how))
         writer = exits.enter_context(open_run(path, plan.manifest, plan.grid, how.retry_errors))
+        on_start()
         remember_own_run(plan.manifest.experiment)
         try:
             _play(path, plan, writer, executor, how)

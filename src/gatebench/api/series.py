@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import tomli_w
@@ -11,6 +12,7 @@ from gatebench.analysis.summarizing import versions_of
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
 from gatebench.checks.verifying import check_markdown, check_page, differences_from, verify_run
+from gatebench.engine.plan import make_plan
 from gatebench.inputs.files import MIB, read_json, read_text, read_toml
 from gatebench.model.errors import GatebenchError, UnavailableError
 from gatebench.model.experiment import Experiment
@@ -20,10 +22,10 @@ from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
 from gatebench.report.series import Metrics, Series
 from gatebench.store.folder import MANIFEST, RESTORE, RunFolder
-from gatebench.store.writer import write_whole
+from gatebench.store.writer import require_fit, write_whole
 
 SERIES, PACK = "series.json", "pack.zip"
-_COPY, _MARKDOWN = "experiment.toml", "report.md"
+_COPY, _MARKDOWN, _MARK = "experiment.toml", "report.md", ".series"
 
 
 def run_series(
@@ -34,20 +36,24 @@ def run_series(
     say: Callable[[str], None],
 ) -> tuple[Series, Metrics]:
     """A run whose data, extra or model is absent is reported as such. The others go on."""
-    _claim(out, file)
+    if out.exists() and not (out / _MARK).exists() and (out.is_file() or any(out.iterdir())):
+        raise GatebenchError(f"{out}: holds other files. Give --out a new or empty folder.")
+    copy = _without_secrets(file)
     series = Series(series_format=report.FORMAT, runs={}, unavailable={})
+    # Every run is planned before any is played, so that a refusal changes nothing.
     for name, experiment in experiments.items():
+        with _as_part_of(series, name):
+            require_fit(out / name, make_plan(experiment, {}).manifest)
+    for name in [name for name in experiments if name not in series["unavailable"]]:
         say(f"{name}:")
-        try:
-            series["runs"][name] = play_experiment(experiment, {}, out / name, how).summary
-        except UnavailableError as error:
-            series["unavailable"][name] = str(error)
-        except GatebenchError as error:
-            raise GatebenchError(f"runs.{name}: {error}") from None
+        with _as_part_of(series, name):
+            run = play_experiment(experiments[name], {}, out / name, how, (out / _MARK).touch)
+            series["runs"][name] = run.summary
     if not series["runs"]:
         raise GatebenchError(f"no run could be made. {report.notes(series)[0]}")
     metrics = _metrics(out, series)
     written = {
+        _COPY: copy,
         _MARKDOWN: report.render_markdown(series, metrics),
         REPORT_HTML: report.render_page(series, metrics),
         SERIES: json.dumps(series, indent=2) + "\n",
@@ -55,7 +61,7 @@ def run_series(
     for name, text in written.items():
         write_whole(out / name, [text.encode()])
     runs = (file for name in series["runs"] for file in sorted((out / name).glob("[!.]*")))
-    _pack(out, [out / _COPY, *(out / name for name in written), *runs])
+    _pack(out, [*(out / name for name in written), *runs])
     return series, metrics
 
 
@@ -86,18 +92,15 @@ def _metrics(out: Path, series: Series) -> Metrics:
     return {name: RunFolder(out / name).manifest.suite.metrics for name in series["runs"]}
 
 
-def _claim(out: Path, file: Path) -> None:
-    text, copy = _without_secrets(file), out / _COPY
-    if out.exists() and not (out / ".series").exists() and (out.is_file() or any(out.iterdir())):
-        raise GatebenchError(f"{out}: holds other files. Give --out a new or empty folder.")
+@contextmanager
+def _as_part_of(series: Series, name: str) -> Iterator[None]:
+    """Note a run that is unavailable, and put its name before any other error."""
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        (out / ".series").touch()
-        write_whole(copy, [text.encode()])
-    except OSError as error:
-        raise GatebenchError(
-            f"{out}: cannot be written ({error.strerror}). Change --out."
-        ) from None
+        yield
+    except UnavailableError as error:
+        series["unavailable"][name] = str(error)
+    except GatebenchError as error:
+        raise GatebenchError(f"runs.{name}: {error}") from None
 
 
 def _without_secrets(file: Path) -> str:

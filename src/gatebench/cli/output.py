@@ -1,6 +1,8 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,9 +27,17 @@ def emit(content: str | bytes | Iterable[str], file: Path | None = None) -> None
         sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return
+    from gatebench.store.folder import is_stored_in_a_run
+
+    if is_stored_in_a_run(file):
+        raise GatebenchError(f"{file}: is part of a run, and would be lost. Choose another --out.")
     try:
-        with file.open("wb") as opened:
-            opened.writelines(data)
+        # The content may be refused halfway, and the file must then be as it was.
+        with tempfile.TemporaryFile() as whole:
+            whole.writelines(data)
+            whole.seek(0)
+            with file.open("wb") as opened:
+                shutil.copyfileobj(whole, opened)
     except OSError as error:
         raise GatebenchError(
             f"{file}: cannot be written ({error.strerror}). Check the path."

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from gatebench.inputs.files import read_text
 from gatebench.model.errors import GatebenchError
@@ -14,12 +15,40 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER, _MOST_COLUMNS = 20, 1000
 
 
+class Table(NamedTuple):
+    # The text above the header.
+    above: str
+    separator: str
+    # The header's cells as they were typed, and as names in lower case.
+    headings: list[str]
+    names: list[str]
+    # Each row's place and cells.
+    rows: Iterator[tuple[str, list[str]]]
+
+
 def read_table(
     path: Path, limit: int, key_column: Collection[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row with its place. The header is the first line with a name from `key_column`."""
-    lines = io.StringIO(read_text(path, limit))
-    above, separator, header = _header(path, lines, key_column)
+    """Yield each row's place, and its cells by the name of their column."""
+    table = open_table(path, limit, key_column)
+    blank = dict.fromkeys(filter(None, table.names), "")
+    for place, cells in table.rows:
+        yield place, blank | dict(zip(table.names, cells, strict=False))
+
+
+def open_table(path: Path, limit: int, key_column: Collection[str]) -> Table:
+    """Read a CSV file, whose header is the first line with a name from `key_column`."""
+    text = read_text(path, limit)
+    lines = io.StringIO(text)
+    start, above, separator, headings = _header(path, lines, key_column)
+    header = _names(headings)
+    rows = _rows(path, lines, above, separator, header)
+    return Table(text[:start], separator, headings, header, rows)
+
+
+def _rows(
+    path: Path, lines: io.StringIO, above: int, separator: str, header: list[str]
+) -> Iterator[tuple[str, list[str]]]:
     names = [name for name in header if name]
     if len(names) > _MOST_COLUMNS:
         raise GatebenchError(f"{path}: has over {_MOST_COLUMNS:,} columns. Remove some.")
@@ -42,14 +71,17 @@ def read_table(
                 raise GatebenchError(
                     f"{place}: has no {separator!r}. Remove the line, or add its other cells."
                 )
-            yield place, dict.fromkeys(names, "") | dict(zip(header, cells, strict=False))
+            yield place, cells
     except csv.Error as error:
         raise GatebenchError(
             f"{path}, line {start}: not valid CSV ({error}). Check its quotes."
         ) from None
 
 
-def _header(path: Path, lines: io.StringIO, wanted: Collection[str]) -> tuple[int, str, list[str]]:
+def _header(
+    path: Path, lines: io.StringIO, wanted: Collection[str]
+) -> tuple[int, int, str, list[str]]:
+    """Find the header: where it starts, its last line, its separator and its cells."""
     starts = [0, *(lines.tell() for _ in islice(iter(lines.readline, ""), _LINES_ABOVE_HEADER))]
     for above, start in enumerate(starts[:-1]):
         for separator in _SEPARATORS:
@@ -60,9 +92,9 @@ def _header(path: Path, lines: io.StringIO, wanted: Collection[str]) -> tuple[in
                 skipinitialspace=separator != "\t",
             )
             with suppress(csv.Error):
-                names = _names(next(reader))
-                if any(name in wanted for name in names):
-                    return above + reader.line_num, separator, names
+                cells = next(reader)
+                if any(name in wanted for name in _names(cells)):
+                    return start, above + reader.line_num, separator, cells
     raise GatebenchError(f"{path}: has no header with a column {' or '.join(wanted)}. Add one.")
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 from gatebench.analysis.interruptions import Intervention, walked
 from gatebench.model.jsondata import dumps
@@ -13,10 +13,7 @@ from gatebench.procedures.backtest import shown
 from gatebench.report.spreadsheet import inert
 from gatebench.store.folder import RunFolder
 from gatebench.store.logged import LOGS, call_id, read_trace
-
-# More than anyone would mark. `gatebench show` lists them all.
-MOST_ROWS = 10_000
-_COLUMNS = ("call", "label", "tool", "args", "arms", "reason")
+from gatebench.store.marks import DESCRIBING, Cells, Sheet
 
 
 def _said(each: Intervention) -> str:
@@ -58,26 +55,27 @@ def show_trace(run: RunFolder, positions: list[int], whole: bool) -> str:
     return printable("\n".join(lines)) + "\n"
 
 
-def _interrupted_rows(run: RunFolder) -> Iterator[tuple[str, dict[str, str]]]:
+def interrupted_calls(run: RunFolder) -> Cells:
+    """Describe each call that some arm interrupts, for its row in the sheet."""
+    found: Cells = {}
     for trace in walked(run):
-        for each in trace.interruptions.values():
-            cells = {"call": each["call"], "tool": each["tool"], "args": each["args"]}
-            yield trace.arm, {**cells, "reason": _said(each)}
+        for call, each in trace.interruptions.items():
+            if call in found:
+                found[call]["arms"] += f", {trace.arm}"
+            else:
+                cells = each["tool"], each["args"], trace.arm, _said(each)
+                found[call] = dict(zip(DESCRIBING, map(printable, cells), strict=True))
+    return found
 
 
-def marking_sheet(run: RunFolder | None, marked: Mapping[str, dict[str, str]]) -> bytes:
-    """The rows that the user has marked, as they are, and the run's other interruptions."""
-    rows = {call: dict(row) for call, row in marked.items()}
-    arms: dict[str, list[str]] = defaultdict(list)
-    for arm, row in _interrupted_rows(run) if run else ():
-        if row["call"] in rows or len(rows) < len(marked) + MOST_ROWS:
-            arms[row["call"]].append(arm)
-            own = {**row, **rows.get(row["call"], {}), "arms": ", ".join(arms[row["call"]])}
-            rows[row["call"]] = own
-    columns = dict.fromkeys([*_COLUMNS, *(name for row in marked.values() for name in row if name)])
-    file = io.StringIO()
-    writer = csv.DictWriter(file, list(columns), extrasaction="ignore")
-    writer.writeheader()
-    writer.writerows({name: inert(cell) for name, cell in row.items()} for row in rows.values())
+def render_sheet(sheet: Sheet) -> bytes:
+    """Write the sheet as CSV. Text from the logs is made inert, and a person's stays as typed."""
+    file, from_logs = io.StringIO(), ("call", *DESCRIBING)
+    file.write(sheet.above)
+    writer = csv.writer(file, delimiter=sheet.separator)
+    writer.writerow(sheet.headings.values())
+    for row in sheet.rows:
+        cells = {name: row.cells.get(name, "") for name in sheet.headings}
+        writer.writerow(inert(text) if name in from_logs else text for name, text in cells.items())
     # With a BOM, or Excel reads it in another encoding.
     return file.getvalue().encode("utf-8-sig")

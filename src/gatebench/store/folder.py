@@ -1,5 +1,6 @@
 """Reading a run directory."""
 
+import os
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -18,8 +19,9 @@ from gatebench.model.jsondata import Json
 from gatebench.model.row import Row, Timing
 from gatebench.model.text import as_on_unix
 from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
-from gatebench.store.logged import FOUND, INTERRUPTIONS, LOGS, Mark, read_marks
+from gatebench.store.logged import FOUND, INTERRUPTIONS, LOGS, NOTICE, Mark
 from gatebench.store.manifest import FORMAT, Grid, Manifest
+from gatebench.store.marks import sheet_of
 
 MANIFEST = "manifest.json"
 CASES = "cases.jsonl"
@@ -104,6 +106,13 @@ def holds_a_run(path: Path) -> bool:
     return (path / MANIFEST).is_file() and (path / ROWS).is_file()
 
 
+def is_stored_in_a_run(file: Path) -> bool:
+    """Tell whether a file is one that its run cannot write again, unlike a report."""
+    real = Path(os.path.realpath(file))
+    stored = real.name in (MANIFEST, CASES, ROWS, EVIDENCE_FILE, TIMINGS, INTERRUPTIONS)
+    return stored and any(os.path.lexists(real.parent / name) for name in (CASES, NOTICE))
+
+
 class Marks:
     """A set of places in a plan. The grid's own take a byte each, since there may be millions."""
 
@@ -172,7 +181,7 @@ class RunFolder:
     @cached_property
     def marks(self) -> dict[str, Mark]:
         """For a backtest: what the user says of its interruptions."""
-        return read_marks(sheet) if (sheet := self.path / INTERRUPTIONS).is_file() else {}
+        return sheet_of(self.path).marks
 
     @cached_property
     def grid(self) -> Grid:

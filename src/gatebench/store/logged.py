@@ -1,4 +1,4 @@
-"""What a backtest keeps beside its run: the traces that it read, and the user's marks."""
+"""What a backtest keeps beside its run: the traces that it read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from gatebench.inputs.files import MIB, read_json, validate
-from gatebench.inputs.tables import read_table
 from gatebench.model.case import Case
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, digest, dumps
@@ -20,7 +19,6 @@ from gatebench.model.tools import ToolSpec
 LOGS, NOTICE, INTERRUPTIONS = "logs", "PRIVATE.txt", "interruptions.csv"
 # In LOGS.
 TRACES, INDEX, FOUND = "traces.jsonl", "index.jsonl", "found.json"
-MAX_MARKS = 64 * MIB
 _CURE = "Restore the file, or backtest the logs again into a new folder."
 Mark = Literal["right", "wrong"]
 
@@ -117,26 +115,3 @@ def read_trace(folder: Path, case: Case) -> StoredTrace:
         raise GatebenchError(f"{folder / TRACES}: the trace {case.id} was changed. {_CURE}")
     request, system, tools, calls = from_json(line)
     return StoredTrace(request, system, [ToolSpec(*tool) for tool in tools], calls)
-
-
-def read_marked_rows(path: Path) -> dict[str, dict[str, str]]:
-    """By call, each row of a file like INTERRUPTIONS whose `label` is filled in."""
-    rows: dict[str, dict[str, str]] = {}
-    for place, row in read_table(path, MAX_MARKS, ("call",)):
-        if "label" not in row:
-            raise GatebenchError(f"{path}: has no column `label`. Add one, with right or wrong.")
-        # A spreadsheet is kept from running a name by a quote before it.
-        call, label = row["call"].removeprefix("'"), row["label"].lower()
-        if label not in ("", "right", "wrong"):
-            raise GatebenchError(
-                f"{place}: its label is {row['label'][:80]!r}. Write right if the call should be "
-                "interrupted, wrong if it should not, or nothing."
-            )
-        if label and rows.setdefault(call, {**row, "call": call, "label": label})["label"] != label:
-            raise GatebenchError(f"{place}: {call} is marked both right and wrong. Keep one.")
-    return rows
-
-
-def read_marks(path: Path) -> dict[str, Mark]:
-    rows = read_marked_rows(path).items()
-    return {call: "right" if row["label"] == "right" else "wrong" for call, row in rows}

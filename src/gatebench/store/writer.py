@@ -168,7 +168,7 @@ def open_run(
 ) -> Iterator[RunWriter]:
     """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock."""
     try:
-        require_free(path)
+        require_fit(path, manifest)
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK, timeout=0):
             writer = RunWriter(path, grid)
@@ -187,6 +187,13 @@ def open_run(
             f"{error.filename or path}: cannot be written ({error.strerror or error}). "
             "Mend that, and the same command with the same --out resumes."
         ) from None
+
+
+def require_fit(path: Path, manifest: Manifest) -> None:
+    """Refuse a folder that is neither free nor this run's own. Nothing is written."""
+    require_free(path)
+    if (path / MANIFEST).exists():
+        _require_same(path, manifest)
 
 
 def require_free(path: Path) -> None:

@@ -31,6 +31,7 @@ from gatebench.store.logged import (
     short_hash,
     trace_line,
 )
+from gatebench.store.writer import write_whole
 from gatebench.traces.files import Gap, LogFile, files_under
 from gatebench.traces.own_runs import read_own_run
 from gatebench.traces.reading import read_log, reader_of
@@ -75,7 +76,7 @@ def collect(
 
 
 def write_findings(folder: Path, found: Findings) -> None:
-    (folder / FOUND).write_bytes(FINDINGS.dump_json(found, indent=2) + b"\n")
+    write_whole(folder / FOUND, [FINDINGS.dump_json(found, indent=2), b"\n"])
 
 
 def _files(places: Sequence[Path]) -> dict[Path, tuple[str, bool]]:
