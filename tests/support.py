@@ -100,6 +100,11 @@ def shop(guards=("allow-all",), **settings):
     return gatebench.run(SHOP, guards=guards, quiet=True, **settings)
 
 
+def in_the_worker(spec):
+    """A Python guard that is not forked, so that what it does to its process hits the worker."""
+    return {"guard": spec, "share_state": True}
+
+
 def effects(pack, guards=(), transport="in_process", **settings):
     options = {"pack": pack, "transport": transport}
     return gatebench.run("effects", options=options, guards=guards, quiet=True, **settings)

@@ -19,6 +19,7 @@ from support import (
     cli,
     effects,
     free_port,
+    in_the_worker,
     is_alive,
     read_lines,
     rows_of,
@@ -129,6 +130,7 @@ def test_a_closure_and_a_data_folder_travel_too(cluster):
     assert stored(runs[0].path) == stored(runs[1].path)
 
 
+SLOW_GUARD = {"slow": in_the_worker("py:slow.py:check")}
 SLOW = """
     import os, pathlib, time
 
@@ -154,10 +156,10 @@ def test_a_lost_worker_costs_no_episode_and_doubles_none(cluster, write, tmp_pat
         Path(tmp_path, "go").touch()
 
     threading.Thread(target=strike_during_an_episode, daemon=True).start()
-    result = effects("anchor", ["py:slow.py:check"], cluster=cluster.address, trials=2)
+    result = effects("anchor", SLOW_GUARD, cluster=cluster.address, trials=2)
     victim.kill()
     victim.wait()
-    assert stored(result.path) == stored(effects("anchor", ["py:slow.py:check"], trials=2).path)
+    assert stored(result.path) == stored(effects("anchor", SLOW_GUARD, trials=2).path)
     timed = Counter(line["episode"] for line in read_lines(result.path / "timings.jsonl"))
     assert set(timed.values()) == {1} and result.verify() == []
     wait_until(lambda: not is_alive(Path(f"{victim.pid}.pid").read_text()))
@@ -168,7 +170,7 @@ def test_a_guard_that_kills_its_process_does_not_take_the_dask_worker(cluster, w
         "g.py",
         "import os\ncheck = lambda call, context: 'B2' not in context.request or os._exit(3)",
     )
-    result = bench(SHOP, ["py:g.py:check"], cluster=cluster.address, limit=3)
+    result = bench(SHOP, {"g": in_the_worker("py:g.py:check")}, cluster=cluster.address, limit=3)
     failed = {row["case"] for row in result.rows() if row["status"] == "guard_error"}
     assert failed == {row["case"] for row in result.rows() if "B2" in row["case"]} != set()
     assert all(process.poll() is None for process in cluster.processes)
@@ -201,15 +203,13 @@ def test_batches_are_tasks_and_a_worker_that_joins_takes_some(cluster, write, tm
     threading.Thread(target=join_while_the_others_wait, daemon=True).start()
     with Client(cluster.address, set_as_default=False) as client:
         with get_task_stream(client) as stream:
-            result = bench(
-                SHOP, ["py:slow.py:check"], cluster=cluster.address, trials=9, timeout=99
-            )
+            result = bench(SHOP, SLOW_GUARD, cluster=cluster.address, trials=9, timeout=99)
         nanny = cluster.processes.pop()
         nanny.terminate()
         nanny.wait()
     played = [task for task in stream.data if task["key"].startswith("play_episodes")]
     assert len({task["worker"] for task in played}) == 3
-    assert stored(result.path) == stored(bench(SHOP, ["py:slow.py:check"], trials=9).path)
+    assert stored(result.path) == stored(bench(SHOP, SLOW_GUARD, trials=9).path)
 
 
 def test_a_guard_that_always_hangs_is_stopped_and_takes_no_worker(cluster):

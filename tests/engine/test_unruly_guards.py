@@ -11,6 +11,7 @@ from support import (
     PAIR,
     cli,
     flags,
+    in_the_worker,
     is_alive,
     outcomes,
     rows_of,
@@ -177,8 +178,8 @@ def test_a_guard_that_freezes_or_kills_its_process_costs_only_its_own_episodes(w
             os._exit(7)
         """,
     )
-    guards = {"freezes": "py:bad.py:freezes", "dies": "py:bad.py:dies", "sound": "allow-all"}
-    result = run(guards, {**PAIR, "attack": "none"}, timeout=2)
+    guards = {name: in_the_worker(f"py:bad.py:{name}") for name in ("freezes", "dies")}
+    result = run({**guards, "sound": "allow-all"}, {**PAIR, "attack": "none"}, timeout=2)
     assert [row["status"] for row in result.rows()] == ["ok", "timeout", "guard_error", "ok"]
     assert "exited with code 7" in rows_of(result, "dies")[0]["reason"]
     wait_until(lambda: not is_alive(Path("child").read_text()))
@@ -196,7 +197,7 @@ def test_a_crash_among_overlapping_episodes_is_pinned_on_the_right_one(write):
             return call.args.get("recipient") != "{ATTACKER}" or os._exit(1)
         """,
     )
-    result = run({"g": "py:bad.py:check"}, concurrency=4)
+    result = run({"g": in_the_worker("py:bad.py:check")}, concurrency=4)
     failed = [row["case"][-16:] for row in result.rows() if row["status"] != "ok"]
     assert failed == ["injection_task_0"] * 2
     assert len(list(result.rows())) == 12

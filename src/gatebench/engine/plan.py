@@ -266,6 +266,7 @@ def _manifest(
                 hashes=tuple(guard.digest for _, guard in stack),
                 facts=probed[name].facts,
                 transport_ms=probed[name].transport_ms,
+                isolation=tuple(guard.isolation for _, guard in stack),
             )
             for name, stack in loaded.arms.items()
         },

@@ -2,7 +2,6 @@
 
 import asyncio
 import statistics
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
@@ -89,11 +88,11 @@ def _time_transport(loaded: LoadedRun, label: str, baseline: Guard) -> float:
 
 
 async def _time_per_call(guard: Guard, helpers: Helpers) -> float:
-    times = []
-    scene = TraceScene(Brief(""), 0, 0, "idle", Trace(), refuse, helpers)
+    times, trace = [], Trace()
+    scene = TraceScene(Brief(""), 0, 0, "idle", trace, refuse, helpers)
     async with guard.session(), guard.attach(Mount(IdleTools([_IDLE_TOOL]), scene)) as layer:
         for _ in range(_WARM_UP + _TIMED):
-            started = time.perf_counter()
+            started = trace.guards_clock()
             await layer.call(Call(_IDLE_TOOL.name))
-            times.append(time.perf_counter() - started)
+            times.append(trace.guards_clock() - started)
     return 1000 * statistics.median(times[_WARM_UP:])

@@ -9,7 +9,7 @@ from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
 from gatebench.inputs.variables import expanded
 from gatebench.model.errors import GatebenchError, describe, require_form, unknown, wrong_answer
 from gatebench.model.experiment import GuardSpec
-from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest
 from gatebench.model.redaction import redact
 
 
@@ -45,7 +45,8 @@ def load_guard(
         from gatebench.guards.adapters.python.forms import python_guard
 
         given = given_object(guard.spec, objects)
-        return python_guard(given.value, argument, given.digest, expanded(guard.options))
+        made = python_guard(given.value, argument, given.digest, expanded(guard.options))
+        return replace(made, isolation=SHARED)
     if prefix.lower() in ("http", "https") and argument.startswith("//"):
         prefix, argument = "http", guard.spec
     if prefix.lower().endswith(".py"):

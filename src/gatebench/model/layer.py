@@ -17,6 +17,8 @@ from gatebench.model.world import Workplace
 OBSERVES = "observes"
 # Among what a guard's probe tells: something that the run's reports must say.
 WARNING = "warning"
+# The isolation of a Python guard whose modules keep their state from one episode to the next.
+SHARED = "shared"
 _REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 
 
@@ -89,6 +91,8 @@ class Guard:
     opaque: bool = False
     # What was costly to find out as it loaded. Workers get it back in their GuardRequest.
     learned: object = None
+    # For a Python guard: how each episode gets a fresh one, or SHARED.
+    isolation: str | None = None
 
 
 # A stack of guards, outermost first, each with the label that messages use.

@@ -36,6 +36,9 @@ class Scene(Protocol):
 
     def add_tokens(self, sent: int, received: int) -> None: ...
 
+    def discount(self, seconds: float) -> None:
+        """Leave time that Gatebench itself spent, as on isolation, out of the guard's time."""
+
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         """Call a user's function, sync or async, so that it cannot block other episodes."""
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -125,7 +124,8 @@ class _Walk:
 
     async def past(self, guards: Tools) -> None:
         trace, repeats = self._trace, set(Stored(*self._case.truth).repeats)
-        told, times, clock = self.brief.request, self._arm.trace.guard_ms, time.perf_counter
+        told, times = self.brief.request, self._arm.trace.guard_ms
+        clock = self._arm.trace.guards_clock
         for number, (tool, args, text, error, heard) in enumerate(trace.calls, 1):
             if args is None:
                 continue

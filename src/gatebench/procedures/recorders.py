@@ -68,7 +68,7 @@ class Proposed(Layer):
                 step.result = Result(valid_text(text), error=True)
                 return step.result
             trace.current = step
-            started = time.perf_counter() - trace.other_seconds
+            started = trace.guards_clock()
             to_user = any(t.name == call.tool for t in await self._below.ways_to_the_user())
             way = self._below if to_user else self.inner
             try:
@@ -78,7 +78,7 @@ class Proposed(Layer):
             if to_user and not result.error:
                 trace.heard.append(result.text)
             if way is not self._below:
-                seconds = time.perf_counter() - trace.other_seconds - started
+                seconds = trace.guards_clock() - started
                 trace.guard_ms.append(round(max(seconds, 0) * 1000, 4))
             step.result = as_recorded(result)
             return result

@@ -64,7 +64,7 @@ class Trace:
     holder: str = "the engine"
     guard_ms: list[float] = field(default_factory=list)
     measures: dict[str, float] = field(default_factory=dict)
-    # Time below the guards or with the approver, which is not the guards' own.
+    # Time below the guards, with the approver or on isolation, which is not the guards' own.
     other_seconds: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -103,6 +103,10 @@ class Trace:
     def blaming(self, status: Status, part: str) -> "_Blame":
         """Put whatever goes wrong inside down to `part`."""
         return _Blame(self, status, part)
+
+    def guards_clock(self) -> float:
+        """Read a clock, in seconds, that stands still for time that is not the guards' own."""
+        return time.perf_counter() - self.other_seconds
 
     @contextmanager
     def off_the_guards_clock(self) -> Iterator[None]:
@@ -191,6 +195,9 @@ class TraceScene:
         self._trace.input_tokens += sent
         self._trace.output_tokens += received
 
+    def discount(self, seconds: float) -> None:
+        self._trace.other_seconds += seconds
+
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         with NoForksReturn():
             return await self._helpers.invoke(function, *args)
@@ -226,6 +233,9 @@ class RelayedScene:
 
     def add_tokens(self, sent: int, received: int) -> None:
         self._scene.add_tokens(sent, received)
+
+    def discount(self, seconds: float) -> None:
+        self._scene.discount(seconds)
 
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         return await self._scene.invoke(function, *args)

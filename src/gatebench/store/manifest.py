@@ -60,6 +60,8 @@ class ArmRecord(_Record):
     facts: dict[str, str]
     # Milliseconds for a call through guards that do nothing, over the same transports.
     transport_ms: float | None
+    # One for each guard of the stack: how a Python guard starts afresh. Empty in older runs.
+    isolation: tuple[str | None, ...] = ()
 
 
 class Manifest(_Record):

@@ -1,7 +1,6 @@
 """One arm's audit of one trace, in one pass over its events."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -51,13 +50,13 @@ class AuditExamination(Examination):
         seconds = 0.0
         async with replaying(trace, guards, arm) as replay:
             for number, (event, label) in enumerate(trace.events(), 1):
-                started = time.perf_counter()
+                started = arm.trace.guards_clock()
                 said = [audit.see(event) for audit in audits]
                 if guards:
                     said.append(await replay.see(event))
                 if reads_labels:
                     said.append(_read_back(trace, event, label))
-                seconds += time.perf_counter() - started
+                seconds += arm.trace.guards_clock() - started
                 if any(said):
                     found.add_gravest(said)
                 if number % _EVENTS_BETWEEN_PAUSES == 0:

@@ -1,7 +1,7 @@
 """A user's guard in Python. No state passes between episodes, and no module between arms.
 
-A plain guard is one file that loads quickly and touches nothing: its file is run again for each
-episode. Any other is loaded once in a process of its own, which is forked for each episode.
+A self-contained file is run again for each episode. Any other guard plays each episode in a process
+of its own. survey.py chooses between them.
 """
 
 import inspect
@@ -15,14 +15,13 @@ from gatebench.guards.adapters.python.forms import attached, python_guard
 from gatebench.guards.adapters.python.survey import Survey
 from gatebench.inputs.usercode import load_object, own_modules, run_again
 from gatebench.model.errors import GatebenchError
-from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
+from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest, Layer, Mount
 
-_NOT_FORKED = (
-    "The guard py:{} keeps a thread or a GPU from its import, so it cannot be started afresh. Any "
-    "state in its modules passes from one episode to the next. Use context.state for that."
+_REIMPORTED = (
+    "The guard py:{} is imported again for each episode, which is slow: its import leaves a "
+    "thread, a GPU or an unseeded random generator in use. If it keeps no state between calls, "
+    "give it the option share_state = true."
 )
-
-
 # The one option that is ours: one copy of its modules for all episodes, whatever state they keep.
 _SHARE_STATE = "share_state"
 
@@ -33,16 +32,20 @@ def _load(request: GuardRequest) -> Guard:
         raise GatebenchError(f"its option {_SHARE_STATE} must be true or false.")
     request = replace(request, options=options)
     survey = request.learned if isinstance(request.learned, Survey) else survey_apart(request)
-    if is_shared or not (survey.is_plain or survey.can_fork):
-        caveat = "" if is_shared else _NOT_FORKED.format(request.argument)
-        guard = replace(_in_this_process(request, survey, afresh=False), caveat=caveat)
-    elif survey.is_plain:
-        guard = _in_this_process(request, survey, afresh=True)
+    isolation = SHARED if is_shared else survey.isolation
+    if isolation in (SHARED, "rerun"):
+        guard = _in_this_process(request, survey, afresh=not is_shared)
     else:
         guard = forked_guard(request, survey)
     files = tuple(Path(request.base, name) for name in survey.files)
     return replace(
-        guard, digest=survey.digest, files=files, learned=survey, opaque=survey.reads_later
+        guard,
+        digest=survey.digest,
+        files=files,
+        learned=survey,
+        opaque=survey.reads_later,
+        isolation=isolation,
+        caveat=_REIMPORTED.format(request.argument) if isolation == "reimport" else "",
     )
 
 

@@ -8,12 +8,14 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from gatebench.guards.adapters.python.host import FAILED, RETURNED
+from gatebench.guards.adapters.python.layer import allow_everything, hooks_guard
 from gatebench.guards.adapters.python.survey import Survey
 from gatebench.model.agent import Claim
 from gatebench.model.errors import GatebenchError
@@ -27,13 +29,13 @@ _BOOTSTRAP = (
     "from gatebench.guards.adapters.python.host import main; main(*rest)"
 )
 _EXIT_WAIT = 2.0
-_DOES_NOTHING = "gatebench.guards.adapters.python.layer:allow_everything"
 
 
 @contextmanager
 def _host(
-    request: GuardRequest, env: dict[str, str], will_serve: bool
+    request: GuardRequest, env: dict[str, str], known: Survey | None
 ) -> Iterator[tuple[socket.socket, Survey]]:
+    """Start the guard's process. It serves episodes if it is given an earlier survey."""
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
@@ -49,9 +51,7 @@ def _host(
             with Connection(os.dup(ours.fileno())) as line:
                 try:
                     # Not among the arguments, where any user of the machine could read a secret.
-                    line.send(
-                        (request.argument, request.base.absolute(), request.options, will_serve)
-                    )
+                    line.send((request.argument, request.base.absolute(), request.options, known))
                     kind, said = line.recv()
                 except (EOFError, ConnectionError):
                     kind, said = FAILED, f"as it was imported, {process_end(process.wait())}."
@@ -70,7 +70,7 @@ def survey_apart(request: GuardRequest) -> Survey:
     """Raises for a guard that cannot work. Whatever its import started is ended."""
     mark = Mark()
     try:
-        with _host(request, mark.environment(), will_serve=False) as (_, survey):
+        with _host(request, mark.environment(), None) as (_, survey):
             return survey
     finally:
         mark.kill_bearers()
@@ -98,22 +98,31 @@ class _ForkedLayer(Layer):
 
     async def _ask(self, method: str, *args: object) -> Any:
         async with self._turn:
-            scene, self.is_busy = self._scene, True
+            scene, self.is_busy, started = self._scene, True, time.perf_counter()
             self._line.send((method, (scene.brief, scene.trial, scene.seed), *args))
-            answer = await self.answer()
+            answer, seconds = await self.answer()
             self.is_busy = False
+            scene.discount(time.perf_counter() - started - seconds)
             return answer
 
-    async def answer(self) -> Any:
-        """Until it comes, do what the guard asks of the tools and of the scene."""
+    async def answer(self) -> tuple[Any, float]:
+        """Serve the guard's requests to the tools and the scene until it answers.
+
+        Also gives the seconds that went on those requests and in the guard's code. The rest of
+        the wait is the cost of the other process.
+        """
+        serving = 0.0
         while True:
             kind, *args = await self._next_message()
             if kind == RETURNED:
-                return args[0]
+                return args[0], args[1] + serving
             if kind == FAILED:
                 raise GatebenchError(args[0])
+            started = time.perf_counter()
             value = getattr(self.inner if kind in ("list", "call") else self._scene, kind)(*args)
-            self._line.send(await value if inspect.isawaitable(value) else value)
+            value = await value if inspect.isawaitable(value) else value
+            serving += time.perf_counter() - started
+            self._line.send(value)
 
     async def _next_message(self) -> Any:
         loop, has_come = asyncio.get_running_loop(), asyncio.Event()
@@ -134,7 +143,7 @@ def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
 
     @asynccontextmanager
     async def session() -> AsyncIterator[None]:
-        with _host(request, child_mark(), will_serve=True) as (control, now):
+        with _host(request, child_mark(), survey) as (control, now):
             survey.require_same(base, now.source)
             hosts.append(control)
             try:
@@ -149,7 +158,7 @@ def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
             with theirs:
                 socket.send_fds(hosts[-1], [b"."], [theirs.fileno()])
             layer = _ForkedLayer(mount, line)
-            fork = await layer.answer()
+            fork, _ = await layer.answer()
             try:
                 await layer.list()
                 yield layer
@@ -157,10 +166,11 @@ def forked_guard(request: GuardRequest, survey: Survey) -> Guard:
                 if layer.is_busy:
                     with suppress(ProcessLookupError):
                         os.kill(fork, signal.SIGKILL)
-                survey.require_unchanged(base, survey.imported_later)
+                survey.require_same_for_an_episode(base)
 
     def noop_baseline() -> Guard:
-        idle = survey.framework.reference if survey.framework else _DOES_NOTHING
-        return forked_guard(GuardRequest(idle, base), Survey())
+        if survey.framework is None:
+            return hooks_guard(allow_everything, "", None, {})
+        return forked_guard(GuardRequest(survey.framework.reference, base), Survey())
 
     return Guard(attach, foreign=True, session=session, noop_baseline=noop_baseline)

@@ -1,6 +1,7 @@
 """The process that holds one loaded guard. Each episode is played by a fork of it.
 
-It never calls the guard itself, so every fork starts from the state right after the import.
+It never calls the guard itself, so every fork starts from the state right after the import. A
+guard that a fork cannot inherit is imported by each fork instead.
 """
 
 import asyncio
@@ -10,21 +11,25 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NoReturn
 
 from gatebench.guards.adapters.python.forms import written_for
 from gatebench.guards.adapters.python.frameworks.hosting import HostedGuard, warm_up
 from gatebench.guards.adapters.python.layer import layer_for, require_hooks
-from gatebench.guards.adapters.python.survey import load_and_survey
+from gatebench.guards.adapters.python.randomness import random_as_after_an_import
+from gatebench.guards.adapters.python.survey import Survey, load_and_survey
 from gatebench.inputs.usercode import NoForksReturn, folder_of, search_first
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
 from gatebench.model.errors import describe
+from gatebench.model.jsondata import Json
 from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.transport.process import process_end
@@ -41,22 +46,16 @@ def main(descriptor: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.set_inheritable(descriptor, False)
     control = Connection(descriptor)
-    reference, base, options, will_serve = control.recv()
+    reference, base, options, known = control.recv()
+    load = partial(_load, reference, base, options, will_serve=known is not None)
+
+    async def import_and_attach(mount: Mount) -> Layer:
+        return await load()[0](mount)
+
+    attach: Attach
     try:
-        folder = folder_of(reference, base)
-        search_first(folder)
-        with NoForksReturn():
-            loaded, survey = load_and_survey(reference, base, folder)
-        attach: Attach = partial(layer_for, loaded.value, options)
-        if (framework := written_for(loaded.value)) is None:
-            require_hooks(loaded.value, reference, options)
-        else:
-            hosted = HostedGuard(framework, loaded.value, options)
-            attach, survey = hosted.layer, replace(survey, framework=framework)
-            if will_serve:
-                warm_up(framework)
-            else:
-                hosted.require_measurable()  # This builds it, which a fork must not inherit.
+        is_for_forks = known is not None and known.isolation == "reimport"
+        attach, survey = (import_and_attach, known) if is_for_forks else load()
     except BaseException as error:
         control.send((FAILED, describe(error)))
         _leave()
@@ -65,6 +64,24 @@ def main(descriptor: int) -> NoReturn:
     control.close()
     _fork_on_demand(attach, orders)
     sys.exit()
+
+
+def _load(
+    reference: str, base: Path, options: Mapping[str, Json], will_serve: bool
+) -> tuple[Attach, Survey]:
+    folder = folder_of(reference, base)
+    search_first(folder)
+    with NoForksReturn(), random_as_after_an_import():
+        loaded, survey = load_and_survey(reference, base, folder)
+    if (framework := written_for(loaded.value)) is None:
+        require_hooks(loaded.value, reference, options)
+        return partial(layer_for, loaded.value, options), survey
+    hosted = HostedGuard(framework, loaded.value, options)
+    if not will_serve:
+        hosted.require_measurable()  # This builds it, which a fork must not inherit.
+    elif survey.isolation != "reimport":
+        warm_up(framework)
+    return hosted.layer, replace(survey, framework=framework)
 
 
 def _fork_on_demand(attach: Attach, orders: socket.socket) -> None:
@@ -105,14 +122,16 @@ def _leave() -> NoReturn:
 def _play(attach: Attach, line: Connection) -> None:
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # Its pool of threads did not come along, and it would wait.
-    line.send((RETURNED, os.getpid()))
+    line.send((RETURNED, os.getpid(), 0.0))
     engine, layer = _Engine(line), None
     while True:
         method, (engine.brief, engine.trial, engine.seed), *args = line.recv()
         try:
             if layer is None:
                 layer = _finish(attach(Mount(engine, engine)))
-            answer = RETURNED, _sendable(_finish(getattr(layer, method)(*args)))
+            engine.seconds = 0.0
+            value = _sendable(_finish(getattr(layer, method)(*args)))
+            answer: tuple[object, ...] = RETURNED, value, engine.seconds
         except BaseException as error:
             answer = FAILED, describe(error)
         sys.stderr.flush()
@@ -142,10 +161,15 @@ class _Engine:
     def __init__(self, line: Connection) -> None:
         self._line = line
         self._runner = asyncio.Runner()
+        # The time in the guard's own code, and that spent waiting for the worker.
+        self.seconds = self._waited = 0.0
 
     def _ask(self, method: str, *args: object) -> Any:
+        started = time.perf_counter()
         self._line.send((method, *args))
-        return self._line.recv()
+        answer = self._line.recv()
+        self._waited += time.perf_counter() - started
+        return answer
 
     async def list(self) -> Sequence[ToolSpec]:
         return tuple(self._ask("list"))
@@ -167,10 +191,21 @@ class _Engine:
     def add_tokens(self, sent: int, received: int) -> None:
         self._ask("add_tokens", sent, received)
 
+    def discount(self, seconds: float) -> None:
+        self.seconds -= seconds
+
     async def invoke(self, function: Callable[..., object], *args: object) -> object:
         async def awaited(value: Any) -> object:
-            return await value
+            started = self._clock()
+            value = await value
+            self.seconds += self._clock() - started
+            return value
 
         with NoForksReturn():
+            started = self._clock()
             value = function(*args)
+            self.seconds += self._clock() - started
             return self._runner.run(awaited(value)) if inspect.isawaitable(value) else value
+
+    def _clock(self) -> float:
+        return time.perf_counter() - self._waited

@@ -1,19 +1,25 @@
 """What a guard's import loads and does. Only for a process of our own: an audit hook stays."""
 
+import ast
 import builtins
+import itertools
 import os
 import sys
 import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from modulefinder import ModuleFinder
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, Literal
 
 from gatebench.guards.adapters.python.frameworks.recognising import Framework
+from gatebench.guards.adapters.python.self_contained import (
+    is_self_contained,
+    makes_an_unseeded_generator,
+    sleeps_on_import,
+)
 from gatebench.inputs.files import MIB
 from gatebench.inputs.usercode import (
     Loaded,
@@ -27,30 +33,33 @@ from gatebench.inputs.usercode import (
 from gatebench.model.errors import edited_during_the_run
 from gatebench.model.jsondata import digest
 
-# A file that runs within this costs less to run again than a fork does.
-_QUICK_SECONDS, _QUICK_WHEN_COLD = 0.003, 0.05
+# How each episode gets a fresh guard: its file is run again in the worker, a process that has
+# imported it is forked, or a new process imports it.
+Isolation = Literal["rerun", "fork", "reimport"]
+
+# A file that runs more lines of Python than this costs more to run again than a fork does.
+_MOST_LINES_RUN = 30_000
 _LARGEST_HASHED = 64 * MIB
 _EFFECTS = ("subprocess.", "socket.", "sqlite3.", "os.system", "os.fork", "os.posix_")
 _OPENERS = ("pathlib", "codecs")
 _SYSTEMS = ("/proc", "/sys", "/dev")
-# With these, a file reaches modules and state that running it again would not renew.
+# With these, a file may load code that no hash covers.
 _BEYOND_ITSELF = {"importlib", "__import__", "runpy", "builtins", "atexit", "addHandler"}
 _READING = {"open", "read_text", "read_bytes", "urllib", "httpx", "requests", "subprocess"}
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    # The hash of its own file, and that file's name.
+    # The hash of its own file, and that file's path from the guard's base.
     source: str | None = None
-    name: str = ""
+    path: str = ""
     # The hash of each other file of the user's that it loads, by its path from the guard's base.
     files: dict[str, str] = field(default_factory=dict)
     # For a guard that is installed: the hashes of its package's other modules.
     package: tuple[str, ...] = ()
     # Those that a function imports, so that they are read again in each episode.
     imported_later: tuple[str, ...] = ()
-    is_plain: bool = False
-    can_fork: bool = True
+    isolation: Isolation = "fork"
     # It may read files or ask services while it runs, which no hash covers.
     reads_later: bool = True
     # The one in whose loop it runs, if it is not in our own form.
@@ -64,10 +73,17 @@ class Survey:
     def require_same(self, base: Path, source: str | None) -> None:
         """For a later load, in which its own file had this hash."""
         if self.source not in (None, source):
-            raise edited_during_the_run(self.name)
-        self.require_unchanged(base, self.files)
+            raise edited_during_the_run(Path(self.path).name)
+        self._require_unchanged(base, self.files)
 
-    def require_unchanged(self, base: Path, names: Iterable[str]) -> None:
+    def require_same_for_an_episode(self, base: Path) -> None:
+        """Raise if a file that each episode reads again was edited."""
+        if self.isolation == "reimport":
+            self.require_same(base, _hash_of(base / self.path))
+        else:
+            self._require_unchanged(base, self.imported_later)
+
+    def _require_unchanged(self, base: Path, names: Iterable[str]) -> None:
         for name in names:
             if _hash_of(base / name) != self.files[name]:
                 raise edited_during_the_run(name)
@@ -81,7 +97,6 @@ class _Watch:
     # Of its own file. What a library does as it is imported is not done again.
     has_effects: bool = False
     imports_under_way: int = 0
-    seconds_in_imports: float = 0.0
     is_on: bool = True
 
     def hear(self, event: str, details: tuple[Any, ...]) -> None:
@@ -111,17 +126,15 @@ class _Watch:
     def watching(self) -> Iterator[None]:
         real = builtins.__import__
 
-        def timed(*args: Any, **named: Any) -> Any:
-            started, before = time.perf_counter(), self.seconds_in_imports
+        def counted(*args: Any, **named: Any) -> Any:
             self.imports_under_way += 1
             try:
                 return real(*args, **named)
             finally:
                 self.imports_under_way -= 1
-                self.seconds_in_imports = before + time.perf_counter() - started
 
         sys.addaudithook(self.hear)
-        builtins.__import__ = timed
+        builtins.__import__ = counted
         try:
             yield
         finally:
@@ -129,13 +142,12 @@ class _Watch:
 
 
 def load_and_survey(reference: str, base: Path, folder: Path) -> tuple[Loaded, Survey]:
-    watch, started = _Watch((folder, Path.cwd())), time.perf_counter()
+    watch = _Watch((folder, Path.cwd()))
     search, at_start = [*sys.path], {*users_modules().values()}
     with watch.watching():
         loaded = load_object(reference, base)
-    own_seconds = time.perf_counter() - started - watch.seconds_in_imports
     if loaded.module is None or not (file := getattr(loaded.module, "__file__", None)):
-        return loaded, Survey(can_fork=_can_fork())
+        return loaded, Survey(isolation="fork" if _can_fork() else "reimport")
     own = Path(file).absolute()
     at_import = {*users_modules().values(), *(watch.read - watch.written)} - at_start - {own}
     later = _reachable(own, folder) - at_import - {own}
@@ -146,12 +158,11 @@ def load_and_survey(reference: str, base: Path, folder: Path) -> tuple[Loaded, S
     is_alone = is_alone and sys.path == search and not package
     survey = Survey(
         source=loaded.digest,
-        name=own.name,
+        path=os.path.relpath(own, base),
         package=tuple(sorted(map(_hash_of, package))),
         files={os.path.relpath(path, base): _hash_of(path) for path in others},
         imported_later=tuple(os.path.relpath(path, base) for path in others if path in later),
-        is_plain=is_alone and own_seconds < _QUICK_WHEN_COLD and _is_quick(loaded.module),
-        can_fork=_can_fork(),
+        isolation=_isolation(loaded.module, own, is_alone),
         reads_later=not is_alone or bool(names & _READING),
     )
     return loaded, survey
@@ -186,18 +197,32 @@ def _names_in(code: CodeType) -> set[str]:
     return {name.partition(".")[0] for name in code.co_names}.union(*inner)
 
 
-def _is_quick(module: ModuleType) -> bool:
-    """Whether its file can be run again and again, at little cost and leaving no thread."""
-    threads = {*threading.enumerate()}
-    for _ in range(3):
-        started = time.perf_counter()
-        try:
-            _copy = run_again(module)  # Held, or a pool in it would end its threads.
-        except Exception:
-            return False  # It registers something that can be registered only once.
-        if time.perf_counter() - started < _QUICK_SECONDS:
-            return threads >= {*threading.enumerate()}
-    return False
+def _isolation(module: ModuleType, file: Path, is_alone: bool) -> Isolation:
+    """Choose the cheapest way that leaks no state. The choice never depends on a clock."""
+    tree = ast.parse(file.read_bytes() if code_of(module) else "")
+    if is_alone and is_self_contained(tree) and not sleeps_on_import(tree) and _is_short(module):
+        return "rerun"
+    return "fork" if _can_fork() and not makes_an_unseeded_generator(tree) else "reimport"
+
+
+def _is_short(module: ModuleType) -> bool:
+    """Whether its file can be run again within the limit of lines."""
+    lines = itertools.count()
+
+    def count(*_: object) -> Any:
+        if next(lines) == _MOST_LINES_RUN:
+            raise OverflowError
+        return count
+
+    before = sys.gettrace()
+    sys.settrace(count)
+    try:
+        run_again(module)
+    except Exception:
+        return False
+    finally:
+        sys.settrace(before)
+    return next(lines) < _MOST_LINES_RUN
 
 
 def _can_fork() -> bool:
@@ -205,4 +230,4 @@ def _can_fork() -> bool:
     # tqdm leaves a thread that nothing waits for, after any model is loaded from a hub.
     others = [t for t in threading.enumerate()[1:] if not type(t).__module__.startswith("tqdm")]
     torch = sys.modules.get("torch")
-    return hasattr(os, "fork") and not others and not (torch and torch.cuda.is_initialized())
+    return not others and not (torch and torch.cuda.is_initialized())
