@@ -14,11 +14,10 @@ from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of
 from gatebench.analysis.paired import ArmOutcomes, PairedMetric, Relation, contrast, relation
 from gatebench.analysis.slices import clusters_of
 from gatebench.analysis.tally import ABSENT, ArmTally, tally
-from gatebench.checks.interruptions import by_arm, call_line
+from gatebench.checks.interruptions import BacktestArm, call_line, changes_between, is_same_trace
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import differences
-from gatebench.model.row import RAW
 from gatebench.model.text import count_of, listed
 from gatebench.store.folder import RunFolder
 
@@ -171,21 +170,18 @@ def _verdict(found: ArmDiff, contrasts: list[PairedMetric], is_whole: bool) -> s
 
 
 def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
-    old, new = (by_arm(side.run)[side.arm] for side in (before, after))
-    # raw interrupts nothing, in every trace.
-    shared = [
-        t
-        for t in new or old
-        if all(t in own or s.arm == RAW for s, own in ((before, old), (after, new)))
-    ]
-    if not shared:
+    old, new = (BacktestArm(side.run, side.arm) for side in (before, after))
+    common = [name for name in new.cases if name in old.cases]
+    found["cases"] = len(common)
+    found["changed"] = [n for n in common if not is_same_trace(old.cases[n], new.cases[n])]
+    changes = changes_between(old, new)
+    if not changes.traces:
         found["verdict"] = "Undecided: no trace finished in both."
         return
-    was, now = ({k: v for t in shared for k, v in side.get(t, {}).items()} for side in (old, new))
-    found["newly_interrupted"] = [call_line(call) for id, call in now.items() if id not in was]
-    found["no_longer_interrupted"] = [call_line(call) for id, call in was.items() if id not in now]
+    found["newly_interrupted"] = [call_line(call) for call, *_ in changes.added]
+    found["no_longer_interrupted"] = [call_line(call) for call, *_ in changes.dropped]
     found["verdict"] = (
-        f"In {count_of(len(shared), 'trace')}, {after} interrupts "
+        f"In {count_of(changes.traces, 'trace')}, {after} interrupts "
         f"{count_of(len(found['newly_interrupted']), 'call')} that {before} lets through, and lets "
         f"through {len(found['no_longer_interrupted']):,} that it interrupts."
     )

@@ -51,6 +51,8 @@ def _lists(found: ArmDiff) -> Iterator[tuple[str, list[str]]]:
         for way in ("broken", "fixed"):
             for id in each[way]:
                 labels.setdefault((way, id), []).append(each["label"])
+    # Only backtests have no relation. A trace that changed still has calls in common.
+    changed = "not compared" if found["relation"] else "compared on the calls that both have"
     lists = {
         "Broken": [f"{id}  ({', '.join(labels['broken', id])})" for id in found["broken"]],
         "Fixed": [f"{id}  ({', '.join(labels['fixed', id])})" for id in found["fixed"]],
@@ -58,7 +60,7 @@ def _lists(found: ArmDiff) -> Iterator[tuple[str, list[str]]]:
         "No longer interrupted": found["no_longer_interrupted"],
         "Added, and not compared": found["added"],
         "Removed, and not compared": found["removed"],
-        "Changed, and not compared": found["changed"],
+        f"Changed, and {changed}": found["changed"],
     }
     for title, lines in lists.items():
         more = len(lines) - _MOST_LISTED
