@@ -8,7 +8,7 @@ import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -22,6 +22,8 @@ from gatebench.model.jsondata import MAX_DEPTH, Json, valid_text
 T = TypeVar("T")
 
 MIB = 1024 * 1024
+# What a gzip file may unpack to: so much for each of its bytes, and so much whatever its size.
+_UNPACKED_BYTES, _UNPACKED_LINES = (200, 256 * MIB), (20, 2_000_000)
 # tomllib takes quadratic time and memory over the parts of a dotted key.
 _DEEP_KEY = re.compile(
     r"""(?m)(?:^|[{,])[ \t\[]*+(?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*)"""
@@ -144,6 +146,7 @@ def stream_lines(
 ) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, trimmed and with its number, from a file of any size."""
     try:
+        _require_modest_when_unpacked(path)
         with _unzipped(path) as raw:
             file = _as_text(raw, raw.peek(4), "surrogateescape")
             number = 0
@@ -167,6 +170,28 @@ def stream_lines(
         raise GatebenchError(
             f"{path}: cannot be read ({error.strerror}). Check the path."
         ) from None
+
+
+def _require_modest_when_unpacked(path: Path) -> None:
+    """Refuse a small gzip file that would take very long to read. Unpacking alone is quick."""
+    if not path.is_file():
+        return
+    packed, size, lines = path.stat().st_size, 0, 0
+    most_bytes, most_lines = (
+        max(n * packed, least) for n, least in (_UNPACKED_BYTES, _UNPACKED_LINES)
+    )
+    # A damaged file is read as far as it goes, and named then.
+    with _unzipped(path) as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        while isinstance(file.raw, gzip.GzipFile) and (chunk := file.read(MIB)):
+            size, lines = size + len(chunk), lines + max(chunk.count(b"\n"), chunk.count(b"\r"))
+            if size > most_bytes or lines > most_lines:
+                limit = (
+                    f"{most_bytes // MIB:,} MiB" if size > most_bytes else f"{most_lines:,} lines"
+                )
+                raise GatebenchError(
+                    f"{path}: unpacks to more than the limit of {limit} for a gzip file of its "
+                    "size. If it is meant to, unpack it first."
+                )
 
 
 def validate(adapter: TypeAdapter[T], value: Json, place: str, cure: str) -> T:

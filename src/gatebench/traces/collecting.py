@@ -32,7 +32,7 @@ from gatebench.store.logged import (
     trace_line,
 )
 from gatebench.store.writer import write_whole
-from gatebench.traces.files import Gap, LogFile, files_under
+from gatebench.traces.files import OUT_OF_MEMORY, Gap, LogFile, files_under
 from gatebench.traces.own_runs import read_own_run
 from gatebench.traces.reading import read_log, reader_of
 
@@ -69,7 +69,10 @@ def collect(
         collector = _LogCollector(book, spool)
         for number, (file, (name, is_named)) in enumerate(files.items()):
             on_file(number, len(files))
-            collector.read(file, name, is_named)
+            try:
+                collector.read(file, name, is_named)
+            except MemoryError:
+                raise GatebenchError(f"{file}: {OUT_OF_MEMORY}") from None
         found = collector.finish(folder)
     waiting.unlink()
     return found

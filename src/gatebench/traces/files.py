@@ -24,7 +24,11 @@ else:
 
 # For one JSON value: a line, or a whole file that is not in lines.
 MAX_RECORD = 512 * MIB
+# An empty list is two characters of text, and thirty times as much memory.
+MOST_PARTS = 20_000_000
+_MOST_UNPACKED_PER_BYTE = 1000
 CUT_OFF = "the last line is cut off, so it is not valid JSON and was not read."
+OUT_OF_MEMORY = "holds a record that is too large for the memory limit. Split or remove it."
 _CURE = "Mend or remove it."
 _SPACE = re.compile(r"\s*")
 _EVENT_FIELDS = ("event:", "id:", "retry:", ":")
@@ -83,6 +87,8 @@ class LogFile:
                     yield from chain(first, values)
         except GatebenchError as error:
             self._report(Gap("skipped", str(error)))
+        except MemoryError:
+            self._report(Gap("skipped", f"{self.path}: {OUT_OF_MEMORY}"))
 
     def _texts(self) -> Iterator[tuple[str, Json]]:
         lines = stream_lines(self.path, MAX_RECORD, keep_bad_bytes=True)
@@ -100,6 +106,9 @@ class LogFile:
             if text == "[DONE]" or text.startswith(_EVENT_FIELDS):
                 continue
             place = f"{self.path}, line {number}"
+            if too_many := _too_many_parts(text, place):
+                self._report(Gap("skipped", too_many))
+                continue
             try:
                 if not text.isascii() and text != valid_text(text):
                     raise GatebenchError(f"{place}: not UTF-8 text. Save it as UTF-8.")
@@ -119,6 +128,8 @@ class LogFile:
     def _documents(self) -> Iterator[tuple[str, Json]]:
         """One, or several in a row, as OpenTelemetry's console exporter prints them."""
         text = read_text(self.path, MAX_RECORD).strip()
+        if too_many := _too_many_parts(text, str(self.path)):
+            raise GatebenchError(too_many)
         decoder, at, number = json.JSONDecoder(object_pairs_hook=self._make_object), 0, 0
         while at < len(text):
             number += 1
@@ -134,20 +145,40 @@ class LogFile:
         """The JSON files of an archive, such as Inspect's. Of two with one name, the later."""
         try:
             with zipfile.ZipFile(self.path) as archive:
-                for name in dict.fromkeys(n for n in archive.namelist() if n.endswith(".json")):
+                names = dict.fromkeys(n for n in archive.namelist() if n.endswith(".json"))
+                most = max(MAX_RECORD, _MOST_UNPACKED_PER_BYTE * self.path.stat().st_size)
+                if sum(archive.getinfo(name).file_size for name in names) > most:
+                    raise GatebenchError(
+                        f"{self.path}: unpacks to more than the limit of {most // MIB:,} MiB for "
+                        "an archive of its size. Split it."
+                    )
+                for name in names:
                     place = f"{self.path}, {name}"
                     if archive.getinfo(name).file_size > MAX_RECORD:
                         raise GatebenchError(f"{place}: larger than {MAX_RECORD // MIB} MiB.")
-                    yield f", {name}", parse_json(archive.read(name), place, _CURE)
+                    content = archive.read(name)
+                    if too_many := _too_many_parts(content.decode("latin-1"), place):
+                        raise GatebenchError(too_many)
+                    yield f", {name}", parse_json(content, place, _CURE)
         except (zipfile.BadZipFile, ZstdError, OSError, RuntimeError, EOFError) as error:
             raise GatebenchError(f"{self.path}: is a damaged archive ({error}). {_CURE}") from None
+
+
+def _too_many_parts(text: str, place: str) -> str:
+    """Say why this JSON would take too much memory to parse, or nothing if it would not."""
+    if len(text) <= MOST_PARTS or sum(map(text.count, ",[{")) <= MOST_PARTS:
+        return ""
+    return (
+        f"{place}: has more than the limit of {MOST_PARTS:,} commas and opening brackets in one "
+        "JSON value. Split it, with one trace on each line."
+    )
 
 
 def _starts_a_document(first: str, second: str) -> bool:
     """Whether a value goes on from the first line, which is then no damaged line of its own."""
     if not first.startswith(("{", "[")) or (first[0] == second[0] == "{" and second[-1] == "}"):
         return False
-    return isinstance(decoded(first), str)
+    return not _too_many_parts(first, "") and isinstance(decoded(first), str)
 
 
 def files_under(folder: Path, with_runs: bool = False) -> list[Path]:
