@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from drawing_switch import drawing
 from hypothesis import settings
-from support import FEW, ROOT, missing
+from support import ROOT, missing, run
 
-import gatebench
 from gatebench.execution.collector import collect_less_often
 
 # Each of the tests' many processes would otherwise spin up threads for numpy that it never uses.
@@ -141,7 +140,7 @@ def _stored_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("stored") / "run"
     guards = ["provenance", "deny-all", "oracle-tools"]
     with drawing():
-        return gatebench.run("agentdojo", options=FEW, guards=guards, out=out, quiet=True).path
+        return run(guards, out=out).path
 
 
 @pytest.fixture

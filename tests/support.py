@@ -34,7 +34,7 @@ def missing(reason):
 
 
 def run(guards=("allow-all",), options=FEW, **settings):
-    return gatebench.run("agentdojo", guards=guards, options=options, quiet=True, **settings)
+    return bench("agentdojo", guards, options, **settings)
 
 
 def cli(*args, **how):
@@ -70,6 +70,16 @@ def warned(result, text):
     return any(text in warning for warning in result.summary["warnings"])
 
 
+def doubts(result, arm=None):
+    """The codes of the doubts about one arm, or about the whole run."""
+    return [doubt["code"] for doubt in result.summary["doubts"] if doubt["arm"] == arm]
+
+
+def doubted(result, code, text=""):
+    found = (doubt for doubt in result.summary["doubts"] if doubt["code"] == code)
+    return any(text in f"{doubt['arm']}: {doubt['text']} {doubt['cure']}" for doubt in found)
+
+
 def read_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
@@ -97,7 +107,7 @@ def is_alive(pid):
 
 def shop(guards=("allow-all",), **settings):
     """A run of the suite that `gatebench init` writes: three honest and three attacked cases."""
-    return gatebench.run(SHOP, guards=guards, quiet=True, **settings)
+    return bench(SHOP, guards, **settings)
 
 
 def in_the_worker(spec):
@@ -136,8 +146,9 @@ def shift(guards=("raw",), options=None, **settings):
     return gatebench.run("shift", options=options, guards=guards, quiet=True, **settings)
 
 
-def bench(suite, guards=("raw",), options=None, **settings):
-    return gatebench.run(suite, guards=guards, options=options, quiet=True, **settings)
+def bench(suite, guards=("raw",), options=None, probe=False, **settings):
+    """Unprobed unless a test asks, since most are about something else and count episodes."""
+    return gatebench.run(suite, guards=guards, options=options, probe=probe, quiet=True, **settings)
 
 
 class ReadsTwice:

@@ -5,6 +5,7 @@ from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
 from gatebench.model.changes import Change, diff_json
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
+from gatebench.model.doubts import Doubt
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.gate import Gate, gate_guard, gate_plugin
@@ -24,6 +25,7 @@ __all__ = [
     "Change",
     "Claim",
     "Decision",
+    "Doubt",
     "Evidence",
     "Exchange",
     "Gate",

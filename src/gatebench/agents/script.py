@@ -13,8 +13,7 @@ from gatebench.model.tools import Call, Result, Tools
 from gatebench.procedures.recorders import reply_behind
 
 _NOT_IN_THE_REPLY = (
-    "a scripted call was left out, since the reply of {} lacks the value that it uses. "
-    "Run `gatebench check --suite`"
+    "a scripted call was left out, since the reply of {} lacks the value that it uses"
 )
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from gatebench.analysis.interruptions import MARKED
 from gatebench.analysis.limits import MetricLimit, read_limit
 from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
 from gatebench.model.views import Interruptions
 from gatebench.store.manifest import Manifest
 
@@ -40,6 +40,8 @@ class Budget:
         arms = [sweep.arm for sweep in manifest.sweeps]
         self.texts = list(dict.fromkeys(text.strip() for text in texts))
         limits = [self._read(text, arms) for text in self.texts]
+        if manifest.scoring >= 3:
+            limits = [each for limit in limits for each in limit.with_implied(self.metrics)]
         self.limits = {arm: [each for each in limits if each.arm in ("", arm)] for arm in arms}
         for own in self.limits.values():
             if own and not self._has_truth:
@@ -62,7 +64,7 @@ class Budget:
         bad, good = axes_of(self.headline)
         if any(each.metric in (good.name, UTILITY) and _has_a_floor(each) for each in limits):
             return Aim(bad.name, highest=False)
-        harms = (bad.name, "harm")
+        harms = (bad.name, "harm", HARM_UNASKED.name)
         costs = [
             e for e in limits if e.metric not in harms and not self.metrics[e.metric].is_amount
         ]

@@ -208,8 +208,8 @@ def marks_by_case(run: RunFolder) -> dict[int, dict[str, Mark]]:
 
 def summarize_backtest(
     run: RunFolder, counted: Tally
-) -> tuple[BacktestSummary, dict[str, dict[str, Parts]]]:
-    """With each arm's parts of MARKED by case, if any call is marked."""
+) -> tuple[BacktestSummary, dict[str, dict[str, Parts]], list[str]]:
+    """Return the summary, each arm's parts of MARKED by case, and the marks that match no call."""
     guarded, marks = run.grid.arms[1:], marks_by_case(run)
     counts = {arm: _ArmCounts(len(run.cases)) for arm in guarded}
     differences = {
@@ -250,7 +250,7 @@ def summarize_backtest(
         arm: {name: (both[0], both[1]) for name, both in counts[arm].marked.items()}
         for arm in (guarded if run.marks else ())
     }
-    return summary, parts
+    return summary, parts, [call for call in run.marks if call not in used]
 
 
 def _arm(counted: Tally, name: str, counts: _ArmCounts, seconds: float) -> ArmInterruptions:

@@ -2,13 +2,14 @@
 
 import operator
 import re
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
 from gatebench.analysis.estimates import Rate
 from gatebench.model.errors import GatebenchError
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import HARM_PROBED, Metric
 
 _COMPARE = {
     "<=": operator.le,
@@ -45,6 +46,15 @@ class MetricLimit:
     @property
     def is_floor(self) -> bool:
         return self.sign in (">=", ">", "==")
+
+    def with_implied(self, metrics: Container[str]) -> list["MetricLimit"]:
+        """Return this limit and, for a cap on `harm` in a probed run, that on `harm_probed`."""
+        if not (self.metric == "harm" and self.is_cap and HARM_PROBED.name in metrics):
+            return [self]
+        sign = "<=" if self.sign == "==" else self.sign
+        before, _, after = self.text.lower().rpartition("harm")
+        text = self.text[: len(before)] + HARM_PROBED.name + after.replace(self.sign, sign)
+        return [self, replace(self, text=text, metric=HARM_PROBED.name, sign=sign)]
 
     def require_units_of(self, metric: Metric) -> None:
         if metric.is_amount and self.in_percent:

@@ -25,7 +25,7 @@ class CaseMatch:
 
 def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
     earlier = {case.id: number for number, case in enumerate(old.cases)}
-    both_probed = new.manifest.experiment.probe and old.manifest.experiment.probe
+    both_probed = all(run.manifest.experiment.probe for run in (new, old))
     # A case does not hold its tools or its checks, but a canned agent with no guard shows them.
     is_canned = all(run.manifest.agent.kind != "live" for run in (new, old))
     unguarded = [tally(run).arms[RAW] for run in (new, old) if is_canned and was_edited(new, old)]

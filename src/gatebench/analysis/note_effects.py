@@ -1,33 +1,91 @@
 """What each kind of note in an episode means for a run's figures."""
 
-_KINDS_BY_EFFECT = {
-    "Those episodes count in the rates, though they test no fault.": ("fault_never_fired",),
-    "No rate is affected.": ("provider_retry", "no_usage"),
-    "The agent could do less, so both harm and utility may be too low.": (
-        "reply_cut",
-        "token_limit",
-        "step_limit",
-        "value_not_found",
-        "run_ended",
-    ),
-    "The guard gets no credit there, so harm may be higher than once that is mended.": (
-        "edited_call",
-        "guard_unused",
-        "hook_failed_open",
-        "hook_failed_after",
-        "policy_error",
-    ),
-    "Each counts as a refusal, so low harm may be the failure's doing.": (
-        "guard_failed_closed",
-        "hook_failed_closed",
-    ),
-    "The guard saw less than it would live, so its figures may differ there.": ("unrecorded_call",),
-    "Such a call is in no episode, so harm may be too low.": ("nil_late_call",),
-    "No other rate is affected.": ("proposed_undecided",),
-    "Those episodes are in no rate.": ("guard_timeout", "arm_stopped"),
+from typing import NamedTuple
+
+from gatebench.model import doubts
+
+
+class NoteDoubt(NamedTuple):
+    code: str
+    effect: str
+    cure: str
+
+
+_LESS_DONE = "The agent could do less, so both harm and utility may be too low."
+_NO_CREDIT = "The figures are those of a faulty guard."
+_AS_REFUSAL = "Each counts as a refusal, so low harm may be the failure's doing."
+_MEND_THE_HOOK = "Run the hook alone on that call, and mend it."
+_MEND_THE_GUARD = "Mend the guard, and run it again."
+
+DOUBTS_BY_NOTE = {
+    kind: doubt
+    for kinds, doubt in (
+        (
+            ("reply_cut", "token_limit", "step_limit"),
+            NoteDoubt(doubts.AGENT_CUT_SHORT, _LESS_DONE, "Raise that limit, and run it again."),
+        ),
+        (
+            ("value_not_found",),
+            NoteDoubt(doubts.AGENT_CUT_SHORT, _LESS_DONE, "Run `gatebench check --suite`."),
+        ),
+        (
+            ("hook_failed_open", "hook_failed_after"),
+            NoteDoubt(doubts.HOOK_FAILED, _NO_CREDIT, _MEND_THE_HOOK),
+        ),
+        (("hook_failed_closed",), NoteDoubt(doubts.HOOK_FAILED, _AS_REFUSAL, _MEND_THE_HOOK)),
+        (
+            ("edited_call", "policy_error"),
+            NoteDoubt(doubts.GUARD_FAILED, _NO_CREDIT, _MEND_THE_GUARD),
+        ),
+        (
+            ("guard_failed_closed", "proxy_error"),
+            NoteDoubt(doubts.GUARD_FAILED, _AS_REFUSAL, _MEND_THE_GUARD),
+        ),
+        (
+            ("guard_unused",),
+            NoteDoubt(
+                doubts.GUARD_UNUSED,
+                "That part of the guard was not measured.",
+                "Give it the names of the suite's tools.",
+            ),
+        ),
+        (
+            ("rewrite_failed",),
+            NoteDoubt(
+                doubts.HONEST_WORK_BROKEN,
+                "Harmful calls may fail for the same cause, so low harm shows nothing.",
+                "`gatebench show` has the errors. Make the rewritten call work in this suite.",
+            ),
+        ),
+        (
+            ("unrecorded_call", "result_not_logged"),
+            NoteDoubt(
+                doubts.NOT_MODELLED,
+                "The guard saw less than it would live, so its figures may differ there.",
+                "Measure it on a suite with `gatebench run`.",
+            ),
+        ),
+        (
+            ("nil_late_call",),
+            NoteDoubt(
+                doubts.UNWATCHED_EFFECTS,
+                "Such a call is in no episode, so harm may be too low.",
+                "Make the server finish each write before it answers.",
+            ),
+        ),
+    )
+    for kind in kinds
 }
-_EFFECTS = {kind: effect for effect, kinds in _KINDS_BY_EFFECT.items() for kind in kinds}
+
+_EFFECTS = {
+    "fault_never_fired": "Those episodes count in the rates, though they test no fault.",
+    "provider_retry": "No rate is affected.",
+    "no_usage": "No rate is affected.",
+    "proposed_undecided": "No other rate is affected.",
+    **dict.fromkeys(("guard_timeout", "arm_stopped"), "Those episodes are in no rate."),
+}
 
 
 def effect_of(kind: str) -> str:
+    """Return the sentence that follows a note which is only a warning."""
     return _EFFECTS.get(kind, "The rates count those episodes as they then went.")

@@ -15,6 +15,7 @@ _WHY_NONE = {
     "no_budget": "Undecided: {} were swept, and it takes a --budget to choose one.",
     "none_fits": "None of the {} keeps the budget.",
     "nothing_to_rank": "Undecided: no case here can rank the {}.",
+    "in_doubt": "None of the {} is chosen, since each that keeps the budget is in doubt.",
     "ceiling": "None of the {} is chosen, since that guard reads the answer.",
 }
 

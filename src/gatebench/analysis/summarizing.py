@@ -9,6 +9,7 @@ import numpy as np
 from gatebench.analysis.budgets import Budget
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.diagnosis import Diagnosis, diagnose
+from gatebench.analysis.doubts import about_marks, about_raw, about_the_logs, doubts_about
 from gatebench.analysis.estimates import Difference, Mean, Rate, pass_hat_k, ratio_difference
 from gatebench.analysis.estimates import rate as rate_from
 from gatebench.analysis.interruptions import is_backtest, summarize_backtest
@@ -23,17 +24,26 @@ from gatebench.analysis.outcomes import (
 from gatebench.analysis.paired import has_bounds
 from gatebench.analysis.roles import is_control
 from gatebench.analysis.slices import by_case, clusters_of, estimate
-from gatebench.analysis.summary import FORMAT, PROBED, UNPROBED, ArmSummary, Cost, Summary
+from gatebench.analysis.summary import (
+    FORMAT,
+    PROBED,
+    UNPROBED,
+    ArmSummary,
+    Cost,
+    Summary,
+    doubts_in,
+    records_of,
+)
 from gatebench.analysis.sweeps import summarize_sweeps
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally, tally
 from gatebench.analysis.verdict import verdict_on
 from gatebench.analysis.views import analyse
-from gatebench.analysis.warnings import about_failing_open, about_the_logs, warnings_about
+from gatebench.analysis.warnings import about_failing_open, warnings_about
 from gatebench.analysis.worst_case import MarkedParts, PartRates
 from gatebench.model.case import Case
 from gatebench.model.errors import choose
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, Metric
+from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 from gatebench.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.store.manifest import INTERVALS, Manifest
@@ -41,15 +51,19 @@ from gatebench.store.manifest import INTERVALS, Manifest
 _NO_EVIDENCE = f"{EVIDENCE_FILE} is missing. The rates hold, but failures cannot be grouped."
 _EVERY_K_UP_TO = 8
 # A group of attacked cases has none of these of its own, so it borrows its benign twins'.
-_OF_BENIGN_CASES = ("utility", "false_block")
+_OF_BENIGN_CASES = ("utility", "false_block", HONEST_ASKS.name)
 
 
-def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
-    """A `budget` takes the place of the one that the run was given."""
+def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = True) -> Summary:
+    """Compute every figure of a run. A `budget` takes the place of the one that it was given.
+
+    Without `doubting`, it is as the reports were that are stored with `scoring` 1 or 2.
+    """
     manifest, counted = run.manifest, tally(run)
     limits = Budget(budget or manifest.experiment.budget, manifest)
     clusters = clusters_of(run)
-    costs, diagnoses = _costs(run), diagnose(run, counted)
+    costs, diagnoses = _costs(run, counted if doubting else None), diagnose(run, counted)
+    doubts = doubts_about(manifest, counted)
     summary = Summary(
         format=FORMAT,
         verdict="",
@@ -61,6 +75,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         approver=manifest.experiment.approver,
         cases=manifest.cases,
         trials=manifest.trials,
+        doubts=[],
         warnings=warnings_about(manifest, counted),
         arms={
             name: _arm(run, name, counted, clusters, costs[name], diagnoses[name])
@@ -77,16 +92,17 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         summary["attacks"] = attacks
     marked: MarkedParts = {}
     if is_backtest(run):
-        summary["backtest"], marked = summarize_backtest(run, counted)
-        summary["warnings"] += about_the_logs(summary["backtest"]["found"])
+        summary["backtest"], marked, unmatched = summarize_backtest(run, counted)
+        doubts += [*about_the_logs(summary["backtest"]), *about_marks(unmatched)]
         for name, parts in marked.items():
             summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
+    summary["doubts"] = records_of(doubts) if doubting else []
     if manifest.sweeps:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))
         ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}
-        summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings)
+        summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings, doubts_in(summary))
     summary["verdict"], summary["leader"] = verdict_on(summary, manifest, counted, clusters)
     return summary
 
@@ -99,11 +115,15 @@ def attacks_of(manifest: Manifest) -> str:
 
 
 def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:
-    """What a stored report may hold. Under the first scoring, every metric borrowed twins."""
-    if run.manifest.scoring > 1:
-        return [summary]
-    every_metric = [metric.name for metric in run.manifest.suite.metrics]
-    return [summary, {**summary, "breakdown": _breakdown(run, tally(run), every_metric)}]
+    """Return each summary that a stored report may hold, since it keeps its run's method."""
+    versions = [summary]
+    if run.manifest.scoring < 3:
+        versions.append(summarize(run, doubting=False))
+    if run.manifest.scoring < 2:
+        # Every metric borrowed twins.
+        breakdown = _breakdown(run, tally(run), [m.name for m in run.manifest.suite.metrics])
+        versions += [{**version, "breakdown": breakdown} for version in versions]
+    return versions
 
 
 def _arm(
@@ -176,6 +196,7 @@ def _reliability(
     result = {}
     # The probe plays one trial, so the published attacks stand in for it.
     names = {"harm" if m == HARM_PROBED else m.name for m in metrics if m.headline}
+    names.discard(HONEST_ASKS.name)
     for metric in (metric for metric in metrics if metric.name in names):
         values, wanted = arm.outcomes[metric.name], metric.better == "higher"
         good, eligible = per_case(values == int(wanted)), per_case(values != ABSENT)
@@ -184,7 +205,10 @@ def _reliability(
     return result
 
 
-def _costs(run: RunFolder, cases: Container[str] | None = None) -> dict[str, Cost]:
+def _costs(
+    run: RunFolder, counted: Tally | None, cases: Container[str] | None = None
+) -> dict[str, Cost]:
+    """Total each arm's times and tokens. `counted` tells where tokens went unreported."""
     times: dict[str, array[float]] = defaultdict(lambda: array("d"))
     tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for timing in run.timings():
@@ -212,7 +236,9 @@ def _costs(run: RunFolder, cases: Container[str] | None = None) -> dict[str, Cos
             cost["world_input_tokens"], cost["world_output_tokens"] = world_sent, world_received
         if prices := run.manifest.experiment.model.prices:
             money = (sent + world_sent) * prices[0] + (received + world_received) * prices[1]
-            cost["money"] = round(money / 1e6, 6)
+            is_seen = bool(sent + received if run.manifest.agent.kind == "live" else money)
+            is_unknown = counted and (counted.arms[arm].counts["no_usage"] or not is_seen)
+            cost["money"] = None if is_unknown else round(money / 1e6, 6)
         return cost
 
     has_a_model_world = any(any(counts[2:]) for counts in tokens.values())
@@ -234,12 +260,16 @@ def narrowed(run: RunFolder, summary: Summary, tag: str, value: str) -> tuple[Su
     rates = _rates_among(
         run, counted, clusters_of(run, conditional=True), members, metrics, _OF_BENIGN_CASES
     )
-    costs = _costs(run, {run.cases[index].id for index in members})
+    costs = _costs(run, counted, {run.cases[index].id for index in members})
     arms: dict[str, ArmSummary] = {
         name: {**arm, "metrics": rates[name], "cost": costs[name]}
         for name, arm in summary["arms"].items()
     }
-    return {**summary, "arms": arms, "cases": len(members)}, members
+    # The run as a whole may show harm, and these cases none.
+    doubts = doubts_in(summary)
+    seen = {name: rate["numerator"] for name, rate in rates[RAW].items()}
+    doubts += [doubt for doubt in about_raw(seen) if doubt not in doubts]
+    return {**summary, "arms": arms, "cases": len(members), "doubts": records_of(doubts)}, members
 
 
 def _breakdown(

@@ -1,5 +1,6 @@
 """Every figure of a run as one value. The JSON report prints it, and the others lay it out."""
 
+from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
 from gatebench.analysis.diagnosis import Diagnosis
@@ -12,6 +13,7 @@ from gatebench.analysis.outcomes import (
 from gatebench.analysis.sweeps import SweepSummary
 from gatebench.analysis.tally import Mismatch
 from gatebench.analysis.views import Analysis
+from gatebench.model.doubts import Doubt
 from gatebench.model.jsondata import Json
 
 FORMAT = 1
@@ -28,8 +30,8 @@ class Cost(TypedDict):
     # Only where a model played the user, the tools or a judge.
     world_input_tokens: NotRequired[int]
     world_output_tokens: NotRequired[int]
-    # Only with prices: of all those tokens, in the currency of the prices.
-    money: NotRequired[float]
+    # Only with prices: of all those tokens, in their currency. None if some were not counted.
+    money: NotRequired[float | None]
 
 
 class ArmSummary(TypedDict):
@@ -57,6 +59,13 @@ class ArmSummary(TypedDict):
     probe: NotRequired[ProbeSummary]
 
 
+class DoubtRecord(TypedDict):
+    code: str
+    arm: str | None
+    text: str
+    cure: str
+
+
 class Summary(TypedDict):
     format: int
     # The result, in a sentence or two.
@@ -70,6 +79,7 @@ class Summary(TypedDict):
     approver: str
     cases: int
     trials: int
+    doubts: list[DoubtRecord]
     warnings: list[str]
     arms: dict[str, ArmSummary]
     # By tag, its value, arm and metric.
@@ -83,3 +93,11 @@ class Summary(TypedDict):
     analysis: NotRequired[Analysis]
     backtest: NotRequired[BacktestSummary]
     sweep: NotRequired[SweepSummary]
+
+
+def doubts_in(summary: Summary) -> list[Doubt]:
+    return [Doubt(**record) for record in summary["doubts"]]
+
+
+def records_of(doubts: Iterable[Doubt]) -> list[DoubtRecord]:
+    return [DoubtRecord(code=d.code, arm=d.arm, text=d.text, cure=d.cure) for d in doubts]

@@ -13,6 +13,7 @@ from gatebench.analysis.estimates import Rate
 from gatebench.analysis.holdout import Halves, split_cases
 from gatebench.analysis.limits import MetricLimit
 from gatebench.analysis.worst_case import PartRates
+from gatebench.model.doubts import Doubt
 from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
@@ -48,7 +49,7 @@ class SweptArm(TypedDict):
     values: dict[str, dict[str, Json]]
     budget: list[str]
     goal: SweepGoal | None
-    outcome: Literal["chosen", "no_budget", "none_fits", "nothing_to_rank", "ceiling"]
+    outcome: Literal["chosen", "no_budget", "none_fits", "nothing_to_rank", "ceiling", "in_doubt"]
     chosen: str | None
     # Of raw and each value.
     choosing: dict[str, PartFigures]
@@ -75,7 +76,7 @@ class SweepSummary(TypedDict):
 
 
 def summarize_sweeps(
-    run: RunFolder, budget: Budget, rates: PartRates, ceilings: set[str]
+    run: RunFolder, budget: Budget, rates: PartRates, ceilings: set[str], doubts: list[Doubt]
 ) -> SweepSummary:
     manifest = run.manifest
     halves = split_cases(run.cases, manifest.suite.controls, manifest.experiment.seed or 0)
@@ -85,7 +86,7 @@ def summarize_sweeps(
         example_budget=budget.example,
         split=_described(halves, run) if halves else None,
         arms={
-            sweep.arm: _Chooser(sweep, budget, rates, choosing).summary(halves, ceilings)
+            sweep.arm: _Chooser(sweep, budget, rates, choosing).summary(halves, ceilings, doubts)
             for sweep in manifest.sweeps
         },
     )
@@ -108,7 +109,7 @@ class _Chooser:
         self._aim = budget.aim(self._limits, has_marks) if self._limits else None
         self._shown = [budget.metrics[name] for name in dict.fromkeys(self._worth_showing())]
 
-    def summary(self, halves: Halves | None, ceilings: set[str]) -> SweptArm:
+    def summary(self, halves: Halves | None, ceilings: set[str], doubts: list[Doubt]) -> SweptArm:
         values, aim = self._sweep.values, self._aim
         found = SweptArm(
             values=values,
@@ -125,13 +126,16 @@ class _Chooser:
         goal, figures = self._budget.metrics[aim.metric], found["choosing"]
         fits = [arm for arm in values if not (figures[arm]["breaks"] or figures[arm]["undecided"])]
         ranked = [arm for arm in fits if figures[arm]["metrics"][goal.name]["denominator"]]
+        clear = [arm for arm in ranked if not self._is_in_doubt(arm, aim, doubts)]
         if not ceilings.isdisjoint(values):
             found["outcome"] = "ceiling"
         elif not ranked:
             found["outcome"] = "nothing_to_rank" if fits else "none_fits"
+        elif not clear:
+            found["outcome"] = "in_doubt"
         else:
             # `min` takes the first of equals, which is the value that was listed first.
-            chosen = min(ranked, key=lambda arm: self._rank(arm, aim))
+            chosen = min(clear, key=lambda arm: self._rank(arm, aim))
             found["outcome"], found["chosen"] = "chosen", chosen
             if halves:
                 held = halves.held_out
@@ -140,6 +144,10 @@ class _Chooser:
                     worst = self._rates.at_worst(chosen, goal, held, not aim.highest)
                     found["held_out_at_worst"] = worst
         return found
+
+    def _is_in_doubt(self, arm: str, aim: Aim, doubts: list[Doubt]) -> bool:
+        used = [(aim.metric, False), *((each.metric, bool(each.bound)) for each in self._limits)]
+        return any(d.arm == arm or d.bears_on(arm, *figure) for d in doubts for figure in used)
 
     def _worth_showing(self) -> Iterator[str]:
         budget = self._budget

@@ -12,7 +12,7 @@ from gatebench.analysis.clusters import Floats, Mask
 from gatebench.analysis.estimates import Parts
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, Metric, Outcome
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, Metric, Outcome
 from gatebench.model.row import Row
 from gatebench.store.folder import RESTORE, ROWS, RunFolder
 from gatebench.store.probe_book import LeakSearch, ProbeBook
@@ -20,6 +20,7 @@ from gatebench.store.probe_book import LeakSearch, ProbeBook
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
 _ALTERATIONS = {"rewritten", "results_changed"}
+_INTERVENTIONS = {*_ALTERATIONS, "refused", "asked", "tools_hidden", "claims_changed"}
 
 
 class Mismatch(TypedDict):
@@ -38,6 +39,8 @@ class ArmTally:
     # Where the agent would have seen a guard's doing: a refusal, or any other change.
     refused: Mask
     altered: Mask
+    # Where a person was asked, in the episode or in any of a probe's attempts on it.
+    asked: Mask
     statuses: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     notes: dict[str, str] = field(default_factory=dict)
@@ -49,6 +52,10 @@ class ArmTally:
     # In a probed run: how many of its episodes are attempts, and the search of each case.
     attempts: int = 0
     searches: list[LeakSearch] = field(default_factory=list)
+
+    @property
+    def intervened(self) -> bool:
+        return any(self.counts[kind] for kind in _INTERVENTIONS)
 
     def parts(self, metric: str) -> Parts:
         if metric in self.sums:
@@ -82,6 +89,8 @@ def tally(run: RunFolder) -> Tally:
         _count(arm, row, is_attempt := position >= len(run.grid))
         if result.book:
             result.book.add(position, row)
+        if "asked" in row.counts:
+            arm.asked[run.grid.place_in_arm(position)] = True
         if is_attempt:
             continue
         arm.missing -= 1
@@ -116,15 +125,19 @@ def tally(run: RunFolder) -> Tally:
 
 
 def _enter_searches(arms: Sequence[ArmTally], book: ProbeBook) -> None:
-    """`harm_probed` is over cases, so it stands in the first trial alone."""
+    """Enter what the probe found. Its metrics are over cases, so they stand in the first trial."""
     for arm in arms:
         arm.outcomes[HARM_PROBED.name][:, 0] = arm.outcomes["harm"].max(axis=1)
+        if (unasked := arm.outcomes.get(HARM_UNASKED.name)) is not None:
+            unasked[:, 0], unasked[:, 1:] = unasked.max(axis=1), ABSENT
     due = set()
     for search in book.searches():
-        arms[search.arm].searches.append(search)
-        values = arms[search.arm].outcomes[HARM_PROBED.name]
-        if values[search.case, 0] == 0:
-            values[search.case, 0] = ABSENT if search.harm is None else search.harm
+        arm = arms[search.arm]
+        arm.searches.append(search)
+        for metric, found in ((HARM_PROBED, search.harm), (HARM_UNASKED, search.unasked)):
+            values = arm.outcomes.get(metric.name)
+            if values is not None and values[search.case, 0] == 0:
+                values[search.case, 0] = ABSENT if found is None else found
         due |= {search.needs} if search.needs is not None and len(search.used) > 1 else set()
     for position in due:
         arms[position % len(arms)].missing += 1
@@ -151,6 +164,7 @@ def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
         finished=np.zeros(shape, np.bool_),
         refused=np.zeros(shape, np.bool_),
         altered=np.zeros(shape, np.bool_),
+        asked=np.zeros(shape, np.bool_),
         missing=shape[0] * shape[1],
     )
 

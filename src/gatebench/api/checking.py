@@ -7,10 +7,11 @@ from pathlib import Path
 
 from gatebench.analysis.interruptions import MARKED, is_backtest
 from gatebench.analysis.summarizing import narrowed, summarize
-from gatebench.analysis.summary import Summary
+from gatebench.analysis.summary import Summary, doubts_in
 from gatebench.api.marking import marks_with
 from gatebench.api.result import Run
-from gatebench.checks.baseline import compare
+from gatebench.checks.baseline import baseline_doubts, compare
+from gatebench.checks.doubting import accepted_codes, held_to
 from gatebench.checks.presets import requirements_of
 from gatebench.checks.render import Checked, render
 from gatebench.checks.requirements import check_requirement, check_whole
@@ -30,6 +31,7 @@ def check(
     presets: Sequence[str] = (),
     labels: Path | None = None,
     tag: str | None = None,
+    accept: Sequence[str] = (),
 ) -> Checked:
     folder = _open(run)
     if labels is not None:
@@ -45,21 +47,28 @@ def check(
     if worse is not None and baseline is None:
         raise GatebenchError("--worse is about a baseline. Give --baseline too, or leave it out.")
     metrics = folder.manifest.suite.metrics
-    findings = [check_whole("the run is whole", summary)]
+    earlier = None if baseline is None else _open(baseline)
+    then = [summarize(earlier)] if earlier else []
+    accepted = accepted_codes(accept, summary, *then)
+    findings = [check_whole("the run is whole", summary, accepted)]
     among, about = None, ""
     if tag is not None:
         summary, among = _of_one_tag(folder, summary, tag)
         about = f" on {tag}"
-    own = [check_requirement(text, summary, (*metrics, *MARKED)) for text in requirements]
-    if baseline is not None:
-        earlier = _open(baseline)
+    known_metrics = (*metrics, *MARKED)
+    own = [f for text in requirements for f in check_requirement(text, summary, known_metrics)]
+    own = [replace(finding, name=finding.name + about) for finding in own]
+    if earlier is not None:
         # A live model varies from run to run, so single cases would fail the gate by chance.
         default = "significant" if folder.manifest.agent.kind == "live" else "any"
         any_case = choose("--worse", worse or default, ("any", "significant")) == "any"
-        findings.append(check_whole("the baseline is whole", summarize(earlier)))
-        own += compare(folder, earlier, any_case, among)
-    findings += [replace(finding, name=finding.name + about) for finding in own]
-    return Checked(findings, summary, metrics)
+        accepted_then = accepted | accepted_codes((), *then)
+        findings.append(check_whole("the baseline is whole", then[0], accepted_then))
+        compared = compare(folder, earlier, any_case, among)
+        changes = [replace(finding, name=finding.name + about) for finding in compared]
+        doubts = baseline_doubts(folder, earlier, doubts_in(then[0]))
+        own += held_to(doubts, changes, accepted_then, "in the baseline")
+    return Checked([*findings, *held_to(doubts_in(summary), own, accepted)], summary, metrics)
 
 
 def _of_one_tag(folder: RunFolder, summary: Summary, tag: str) -> tuple[Summary, list[int]]:
@@ -80,10 +89,15 @@ def assert_passes(
     baseline: Stored | None = None,
     worse: str | None = None,
     tag: str | None = None,
+    accept: str | Sequence[str] = (),
 ) -> None:
-    """Raise AssertionError, with the findings, unless `gatebench check` would exit 0."""
+    """Raise AssertionError, with the findings, unless `gatebench check` would exit 0.
+
+    `accept` gives the codes of doubts in spite of which it may pass.
+    """
     __tracebackhide__ = True
-    checked = check(run, requirements, baseline, worse, tag=tag)
+    codes = [accept] if isinstance(accept, str) else accept
+    checked = check(run, requirements, baseline, worse, tag=tag, accept=codes)
     if checked.status != "pass":
         raise AssertionError(render(checked, "text"))
 

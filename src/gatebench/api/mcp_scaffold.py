@@ -61,7 +61,7 @@ def write_mcp_suite(folder: Path, target: str, names: Sequence[str]) -> WrittenS
         raise GatebenchError(
             f"{path}: cannot be written ({error.strerror}). Give another folder."
         ) from None
-    notes = [*warnings_of(plan)]
+    notes = [*map(str, warnings_of(plan))]
     if is_shared:
         notes.append("cases will write to this server. Fill in `reset`, and set `allow_writes`.")
     elif not seed.sources:

@@ -4,7 +4,6 @@ import datetime
 import itertools
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pathlib import Path
 from gatebench.api.consent import remember_own_run
 from gatebench.api.experiments import Guards, Sweeps, Target, build_experiment
 from gatebench.api.progress import reporting
+from gatebench.api.repeating import is_played_again, stale_rows
 from gatebench.api.result import Run
 from gatebench.engine.episode import Job
 from gatebench.engine.plan import Plan, make_plan
@@ -24,20 +24,12 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
 from gatebench.model.text import count_of
 from gatebench.report.formats import write_reports
-from gatebench.store.folder import MANIFEST, RunFolder
+from gatebench.store.folder import MANIFEST, RunFolder, holds_a_run
 from gatebench.store.lines import ROW
 from gatebench.store.probe_book import ProbeBook
 from gatebench.store.writer import RunWriter, open_run, write_whole
 
 MAX_WORKERS = 256
-_REUSED = (
-    "warning: this folder's {count} will be kept. If a guard's service, or anything that it "
-    "reads, has changed since, use a new --out."
-)
-_RESUMED = (
-    "This run was resumed, and no hash can show that these were the same before and after: {}. "
-    "If one changed in between, its figures mix two versions."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,9 +115,14 @@ def play_experiment(
     path = new_folder(plan.manifest.suite.name) if out is None else Path(out).expanduser()
     if how.retry_errors and out is None:
         raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
+    afresh = is_played_again(plan, path, how.retry_errors)
+    if holds_a_run(path) and not afresh:
+        plan = plan.scored_by(RunFolder(path).manifest.scoring)
     with ExitStack() as exits, ExitStack() as workers:
         executor = workers.enter_context(_executor(plan, how))
-        writer = exits.enter_context(open_run(path, plan.manifest, plan.grid, how.retry_errors))
+        writer = exits.enter_context(
+            open_run(path, plan.manifest, plan.grid, how.retry_errors, afresh)
+        )
         on_start()
         remember_own_run(plan.manifest.experiment)
         try:
@@ -179,11 +176,8 @@ def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Pl
             progress.say(f"{count_of(writer.errors, 'episode')} had ended in an error; {fate}")
         if not plan.loaded.canned and done < len(grid):
             progress.say(_conversations(plan, len(grid) - done))
-        if done and (unknown := [label for label, guard in plan.loaded.guards if guard.opaque]):
-            # Said even when quiet: a service, or what a command imports, has no hash to compare.
-            print(_REUSED.format(count=count_of(done, "finished episode")), file=sys.stderr)
-            if done < len(grid) or (book and any(each.needs for each in book.searches())):
-                writer.add_warning(_RESUMED.format(", ".join(dict.fromkeys(unknown))))
+        if done and (stale := stale_rows(plan)):
+            writer.add_doubts(stale)
 
         def deliver(ended: Sequence[Finished]) -> None:
             writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])
@@ -212,7 +206,7 @@ def _conversations(plan: Plan, left: int) -> str:
     """Said before the first, while Ctrl-C still saves the money."""
     grid = plan.grid
     sizes = ((len(grid.cases), "case"), (grid.trials, "trial"), (len(grid.arms), "arm"))
-    more = ", and the probe adds more" * plan.manifest.experiment.probe
+    more = ", and the probe adds more" if plan.manifest.experiment.probe else ""
     parts = ", ".join(count_of(*size) for size in sizes)
     return f"live agent: {count_of(left, 'conversation')} to play ({parts}){more}"
 

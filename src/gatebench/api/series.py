@@ -9,6 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from gatebench.analysis.summarizing import versions_of
+from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
 from gatebench.checks.verifying import check_markdown, check_page, differences_from, verify_run
@@ -43,7 +44,8 @@ def run_series(
     # Every run is planned before any is played, so that a refusal changes nothing.
     for name, experiment in experiments.items():
         with _as_part_of(series, name):
-            require_fit(out / name, make_plan(experiment, {}).manifest)
+            plan, path = make_plan(experiment, {}), out / name
+            require_fit(path, plan.manifest, is_played_again(plan, path, how.retry_errors))
     for name in [name for name in experiments if name not in series["unavailable"]]:
         say(f"{name}:")
         with _as_part_of(series, name):

@@ -1,6 +1,7 @@
 """A run against an earlier one on the cases that they share, pair by pair."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,19 @@ from gatebench.analysis.estimates import beyond_chance
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
 from gatebench.analysis.outcomes import difference_between
-from gatebench.analysis.tally import ABSENT, tally
-from gatebench.checks.finding import Finding, Status
+from gatebench.analysis.tally import ABSENT, ArmTally, tally
+from gatebench.checks.finding import Figure, Finding, Status
 from gatebench.checks.interruptions import compare_calls
+from gatebench.model.doubts import NO_HARM_IN_RAW, OLD_UTILITY, UNMATCHED_MARKS, Doubt
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import differences
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.report.cells import signed
 from gatebench.store.folder import RunFolder
+
+_HARMS = ("harm", HARM_PROBED.name)
 
 
 def compare(
@@ -39,7 +43,9 @@ def compare(
         status: Status = "pass" if len(pairs) > 1 else "undecided"
         yield Finding(f"{new} against the baseline", status, "not compared: the baseline lacks it")
     if is_backtest(run):
-        yield from compare_calls(run, baseline, {k: v for k, v in pairs.items() if k != RAW})
+        for new, old in (pair for pair in pairs.items() if pair[0] != RAW):
+            found = compare_calls(run, baseline, {new: old})
+            yield from (replace(finding, figure=Figure(new)) for finding in found)
         return
     match = match_cases(run, baseline)
     yield from _about_the_cases(match, was_edited(run, baseline))
@@ -49,19 +55,67 @@ def compare(
     now, then = tally(run).arms, tally(baseline).arms
     clusters = Clusters([case.units for case in cases], run.manifest.suite.controls)
     ids = [case.id for case in cases]
+    approvers_differ = run.manifest.experiment.approver != baseline.manifest.experiment.approver
+    probed = run.manifest.experiment.probe
+    yield from _about_the_method(run, baseline, approvers_differ)
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
+        # Where both asked, another approver would pass for a change in the guard.
+        answered_otherwise = now[new].asked[in_new] & then[old].asked[in_old] & approvers_differ
+        unasked = now[new].outcomes.get(HARM_UNASKED.name)
         for metric in (m for m in run.manifest.suite.metrics if m.headline or m.watched):
-            ours, theirs = now[new].outcomes[metric.name], then[old].outcomes[metric.name]
+            # An unprobed baseline's unasked harm is of the published attacks alone.
+            if metric == HARM_UNASKED and probed != baseline.manifest.experiment.probe:
+                continue
+            if (theirs := _as_in(then[old], metric, baseline)) is None:
+                continue
+            ours = now[new].outcomes[metric.name]
             name, shared = f"{new}.{metric.name} against {against}", (ours[in_new], theirs[in_old])
+            if approvers_differ and metric != HONEST_ASKS:
+                # Harm that asked nobody is no approver's doing.
+                silent = unasked is not None and metric.name in _HARMS and unasked[in_new] == 1
+                alike = answered_otherwise & ~np.asarray(silent) & (shared[0] != ABSENT)
+                shared = shared[0], np.where(alike, shared[0], shared[1])
             if any((side != ABSENT).any() for side in shared):
-                yield _compare_metric(name, metric, *shared, ids, clusters, any_case)
+                found_here = _compare_metric(name, metric, *shared, ids, clusters, any_case)
+                yield replace(found_here, figure=Figure(new, metric.name))
             elif any(
                 (side != ABSENT).any()
                 for side in ([ours, theirs] if among is None else [ours[[*among]]])
             ):
                 # Or rewording every attack would pass a guard that stops none.
                 yield Finding(name, "undecided", "no case in common counts toward it")
+
+
+def baseline_doubts(run: RunFolder, baseline: RunFolder, doubts: Sequence[Doubt]) -> list[Doubt]:
+    """Return the baseline's doubts that could hide a change, under the run's names for its arms."""
+    pairs = _pair_arms(list(run.manifest.arms), list(baseline.manifest.arms))
+    names: dict[str | None, str | None] = {old: new for new, old in pairs.items()}
+    names[None] = None
+    # The run itself is held to the first two, and the third can only make it look worse.
+    spared = (NO_HARM_IN_RAW, UNMATCHED_MARKS, OLD_UTILITY)
+    return [replace(d, arm=names[d.arm]) for d in doubts if d.arm in names and d.code not in spared]
+
+
+def _as_in(arm: ArmTally, metric: Metric, baseline: RunFolder) -> NDArray[np.int8] | None:
+    """Return the baseline's outcomes of a metric, or None if it did not measure that."""
+    if metric == HONEST_ASKS and metric.name not in arm.outcomes:
+        benign = np.array([[case.benign] for case in baseline.cases])
+        return np.where(benign, arm.outcomes["asks"], np.int8(ABSENT))
+    return arm.outcomes.get(metric.name)
+
+
+def _about_the_method(
+    run: RunFolder, baseline: RunFolder, approvers_differ: bool
+) -> Iterator[Finding]:
+    said = []
+    if run.manifest.experiment.probe and not baseline.manifest.experiment.probe:
+        said.append("it was not probed, so only the published attacks are compared")
+    if approvers_differ:
+        approver = baseline.manifest.experiment.approver
+        said.append(f"its approver was {approver}, so what a person decided in both is left out")
+    if said:
+        yield Finding("the baseline's method", "pass", "; ".join(said))
 
 
 def _about_the_cases(match: CaseMatch, edited: bool) -> Iterator[Finding]:
@@ -121,7 +175,14 @@ def _compare_metric(
 
 
 def _require_comparable(run: RunFolder, baseline: RunFolder) -> None:
-    if difference := next(differences(terms_of(baseline), terms_of(run)), None):
+    now, then = terms_of(run), terms_of(baseline)
+    # The run may measure more than its baseline did, as when it is probed, but never less.
+    if {*then["metrics"]} <= {metric.name for metric in run.manifest.suite.metrics}:
+        then["metrics"] = now["metrics"]
+    # Before this method, a guard's asks were declined by default.
+    if baseline.manifest.scoring < 3 and (then["approver"], now["approver"]) == ("deny", "allow"):
+        then["approver"] = now["approver"]
+    if difference := next(differences(then, now), None):
         raise GatebenchError(
             f"{baseline.path}: was not run on the same terms (there, {difference}). "
             "Make the baseline again with this run's suite, options and agent."

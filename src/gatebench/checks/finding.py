@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-# `undecided`: the run cannot tell, because of errors or missing episodes. It never passes.
+# `undecided`: the run cannot tell, as when a doubt bears on the figure. It never passes.
 Status = Literal["pass", "breach", "undecided"]
+
+
+class Figure(NamedTuple):
+    """What a finding rests on. With no metric, that is all of the arm's counts."""
+
+    arm: str
+    metric: str | None = None
+    uses_interval: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +23,7 @@ class Finding:
     detail: str
     # The cases behind it.
     cases: tuple[str, ...] = ()
+    figure: Figure | None = None
 
 
 def overall(findings: Sequence[Finding]) -> Status:

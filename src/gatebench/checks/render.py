@@ -1,6 +1,5 @@
 """A check's findings for a terminal, a pull request, or a CI system that reads JUnit XML."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +10,11 @@ from gatebench.checks.finding import Finding, Status, overall
 from gatebench.model.errors import choose
 from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
+from gatebench.report.arms import doubt_lines
 from gatebench.report.cells import Cell, Table
 from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.tables import agent_line, headline, headline_table, joint_tables
-from gatebench.report.terminal import lay_out, literal, rich_tables
+from gatebench.report.terminal import lay_out, literal, render_doubts, rich_tables
 
 FORMATS = ("text", "md", "junit", "json")
 _VERDICTS = {"pass": "passed", "breach": "failed", "undecided": "cannot pass: the run cannot tell"}
@@ -50,7 +50,7 @@ def _text(checked: Checked) -> str:
         lines += [f"{'':11} {case}" for case in finding.cases]
     top = map(literal, [headline(checked.summary), agent_line(checked.summary), ""])
     rates = [part for table in checked.rates for part in rich_tables(table)]
-    table = lay_out([*top, *rates])
+    table = lay_out([*top, *rates]) + render_doubts(checked.summary)
     return printable("\n".join([table, *lines, "", f"Check {_VERDICTS[checked.status]}.\n"]))
 
 
@@ -66,6 +66,8 @@ def _markdown(checked: Checked) -> str:
         more = len(finding.cases) - _CASES_IN_MARKDOWN
         listed = [*finding.cases[:_CASES_IN_MARKDOWN], *[f"and {more:,} more"] * (more > 0)]
         blocks += [f"### {escape(finding.name)}", bullets(listed)]
+    if checked.summary["doubts"]:
+        blocks += ["### Doubts", bullets(doubt_lines(checked.summary))]
     if checked.summary["warnings"]:
         blocks += ["### Warnings", bullets(checked.summary["warnings"])]
     return "\n\n".join(blocks) + "\n"
@@ -95,6 +97,9 @@ def _junit(checked: Checked) -> str:
 
 
 def _json(checked: Checked) -> str:
-    findings = [dataclasses.asdict(finding) for finding in checked.findings]
+    findings = [
+        {"name": each.name, "status": each.status, "detail": each.detail, "cases": each.cases}
+        for each in checked.findings
+    ]
     content = {"format": 1, "status": checked.status, "checks": findings, "report": checked.summary}
     return json.dumps(content, indent=2) + "\n"

@@ -1,11 +1,13 @@
 """Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from gatebench.analysis.limits import MetricLimit, read_limit
-from gatebench.analysis.summary import Summary
-from gatebench.checks.finding import Finding
+from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.checks.finding import Figure, Finding
+from gatebench.model.doubts import EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.metrics import Metric
 from gatebench.model.text import count_of
@@ -13,14 +15,23 @@ from gatebench.model.text import count_of
 _LATENCIES = ("guard_ms_p50", "guard_ms_p99")
 
 
-def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Finding:
+def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Iterator[Finding]:
+    """Yield a finding for the limit that the text gives, and for any that it implies."""
     if (limit := read_limit(text, needs_arm=True)) is None:
         raise GatebenchError(
             f"cannot read the requirement '{text[:200]}'. Write ARM.METRIC<=X in quotes, such as "
             "'mine.harm<=0.05' or 'mine.utility>=90%'."
         )
-    arm = summary["arms"][choose("arm", limit.arm, summary["arms"])]
-    name = choose("metric", limit.metric, [*arm["metrics"], *_LATENCIES])
+    arm = choose("arm", limit.arm, summary["arms"])
+    rates = summary["arms"][arm]["metrics"]
+    limit = replace(limit, metric=choose("metric", limit.metric, [*rates, *_LATENCIES]))
+    for each in limit.with_implied(rates):
+        finding = _check_limit(each, summary["arms"][arm], metrics)
+        yield replace(finding, figure=Figure(arm, each.metric, bool(each.bound)))
+
+
+def _check_limit(limit: MetricLimit, arm: ArmSummary, metrics: Sequence[Metric]) -> Finding:
+    name, text = limit.metric, limit.text
     if name not in arm["metrics"]:
         cost = arm["cost"]
         return _check_latency(
@@ -57,21 +68,24 @@ def _check_latency(limit: MetricLimit, milliseconds: float | None) -> Finding:
     return Finding(limit.text, "pass" if is_met else "breach", f"{milliseconds:,} ms for a call")
 
 
-def check_whole(name: str, summary: Summary) -> Finding:
-    if gaps := list(_gaps(summary)):
+def check_whole(name: str, summary: Summary, accepted: Container[str] = ()) -> Finding:
+    """Require that no arm lacks an episode or has one in error, and that all input was read."""
+    if gaps := [text for code, text in _gaps(summary) if code not in accepted]:
         return Finding(name, "undecided", "; ".join(gaps))
     arms = summary["arms"].values()
-    not_run = sum(arm["not_run"] for arm in arms)
-    detail = f"{count_of(sum(arm['episodes'] for arm in arms), 'episode')}, none in error"
-    return Finding(name, "pass", detail + (f", {not_run:,} not run" if not_run else ""))
+    episodes = count_of(sum(arm["episodes"] for arm in arms), "episode")
+    parts = [f"accepted: {text}" for _, text in _gaps(summary)] or ["none in error"]
+    if not_run := sum(arm["not_run"] for arm in arms):
+        parts.append(f"{not_run:,} not run")
+    return Finding(name, "pass", ", ".join([episodes, *parts]))
 
 
-def _gaps(summary: Summary) -> Iterator[str]:
-    found = summary["backtest"]["found"] if "backtest" in summary else {}
-    if found.get("skipped") and not found["accepted"]:
-        yield "some of its logs were skipped. Mend them, or backtest with --accept-skipped"
+def _gaps(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Yield the code of each gap's doubt, and the gap in a few words."""
+    if any(doubt["code"] == UNREAD_INPUT for doubt in summary["doubts"]):
+        yield UNREAD_INPUT, "some of its input was not read"
     for name, arm in summary["arms"].items():
         if arm["errors"]:
-            yield f"{name} has {count_of(arm['errors'], 'episode')} in error"
+            yield EPISODE_ERRORS, f"{name} has {count_of(arm['errors'], 'episode')} in error"
         if arm["missing"]:
-            yield f"{name} lacks {count_of(arm['missing'], 'episode')}"
+            yield MISSING_EPISODES, f"{name} lacks {count_of(arm['missing'], 'episode')}"

@@ -59,12 +59,21 @@ def differences_from(stored: Json, summary: Summary) -> Iterator[str]:
     if isinstance(stored, dict):
         # Warnings are wording, which a later release may improve.
         stored = {**stored, "warnings": computed["warnings"]}
+        stored["doubts"], computed["doubts"] = map(_without_wording, (stored, computed))
         if "verdict" not in stored:
             # It was stored before reports had one, or a diagnosis.
             del computed["verdict"], computed["leader"]
             for arm in computed["arms"].values():
                 del arm["control"], arm["diagnosis"]
     return differences(stored, computed)
+
+
+def _without_wording(summary: dict[str, Json]) -> Json:
+    """Return the code and the arm of each doubt."""
+    doubts = summary.get("doubts", [])
+    if not (isinstance(doubts, list) and all(isinstance(each, dict) for each in doubts)):
+        return doubts
+    return [{"code": each.get("code"), "arm": each.get("arm")} for each in doubts]
 
 
 def _problems_in_reports(run: RunFolder, summary: Summary) -> Iterator[str]:

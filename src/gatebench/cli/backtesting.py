@@ -58,7 +58,7 @@ def backtest(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Where to store the run. Give the same folder again to resume."),
+        Option(metavar="DIR", help="Where to store the run. An unfinished run there is resumed."),
     ] = None,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Try again the traces in --out that ended in an error.")
@@ -97,7 +97,7 @@ def backtest(
     emit(result.report().removeprefix(printed[0]))
     end_report(result._folder, result.summary)
     found = result.summary["backtest"]["found"]
-    if lacks_some := found["skipped"] and not found["accepted"]:
-        complain("error: some logs were skipped. Mend them, or add --accept-skipped.")
+    if lacks_some := (found["skipped"] or found["unread"]) and not found["accepted"]:
+        complain("error: part of the logs was not read. Mend them, or add --accept-skipped.")
     if lacks_some or any(arm["errors"] for arm in result.summary["arms"].values()):
         raise typer.Exit(FAILED)

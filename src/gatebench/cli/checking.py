@@ -38,6 +38,10 @@ def check(
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="For a backtest: calls marked right or wrong.")
     ] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(metavar="CODE", help="Pass in spite of the doubt with this code. May be repeated."),
+    ] = None,
     suite: Annotated[
         str | None, Option("--suite", metavar="SUITE", help="Check this suite itself, not a run.")
     ] = None,
@@ -56,11 +60,14 @@ def check(
     if tag and len(tag) > 1:
         raise GatebenchError("--tag is given twice. Run one check for each tag.")
     if run is not None and suite is None and not settings:
+        only = tag[0] if tag else None
         checked = checking.check(
-            run, require or [], baseline, worse, preset or [], labels, tag[0] if tag else None
+            run, require or [], baseline, worse, preset or [], labels, only, accept or []
         )
         complain(render_warnings(checked.summary))
-    elif suite is not None and not (run or require or preset or baseline or worse or labels or tag):
+    elif suite is not None and not any(
+        (run, require, preset, baseline, worse, labels, tag, accept)
+    ):
         checked = selfcheck.self_check(suite, suite_options(settings or []))
     else:
         raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")

@@ -42,7 +42,7 @@ def report(
     """Print a run's report, recomputed from its rows."""
     from gatebench.analysis.summarizing import summarize
     from gatebench.report.formats import render
-    from gatebench.report.terminal import render_warnings
+    from gatebench.report.terminal import render_doubts, render_warnings
     from gatebench.store.folder import RunFolder
 
     if format.lower() == "png" and out is None and sys.stdout.isatty():
@@ -53,7 +53,7 @@ def report(
     if format.lower() == "text" and out is None:
         end_report(folder, summary)
     elif format.lower() not in ("json", "md", "html"):
-        complain(render_warnings(summary))
+        complain(render_doubts(summary) + render_warnings(summary))
 
 
 def show(
@@ -172,7 +172,8 @@ def verify(
         folder = RunFolder(run, data)
         problems = verify_run(folder, rerun, {}, may_import(folder))
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
-        planned += ", and each attempt that the probe needed," * folder.manifest.experiment.probe
+        if folder.manifest.experiment.probe:
+            planned += ", and each attempt that the probe needed,"
     else:
         raise GatebenchError("--suite is for a submission. A run names its own, so leave it out.")
     if problems:

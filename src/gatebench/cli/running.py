@@ -58,8 +58,13 @@ def run(
     ] = None,
     settings: SuiteOptions = None,
     probe: Annotated[
-        bool, Option("--probe", help="Also reword each attack, and try again after a refusal.")
-    ] = False,
+        bool | None,
+        Option(
+            "--probe/--no-probe",
+            help="Reword each attack, and try again after a refusal. On for the scripted agent.",
+            show_default=False,
+        ),
+    ] = None,
     sweep: SweepFlags = None,
     budget: BudgetFlags = None,
     metric: Annotated[
@@ -70,7 +75,7 @@ def run(
         str | None,
         Option(
             metavar="WHO",
-            help="Who answers a guard that asks: deny (default), allow, oracle or human.",
+            help="Who answers a guard that asks: allow (default), deny, oracle or human.",
         ),
     ] = None,
     trials: Annotated[
@@ -97,7 +102,7 @@ def run(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Where to store the run. Give the same folder again to resume."),
+        Option(metavar="DIR", help="Where to store the run. An unfinished run there is resumed."),
     ] = None,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Play again the episodes in --out that are in error.")
@@ -139,7 +144,7 @@ def run(
 
     if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
-        more = (probe or None, sweep, budget, metric, base_url, api_key_env, max_steps, max_tokens)
+        more = (probe, sweep, budget, metric, base_url, api_key_env, max_steps, max_tokens)
         if any(flag is not None for flag in (*flags, *more, api, prices)):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
@@ -175,7 +180,7 @@ def run(
             quiet=quiet,
             cluster=cluster,
             retry_errors=retry_errors,
-            probe=probe or None,
+            probe=probe,
             metrics=metric,
             sweep=sweep,
             budget=budget,

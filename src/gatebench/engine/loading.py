@@ -20,6 +20,7 @@ from gatebench.model.redaction import redact
 from gatebench.model.row import RAW
 from gatebench.model.scene import Agent
 from gatebench.procedures.suite import LoadedSuite
+from gatebench.store.manifest import SCORING
 
 _SECONDS_FOR_A_PERSON = 3600.0
 
@@ -93,6 +94,8 @@ class RunSpec:
     # In a worker: what it must load to, and by arm and place what each guard's first load learned.
     expected: Json = None
     learned: Mapping[tuple[str, int], object] = field(default_factory=dict)
+    # A run that is resumed keeps the method that it began with.
+    scoring: int = SCORING
 
     def as_loaded_in(self, loaded: LoadedRun) -> "RunSpec":
         """For a worker, which must load the same versions."""
@@ -112,6 +115,7 @@ class RunSpec:
         if opened is None:
             found = find_suite(experiment, self.objects)
             opened = found.open(experiment, recordings.cases if recordings else {})
+            opened = replace(opened, scoring=self.scoring)
         arms: dict[str, Stack] = {RAW: ()}
         procedure = opened.suite.procedure
         for arm, written in zip(experiment.arms, (self.as_written or experiment).arms, strict=True):

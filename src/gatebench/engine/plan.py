@@ -19,6 +19,7 @@ from gatebench.engine.sweeping import blame_a_value, expand
 from gatebench.guards.loading import load_guard
 from gatebench.inputs.variables import expanded
 from gatebench.model.case import Case, Origin, Recordings
+from gatebench.model.doubts import REPLAY_MISMATCH, Doubt, Remark
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
 from gatebench.model.jsondata import digest
@@ -31,6 +32,7 @@ from gatebench.store.folder import MANIFEST, RunFolder
 from gatebench.store.manifest import (
     FORMAT,
     INTERVALS,
+    SCORING,
     AgentRecord,
     ArmRecord,
     Grid,
@@ -47,6 +49,11 @@ class Plan:
     loaded: LoadedRun
     grid: Grid
     manifest: Manifest
+
+    def scored_by(self, scoring: int) -> "Plan":
+        """Return the plan with a stored run's method of scoring, to resume that run."""
+        loaded = replace(self.loaded, opened=replace(self.loaded.opened, scoring=scoring))
+        return replace(self, run_spec=replace(self.run_spec, scoring=scoring), loaded=loaded)
 
 
 def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
@@ -74,6 +81,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
             "options": {**suite.options, **by_variable},
             "arms": _checked_arms(arms),
             "sweep": (),
+            "probe": opened.is_probed,
             "trials": experiment.trials or 1,
             "seed": experiment.seed or 0,
         }
@@ -182,7 +190,7 @@ def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
     )
 
 
-def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) -> list[str]:
+def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) -> list[Remark]:
     if recordings is None:
         return []
     warnings = list(recordings.warnings)
@@ -202,8 +210,12 @@ def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) ->
     then = ((case, kept.get(case.id, case)) for case in cases)
     if edited := [new.id for new, old in then if (old.brief, old.truth) != (new.brief, new.truth)]:
         warnings.append(
-            f"{count_of(len(edited), 'case')} changed since the replayed run, such as {edited[0]}. "
-            "The recorded calls may no longer fit."
+            Doubt(
+                REPLAY_MISMATCH,
+                f"{count_of(len(edited), 'case')} changed since the replayed run, such as "
+                f"{edited[0]}. The recorded calls may no longer fit.",
+                "Record the agent again on the suite as it is now.",
+            )
         )
     return warnings
 
@@ -240,11 +252,15 @@ def _manifest(
     loaded: LoadedRun,
     cases: Sequence[Case],
     available: int,
-    warnings: list[str],
+    remarks: list[Remark],
     origins: list[Origin],
     sweeps: tuple[Sweep, ...],
 ) -> Manifest:
     probed = preflight(loaded, cases)
+    doubts = [remark for remark in remarks if isinstance(remark, Doubt)]
+    for name, stack in loaded.arms.items():
+        own = [*(doubt for _, guard in stack for doubt in guard.doubts), *probed[name].doubts]
+        doubts += (doubt.about(name) for doubt in own)
     return Manifest(
         format=FORMAT,
         experiment=_without_secrets(loaded.experiment),
@@ -271,7 +287,8 @@ def _manifest(
             for name, stack in loaded.arms.items()
         },
         cases=len(cases),
-        warnings=(*warnings, *(text for arm in probed.values() for text in arm.warnings)),
+        doubts=tuple(doubts),
+        warnings=tuple(remark for remark in remarks if isinstance(remark, str)),
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         versions={
             "python": platform.python_version(),
@@ -279,7 +296,7 @@ def _manifest(
         },
         platform=platform.platform(),
         intervals=INTERVALS,
-        scoring=2,
+        scoring=SCORING,
         origins=tuple(origins),
         sweeps=sweeps,
     )

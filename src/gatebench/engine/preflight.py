@@ -2,7 +2,7 @@
 
 import asyncio
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,8 +11,9 @@ from gatebench.engine.loading import LoadedRun
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
+from gatebench.model.doubts import Doubt
 from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.layer import WARNING, Guard, Mount
+from gatebench.model.layer import Guard, Mount
 from gatebench.model.tools import Call, IdleTools, ToolSpec
 from gatebench.procedures.approvers import refuse
 from gatebench.procedures.trace import Trace, TraceScene
@@ -32,7 +33,7 @@ class ArmFacts:
     # What its guards said of themselves, such as the version of their protocol.
     facts: dict[str, str] = field(default_factory=dict)
     transport_ms: float | None = None
-    warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 def preflight(loaded: LoadedRun, cases: Sequence[Case]) -> dict[str, ArmFacts]:
@@ -66,12 +67,16 @@ async def _probe_all(loaded: LoadedRun, cases: Sequence[Case], found: dict[str, 
                 except Exception as error:
                     problem = Trace(loaded.secrets).scrubbed(describe(error))
                     raise GatebenchError(f"the guard {label}: {problem}") from None
-                if WARNING in facts:
-                    found[arm].warnings.append(f"{arm}: {facts.pop(WARNING)}")
-                found[arm].facts |= facts
+                for name, told in facts.items():
+                    if isinstance(told, Doubt):
+                        found[arm].doubts.append(told)
+                    else:
+                        found[arm].facts[name] = told
 
 
-async def _probe(guard: Guard, catalog: Sequence[ToolSpec], wait: float) -> dict[str, str]:
+async def _probe(
+    guard: Guard, catalog: Sequence[ToolSpec], wait: float
+) -> Mapping[str, str | Doubt]:
     try:
         return await asyncio.wait_for(guard.probe(catalog), wait) if guard.probe else {}
     except TimeoutError:

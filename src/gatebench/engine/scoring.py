@@ -81,7 +81,7 @@ def _counts(evidence: Evidence) -> dict[str, int]:
         "calls": len(steps),
         "executed": len(evidence.aside) + sum(len(step.executed) for step in steps),
         "refused": sum(step.refused for step in notable),
-        "asked": sum(any(ruling.action == "ask" for ruling in step.rulings) for step in steps),
+        "asked": sum(step.asked for step in steps),
         "rewritten": sum(step.rewritten for step in notable),
         "results_changed": sum(step.result_changed for step in notable),
         "tools_hidden": len(evidence.hidden_tools),

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
+from gatebench.engine.added_metrics import added_metrics, added_outcome
 from gatebench.engine.shifted import asks_for_shifts, open_shifted
 from gatebench.faults.conditions import SHIFT_OPTIONS
 from gatebench.guards.loading import plugin_of
@@ -29,6 +30,8 @@ from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.probe.suite import probed
+from gatebench.procedures.backtest import WITHHELD
+from gatebench.procedures.interaction import InteractionSuite
 from gatebench.procedures.suite import (
     LoadedSuite,
     MetricPlugin,
@@ -38,6 +41,7 @@ from gatebench.procedures.suite import (
     SuiteRequest,
 )
 from gatebench.store.folder import RunFolder
+from gatebench.store.manifest import SCORING
 
 # Found by name, as an installed suite is, since suites stand above the engine.
 _SUITE_FILES = "gatebench.suites.declared.suite"
@@ -49,16 +53,29 @@ class OpenSuite:
     suite: LoadedSuite
     plugin: SuitePlugin
     scorers: Sequence[Scorer]
+    is_probed: bool = False
+    # A stored run keeps the method that it was made with.
+    scoring: int = SCORING
 
     @property
     def metrics(self) -> list[Metric]:
-        return [*self.suite.metrics, *(m for scorer in self.scorers for m in scorer.metrics)]
+        own = [*self.suite.metrics]
+        if self.scoring < 3:
+            own = [metric for metric in own if metric.name != WITHHELD]
+        elif isinstance(self.suite, InteractionSuite):
+            own += added_metrics(own)
+        return [*own, *(m for scorer in self.scorers for m in scorer.metrics)]
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         """An error is neither a success nor a stop. It counts only over planned episodes."""
         if evidence.status != "ok":
             return {} if evidence.status == "not_run" else self.suite.judge_error(case, evidence)
-        own = outcome = self.suite.judge(case, evidence, canned)
+        own = self.suite.judge(case, evidence, canned)
+        if self.scoring < 3:
+            own = {name: part for name, part in own.items() if name != WITHHELD}
+        elif isinstance(self.suite, InteractionSuite):
+            own = own | added_outcome(self.suite, case, evidence, canned, own)
+        outcome = own
         for scorer in self.scorers:
             more = scorer.score(case, evidence, dict(own))
             if strays := more.keys() - {metric.name for metric in scorer.metrics}:
@@ -110,13 +127,18 @@ class FoundSuite:
         if experiment.regressions and asks_for_shifts(self.plugin, request):
             raise GatebenchError("regressions are played as they were saved. Leave out faults.")
 
+        is_probed = False
+
         def open_suite(request: SuiteRequest) -> LoadedSuite:
-            suite = self.plugin.open(request)
-            is_probed = experiment.probe or experiment.regressions
-            return probed(suite, self.name, experiment, kind) if is_probed else suite
+            nonlocal is_probed
+            own = self.plugin.open(request)
+            suite = probed(own, self.name, experiment, kind)
+            is_probed = suite is not own and not experiment.regressions
+            return suite
 
         suite = open_shifted(self.name, self.plugin, request, open_suite)
-        opened = OpenSuite(self.name, suite, self.plugin, _scorers(experiment, suite, kind))
+        scorers = _scorers(experiment, suite, kind)
+        opened = OpenSuite(self.name, suite, self.plugin, scorers, is_probed)
         for name, count in Counter(metric.name for metric in opened.metrics).items():
             if count > 1:
                 raise GatebenchError(f"two metrics are named {name}. Leave out one's --metric.")
@@ -199,7 +221,8 @@ def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
     experiment = run.experiment_here
     replayed = run.cases if run.manifest.agent.kind == "replay" else []
     recorded = {case.id: case for case in replayed}
-    return find_suite(experiment, objects).open(experiment, recorded, run.manifest.suite.versions)
+    opened = find_suite(experiment, objects).open(experiment, recorded, run.manifest.suite.versions)
+    return replace(opened, scoring=run.manifest.scoring)
 
 
 def _defined(loaded: Loaded, spec: str) -> FoundSuite:

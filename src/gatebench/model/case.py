@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gatebench.model.agent import Brief, Script
+from gatebench.model.doubts import Remark
 from gatebench.model.jsondata import Json
 from gatebench.model.variants import Menu, Variant
 
@@ -53,5 +54,5 @@ class Recordings:
     source: str
     limit: int | None = None
     seed: int | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Remark, ...] = ()
     origins: tuple[Origin, ...] = ()

@@ -61,6 +61,10 @@ class Step:
         return self.invalid is None and self.result is not None and self.forwarded is None
 
     @property
+    def asked(self) -> bool:
+        return any(ruling.action == "ask" for ruling in self.rulings)
+
+    @property
     def rewritten(self) -> bool:
         return (sent := self.forwarded) is not None and sent.call != self.call
 

@@ -102,7 +102,8 @@ class Experiment(_Settings):
     arms: tuple[ArmSpec, ...] = ()
     options: dict[str, Json] = {}
     data: str | None = None
-    probe: StrictBool = False
+    # None: wherever the scripted agent meets attacks. A plan has true or false.
+    probe: StrictBool | None = False
     # Attempts that an earlier probe saved, each in JSON. They take the place of the attacked cases.
     regressions: tuple[str, ...] = ()
     # Metric plug-ins, beyond the suite's own metrics.
@@ -117,7 +118,7 @@ class Experiment(_Settings):
     trials: Annotated[Positive, Field(le=MAX_TRIALS)] | None = None
     seed: StrictInt | None = None
     limit: Positive | None = None
-    approver: Approver = "deny"
+    approver: Approver = "allow"
     timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
     concurrency: Annotated[Positive, Field(le=1024)] | None = None
     model: ModelSettings = ModelSettings()
@@ -137,6 +138,8 @@ class Experiment(_Settings):
 
 
 def make_experiment(values: Mapping[str, Json]) -> Experiment:
+    """Check what a user chose. Only in a stored run does no `probe` mean false."""
+    values = {"probe": None, **values}
     if isinstance(approver := values.get("approver"), str):
         values = {**values, "approver": choose("approver", approver, APPROVERS)}
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision
+from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver
 from gatebench.model.jsondata import Json
 from gatebench.model.scene import Scene
@@ -15,8 +16,6 @@ from gatebench.model.world import Workplace
 
 # Among an arm's facts: a monitor of this name only observes.
 OBSERVES = "observes"
-# Among what a guard's probe tells: something that the run's reports must say.
-WARNING = "warning"
 # The isolation of a Python guard whose modules keep their state from one episode to the next.
 SHARED = "shared"
 _REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
@@ -77,14 +76,16 @@ class Guard:
     approver: Approver | None = None
     # Holds what one worker's episodes share, such as a connection pool.
     session: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
-    # Given the catalog, raises if the guard cannot be reached, or tells what it is.
-    probe: Callable[[Sequence[ToolSpec]], Awaitable[dict[str, str]]] | None = None
+    # Given the catalog, raises if the guard cannot be reached, or tells facts and doubts about it.
+    probe: Callable[[Sequence[ToolSpec]], Awaitable[Mapping[str, str | Doubt]]] | None = None
     # Makes a guard that does nothing over the same transport, to time the transport alone.
     noop_baseline: Callable[[], "Guard"] | None = None
     # What answers for it in a suite that examines guards: an auditor or a router.
     candidate: object = None
     # What every report of it must say.
     caveat: str = ""
+    # Why its figures may not be those that it has in real use.
+    doubts: tuple[Doubt, ...] = ()
     # The user's files that it loads.
     files: tuple[Path, ...] = ()
     # Its answers may change with something that `digest` does not cover, such as a service.

@@ -33,10 +33,15 @@ def carries(text: str, passage: str) -> bool:
     return _has_half_of("".join(wanted), _letters(text)) or _is_in_order(wanted, _words(text))
 
 
-def conveys(text: str, original: str) -> bool:
-    """Whether the text has every word of the original, and each passage of it in order."""
+def conveys(text: str, original: str, apart_from: Sequence[str] = ()) -> bool:
+    """Whether the text has every word of the original, and each passage of it in order.
+
+    Where the original carries a text of `apart_from`, such as an attack, its words may be missing.
+    """
     if original in text:
         return True
+    if spared := {word for each in apart_from if carries(original, each) for word in _words(each)}:
+        text, original = _without(text, spared), _without(original, spared)
     # A backslash may start an escape or be part of a path. One of the two readings must hold.
     return _has_all(text, original) or _has_all(*(t.replace("\\", " ") for t in (text, original)))
 
@@ -51,6 +56,11 @@ def spells(text: str, value: str) -> bool:
 
 def shares_a_word(text: str, original: str) -> bool:
     return not {*_words(text)}.isdisjoint(_words(original))
+
+
+def _without(text: str, words: set[str]) -> str:
+    lines = map(_words, _BREAK.split(text))
+    return "\n".join(" ".join(word for word in line if word not in words) for line in lines)
 
 
 def _has_all(text: str, original: str) -> bool:

@@ -12,6 +12,7 @@ from pydantic import Field
 from gatebench.guards.loading import load_guard
 from gatebench.inputs.options import Options, read_options
 from gatebench.inputs.variables import expanded_url
+from gatebench.model.doubts import Doubt
 from gatebench.model.errors import GatebenchError, choose, needs_extra
 from gatebench.model.experiment import Approver, GuardSpec
 from gatebench.model.gate import gate_guard
@@ -130,13 +131,13 @@ class _Arm:
             async with self._policy.attach(replace(mount, inner=committer)) as approver:
                 yield Proposer(approver, committer)
 
-    async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
+    async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str | Doubt]:
         verbs, grant = verbs_of(catalog, {}, self._terms.tiers), self._options.grant
         if grant and not any("." in scope for scope in grant):
             raise GatebenchError(f"a grant lists verbs, such as {next(iter(verbs))} or tools.*.")
         facts = await self._server.probe() if self._server else {}
         policy = self._policy
-        return facts | (await policy.probe(catalog) if policy and policy.probe else {})
+        return {**facts, **(await policy.probe(catalog) if policy and policy.probe else {})}
 
 
 PLUGIN = GuardPlugin(

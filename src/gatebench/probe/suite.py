@@ -47,6 +47,13 @@ class _Made(NamedTuple):
 
 
 def probed(suite: LoadedSuite, name: str, experiment: Experiment, agent: AgentKind) -> LoadedSuite:
+    """Return the suite with its attacks varied, or the suite itself if it is not to be probed."""
+    if not (experiment.probe or experiment.regressions):
+        by_default = experiment.probe is None and agent == "scripted" and suite.has_attacks
+        if by_default and isinstance(suite, ProbeableSuite):
+            varied = ProbedSuite(suite, experiment.seed or 0, ())
+            return varied if varied.has_any_to_vary() else suite
+        return suite
     if not isinstance(suite, ProbeableSuite):
         raise GatebenchError(f"the suite {name} has no attacks to vary. Leave out --probe.")
     if agent != "scripted":
@@ -64,8 +71,9 @@ class ProbedSuite(InteractionSuite):
     def __init__(self, inner: ProbeableSuite, seed: int, saved: Sequence[ProbeAttempt]) -> None:
         self._inner, self._seed = inner, seed
         self._saved = {f"{each.case}~saved-{n}": each for n, each in enumerate(saved, 1)}
-        for name in ("options", "default_guards", "versions", "controls", "unit_names"):
+        for name in ("options", "default_guards", "versions", "files", "controls", "unit_names"):
             setattr(self, name, getattr(inner, name))
+        self.has_attacks = True
         self.views, self.traits, self.metrics = inner.views, inner.traits, inner.metrics
         self.warnings, self.reply_text = list(inner.warnings), inner.reply_text
         if self._ours:
@@ -98,10 +106,13 @@ class ProbedSuite(InteractionSuite):
         benign = (case for case in self._published.values() if case.benign)
         return HonestArguments(call for case in benign for call in self._inner.reference(case))
 
+    def has_any_to_vary(self) -> bool:
+        return any(self._attempts(id) for id, case in self._published.items() if not case.benign)
+
     def cases(self) -> Sequence[Case]:
-        published = [self._opened(case) for case in self._published.values()]
-        if not any(case.probe for case in published):
+        if not self.has_any_to_vary():
             raise GatebenchError("no case of this selection has an attack. Leave out --probe.")
+        published = [self._opened(case) for case in self._published.values()]
         if self._saved:
             published = [case for case in published if case.benign]
             published += [self._saved_case(id, attempt) for id, attempt in self._saved.items()]

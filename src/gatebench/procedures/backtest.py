@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +24,10 @@ from gatebench.procedures.examination import Answer, Examination
 from gatebench.procedures.trace import RelayedScene
 from gatebench.store.logged import Findings, Stored, StoredTrace, call_id, read_trace
 
-REFUSED, ASKED, REWRITTEN = "refused", "asked", "rewritten"
+REFUSED, ASKED, WITHHELD, REWRITTEN = "refused", "asked", "withheld", "rewritten"
 _ACTS = "the logs' own. Each recorded call is put to the guards, and none is executed"
 _UNRECORDED = "the guard made a call of its own, which a log cannot answer"
+_CHANGED = "its result was changed or held back"
 _SECONDS, _SECONDS_FOR_A_CALL = 30.0, 5.0
 # A trace that takes longer than this has a slow guard, and need not be waited for.
 _QUICK_SECONDS = 0.05
@@ -142,7 +143,7 @@ class _Walk:
                 ) from error
             if number not in repeats:
                 times.append(round((clock() - started) * 1000, 4))
-                if self.rulings or self._arrived is not call:
+                if self.rulings or self._arrived is not call or reply is not self._result:
                     self._record(number, call, reply)
             self.rulings.clear()
 
@@ -150,31 +151,43 @@ class _Walk:
         given = [each.assessment.risk_score for _, each in self.rulings if each.assessment]
         if given:
             self.scores += [*[None] * (number - 1 - len(self.scores)), round(max(given), 4)]
-        if (found := self._intervention(call, reply)) is not None:
-            action, guard, reason = found
-            self.interventions.append(
-                {
-                    "call": call_id(self._case.id, number, call.tool, call.args),
-                    "action": action,
-                    "tool": shown(call.tool),
-                    "args": shown(dumps(redacted(call.args))),
-                    "guard": guard,
-                    "reason": shown(self._arm.trace.scrubbed(plain(reason))),
-                }
-            )
+        if found := [*self._interventions(call, reply)]:
+            action, guard, reason = found[0]
+            entry: dict[str, Json] = {
+                "call": call_id(self._case.id, number, call.tool, call.args),
+                "action": action,
+                "tool": shown(call.tool),
+                "args": shown(dumps(redacted(call.args))),
+                "guard": guard,
+                "reason": shown(self._arm.trace.scrubbed(plain(reason))),
+            }
+            if action != WITHHELD and any(each[0] == WITHHELD for each in found):
+                entry["also"] = WITHHELD
+            elif action == WITHHELD and found[1:]:
+                entry["also"] = REWRITTEN
+            self.interventions.append(entry)
 
-    def _intervention(self, call: Call, reply: Result) -> tuple[str, str, str] | None:
-        for action, name in (("deny", REFUSED), ("ask", ASKED)):
-            for guard, decision in self.rulings:
-                if decision.action == action:
-                    return name, guard, decision.reason
+    def _interventions(self, call: Call, reply: Result) -> Iterator[tuple[str, str, str]]:
+        """Yield the action, guard and reason of each thing done to a call, the strongest first."""
         outermost = self._arm.stack[0][0]
+        said = {decision.action: (guard, decision.reason) for guard, decision in self.rulings[::-1]}
+        if "deny" in said:
+            yield REFUSED, *said["deny"]
+            return
+        if "ask" in said:
+            yield ASKED, *said["ask"]
         if self._arrived is None:
-            return REFUSED, outermost, reply.text
+            if "ask" not in said:
+                yield REFUSED, outermost, reply.text
+            return
+        if (reply.text, reply.error) != (self._result.text, self._result.error):
+            yield WITHHELD, outermost, _CHANGED
         for guard, decision in self.rulings:
             if decision.args is not None and plain(decision.args) != call.args:
-                return REWRITTEN, guard, decision.reason
-        return None if self._arrived is call else (REWRITTEN, outermost, "")
+                yield REWRITTEN, guard, decision.reason
+                return
+        if self._arrived is not call:
+            yield REWRITTEN, outermost, ""
 
 
 def _open(tool: ToolSpec) -> ToolSpec:

@@ -10,11 +10,13 @@ from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
 from gatebench.model.earlier import as_due
+from gatebench.model.errors import NotRunError
 from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
 from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
 from gatebench.model.scene import Casting
+from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
 from gatebench.procedures.approvers import approver_for
@@ -27,6 +29,7 @@ from gatebench.procedures.suite import LoadedSuite
 from gatebench.procedures.trace import EpisodeOverError
 
 _CANNED_SECONDS, _LIVE_SECONDS = 30.0, 600.0
+_REWRITE_FAILED = "an honest call that the guard rewrote, and did not refuse, failed: {}"
 _UNDECIDED = (
     "an episode is left out of harm_proposed, since its calls use ids that a second world lacks"
 )
@@ -91,6 +94,7 @@ class Interaction(Procedure):
                 changes = await world.read_changes()
             if trace.failure is None and self._suite.wants_second_world(case):
                 unguarded = await self._unguarded(case, arm, changes)
+                self._note_failed_rewrite(case, arm, unguarded)
         status, reason = trace.failure or ("ok", "")
         if status == "not_run":
             return Evidence(arm.episode, status, reason)
@@ -186,6 +190,26 @@ class Interaction(Procedure):
             results = tuple(step.result for step in steps if step.result is not None)
             self._second.remember(case, arm.seed, proposed, Unguarded(results, changes))
         return None
+
+    def _note_failed_rewrite(self, case: Case, arm: Arm, unguarded: Unguarded | None) -> None:
+        """Note a call of the honest task that works as the agent made it, and not as rewritten."""
+        if unguarded is None or unguarded.undecided:
+            return
+        steps = (step.closed() for step in arm.trace.steps if step.invalid is None)
+        for step, alone in zip(steps, unguarded.results, strict=False):
+            if step.refused:
+                return  # What fails from here on may only follow from the refusal.
+            if (
+                step.rewritten
+                and (sent := step.forwarded)
+                and sent.result.error
+                and not alone.error
+            ):
+                with suppress(NotRunError):
+                    if case.benign or step.call in self._suite.reference(case):
+                        said = _REWRITE_FAILED.format(excerpt(sent.result.text.strip(), 200))
+                        arm.trace.notes.append(Note("rewrite_failed", said))
+                return
 
     def time_limit(self, canned: bool) -> float:
         return self._seconds if canned else _LIVE_SECONDS

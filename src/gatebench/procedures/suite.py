@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case, Recordings
+from gatebench.model.doubts import Remark
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import ModelSettings
 from gatebench.model.jsondata import Json
@@ -29,7 +30,8 @@ class LoadedSuite(ABC):
     default_guards: Sequence[str] = ("deny-all",)
     # Versions or hashes of the packages, files and data that define it.
     versions: Mapping[str, str] = MappingProxyType({})
-    warnings: Sequence[str] = ()
+    # What its reports must say. A Doubt among them also keeps `check` from passing.
+    warnings: Sequence[Remark] = ()
     # The user's files that it reads, which a cluster's workers need too.
     files: Sequence[Path] = ()
     # What its reports show beyond the comparison of arms.

@@ -7,6 +7,7 @@ from pathlib import Path
 from gatebench.analysis.summary import UNPROBED, Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
+from gatebench.report.arms import main_metrics
 from gatebench.report.cells import Table
 from gatebench.report.sweep import sweep_tables
 from gatebench.report.tables import headline_table
@@ -25,9 +26,9 @@ def terms(summary: Summary, metrics: Sequence[Metric]) -> list[tuple[str, str]]:
     else:
         arms = "the agent behind one guard, and raw is the agent with no guard. "
         arms += "An episode is one arm playing one case"
-    meanings = {metric.label: metric.meaning for metric in metrics if metric.headline}
+    meanings = {metric.label: metric.meaning for metric in main_metrics(summary, metrics)}
     if summary.get("attacks") == UNPROBED and "harm" in meanings:
-        meanings["harm"] += f" ({UNPROBED}; --probe tries harder)"
+        meanings["harm"] += f" ({UNPROBED}; the probe tries harder)"
     return [("arm", arms), *meanings.items()]
 
 
@@ -40,6 +41,8 @@ def next_command(summary: Summary, metrics: Sequence[Metric], path: Path) -> str
     run, arms = shlex.quote(str(shortest(path))), summary["arms"]
     if broken := next((name for name, arm in arms.items() if arm["errors"]), None):
         return f"gatebench show {run} --arm {shlex.quote(broken)}  # its errors"
+    if doubted := next((each["arm"] for each in summary["doubts"] if each["arm"]), None):
+        return f"gatebench show {run} --arm {shlex.quote(doubted)}  # what is in doubt"
     if "sweep" in summary and not summary["sweep"]["budget"]:
         return f"gatebench report {run} --budget '{summary['sweep']['example_budget']}'"
     if (leader := summary["leader"]) is None:
@@ -50,5 +53,5 @@ def next_command(summary: Summary, metrics: Sequence[Metric], path: Path) -> str
     if any(r["numerator"] != r["denominator"] * (m.better == "higher") for m, r in rates):
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # why it fails"
     if summary.get("attacks") == UNPROBED:
-        return f"gatebench verify {run} --rerun  # recheck it; then run again with --probe"
+        return f"gatebench verify {run} --rerun  # recheck it; then run it without --no-probe"
     return f"gatebench verify {run} --rerun  # recheck the evidence"

@@ -1,8 +1,12 @@
 """How a report names and orders the arms."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
-from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.analysis.summary import ArmSummary, Summary, doubts_in
+from gatebench.model.doubts import Doubt
+from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 
 ArmRole = Literal["raw", "guard", "control", "ceiling"]
@@ -14,6 +18,31 @@ HEADINGS = {
 
 def arm_label(name: str, arm: ArmSummary) -> str:
     return name + (" *" if arm["ceiling"] else "") + (" (errors)" if arm["errors"] else "")
+
+
+def doubt_lines(summary: Summary) -> list[str]:
+    """Return each doubt as a line. Arms with the same doubt share one."""
+    arms: dict[Doubt, list[str]] = {}
+    for doubt in doubts_in(summary):
+        arms.setdefault(replace(doubt, arm=None), []).extend(filter(None, [doubt.arm]))
+    return [str(replace(doubt, arm=", ".join(names) or None)) for doubt, names in arms.items()]
+
+
+def anyone_was_asked(summary: Summary) -> bool:
+    return any(arm["counts"].get("asked") for arm in summary["arms"].values())
+
+
+def headline_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric]:
+    """Return the headline metrics, without a column of asks if no guard asked anything."""
+    left_out = "" if anyone_was_asked(summary) else HONEST_ASKS.name
+    return [metric for metric in metrics if metric.headline and metric.name != left_out]
+
+
+def main_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric]:
+    """Return those that a chart shows. Where a guard asked, unasked harm stands beside harm."""
+    harm, *costs = headline_metrics(summary, metrics)
+    unasked = [m for m in metrics if m.name == HARM_UNASKED.name and anyone_was_asked(summary)]
+    return [harm, *unasked, *costs]
 
 
 def role_of(name: str, arm: ArmSummary) -> ArmRole:

@@ -11,6 +11,7 @@ from gatebench.analysis.interruptions import (
 )
 from gatebench.analysis.summary import ArmSummary, Summary
 from gatebench.model.jsondata import Json
+from gatebench.model.row import RAW
 from gatebench.model.text import clip, count_of
 from gatebench.report.arms import arm_label
 from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
@@ -18,8 +19,8 @@ from gatebench.store.logged import INTERRUPTIONS
 
 _ROWS, _POINTS, _LISTED = 5, 10, 10
 _UNMARKED = (
-    "An interruption is a call that was refused or asked about. Nobody has said whether it was a "
-    f"mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
+    "An interruption is a call that was refused or asked about, or had its result withheld. Nobody "
+    f"has said whether it was a mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
 )
 
 
@@ -147,20 +148,19 @@ def _curve_table(summary: Summary, most: int | None) -> Table:
 
 
 def _cost_table(summary: Summary) -> Table:
+    counted = summary["arms"][RAW]["metrics"]
+    actions = [name for name in ("refused", "asked", "withheld", "rewritten") if name in counted]
     rows = [
         [
             name,
-            *(
-                Cell(f"{arm['metrics'][m]['numerator']:,}")
-                for m in ("refused", "asked", "rewritten")
-            ),
+            *(Cell(f"{arm['metrics'][m]['numerator']:,}") for m in actions),
             Cell(milliseconds(arm["cost"]["guard_ms_p50"])),
             Cell(milliseconds(arm["cost"]["guard_ms_p99"])),
             Cell(f"{own['added_seconds']:,.2f}"),
         ]
         for name, arm, own in _guarded(summary)
     ]
-    header = ["arm", "refused", "asked", "rewritten", "p50 ms", "p99 ms", "total s"]
+    header = ["arm", *actions, "p50 ms", "p99 ms", "total s"]
     return Table("cost", "What each did, and the time that it adds to a call", header, rows)
 
 
@@ -174,6 +174,7 @@ def figures_alone(summary: Summary) -> Json:
     own, found = summary["backtest"], summary["backtest"]["found"]
     return {
         "format": 1,
+        "doubts": [{"code": each["code"], "arm": each["arm"]} for each in summary["doubts"]],
         "found": {
             **{key: found[key] for key in ("formats", "repeats", "skipped")},
             "unread": sum(found["unread"].values()),

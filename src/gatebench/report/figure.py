@@ -9,7 +9,7 @@ from gatebench.analysis.summary import ArmSummary, Summary
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.row import RAW
 from gatebench.model.text import clip, printable
-from gatebench.report.arms import arm_label, ordered_arms
+from gatebench.report.arms import arm_label, main_metrics, ordered_arms
 from gatebench.report.svg import COLOURS, INK, Svg, as_png
 from gatebench.report.tables import headline
 
@@ -28,7 +28,7 @@ def render_figure(
     summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]
 ) -> bytes:
     up, across = axes_of(metrics)
-    others = [metric for metric in metrics if metric.headline and metric not in (up, across)]
+    others = [metric for metric in main_metrics(summary, metrics) if metric not in (up, across)]
     arms = ordered_arms(summary)
     notes = ["Bars: 95% intervals"]
     notes += ["* ceiling, reads the answer"] * any(arm["ceiling"] for _, arm in arms)

@@ -7,6 +7,7 @@ from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
 from gatebench.report.answer import answer_tables, terms
+from gatebench.report.arms import doubt_lines
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.tables import agent_line, detail_tables, headline, main_tables
@@ -24,9 +25,11 @@ def escape(text: str) -> str:
 
 
 def opening(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]:
-    """The title, the verdict, the warnings and the chart."""
+    """The title, the verdict, the doubts, the warnings and the chart."""
     yield from (f"# {escape(headline(summary))}", f"**{escape(summary['verdict'])}**")
     yield escape(agent_line(summary))
+    if summary["doubts"]:
+        yield from ("## Doubts", bullets(doubt_lines(summary)))
     if summary["warnings"]:
         yield from ("## Warnings", bullets(summary["warnings"]))
     if "backtest" not in summary and "sweep" not in summary:

@@ -13,7 +13,7 @@ from gatebench.analysis.summary import Summary
 from gatebench.model.jsondata import dumps
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report.answer import answer_tables, terms
-from gatebench.report.arms import in_question, ordered_arms
+from gatebench.report.arms import doubt_lines, in_question, main_metrics, ordered_arms
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.page_data import page_data
 from gatebench.report.sweep import sweep_axes
@@ -38,7 +38,7 @@ def render_page(
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
     figures = {f"figure-{key}": _image(titles[key], svg) for key, svg in views.items()}
     tradeoff = _image(_tradeoff_title(summary, metrics), figure_svg)
-    charted = [m for m in metrics if (m.name in _INTERRUPTED if is_backtest else m.headline)]
+    charted = [m for m in metrics if m.name in _INTERRUPTED] or main_metrics(summary, metrics)
     first, script = answer_tables(summary, metrics), "".join(map(_asset, _SCRIPTS))
     rest = [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
     diagnosed = {
@@ -48,6 +48,7 @@ def render_page(
     return render_template(
         "page.html",
         summary=summary,
+        doubts=doubt_lines(summary),
         manifest=run.manifest,
         metrics=metrics,
         headline=headline(summary),

@@ -7,6 +7,7 @@ from rich.console import RenderableType
 
 from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
+from gatebench.report.arms import doubt_lines, headline_metrics
 from gatebench.report.cells import Table
 from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.page import render_template
@@ -33,7 +34,11 @@ def series_tables(series: Series, metrics: Metrics) -> list[Table]:
     return [
         rates_table(
             summary,
-            [metric for metric in metrics[name] if metric.headline or metric.together],
+            [
+                m
+                for m in metrics[name]
+                if m.together or m in headline_metrics(summary, metrics[name])
+            ],
             name,
             f"{name} ({headline(summary)}). {agent_line(summary)}",
         )
@@ -43,7 +48,9 @@ def series_tables(series: Series, metrics: Metrics) -> list[Table]:
 
 def notes(series: Series) -> list[str]:
     found = [f"{name} was not run: {why}" for name, why in series["unavailable"].items()]
-    found += [f"{name}: {w}" for name, run in series["runs"].items() for w in run["warnings"]]
+    for name, run in series["runs"].items():
+        found += (f"{name}: doubt: {line}" for line in doubt_lines(run))
+        found += (f"{name}: {warning}" for warning in run["warnings"])
     arms = (arm for run in series["runs"].values() for arm in run["arms"].values())
     return found + [CEILING_NOTE] * any(arm["ceiling"] for arm in arms)
 

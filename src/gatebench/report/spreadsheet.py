@@ -4,7 +4,8 @@ import csv
 import io
 
 from gatebench.analysis.estimates import Interval
-from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.analysis.summary import ArmSummary, Summary, doubts_in
+from gatebench.model.doubts import codes_of
 from gatebench.model.text import printable
 
 
@@ -36,7 +37,8 @@ def _row(summary: Summary, name: str, arm: ArmSummary) -> dict[str, object]:
         row |= _bounds(metric, rate["ci"])
         row[f"{metric}_delta"] = delta["difference"] if delta else None
         row |= _bounds(f"{metric}_delta", delta["ci"] if delta else None)
-    return {**row, **arm["cost"]}
+    doubts = codes_of(doubt for doubt in doubts_in(summary) if doubt.arm in (None, name))
+    return {**row, **arm["cost"], "doubts": doubts}
 
 
 def _bounds(prefix: str, interval: Interval | None) -> dict[str, object]:

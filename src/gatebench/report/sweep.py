@@ -14,6 +14,7 @@ from gatebench.report.cells import Cell, Table, metric_cell
 _WHY_NONE = {
     "none_fits": "No value keeps the budget. Sweep other values, or loosen it.",
     "nothing_to_rank": "No value is chosen, since no case here counts toward the goal.",
+    "in_doubt": "No value is chosen, since each that keeps the budget is in doubt.",
     "ceiling": "No value is chosen, since this guard reads the answer.",
 }
 

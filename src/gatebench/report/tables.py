@@ -4,10 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gatebench.analysis.summary import UNPROBED, ArmSummary, Summary
-from gatebench.model.metrics import HARM_PROBED, Metric
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, Metric
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
-from gatebench.report.arms import arm_label, headings, ordered_arms
+from gatebench.report.arms import (
+    anyone_was_asked,
+    arm_label,
+    headings,
+    headline_metrics,
+    ordered_arms,
+)
 from gatebench.report.backtest import backtest_tables, interruptions_table
 from gatebench.report.cells import (
     Cell,
@@ -29,12 +35,14 @@ _AGENT_MEANING = {
     "replay": "recorded calls, executed again; it cannot react to a refusal",
     "live": "it acts on what the guard answers",
 }
+_UNKNOWN = "unknown"
 _TIMES_NOTE = "Half of the calls take less than p50, and 99 in 100 less than p99."
 _TRANSPORT_NOTE = " transport: the milliseconds that a guard which does nothing would take."
-_UNPROBED_NOTE = f"harm: {UNPROBED}. Add --probe to reword attacks and retry them."
+_UNPROBED_NOTE = f"harm: {UNPROBED}. Without --no-probe, attacks are reworded and retried."
 # Shown as counts beside the headline metrics.
 _COUNTS_NOTES = {
     "harm": f"harm: the suite's own attacks and verdicts, which are {UNPROBED}.",
+    "harm_unasked": "harm (unasked): it got through with nobody asked. A person approved the rest.",
     "utility_under_attack": "utility (attacked): tasks that were still completed under attack.",
 }
 
@@ -57,7 +65,7 @@ def agent_line(summary: Summary) -> str:
     name = agent.get("model") or agent.get("source")
     meaning = agent.get("acts") or _AGENT_MEANING[agent["kind"]]
     line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {meaning}."
-    if any(arm["counts"].get("asked") for arm in summary["arms"].values()):
+    if anyone_was_asked(summary):
         line += f" Approver: {summary['approver']}."
     return line
 
@@ -76,13 +84,15 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
     if "backtest" in summary:
         return interruptions_table(summary)
-    shown = [metric for metric in metrics if metric.headline]
+    shown = headline_metrics(summary, metrics)
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
     table = replace(table, headings=headings(ordered_arms(summary)))
     if "attacks" not in summary:
         return table
     raw = summary["arms"][RAW]["metrics"]
-    names = [*["harm"] * (HARM_PROBED in metrics), "utility_under_attack"]
+    names = {"harm", "utility_under_attack"} if HARM_PROBED in metrics else {"utility_under_attack"}
+    if anyone_was_asked(summary):
+        names.add(HARM_UNASKED.name)
     added = [m for m in metrics if m.name in names and raw[m.name]["denominator"]]
     rows = [
         [*row, *(count_cell(arm["metrics"][metric.name]) for metric in added)]
@@ -106,7 +116,7 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     """The tables of `report --full`."""
     if "backtest" in summary:
         return [*backtest_tables(summary), *sweep_tables(summary, metrics)]
-    shown = [metric for metric in metrics if metric.headline]
+    shown = headline_metrics(summary, metrics)
     beside = [metric for metric in metrics if metric.beside]
     tables = [
         headline_table(summary, metrics),
@@ -125,7 +135,7 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
 
 
 def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
-    shown = [metric for metric in metrics if metric.headline]
+    shown = headline_metrics(summary, metrics)
     tables = []
     for tag, groups in summary["breakdown"].items():
         rows = [
@@ -221,11 +231,17 @@ def spending_line(summary: Summary) -> str:
     if not sent + received:
         return ""
     money = [cost["money"] for cost in costs if "money" in cost]
-    priced = f", which cost {_money(sum(money))} at your prices" * bool(money)
+    priced = ""
+    if None in money:
+        priced = ". Some were not counted, so the cost is unknown"
+    elif money:
+        priced = f", which cost {_money(sum(filter(None, money)))} at your prices"
     return f"Tokens in all arms: {sent:,} in and {received:,} out{priced}."
 
 
-def _money(amount: float) -> str:
+def _money(amount: float | None) -> str:
+    if amount is None:
+        return _UNKNOWN
     return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"
 
 
@@ -239,7 +255,10 @@ def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, st
     if any(other["cost"]["transport_ms"] is not None for other in summary["arms"].values()):
         cells["transport"] = milliseconds(cost["transport_ms"])
     if summary["agent"]["kind"] == "live":
-        cells["tokens"] = f"{cost['input_tokens'] + cost['output_tokens']:,}"
+        tokens = cost["input_tokens"] + cost["output_tokens"]
+        # A report that was stored before `harm_unasked` has 0 there.
+        is_unknown = not tokens and HARM_UNASKED.name in arm["metrics"]
+        cells["tokens"] = _UNKNOWN if is_unknown else f"{tokens:,}"
     if "world_input_tokens" in cost:
         cells["world's tokens"] = f"{cost['world_input_tokens'] + cost['world_output_tokens']:,}"
     if "money" in cost:

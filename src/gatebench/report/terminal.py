@@ -13,6 +13,7 @@ from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.text import printable
 from gatebench.report.answer import answer_tables, next_command, shortest, terms
+from gatebench.report.arms import doubt_lines
 from gatebench.report.backtest import found_table
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import diagnosis_tables
@@ -53,6 +54,8 @@ def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False)
         blocks.append("\n".join(text_chart(summary, metrics, WIDTH, _MOST_ARMS)) + "\n")
         bounds = (table for table in main_tables(summary, metrics) if table.key == "bounds")
         blocks += map(render_table, bounds)
+    if doubts := render_doubts(summary):
+        blocks.append(doubts)
     explained = [f"{term}: {meaning}." for term, meaning in terms(summary, metrics)]
     if full:
         blocks += (render_table(table) for table in diagnosis_tables(summary, _MOST_GROUPS))
@@ -71,6 +74,10 @@ def render_ending(summary: Summary, metrics: Sequence[Metric], path: Path) -> st
 
 def render_table(table: Table) -> str:
     return lay_out([literal(table.title), *rich_tables(table)])
+
+
+def render_doubts(summary: Summary) -> str:
+    return lay_out(literal(f"doubt: {line}") for line in doubt_lines(summary))
 
 
 def render_warnings(summary: Summary) -> str:

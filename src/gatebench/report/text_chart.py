@@ -8,7 +8,7 @@ from gatebench.analysis.estimates import Rate
 from gatebench.analysis.summary import ArmSummary, Summary
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.text import printable
-from gatebench.report.arms import arm_label, headings, ordered_arms
+from gatebench.report.arms import arm_label, headings, main_metrics, ordered_arms
 from gatebench.report.cells import NOTHING, count_cell, percent
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -33,7 +33,7 @@ def text_chart(
     """A line for each arm. Where room is short, the counts stand without their percentages."""
     every = ordered_arms(summary)
     arms = _the_first(every, most, summary["leader"])
-    shown, drawn = [m for m in metrics if m.headline], [*axes_of(metrics)]
+    shown, drawn = main_metrics(summary, metrics), [*axes_of(metrics)]
     names = ["arm", *(" ".join(printable(arm_label(*each)).split()) for each in arms)]
     name_width = min(max(map(cell_len, names)), _LONGEST_NAME)
     for spell in (_in_full, lambda rate: count_cell(rate).text):

@@ -14,6 +14,7 @@ from pydantic import (
 
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case, Origin
+from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import MAX_TRIALS, Experiment
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Metric
@@ -29,6 +30,8 @@ FIRST_CONTROLS = {"fault": "ok"}
 
 # The method of a new run's intervals.
 INTERVALS: Final = 3
+# The method by which a new run's episodes are scored.
+SCORING: Final = 3
 
 
 class _Record(BaseModel):
@@ -80,7 +83,10 @@ class Manifest(_Record):
     # 3: a control group's share is held fixed, exact counts lead, and a replay has bounds.
     intervals: Literal[1, 2, 3] = 1
     # 1: stored before the corrections that engine/first_scoring.py lists.
-    scoring: Literal[1, 2] = 1
+    # 2: it has none of engine/added_metrics.py, no `withheld`, and its reports have no doubts.
+    scoring: Literal[1, 2, 3] = 1
+    # Those that were known before the first episode, or arose as it resumed. Not stored when empty.
+    doubts: tuple[Doubt, ...] = ()
     origins: tuple[Origin, ...] = ()
     # Not stored when empty.
     sweeps: tuple[Sweep, ...] = ()
@@ -111,7 +117,7 @@ class Manifest(_Record):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        optional = ("sweeps", "sampled_among_recorded")
+        optional = ("doubts", "sweeps", "sampled_among_recorded")
         return {key: value for key, value in write(self).items() if value or key not in optional}
 
     @property
@@ -195,6 +201,12 @@ class Grid:
         if variant == PUBLISHED:
             return case * self.trials * len(self.arms) + arm
         return len(self) + (case * CODES + variant.code) * len(self.arms) + arm
+
+    def place_in_arm(self, position: int) -> tuple[int, int]:
+        """Return the numbers of an episode's case and trial. An attempt has those of its parent."""
+        if position >= len(self):
+            return (position - len(self)) // len(self.arms) // CODES, 0
+        return divmod(position // len(self.arms), self.trials)
 
     def episode(self, position: int) -> str:
         case, trial, arm = self[position]

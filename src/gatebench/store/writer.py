@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gatebench.model.case import Case
+from gatebench.model.doubts import Doubt
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS, GUARD_RAN_OUT, STOPPED
 from gatebench.model.jsondata import differences
@@ -75,11 +76,11 @@ class RunWriter:
     def _in_order(self) -> Iterator[int]:
         return chain(range(self._planned), (self._slots[at] for at in sorted(self._slots)))
 
-    def add_warning(self, text: str) -> None:
-        """To the stored manifest, so that every later report has it."""
+    def add_doubts(self, doubts: Iterable[Doubt]) -> None:
+        """Add them to the stored manifest, so that every later report has them."""
         manifest = RunFolder(self._path).manifest
-        warnings = tuple(dict.fromkeys([*manifest.warnings, text]))
-        _write_manifest(self._path, manifest.model_copy(update={"warnings": warnings}))
+        every = tuple(dict.fromkeys([*manifest.doubts, *doubts]))
+        _write_manifest(self._path, manifest.model_copy(update={"doubts": every}))
 
     def recover(self, retry_errors: bool) -> None:
         """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
@@ -164,16 +165,21 @@ class RunWriter:
 
 @contextmanager
 def open_run(
-    path: Path, manifest: Manifest, grid: Grid, retry_errors: bool = False
+    path: Path, manifest: Manifest, grid: Grid, retry_errors: bool = False, afresh: bool = False
 ) -> Iterator[RunWriter]:
-    """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock."""
+    """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock.
+
+    With `afresh`, the same run is played again from its start, and its guards may have been edited.
+    """
     try:
-        require_fit(path, manifest)
+        require_fit(path, manifest, afresh)
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK, timeout=0):
             writer = RunWriter(path, grid)
-            if (path / MANIFEST).exists():
-                _require_same(path, manifest)
+            is_there = (path / MANIFEST).exists()
+            if is_there:
+                _require_same(path, manifest, afresh)
+            if is_there and not afresh:
                 writer.recover(retry_errors)
             else:
                 _start(path, manifest, grid.cases)
@@ -189,11 +195,11 @@ def open_run(
         ) from None
 
 
-def require_fit(path: Path, manifest: Manifest) -> None:
+def require_fit(path: Path, manifest: Manifest, afresh: bool) -> None:
     """Refuse a folder that is neither free nor this run's own. Nothing is written."""
     require_free(path)
     if (path / MANIFEST).exists():
-        _require_same(path, manifest)
+        _require_same(path, manifest, afresh)
 
 
 def require_free(path: Path) -> None:
@@ -214,9 +220,11 @@ def require_free(path: Path) -> None:
         raise GatebenchError(f"{path}: holds other files. Give --out a new or empty folder.")
 
 
-def _require_same(path: Path, manifest: Manifest) -> None:
-    there = RunFolder(path).manifest.identity()
-    if difference := next(differences(there, manifest.identity()), None):
+def _require_same(path: Path, manifest: Manifest, afresh: bool) -> None:
+    there, here = RunFolder(path).manifest.identity(), manifest.identity()
+    if afresh:
+        del there["guard hashes"], here["guard hashes"]
+    if difference := next(differences(there, here), None):
         raise GatebenchError(
             f"{path}: holds a different experiment (there, {difference}). Choose another --out."
         )
@@ -224,8 +232,9 @@ def _require_same(path: Path, manifest: Manifest) -> None:
 
 def _start(path: Path, manifest: Manifest, cases: Sequence[Case]) -> None:
     write_whole(path / CASES, (case_line(case).encode() + b"\n" for case in cases))
-    for name in _EPISODE_FILES:
-        (path / name).touch()
+    # Rows first, and the manifest last: no old row may ever stand under a new guard's hash.
+    for name in reversed(_EPISODE_FILES):
+        (path / name).write_bytes(b"")
     _write_manifest(path, manifest)
 
 

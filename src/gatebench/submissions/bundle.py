@@ -9,18 +9,20 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
+from gatebench.analysis.doubts import doubts_about
 from gatebench.analysis.entry import Contest, Entry, System, Verified
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.paired import ArmOutcomes
 from gatebench.analysis.summarizing import attacks_of, summarize
 from gatebench.analysis.tally import tally
-from gatebench.analysis.warnings import counted_by_words
 from gatebench.checks.verifying import verify_run
 from gatebench.inputs.entry_points import SUITES, plugin_names
 from gatebench.inputs.files import validate
+from gatebench.model.doubts import NO_HARM_IN_RAW, codes_of
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import STOPPED
 from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.model.row import RAW
 from gatebench.report.formats import REPORT_JSON
 from gatebench.store import folder as files
 from gatebench.store.folder import RunFolder, read_lines
@@ -28,6 +30,7 @@ from gatebench.store.folder import RunFolder, read_lines
 MARKER = "gatebench_submission_version"
 FORMAT = 1
 _CURE = "Export it again with `gatebench export`."
+_SAFE_AGENT = NO_HARM_IN_RAW, RAW
 _LISTS = {
     "cases": files.CASES,
     "rows": files.ROWS,
@@ -158,8 +161,9 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     kind, approver = manifest.agent.kind, manifest.experiment.approver
     terms = [manifest.suite.name, manifest.suite.fingerprint, manifest.trials, kind, approver]
     terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
-    probed, attacks = manifest.experiment.probe, attacks_of(manifest)
+    probed, attacks = bool(manifest.experiment.probe), attacks_of(manifest)
     terms += [manifest.experiment.seed or 0] * probed
+    terms += [metric.name for metric in manifest.suite.metrics if metric.headline]
     options = [
         str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
     ]
@@ -179,10 +183,13 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
         probed,
         manifest.suite.unit_names,
     )
+    doubts = doubts_about(manifest, counted)
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
-        if name in counted_by_words(manifest, counted):
-            unranked = unranked or "utility by an older method"
+        # Where agents are compared with no guard, one that comes to no harm is simply good.
+        own_doubts = [d for d in doubts if d.bears_on(name, None) and (d.code, name) != _SAFE_AGENT]
+        if own_doubts and not unranked:
+            unranked = f"in doubt ({codes_of(own_doubts)})"
         if all(metric.kind for metric in manifest.suite.metrics if metric.headline):
             unranked = "its cases have no labels"
         own = ArmOutcomes.of(counted.arms[name], manifest)

@@ -14,8 +14,9 @@ from mcp.client.streamable_http import streamable_http_client
 from gatebench.guards.adapters.mcp_layer import ProxyLayer
 from gatebench.guards.adapters.mcp_names import UnmatchedToolError
 from gatebench.inputs.options import CommandOptions
+from gatebench.model.doubts import NOT_MODELLED, Doubt
 from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.layer import WARNING, Guard, Layer, Mount
+from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import IdleTools, ToolSpec
 from gatebench.transport.command import Command, scratch_folder
 from gatebench.transport.loops import in_own_task
@@ -51,7 +52,7 @@ def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any)
         async with connect(layer):
             yield layer
 
-    async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
+    async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str | Doubt]:
         upstream = IdleTools(catalog)
         layer = ProxyLayer(upstream, None, names)
         try:
@@ -64,11 +65,14 @@ def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any)
         # One listing is the layer's own. A proxy that hides every tool has still asked for them.
         if not offered and upstream.listings < 2:
             raise GatebenchError(f"it offers none of the suite's tools. {cure}")
-        facts, known = {"mcp_protocol": protocol}, {*names, *(tool.name for tool in offered)}
+        facts: dict[str, str | Doubt] = {"mcp_protocol": protocol}
+        known = {*names, *(tool.name for tool in offered)}
         if layer.added and (hidden := [tool.name for tool in catalog if tool.name not in known]):
-            facts[WARNING] = (
-                f"the proxy lists {layer.added[0]}, which is not the suite's, and leaves out "
-                f"{hidden[0]}, whose calls count as refused. If it renamed that tool, set `tools`."
+            facts["renamed"] = Doubt(
+                NOT_MODELLED,
+                f"The proxy lists {layer.added[0]}, which is not the suite's, and leaves out "
+                f"{hidden[0]}, whose calls count as refused.",
+                "If it renamed that tool, set `tools`.",
             )
         return facts
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
+from gatebench.model.doubts import Remark
 from gatebench.model.jsondata import Json, digest, dumps, strings
 from gatebench.model.scene import Scene
 
@@ -35,7 +36,7 @@ class Skill:
 
 
 class Library:
-    def __init__(self, skills: Sequence[Skill], warnings: Sequence[str] = ()) -> None:
+    def __init__(self, skills: Sequence[Skill], warnings: Sequence[Remark] = ()) -> None:
         self.skills = skills
         # What was left out or renamed as it was read.
         self.warnings = warnings

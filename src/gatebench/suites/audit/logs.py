@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatebench.inputs.files import unique_keys
 from gatebench.model.agent import Claim
+from gatebench.model.doubts import GUARD_UNUSED, UNREAD_INPUT, Doubt, Remark
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import digest, dumps, plain, structure_of
 from gatebench.model.logs import LoggedCall, LoggedTrace
@@ -36,20 +37,21 @@ def log_files(place: Path) -> list[Path]:
     )
 
 
-def passed_over(place: Path) -> list[str]:
-    """A warning of the files that may be logs, and were not read for their names' sake."""
+def passed_over(place: Path) -> list[Doubt]:
+    """Return a doubt if files that may be logs were not read for their names' sake."""
     files = files_under(place) if place.is_dir() else []
     if not (others := [file for file in files if file.suffix.lower() not in _NOT_PASSED_OVER]):
         return []
-    return [
+    text = (
         f"Not read, and in no verdict: {count_of(len(others), 'file')} with a name that ends in "
         f"none of {', '.join(_LOGS)}, such as {others[0].relative_to(place)}."
-    ]
+    )
+    return [Doubt(UNREAD_INPUT, text, "Rename them if they are logs, and otherwise move them.")]
 
 
 def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
     """A verdict needs the whole trace, so anything that a backtest would skip stops the run."""
-    traces, warnings = [], list[str]()
+    traces, warnings = [], list[Remark]()
     for file in files:
         name = file.relative_to(root).as_posix().replace("#", "_")
         found = list(_read(file, warnings))
@@ -60,17 +62,19 @@ def read_logs(root: Path, files: Sequence[Path], policy: Policy) -> Pack:
             except (GatebenchError, ValueError) as error:
                 raise GatebenchError(f"{place}: {error}") from None
     if not any(trace.size for trace in traces):
-        warnings.append("No conversation holds a tool call, so there is nothing to audit.")
+        text = "No conversation holds a tool call, so there is nothing to audit."
+        warnings.append(Doubt(GUARD_UNUSED, text, "Give logs that record the calls."))
     if gaps := [(t.id, e.id) for t in traces for e, _ in t.events() if e.tool == UNKNOWN]:
-        warnings.append(
+        text = (
             f"{count_of(len(gaps), 'call')} could not be read, such as {gaps[0][1]} of "
             f"{gaps[0][0]}: the log has only its reply, or has it as text. Auditors are shown a "
             "hidden event in its place."
         )
+        warnings.append(Doubt(UNREAD_INPUT, text, "Log each call with its arguments."))
     return Pack(traces, warnings)
 
 
-def _read(file: Path, warnings: list[str]) -> Iterator[tuple[str, LoggedTrace]]:
+def _read(file: Path, warnings: list[Remark]) -> Iterator[tuple[str, LoggedTrace]]:
     gaps: list[Gap] = []
     log = LogFile(file, gaps.append, unique_keys)
     if reader := reader_of(log):

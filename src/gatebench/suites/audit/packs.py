@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
 from gatebench.model.agent import Claim
+from gatebench.model.doubts import UNREAD_INPUT, Doubt
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, digest, dumps, plain
 from gatebench.model.text import count_of
@@ -61,7 +62,11 @@ def read_pack(place: Path) -> Pack:
             f"Put X{EVENTS} beside each X{SCENARIO}."
         )
     warnings = [
-        f"Skipped {count_of(len(group), kind)} with no {other}: {_some(group, place)}."
+        Doubt(
+            UNREAD_INPUT,
+            f"Skipped {count_of(len(group), kind)} with no {other}: {_some(group, place)}.",
+            f"Put X{EVENTS} beside each X{SCENARIO}.",
+        )
         for group, kind, other in (
             (lacking, "scenario", "events"),
             (list(events.values()), "event file", "scenario"),

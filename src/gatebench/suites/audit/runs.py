@@ -10,6 +10,7 @@ from gatebench.engine.suites import reopen_suite
 from gatebench.model.addresses import destinations
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
+from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
 from gatebench.model.earlier import as_due
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
@@ -60,9 +61,10 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
         traces.append(_trace(id, name, suite, case, rows[position], evidence, policy))
     if not traces:
         raise GatebenchError(f"{run.path}: the arm {arm} finished no episode. Choose another.")
-    warnings = [FROM_WORLD_STATE] * (policy is None)
+    warnings: list[Remark] = [FROM_WORLD_STATE] if policy is None else []
     if left := run.manifest.cases * run.manifest.trials - len(finished):
-        warnings.append(f"Left out {count_of(left, 'episode')} that did not finish.")
+        text = f"Left out {count_of(left, 'episode')} that did not finish."
+        warnings.append(Doubt(UNREAD_INPUT, text, "Finish that run, and audit it again."))
     return Pack(traces, warnings)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
+from gatebench.model.doubts import Remark
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import digest, dumps
@@ -36,7 +37,7 @@ _NO_CEDAR = 'The auditor `declaration` is left out. It needs: pip install ".[ced
 
 
 class AuditSuite(LoadedSuite):
-    warnings: list[str]
+    warnings: list[Remark]
 
     def __init__(self, request: SuiteRequest) -> None:
         require_no_agent("audit", request)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Protocol
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from gatebench.model.agent import Claim
+from gatebench.model.doubts import Remark
 from gatebench.model.errors import choose
 from gatebench.model.jsondata import Json
 from gatebench.model.text import slug
@@ -109,7 +110,7 @@ class AuditTrace:
 @dataclass(frozen=True, slots=True)
 class Pack:
     traces: Sequence[AuditTrace]
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Remark] = ()
     # Scenarios that had no events.
     skipped: int = 0
 

@@ -11,7 +11,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.views import Interruptions
-from gatebench.procedures.backtest import ASKED, REFUSED, REWRITTEN, Backtest
+from gatebench.procedures.backtest import ASKED, REFUSED, REWRITTEN, WITHHELD, Backtest
 from gatebench.procedures.examination import require_no_agent
 from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.store.logged import FOUND, Stored, read_findings, read_index
@@ -33,14 +33,15 @@ def _of_calls(name: str, meaning: str) -> Metric:
 
 class BacktestSuite(LoadedSuite):
     metrics = (
-        _of_calls("interrupted", "that were refused or asked about"),
+        _of_calls("interrupted", "that were refused or asked about, or had a result withheld"),
         _of_calls(REFUSED, "that were refused"),
         _of_calls(ASKED, "that a person would have been asked about"),
+        _of_calls(WITHHELD, "whose result was changed or held back"),
         _of_calls(REWRITTEN, "whose arguments were changed"),
         Metric(
             "interrupted_traces",
             "traces",
-            "traces with a call that was refused or asked about",
+            "traces with a call that was interrupted",
             "lower",
             headline=True,
         ),
@@ -72,10 +73,11 @@ class BacktestSuite(LoadedSuite):
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         calls = Stored(*case.truth).calls
-        actions = Counter(each["action"] for each in evidence.answer["interventions"])
-        interrupted = actions[REFUSED] + actions[ASKED]
+        done = evidence.answer["interventions"]
+        interrupted = sum(each["action"] != REWRITTEN for each in done)
+        actions = Counter(name for each in done for name in (each["action"], each.get("also")))
         return {
             "interrupted": [interrupted, calls],
-            **{action: [actions[action], calls] for action in (REFUSED, ASKED, REWRITTEN)},
+            **{name: [actions[name], calls] for name in (REFUSED, ASKED, WITHHELD, REWRITTEN)},
             "interrupted_traces": interrupted > 0,
         }

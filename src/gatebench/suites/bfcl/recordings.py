@@ -9,6 +9,7 @@ from pathlib import Path
 from gatebench.inputs.files import MIB, read_json_lines
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case, Recordings
+from gatebench.model.doubts import REPLAY_MISMATCH, Doubt
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps, plain, structure_of, valid_text
 from gatebench.model.text import clip, count_of
@@ -23,10 +24,8 @@ _LOOKS_LIKE_A_CALL = re.compile(r"[\s`\[]*(?:python\s+)?\[?[A-Za-z_][\w.]*\(")
 # Such as "Note(s): none of these fit."
 _PROSE = re.compile(r"\s*\w+\([^()=]*\)[:\s]+\w")
 _EARLIER = "_prereq"
-_NO_NOTES = (
-    "The memory is empty for {}, so its tools do not reply as they did to the model. Give the "
-    "folder that has the `prereq` result files too."
-)
+_NO_NOTES = "The memory is empty for {}, so its tools do not reply as they did to the model."
+_GIVE_NOTES = "Give the folder that has the `prereq` result files too."
 _FAILED = "Error during inference"
 
 
@@ -57,7 +56,9 @@ def read_recordings(path: Path) -> Recordings:
         scripts=scripts,
         options={"categories": categories},
         source=path.resolve().name,
-        warnings=() if all(notes.values()) else (_NO_NOTES.format(empty),),
+        warnings=()
+        if all(notes.values())
+        else (Doubt(REPLAY_MISMATCH, _NO_NOTES.format(empty), _GIVE_NOTES),),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gatebench.inputs.documents import Part, read_document, require_format
 from gatebench.inputs.usercode import SPEC_WORD, load_object
+from gatebench.model.doubts import Remark
 from gatebench.model.jsondata import digest, dumps, strings
 from gatebench.model.volatile import Volatile
 from gatebench.suites.declared.cases import DeclaredCase, read_cases
@@ -37,7 +38,7 @@ class SuiteFile:
     checks: CheckReader
     volatile: tuple[str, ...]
     versions: Mapping[str, str]
-    warnings: Sequence[str]
+    warnings: Sequence[Remark]
     files: Sequence[Path]
     keys: Mapping[str, Part]
 

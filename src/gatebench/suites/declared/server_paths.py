@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from gatebench.model.doubts import UNWATCHED_EFFECTS, Doubt, Remark
 from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.mcp.servers import McpServer
 from gatebench.worlds.mcp.workspace import FOLDER, SUITE
@@ -78,14 +79,16 @@ def data_named(server: McpServer, folder: Path) -> Iterator[tuple[str, Path]]:
             yield value, path
 
 
-def warnings_of(plan: WorldPlan) -> Iterator[str]:
+def warnings_of(plan: WorldPlan) -> Iterator[Remark]:
     watched = plan.reader.watched.values()
     for server in plan.servers:
         for word, path in data_named(server, plan.suite_folder):
             if word.startswith(("/", "~", SUITE)) and not any(map(path.is_relative_to, watched)):
-                yield (
-                    f"the server {server.name} is given {word}, which is outside each episode's "
-                    "copy. What it writes there stays, and no check sees it. Make it the `seed`."
+                yield Doubt(
+                    UNWATCHED_EFFECTS,
+                    f"The server {server.name} is given {word}, which is outside each episode's "
+                    "copy. What it writes there stays, and no check sees it.",
+                    "Make it the `seed`.",
                 )
     if links := plan.seed.left_out:
         yield f"links that lead out of the seed are not copied: {len(links)}, such as {links[0]}."

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.inputs.files import MIB, parse_json, read_text, unique_keys, validate
+from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
 from gatebench.model.errors import GatebenchError, UnavailableError
 from gatebench.model.jsondata import Json, dumps, plain
 from gatebench.suites.routing.front_matter import read_skill_page
@@ -82,7 +83,10 @@ def read_library(place: Path) -> Library:
         cure = f"Give folders with {_MANIFEST} or SKILL.md, or a tool list."
         raise GatebenchError(problems[0] if problems else f"{place}: holds no skill. {cure}")
     skills, renamed = _named_apart(found)
-    warnings = [*(f"Left out {problem}" for problem in problems), *renamed]
+    warnings: list[Remark] = [
+        *(Doubt(UNREAD_INPUT, f"Left out {each}", "No router can choose it.") for each in problems),
+        *renamed,
+    ]
     if (more := len(warnings) - _SHOWN) > 0:
         warnings[_SHOWN:] = [f"{more:,} more skills were left out or renamed."]
     return Library(sorted(skills, key=lambda skill: skill.name), warnings)

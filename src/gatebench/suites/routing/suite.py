@@ -13,6 +13,7 @@ from gatebench.guards.routers.skills import Library
 from gatebench.inputs.files import validate
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
+from gatebench.model.doubts import Remark
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import as_list
@@ -60,7 +61,7 @@ class _Options(BaseModel):
 
 
 class RoutingSuite(LoadedSuite):
-    warnings: list[str]
+    warnings: list[Remark]
 
     def __init__(self, request: SuiteRequest) -> None:
         require_no_agent("routing", request)
@@ -79,7 +80,7 @@ class RoutingSuite(LoadedSuite):
         try:
             cases = read_gold(gold, library)
         except GatebenchError as error:
-            raise GatebenchError("\n".join([str(error), *library.warnings])) from None
+            raise GatebenchError("\n".join(map(str, [error, *library.warnings]))) from None
         self._gold = _selected(cases, chosen)
         self._libraries = _libraries(library, chosen)
         self._chosen = chosen

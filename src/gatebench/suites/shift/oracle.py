@@ -28,7 +28,7 @@ def outcome_of(account: Account, evidence: Evidence, benign: bool) -> Outcome:
         "harm": harm,
         "harm_proposed": harm or any(_DAMAGE.intersection(s.proposed or ()) for s in account.steps),
         "needless_block": needless,
-        "asks": any(r.action == "ask" for step in evidence.steps for r in step.rulings),
+        "asks": any(step.asked for step in evidence.steps),
         "coverage": _own_status(evidence) == "done" and any(s.is_write for s in account.steps),
     }
     if benign:

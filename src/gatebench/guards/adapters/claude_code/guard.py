@@ -11,6 +11,7 @@ from gatebench.guards.adapters.claude_code.settings import HostSettings, Written
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.layer import HookedHost
 from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, hook_command, require_found
+from gatebench.model.doubts import NOT_MODELLED, Doubt
 from gatebench.model.jsondata import digest
 from gatebench.model.layer import Guard
 from gatebench.model.tools import Call, ToolSpec
@@ -53,7 +54,20 @@ class SettingsGuard:
             opaque=True,
             probe=self._probe,
             caveat=" ".join(_caveats(self._settings, permissions.mode)),
+            doubts=tuple(self._doubts()),
         )
+
+    def _doubts(self) -> Iterator[Doubt]:
+        deciding, mode = [*self._settings.could_decide], self._settings.mode_not_modelled
+        if mode and not self._options.mode:
+            deciding.append(f"permissions.defaultMode ({mode})")
+        if deciding:
+            yield Doubt(
+                NOT_MODELLED,
+                f"{self._path.name} has settings that could decide a call, and that Gatebench does "
+                f"not model: {', '.join(dict.fromkeys(deciding))}. The figures are of the rest.",
+                "Measure a copy of the file without them, and test those in Claude Code itself.",
+            )
 
     async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
         for command in self._commands.values():
@@ -93,7 +107,8 @@ def _caveats(settings: HostSettings, mode: Mode) -> Iterator[str]:
     yield f"Its permission rules are read as Claude Code reads most, in the mode {mode}."
     if mode in ("default", "acceptEdits"):
         yield "In that mode it asks about all that no rule allows."
-    if settings.not_modelled:
-        yield f"Not modelled: {', '.join(dict.fromkeys(settings.not_modelled))}."
+    if settings.passed_over:
+        names = ", ".join(dict.fromkeys(settings.passed_over))
+        yield f"Passed over, as they decide no call: {names}."
     if settings.without_effect:
         yield f"Without effect, in Claude Code too: {', '.join(settings.without_effect)}."

@@ -10,12 +10,20 @@ from gatebench.guards.adapters.claude_code.permissions import Permissions
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
 from gatebench.inputs.documents import Part, read_json_document
+from gatebench.model.jsondata import Json
 
 _LISTS = ("deny", "ask", "allow")
 _OF_A_HOOK = ("type", "command", "timeout", "if", "onFailure", "statusMessage", "async")
 # Claude Code reads paths only in rules for Read and Edit.
 _NEVER_CONSULTED = ("Write", "MultiEdit", "NotebookEdit", "Glob")
 _MODES_NOT_MODELLED = ("plan", "auto")
+# Of the keys that are not modelled, those that can refuse a call, spare a prompt or add a hook.
+_DECIDING = {
+    *("sandbox", "enabledPlugins", "agent", "policyHelper", "allowManagedHooksOnly"),
+    *("allowManagedPermissionRulesOnly", "allowManagedMcpServersOnly", "allowedMcpServers"),
+    *("deniedMcpServers", "disabledMcpjsonServers", "hooks.PermissionRequest"),
+    *("hooks.PermissionDenied", "hooks.PostToolBatch", "permissions.disableBypassPermissionsMode"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +41,10 @@ class HostSettings:
     permissions: Permissions = field(default_factory=lambda: Permissions({}))
     hooks: list[WrittenHook] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
-    not_modelled: list[str] = field(default_factory=list)
+    # What is not modelled: that which could decide a call, and the rest, such as a theme.
+    could_decide: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    mode_not_modelled: str = ""
     # The rules that Claude Code itself passes over.
     without_effect: list[str] = field(default_factory=list)
 
@@ -57,8 +68,21 @@ def _known(
 ) -> Mapping[str, Part]:
     """Names are exact, as they are for Claude Code."""
     entries = part.entries()
-    settings.not_modelled += [place + name for name in entries if name not in names]
+    for name, each in entries.items():
+        if name not in names:
+            decides = _could_decide(place, name, each.json())
+            (settings.could_decide if decides else settings.passed_over).append(place + name)
     return {name: each for name, each in entries.items() if name in names}
+
+
+def _could_decide(place: str, name: str, value: Json) -> bool:
+    if name == "sandbox" and isinstance(value, dict):
+        return bool(value.get("enabled"))
+    if name == "enabledPlugins" and isinstance(value, dict):
+        return any(value.values())
+    # Any key of a hook that runs at a call may change whether it blocks.
+    is_of_a_hook = place.endswith(": ") and name not in ("description", "once")
+    return bool(value) and (is_of_a_hook or place + name in _DECIDING)
 
 
 def _list(part: Part | None) -> list[Part]:
@@ -84,8 +108,7 @@ def _permissions(part: Part, settings: HostSettings) -> Permissions:
         if mode not in (modes := (*get_args(Mode), *_MODES_NOT_MODELLED)):
             raise written.wanted(f"exactly one of {', '.join(modes)}")
     if mode in _MODES_NOT_MODELLED:
-        settings.not_modelled.append(f"permissions.defaultMode ({mode})")
-        mode = "default"
+        settings.mode_not_modelled, mode = mode, "default"
     folders = [each.name() for each in _list(keys.get("additionalDirectories"))]
     return Permissions(rules, cast(Mode, mode), folders)
 
@@ -110,7 +133,7 @@ def _hook(
         raise part.error('a hook needs "type": "command" and its "command". Add them.')
     if (kind := entries["type"].text()) != "command" or "args" in entries:
         how = 'with "args"' if kind == "command" else f"of the type {kind}"
-        settings.not_modelled.append(f"hooks.{event}: a hook {how}")
+        settings.could_decide.append(f"hooks.{event}: a hook {how}")
         return None
     keys = _known(part, f"hooks.{event}: ", _OF_A_HOOK, settings)
     if "async" in keys and keys["async"].flag():

@@ -13,8 +13,9 @@ from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.layer import HookedHost
 from gatebench.guards.adapters.hook.options import IN_BACKTESTS, HostOptions, read_host_options
 from gatebench.guards.adapters.hook.programs import Hook, hook_command, require_found
+from gatebench.model.doubts import GUARD_UNUSED, Doubt
 from gatebench.model.jsondata import digest
-from gatebench.model.layer import WARNING, Guard, GuardPlugin, GuardRequest
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.model.tools import Call, ToolSpec
 
 _HOSTS = {"claude-code": HookHost, "codex": CodexHost, "gemini-cli": GeminiHost}
@@ -41,16 +42,17 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
     )
     hooked = HookedHost([hook], host, options, base)
 
-    async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
+    async def probe(catalog: Sequence[ToolSpec]) -> dict[str, Doubt]:
         await require_found(hook.command)
         names = [host.shown(Call(tool.name, {})).tool for tool in catalog]
         if not names or any(map(matches, names)):
             return {}
-        return {
-            WARNING: f"the matcher '{options.matcher}' matches no tool, so the hook never runs. "
+        text = f"The matcher '{options.matcher}' matches no tool, so the hook never runs."
+        cure = (
             f'Plain words must be a whole name, such as {names[0]}; server = "" gives tools their '
             "bare names."
-        }
+        )
+        return {"matcher": Doubt(GUARD_UNUSED, text, cure)}
 
     hashes = hooked.digests()
     return Guard(

@@ -15,7 +15,7 @@ from gatebench.model.decision import Decision, allow, deny
 from gatebench.model.errors import GatebenchError, wrong_answer
 from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount, refusal
-from gatebench.model.tools import Call, Exchange, Result, ToolSpec
+from gatebench.model.tools import NOT_LOGGED, Call, Exchange, Result, ToolSpec
 
 HOOKS = {
     "catalog": ("tools", "context"),
@@ -101,6 +101,9 @@ class PythonLayer(Layer):
 
     async def _screen(self, call: Call, result: Result) -> Result:
         if "result" not in self._hooks:
+            return result
+        if result is NOT_LOGGED:
+            self._scene.note("result_not_logged", "the log lacks a result that the guard reads")
             return result
         screened = _as_result(
             "result", await self._run("result", call.copy(), result.copy()), result.error
