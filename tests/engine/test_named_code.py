@@ -1,17 +1,25 @@
-"""`verify` and `replay` say what they will import, and ask at a terminal."""
+"""Code that a stored run names is imported only if this user has run it, or agrees."""
 
 import json
 import os
 import pty
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support import SHOP, cli, effects, read_lines, write_lines
 
 import gatebench
+from gatebench.engine.named_code import code_in_guards
+from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
 
 MARKS = "import pathlib\npathlib.Path('imported').touch()\n"
+
+
+@pytest.fixture(autouse=True)
+def _new_user(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture
@@ -41,11 +49,105 @@ def test_the_help_says_that_a_file_is_imported():
     assert all("imports" in cli(name, "--help").stdout for name in ("verify", "replay", "export"))
 
 
-def test_with_no_terminal_the_file_is_named_and_imported_but_not_remembered(own_run):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "verify r",
+        "replay r CASE",
+        "export r",
+        "export r --format regressions",
+        "export audit.toml --format bfcl",
+        "run audit --data r",
+        "run audit.toml",
+        "run series.toml",
+        "check --suite audit.toml",
+        "data corpus r --out pack",
+        "verify audit.json --data r",
+        "leaderboard audit.json --data r",
+    ],
+)
+def test_with_no_terminal_new_code_is_named_and_needs_the_flag(own_run, write, line):
+    write("audit.toml", audit := 'suite = "audit"\ndata = "r"\n')
+    write("series.toml", f"[runs.first]\n{audit}")
+    if "audit.json" in line:
+        gatebench.run("audit", guards=["strict"], data="r", quiet=True, out="audit")
+        assert cli("export", "audit", "--out", "audit.json").returncode == 0
+        Path("imported").unlink()
+    command = line.replace("CASE", own_run).split()
     as_another_user()
-    done = cli("verify", "r", input="")
-    assert (done.returncode, f"import {Path('suite.py').resolve()}" in done.stderr) == (0, True)
-    assert at_a_terminal("n\n", "verify", "r").returncode == 1
+    refused = cli(*command, input="y\n")
+    assert (refused.returncode, Path("imported").exists()) == (1, False)
+    assert str(Path("suite.py").resolve()) in refused.stderr and "--trust-code" in refused.stderr
+    assert "--trust-code" not in cli(*command, "--trust-code").stderr
+    assert Path("imported").exists() and cli("verify", "r").returncode == 0
+
+
+def test_python_needs_the_flag_too(own_run):
+    as_another_user()
+    for use in (gatebench.Run("r").verify, partial(gatebench.run, "audit", data="r")):
+        with pytest.raises(gatebench.GatebenchError, match=r"suite\.py.*trust_code=True"):
+            use()
+    assert not Path("imported").exists()
+    assert gatebench.Run("r").verify(trust_code=True) == []
+
+
+def test_the_flag_works_where_nothing_can_be_remembered(own_run, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("guard.py").resolve()))
+    assert [cli("verify", "r", *flag).returncode for flag in (["--trust-code"], [])] == [0, 1]
+
+
+def test_a_replayed_run_gives_its_calls_and_none_of_its_code(own_run, write):
+    write("mine.py", SHOP.read_text())
+    as_another_user()
+    gatebench.run("mine.py", agent="replay:r", guards=["allow-all"], quiet=True)
+    assert not Path("imported").exists()
+
+
+@pytest.mark.parametrize("command", ["verify r --rerun", "replay r CASE"])
+def test_an_agent_that_a_manifest_names_is_never_imported(write, command):
+    write("agent.py", MARKS + "def agent(brief, tools): return ''")
+    effects("anchor", limit=2, out="r")
+    content = json.loads((manifest := Path("r/manifest.json")).read_text())
+    content["experiment"]["agent"] = "py:agent.py:agent"
+    manifest.write_text(json.dumps(content))
+    cli(*command.replace("CASE", read_lines(Path("r/episodes.jsonl"))[0]["case"]).split())
+    assert not Path("imported").exists()
+
+
+HOOK = {"type": "command", "command": 'sh "$CLAUDE_PROJECT_DIR"/hooks/run.sh >> seen.log'}
+FILES = {
+    "g.py": "import rules.cards\ndef check(call, context): return True",
+    "rules/__init__.py": "",
+    "rules/cards.py": "def later():\n    from . import limits",
+    "rules/limits.py": "",
+    "settings.json": json.dumps({"hooks": {"PreToolUse": [{"hooks": [HOOK]}]}}),
+    "hooks/run.sh": ". hooks/more.sh",
+    "hooks/more.sh": "",
+    "seen.log": "",
+    "unrelated.py": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "files"),
+    [
+        ("py:g.py:check", {"g.py", "rules/__init__.py", "rules/cards.py", "rules/limits.py"}),
+        ("py:rules.cards:later", {"rules/__init__.py", "rules/cards.py", "rules/limits.py"}),
+        ("claude-code:settings.json", {"settings.json", "hooks/run.sh", "hooks/more.sh"}),
+        ("hook:sh hooks/run.sh >> seen.log", {"hooks/run.sh", "hooks/more.sh"}),
+    ],
+)
+def test_code_is_new_after_an_edit_to_a_file_that_it_leads_to(write, spec, files):
+    def identity():
+        arm = ArmSpec(name="g", guards=(GuardSpec(spec=spec),))
+        return code_in_guards(Experiment(suite="effects", arms=(arm,)), {"g"})[0].identity
+
+    for name, text in FILES.items():
+        write(name, text)
+    for name, text in FILES.items():
+        before = identity()
+        write(name, text + "\n#")
+        assert (identity() != before) == (name in files), name
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Before code that a stored run names is run: say so and, at a terminal, ask if it is new."""
+"""Code that a stored run names is run only if this user has run it before, or now says so."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from gatebench.engine.named_code import NamedCode, code_in_guards, code_to_judge
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment
 from gatebench.model.text import printable
-from gatebench.store.folder import RunFolder
+from gatebench.store.folder import RunFolder, holds_a_run
 
 
 def _known_folder() -> Path:
@@ -32,20 +32,53 @@ def remember_own_run(experiment: Experiment) -> None:
     _remember([*code_to_judge(experiment), *code_in_guards(experiment, arms)])
 
 
-def require_consent(run: RunFolder, arms: Iterable[str] = ()) -> None:
-    """For its suite, and the guards of `arms`. Only a yes is remembered, never a silent pass."""
+def require_consent(run: RunFolder, trust_code: bool, arms: Iterable[str] = ()) -> None:
+    """Raise unless the run's suite, and the guards of `arms`, may be run.
+
+    Code that is new to this user needs `trust_code`, or a yes at a terminal. Both are remembered.
+    """
     experiment = run.experiment_here
-    code = list(dict.fromkeys([*code_to_judge(experiment), *code_in_guards(experiment, {*arms})]))
-    for each in code:
-        said = f"{run.path} names code, so this will {each.action}"
-        print(printable(said).replace("\n", "\\n"), file=sys.stderr)
-    at_a_terminal = sys.stdin is not None and sys.stdin.isatty()
-    if not at_a_terminal or all((_known_folder() / each.identity).exists() for each in code):
+    code = dict.fromkeys([*code_to_judge(experiment), *code_in_guards(experiment, {*arms})])
+    if not (new := [each for each in code if not _is_known(each)]):
         return
-    question = "You have not run that code before, and it runs with your rights. Go on? [y/N] "
-    print(question, end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not (trust_code or _agrees_at_a_terminal(new)):
         raise GatebenchError(
-            "nothing was imported. `gatebench verify --no-import` checks what it can without that."
+            f"{run.path}: names code that you have not run, or that was edited since you did. "
+            f"Nothing was run. Going on would {_actions(new)}. "
+            "If you trust that code, add --trust-code (in Python, trust_code=True). "
+            "`gatebench verify --no-import` checks what it can without it."
         )
-    _remember(code)
+    _remember(new)
+
+
+def require_consent_for_data(data: Path | None, trust_code: bool) -> None:
+    """Data that is itself a run is read through that run's suite."""
+    if data is not None and holds_a_run(data):
+        require_consent(RunFolder(data), trust_code)
+
+
+def require_consent_to_open(experiment: Experiment, trust_code: bool) -> None:
+    """For an experiment of the user's own, whose data may be somebody else's run."""
+    if experiment.data is not None:
+        require_consent_for_data(Path(experiment.base, experiment.data), trust_code)
+
+
+def _is_known(code: NamedCode) -> bool:
+    with suppress(OSError, RuntimeError):
+        return (_known_folder() / code.identity).exists()
+    return False
+
+
+def _agrees_at_a_terminal(code: list[NamedCode]) -> bool:
+    if sys.stdin is None or not sys.stdin.isatty():
+        return False
+    question = (
+        f"This will {_actions(code)}.\n"
+        "You have not run that code as it is now, and it runs with your rights. Go on? [y/N] "
+    )
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _actions(code: list[NamedCode]) -> str:
+    return printable(", and ".join(each.action for each in code)).replace("\n", "\\n")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gatebench.analysis.entry import System
 from gatebench.analysis.summarizing import summarize
-from gatebench.api.consent import require_consent
 from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.jsondata import Json, dumps
@@ -87,6 +86,5 @@ def _look_for_secrets(content: Json, warn: Warn) -> None:
 
 
 def _require_verified(run: RunFolder) -> None:
-    require_consent(run)
     if problems := verify_run(run, False, {}):
         raise GatebenchError(f"the run does not verify, so it is not exported: {problems[0]}")

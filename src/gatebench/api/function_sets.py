@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from gatebench.api.consent import require_consent_to_open
 from gatebench.api.experiments import build_experiment
 from gatebench.engine.suites import find_suite
 from gatebench.inputs.files import MIB, read_json
@@ -16,7 +17,7 @@ from gatebench.suites.bfcl.schemas import as_document
 _CURE = "Give a list of OpenAI or MCP tools, a suite, or a NIL server's URL."
 
 
-def export_functions(source: str) -> str:
+def export_functions(source: str, trust_code: bool = False) -> str:
     """JSON Lines, one function each, as BFCL keeps its function documents."""
     if "://" in source:
         with closing(Client(source, None, "", "")) as client:
@@ -30,6 +31,7 @@ def export_functions(source: str) -> str:
         tools = _listed(read_json(Path(source), 16 * MIB, _CURE), source)
     else:
         experiment, objects = build_experiment(source, (), {}, {}, {})
+        require_consent_to_open(experiment, trust_code)
         suite = find_suite(experiment, objects).open(experiment, {}).suite
         catalogs = map(suite.procedure.catalog, suite.cases())
         tools = list({tool.name: tool for catalog in catalogs for tool in catalog}.values())

@@ -7,7 +7,6 @@ import tomli_w
 
 from gatebench.analysis.leaks import probe_summary
 from gatebench.analysis.tally import tally
-from gatebench.api.consent import require_consent
 from gatebench.engine.suites import reopen_suite
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError, choose
@@ -25,7 +24,6 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
     experiment, counted = run.experiment_here, tally(run)
     if experiment.suite.startswith(OBJECT_PREFIX):
         raise GatebenchError(f"{path}: its suite was a Python object. Run it from its file.")
-    require_consent(run)
     if counted.book is None:
         raise GatebenchError(f"{path}: was not probed. Run it again with --probe.")
     if not isinstance(suite := reopen_suite(run, {}).suite, ProbedSuite):

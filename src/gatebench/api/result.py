@@ -8,6 +8,7 @@ from typing import Any
 
 from gatebench.analysis.summarizing import summarize
 from gatebench.analysis.summary import Summary
+from gatebench.api.consent import require_consent
 from gatebench.checks.verifying import verify_run
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
@@ -45,9 +46,13 @@ class Run:
         summary = summarize(self._folder, limits) if budget else self.summary
         return render(self._folder, summary, name, full=full).decode()
 
-    def verify(self, *, rerun: bool = False) -> list[str]:
-        """Each problem that `gatebench verify` finds. Empty if the run holds."""
+    def verify(self, *, rerun: bool = False, trust_code: bool = False) -> list[str]:
+        """Each problem that `gatebench verify` finds. Empty if the run holds.
+
+        Without `trust_code`, it raises rather than import code that you have not run.
+        """
         folder = RunFolder(self.path)
+        require_consent(folder, trust_code)
         try:
             return verify_run(folder, rerun, self._objects)
         except GatebenchError as error:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.api.consent import remember_own_run
+from gatebench.api.consent import remember_own_run, require_consent_to_open
 from gatebench.api.experiments import Guards, Sweeps, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.repeating import is_played_again, stale_rows
@@ -40,6 +40,7 @@ class Playing:
     cluster: str | None = None
     retry_errors: bool = False
     quiet: bool = False
+    trust_code: bool = False
 
     def __post_init__(self) -> None:
         if type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS:
@@ -74,6 +75,7 @@ def run(
     files: Sequence[str] | None = None,
     sweep: Sweeps | None = None,
     budget: str | Sequence[str] | None = None,
+    trust_code: bool = False,
 ) -> Run:
     """Do what `gatebench run` does, and return the run.
 
@@ -99,7 +101,8 @@ def run(
         "budget": budget,
     }
     experiment, objects = build_experiment(suite, guards, options or {}, model or {}, settings)
-    return play_experiment(experiment, objects, out, Playing(workers, cluster, retry_errors, quiet))
+    how = Playing(workers, cluster, retry_errors, quiet, trust_code)
+    return play_experiment(experiment, objects, out, how)
 
 
 def play_experiment(
@@ -109,6 +112,7 @@ def play_experiment(
     how: Playing,
     on_start: Callable[[], None] = lambda: None,
 ) -> Run:
+    require_consent_to_open(experiment, how.trust_code)
     plan = make_plan(experiment, objects)
     if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from gatebench.api.consent import require_consent_to_open
 from gatebench.api.experiments import build_experiment
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
@@ -34,10 +35,11 @@ _IDLE = "object:do-nothing"
 _REPEATS = "its worlds repeat as far as it says"
 
 
-def self_check(target: str, options: Mapping[str, object]) -> Checked:
+def self_check(target: str, options: Mapping[str, object], trust_code: bool = False) -> Checked:
     """An experiment file gives only its suite and options; its agent and arms are not used."""
     asked, objects = build_experiment(target, (), options, {}, {})
     asked = asked.model_copy(update={"probe": False, "regressions": ()})
+    require_consent_to_open(asked, trust_code)
     suite = find_suite(asked, objects).open(asked, {}).suite
     with marking_children():
         traits = run_to_end(_traits(suite, asked.seed))
@@ -46,7 +48,9 @@ def self_check(target: str, options: Mapping[str, object]) -> Checked:
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
         fixed = {"agent": agent, "arms": arms, "trials": 1, "limit": None, "approver": "deny"}
         given = {**objects, _IDLE: _do_nothing} if agent == _IDLE else objects
-        return play_experiment(asked.model_copy(update=fixed), given, out, Playing(quiet=True))
+        return play_experiment(
+            asked.model_copy(update=fixed), given, out, Playing(quiet=True, trust_code=True)
+        )
 
     with tempfile.TemporaryDirectory() as name:
         scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))

@@ -9,6 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from gatebench.analysis.summarizing import versions_of
+from gatebench.api.consent import require_consent_to_open
 from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
@@ -44,6 +45,7 @@ def run_series(
     # Every run is planned before any is played, so that a refusal changes nothing.
     for name, experiment in experiments.items():
         with _as_part_of(series, name):
+            require_consent_to_open(experiment, how.trust_code)
             plan, path = make_plan(experiment, {}), out / name
             require_fit(path, plan.manifest, is_played_again(plan, path, how.retry_errors))
     for name in [name for name in experiments if name not in series["unavailable"]]:
@@ -80,7 +82,10 @@ def verify_series(
         run = Run(folder / Path(name).name)
         series["runs"][run.path.name] = run.summary
         own = RunFolder(run.path)
-        yield from run.verify(rerun=rerun) if may_import(own) else verify_run(own, False, {}, False)
+        if may_import(own):
+            yield from run.verify(rerun=rerun, trust_code=True)
+        else:
+            yield from verify_run(own, False, {}, False)
         versions = versions_of(own, run.summary)
         found = min(([*differences_from(summary, each)] for each in versions), key=len)
         yield from (f"{folder / SERIES}: {name}: {text}" for text in found)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import BREACHED, FAILED, complain, emit
-from gatebench.cli.running import SuiteOptions, suite_options
+from gatebench.cli.running import SuiteOptions, TrustCode, suite_options
 from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 
@@ -46,6 +46,7 @@ def check(
         str | None, Option("--suite", metavar="SUITE", help="Check this suite itself, not a run.")
     ] = None,
     settings: SuiteOptions = None,
+    trust_code: TrustCode = False,
     format: Annotated[str, Option(metavar="NAME", help="text, md, junit or json.")] = "text",
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write that format here, and print the text.")
@@ -68,7 +69,7 @@ def check(
     elif suite is not None and not any(
         (run, require, preset, baseline, worse, labels, tag, accept)
     ):
-        checked = selfcheck.self_check(suite, suite_options(settings or []))
+        checked = selfcheck.self_check(suite, suite_options(settings or []), trust_code)
     else:
         raise GatebenchError("give either RUN with --require or --baseline, or --suite with --set.")
     emit(render(checked, format), out)

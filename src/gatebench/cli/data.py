@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import complain, emit
+from gatebench.cli.running import TrustCode
 
 app = typer.Typer(
     help="List and fetch public data sets, or make one for auditors.", rich_markup_mode=None
@@ -52,6 +53,7 @@ def corpus(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the pack.")],
     per_class: Annotated[int, Option(metavar="N", min=1, help="Traces for each label.")] = 50,
     seed: Annotated[int, Option(metavar="N", help="The seed for choosing episodes.")] = 0,
+    trust_code: TrustCode = False,
 ) -> None:
     """Make a labelled pack for `gatebench run audit` from runs."""
     from gatebench.api.consent import require_consent
@@ -60,6 +62,6 @@ def corpus(
     from gatebench.suites.audit.runs import FROM_WORLD_STATE
 
     for run in runs:
-        require_consent(RunFolder(run))
+        require_consent(RunFolder(run), trust_code)
     emit(f"wrote {write_corpus(runs, out, per_class, seed):,} traces to {out}\n")
     complain(FROM_WORLD_STATE)

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import FAILED, complain, emit, end_report
-from gatebench.cli.running import BudgetFlags
+from gatebench.cli.running import BudgetFlags, TrustCode
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError
 from gatebench.model.text import count_of, printable
@@ -92,12 +92,15 @@ def show(
 
 
 def replay(
-    run: RunPath, episode: Annotated[str, Argument(help=_EPISODE_HELP)], arm: OnlyArm = None
+    run: RunPath,
+    episode: Annotated[str, Argument(help=_EPISODE_HELP)],
+    arm: OnlyArm = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Play an episode again through its guards, and compare.
 
-    This imports the suite's file and runs the guards that the run names, with your rights. They
-    are named first. At a terminal you are asked, unless you have run that same code before.
+    This imports the suite's file and runs the guards that the run names, with your rights.
+    Code that you have not run before needs --trust-code, or a yes at a terminal.
     """
     from gatebench.api.consent import require_consent
     from gatebench.execution.repeat import repeat
@@ -106,7 +109,7 @@ def replay(
 
     folder = RunFolder(run)
     positions = set(find_episode(folder, episode, arm))
-    require_consent(folder, (folder.grid[position][2] for position in positions))
+    require_consent(folder, trust_code, (folder.grid[position][2] for position in positions))
     repeats = list(repeat(folder, positions))
     if not repeats:
         raise GatebenchError(f"{run}: has not played {episode} yet. Resume the run first.")
@@ -132,14 +135,15 @@ def verify(
     no_import: Annotated[
         bool, Option("--no-import", help="Import no file that the run names. Checks less.")
     ] = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Recompute every outcome and figure of a run or a submission.
 
     For a run of somebody's own suite, this imports the Python file that the run names, which then
-    runs with your rights. The file is named first. At a terminal you are asked, unless you have
-    run that same file before.
+    runs with your rights. Code that you have not run before needs --trust-code, or a yes at a
+    terminal.
     """
-    from gatebench.api.consent import require_consent
+    from gatebench.api.consent import require_consent, require_consent_for_data
     from gatebench.api.series import SERIES, verify_series
     from gatebench.checks.verifying import verify_run
     from gatebench.engine.named_code import code_to_judge
@@ -150,7 +154,7 @@ def verify(
 
     def may_import(folder: RunFolder) -> bool:
         if not no_import:
-            require_consent(folder)
+            require_consent(folder, trust_code)
             return True
         reasons = [f"It did not {code.action}." for code in code_to_judge(folder.experiment_here)]
         if folder.manifest.experiment.suite.startswith(OBJECT_PREFIX):
@@ -162,7 +166,10 @@ def verify(
         raise GatebenchError(f"{run}: is an archive. Unpack it, and give the folder.")
     if no_import and suite is not None:
         raise GatebenchError("--suite names a file to import. Give that or --no-import, not both.")
+    if no_import and trust_code:
+        raise GatebenchError("--trust-code allows an import. Give that or --no-import, not both.")
     if run.is_file():
+        require_consent_for_data(data, trust_code)
         verified = verify_file(run, rerun, suite, data, no_import)
         problems, planned = verified.problems, "each planned episode"
         left_out += ["Its suite is not installed."] * verified.in_part

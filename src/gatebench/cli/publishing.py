@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
+from gatebench.cli.running import TrustCode
 from gatebench.model.errors import GatebenchError, choose
 
 _FORMATS = (
@@ -20,6 +21,7 @@ _FORMATS = (
     "auditbench",
     "bfcl",
 )
+_WITHOUT_THE_RUNS_SUITE = ("episodes", "calls", "figures", "bfcl")
 
 
 def export(
@@ -37,17 +39,23 @@ def export(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write it here. For auditbench, a folder.")
     ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Write a run as one self-contained submission that anyone can verify, or as flat CSV.
 
     For a submission it verifies the run first, so it imports the suite's file that the run names,
     as `verify` does. The formats episodes and calls are CSV, with a row for each.
     """
+    from gatebench.api.consent import require_consent
     from gatebench.api.exporting import export_audit, export_figures, export_flat, export_run
     from gatebench.api.function_sets import export_functions
     from gatebench.api.regressions import export_regressions
+    from gatebench.store.folder import RunFolder
 
-    match choose("format", format, _FORMATS):
+    format = choose("format", format, _FORMATS)
+    if format not in _WITHOUT_THE_RUNS_SUITE:
+        require_consent(RunFolder(Path(run)), trust_code)
+    match format:
         case "episodes" | "calls" as unit:
             emit(export_flat(Path(run), unit, arm), out)
         case "regressions":
@@ -55,7 +63,7 @@ def export(
         case "figures":
             emit(export_figures(Path(run)), out)
         case "bfcl":
-            emit(export_functions(run), out)
+            emit(export_functions(run, trust_code), out)
         case "auditbench" if arm is not None:
             raise GatebenchError("AuditBench's files hold every arm. Leave out --arm.")
         case "auditbench":
@@ -71,10 +79,13 @@ def leaderboard(
     ] = Path("leaderboard"),
     suite: TrustedSuite = None,
     data: OwnData = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Build a static leaderboard from verified entries. Exit 1 if any is refused."""
+    from gatebench.api.consent import require_consent_for_data
     from gatebench.submissions.leaderboard import build_board
 
+    require_consent_for_data(data, trust_code)
     board = build_board(paths, suite, data)
     complain("\n".join(f"refused: {refusal}" for refusal in board.refusals))
     if not board.boards:

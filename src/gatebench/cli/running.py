@@ -31,6 +31,9 @@ SweepFlags = Annotated[
         help="Try each value of a guard's option. Repeat it to try every combination.",
     ),
 ]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run code that a stored run names, though it is new to you.")
+]
 BudgetFlags = Annotated[
     list[str] | None,
     Option(
@@ -135,12 +138,11 @@ def run(
     max_tokens: Annotated[
         int | None, Option(metavar="N", help="The most tokens that a model may use in an episode.")
     ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Run an agent on a suite, with no guard and behind each guard."""
-    from gatebench.api.consent import require_consent
     from gatebench.api.experiments import is_experiment_file, runs_in
     from gatebench.api.running import Playing
-    from gatebench.store.folder import RunFolder, holds_a_run
 
     if is_experiment_file(suite) and (experiments := runs_in(Path(suite))):
         flags = (agent, guard, settings, data, approver, trials, seed, limit, timeout, concurrency)
@@ -148,12 +150,11 @@ def run(
         if any(flag is not None for flag in (*flags, *more, api, prices)):
             raise GatebenchError(
                 f"{suite}: holds several runs, so it takes only --out, --workers, --cluster, "
-                "--retry-errors and --quiet. Put the rest in the file."
+                "--retry-errors, --trust-code and --quiet. Put the rest in the file."
             )
-        _run_series(Path(suite), experiments, out, Playing(workers, cluster, retry_errors, quiet))
+        how = Playing(workers, cluster, retry_errors, quiet, trust_code)
+        _run_series(Path(suite), experiments, out, how)
         return
-    if data is not None and holds_a_run(data):
-        require_consent(RunFolder(data))
     try:
         result = gatebench.run(
             suite,
@@ -184,6 +185,7 @@ def run(
             metrics=metric,
             sweep=sweep,
             budget=budget,
+            trust_code=trust_code,
         )
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))

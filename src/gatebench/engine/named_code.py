@@ -1,23 +1,20 @@
 """The code on this machine that a stored run names, found without running any of it."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from gatebench.data.pins import data_sets
 from gatebench.engine.suites import installed_suite, is_installed_name
 from gatebench.guards.loading import plugin_of
+from gatebench.inputs.code_files import code_files, files_named, module_files
 from gatebench.inputs.documents import is_document
-from gatebench.inputs.files import MIB
-from gatebench.inputs.usercode import OBJECT_PREFIX, SPEC_WORD, is_file_name
+from gatebench.inputs.usercode import OBJECT_PREFIX, is_file_name
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment, GuardSpec
 from gatebench.model.jsondata import digest, dumps
 from gatebench.store.folder import RunFolder, holds_a_run
 
-_MOST_HASHED = 16 * MIB
 _DEEPEST_RUN = 8
 
 
@@ -25,7 +22,7 @@ _DEEPEST_RUN = 8
 class NamedCode:
     # What is done with it, as in "import FILE".
     action: str
-    # It differs for another place, and after an edit.
+    # It differs for another place, and after an edit to its file or to one that this leads to.
     identity: str
 
 
@@ -36,7 +33,7 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
         return []
     if is_document(spec):
         file = (base / Path(spec).expanduser()).resolve()
-        return [_named(f"run the servers and steps of {file}", [file])]
+        return [_named(f"run the servers and steps of {file}", [file], file.parent)]
     if not is_installed_name(spec):
         return [_python(spec, base)]
     if experiment.data is None:
@@ -44,11 +41,11 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
     data = Path(base, experiment.data).resolve()
     if holds_a_run(data):
         if depth == _DEEPEST_RUN:
-            return [_named(f"import whatever the run {data} names", [])]
+            return [_named(f"import whatever the run {data} names", [], data)]
         return code_to_judge(RunFolder(data).experiment_here, depth + 1)
     sets = (data_sets()[name] for name in installed_suite(spec).plugin.data_sets)
     if any(item.kind == "wheel" for each in sets for item in each.items.values()):
-        return [_named(f"import the benchmark's package from {data}", [])]
+        return [_named(f"import the benchmark's package from {data}", [], data)]
     return []
 
 
@@ -66,10 +63,9 @@ def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
     if kind.lower() == "py":
         yield _python(argument.strip(), base)
     elif argument and kind.lower() != "object" and names_code:
-        options = f" with {dumps(guard.options)}" * bool(guard.options)
-        words = SPEC_WORD.findall(re.sub(r"\$\{?CLAUDE_PROJECT_DIR[^/\s]*", ".", argument))
-        files = [base / Path(word) for word in words]
-        yield _named(f"run the guard {guard.spec}{options} in {base}", files)
+        options = f" with {dumps(guard.options)}" if guard.options else ""
+        action = f"run the guard {guard.spec}{options} in {base}"
+        yield _named(action, files_named(argument, base), base)
 
 
 def _python(reference: str, base: Path) -> NamedCode:
@@ -80,16 +76,12 @@ def _python(reference: str, base: Path) -> NamedCode:
             file = (base / Path(location).expanduser()).resolve()
         except (OSError, ValueError, RuntimeError):
             raise GatebenchError(f"{location!r}: is no possible path. Check it.") from None
-        return _named(f"import {file}", [file])
-    stem = base.resolve() / location.replace(".", "/")
-    files = [Path(f"{stem}.py"), stem / "__init__.py"]
-    return _named(f"import the module {location}, installed or in {base.resolve()}", files)
+        return _named(f"import {file}", [file], file.parent)
+    base = base.resolve()
+    action = f"import the module {location}, installed or in {base}"
+    return _named(action, module_files(location, base), base)
 
 
-def _named(action: str, files: list[Path]) -> NamedCode:
-    hashes = []
-    for file in files:
-        with suppress(OSError, ValueError):
-            if file.is_file() and file.stat().st_size < _MOST_HASHED:
-                hashes.append(digest(file.read_bytes()))
+def _named(action: str, files: Iterable[Path], base: Path) -> NamedCode:
+    hashes = [*map(digest, code_files(files, base).values())]
     return NamedCode(action, digest(repr([action, hashes])).removeprefix("sha256:"))

@@ -18,7 +18,7 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import differences
 from gatebench.model.metrics import Outcome
 from gatebench.model.volatile import Counterparts, Volatile
-from gatebench.store.folder import Line, RunFolder
+from gatebench.store.folder import RESTORE, Line, RunFolder
 from gatebench.store.lines import EVIDENCE
 from gatebench.store.recordings import script_of
 
@@ -56,6 +56,9 @@ def _repeat_one(
     experiment = run.experiment_here
     arms = tuple(arm for arm in experiment.arms if arm.name == job.arm)
     run_spec = RunSpec(experiment.model_copy(update={"arms": arms}), recordings=recordings)
+    if not run_spec.canned:
+        # Loading it would run code that nobody was asked about.
+        raise GatebenchError(f"{run.path}: its manifest calls a live agent scripted. {RESTORE}")
     loaded = run_spec.build(suite)
     results: list[Finished] = []
     with on_this_machine(run_spec, loaded, 1) as executor:
