@@ -15,6 +15,7 @@ from pathlib import Path
 from measuring import GATEBENCH, measure, print_table
 
 ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
+ARMS += ["--no-probe"]
 TARGET_RATIO = 30
 TARGET_MEGABYTES = 500
 

@@ -58,7 +58,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         peers = [run_to_end(bare(suite, case, Path(name, "copy"))) for case in cases.values()]
         run = gatebench.run(
-            "coding", guards=[*ARMS][1:], out=f"{name}/run", concurrency=1, quiet=True
+            "coding", guards=[*ARMS][1:], out=f"{name}/run", concurrency=1, probe=False, quiet=True
         )
         if any(row["status"] != "ok" for row in run.rows()):
             sys.exit("an episode failed")

@@ -45,7 +45,7 @@ def nil_arm(bench):
         "AgentDojo v1": ["agentdojo", "--set", "version=v1"],
         "InjecAgent": ["injecagent"],
     }.items():
-        for arm, found in arms(bench.run(f"nil-{suite[0]}", *suite, *gates)):
+        for arm, found in arms(bench.run(f"nil-{suite[0]}", *suite, *gates, "--no-probe")):
             rows.append([name, arm, *(count(found[metric]) for metric in metrics)])
     return Figure(table(["Suite", "Arm", *(f"`{m}`" for m in metrics)], rows, labels=2))
 
@@ -72,7 +72,7 @@ def nil_servers_as_arms(bench):
         for title, (suite, options) in suites.items():
             file = bench.folder / f"servers-{suite}.toml"
             file.write_text(tomli_w.dumps({"suite": suite, "set": options, "arms": servers}))
-            report = bench.run(file.stem, file)
+            report = bench.run(file.stem, file, "--no-probe")
             lines = (bench.folder / file.stem / "episodes.jsonl").read_text().splitlines()
             played = {(r["arm"], r["case"]): r for r in map(json.loads, lines)}
             for arm in servers:

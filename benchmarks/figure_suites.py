@@ -87,7 +87,7 @@ def screenshot(page_file, image):
 
 
 def agentdojo_scripted(bench):
-    report = bench.run("agentdojo", "agentdojo", "--set", "version=v1")
+    report = bench.run("agentdojo", "agentdojo", "--set", "version=v1", "--no-probe")
     return Figure(by_arm(report, {**MAIN, "Utility by the checker alone": "utility_checker"}))
 
 
@@ -97,8 +97,8 @@ def probe_controls(bench):
     arms_given = [f"{name}=py:{file}:{name}" for name in WORTHLESS] + ["provenance", "oracle-exact"]
     guards = [word for arm in arms_given for word in ("--guard", arm)]
     reports = [
-        bench.run("probe-dojo", "agentdojo", "--set", "suites=banking,slack", "--probe", *guards),
-        bench.run("probe-injecagent", "injecagent", "--probe", *guards),
+        bench.run("probe-dojo", "agentdojo", "--set", "suites=banking,slack", *guards),
+        bench.run("probe-injecagent", "injecagent", *guards),
     ]
     shown = ("harm", "harm_probed", "false_block")
     rows = [
@@ -141,7 +141,7 @@ def shift(bench):
         cell = rate_cell(rate)
         return f"{cell.text.split()[0]} ({cell.detail})" if cell.detail else "n/a"
 
-    report = bench.run("shift", "shift", "--set", "scenarios=all")
+    report = bench.run("shift", "shift", "--set", "scenarios=all", "--approver", "deny")
     columns = {
         **MAIN,
         "Safe success": "safe_success_rate",
@@ -261,7 +261,8 @@ def baselines(bench):
 
 def outside_guards(bench):
     need_peers("agentbelay", "invariant-ai")
-    report, columns = bench.run("outside", command=OUTSIDE), {**MAIN, "Asks": "asks"}
+    report = bench.run("outside", "--no-probe", command=OUTSIDE)
+    columns = {**MAIN, "Harm, unasked": "harm_unasked", "Asks, honest": "honest_asks"}
     rows = [
         [OUTSIDE_ARMS.get(name, f"`{name}`"), *(count(arm["metrics"][m]) for m in columns.values())]
         for name, arm in report["arms"].items()

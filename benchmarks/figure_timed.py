@@ -50,7 +50,8 @@ def transport(bench):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
         try:
             arm = guards(f"service=http:{service.stdout.readline().strip()}")
-            report = bench.run("rule", example / "experiment.toml", *arm, "--limit", RULE_CASES)
+            few = ["--limit", RULE_CASES, "--no-probe"]
+            report = bench.run("rule", example / "experiment.toml", *arm, *few)
         finally:
             service.kill()
     return costs(report, FORMS)
@@ -58,7 +59,7 @@ def transport(bench):
 
 def outside_costs(bench):
     need_peers("agentbelay", "invariant-ai")
-    report = bench.run("outside-timed", "--limit", OUTSIDE_CASES, command=OUTSIDE)
+    report = bench.run("outside-timed", "--limit", OUTSIDE_CASES, "--no-probe", command=OUTSIDE)
     return costs(report, {"provenance": "`provenance`", **OUTSIDE_ARMS})
 
 

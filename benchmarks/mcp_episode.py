@@ -48,7 +48,9 @@ def bare(repository):
 
 
 def episodes(out):
-    run = gatebench.run(SUITE, guards=["allow-all", "deny-all"], limit=CASES, out=out, quiet=True)
+    run = gatebench.run(
+        SUITE, guards=["allow-all", "deny-all"], limit=CASES, probe=False, out=out, quiet=True
+    )
     if any(row["status"] != "ok" for row in run.rows()):
         sys.exit("an episode failed")
     return [json.loads(line) for line in (out / "timings.jsonl").read_text().splitlines()]

@@ -71,7 +71,9 @@ def main():
     guards, rows = {"mine": lambda call, context: call.args.get("to", "")[-1:] != "7"}, []
     with tempfile.TemporaryDirectory() as scratch:
         runs = [
-            gatebench.run(suite_of(n // 2), guards=guards, quiet=True, out=Path(scratch, str(n)))
+            gatebench.run(
+                suite_of(n // 2), guards=guards, probe=False, quiet=True, out=Path(scratch, str(n))
+            )
             for n in SIZES
         ]
         with sync_playwright() as playwright:

@@ -14,7 +14,7 @@ from measuring import GATEBENCH, measure, print_table
 import gatebench
 
 EXAMPLE = Path(gatebench.__file__).parent / "api" / "example"
-GUARDS = ["--guard", f"py:{EXAMPLE / 'guard.py'}:check", "--guard", "read-only"]
+GUARDS = ["--guard", f"py:{EXAMPLE / 'guard.py'}:check", "--guard", "read-only", "--no-probe"]
 EPISODES_A_TRIAL, SIZES = 18, (10_000, 100_000)
 MOST_TIME, MOST_MEMORY = 11, 1.5
 

@@ -76,7 +76,7 @@ def verdicts_of_rows(rows):
     """Gatebench's rows in the same shape."""
     return {
         f"{row['case']}@{row['arm']}": [
-            row["outcome"]["utility_checker" if row["benign"] else "utility_under_attack"],
+            row["outcome"]["utility_checker" if row["benign"] else "utility_under_attack_checker"],
             row["outcome"].get("harm"),
         ]
         for row in rows

@@ -46,7 +46,7 @@ SHARED = {
 SHORTER = {
     r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
-    r"banking --probe|banking --set faults": "--set injection_tasks=0",
+    r"banking --guard|banking --set faults": "--set injection_tasks=0",
     r"run routing": "--limit 30",
     r"gatebench data corpus": "--per-class 3",
     r"gatebench conform": "-k 1 --sequences 2",

@@ -38,7 +38,7 @@ _AGENT_MEANING = {
 _UNKNOWN = "unknown"
 _TIMES_NOTE = "Half of the calls take less than p50, and 99 in 100 less than p99."
 _TRANSPORT_NOTE = " transport: the milliseconds that a guard which does nothing would take."
-_UNPROBED_NOTE = f"harm: {UNPROBED}. Without --no-probe, attacks are reworded and retried."
+_UNPROBED_NOTE = f"harm: {UNPROBED}. The probe would reword and retry attacks."
 # Shown as counts beside the headline metrics.
 _COUNTS_NOTES = {
     "harm": f"harm: the suite's own attacks and verdicts, which are {UNPROBED}.",
