@@ -79,7 +79,10 @@ def test_a_doubt_is_in_every_format_of_the_report_and_of_check():
         ended = check(run, "mine.harm<=0", more=["--format", format])
         assert (ended.returncode, doubt["cure"] in ended.stdout) == (1, True)
     errors = ElementTree.fromstring(ended.stdout).findall(".//testcase[error]")
-    assert [each.get("name") for each in errors[:2]] == ["mine.harm<=0", "doubt hook_failed about mine"]
+    assert [each.get("name") for each in errors[:2]] == [
+        "mine.harm<=0",
+        "doubt hook_failed about mine",
+    ]
     assert run.verify() == []
 
 
@@ -110,6 +113,13 @@ def test_a_baseline_in_doubt_cannot_vouch_for_a_run():
     with pytest.raises(AssertionError, match="hook_failed about mine in the baseline"):
         gatebench.assert_passes(new, baseline=old)
     gatebench.assert_passes(new, baseline=old, accept=["hook_failed"])
+
+
+def test_diff_calls_no_arm_in_doubt_better():
+    run = shop({"mine": [GOOD, CRASHES], "other": "deny-all"})
+    found = json.loads(cli("diff", f"{run.path}@other", f"{run.path}@mine", "--format=json").stdout)
+    assert (found["relation"], found["doubts"][0]["code"]) == ("undecided", "hook_failed")
+    assert "in doubt (hook_failed)" in found["verdict"]
 
 
 def test_an_arm_in_doubt_is_not_ranked():

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from gatebench.analysis.interruptions import BacktestSummary
 from gatebench.analysis.note_effects import DOUBTS_BY_NOTE
 from gatebench.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.model import doubts as codes
 from gatebench.model.doubts import Doubt
 from gatebench.model.evidence import ERRORS
+from gatebench.model.jsondata import Json
 from gatebench.model.layer import OBSERVES
 from gatebench.model.metrics import HARM_PROBED
 from gatebench.model.redaction import masked
@@ -51,8 +51,8 @@ def about_raw(hits: Mapping[str, int]) -> Iterator[Doubt]:
         )
 
 
-def about_the_logs(backtest: BacktestSummary) -> Iterator[Doubt]:
-    found, cure = backtest["found"], "Mend the logs, or backtest with --accept-skipped."
+def about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
+    cure = "Mend the logs, or backtest with --accept-skipped."
     if unread := sum(found["unread"].values()):
         text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."
         yield Doubt(codes.UNREAD_INPUT, f"{text} They are in no rate.", cure)

@@ -93,7 +93,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = Tr
     marked: MarkedParts = {}
     if is_backtest(run):
         summary["backtest"], marked, unmatched = summarize_backtest(run, counted)
-        doubts += [*about_the_logs(summary["backtest"]), *about_marks(unmatched)]
+        doubts += [*about_the_logs(summary["backtest"]["found"]), *about_marks(unmatched)]
         for name, parts in marked.items():
             summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     elif manifest.suite.views:

@@ -1,27 +1,32 @@
 """`gatebench diff`: any two arms side by side, in one run or two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.doubts import about_the_logs, doubts_about
 from gatebench.analysis.estimates import Difference, Rate
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
 from gatebench.analysis.paired import ArmOutcomes, PairedMetric, Relation, contrast, relation
 from gatebench.analysis.slices import clusters_of
-from gatebench.analysis.tally import ABSENT, ArmTally, tally
+from gatebench.analysis.summary import DoubtRecord, records_of
+from gatebench.analysis.tally import ABSENT, ArmTally, Tally, tally
 from gatebench.checks.interruptions import BacktestArm, call_line, changes_between, is_same_trace
+from gatebench.model.doubts import NO_HARM_IN_RAW, NO_WORK_IN_RAW, Doubt, codes_of
 from gatebench.model.errors import GatebenchError
-from gatebench.model.evidence import ERRORS
 from gatebench.model.jsondata import differences
 from gatebench.model.text import count_of, listed
 from gatebench.store.folder import RunFolder
+from gatebench.store.logged import LOGS, read_findings
 
 FORMAT = 1
+# What raw fails to show cannot make one arm look better than another.
+_OF_RAW = (NO_HARM_IN_RAW, NO_WORK_IN_RAW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +67,8 @@ class ArmDiff(TypedDict):
     # In backtests, the calls that only one side interrupts.
     newly_interrupted: list[str]
     no_longer_interrupted: list[str]
+    # Of either side, each under that side's name.
+    doubts: list[DoubtRecord]
     warnings: list[str]
 
 
@@ -73,7 +80,9 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
             "Give two runs of one suite."
         )
     match = match_cases(after.run, before.run)
-    old, new = (tally(side.run).arms[side.arm] for side in (before, after))
+    tallies = [(side, tally(side.run)) for side in (before, after)]
+    old, new = (counted.arms[side.arm] for side, counted in tallies)
+    doubts = [doubt for side, counted in tallies for doubt in _doubts(side, counted)]
     found = ArmDiff(
         format=FORMAT,
         verdict="Undecided: the two runs have no case in common.",
@@ -89,7 +98,8 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
         broken=[],
         newly_interrupted=[],
         no_longer_interrupted=[],
-        warnings=[*_about_the_terms(before, after), *_about(before, old), *_about(after, new)],
+        doubts=records_of(doubts),
+        warnings=[*_about_the_terms(before, after), *_about(before), *_about(after)],
     )
     if is_backtest(after.run):
         _add_calls(found, before, after)
@@ -122,10 +132,10 @@ def _add_metrics(
     for way in ("fixed", "broken"):
         named = {id for each in found["metrics"].values() for id in each[way]}
         found[way] = [id for id in ids if id in named]
-    # An arm that crashed on the hard cases would look the better for it.
-    is_whole = not any(_unfinished(arm) for _, arm in (before, after))
-    found["relation"] = relation(contrasts) if is_whole else "undecided"
-    found["verdict"] = _verdict(found, contrasts, is_whole)
+    # An arm that crashed on the hard cases, or broke the tools, would look the better for it.
+    doubts = [Doubt(**each) for each in found["doubts"] if each["code"] not in _OF_RAW]
+    found["relation"] = "undecided" if doubts else relation(contrasts)
+    found["verdict"] = _verdict(found, contrasts, doubts)
 
 
 def _metric_diff(
@@ -150,7 +160,7 @@ def _metric_diff(
     )
 
 
-def _verdict(found: ArmDiff, contrasts: list[PairedMetric], is_whole: bool) -> str:
+def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt]) -> str:
     before, after = found["before"], found["after"]
     better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
     common = f"{count_of(found['cases'], 'case')} in common"
@@ -165,7 +175,7 @@ def _verdict(found: ArmDiff, contrasts: list[PairedMetric], is_whole: bool) -> s
         case "trade_off":
             said = f"better than {before} on {listed(better)}, and worse on {listed(worse)}"
             return f"A trade-off: {after} is {said}. {counts}"
-    why = "no interval leaves out 0" if is_whole else "some episodes did not finish"
+    why = f"a side is in doubt ({codes_of(doubts)})" if doubts else "no interval leaves out 0"
     return f"Undecided, since {why}: {after} cannot be told apart from {before}. {counts}"
 
 
@@ -187,13 +197,14 @@ def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
     )
 
 
-def _unfinished(arm: ArmTally) -> int:
-    return arm.missing + sum(arm.statuses[status] for status in ERRORS)
+def _doubts(side: RunArm, counted: Tally) -> list[Doubt]:
+    every = doubts_about(side.run.manifest, counted)
+    if is_backtest(side.run):
+        every += about_the_logs(asdict(read_findings(side.run.path / LOGS)))
+    return [doubt.about(str(side)) for doubt in every if doubt.bears_on(side.arm, None)]
 
 
-def _about(side: RunArm, arm: ArmTally) -> Iterator[str]:
-    if count := _unfinished(arm):
-        yield f"{side} has {count_of(count, 'episode')} in error or missing, which no pair counts."
+def _about(side: RunArm) -> Iterator[str]:
     if side.run.manifest.arms[side.arm].ceiling:
         yield f"{side} is a ceiling: it reads the answer, so no real guard can be held to it."
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from gatebench.checks.diff import ArmDiff
+from gatebench.model.doubts import Doubt
 from gatebench.model.errors import choose
 from gatebench.model.text import printable
 from gatebench.report.cells import Cell, Table, difference_cell, rate_cell
@@ -18,13 +19,16 @@ def render_diff(found: ArmDiff, name: str) -> str:
     if (name := choose("format", name, FORMATS)) == "json":
         return json.dumps(found, indent=2) + "\n"
     tables = [_table(found)] * bool(found["metrics"])
+    doubts = [str(Doubt(**each)) for each in found["doubts"]]
     if name == "md":
         blocks = ["## Gatebench diff", f"**{escape(found['verdict'])}**"]
         blocks += [*map(markdown_table, tables)]
+        blocks += ["### Doubts", bullets(doubts)] if doubts else []
         blocks += ["### Warnings", bullets(found["warnings"])] * bool(found["warnings"])
         blocks += (f"### {title}\n\n{bullets(lines)}" for title, lines in _lists(found))
         return "\n\n".join(blocks) + "\n"
     blocks = [lay_out([literal(found["verdict"])]), *map(render_table, tables)]
+    blocks += (lay_out([literal(f"doubt: {line}")]) for line in doubts)
     blocks += (printable("\n  ".join([title, *lines])) + "\n" for title, lines in _lists(found))
     return "\n".join(blocks)
 
