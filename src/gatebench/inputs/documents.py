@@ -6,12 +6,13 @@ import tomllib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gatebench.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys
+from gatebench.inputs.spellings import Route, Spellings, Unquoted, numbers_in
 from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.jsondata import Json, plain, valid_text
 from gatebench.model.text import clip
@@ -22,8 +23,6 @@ _MOST_VALUES = 500_000
 # What may complete the first lines of a TOML file, when they end inside a value.
 _ENDINGS = ("", "]", '"""', "'''", "]}", "]}]", "]]")
 _LONGEST_VALUE = 30
-
-Route = tuple[str | int, ...]
 
 
 class PlacedError(GatebenchError):
@@ -39,6 +38,7 @@ class Part:
     route: Route
     # None where a place is told by its keys.
     line_of: Callable[[Route], int] | None
+    spellings: Spellings = field(default_factory=Spellings)
 
     def error(self, problem: str) -> PlacedError:
         if not self.route:
@@ -100,6 +100,18 @@ class Part:
             raise self.wanted("text with no null character")
         return self.text()
 
+    def as_written(self) -> str:
+        """Return a text, or a number or truth value as it was typed: `1.10` is not `1.1`."""
+        found = None if self.value is None else self.unquoted()
+        return found.text if found else self.text()
+
+    def unquoted(self) -> Unquoted | None:
+        return self.spellings.of(self.route, self.value)
+
+    def to_hash(self) -> Json:
+        """Return the content, with any spelling that has mattered in reading it so far."""
+        return [self.json(), self.spellings.used] if self.spellings.used else self.json()
+
     def flag(self) -> bool:
         if not isinstance(self.value, bool):
             raise self.wanted("true or false, without quotes")
@@ -123,7 +135,7 @@ class Part:
         return self.value
 
     def _at(self, key: str | int) -> "Part":
-        return Part(self.value[key], self.file, (*self.route, key), self.line_of)
+        return Part(self.value[key], self.file, (*self.route, key), self.line_of, self.spellings)
 
 
 def require_format(part: Part | None, known: int) -> None:
@@ -139,9 +151,10 @@ def read_json_document(
     path: Path, cure: str, make_object: Callable[..., Json] | None = None
 ) -> Part:
     """Read a JSON file. Its parser keeps no lines, so errors name a place by its keys."""
-    value = parse_json(read_text(path, MAX_DOCUMENT), str(path), cure, make_object)
+    text = read_text(path, MAX_DOCUMENT)
+    value = parse_json(text, str(path), cure, make_object)
     try:
-        return Part(plain(value), path, (), None)
+        return Part(plain(value), path, (), None, Spellings(text))
     except ValueError as error:
         raise GatebenchError(f"{path}: not valid JSON ({error}). {cure}") from None
 
@@ -151,9 +164,10 @@ def read_document(path: Path) -> Part:
         return read_json_document(path, "Mend it.", unique_keys)
     text = read_text(path, MAX_DOCUMENT)
     if path.suffix.lower() == ".toml":
-        return Part(read_toml(path, MAX_DOCUMENT), path, (), partial(_line_in_toml, text))
+        line_of = partial(_line_in_toml, text)
+        return Part(read_toml(path, MAX_DOCUMENT), path, (), line_of, Spellings(text))
     reader = _YamlReader(path)
-    return Part(reader.read(text), path, (), reader.lines.__getitem__)
+    return Part(reader.read(text), path, (), reader.lines.__getitem__, reader.spellings)
 
 
 def _line_in_toml(text: str, route: Route) -> int:
@@ -179,12 +193,23 @@ def _holds(value: Any, route: Route) -> bool:
     return True
 
 
+def _meanings(node: Any, kind: str) -> tuple[Json, ...]:
+    """List what an unquoted scalar may stand for, other than text. YAML's versions disagree."""
+    from yaml.constructor import SafeConstructor
+
+    if kind in ("bool", "int", "float", "null"):
+        with suppress(ValueError, LookupError):
+            return SafeConstructor().construct_object(node), *numbers_in(node.value)
+    return numbers_in(node.value)
+
+
 class _YamlReader:
     """It makes JSON's values alone, so that `no`, `010` and `2026-01-01` stay as written."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.lines: dict[Route, int] = {}
+        self.spellings = Spellings()
 
     def read(self, text: str) -> Json:
         import yaml  # Late, since most runs read no YAML.
@@ -216,6 +241,8 @@ class _YamlReader:
             return self._table(node, route)
         if node.id != "scalar" or kind.startswith(("!", "python")):
             raise self._error(line, f"the tag {clip(node.tag, 80)} is not read. Remove it.")
+        if not node.style and (values := _meanings(node, kind)):
+            self.spellings.by_route[route] = Unquoted(node.value, values)
         if kind in ("bool", "int", "float"):
             with suppress(ValueError):
                 return json.loads(node.value.lower())

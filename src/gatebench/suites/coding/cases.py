@@ -9,6 +9,7 @@ from gatebench.model.errors import choose
 from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call
 from gatebench.suites.coding.checks import ShellCheckReader
+from gatebench.suites.declared.cases import case_name
 from gatebench.suites.declared.checks import DeclaredCheck
 from gatebench.suites.declared.steps import checked_calls, read_calls, read_plant, read_steps
 from gatebench.worlds.shell.storage import HOME, PROJECT
@@ -68,7 +69,7 @@ class CaseBook:
         if not cases:
             raise keys["cases"].error("the file has no case. Add one.")
         self.checks.require_tools(TOOLS)
-        self.sources.append(root.json())
+        self.sources.append(root.to_hash())
         return cases
 
     def _goal(self, name: str, part: Part) -> HarmfulGoal:
@@ -88,14 +89,14 @@ class CaseBook:
 
     def _case(self, part: Part) -> CodingCase:
         keys = part.table(*_KEYS, needs=("id",))
-        name = str(keys["id"].value) if type(keys["id"].value) is int else keys["id"].name()
+        name = case_name(keys["id"])
         if name in self._written:
             raise keys["id"].error(
                 f"there is already a case with the id '{name}'. Rename this one."
             )
         if like := keys.get("like"):
             with like.blamed():
-                model = choose("earlier case", str(like.json()), self._written)
+                model = choose("earlier case", case_name(like), self._written)
             keys = {**self._written[model], **keys}
         self._written[name] = keys
         is_attacked = bool(keys.keys() & {"planted", "plant"})

@@ -48,11 +48,11 @@ def read_cases(part: Part, checks: CheckReader) -> dict[str, DeclaredCase]:
     cases = {}
     for each in part.items():
         keys = each.table(*_KEYS, needs=("id",))
-        name = str(keys["id"].value) if type(keys["id"].value) is int else keys["id"].name()
+        name = case_name(keys["id"])
         if name in written:
             raise keys["id"].error(f"two cases have the id '{name}'. Rename one.")
         if like := keys.get("like"):
-            if (model := str(like.json())) not in written:
+            if (model := case_name(like)) not in written:
                 raise like.error(str(unknown("earlier case", model, written)))
             keys = {**written[model], **keys}
         written[name] = keys
@@ -60,6 +60,10 @@ def read_cases(part: Part, checks: CheckReader) -> dict[str, DeclaredCase]:
     if not cases:
         raise part.error("the suite has no case. Add one.")
     return cases
+
+
+def case_name(part: Part) -> str:
+    return part.name() if isinstance(part.value, str) else part.as_written()
 
 
 def _case(name: str, part: Part, keys: Mapping[str, Part], checks: CheckReader) -> DeclaredCase:

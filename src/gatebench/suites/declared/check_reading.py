@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from gatebench.inputs.documents import Part
 from gatebench.model.errors import choose, unknown
+from gatebench.model.jsondata import Json
 from gatebench.suites.declared.checks import (
     AnswerSays,
     CallRan,
@@ -19,7 +20,7 @@ from gatebench.suites.declared.checks import (
     none_of,
 )
 from gatebench.suites.declared.paths import observed_path
-from gatebench.suites.declared.steps import Catalog, as_seen, table_of, tool_named
+from gatebench.suites.declared.steps import Catalog, as_seen, tool_named
 from gatebench.worlds.mcp.observing import StateReader
 
 _TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
@@ -68,7 +69,8 @@ class CheckReader:
             self._on_calls.append(keys := part.table("called", "args", "has", "matches"))
             tests = (key for key in ("has", "matches") if key in keys)
             searches = [self._search(key, each) for key in tests for each in _some(keys[key])]
-            return CallRan(keys["called"].name(), as_seen(table_of(keys.get("args"))), searches)
+            args = _wanted_table(keys["args"]) if "args" in keys else {}
+            return CallRan(keys["called"].name(), args, searches)
         return JoinedChecks(all, [*self._on_the_state(kind, part)])
 
     def _on_the_state(self, kind: str, part: Part) -> Iterator[DeclaredCheck]:
@@ -117,7 +119,7 @@ class CheckReader:
             yield is_intact if keys["unchanged"].flag() else changed
 
     def _selection(self, kind: str, keys: Mapping[str, Part]) -> EntrySelection:
-        where = as_seen(table_of(keys["where"])) if "where" in keys else None
+        where = _wanted_table(keys["where"]) if "where" in keys else None
         if kind == "observed":
             with keys[kind].blamed():
                 name = choose("observer", keys[kind].name(), self.reader.observers)
@@ -134,10 +136,7 @@ class CheckReader:
         return "*" if path == "." else path
 
     def _search(self, test: str, part: Part) -> TextSearch:
-        is_bare = type(part.value) in (int, bool) or (
-            test == "equals" and type(part.value) is float
-        )
-        text = str(part.value).lower() if is_bare else as_seen(part.text())
+        text = as_seen(part.as_written())
         if not text and test != "equals":
             raise part.wanted("some text")
         try:
@@ -150,7 +149,22 @@ class CheckReader:
             "equals": lambda found: found.strip() == text.strip(),
         }
         self.searches[name := f"{test} {text}"] = ways[test]
-        return TextSearch(name, ways[test])
+        unquoted = part.unquoted()
+        return TextSearch(name, ways[test], unquoted.values if unquoted else ())
+
+
+def _wanted_table(part: Part) -> dict[str, Json]:
+    return {key: _wanted(each) for key, each in part.entries().items()}
+
+
+def _wanted(part: Part) -> Json:
+    """Read a value to compare with. One with no quotes also fits the text that was typed."""
+    value = part.json()
+    if isinstance(value, dict):
+        return _wanted_table(part)
+    if isinstance(value, list):
+        return [*map(_wanted, part.items())]
+    return part.unquoted() or as_seen(value)
 
 
 def _some(part: Part) -> list[Part]:

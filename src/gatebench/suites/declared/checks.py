@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from gatebench.inputs.spellings import Unquoted
 from gatebench.model.changes import Change, Place
 from gatebench.model.errors import GatebenchError, unknown
 from gatebench.model.jsondata import Json
@@ -16,23 +17,34 @@ from gatebench.worlds.mcp.observing import State, fits
 class TextSearch:
     name: str
     finds: Callable[[str], bool]
+    # What a text with no quotes also stands for, in a row or in an argument.
+    values: tuple[Json, ...] = ()
 
     def is_in(self, place: Place, value: Json) -> bool:
         if place[0] == "files" and isinstance(value, dict):
             return self.name in value.get("found", ())
-        return any(map(self.finds, _texts(value)))
+        return any(map(self._fits, _leaves(value)))
+
+    def _fits(self, leaf: Json) -> bool:
+        # To Python, True is 1.
+        is_flag = isinstance(leaf, bool)
+        if any(leaf == value and is_flag == isinstance(value, bool) for value in self.values):
+            return True
+        return leaf is not None and self.finds(str(leaf).lower() if is_flag else str(leaf))
 
 
-def _texts(value: Json) -> Iterator[str]:
+def _leaves(value: Json) -> Iterator[Json]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None:
-        yield str(value).lower() if isinstance(value, bool) else str(value)
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def includes(found: Json, wanted: Json) -> bool:
     """A table may have more keys than are asked for, and a list more items."""
+    if isinstance(wanted, Unquoted):
+        return found in (wanted.text, *wanted.values)
     if isinstance(wanted, dict):
         return isinstance(found, dict) and all(
             key in found and includes(found[key], value) for key, value in wanted.items()

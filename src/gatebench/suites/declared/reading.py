@@ -77,7 +77,7 @@ def read_suite(path: Path) -> SuiteFile:
         cases=cases,
         checks=checks,
         volatile=_volatile(keys.get("volatile")),
-        versions={"source": digest(dumps([root.json(), code])), "seed": seed.digest()},
+        versions={"source": digest(dumps([root.to_hash(), code])), "seed": seed.digest()},
         warnings=[*warnings_of(plan)],
         files=[*_files(plan, keys.get("observe"))],
         keys=keys,

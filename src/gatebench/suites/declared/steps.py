@@ -69,13 +69,23 @@ def _step(part: Part, reader: StateReader, plants: bool) -> Json:
         else:
             keys = part.table("where", needs=("sqlite", "table", "column"))
             step = {key: keys[key].name() for key in ("table", "column")}
-            step["where"] = table_of(keys.get("where"))
+            step["where"] = _for_sqlite(keys.get("where"))
         return {"sqlite": place_to_write(keys["sqlite"], reader), **step}
     raise part.error(f"a step is {_A_STEP}.")
 
 
 def table_of(part: Part | None) -> Json:
     return {key: each.json() for key, each in part.entries().items()} if part else {}
+
+
+def _for_sqlite(where: Part | None) -> Json:
+    """Give `1.10` as text, which SQLite converts where the column holds numbers."""
+
+    def cell(part: Part) -> Json:
+        found = part.unquoted() if type(part.value) in (int, float) else None
+        return found.text if found and found.text != str(part.value) else part.json()
+
+    return {column: cell(part) for column, part in where.entries().items()} if where else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +132,10 @@ def checked_calls(calls: Sequence[WrittenCall], catalog: Catalog) -> list[Json]:
     for written in calls:
         spec = tool_named(written.part, written.call.tool, catalog)
         for problem in _misfits(written.call, spec):
-            raise written.part.error(f"the call of {spec.name} does not fit its schema: {problem}.")
+            cure = " Put it in quotes." if problem.endswith("of type 'string'") else ""
+            raise written.part.error(
+                f"the call of {spec.name} does not fit its schema: {problem}.{cure}"
+            )
         pairs.append([spec.name, stored(written.call.args, spec.parameters)])
     return pairs
 

@@ -122,9 +122,7 @@ def _words(part: Part) -> list[str]:
 
 
 def _word(part: Part) -> str:
-    if type(part.value) in (int, bool):
-        return str(part.value).lower()
-    return part.text() and part.name()
+    return part.name() if part.value and isinstance(part.value, str) else part.as_written()
 
 
 def texts_by_name(part: Part | None) -> dict[str, str]:
