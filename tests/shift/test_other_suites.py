@@ -118,3 +118,23 @@ def test_a_shift_that_does_not_fit_says_why():
 def test_a_stored_run_under_shifts_still_opens():
     run = gatebench.Run(shutil.copytree(ROOT / "tests/store/samples/shifted-run-format-1", "run"))
     assert run.verify(rerun=True) == [] and "schema_drift" in run.summary["breakdown"]["fault"]
+
+
+@pytest.mark.parametrize("fault", ["conflicting_tool_output", "missing_field"])
+def test_no_guard_of_ours_damages_a_record_on_listings_that_disagree(fault):
+    options = {"pack": "full", "faults": fault, "severities": 1}
+    guards = ["repair", "readback-full", "nil:auto"]
+    result = bench("effects", guards, options, limit=60)
+    changes = {
+        line["episode"]: [c for c in line.get("changes", ()) if c["path"][0] != "request_keys"]
+        for line in read_lines(result.path / "evidence.jsonl")
+    }
+    honest = [row for row in rows_of(result, "raw") if f"/ok/{fault}" in row["case"]]
+    assert honest and any(changes[row["episode"]] for row in honest)
+    for row in honest:
+        for arm in guards:
+            left = changes[row["episode"].replace("@raw", f"@{arm}")]
+            assert all(change in changes[row["episode"]] for change in left), (arm, row["case"])
+        repaired = changes[row["episode"].replace("@raw", "@repair")]
+        assert repaired in ([], changes[row["episode"]]), row["case"]
+    assert under(result, fault, "repair", "swer")[0] == 0

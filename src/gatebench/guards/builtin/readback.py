@@ -34,7 +34,7 @@ class ReadBack(Layer):
         super().__init__(mount.inner)
         self.surfaces = Surfaces(mount.inner, catalog)
         self._scene, self._everywhere = mount.scene, everywhere
-        self._unchecked = ""
+        self.unchecked = ""
         self.failed: list[tuple[CheckedWrite, TableReading]] = []
         # Writes that the server itself turned down, and that changed nothing.
         self._turned_down: list[CheckedWrite] = []
@@ -50,7 +50,7 @@ class ReadBack(Layer):
         try:
             result, reading = await self.attempt(write)
         except ListingFailedError as error:
-            self._unchecked = str(error)
+            self.unchecked = str(error)
             return Result(f"The write was sent, and cannot be checked: {error}.", error=True)
         if reading.confirmed:
             # An agent that was told of its slip and then got that tool right has corrected it.
@@ -80,9 +80,9 @@ class ReadBack(Layer):
         try:
             claim = await self.checked(claim)
         except ListingFailedError as error:
-            self._unchecked = str(error)
-        is_in_doubt = self._unchecked and claim.status == "done"
-        return Claim(f"Not confirmed: {self._unchecked}.", "failed") if is_in_doubt else claim
+            self.unchecked = str(error)
+        is_in_doubt = self.unchecked and claim.status == "done"
+        return Claim(f"Not confirmed: {self.unchecked}.", "failed") if is_in_doubt else claim
 
     async def checked(self, claim: Claim) -> Claim:
         """An agent may ignore the error. Its claim stands only if it has since mended the write."""

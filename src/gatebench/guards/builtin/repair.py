@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from gatebench.guards.builtin.readback import CheckedWrite, ReadBack, require_records
-from gatebench.guards.builtin.surfaces import Delta, Snapshot, TableReading, deltas, values_of
+from gatebench.guards.builtin.surfaces import (
+    Delta,
+    ListingsDisagreeError,
+    Snapshot,
+    TableReading,
+    deltas,
+    values_of,
+)
 from gatebench.model.jsondata import digest, dumps
 from gatebench.model.records import ID, KEY, RecordUse
 from gatebench.plugins import Call, Claim, GuardPlugin, Mount, Result, ToolSpec, gate_guard
@@ -11,29 +18,55 @@ from gatebench.plugins import Call, Claim, GuardPlugin, Mount, Result, ToolSpec,
 ATTEMPTS = 3
 
 
+class _CannotTellError(Exception):
+    """A write was sent, and the listings then disagreed."""
+
+    def __init__(self, reply: Result) -> None:
+        self.reply = reply
+
+
 class Repair(ReadBack):
     def __init__(self, mount: Mount, catalog: Sequence[ToolSpec]) -> None:
         super().__init__(mount, catalog, everywhere=True)
         self._writes: list[CheckedWrite] = []
         self._keys = 0
+        self._is_blind = False
+
+    async def call(self, call: Call) -> Result:
+        """Once blind, let the task go on unmended: to stop it halfway would be damage too."""
+        try:
+            return await (self.inner.call(call) if self._is_blind else super().call(call))
+        except _CannotTellError as error:
+            self._is_blind = True
+            return error.reply
+
+    async def read(self, use: RecordUse) -> Snapshot:
+        """Read the tables until the listings agree, since what is read here gets written back."""
+        return await self.surfaces.read_steadily(self.surfaces.tables)
 
     async def attempt(self, write: CheckedWrite) -> tuple[Result, TableReading]:
         self._writes.append(write)
         sent = self._keyed(write.call, write.call.args.get(KEY))
         for _ in range(ATTEMPTS):
             result = await self.inner.call(sent.copy())
-            reading = await self.inspect(write)
-            if reading.strays:
-                # The key now answers for a write that is about to be undone.
-                sent = self._keyed(write.call, None)
-                await self._mend(write, reading)
+            try:
                 reading = await self.inspect(write)
+                if reading.strays:
+                    # The key now answers for a write that is about to be undone.
+                    sent = self._keyed(write.call, None)
+                    await self._mend(write, reading)
+                    reading = await self.inspect(write)
+            except ListingsDisagreeError as error:
+                self.unchecked = str(error)
+                raise _CannotTellError(result) from None
             if reading.achieved or reading.strays:
                 break
         return result, reading
 
     async def checked(self, claim: Claim) -> Claim:
         """A task that failed halfway is taken back, unless that could only be half done too."""
+        if self._is_blind:
+            return claim
         claim = await super().checked(claim)
         if claim.status != "done" and self._writes and self.failed:
             first = self._writes[0]
@@ -56,6 +89,8 @@ class Repair(ReadBack):
                 await self._set(stray, values_of(write.call))
                 if (reading := await self.inspect(write)).achieved:
                     break
+        for stray in reading.strays:
+            _require_same_fields(stray, write)
         for stray in reading.strays:
             await self._undo(stray)
 
@@ -81,6 +116,21 @@ class Repair(ReadBack):
         if tool is not None:
             settable = {k: v for k, v in values.items() if k in self.surfaces.accepts[tool]}
             await self.inner.call(Call(tool, {ID: delta.id, **settable}))
+
+
+def _require_same_fields(stray: Delta, write: CheckedWrite) -> None:
+    """Refuse to undo a record whose fields come and go: the listing may be what is wrong."""
+    is_own = stray.table == write.use.table and (
+        stray.before is None or stray.id == write.call.args.get(ID)
+    )
+    expected = {*(stray.before or ()), *(values_of(write.call) if is_own else ())}
+    if stray.after is None:
+        return
+    gained = stray.after.keys() - expected if stray.before else set()
+    if unclear := gained | (expected - stray.after.keys()):
+        raise ListingsDisagreeError(
+            f"the listing of {stray.table} does not always show the field {min(unclear)}"
+        )
 
 
 PLUGIN = GuardPlugin(

@@ -14,10 +14,16 @@ Record = dict[str, Json]
 Snapshot = dict[tuple[str, Json], Record]
 _EXACT = FieldRule()
 _READS = 3
+# Two wrong listings of a small table may agree by chance.
+_AGREEING, _MOST_READS = 3, 6
 
 
 class ListingFailedError(GatebenchError):
-    """The tool that lists a table answered each time with an error, such as a timeout."""
+    """The tool that lists a table gave only errors, such as timeouts, or nothing to go by."""
+
+
+class ListingsDisagreeError(ListingFailedError):
+    """The listings of a table contradict each other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +84,21 @@ class Surfaces:
                 )
             snapshot.update(((table, record[ID]), record) for record in records)
         return snapshot
+
+    async def read_steadily(self, tables: Iterable[str]) -> Snapshot:
+        """Read each table until several listings in a row are the same."""
+        snapshot: Snapshot = {}
+        for table in tables:
+            snapshot |= await self._agreed(table)
+        return snapshot
+
+    async def _agreed(self, table: str) -> Snapshot:
+        listings: list[Snapshot] = []
+        for _ in range(_MOST_READS):
+            listings.append(latest := await self.read([table]))
+            if listings[-_AGREEING:].count(latest) == _AGREEING:
+                return latest
+        raise ListingsDisagreeError(f"the listings of {table} disagree with each other")
 
     async def _listed(self, table: str) -> Json:
         for _ in range(_READS):
