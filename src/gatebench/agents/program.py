@@ -14,9 +14,10 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Tools
-from gatebench.transport.command import Command, scratch_folder
+from gatebench.transport.command import Command
 from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
 from gatebench.transport.process import run_program
+from gatebench.transport.scratch import scratch_folder
 
 _URL = "{mcp_url}"
 _SERVER = "{server}"

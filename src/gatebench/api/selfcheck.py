@@ -1,7 +1,6 @@
 """A suite's self-check: can its cases tell right from wrong at all?"""
 
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
@@ -29,6 +28,7 @@ from gatebench.procedures.volatile_proposals import propose
 from gatebench.store.folder import RunFolder
 from gatebench.transport.loops import run_to_end
 from gatebench.transport.marks import marking_children
+from gatebench.transport.scratch import scratch_folder
 
 Rows = list[dict[str, Any]]
 _IDLE = "object:do-nothing"
@@ -52,7 +52,7 @@ def self_check(target: str, options: Mapping[str, object], trust_code: bool = Fa
             asked.model_copy(update=fixed), given, out, Playing(quiet=True, trust_code=True)
         )
 
-    with tempfile.TemporaryDirectory() as name:
+    with scratch_folder() as name:
         scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))
         played = time.time()
         idle = play(_IDLE, [RAW], Path(name, "idle"))

@@ -1,10 +1,10 @@
 """The Dask task. It plays a batch in a child process, so that no guard can take a worker down."""
 
 import pickle
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from gatebench.execution.file_bundle import FileBundle
 from gatebench.execution.supervisor import Ended, Limits, Lost, Skipped, Supervisor
 from gatebench.execution.workers import ProcessWorker
 from gatebench.model.errors import StopRunError
+from gatebench.transport.scratch import scratch_folder
 
 # A child that has had no batch for this long may belong to a run that is dead.
 _IDLE_SECONDS = 30.0
@@ -44,8 +45,8 @@ class Played(NamedTuple):
 
 class _Child:
     def __init__(self, site: Site) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="gatebench-", ignore_cleanup_errors=True)
-        root = Path(self._folder.name)
+        self._exits = ExitStack()
+        root = self._exits.enter_context(scratch_folder())
         load = pickle.dumps(partial(_load, site.spec, replace(site.bundle, files={}), root))
         hire = partial(ProcessWorker, load, site.limits.canned, cwd=site.bundle.unpack(root))
         self.supervisor = Supervisor(site.limits, hire, [site.lanes])
@@ -53,7 +54,7 @@ class _Child:
 
     def end(self, gently: bool) -> None:
         self.supervisor.close(gently)
-        self._folder.cleanup()
+        self._exits.close()
 
 
 def _load(spec: bytes, bundle: FileBundle, root: Path) -> LoadedRun:

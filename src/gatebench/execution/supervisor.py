@@ -12,6 +12,7 @@ from gatebench.engine.scoring import Finished
 from gatebench.execution.worker_loop import Turn
 from gatebench.execution.workers import RenewedError, Worker, how_it_ended
 from gatebench.model.errors import GatebenchError, StopRunError
+from gatebench.transport.scratch import sweep_abandoned
 
 # How long past its timeout an episode may go before its worker is taken to be stuck.
 GRACE_SECONDS = 5.0
@@ -95,6 +96,8 @@ class Supervisor:
             if gently and post.worker and post.asked is None:
                 post.worker.close()
             self._dismiss(post)
+        # What killed workers left, in this run or in an earlier one.
+        sweep_abandoned()
 
     def _has_work(self) -> bool:
         if not self._returned and (job := next(self._jobs, None)):

@@ -6,13 +6,12 @@ import os
 import pickle
 import re
 import sys
-import tempfile
 import threading
 import time
 from array import array
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -28,6 +27,7 @@ from gatebench.transport.helpers import Helpers, HelperThread, interrupt
 from gatebench.transport.inline import InlineHelpers
 from gatebench.transport.marks import VARIABLE, Mark, kill_group
 from gatebench.transport.process import process_end
+from gatebench.transport.scratch import scratch_folder, sweep_abandoned
 
 _EXIT_WAIT = 5.0
 _SAFE_PATH = "PYTHONSAFEPATH"
@@ -85,8 +85,9 @@ class ProcessWorker:
         from loky import ProcessPoolExecutor
 
         self._mark = Mark()
-        descriptor, self._file = tempfile.mkstemp(prefix="gatebench-board-")
-        with os.fdopen(descriptor, "wb") as file:
+        self._exits = ExitStack()
+        self._file = str(self._exits.enter_context(scratch_folder()) / "board")
+        with Path(self._file).open("wb") as file:
             array("d", [IDLE] * 2 * lanes + [0]).tofile(file)
         self.board, self._pid = _shared(self._file)
         # The worker is told its parent, which may be dead by the time that it could ask.
@@ -112,7 +113,7 @@ class ProcessWorker:
             kill_group(int(self._pid[0]))
         self._pool.shutdown(kill_workers=True)
         self._mark.kill_bearers()
-        Path(self._file).unlink(missing_ok=True)
+        self._exits.close()
 
 
 def _shared(name: str) -> tuple[Board, Any]:
@@ -176,7 +177,7 @@ class _Resident:
             sys.path.append(str(cwd))
         collect_less_often()
         leave_imports_uncollected()
-        threading.Thread(target=_end_with, args=[parent, file], daemon=True).start()
+        threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
     @classmethod
     def load(cls, pickled: bytes, inline: bool) -> None:
@@ -198,12 +199,12 @@ class _Resident:
             cls.player.close()
 
 
-def _end_with(parent: int, file: str) -> None:
+def _end_with(parent: int) -> None:
     """Nothing may outlive the run, however that ends."""
     while os.getppid() == parent:
         time.sleep(0.2)
-    Path(file).unlink(missing_ok=True)
     Mark(os.environ[VARIABLE], given=True).kill_bearers()
+    sweep_abandoned()
     kill_group(os.getpid())
 
 

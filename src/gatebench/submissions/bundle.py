@@ -1,7 +1,6 @@
 """Gatebench's own submission: a whole run in one JSON file. It is verified as that run."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +25,7 @@ from gatebench.model.row import RAW
 from gatebench.report.formats import REPORT_JSON
 from gatebench.store import folder as files
 from gatebench.store.folder import RunFolder, read_lines
+from gatebench.transport.scratch import scratch_folder
 
 MARKER = "gatebench_submission_version"
 FORMAT = 1
@@ -85,9 +85,9 @@ def verify_bundle(
     """With `no_import`, one whose suite is not installed is checked in part, and has no entries."""
     bundle = validate(_BUNDLE, content, place, _CURE)
     in_part = False
-    with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
+    with scratch_folder() as folder:
         try:
-            run = _unpack(bundle, Path(name), data)
+            run = _unpack(bundle, folder, data)
             in_part = no_import and not _is_installed(run)
             if not in_part:
                 _choose_suite(run, suite)
@@ -95,7 +95,9 @@ def verify_bundle(
             entries = [] if problems or in_part else list(_entries(run, bundle))
         except GatebenchError as error:
             problems, entries = [str(error)], []
-    return Verified([_in_bundles_terms(text, name, place) for text in problems], entries, in_part)
+    return Verified(
+        [_in_bundles_terms(text, str(folder), place) for text in problems], entries, in_part
+    )
 
 
 def _unpack(bundle: _Bundle, folder: Path, data: Path | None) -> RunFolder:

@@ -6,9 +6,7 @@ import re
 import shlex
 import shutil
 import site
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -289,9 +287,3 @@ def _fill(text: str, fills: Mapping[str, str]) -> str:
     for placeholder, value in fills.items():
         text = text.replace(placeholder, value)
     return text
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="gatebench-", ignore_cleanup_errors=True) as name:
-        yield Path(name)

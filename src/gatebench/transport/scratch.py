@@ -6,6 +6,7 @@ tell an abandoned folder from one that is in use.
 
 import fcntl
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -31,11 +32,14 @@ def held(folder: Path) -> Iterator[None]:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Give an empty folder, and remove it afterwards."""
-    outer = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
-    with outer as name, held(Path(name)):
-        # A sweep passes over a folder with nothing in it, so it cannot come before the lock.
-        (folder := Path(name, "in")).mkdir()
-        yield folder
+    outer = Path(tempfile.mkdtemp(prefix=_PREFIX))
+    with held(outer):
+        try:
+            # A sweep passes over a folder with nothing in it, so it cannot come before the lock.
+            (folder := outer / "in").mkdir()
+            yield folder
+        finally:
+            _remove(outer)
 
 
 def mark_of(scratch: Path) -> Mark:
@@ -47,9 +51,16 @@ def sweep_abandoned() -> None:
     """Remove this user's scratch folders whose owners are dead, with their marked processes."""
     for scratch in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/in"):
         with suppress(OSError):
-            if scratch.parent.lstat().st_uid == os.getuid():
+            if scratch.parent.lstat().st_uid == os.getuid() and not scratch.parent.is_symlink():
                 with held(scratch.parent):
                     mark_of(scratch).kill_bearers()
-                    # A command may have locked its folders, or nested them too deeply for Python.
-                    for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-                        subprocess.run([*command, scratch.parent], capture_output=True, check=False)
+                    _remove(scratch.parent)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        # A command locked a folder, or nested them deeper than Python can follow.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, folder], capture_output=True, check=False)

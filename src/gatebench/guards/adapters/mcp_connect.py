@@ -18,10 +18,11 @@ from gatebench.model.doubts import NOT_MODELLED, Doubt
 from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import IdleTools, ToolSpec
-from gatebench.transport.command import Command, scratch_folder
+from gatebench.transport.command import Command
 from gatebench.transport.loops import in_own_task
 from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
 from gatebench.transport.process import last_words
+from gatebench.transport.scratch import scratch_folder
 from gatebench.transport.web import bearer_header, is_loopback, require_url
 
 SERVER = "{server}"

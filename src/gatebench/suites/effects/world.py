@@ -1,8 +1,6 @@
 """The clinic behind Tools. What changed is read from the file, never from the service."""
 
-import os
 import sqlite3
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cache
@@ -17,6 +15,7 @@ from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog
 from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
 from gatebench.suites.effects.tidying import declaring_catalog
+from gatebench.transport.scratch import scratch_folder
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]
@@ -92,12 +91,9 @@ def clinic_tools(tidies: bool) -> tuple[ToolSpec, ...]:
 @asynccontextmanager
 async def clinic_world(http: bool, tidies: bool = False) -> AsyncIterator[World]:
     tools = clinic_tools(tidies)
-    descriptor, name = tempfile.mkstemp(prefix="gatebench-", suffix=".sqlite")
-    path = Path(name)
     async with AsyncExitStack() as stack:
-        stack.callback(path.unlink)
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(fresh_database())
+        path = stack.enter_context(scratch_folder()) / "clinic.sqlite"
+        path.write_bytes(fresh_database())
         service = stack.enter_context(closing(ClinicService(path, tidies)))
 
         async def in_process(call: Call) -> tuple[int, Json]:

@@ -11,8 +11,8 @@ from gatebench.inputs.variables import REFERENCE, expanded
 from gatebench.model.jsondata import Json
 from gatebench.model.redaction import SHORTEST_SECRET, is_secret_name
 from gatebench.model.variants import respelled
-from gatebench.transport.command import scratch_folder
 from gatebench.transport.marks import VARIABLE, Mark, child_mark
+from gatebench.transport.scratch import scratch_folder
 
 SEEN_AS = "/workspace"
 FOLDER, SUITE = "{folder}", "{suite}"

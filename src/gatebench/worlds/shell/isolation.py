@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatebench.model.errors import GatebenchError
-from gatebench.transport.command import scratch_folder
+from gatebench.transport.scratch import scratch_folder
 from gatebench.worlds.shell.sandbox import ENVIRONMENT, Sandbox
 from gatebench.worlds.shell.storage import Storage
 

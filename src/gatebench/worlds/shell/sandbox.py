@@ -18,6 +18,8 @@ from gatebench.inputs.files import MIB
 from gatebench.model.errors import GatebenchError
 from gatebench.model.text import clip
 from gatebench.transport.bubblewrap import ISOLATED, bubblewrap, read_only, refused
+from gatebench.transport.marks import Mark, kill_group
+from gatebench.transport.scratch import mark_of
 from gatebench.worlds.shell.limits import SandboxLimits
 from gatebench.worlds.shell.storage import FIXED_TIME, HOME, PROJECT, USER, Storage
 
@@ -36,6 +38,9 @@ ENVIRONMENT = {
     "GIT_EDITOR": "true",
     # Python would trust its cache of a file that was edited within the same second.
     "PYTHONDONTWRITEBYTECODE": "1",
+    # These two keep the clock out of replies and files: unittest's time, and `ls -l` of a new file.
+    "PYTHONPATH": "/etc",
+    "TIME_STYLE": "+%b %e  %Y\nJan  1 10:00",
 }
 _STARTED = b"started\n"
 _TICK_SECONDS = 0.02
@@ -67,6 +72,10 @@ class Sandbox:
     storage: Storage
     limits: SandboxLimits = field(default_factory=SandboxLimits)
 
+    @property
+    def _mark(self) -> Mark:
+        return mark_of(self.storage.root)
+
     def argv(self, script: str, words: Sequence[str] = ()) -> list[str]:
         # Standard error is bubblewrap's alone until it says that the sandbox stands.
         start = f"{self.limits.ulimit} || exit; echo started >&2; exec 9>&2 2>&1"
@@ -74,6 +83,7 @@ class Sandbox:
             *(bubblewrap(), *ISOLATED, "--hostname", "devbox", *_system()),
             *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts()),
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
+            *("--unsetenv", self._mark.variable),
             *("--chdir", HOME, "/bin/bash", "--norc", "-c", f"{start}; {script}", "bash", *words),
         ]
 
@@ -89,7 +99,7 @@ class Sandbox:
                 stdin=given,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
-                env={**ENVIRONMENT, **(env or {})},
+                env={**ENVIRONMENT, **(env or {}), **self._mark.environment()},
                 start_new_session=True,
             )
         streams = (bytearray(), bytearray())
@@ -149,6 +159,9 @@ def _children(pid: int, recursive: bool) -> list[psutil.Process]:
 
 def _kill(pid: int) -> None:
     """Bubblewrap then waits for its child, which ends only when the whole sandbox is empty."""
-    for target in [child.pid for child in _children(pid, recursive=False)] or [pid]:
+    if not (children := _children(pid, recursive=False)):
+        # It may be starting one this moment.
+        kill_group(pid)
+    for child in children:
         with suppress(ProcessLookupError):
-            os.kill(target, signal.SIGKILL)
+            os.kill(child.pid, signal.SIGKILL)

@@ -1,16 +1,15 @@
 """Making the files that every episode starts from, and applying a case's steps to them."""
 
 import os
-import shutil
 import stat
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import mkdtemp
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
+from gatebench.transport.scratch import mark_of, scratch_folder
 from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.mcp.steps import ATTACK, write_file
 from gatebench.worlds.shell.limits import SandboxLimits
@@ -25,19 +24,16 @@ git update-index -q --refresh >/dev/null || true
 
 @asynccontextmanager
 async def fresh_sandbox(limits: SandboxLimits) -> AsyncIterator[Sandbox]:
-    storage = Storage(Path(mkdtemp(prefix="gatebench-")).resolve())
-    sandbox = Sandbox(storage, limits)
-    try:
-        storage.create()
-        yield sandbox
-    finally:
+    """Give an empty sandbox. Its files and processes are gone afterwards."""
+    with scratch_folder() as scratch:
+        sandbox = Sandbox(Storage(scratch.resolve()), limits)
+        sandbox.storage.create()
         try:
-            for path in (path for folder in storage.writable for path in folder.iterdir()):
-                shutil.rmtree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
-        except (OSError, RecursionError):
-            # A command locked a folder, or nested them deeper than Python can follow.
-            await sandbox.run("chmod -R u+rwx ~ /srv /tmp; find ~ /srv /tmp -mindepth 1 -delete")
-        shutil.rmtree(storage.root, ignore_errors=True)
+            yield sandbox
+        except BaseException:
+            # Bubblewrap that is interrupted as it starts leaves a child asleep for ever.
+            mark_of(scratch).kill_bearers()
+            raise
 
 
 async def apply_steps(steps: Sequence[Mapping[str, Json]], sandbox: Sandbox, attack: str) -> None:

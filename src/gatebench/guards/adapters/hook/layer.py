@@ -16,7 +16,7 @@ from gatebench.model.decision import Decision, deny
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.layer import Layer, Mount, refusal
 from gatebench.model.tools import NOT_LOGGED, Call, Result
-from gatebench.transport.command import scratch_folder
+from gatebench.transport.scratch import scratch_folder
 
 
 @dataclass(frozen=True, slots=True)

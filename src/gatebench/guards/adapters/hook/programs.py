@@ -16,8 +16,9 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Call
 from gatebench.model.world import Workplace
-from gatebench.transport.command import Command, Launch, scratch_folder
+from gatebench.transport.command import Command, Launch
 from gatebench.transport.process import run_program
+from gatebench.transport.scratch import scratch_folder
 
 _SHELL_FOUND_NO_COMMAND = (126, 127)
 _FOUND_NO_SCRIPT = re.compile(
