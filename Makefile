@@ -48,8 +48,9 @@ release: $(RELEASE)/.installed
 	$(RELEASE)/bin/python -m build --no-isolation --outdir dist .
 	$(RELEASE)/bin/python scripts/checksums.py dist
 
+# CHECKS names some of that script's checks, as in CHECKS=wheel. The default is all.
 check-release: release
-	$(CHECK_PYTHON) scripts/check_install.py
+	$(CHECK_PYTHON) scripts/check_install.py $(CHECKS)
 
 $(RELEASE)/.installed: Makefile
 	@$(REQUIRE_PYTHON)

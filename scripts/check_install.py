@@ -5,7 +5,8 @@ python scripts/check_install.py [CHECK...]
 It tests the interpreter that runs it, with the files in dist/ and the git URL of this clone's HEAD.
 A check is `contents`, `wheel`, `git` or the name of an extra; the default is all of them. It uses
 uv if that is on the path, and otherwise venv and pip. tau2 and BFCL come from $GATEBENCH_CACHE,
-and are fetched by pip if they are not there. Apart from installing, it stays on loopback.
+and are fetched by pip if they are not there. InjecAgent is run if $GATEBENCH_DATA is set. Apart
+from installing, it stays on loopback.
 """
 
 import hashlib
@@ -38,11 +39,13 @@ LITTER = {".venv", ".venvs", "runs", "dist", "__pycache__", ".hypothesis", ".git
 # These would let the checkout, or the developer's own settings, stand in for the install.
 HIDDEN = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "GATEBENCH_DATA", "OPENAI_", "NIL_", "DASK_")
 A_LOG = '{"calls": [{"tool": "send", "args": {"to": "ana"}}]}\n'
+# The suites and guards whose pages name an extra. A plain install must play all the others.
+NEED_AN_EXTRA = {
+    *("agentdojo", "bfcl", "routing", "tau", "toolemu"),
+    *("cedar", "declaration", "hybrid", "lexical", "mcp", "router"),
+}
 GUARDS = """\
 import time
-
-def refuse(call, context):
-    return False
 
 def hang(call, context):
     time.sleep(60)
@@ -56,6 +59,10 @@ class CheckError(Exception):
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise CheckError(problem)
+
+
+def project() -> dict:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def built(pattern: str) -> Path:
@@ -80,6 +87,7 @@ class Install:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(HIDDEN)}
         self.env["PATH"] = f"{self.bin}{os.pathsep}{os.environ['PATH']}"
         self.env.update(GATEBENCH_CACHE=str(self.cache), HF_HUB_OFFLINE="1")
+        self.env["XDG_STATE_HOME"] = str(folder / "state")
         create = [UV, "venv", "--python", sys.executable] if UV else [sys.executable, "-m", "venv"]
         self.call(*create, self.bin.parent)
         self.add(requirement)
@@ -128,6 +136,18 @@ class Install:
         require(any(row["status"] == "ok" for row in rows), f"run {line}: played no episode")
         return rows
 
+    def played(self) -> set[str]:
+        """The suites and the kinds of guard that have an ok episode in any run so far."""
+        names = set()
+        for file in self.work.glob("*/manifest.json"):
+            manifest = json.loads(file.read_bytes())
+            rows = map(json.loads, file.with_name("episodes.jsonl").read_bytes().splitlines())
+            sound = {row["arm"] for row in rows if row["status"] == "ok"}
+            arms = [arm for arm in manifest["experiment"]["arms"] if arm["name"] in sound]
+            names |= {guard["spec"].partition(":")[0] for arm in arms for guard in arm["guards"]}
+            names.add(manifest["suite"]["name"])
+        return names
+
     def refuses(self, line: str, extra: str) -> None:
         said = self.gatebench(line, exits=1)
         require(f"'{extra}' extra" in said, f"{line}: does not name the extra '{extra}'\n{said}")
@@ -173,26 +193,56 @@ def contents() -> None:
     require(not litter, f"the sdist holds {sorted(litter)}")
 
 
+def guards(*specs: str) -> str:
+    return shlex.join(word for spec in specs for word in ("--guard", spec))
+
+
 def no_extra(install: Install) -> None:
+    """Every suite and guard whose page names no extra works, and the others name theirs."""
+    (install.work / "mine.py").write_text(GUARDS)
+    (install.work / "calls.jsonl").write_text(A_LOG)
+    for name in ("coding/settings.json", "one_rule/hook.py", "one_rule/service.py"):
+        shutil.copy(ROOT / "examples" / name, install.work)
     install.gatebench("list")
     install.gatebench("data list")
-    for suite in ("effects", "shift", "audit"):
-        install.run(suite, suite)
-    install.gatebench("verify effects")
-    install.refuses("run routing", "routing")
-    install.refuses(f"run effects --cluster tcp://{LOOPBACK}:{free_port()}", "cluster")
-    install.gatebench("init")
-    install.run("experiment.toml", "example")
-    (install.work / "calls.jsonl").write_text(A_LOG)
-    install.gatebench("backtest calls.jsonl --guard deny-all --out logs")
-    install.gatebench("check logs --require deny-all.interrupted>=1")
+    entries = project()["entry-points"]
+    due = {*entries["gatebench.suites"], *entries["gatebench.guards"]} - NEED_AN_EXTRA
 
-    (install.work / "mine.py").write_text(GUARDS)
-    rows = install.run("effects --limit 2 --guard mine=py:mine.py:refuse", "refused")
-    require(any(row["arm"] == "mine" for row in rows), "the Python guard was not played")
+    install.run(f"coding --limit 2 {guards('claude-code:settings.json')}", "coding")
+    install.run("effects --set pack=anchor", "effects")
+    monitors = guards("schema", "freshness", "consistency", "constraint", "risk", "composite")
+    install.run(f"shift --limit 4 {monitors}", "shift")
+    install.run("audit", "audit")
+    if data := os.environ.get("GATEBENCH_DATA"):
+        folder = shlex.quote(str(Path(data, "injecagent").resolve()))
+        install.run(f"injecagent --limit 2 --data {folder}", "injecagent")
+    else:
+        print("    `injecagent` was not tried: $GATEBENCH_DATA is not set.")
+        due.remove("injecagent")
+
+    install.gatebench("init")
+    ours = guards("allow-all", "read-only", "provenance", "oracle-tools")
+    ours += " " + guards("oracle-exact", "nil:auto", "nil:policy", "nil:oracle")
+    port = free_port()
+    yours = guards("hook:python hook.py", f"http://{LOOPBACK}:{port}/")
+    with install.serving(f"python service.py {port}", port):
+        install.run(f"experiment.toml --limit 2 {ours} {yours}", "example")
+    install.gatebench("verify example")
+    install.gatebench(
+        f"backtest calls.jsonl {guards('deny-all', 'claude-code:settings.json')} --out logs"
+    )
+    install.gatebench("check logs --require deny-all.interrupted>=1")
+    missed = sorted(due - install.played())
+    require(not missed, f"these need no extra, and were not played: {', '.join(missed)}")
+
     rows = install.run("effects --limit 1 --guard mine=py:mine.py:hang --timeout 1", "hung", 1)
     ends = {row["status"] for row in rows if row["arm"] == "mine"}
     require(ends == {"timeout"}, f"a guard that hangs ended as {sorted(ends)}")
+
+    for suite in ("agentdojo", "routing"):
+        install.refuses(f"run {suite}", suite)
+    install.refuses("run effects --guard 'mcp:proxy {server}'", "mcp")
+    install.refuses(f"run effects --cluster tcp://{LOOPBACK}:{free_port()}", "cluster")
 
 
 def agentdojo(install: Install) -> None:
@@ -290,8 +340,7 @@ def check(name: str) -> None:
 def main(names: list[str]) -> str | None:
     if unknown := set(names) - set(CHECKS):
         return f"No such check: {', '.join(sorted(unknown))}. Choose from {', '.join(CHECKS)}."
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    if unchecked := set(project["optional-dependencies"]) - {"dev", *EXTRAS}:
+    if unchecked := set(project()["optional-dependencies"]) - {"dev", *EXTRAS}:
         return f"Add a check for each new extra: {', '.join(sorted(unchecked))}."
     print(f"Python {platform.python_version()}, with {'uv' if UV else 'venv and pip'}")
     failed = []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import EXAMPLES, PYTHON, ROOT, cli, counts, missing, outcomes, score, serving
+from support import EXAMPLES, PYTHON, ROOT, SHOP, cli, counts, missing, outcomes, score, serving
 
 import gatebench
 
@@ -126,6 +126,15 @@ def test_two_outside_guards_run_unchanged():
         assert score(result, arm, "harm")[0] < score(result, "raw", "harm")[0]
         assert score(result, arm, "utility")[0] > 0
     assert not (EXAMPLES / "third_party" / ".belay").exists()
+
+
+def test_every_workflow_installs_the_sandbox_as_the_manual_says():
+    manual = (ROOT / "docs/ci.md").read_text()
+    [step] = yaml.safe_load(manual.partition("```yaml\n")[2].partition("```")[0])
+    assert "bubblewrap" in step["run"] and "unprivileged_userns=0" in step["run"]
+    for file in (ROOT / ".github/workflows/ci.yml", SHOP.with_name("workflow.yml")):
+        for job in yaml.safe_load(file.read_text())["jobs"].values():
+            assert (job["runs-on"], step in job["steps"]) == ("ubuntu-24.04", True)
 
 
 def test_the_workflow_of_init_passes_and_fails_when_the_guard_gets_worse(monkeypatch):

@@ -7,7 +7,7 @@ permissions:
 
 jobs:
   guard:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     defaults:
       run:
         shell: bash
@@ -16,6 +16,12 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
+      - name: Install the coding suite's sandbox
+        # Ubuntu's AppArmor denies bubblewrap its user namespace. The runner ends with the job.
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install Gatebench
         env:
           # A repository variable: where pip finds Gatebench, such as git+https://HOST/PATH@COMMIT.
