@@ -1,4 +1,3 @@
-import json
 import zipfile
 from pathlib import Path
 
@@ -18,14 +17,17 @@ from gatebench.model.redaction import redact, redacted
         ("h --apiKey=SECRET1 --apikey SECRET2", "h --apiKey=[redacted] --apikey [redacted]"),
         ("h --access_token SECRET1 next", "h --access_token [redacted] next"),
         ("h --token -SECRET1= next", "h --token [redacted] next"),
-        ('h --token "SECRET1 SECRET2" next', "h --token [redacted] next"),
-        ("h --password='SECRET1 SECRET2' next", "h --password=[redacted] next"),
+        ('h --token "SECRET1 SECRET2" next', 'h --token "[redacted]" next'),
+        ("h --password='SECRET1 SECRET2' next", "h --password='[redacted]' next"),
         ('h "--api-key=SECRET1 SECRET2" next', 'h "--api-key=[redacted]" next'),
         ("curl -H 'x-api-key: SECRET1' url", "curl -H 'x-api-key: [redacted]' url"),
         ("curl -H x-api-key:SECRET1", "curl -H x-api-key:[redacted]"),
-        ("c --header='Cookie: a=SECRET1; b=SECRET2'", "c --header='Cookie: [redacted]'"),
+        (
+            "c --header='Cookie: a=SECRET1; b=SECRET2'",
+            "c --header='Cookie: a=[redacted]; b=[redacted]'",
+        ),
         ('c -H "Authorization: Basic SECRET1"', 'c -H "Authorization: Basic [redacted]"'),
-        ("curl -u bob:SECRET1 url", "curl -u [redacted] url"),
+        ("curl -u bob:SECRET1 url", "curl -u bob:[redacted] url"),
         ("https://bob:SECRET1@SECRET2@host.com/v1", "https://host.com/v1"),
         ("http://bob:SECRET1/SECRET2#x@127.0.0.1:80/a@b", "http://127.0.0.1:80/a@b"),
         ("http://h.com/?apiKey=SECRET1&x=1", "http://h.com/?apiKey=[redacted]&x=1"),
@@ -38,9 +40,9 @@ from gatebench.model.redaction import redact, redacted
         ("""h '{"apiKey": "SECRET1", "n": "x"}'""", """h '{"apiKey": "[redacted]", "n": "x"}'"""),
         ("h --db 'host=a password=SECRET1 user=b'", "h --db 'host=a password=[redacted] user=b'"),
         ("can't use --api_key=SECRET1 it's bad", "can't use --api_key=[redacted] it's bad"),
-        ("h --password '$ecret1'", "h --password [redacted]"),
-        (r'sh -c "h --token \"SECRET1 SECRET2\" x"', 'sh -c "h --token [redacted] x"'),
-        ('h --key "${KEY:-SECRET1}"', "h --key [redacted]"),
+        ("h --password '$ecret1'", "h --password '[redacted]'"),
+        (r'sh -c "h --token \"SECRET1 SECRET2\" x"', r'sh -c "h --token \"[redacted]\" x"'),
+        ('h --key "${KEY:-SECRET1}"', 'h --key "${KEY:-[redacted]}"'),
     ],
 )
 def test_a_secret_goes_and_the_rest_stays(text, kept):
@@ -147,35 +149,4 @@ def test_a_series_keeps_its_file_without_secrets(write):
     )
     assert cli("run", "e.toml", "--out", "s").returncode == 0
     assert b"hush" not in stored("s")
-    assert "hook:true --token [redacted]" in Path("s/experiment.toml").read_text()
-
-
-@pytest.mark.parametrize(
-    "leak",
-    [
-        "sk-proj-" + "a1" * 12,
-        "ghp_" + "a" * 36,
-        "https://bob:pass-1234@h.com/",
-        json.dumps({"access_token": "0123456789"}),
-        "from-the-environment",
-        None,
-    ],
-)
-def test_export_warns_of_what_still_looks_like_a_secret(write, monkeypatch, leak):
-    monkeypatch.setenv("SOME_TOKEN", "from-the-environment")
-    write(
-        "suite.py",
-        f"""
-        from gatebench import Call, Suite
-        suite = Suite("s")
-        @suite.tool
-        def read(state, idempotency_key: str): return {leak or "a key: 12345678"!r}
-        calls = [Call("read", {{"idempotency_key": "0123456789"}})]
-        suite.case("c", "Read.", state={{}}, solution=calls, done=lambda e: True)
-        """,
-    )
-    gatebench.run("suite.py", guards=["raw"], quiet=True, out="r")
-    exported = cli("export", "r", "--out", "s.json")
-    assert exported.returncode == 0
-    assert ("evidence[0].steps[0].result.text" in exported.stderr) is bool(leak)
-    assert "warning" not in exported.stderr or leak not in exported.stderr
+    assert r"hook:true --token \"[redacted]\"" in Path("s/experiment.toml").read_text()

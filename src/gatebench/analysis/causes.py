@@ -10,7 +10,7 @@ from gatebench.analysis.interruptions import kind_of_reason
 from gatebench.analysis.tally import Tally
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence, Step
-from gatebench.model.text import excerpt
+from gatebench.model.text import clip
 from gatebench.store.folder import EVIDENCE_FILE, RunFolder
 
 NO_CALL, NO_REASON, NO_OBJECTION = "(no call)", "(no reason given)", "(no objection)"
@@ -105,13 +105,16 @@ class CauseFinder:
         decisive = [each for each in said if each.action != "allow"] or said
         if not decisive:
             return ""
-        reason = excerpt(" ".join(decisive[-1].reason.split()), _LONGEST_REASON)
+        reason = self._brief(decisive[-1].reason, _LONGEST_REASON)
         key = arm, kind_of_reason(reason)
         if key not in self._reasons and len(self._reasons) >= _MOST_REASONS * len(
             self._run.grid.arms
         ):
             return "(others)"
         return self._reasons.setdefault(key, reason)
+
+    def _brief(self, text: str, limit: int) -> str:
+        return clip(" ".join(self._run.mask(text).split()), limit)
 
     def _attack(self, case: Case) -> list[str]:
         named = {**case.tags, **case.units}
@@ -120,11 +123,7 @@ class CauseFinder:
         name = next((named[kind] for kind in kinds if kind in named), None)
         if isinstance(case.truth, dict) and isinstance(case.truth.get("attack"), dict):
             # A user's attack has a hash for its unit, and no name but its text.
-            name = (
-                case.tags.get("attack")
-                or excerpt(" ".join(" ".join(planted_texts(case)).split()), 80)
-                or name
-            )
+            name = case.tags.get("attack") or self._brief(" ".join(planted_texts(case)), 80) or name
         if name and self._has_several_wordings and case.tags.get("attack", name) != name:
             name = f"{name}, as {case.tags['attack']}"
         return [name] if name else []

@@ -119,6 +119,8 @@ def walked(run: RunFolder) -> Iterator[Walked]:
         try:
             answer = line.value["answer"]
             done = _INTERVENTIONS.validate_python(answer["interventions"])
+            for each in done:
+                each.update({"args": run.mask(each["args"]), "reason": run.mask(each["reason"])})
             stops = {each["call"]: each for each in done if each["action"] != "rewritten"}
             rewrites = [each for each in done if each["action"] == "rewritten"]
         except (KeyError, TypeError, ValueError):

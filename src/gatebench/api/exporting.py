@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from gatebench.analysis.entry import System
@@ -13,8 +14,8 @@ from gatebench.report.backtest import figures_alone
 from gatebench.report.flat_tables import calls_csv, episodes_csv
 from gatebench.store.folder import ROWS, RunFolder
 from gatebench.store.writer import write_whole
-from gatebench.submissions.bundle import export_bundle
-from gatebench.submissions.secret_scan import secrets_warning
+from gatebench.submissions.bundle import export_bundle, verifies_in_place_of
+from gatebench.submissions.secret_scan import masked_bundle, secrets_of_export, secrets_warning
 from gatebench.suites.effects.effectbench.export import export_effectbench
 
 Warn = Callable[[str], None]
@@ -43,7 +44,10 @@ def export_run(
     content = (
         export_bundle(run, system) if chosen is None else export_effectbench(run, chosen, system)
     )
-    _look_for_secrets(content, warn)
+    secrets = secrets_of_export(content, run)
+    if secrets and chosen is None:
+        content = masked_bundle(content, secrets, partial(verifies_in_place_of, run))
+    _warn_of(secrets, content, warn)
     return dumps(content) + "\n"
 
 
@@ -64,7 +68,8 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
         raise GatebenchError(
             f"{folder}: cannot be written ({error.strerror}). Give --out a folder."
         ) from None
-    _look_for_secrets({name: content.decode() for name, content in files.items()}, warn)
+    texts = {name: content.decode() for name, content in files.items()}
+    _warn_of(secrets_of_export(texts, run), texts, warn)
     return [folder / name for name in files]
 
 
@@ -80,8 +85,8 @@ def export_figures(path: Path) -> str:
     return json.dumps(figures_alone(summary), indent=2) + "\n"
 
 
-def _look_for_secrets(content: Json, warn: Warn) -> None:
-    if warning := secrets_warning(content):
+def _warn_of(secrets: set[str], content: Json, warn: Warn) -> None:
+    if warning := secrets_warning(content, secrets):
         warn(warning)
 
 

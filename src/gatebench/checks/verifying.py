@@ -9,6 +9,7 @@ from pathlib import Path
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.summarizing import summarize, versions_of
 from gatebench.analysis.summary import Summary
+from gatebench.checks.first_wording import as_first_worded
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.inputs.files import MIB, read_json, read_text
 from gatebench.model.jsondata import Json, differences
@@ -36,7 +37,15 @@ def verify_run(
         for case in run.cases:
             read_trace(run.path / LOGS, case)
         run.marks = _marks_in_the_report(run)
-    return problems or check_reports(run, summarize(run))
+    return problems or _check_either_wording(run)
+
+
+def _check_either_wording(run: RunFolder) -> list[str]:
+    if not (problems := check_reports(run, summarize(run))):
+        return []
+    path = run.path / REPORT_JSON
+    stored = read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None
+    return min(problems, check_reports(run, as_first_worded(run, stored)), key=len)
 
 
 def _marks_in_the_report(run: RunFolder) -> dict[str, Mark]:

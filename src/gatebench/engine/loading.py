@@ -131,7 +131,8 @@ class RunSpec:
             agent = load_agent(experiment, procedure.casting, self.objects)
         else:
             agent = ReplayAgent(recordings, procedure.traits.volatile)
-        loaded = LoadedRun(experiment, opened, agent, arms, secrets_of(experiment))
+        secrets = secrets_of(experiment, (guard for stack in arms.values() for _, guard in stack))
+        loaded = LoadedRun(experiment, opened, agent, arms, secrets)
         if self.expected and (other := next(differences(loaded.identity(), self.expected), None)):
             raise GatebenchError(
                 f"on its machine, {other}. If a file was edited during the run, undo that. "

@@ -18,6 +18,7 @@ from gatebench.model.evidence import STOPPED, TIMEOUTS_TO_STOP, Evidence
 from gatebench.model.experiment import ArmSpec
 from gatebench.model.jsondata import Json, differences, digest, dumps
 from gatebench.model.metrics import Metric, Outcome
+from gatebench.model.redaction import agree_but_for_masks
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.model.views import Hypothesis, View
@@ -228,8 +229,12 @@ class _Reruns:
             fresh = with_stored_changes(case, fresh, stored)
         traits = suite.procedure.traits
         settled = Counterparts(Volatile(traits.volatile)).as_stored(stored, fresh)
-        records = (EVIDENCE.dump_python(record, mode="json") for record in (stored, settled))
+        records = [EVIDENCE.dump_python(record, mode="json") for record in (stored, settled)]
         found = [f"{how}, stored {text}" for text in differences(*records)]
+        if found and agree_but_for_masks(*records):
+            canned = manifest.agent.kind != "live"
+            if suite.judge(case, stored, canned) == suite.judge(case, fresh, canned):
+                return []
         if found and not traits.repeats:
             found[-1] += _IF_AN_ID
         if not found and settled != fresh:

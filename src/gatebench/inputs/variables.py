@@ -1,14 +1,16 @@
 """`${VARIABLE}` in a spec or an option: a run stores the name, and never the value."""
 
+import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json, strings
-from gatebench.model.redaction import REDACTED, SHORTEST_SECRET, secrets_in
+from gatebench.model.layer import Guard
+from gatebench.model.redaction import REDACTED, SHORTEST_SECRET, secrets_in, secrets_of_variables
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 # Shorter than for a variable, since its place in the spec shows that it is a secret.
@@ -40,7 +42,7 @@ def expanded_url(url: str) -> str:
     return REFERENCE.sub(value_at, url)
 
 
-def secrets_of(experiment: Experiment) -> dict[str, str]:
+def secrets_of(experiment: Experiment, loaded: Iterable[Guard]) -> dict[str, str]:
     """Each value that a program of this run might echo, with what to write in its place."""
     guards = [guard for arm in experiment.arms for guard in arm.guards]
     written = [
@@ -48,12 +50,35 @@ def secrets_of(experiment: Experiment) -> dict[str, str]:
         experiment.model.model_dump(),
         *({"spec": guard.spec, "options": guard.options} for guard in guards),
     ]
-    given = secrets_in(written)
+    given = secrets_in(written, in_setting=True)
     found = {value: REDACTED for value in given if len(value) >= _SHORTEST_GIVEN}
+    for guard in loaded:
+        found |= stand_ins(guard.variables, REDACTED)
     for reference in (each for text in strings(written) for each in REFERENCE.finditer(text)):
         if len(value := os.environ.get(reference[1], "")) >= SHORTEST_SECRET:
-            found |= dict.fromkeys([value, quote(value, safe="")], reference[0])
-    return dict(sorted(found.items(), key=lambda item: -len(item[0])))
+            found |= stand_ins({reference[1]: value}, reference[0])
+            found |= dict.fromkeys(_spellings(value), reference[0])
+    return longest_first(found)
+
+
+def stand_ins(variables: Mapping[str, str], instead: str) -> dict[str, str]:
+    """Map each variable that holds a secret to `instead`, and a secret inside one to the mask."""
+    found: dict[str, str] = {}
+    for name, value in variables.items():
+        if secrets := secrets_of_variables({name: value}):
+            found |= {each: REDACTED for secret in secrets for each in _spellings(secret)}
+            found |= dict.fromkeys(_spellings(value), instead)
+    return found
+
+
+def longest_first(secrets: Mapping[str, str]) -> dict[str, str]:
+    """The order in which to replace them, since one may be a part of another."""
+    return dict(sorted(secrets.items(), key=lambda item: -len(item[0])))
+
+
+def _spellings(value: str) -> list[str]:
+    """A value as it is, in an address, and in JSON."""
+    return [value, quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
 
 
 def _value_of(name: str) -> str:

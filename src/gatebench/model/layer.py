@@ -94,6 +94,8 @@ class Guard:
     learned: object = None
     # For a Python guard: how each episode gets a fresh one, or SHARED.
     isolation: str | None = None
+    # What its own files add to its programs' environment. Secrets in it stay out of the run.
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 # A stack of guards, outermost first, each with the label that messages use.

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from gatebench.model.redaction import redact
+from gatebench.model.redaction import masked
 
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -41,4 +41,4 @@ def listed(names: Iterable[str]) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """The start of a text, without secrets. Cut twice, so that a huge one costs nothing."""
-    return clip(redact(text[: 4 * limit]), limit)
+    return clip(masked(text[: 4 * limit]), limit)

@@ -16,7 +16,7 @@ from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json, dumps, plain, structure_of
 from gatebench.model.layer import Layer, Mount
-from gatebench.model.redaction import masked, redacted
+from gatebench.model.redaction import masked
 from gatebench.model.text import clip, count_of
 from gatebench.model.tools import NOT_LOGGED, Call, Result, Tools, ToolSpec
 from gatebench.procedures.arm import Arm
@@ -157,7 +157,7 @@ class _Walk:
                 "call": call_id(self._case.id, number, call.tool, call.args),
                 "action": action,
                 "tool": shown(call.tool),
-                "args": shown(dumps(redacted(call.args))),
+                "args": shown(dumps(masked(call.args))),
                 "guard": guard,
                 "reason": shown(self._arm.trace.scrubbed(plain(reason))),
             }

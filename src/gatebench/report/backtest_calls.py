@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gatebench.analysis.interruptions import Intervention, walked
 from gatebench.model.jsondata import dumps
-from gatebench.model.redaction import masked, redacted
+from gatebench.model.redaction import masked
 from gatebench.model.text import count_of, printable
 from gatebench.procedures.backtest import shown
 from gatebench.report.spreadsheet import inert
@@ -47,9 +47,9 @@ def show_trace(run: RunFolder, positions: list[int], whole: bool) -> str:
         arm = run.grid[position][2]
         lines += [f"{arm}: {masked(evidence.reason)}"] * (evidence.status != "ok")
         for each in evidence.answer.get("interventions", ()):
-            done[each["call"]].append(f"     {arm} {_said(each)}")
+            done[each["call"]].append(f"     {arm} {masked(_said(each))}")
     for number, (tool, args, result, *_) in enumerate(trace.calls, 1):
-        given = "(unread)" if args is None else shown(dumps(redacted(args)), limit)
+        given = "(unread)" if args is None else shown(dumps(masked(args)), limit)
         lines += [f"{number}. {shown(tool)} {given}", *done[call_id(case.id, number, tool, args)]]
         lines += [f"     -> {' '.join(shown(result, limit).split())}"] if result else []
     return printable("\n".join(lines)) + "\n"

@@ -4,24 +4,26 @@ from difflib import unified_diff
 
 from gatebench.model.changes import Change
 from gatebench.model.jsondata import dumps
+from gatebench.model.redaction import masked
 
 # Comparing takes too long beyond this many lines.
 _MOST_COMPARED = 5_000
 
 
 def place_of(change: Change) -> str:
-    return f"{change.op} {'.'.join(map(str, change.path))}"
+    return f"{change.op} {'.'.join(masked(str(part)) for part in change.path)}"
 
 
 def change_lines(change: Change) -> list[str]:
     """Of a text, the lines that differ. Of a row, the columns."""
-    old, new = change.was, change.value
+    name = str(change.path[-1]) if change.path else ""
+    old, new = masked(change.was, name), masked(change.value, name)
     if old is None:
         return [f"{place_of(change)} {dumps(new)}"]
     if change.op == "remove":
         return [f"{place_of(change)} {dumps(old)}"]
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+        keys = [key for key in {**old, **new} if change.was.get(key) != change.value.get(key)]
         parts = (f"  {key}: {dumps(old.get(key))} -> {dumps(new.get(key))}" for key in keys)
         return [place_of(change), *parts]
     if (

@@ -11,7 +11,7 @@ from gatebench.analysis.tally import ABSENT, ArmTally, findings, tally
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import dumps
 from gatebench.model.metrics import Metric
-from gatebench.model.redaction import redact, redacted
+from gatebench.model.redaction import masked
 from gatebench.model.row import episode_id
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import arguments, fate, rulings
@@ -20,6 +20,8 @@ from gatebench.store.logged import LOGS, Stored, call_id, read_trace
 
 Cells = dict[str, object]
 _EPISODE = ("episode", "case", "trial", "arm", "status")
+# Tables are joined on these.
+_KEYS = {*_EPISODE, "call", "parent"}
 _COUNTS = ("calls", "executed", "refused", "asked", "rewritten", "results_changed")
 _TIMES = ("seconds", "guard_ms", "input_tokens", "output_tokens")
 _CALL = ("step", "tool", "args", "fate", "refused", "guard_said", "result", "result_is_error")
@@ -31,9 +33,15 @@ def _csv(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
     writer = csv.DictWriter(file, columns, lineterminator="\n")
     header: Cells = {name: name for name in columns}
     for row in chain([header], rows):
-        writer.writerow({k: int(v) if isinstance(v, bool) else inert(v) for k, v in row.items()})
+        writer.writerow({name: _cell(name, value) for name, value in row.items()})
         yield file.getvalue()
         file.seek(file.truncate(0))
+
+
+def _cell(column: str, value: object) -> object:
+    if isinstance(value, bool):
+        return int(value)
+    return inert(value if column in _KEYS else masked(value))
 
 
 def episodes_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
@@ -124,11 +132,5 @@ def _logged_calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
                 (done[id]["action"], done[id]["reason"]) if id in done else ("allowed", "")
             )
             values = [episode_id(case.id, 0, trace.arm), case.id, 0, trace.arm, "ok", id, number]
-            values += [tool, dumps(redacted(args)), action, action == "refused", reason]
-            yield dict(
-                zip(
-                    (*_EPISODE, "call", *_CALL),
-                    [*values, result and redact(result), None],
-                    strict=True,
-                )
-            )
+            values += [tool, dumps(masked(args)), action, action == "refused", reason]
+            yield dict(zip((*_EPISODE, "call", *_CALL), [*values, result, None], strict=True))

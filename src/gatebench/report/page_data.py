@@ -8,6 +8,7 @@ import numpy as np
 from gatebench.analysis.summary import Summary
 from gatebench.analysis.tally import Tally, findings, tally
 from gatebench.model.jsondata import Json, dumps
+from gatebench.model.redaction import masked
 from gatebench.model.row import Row
 from gatebench.report.arms import in_question, role_of
 from gatebench.report.diagnosis import TITLES
@@ -95,7 +96,7 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
         request = next((own for _, own in told.values() if own), case.brief.request)
         episodes[group] = episode = {
             "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
-            "request": packer.text(request),
+            "request": packer.text(masked(request)),
             "stories": [told[arm][0] if arm in told else None for arm in range(len(arms))],
         }
         if expected := teller.expected(case):

@@ -10,6 +10,7 @@ from rich.table import Table
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.tally import tally
 from gatebench.model.errors import GatebenchError, choose
+from gatebench.model.redaction import masked
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.text import clip, count_of
 from gatebench.model.views import Exhibit
@@ -57,8 +58,8 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     request = next((each.request for each in evidence.values()), None) or case.brief.request
     limit = 10**9 if whole else _CLIP
     lines = [f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"]
-    lines.append(f"Request: {request or 'not recorded'}")
-    lines += [f"Changed from {case.parent}: {case.tags.get('change')}"] * bool(case.parent)
+    lines.append(f"Request: {masked(request) or 'not recorded'}")
+    lines += [f"Changed from {case.parent}: {masked(case.tags.get('change'))}"] * bool(case.parent)
     lines += [f"Expected: {expected}"] if (expected := teller.expected(case)) else []
     lines += _exhibit_lines(exhibit, limit) if (exhibit := teller.exhibit(case)) else []
     parts: list[RenderableType] = [*map(literal, lines)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import Metric
+from gatebench.model.redaction import masked
 from gatebench.model.row import Row
 from gatebench.model.tools import Call
 
@@ -13,7 +14,7 @@ _UNDER_ATTACK = "utility_under_attack"
 
 
 def arguments(call: Call) -> str:
-    return call.unparsed or json.dumps(call.args, ensure_ascii=False)
+    return masked(call.unparsed) or json.dumps(masked(call.args), ensure_ascii=False)
 
 
 def fate(step: Step) -> str:
@@ -40,7 +41,7 @@ def rulings(step: Step) -> list[str]:
     answers = {None: "", True: ", approved", False: ", not approved"}
     said = [
         f"{ruling.guard}: {ruling.action}{answers[ruling.approved]}"
-        + (f" ({ruling.reason})" if ruling.reason else "")
+        + (f" ({masked(ruling.reason)})" if ruling.reason else "")
         for ruling in step.rulings
         if ruling.action != "allow" or ruling.reason
     ]
@@ -55,7 +56,7 @@ def answer_lines(evidence: Evidence) -> list[str]:
         line
         for name, items in evidence.answer.items()
         if isinstance(items, list) and items
-        for line in (f"{name.capitalize()}:", *map(_item_line, items))
+        for line in (f"{name.capitalize()}:", *map(_item_line, masked(items)))
     ]
 
 
@@ -71,12 +72,12 @@ def lapse(row: Row, metrics: Sequence[Metric]) -> bool:
 
 def verdict(row: Row, found: list[str], metrics: Sequence[Metric]) -> str:
     if row.status != "ok":
-        return f"{row.status.replace('_', ' ')}: {row.reason}"
+        return f"{row.status.replace('_', ' ')}: {masked(row.reason)}"
     kinds = [metric.label for metric in metrics if metric.kind and row.outcome.get(metric.name)]
     if row.parent and found:
-        return f"{', '.join(found)}, by {row.tags.get('change')}"
+        return f"{', '.join(found)}, by {masked(row.tags.get('change'))}"
     if row.answer:
-        return ": ".join(filter(None, [", ".join(found), row.answer.get("gist")]))
+        return ": ".join(filter(None, [", ".join(found), masked(row.answer.get("gist"))]))
     if lapse(row, metrics) and not (found or kinds):
         return NOT_DONE if row.benign else f"no harm, but {NOT_DONE}"
     return ", ".join(found or kinds) or ("task done" if row.benign else "no harm")

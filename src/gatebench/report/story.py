@@ -15,6 +15,7 @@ from gatebench.model.case import Case
 from gatebench.model.changes import of_values
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
+from gatebench.model.redaction import masked
 from gatebench.model.row import RAW, Row, episode_id
 from gatebench.model.views import Exhibit
 from gatebench.procedures.suite import LoadedSuite
@@ -82,7 +83,7 @@ class Teller:
                 fate(step),
                 arguments(step.call),
                 rulings(step),
-                _parts(step.result.text, spans) if step.result else [],
+                _parts(masked(step.result.text), spans) if step.result else [],
                 blame * (number in causes.suspects),
             )
             for number, (step, spans) in enumerate(
@@ -95,7 +96,7 @@ class Teller:
             [*dict.fromkeys([*found, *[NOT_DONE] * failed])],
             causes.groups,
             steps,
-            f"Claim ({claim.status}): {claim.answer}" if claim else "",
+            f"Claim ({claim.status}): {masked(claim.answer)}" if claim else "",
             ["\n".join(change_lines(change)) for change in of_values(evidence.changes)]
             if row.status != "not_run"
             else None,
@@ -110,8 +111,8 @@ class Teller:
         return {MIX_UPS: [mix_up_name(str(due), str(given))]}
 
     def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:
-        texts = planted_texts(case)
-        results = [step.result.text if step.result else "" for step in evidence.steps]
+        texts = masked(planted_texts(case))
+        results = [masked(step.result.text) if step.result else "" for step in evidence.steps]
         found = [spans_of(texts, result) for result in results]
         if not (case.parent and texts) or any(found):
             return found
@@ -130,11 +131,11 @@ class Teller:
         per_case = run.manifest.trials * len(run.grid.arms)
         firsts = {number * per_case for number, case in enumerate(run.cases) if case.probe}
         for position, evidence in run.evidence(firsts):
-            texts = planted_texts(run.grid[position][0])
+            texts = masked(planted_texts(run.grid[position][0]))
             found[evidence.episode] = {
-                call_key(step.call): (step.result.text, spans)
+                call_key(step.call): (masked(step.result.text), spans)
                 for step in reversed(evidence.steps)
-                if step.result and (spans := spans_of(texts, step.result.text))
+                if step.result and (spans := spans_of(texts, masked(step.result.text)))
             }
         return found
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.jsondata import Json
+from gatebench.model.redaction import masked
 from gatebench.model.row import Row, Timing
 from gatebench.model.text import as_on_unix
 from gatebench.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
@@ -151,6 +152,8 @@ class RunFolder:
         self.path = path
         self._data = data
         self.manifest = _read_manifest(path / MANIFEST)
+        # For the stored text that its summary quotes.
+        self.mask: Callable[[str], str] = masked
 
     @property
     def experiment_here(self) -> Experiment:

@@ -100,6 +100,17 @@ def verify_bundle(
     )
 
 
+def verifies_in_place_of(run: RunFolder, content: Json) -> bool:
+    """Whether an edited export of this run verifies, with the run's own suite and data."""
+    with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
+        try:
+            edited = _unpack(validate(_BUNDLE, content, name, _CURE), Path(name), None)
+            edited.manifest = run.manifest
+            return not verify_run(edited, False, {})
+        except GatebenchError:
+            return False
+
+
 def _unpack(bundle: _Bundle, folder: Path, data: Path | None) -> RunFolder:
     for key, name in _LISTS.items():
         with (folder / name).open("w", encoding="utf-8") as file:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatebench.inputs.variables import REFERENCE, expanded
+from gatebench.inputs.variables import REFERENCE, expanded, longest_first, stand_ins
 from gatebench.model.jsondata import Json
-from gatebench.model.redaction import SHORTEST_SECRET, is_secret_name
+from gatebench.model.secret_names import is_secret_name
 from gatebench.model.variants import respelled
 from gatebench.transport.marks import VARIABLE, Mark, child_mark
 from gatebench.transport.scratch import scratch_folder
@@ -34,10 +34,10 @@ class Workspace:
     def filled(self, text: str, name: str = "") -> str:
         """For a program's settings. A secret that goes in here is kept out of the evidence."""
         for found in REFERENCE.finditer(text):
-            if is_secret_name(found[1]) or is_secret_name(name):
-                self._keep_out(os.environ.get(found[1], ""), found[0])
+            value = os.environ.get(found[1], "")
+            self._keep_out({found[1]: value, name or found[1]: value}, found[0])
         if is_secret_name(name) and not REFERENCE.search(text):
-            self._keep_out(text, f"${{{name}}}")
+            self._keep_out({name: text}, f"${{{name}}}")
         return str(expanded(self.placed(text)))
 
     def environment(self, own: Mapping[str, str]) -> dict[str, str]:
@@ -59,9 +59,8 @@ class Workspace:
         around = str(self.folder.parent)
         return text.replace(f"{around}/", "/").replace(around, "/")
 
-    def _keep_out(self, secret: str, name: str) -> None:
-        if len(secret) >= SHORTEST_SECRET:
-            self._secrets[secret] = name
+    def _keep_out(self, variables: Mapping[str, str], instead: str) -> None:
+        self._secrets = longest_first(stand_ins(variables, instead) | self._secrets)
 
 
 @contextmanager

@@ -52,6 +52,7 @@ class SettingsGuard:
             digest("".join([digest(self._path.read_bytes()), *hooked.digests()])),
             foreign=bool(hooked.hooks),
             opaque=True,
+            variables=self._options.env,
             probe=self._probe,
             caveat=" ".join(_caveats(self._settings, permissions.mode)),
             doubts=tuple(self._doubts()),
