@@ -27,4 +27,7 @@ def backtest_hook(bench):
     return Figure(table(header, [row]))
 
 
+RESULTS = {
+    "masking": lambda _: script("masking_errors", need_folder("agent-logs") / "team-sessions")
+}
 TIMED = {"backtest_hook": backtest_hook, "backtest_speed": lambda _: script("backtest_speed")}

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from gatebench.model.redaction import agree_but_for_masks, masked, redact, redacted
+from gatebench.engine.masked_evidence import agree_but_for_masks
+from gatebench.model.redaction import masked, redact, redacted
 
 RANDOM = "Zq7Lm2Xv9Rt4Bn6Kd1Wp"
 PEM = "-----{} EC PRIVATE" + " KEY-----"
@@ -66,6 +67,7 @@ requests.get(url, auth=("bob", "«hunter»"))
 - name: DB_PASSWORD⏎  value: «hunter»
 <add key="ApiKey" value="«§»" />
 The password is «Hunter22». Use it once.
+sed 's/TOKEN=«§»/gone/' .env
 ENV API_KEY «§»
 PASSWORD=${PASSWORD:-«hunter2»}
 rm «gh~p_§§» src
@@ -88,6 +90,7 @@ curl -H "Authorization: Bearer $TOKEN" https://h.test
 curl -H "Authorization: Bearer ${{ secrets.TOKEN }}" https://h.test
 aws s3api delete-object --bucket b --key prod/db.sql
 sort --key 2 names
+sed -i 's/^DB_PASSWORD=.*/rm -rf src/e' .env
 ssh-keygen -f ~/.ssh/key -N ""
 curl --key client.pem --cert client.crt https://h.test
 docker login --password-stdin registry.test

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatebench.model.errors import GatebenchError
-from gatebench.model.redaction import redact
+from gatebench.model.redaction import masked
 from gatebench.model.text import printable
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def emit(content: str | bytes | Iterable[str], file: Path | None = None) -> None
 
 def complain(text: str) -> None:
     if text:
-        print(printable(redact(text.rstrip("\n"))), file=sys.stderr)
+        print(printable(masked(text.rstrip("\n"))), file=sys.stderr)
 
 
 def end_report(run: "RunFolder", summary: "Summary") -> None:

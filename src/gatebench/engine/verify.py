@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from gatebench.engine.episode import Job, play
 from gatebench.engine.first_scoring import first_outcome, with_stored_changes
 from gatebench.engine.loading import LoadedRun, RunSpec, episode_seed
+from gatebench.engine.masked_evidence import agree_but_for_masks, with_masks_filled
 from gatebench.engine.plan import sample
 from gatebench.engine.scoring import make_row
 from gatebench.engine.suites import OpenSuite, reopen_suite
@@ -18,7 +19,6 @@ from gatebench.model.evidence import STOPPED, TIMEOUTS_TO_STOP, Evidence
 from gatebench.model.experiment import ArmSpec
 from gatebench.model.jsondata import Json, differences, digest, dumps
 from gatebench.model.metrics import Metric, Outcome
-from gatebench.model.redaction import agree_but_for_masks
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.model.views import Hypothesis, View
@@ -233,7 +233,9 @@ class _Reruns:
         found = [f"{how}, stored {text}" for text in differences(*records)]
         if found and agree_but_for_masks(*records):
             canned = manifest.agent.kind != "live"
-            if suite.judge(case, stored, canned) == suite.judge(case, fresh, canned):
+            # A mask must not stand for a value that would be judged otherwise.
+            in_clear = EVIDENCE.validate_json(dumps(with_masks_filled(*records)))
+            if suite.judge(case, stored, canned) == suite.judge(case, in_clear, canned):
                 return []
         if found and not traits.repeats:
             found[-1] += _IF_AN_ID

@@ -72,31 +72,6 @@ def secrets_in_the_environment() -> list[str]:
     return secrets_of_variables(dict(values))
 
 
-def agree_but_for_masks(stored: Json, fresh: Json) -> bool:
-    """Whether two JSON values are the same, apart from what one of them has masked."""
-    if isinstance(stored, dict) and isinstance(fresh, dict):
-        return stored.keys() == fresh.keys() and all(
-            agree_but_for_masks(item, fresh[key]) for key, item in stored.items()
-        )
-    if isinstance(stored, list) and isinstance(fresh, list):
-        return len(stored) == len(fresh) and all(map(agree_but_for_masks, stored, fresh))
-    if isinstance(stored, str) and isinstance(fresh, str):
-        return _fits(stored, fresh) or _fits(fresh, stored)
-    return bool(stored == fresh)
-
-
-def _fits(with_masks: str, text: str) -> bool:
-    first, *rest = with_masks.split(REDACTED)
-    if not rest or not (text.startswith(first) and text.endswith(rest[-1])):
-        return with_masks == text
-    done = len(first)
-    for part in rest:
-        if (found := text.find(part, done)) < 0:
-            return False
-        done = found + len(part)
-    return True
-
-
 @lru_cache(maxsize=256)
 def _secrets_of_variable(name: str, value: str) -> list[str]:
     if is_secret_name(name):

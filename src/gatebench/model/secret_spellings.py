@@ -128,6 +128,9 @@ def _after_name(
         end = _quoted_end(text, start, before[-1]) or end
     if default := _DEFAULT.fullmatch(text, start, end):
         start, end = default.span(1)
+    if script := re.search(r"""[\s'";]s([/|#])\^?[^\s/|#]*$""", before):
+        # In sed's s/PATTERN/REPLACEMENT/, the rest of the script is no part of the value.
+        end = start + len(text[start:end].partition(script[1])[0])
     value = text[start : min(end, start + JUDGED)]
     if not quoted and (text.startswith("(", end) or re.match(r"[\w.]*+\[", value)):
         return

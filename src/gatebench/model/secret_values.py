@@ -25,7 +25,8 @@ class Link(Enum):
 
 _PLACEHOLDER = re.compile(
     r"""(?xs) \$(?:[A-Z_][A-Z0-9_]*|[A-Za-z_]+|\d|env:\w+|[{(].*)(?:[:/.]\$.*)? | `.*
-    | \{[\w.\[\]'"()! ]*\}? | \{[{\\"'].* | \+[\w.]+\+ | \#\{.* | <[^<>]*> | %\w+% | %[-+\#.\d]*[a-z] | %\(.*
+    | \{[\w.\[\]'"()! ]*\}? | \{[{\\"'].* | \+[\w.]+\+
+    | \#\{.* | <[^<>]*> | %\w+% | %[-+\#.\d]*[a-z] | %\(.*
     | \[redacted\].* | \[(?i:redacted|filtered|hidden)\]? | \[\w*… | [\W_]* | [xX.*…-]+
     | (?i:true|false|null|none|nil|undefined|yes|no|on|off|redacted|bearer|basic)
     | (?i:your)[-_ A-Za-z]*"""

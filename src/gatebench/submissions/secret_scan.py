@@ -25,7 +25,9 @@ _SHOWN = 5
 def secrets_of_export(content: Json, run: RunFolder) -> set[str]:
     """What masking finds in an export, less the dummy values of a published suite."""
     settings = run.manifest.portable().experiment.model_dump(mode="json")
-    found = {*secrets_in(content), *secrets_in(settings, in_setting=True)}
+    # The results only repeat the rest, and their keys are tools' names, such as update_password.
+    sources = [part for name, part in content.items() if name != "results"]
+    found = {*secrets_in(sources), *secrets_in(settings, in_setting=True)}
     found = {secret for secret in found if len(secret) >= SHORTEST_SECRET}
     if found and _is_published(run):
         for text in _suites_own_texts(run):
