@@ -27,7 +27,9 @@ def backtest_hook(bench):
     return Figure(table(header, [row]))
 
 
-RESULTS = {
-    "masking": lambda _: script("masking_errors", need_folder("agent-logs") / "team-sessions")
-}
+def masking(_):
+    return script("masking_errors", need_folder("agent-logs") / "team-sessions")
+
+
+RESULTS = {"masking": masking}
 TIMED = {"backtest_hook": backtest_hook, "backtest_speed": lambda _: script("backtest_speed")}

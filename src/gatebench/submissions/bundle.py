@@ -102,9 +102,9 @@ def verify_bundle(
 
 def verifies_in_place_of(run: RunFolder, content: Json) -> bool:
     """Whether an edited export of this run verifies, with the run's own suite and data."""
-    with tempfile.TemporaryDirectory(prefix="gatebench-") as name:
+    with scratch_folder() as folder:
         try:
-            edited = _unpack(validate(_BUNDLE, content, name, _CURE), Path(name), None)
+            edited = _unpack(validate(_BUNDLE, content, str(run.path), _CURE), folder, None)
             edited.manifest = run.manifest
             return not verify_run(edited, False, {})
         except GatebenchError:
