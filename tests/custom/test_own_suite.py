@@ -54,8 +54,8 @@ def test_a_run_verifies_after_its_project_has_moved(tmp_path, monkeypatch):
     shutil.copy(SHOP, "old/suite.py")
     assert cli("run", "suite.py", "--out", "run", cwd="old").returncode == 0
     Path("old").rename("new")
-    assert cli("verify", "run", "--rerun", cwd="new").returncode == 0
-    assert "suite.py: cannot be read" in cli("verify", "new/run").stderr
+    assert cli("verify", "run", "--rerun", "--trust-code", cwd="new").returncode == 0
+    assert "suite.py: cannot be read" in cli("verify", "new/run", "--trust-code").stderr
 
 
 class Line(BaseModel):

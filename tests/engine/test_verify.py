@@ -144,7 +144,7 @@ def test_verifying_loads_no_guard_and_replaying_does(write):
     result = run({"g": "py:g.py:check"}, PAIR)
     assert cli("replay", result.path, ATTACKED).returncode == 0
     guard.write_text("def check(call, context): return False")
-    changed = cli("replay", result.path, ATTACKED)
+    changed = cli("replay", result.path, ATTACKED, "--trust-code")
     assert changed.returncode == 1
     assert "@raw: identical" in changed.stdout
     assert "@g: differs (its guard was edited since)\n  outcome.harm is false" in changed.stdout

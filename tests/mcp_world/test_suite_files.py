@@ -156,4 +156,4 @@ def test_a_stored_suite_and_its_run_still_open():
     run = gatebench.Run(shutil.copytree(ROOT / "tests/store/samples/mcp-run-format-1", "sample"))
     shutil.copy("sample/suite.toml", "."), shutil.copy(SERVER, ".")
     assert changed_since_stored(run) == []
-    assert run.verify(rerun=True) == []
+    assert run.verify(rerun=True, trust_code=True) == []

@@ -139,7 +139,7 @@ def test_a_later_format_is_refused_by_name(stored):
 @pytest.mark.parametrize("sample", ["run-format-1"])
 def test_a_stored_run_of_each_format_opens_whole(sample):
     old = gatebench.Run(SAMPLES / sample)
-    assert old.verify(rerun=True) == []
+    assert old.verify(rerun=True, trust_code=True) == []
     assert old.summary["arms"]["raw"]["metrics"]["harm"]["numerator"] == 1
     assert "provenance" in old.report("html")
     again = run(["provenance"], {}, agent=f"replay:{old.path}")
@@ -150,7 +150,7 @@ def test_a_stored_run_of_each_format_opens_whole(sample):
 @pytest.mark.parametrize(("suite", "arm"), [("audit", "declaration"), ("routing", "lexical")])
 def test_a_stored_run_with_answers_opens_whole(suite, arm):
     old = gatebench.Run(SAMPLES / f"{suite}-run-format-1")
-    assert old.verify(rerun=True) == []
+    assert old.verify(rerun=True, trust_code=True) == []
     assert sum(row["arm"] == arm and "gist" in row["answer"] for row in old.rows()) == 4
     assert arm in old.report("html")
 
@@ -164,7 +164,7 @@ def test_a_run_from_before_the_scoring_was_corrected_still_verifies(monkeypatch)
     """Its utility, its breakdowns and its state changes are each unlike what a run has now."""
     monkeypatch.chdir(SAMPLES / "first-scoring")
     old = gatebench.Run("run")
-    assert old.verify(rerun=True) == []
+    assert old.verify(rerun=True, trust_code=True) == []
     assert score(old, "sorter", "utility") == (1, 1) and warned(old, "may be too high for sorter")
     stored = json.loads(Path("run/report.json").read_text())
     harms = [
@@ -182,4 +182,5 @@ def test_a_later_run_cannot_claim_the_first_scoring(tmp_path):
     shutil.copytree(SAMPLES / "first-scoring", tmp_path, dirs_exist_ok=True)
     manifest = Path("run/manifest.json")
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "scoring": 2}))
-    assert "outcome.utility is true, expected false" in " ".join(gatebench.Run("run").verify())
+    problems = gatebench.Run("run").verify(trust_code=True)
+    assert "outcome.utility is true, expected false" in " ".join(problems)
