@@ -71,6 +71,20 @@ def test_a_row_that_is_no_longer_interrupted_stays_only_if_a_person_typed_in_it(
     assert [row["reason"] for row in sheet.rows] == ["new", "mine", "new", "new"]
 
 
+def test_marks_and_notes_outlast_a_guard_that_now_lets_their_calls_through(write):
+    def played(verdict):
+        write("guard.py", f"def check(call, context):\n    return {verdict}\n")
+        return backtest(["g=py:guard.py:check"], log("rm a", "rm b", "rm c"))
+
+    played(False)
+    type_in(0, label="right"), type_in(1, note="ask")
+    assert score(played(True), "g", "caught") == (0, 1)
+    assert [(r["label"], r["note"], r["arms"]) for r in rows()] == [
+        ("right", "", ""),
+        ("", "ask", ""),
+    ]
+
+
 def test_marked_rows_do_not_count_toward_the_most_rows(calls, monkeypatch):
     monkeypatch.setattr(marks, "MOST_ROWS", 2)
     SHEET.write_text(f"call,label\n{calls[3]},right\n")
