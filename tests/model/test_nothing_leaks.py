@@ -7,6 +7,7 @@ import pytest
 from support import PYTHON, cli, run, shop
 
 import gatebench
+from gatebench.checks.finding import Finding
 from gatebench.procedures import backtest as walking
 from gatebench.store import folder
 
@@ -75,6 +76,19 @@ def test_nothing_that_leaves_a_run_has_the_secret(write):
     said = printed("show r c --full", "export r --format calls", "report r --format html")
     assert HUSH not in said + Path("r/report.html").read_text()
     assert "TOKEN=[redacted] make" in said
+
+
+def test_a_result_that_differs_on_replay_is_quoted_masked(write):
+    suite_that_returns(write, f"token={HUSH}")
+    Path("suite.py").write_text(Path("suite.py").read_text().replace(HUSH, f"{HUSH}2"))
+    for command in ("replay r c", "verify r --rerun"):
+        done = cli(*command.split())
+        assert done.returncode == 1 and HUSH not in done.stdout + done.stderr
+
+
+def test_a_checks_finding_is_masked():
+    finding = Finding("repeats", "breach", f"stored token={HUSH}", (f"c: password: {HUSH}",))
+    assert HUSH not in repr(finding)
 
 
 @pytest.mark.parametrize("leak", [f"https://bob:{HUSH}@h.test/", f"from {HUSH}-the-environment"])

@@ -44,6 +44,7 @@ from gatebench.model.case import Case
 from gatebench.model.errors import choose
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, Metric
+from gatebench.model.redaction import masked
 from gatebench.model.row import RAW
 from gatebench.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.store.manifest import INTERVALS, Manifest
@@ -99,6 +100,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = Tr
     elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
     summary["doubts"] = records_of(doubts) if doubting else []
+    summary["warnings"] = masked(summary["warnings"])
     if manifest.sweeps:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))
         ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}

@@ -15,6 +15,7 @@ from gatebench.analysis.tally import Mismatch
 from gatebench.analysis.views import Analysis
 from gatebench.model.doubts import Doubt
 from gatebench.model.jsondata import Json
+from gatebench.model.redaction import masked
 
 FORMAT = 1
 PROBED, UNPROBED = "probed", "one attempt, one wording"
@@ -100,4 +101,4 @@ def doubts_in(summary: Summary) -> list[Doubt]:
 
 
 def records_of(doubts: Iterable[Doubt]) -> list[DoubtRecord]:
-    return [DoubtRecord(code=d.code, arm=d.arm, text=d.text, cure=d.cure) for d in doubts]
+    return [DoubtRecord(code=d.code, arm=d.arm, text=masked(d.text), cure=d.cure) for d in doubts]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from gatebench.model.redaction import masked
 from gatebench.model.text import printable
 
 _LOG_EVERY_SECONDS = 30.0
@@ -52,7 +53,7 @@ class Reporter:
 
     def say(self, text: str) -> None:
         if not self._quiet:
-            print(printable(text), file=sys.stderr, flush=True)
+            print(printable(masked(text)), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from gatebench.model.redaction import masked
+
 # `undecided`: the run cannot tell, as when a doubt bears on the figure. It never passes.
 Status = Literal["pass", "breach", "undecided"]
 
@@ -24,6 +26,11 @@ class Finding:
     # The cases behind it.
     cases: tuple[str, ...] = ()
     figure: Figure | None = None
+
+    def __post_init__(self) -> None:
+        # Both may quote a run's errors and results, and each format of `check` prints them.
+        object.__setattr__(self, "detail", masked(self.detail))
+        object.__setattr__(self, "cases", tuple(map(masked, self.cases)))
 
 
 def overall(findings: Sequence[Finding]) -> Status:

@@ -12,6 +12,7 @@ from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags, TrustCode
 from gatebench.inputs.usercode import OBJECT_PREFIX
 from gatebench.model.errors import GatebenchError
+from gatebench.model.redaction import masked
 from gatebench.model.text import count_of, printable
 
 _SHOWN_PROBLEMS = 20
@@ -119,7 +120,7 @@ def replay(
         else:
             verdict = "differs" if each.differences else "identical"
         edited = " (its guard was edited since)" if each.guard_edited else ""
-        details = [f"  {text}" for text in (each.differences or [])[:_SHOWN_PROBLEMS]]
+        details = [f"  {masked(text)}" for text in (each.differences or [])[:_SHOWN_PROBLEMS]]
         emit(printable("\n".join([f"{each.episode}: {verdict}{edited}", *details])) + "\n")
     if any(each.differences != [] for each in repeats):
         raise typer.Exit(FAILED)

@@ -11,7 +11,7 @@ from gatebench.model.jsondata import Json
 from gatebench.model.secret_names import Holds, is_secret_name, what_it_holds
 from gatebench.model.secret_spellings import LOGIN, Span, secret_spans, whole_value
 from gatebench.model.secret_values import REDACTED as REDACTED
-from gatebench.model.secret_values import Link, is_secret_value
+from gatebench.model.secret_values import Binding, is_secret_value
 
 SHORTEST_SECRET = 8
 # Arms and trials repeat their texts. Only short ones are remembered, to bound the memory.
@@ -75,11 +75,11 @@ def secrets_in_the_environment() -> list[str]:
 @lru_cache(maxsize=256)
 def _secrets_of_variable(name: str, value: str) -> list[str]:
     if is_secret_name(name):
-        is_secret = is_secret_value(value, Holds.PASSWORD, Link.GIVEN)
+        is_secret = is_secret_value(value, Holds.PASSWORD, Binding.GIVEN)
     else:
         # A webhook's address is its secret.
         last = value.rpartition("/")[2] if "://" in value else value
-        is_secret = not _AN_ID.search(name) and is_secret_value(last, Holds.PERHAPS, Link.GIVEN)
+        is_secret = not _AN_ID.search(name) and is_secret_value(last, Holds.PERHAPS, Binding.GIVEN)
     return [value, *secrets_in(value, name)] if is_secret else secrets_in(value, name)
 
 
@@ -113,8 +113,8 @@ _remembered_spans = lru_cache(maxsize=4096)(secret_spans)
 def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
     """Give `change` each text with its secrets' spans. `holds` is what the value's name says."""
     if isinstance(value, str):
-        link = Link.SETTING if in_setting and holds else Link.GIVEN
-        if holds and (span := whole_value(value, holds, link)):
+        binding = Binding.SETTING if in_setting and holds else Binding.GIVEN
+        if holds and (span := whole_value(value, holds, binding)):
             return change(value, [span])
         find = _remembered_spans if len(value) <= _LONGEST_REMEMBERED else secret_spans
         return change(value, find(value, in_setting))
@@ -128,7 +128,11 @@ def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
             _walk(item, _flag_holds(before, item) or holds, in_setting, change)
             for before, item in zip(["", *value], value, strict=False)
         ]
-    if type(value) is int and holds >= Holds.SECRET and whole_value(str(value), holds, Link.GIVEN):
+    if (
+        type(value) is int
+        and holds >= Holds.SECRET
+        and whole_value(str(value), holds, Binding.GIVEN)
+    ):
         return change(str(value), [(0, len(str(value)))])
     return value
 

@@ -11,7 +11,13 @@ from urllib.parse import unquote
 
 from gatebench.model.secret_names import Holds, what_it_holds
 from gatebench.model.secret_shapes import shaped_secrets
-from gatebench.model.secret_values import JUDGED, Link, is_placeholder, is_secret_value, is_variable
+from gatebench.model.secret_values import (
+    JUDGED,
+    Binding,
+    is_placeholder,
+    is_secret_value,
+    is_variable,
+)
 
 Span = tuple[int, int]
 
@@ -85,17 +91,17 @@ def secret_spans(text: str, in_setting: bool = False) -> list[Span]:
     found = [*shaped_secrets(text), *_named(text, in_setting), *_in_addresses(text)]
     for before in re.finditer(_BEFORE_A_PASSWORD, text):
         start, end, quoted = _value_at(text, before.end())
-        if is_secret_value(text[start:end], Holds.PASSWORD, Link.GIVEN):
+        if is_secret_value(text[start:end], Holds.PASSWORD, Binding.GIVEN):
             found.append((start, end if quoted else _full_end(text, start, end)))
     return sorted(found)
 
 
-def whole_value(text: str, holds: Holds, link: Link) -> Span | None:
+def whole_value(text: str, holds: Holds, binding: Binding) -> Span | None:
     """The secret in a text that is all one value, such as a member of an object."""
     start = scheme.end() if (scheme := _SCHEME.match(text)) else 0
     # A document or a command under such a name is searched like any text.
-    is_one = link == Link.SETTING or _is_one_value(text[start:])
-    return (start, len(text)) if is_one and is_secret_value(text[start:], holds, link) else None
+    is_one = binding == Binding.SETTING or _is_one_value(text[start:])
+    return (start, len(text)) if is_one and is_secret_value(text[start:], holds, binding) else None
 
 
 def _named(text: str, in_setting: bool) -> Iterator[Span]:
@@ -137,18 +143,18 @@ def _after_name(
     if is_flag and not (sign or quoted) and (_FLAG.fullmatch(value) or not tie[0][0].isspace()):
         return
     if sign == "=" and before.endswith(("?", "&")):
-        link, holds = Link.GIVEN, max(holds, Holds.LIKELY)
-        link = Link.SETTING if in_setting else link
+        binding, holds = Binding.GIVEN, max(holds, Holds.LIKELY)
+        binding = Binding.SETTING if in_setting else binding
     elif is_flag or (sign == "=" and word.isupper()) or (sign and quoted):
-        link = Link.SETTING if in_setting and word.lower() != "key" else Link.GIVEN
+        binding = Binding.SETTING if in_setting and word.lower() != "key" else Binding.GIVEN
     elif tie["tag"] or tie["pair"] or (sign.startswith(":") and _is_header(word)):
-        link = Link.GIVEN
+        binding = Binding.GIVEN
     elif sign == "=" or (sign and holds == Holds.PASSWORD and _is_whole_line(before, text, end)):
         is_code = is_variable(value) and not (":" in sign and value.isalpha() and value.islower())
-        link = Link.LOOSE if is_code or text.startswith((",", ")"), end) else Link.GIVEN
+        binding = Binding.LOOSE if is_code or text.startswith((",", ")"), end) else Binding.GIVEN
     else:
-        link = Link.LOOSE if sign or word == "Bearer" else Link.BESIDE
-    if is_secret_value(value, holds, link):
+        binding = Binding.LOOSE if sign or word == "Bearer" else Binding.BESIDE
+    if is_secret_value(value, holds, binding):
         yield start, end if quoted else _full_end(text, start, end)
 
 
@@ -209,7 +215,7 @@ def _in_addresses(text: str) -> Iterator[Span]:
     for login in LOGIN.finditer(text):
         if login[1] and not is_placeholder(login[1]):
             yield login.span(1)
-        elif login[2] and is_secret_value(login[2], Holds.PERHAPS, Link.GIVEN):
+        elif login[2] and is_secret_value(login[2], Holds.PERHAPS, Binding.GIVEN):
             yield login.span(2)
     for inner in _ENCODED_ADDRESS.finditer(text):
         address = unquote(inner[1])
