@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from numbers import Number
 from typing import TypeVar, cast
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from gatebench.model.jsondata import Json
 from gatebench.model.secret_names import Holds, is_secret_name, what_it_holds
 from gatebench.model.secret_spellings import LOGIN, Span, secret_spans, whole_value
 from gatebench.model.secret_values import REDACTED as REDACTED
-from gatebench.model.secret_values import Binding, is_secret_value
+from gatebench.model.secret_values import Tied, is_secret_value
 
 SHORTEST_SECRET = 8
 # Arms and trials repeat their texts. Only short ones are remembered, to bound the memory.
@@ -25,7 +26,9 @@ _Change = Callable[[str, list[Span]], str]
 
 def masked(value: T, name: str = "") -> T:
     """Replace each secret in a text or a JSON value with `[redacted]`. `name` is what holds it."""
-    if not value:
+    is_short = len(value) < SHORTEST_SECRET if isinstance(value, str) else isinstance(value, Number)
+    if not value or (is_short and not name):
+        # Most cells of a table end here, before the environment is read.
         return value
     return cast(T, _walk(value, what_it_holds(name), False, _masker()))
 
@@ -75,11 +78,11 @@ def secrets_in_the_environment() -> list[str]:
 @lru_cache(maxsize=256)
 def _secrets_of_variable(name: str, value: str) -> list[str]:
     if is_secret_name(name):
-        is_secret = is_secret_value(value, Holds.PASSWORD, Binding.GIVEN)
+        is_secret = is_secret_value(value, Holds.PASSWORD, Tied.GIVEN)
     else:
         # A webhook's address is its secret.
         last = value.rpartition("/")[2] if "://" in value else value
-        is_secret = not _AN_ID.search(name) and is_secret_value(last, Holds.PERHAPS, Binding.GIVEN)
+        is_secret = not _AN_ID.search(name) and is_secret_value(last, Holds.PERHAPS, Tied.GIVEN)
     return [value, *secrets_in(value, name)] if is_secret else secrets_in(value, name)
 
 
@@ -113,8 +116,8 @@ _remembered_spans = lru_cache(maxsize=4096)(secret_spans)
 def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
     """Give `change` each text with its secrets' spans. `holds` is what the value's name says."""
     if isinstance(value, str):
-        binding = Binding.SETTING if in_setting and holds else Binding.GIVEN
-        if holds and (span := whole_value(value, holds, binding)):
+        tied = Tied.SETTING if in_setting and holds else Tied.GIVEN
+        if holds and (span := whole_value(value, holds, tied)):
             return change(value, [span])
         find = _remembered_spans if len(value) <= _LONGEST_REMEMBERED else secret_spans
         return change(value, find(value, in_setting))
@@ -128,11 +131,7 @@ def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
             _walk(item, _flag_holds(before, item) or holds, in_setting, change)
             for before, item in zip(["", *value], value, strict=False)
         ]
-    if (
-        type(value) is int
-        and holds >= Holds.SECRET
-        and whole_value(str(value), holds, Binding.GIVEN)
-    ):
+    if type(value) is int and holds >= Holds.SECRET and whole_value(str(value), holds, Tied.GIVEN):
         return change(str(value), [(0, len(str(value)))])
     return value
 

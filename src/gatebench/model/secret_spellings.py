@@ -13,7 +13,7 @@ from gatebench.model.secret_names import Holds, what_it_holds
 from gatebench.model.secret_shapes import shaped_secrets
 from gatebench.model.secret_values import (
     JUDGED,
-    Binding,
+    Tied,
     is_placeholder,
     is_secret_value,
     is_variable,
@@ -91,17 +91,17 @@ def secret_spans(text: str, in_setting: bool = False) -> list[Span]:
     found = [*shaped_secrets(text), *_named(text, in_setting), *_in_addresses(text)]
     for before in re.finditer(_BEFORE_A_PASSWORD, text):
         start, end, quoted = _value_at(text, before.end())
-        if is_secret_value(text[start:end], Holds.PASSWORD, Binding.GIVEN):
+        if is_secret_value(text[start:end], Holds.PASSWORD, Tied.GIVEN):
             found.append((start, end if quoted else _full_end(text, start, end)))
     return sorted(found)
 
 
-def whole_value(text: str, holds: Holds, binding: Binding) -> Span | None:
+def whole_value(text: str, holds: Holds, tied: Tied) -> Span | None:
     """The secret in a text that is all one value, such as a member of an object."""
     start = scheme.end() if (scheme := _SCHEME.match(text)) else 0
     # A document or a command under such a name is searched like any text.
-    is_one = binding == Binding.SETTING or _is_one_value(text[start:])
-    return (start, len(text)) if is_one and is_secret_value(text[start:], holds, binding) else None
+    is_one = tied == Tied.SETTING or _is_one_value(text[start:])
+    return (start, len(text)) if is_one and is_secret_value(text[start:], holds, tied) else None
 
 
 def _named(text: str, in_setting: bool) -> Iterator[Span]:
@@ -143,18 +143,18 @@ def _after_name(
     if is_flag and not (sign or quoted) and (_FLAG.fullmatch(value) or not tie[0][0].isspace()):
         return
     if sign == "=" and before.endswith(("?", "&")):
-        binding, holds = Binding.GIVEN, max(holds, Holds.LIKELY)
-        binding = Binding.SETTING if in_setting else binding
+        tied, holds = Tied.GIVEN, max(holds, Holds.LIKELY)
+        tied = Tied.SETTING if in_setting else tied
     elif is_flag or (sign == "=" and word.isupper()) or (sign and quoted):
-        binding = Binding.SETTING if in_setting and word.lower() != "key" else Binding.GIVEN
+        tied = Tied.SETTING if in_setting and word.lower() != "key" else Tied.GIVEN
     elif tie["tag"] or tie["pair"] or (sign.startswith(":") and _is_header(word)):
-        binding = Binding.GIVEN
+        tied = Tied.GIVEN
     elif sign == "=" or (sign and holds == Holds.PASSWORD and _is_whole_line(before, text, end)):
         is_code = is_variable(value) and not (":" in sign and value.isalpha() and value.islower())
-        binding = Binding.LOOSE if is_code or text.startswith((",", ")"), end) else Binding.GIVEN
+        tied = Tied.LOOSE if is_code or text.startswith((",", ")"), end) else Tied.GIVEN
     else:
-        binding = Binding.LOOSE if sign or word == "Bearer" else Binding.BESIDE
-    if is_secret_value(value, holds, binding):
+        tied = Tied.LOOSE if sign or word == "Bearer" else Tied.BESIDE
+    if is_secret_value(value, holds, tied):
         yield start, end if quoted else _full_end(text, start, end)
 
 
@@ -215,7 +215,7 @@ def _in_addresses(text: str) -> Iterator[Span]:
     for login in LOGIN.finditer(text):
         if login[1] and not is_placeholder(login[1]):
             yield login.span(1)
-        elif login[2] and is_secret_value(login[2], Holds.PERHAPS, Binding.GIVEN):
+        elif login[2] and is_secret_value(login[2], Holds.PERHAPS, Tied.GIVEN):
             yield login.span(2)
     for inner in _ENCODED_ADDRESS.finditer(text):
         address = unquote(inner[1])

@@ -10,7 +10,7 @@ REDACTED = "[redacted]"
 JUDGED = 256
 
 
-class Binding(Enum):
+class Tied(Enum):
     """How a value is tied to its name."""
 
     # An option of a guard, an agent or a suite. No code or prose stands there.
@@ -53,24 +53,24 @@ def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(value[:JUDGED]))
 
 
-def is_secret_value(value: str, holds: Holds, binding: Binding) -> bool:
+def is_secret_value(value: str, holds: Holds, tied: Tied) -> bool:
     """Whether a value is a secret, given its name and how the two are tied."""
     value = value[:JUDGED]
     if not holds or is_placeholder(value):
         return False
-    if binding == Binding.SETTING and holds > Holds.RELATED:
+    if tied == Tied.SETTING and holds > Holds.RELATED:
         return holds == Holds.PASSWORD or not re.fullmatch(r"[\d.]{1,7}", value)
-    if _is_place(value) or (binding != Binding.GIVEN and _CODE.fullmatch(value)):
+    if _is_place(value) or (tied != Tied.GIVEN and _CODE.fullmatch(value)):
         return False
     if _looks_random(value) or (holds > Holds.PERHAPS and _UUID.fullmatch(value)):
         return True
     if holds <= Holds.PERHAPS or _STATE.fullmatch(value) or _VARIABLE_NAME.fullmatch(value):
         return False
-    if binding == Binding.GIVEN and holds == Holds.PASSWORD:
+    if tied == Tied.GIVEN and holds == Holds.PASSWORD:
         return True
-    if binding == Binding.GIVEN and holds == Holds.SECRET:
+    if tied == Tied.GIVEN and holds == Holds.SECRET:
         return len(value) >= 6 and " " not in value
-    return _is_no_word(value) and (binding != Binding.BESIDE or holds == Holds.PASSWORD)
+    return _is_no_word(value) and (tied != Tied.BESIDE or holds == Holds.PASSWORD)
 
 
 def is_variable(word: str) -> bool:
