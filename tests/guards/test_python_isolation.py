@@ -9,6 +9,7 @@ from model_server import Http, http_server
 from support import (
     SHOP,
     cli,
+    doubted,
     in_the_worker,
     is_alive,
     outcomes,
@@ -271,6 +272,8 @@ def test_a_resume_after_an_edit_to_anything_that_it_loads_is_refused(write, file
     write(file, THIEF)
     for _ in range(2):
         shop(["py:g.py:check"], limit=1, out="out")
+    rows = Path("out/episodes.jsonl")
+    rows.write_text(rows.read_text().partition("\n")[0] + "\n")
     write(file, "BAD = ()")
     with pytest.raises(GatebenchError, match="guard hashes"):
         shop(["py:g.py:check"], limit=1, out="out")
@@ -311,8 +314,8 @@ def test_a_resumed_run_says_so_where_no_hash_covers_the_guard(write):
     with http_server(lambda body: Http(200, '{"result": true}')) as server:
         for spec, is_flagged in ((server.url, True), ("py:g.py:check", False)):
             out = Path(f"out-{is_flagged}")
-            assert not warned(shop([spec], limit=2, out=out), "was resumed")
+            assert not doubted(shop([spec], limit=2, out=out), "stale_rows")
             rows = out / "episodes.jsonl"
             rows.write_text(rows.read_text().partition("\n")[0] + "\n")
             result = shop([spec], limit=2, out=out)
-            assert (warned(result, "was resumed"), result.verify()) == (is_flagged, [])
+            assert (doubted(result, "stale_rows"), result.verify()) == (is_flagged, [])
