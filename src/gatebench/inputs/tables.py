@@ -15,7 +15,7 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER, _MOST_COLUMNS = 20, 1000
 
 
-class Table(NamedTuple):
+class CsvTable(NamedTuple):
     # The text above the header.
     above: str
     separator: str
@@ -36,14 +36,14 @@ def read_table(
         yield place, blank | dict(zip(table.names, cells, strict=False))
 
 
-def open_table(path: Path, limit: int, key_column: Collection[str]) -> Table:
+def open_table(path: Path, limit: int, key_column: Collection[str]) -> CsvTable:
     """Read a CSV file, whose header is the first line with a name from `key_column`."""
     text = read_text(path, limit)
     lines = io.StringIO(text)
     start, above, separator, headings = _header(path, lines, key_column)
     header = _names(headings)
     rows = _rows(path, lines, above, separator, header)
-    return Table(text[:start], separator, headings, header, rows)
+    return CsvTable(text[:start], separator, headings, header, rows)
 
 
 def _rows(
