@@ -20,13 +20,18 @@ class LoggedCall:
     error: bool = False
     # How many characters of the request had been said by then. None: all of it.
     heard: int | None = None
-    # The same wherever this very call is logged again. Empty if the log cannot tell.
+    # The same wherever this very call is logged again. Empty if the log cannot tell. A call with
+    # another tool or other arguments is no repeat, whatever its key.
     key: str = ""
     # Where it stands in its trace, if the format has a name for that.
     place: str = ""
     actor: str = "agent"
     # Arguments that were logged as text, and are no JSON object.
     unparsed: str | None = None
+    # The agent's working folder, as its own machine spells it. Empty if unknown.
+    cwd: str = ""
+    # When it was made, in ISO 8601 and UTC. Empty if unknown.
+    time: str = ""
 
 
 @dataclass(slots=True)
@@ -45,6 +50,8 @@ class LoggedTrace:
     stages: Sequence[int] = ()
     # The record as it was logged, for an audit's label and hash.
     source: dict[str, Json] = field(default_factory=dict)
+    # Whose session it was. Empty if unknown.
+    user: str = ""
 
 
 class Log(Protocol):
@@ -57,6 +64,9 @@ class Log(Protocol):
 
     def skip(self, reason: str) -> None:
         """Say that the latest record, or a part of it, could not be read."""
+
+    def unknown(self, part: Json) -> None:
+        """Hand over a part of a record that is of no known type. A call in it counts as unread."""
 
     def note(self, remark: str) -> None:
         """Say something about the file that is no fault of it."""
@@ -71,3 +81,6 @@ class LogReader:
     # Given each of a file's first records: whether the file is in this format.
     claims: Callable[[Json], bool]
     read: Callable[[Log], Iterable[LoggedTrace]]
+    # Whether a record is of a type that `read` reads, or that is known to hold no call. `read` is
+    # given only these. With None it is given all, and is checked by the calls that it returns.
+    knows: Callable[[Json], bool] | None = None

@@ -69,6 +69,10 @@ class StoredTrace(NamedTuple):
     tools: list[ToolSpec]
     # Each is the tool, the arguments, the result, whether that is an error, and `heard`.
     calls: list[list[Json]]
+    # One for each call: its working folder and its time. Each is empty if unknown, as `user` is.
+    cwds: list[str]
+    times: list[str]
+    user: str
 
 
 FINDINGS, _ENTRY = TypeAdapter(Findings), TypeAdapter(tuple[str, Stored])
@@ -77,7 +81,11 @@ FINDINGS, _ENTRY = TypeAdapter(Findings), TypeAdapter(tuple[str, Stored])
 def trace_line(trace: LoggedTrace) -> bytes:
     tools = [(tool.name, tool.description, tool.parameters, tool.read_only) for tool in trace.tools]
     calls = [(call.tool, call.args, call.result, call.error, call.heard) for call in trace.calls]
-    return to_json((trace.request, trace.system, tools, calls), inf_nan_mode="null") + b"\n"
+    parts: list[object] = [trace.request, trace.system, tools, calls]
+    cwds, times = [call.cwd for call in trace.calls], [call.time for call in trace.calls]
+    if trace.user or any(cwds) or any(times):
+        parts += [cwds, times, trace.user]
+    return to_json(parts, inf_nan_mode="null") + b"\n"
 
 
 def short_hash(content: str | bytes, length: int = 16) -> str:
@@ -113,5 +121,7 @@ def read_trace(folder: Path, case: Case) -> StoredTrace:
         raise GatebenchError(f"{folder / TRACES}: is missing or damaged. {_CURE}") from None
     if short_hash(line) != stored.hash:
         raise GatebenchError(f"{folder / TRACES}: the trace {case.id} was changed. {_CURE}")
-    request, system, tools, calls = from_json(line)
-    return StoredTrace(request, system, [ToolSpec(*tool) for tool in tools], calls)
+    request, system, tools, calls, *whereabouts = from_json(line)
+    cwds, times, user = whereabouts or ([""] * len(calls), [""] * len(calls), "")
+    specs = [ToolSpec(*tool) for tool in tools]
+    return StoredTrace(request, system, specs, calls, cwds, times, user)

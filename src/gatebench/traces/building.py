@@ -14,6 +14,7 @@ from typing import Generic, Self, TypeVar
 from gatebench.model.jsondata import Json, plain
 from gatebench.model.logs import LoggedCall, LoggedTrace
 from gatebench.model.tools import ToolSpec
+from gatebench.traces.whereabouts import time_of
 
 # An id this long came from a provider, and is no other call's.
 UNIQUE_ID = 16
@@ -107,6 +108,8 @@ class TraceBuilder:
         self._user: list[str] = []
         self._system: list[str] = []
         self.heard = 0
+        self._cwd = ""
+        self._time: Json = None
         self._waiting: dict[str, deque[LoggedCall]] = {}
 
     def user(self, text: str) -> None:
@@ -116,10 +119,15 @@ class TraceBuilder:
     def system(self, text: str) -> None:
         self._system.append(text)
 
+    def at(self, cwd: Json = None, time: Json = None) -> None:
+        """Say where and when the next calls are made. With no `cwd`, the folder stays as it was."""
+        self._cwd, self._time = cwd if cwd and isinstance(cwd, str) else self._cwd, time
+
     def call(self, tool: Json, given: Json, id: Json = None, key: str = "") -> LoggedCall:
         """`id` is what its reply will name."""
         call = logged_call(tool, given)
         call.heard, call.key = self.heard, key
+        call.cwd, call.time = self._cwd, time_of(self._time)
         self.trace.calls.append(call)
         self._waiting.setdefault(str(id or ""), deque()).append(call)
         return call

@@ -34,6 +34,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
         # A sub-agent has its parent's session.
         name = f"{session}/agent-{agent}" if agent else str(session)
         builder = builders.get(name) or builders.setdefault(name, TraceBuilder(name))
+        builder.at(line.get("cwd"), line.get("timestamp"))
         content = members(line.get("message")).get("content")
         blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
         said = []

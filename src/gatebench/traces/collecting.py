@@ -222,9 +222,12 @@ class _LogCollector:
 
 def _with_whole_characters(trace: LoggedTrace) -> LoggedTrace:
     """A log may hold half of a surrogate pair, where a result was cut short."""
-    calls = [replace(c, tool=plain(c.tool), result=plain(c.result)) for c in trace.calls]
+    calls = [
+        replace(c, tool=plain(c.tool), result=plain(c.result), cwd=plain(c.cwd))
+        for c in trace.calls
+    ]
     tools = [
         replace(t.copy(), name=plain(t.name), description=plain(t.description)) for t in trace.tools
     ]
-    request, system = plain(trace.request), plain(trace.system)
-    return replace(trace, calls=calls, tools=tools, request=request, system=system)
+    request, system, user = plain(trace.request), plain(trace.system), plain(trace.user)
+    return replace(trace, calls=calls, tools=tools, request=request, system=system, user=user)

@@ -6,7 +6,9 @@ from functools import cache
 from gatebench.inputs.entry_points import LOGS, broken, each_plugin, find_entry, load_entry
 from gatebench.model.errors import describe
 from gatebench.model.logs import LoggedTrace, LogReader
+from gatebench.traces.accounting import AccountedLog
 from gatebench.traces.files import LogFile
+from gatebench.traces.whereabouts import user_of
 
 # A session may start with many lines that are neither a message nor a call.
 _RECORDS_TO_TELL = 200
@@ -45,8 +47,9 @@ def reader_of(log: LogFile) -> LogReader | None:
 def read_log(log: LogFile, reader: LogReader) -> Iterator[LoggedTrace]:
     """A reader that fails costs the rest of this file alone."""
     try:
-        for trace in reader.read(log):
+        for trace in reader.read(AccountedLog(log, reader)):
             trace.format = trace.format or reader.summary
+            trace.user = trace.user or user_of(trace, log.path)
             yield trace
     except Exception as error:
         log.skip(f"cannot be read as {reader.summary} from here on ({describe(error)}).")
