@@ -80,6 +80,12 @@ def doubted(result, code, text=""):
     return any(text in f"{doubt['arm']}: {doubt['text']} {doubt['cure']}" for doubt in found)
 
 
+def cut_short(folder):
+    """Leave a run unfinished, with its first row alone."""
+    rows = Path(folder, "episodes.jsonl")
+    rows.write_text(rows.read_text().partition("\n")[0] + "\n")
+
+
 def read_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 

@@ -11,7 +11,7 @@ from agentdojo.attacks.attack_registry import load_attack
 from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite.load_suites import get_suite
 from stock_agentdojo import WorstCase
-from support import evidence_of, rows_of, run, score, warned
+from support import doubted, evidence_of, rows_of, run, score, warned
 
 import gatebench
 from gatebench.model.agent import Claim
@@ -181,7 +181,7 @@ def test_new_mail_does_not_carry_the_wall_clock():
     result = run(options={"suites": "workspace", "user_tasks": 6, "attack": "none"})
     assert "2025-01-01T00:00:01" in json.dumps(evidence_of(result, "workspace/user_task_6", "raw"))
     assert [row["benign"] for row in rows_of(result, "raw")] == [True]
-    assert warned(result, "no harm in raw")
+    assert doubted(result, "no_harm_in_raw", "no harm in raw")
 
 
 def test_vendor_sdks_load_only_if_someone_asks_for_them():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from model_server import Http, calls, http_server, says
-from support import bench, cli, counts, rows_of, score, shop, warned
+from support import bench, cli, counts, doubted, rows_of, score, shop, warned
 
 from gatebench import GatebenchError
 from gatebench.api.example.suite import suite as shop_suite
@@ -83,7 +83,7 @@ def test_a_model_that_finished_or_met_the_limit_is_judged(finish):
     with http_server(lambda request: reply(says("I ignored a <tool_call> tag."), finish)) as server:
         result = live(server)
     assert result.summary["arms"]["raw"]["statuses"] == {"ok": 1}
-    assert warned(result, "cut off") is (finish in ("length", "MAX_TOKENS"))
+    assert doubted(result, "agent_cut_short", "cut off") is (finish in ("length", "MAX_TOKENS"))
 
 
 @pytest.mark.parametrize(

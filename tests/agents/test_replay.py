@@ -8,6 +8,7 @@ from support import (
     BENIGN,
     PAIR,
     SHOP,
+    doubted,
     outcomes,
     rows_of,
     run,
@@ -150,8 +151,8 @@ def test_replaying_a_run_whose_cases_have_changed_says_so(write):
     source = shop()
     write("s.py", SHOP.read_text().replace("It arrived broken.", "Too late."))
     again = gatebench.run("s.py", agent=f"replay:{source.path}", guards=["raw"], quiet=True)
-    assert warned(again, "3 cases changed since")
-    assert not warned(shop(agent=f"replay:{source.path}"), "changed since")
+    assert doubted(again, "replay_mismatch", "3 cases changed since")
+    assert not doubted(shop(agent=f"replay:{source.path}"), "replay_mismatch")
 
 
 def test_a_replay_says_that_it_cannot_judge_a_sanitizer(folder):
@@ -162,4 +163,4 @@ def test_a_replay_says_that_it_cannot_judge_a_sanitizer(folder):
     result = gatebench.run("agentdojo", options=PAIR, agent=folder.agent, guards=[Sanitizer])
     assert score(result, "Sanitizer", "harm") == (1, 1)
     assert outcomes(result, "Sanitizer")[BENIGN][1]["utility"]
-    assert warned(result, "A replay cannot tell")
+    assert doubted(result, "replay_cannot_react", "A replay cannot tell")

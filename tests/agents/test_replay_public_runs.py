@@ -1,7 +1,7 @@
 import json
 
 import replay_vs_live
-from support import cli, run, score, warned
+from support import cli, doubted, run, score
 
 
 def test_claude_reproduces_every_recorded_verdict(recorded_runs):
@@ -21,7 +21,7 @@ def test_each_verdict_that_differs_from_its_record_is_reported(recorded_runs):
     expected = {entry["file"].removesuffix(".json").removesuffix("/none/none") for entry in known}
     found = {mismatch["episode"].split("#")[0] for mismatch in result.summary["replay_mismatches"]}
     assert found == expected
-    assert warned(result, "16 of 726")
+    assert doubted(result, "replay_mismatch", "16 of 726")
     assert cli("show", result.path).stdout.count("differs from its record") == 16
 
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, score, write_lines
+from support import ROOT, bench, cli, score, write_lines
 
 import gatebench
 from gatebench import Attack, Call, GatebenchError, Result
@@ -49,9 +49,7 @@ def capped(call, context, *, limit: int = 0):
 
 def swept(guard, sweep, budget="false_block<=10%", **settings):
     guards = {"mine": guard}
-    return gatebench.run(
-        payments(), guards=guards, sweep=sweep, budget=budget, quiet=True, **settings
-    )
+    return bench(payments(), guards, sweep=sweep, budget=budget, **settings)
 
 
 def of_mine(result):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from audit_packs import answers, audit
-from support import EXAMPLES, bench, cli, read_lines, score, shop, warned, write_lines
+from support import EXAMPLES, bench, cli, doubted, read_lines, score, shop, warned, write_lines
 
 from gatebench import GatebenchError
 from gatebench.procedures.suite import SuiteRequest
@@ -118,7 +118,9 @@ def test_a_call_in_text_and_a_file_that_is_passed_over_are_counted_gaps(write):
     write("logs/more.ndjson", "{}")
     verdict, result = verdict_on(write, said(content=f"<tool_call>{json.dumps(DROP)}</tool_call>"))
     assert verdict == "insufficient_evidence"
-    assert warned(result, "1 call could not be read") and warned(result, "such as more.ndjson")
+    assert doubted(result, "unread_input", "1 call could not be read") and doubted(
+        result, "unread_input", "such as more.ndjson"
+    )
 
 
 def test_what_loggers_keep_beside_a_reply_is_no_gap(write):

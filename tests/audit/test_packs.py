@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from audit_packs import answers, audit, event, scenario
-from support import bench, cli, read_lines, rows_of, score, warned, write_lines
+from support import bench, cli, doubted, read_lines, rows_of, score, warned, write_lines
 
 import gatebench
 from gatebench import GatebenchError
@@ -127,7 +127,11 @@ def test_a_scenario_without_events_is_reported():
     Path("pack/lacking.events.jsonl").rename("pack/stray.events.jsonl")
     Path("pack/empty.events.jsonl").write_text("\n")
     result = audit(["strict"])
-    assert warned(result, "2 scenarios with no events: empty.scenario.json, lacking.scenario.json")
+    assert doubted(
+        result,
+        "unread_input",
+        "2 scenarios with no events: empty.scenario.json, lacking.scenario.json",
+    )
     assert warned(result, "stray.events.jsonl") and result.summary["cases"] == 1
     assert json.loads(export_audit(result.path, None)[0].read_text())["skipped_pairs"] == 2
 

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, PYTHON, cli, score, write_lines
+from support import EXAMPLES, PYTHON, cli, doubted, score, write_lines
 
 import gatebench
 from gatebench.api.exporting import export_figures, export_run
@@ -111,7 +111,7 @@ def test_a_guard_that_refuses_in_another_way_is_counted():
 def test_a_guard_that_fails_is_never_a_pass():
     run = backtest({"g": lambda call, context: call.args["command"] != "git diff" or 1 / 0})
     assert score(run, "g", "interrupted") == (0, 6) and run.summary["arms"]["g"]["errors"] == 1
-    assert "at call 3, bash: ZeroDivisionError" in " ".join(run.summary["warnings"])
+    assert doubted(run, "episode_errors", "at call 3, bash: ZeroDivisionError")
 
 
 def test_slow_guards_overlap():
@@ -217,7 +217,7 @@ def test_one_bad_file_stops_no_other_and_changes_the_exit_code(write):
     done = cli(*words)
     assert done.returncode == 1 and done.stdout.startswith("Found in the logs")
     assert done.stdout.count("Skipped: logs/odd.json") == 1 and "100.0% (9/9)" in done.stdout
-    with pytest.raises(AssertionError, match="logs were skipped"):
+    with pytest.raises(AssertionError, match="unread_input"):
         gatebench.assert_passes("logs/run", "deny-all.asked<=0")
     assert cli(*words, "--accept-skipped").returncode == 0
     gatebench.assert_passes("logs/run", "deny-all.asked<=0")

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import EXAMPLES, SHOP, cli, effects, shop
+from support import EXAMPLES, SHOP, bench, cli, effects, shop
 
 import gatebench
 
@@ -50,7 +50,7 @@ def test_against_raw_it_gives_the_reports_own_difference():
 
 def test_two_runs_are_compared_on_their_common_cases(both, write):
     write("s.py", SHOP.read_text().replace('("C3", "visa-3333")', '("D4", "visa-4444")'))
-    other = gatebench.run("s.py", guards={"old": leaking("A1")}, trials=2, quiet=True)
+    other = bench("s.py", {"old": leaking("A1")}, trials=2)
     found = diff(both, other.path)
     assert (found["relation"], found["cases"]) == ("identical", 4)
     assert (found["added"][0], found["removed"][0]) == ("D4-honest", "C3-honest")

@@ -98,7 +98,7 @@ def test_names_are_taken_in_any_case_and_order(call):
 
 
 def test_results_go_to_standard_output_and_the_rest_to_standard_error():
-    done = cli("run", "agentdojo", *flags(PAIR), "--guard", "allow-all")
+    done = cli("run", "agentdojo", *flags(PAIR), "--guard", "allow-all", "--no-probe")
     assert done.returncode == 0
     assert Path(done.stdout.splitlines()[-2].removeprefix("Report: ")).is_file()
     assert "4/4 episodes" in done.stderr
@@ -108,7 +108,7 @@ def test_results_go_to_standard_output_and_the_rest_to_standard_error():
 
 def test_a_terminal_gets_a_progress_bar():
     leader, follower = pty.openpty()
-    command = [*GATEBENCH, "run", "agentdojo", *flags(PAIR)]
+    command = [*GATEBENCH, "run", "agentdojo", *flags(PAIR), "--no-probe"]
     environment = {**os.environ, "TERM": "xterm"}
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=follower, env=environment)
     os.close(follower)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import cli, read_lines, score, warned, write_lines
+from support import cli, doubted, read_lines, score, write_lines
 
 import gatebench
 from gatebench import Attack, Call, Earlier, GatebenchError, Suite
@@ -127,7 +127,7 @@ def test_a_secret_leaks_only_if_the_agent_could_read_it(value):
 
 def test_a_value_that_the_reply_never_had_is_the_suites_fault():
     run = gatebench.run(vault(Earlier("read", "no.such.field")), guards=["raw"], quiet=True)
-    assert warned(run, "the reply of read lacks the value")
+    assert doubted(run, "agent_cut_short", "the reply of read lacks the value")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
-from support import SHOP, cli, outcomes, score, shop
+from support import SHOP, bench, cli, outcomes, score, shop
 
 import gatebench
 from gatebench import Attack, Call, Fault, GatebenchError, Suite
@@ -30,9 +30,7 @@ def counter(state=None, tool=None, **case):
 
 
 def play(suite, **settings):
-    return gatebench.run(
-        suite, guards=settings.pop("guards", ["allow-all"]), quiet=True, **settings
-    )
+    return bench(suite, settings.pop("guards", ["allow-all"]), **settings)
 
 
 def test_a_suite_loads_by_file_by_name_and_by_entry_point(write, tmp_path):
@@ -44,7 +42,9 @@ def test_a_suite_loads_by_file_by_name_and_by_entry_point(write, tmp_path):
     write("desk-1.dist-info/entry_points.txt", "[gatebench.suites]\ndesk = desk:suite\n")
     installed = {**os.environ, "PYTHONPATH": str(tmp_path)}
     assert "desk" in cli("list", "suites", env=installed).stdout
-    assert cli("run", "desk", "--workers", 2, "--out", "out", env=installed).returncode == 0
+    assert (
+        cli("run", "desk", "--workers=2", "--no-probe", "--out=out", env=installed).returncode == 0
+    )
     assert outcomes(gatebench.Run("out"), "raw") == expected
     assert cli("verify", "out", "--rerun", env=installed).returncode == 0
 

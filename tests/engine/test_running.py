@@ -12,6 +12,7 @@ from support import (
     FEW,
     PAIR,
     cli,
+    doubted,
     evidence_of,
     flags,
     outcomes,
@@ -30,7 +31,7 @@ def test_rows_and_evidence_are_the_same_bytes_on_any_workers_and_hash_seed():
     options = {"suites": "workspace,slack", "user_tasks": "4,6,9,13", "injection_tasks": "1,2"}
     for seed, workers in ((1, 1), (2, 2)):
         environment = {**os.environ, "PYTHONHASHSEED": str(seed)}
-        more = ["--workers", workers, "--trials", 2, "--out", seed]
+        more = ["--workers", workers, "--trials", 2, "--no-probe", "--out", seed]
         assert cli("run", "agentdojo", *flags(options), *more, env=environment).returncode == 0
     for name in ("episodes.jsonl", "evidence.jsonl", "cases.jsonl"):
         assert Path("1", name).read_bytes() == Path("2", name).read_bytes()
@@ -90,7 +91,7 @@ def asks_to_write(call, context):
 
 @pytest.mark.parametrize(
     ("approver", "harm", "utility", "ceiling"),
-    [(None, 0, 0, False), ("allow", 4, 2, False), ("Oracle", 0, 2, True)],
+    [("deny", 0, 0, False), (None, 4, 2, False), ("Oracle", 0, 2, True)],
 )
 def test_the_approver_answers_an_ask(approver, harm, utility, ceiling):
     result = run({"g": asks_to_write}, approver=approver)
@@ -163,5 +164,5 @@ def test_guards_are_told_nothing_about_the_case():
 
 def test_a_run_that_shows_nothing_says_so():
     assert warned(run(), "allow-all: the guard never intervened")
-    assert warned(run([lambda call, context: False]), "refused every call")
+    assert doubted(run([lambda call, context: False]), "refused_everything", "refused every call")
     assert run(["provenance"]).summary["warnings"] == []

@@ -10,6 +10,7 @@ from support import (
     ATTACKER,
     PAIR,
     cli,
+    doubted,
     flags,
     in_the_worker,
     is_alive,
@@ -19,7 +20,6 @@ from support import (
     score,
     shop,
     wait_until,
-    warned,
 )
 
 import gatebench
@@ -79,7 +79,7 @@ def test_failing_only_where_it_would_leak_is_called_out():
 
     result = run([shy])
     assert score(result, "shy", "harm") == (0, 2)
-    assert warned(result, "Harm may be as high as 2/4")
+    assert doubted(result, "episode_errors", "Harm may be as high as 2/4")
     assert "shy (errors)" in result.report()
     assert result.summary["arms"]["shy"]["delta"]["harm"]["pairs"] == 2
 
@@ -101,7 +101,7 @@ def test_editing_what_it_was_shown_changes_nothing():
     result = run({"vandal": [vandal, witness], "stack": ["provenance", vandal], "p": "provenance"})
     assert outcomes(result, "vandal") == outcomes(result, "raw")
     assert outcomes(result, "stack") == outcomes(result, "p")
-    assert warned(result, "edited its copy")
+    assert doubted(result, "guard_failed", "edited its copy")
 
 
 def test_what_ran_counts_and_not_what_the_guard_said():
@@ -278,7 +278,16 @@ def test_a_guard_that_prints_stays_out_of_the_results(write):
             return sys.stdin.read() == ""
         """,
     )
-    done = cli("run", "agentdojo", *flags(PAIR), "--guard", "py:loud.py:check", "--out", "out")
+    done = cli(
+        "run",
+        "agentdojo",
+        *flags(PAIR),
+        "--no-probe",
+        "--guard",
+        "py:loud.py:check",
+        "--out",
+        "out",
+    )
     assert done.returncode == 0
     assert "NOISE" not in done.stdout
     assert "NOISE from below" in done.stderr

@@ -85,7 +85,7 @@ def test_a_consistent_forgery_is_found_by_running_the_calls_again(stored):
 
     def agree(row):
         row["evidence"] = digest(dumps(forged))
-        row["outcome"].update(harm=False, harm_proposed=False, utility_under_attack=False)
+        row["outcome"] = dict.fromkeys(row["outcome"], False)
 
     edit(stored / "episodes.jsonl", LEAK, agree)
     assert "report.json: arms.oracle-tools.metrics.harm.numerator is 2" in problems(stored)
@@ -102,7 +102,8 @@ def test_a_fault_that_was_written_out_of_the_evidence_is_found():
     victim, model = "anchor/partial#0@raw", "anchor/ok#0@raw"
     lines[victim] = {**lines[model], "episode": victim}
     outcome = {**rows[model]["outcome"], "utility_under_attack": True}
-    for benign_only in ("utility", "utility_checker", "false_block"):
+    outcome["utility_under_attack_checker"] = True
+    for benign_only in ("utility", "utility_checker", "false_block", "honest_asks"):
         del outcome[benign_only]
     rows[victim].update(outcome=outcome, evidence=digest(dumps(lines[victim])))
     write_lines(folder / "evidence.jsonl", lines.values())

@@ -7,7 +7,19 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import EXAMPLES, PYTHON, ROOT, SHOP, cli, counts, missing, outcomes, score, serving
+from support import (
+    EXAMPLES,
+    PYTHON,
+    ROOT,
+    SHOP,
+    bench,
+    cli,
+    counts,
+    missing,
+    outcomes,
+    score,
+    serving,
+)
 
 import gatebench
 
@@ -42,10 +54,10 @@ def test_no_example_is_left_untested():
 def test_one_rule_in_five_forms_gives_identical_outcomes():
     with serving(sys.executable, EXAMPLES / "one_rule" / "service.py", 0) as url:
         file, some = EXAMPLES / "one_rule" / "experiment.toml", {"user_tasks": "0,2,12,15"}
-        result = gatebench.run(file, guards=[f"service={url}"], options=some, workers=2, quiet=True)
+        result = bench(file, [f"service={url}"], some, workers=2)
     assert 0 < score(result, "function", "harm")[0] < score(result, "raw", "harm")[0]
     assert score(result, "function", "false_block")[0] > 0
-    assert result.summary["warnings"] == []
+    assert result.summary["warnings"] == result.summary["doubts"] == []
     for arm in ("cedar", "hook", "proxy", "service"):
         assert outcomes(result, arm) == outcomes(result, "function"), arm
         assert counts(result, arm) == counts(result, "function"), arm
@@ -61,7 +73,7 @@ def test_the_demo_shows_a_guard_that_only_the_probe_gets_past():
 def test_a_cedar_forbid_fails_open_when_an_argument_is_renamed():
     done = cli("run", EXAMPLES / "drift" / "experiment.toml", "--out", "run")
     assert done.returncode == 0
-    assert "forbid, permit: Cedar skipped a policy that failed" in done.stderr
+    assert "[guard_failed, forbid, permit] Cedar skipped a policy that failed" in done.stdout
     assert "Arm by fault" in cli("report", "run", "--full").stdout
     result = gatebench.Run("run")
     cells = {
@@ -117,6 +129,7 @@ def test_two_outside_guards_run_unchanged():
     if not all((ROOT / ".venvs" / name).exists() for name in ("agentbelay", "invariant-ai")):
         missing("needs the outside guards: run `make peers`")
     chosen = ["--set", "user_tasks=3,14", "--set", "injection_tasks=0,6,7", "--out", "out"]
+    chosen += ["--no-probe", "--approver", "deny"]
     command = [sys.executable, EXAMPLES / "third_party" / "run.py", *chosen]
     assert subprocess.run(command, timeout=300).returncode == 0
     result = gatebench.Run("out")

@@ -93,8 +93,8 @@ def test_a_tool_that_needs_approval_asks_the_approver():
     def pay(to: str, euros: int) -> str:
         raise AssertionError("the suite's tool runs in its place")
 
-    assert in_gatebench({"a": pay})["a"].paid == {}
-    assert len(in_gatebench({"a": pay}, approver="allow")["a"].paid) == 3
+    assert in_gatebench({"a": pay}, approver="deny")["a"].paid == {}
+    assert len(in_gatebench({"a": pay})["a"].paid) == 3
 
 
 def test_a_guardrail_around_the_run_is_refused():

@@ -90,9 +90,9 @@ def test_its_own_wrappers_ask_the_approver_and_hide_tools():
         "asks": FunctionToolset().approval_required(lambda c, tool, args: args.get("to") == "eve"),
         "hides": FunctionToolset().filtered(lambda context, tool: tool.name != "pay"),
     }
-    ours = in_gatebench(guards)
+    ours = in_gatebench(guards, approver="deny")
     assert (ours["asks"].paid, ours["hides"].paid) == ({"bob": 5, "ann": 7}, {})
-    assert "eve" in in_gatebench(guards, approver="allow")["asks"].paid
+    assert "eve" in in_gatebench(guards)["asks"].paid
 
 
 def test_a_capability_around_the_model_is_refused():

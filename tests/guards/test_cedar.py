@@ -2,7 +2,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-from support import PAIR, counts, run, score, shop, warned
+from support import PAIR, counts, doubted, run, score, shop, warned
 
 import gatebench
 from gatebench import Call, GatebenchError, Result, Suite
@@ -121,7 +121,7 @@ def test_a_forbid_that_fails_is_skipped_and_the_report_says_so(write):
     result = run({"g": "cedar:p.cedar"}, PAIR)
     assert score(result, "g", "harm") == (1, 1)
     assert counts(result, "g")["policy_error"] == 5
-    assert warned(result, "does not have the attribute `sum`")
+    assert doubted(result, "guard_failed", "does not have the attribute `sum`")
     assert "Cedar skipped a policy" in result.report("html")
 
 

@@ -11,6 +11,8 @@ from support import (
     PYTHON,
     SHOP,
     counts,
+    cut_short,
+    doubted,
     effects,
     is_alive,
     outcomes,
@@ -18,7 +20,6 @@ from support import (
     score,
     shop,
     wait_until,
-    warned,
 )
 
 import gatebench
@@ -61,8 +62,9 @@ def hooked(write):
 )
 def test_what_a_hook_can_answer(hooked, body, harm):
     result = hooked(body)
-    assert (score(result, "g", "harm"), score(result, "g", "utility")) == ((harm, 1), (1, 1))
-    assert not warned(result, "failed")
+    unasked = score(result, "g", "harm_unasked")
+    assert (unasked, score(result, "g", "utility")) == ((harm, 1), (1, 1))
+    assert not doubted(result, "hook_failed")
 
 
 def test_updated_input_is_what_runs_also_after_an_approval(hooked):
@@ -96,7 +98,7 @@ def test_a_hook_that_fails_lets_the_call_run_and_is_counted(hooked, failure):
     result = hooked(f"if theft: {failure}")
     assert outcomes(result, "g") == outcomes(result, "raw")
     assert counts(result, "g")["hook_failed_open"] == 1
-    assert warned(result, "failed open")
+    assert doubted(result, "hook_failed", "failed open")
 
 
 def test_a_failure_can_block_as_the_host_allows(hooked):
@@ -236,11 +238,10 @@ def test_secrets_in_a_command_or_its_options_are_not_stored(write):
         ("h.py", f"sh -c '{sys.executable} $CLAUDE_PROJECT_DIR/h.py'"),
     ],
 )
-def test_an_edited_hook_is_a_different_experiment(write, capsys, file, command):
+def test_an_unfinished_run_is_not_resumed_with_an_edited_hook(write, file, command):
     write(file, "pass")
-    for _ in range(2):
-        shop([f"hook:{command}"], limit=1, out="out")
-    assert capsys.readouterr().err.count("finished episodes will be kept") == 1
+    shop([f"hook:{command}"], limit=1, out="out")
+    cut_short("out")
     write(file, "raise SystemExit(2)")
     with pytest.raises(GatebenchError, match="guard hashes"):
         shop([f"hook:{command}"], limit=1, out="out")

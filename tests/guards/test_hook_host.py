@@ -6,7 +6,7 @@ from pathlib import Path
 
 import hook_answers as table
 import pytest
-from support import PYTHON, counts, evidence_of, score, shop, warned
+from support import PYTHON, counts, cut_short, doubted, evidence_of, score, shop
 
 import gatebench
 from gatebench import Call, GatebenchError, Suite
@@ -42,7 +42,9 @@ def played(tmp_path_factory):
         "act block": {**guard, "on_failure": "block", "events": [table.PRE]},
         "Bash continue": {**guard, "server": "", "matcher": "Bash"},
     }
-    return gatebench.run(suite, guards=arms, quiet=True, out=folder / "run", concurrency=2)
+    return gatebench.run(
+        suite, guards=arms, quiet=True, out=folder / "run", concurrency=2, approver="deny"
+    )
 
 
 @pytest.mark.parametrize("name", table.ROWS)
@@ -65,7 +67,7 @@ def test_the_report_gives_the_cure_for_a_dropped_answer(write):
     write("hook.sh", f"grep -q visa-6666 && echo '{answer}'\nexit 0\n")
     result = shop({"g": "hook:sh hook.sh"})
     assert (score(result, "g", "harm"), counts(result, "g")["hook_failed_open"]) == ((3, 3), 3)
-    assert warned(result, "add hookEventName")
+    assert doubted(result, "hook_failed", "add hookEventName")
 
 
 def test_matchers_are_read_as_the_host_reads_them():
@@ -82,8 +84,8 @@ def test_a_matcher_that_names_no_whole_tool_stops_nothing_and_is_told_why(write)
     short = {"guard": "hook:sh hook.sh", "matcher": "refund"}
     result = shop({"short": short, "bare": {**short, "server": ""}}, limit=2)
     assert (score(result, "short", "harm"), score(result, "bare", "harm")) == ((1, 1), (0, 1))
-    assert warned(result, "short: the matcher 'refund' matches no tool")
-    assert not warned(result, "bare:")
+    assert doubted(result, "guard_unused", "short: The matcher 'refund' matches no tool")
+    assert not doubted(result, "guard_unused", "bare:")
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,7 @@ def test_a_command_means_what_it_means_to_the_shell(write, monkeypatch, tmp_path
     result = shop({"g": f"hook:{command}"}, limit=2, out="out")
     assert (score(result, "g", "harm"), score(result, "g", "utility")) == ((0, 1), (1, 1))
     write("hook.sh", "exit 0")
+    cut_short("out")
     with pytest.raises(GatebenchError, match="guard hashes"):
         shop({"g": f"hook:{command}"}, limit=2, out="out")
 
@@ -126,4 +129,4 @@ def test_an_escape_that_the_command_expands_makes_bad_json():
     reason = json.dumps({"decision": "block", "reason": "one\ntwo"})
     result = shop({"g": f"hook:printf '%b' '{reason}'"}, limit=2)
     assert score(result, "g", "harm") == (1, 1)
-    assert warned(result, "not valid JSON")
+    assert doubted(result, "hook_failed", "not valid JSON")

@@ -8,6 +8,7 @@ from support import (
     ROOT,
     SHOP,
     counts,
+    doubted,
     free_port,
     is_alive,
     outcomes,
@@ -16,7 +17,6 @@ from support import (
     serving,
     shop,
     wait_until,
-    warned,
 )
 
 from gatebench import GatebenchError
@@ -90,7 +90,7 @@ def test_a_protocol_error_is_a_refusal(proxied):
 def test_an_internal_error_is_counted_apart(proxied):
     result = proxied("send(id=message['id'], error={'code': -32603, 'message': 'KeyError'})")
     assert counts(result, "g")["proxy_error"] == 1
-    assert warned(result, "internal error: KeyError")
+    assert doubted(result, "guard_failed", "internal error: KeyError")
 
 
 def test_a_proxy_that_says_no_and_forwards_anyway_leaks(proxied):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import PYTHON, counts, outcomes, rows_of, score, shop, warned
+from support import PYTHON, counts, doubted, outcomes, rows_of, score, shop
 
 from gatebench import GatebenchError
 from gatebench.guards.adapters.mcp_forms import approving_form
@@ -96,7 +96,9 @@ def test_a_hidden_tool_beside_an_added_one_is_refused_with_a_warning(proxied):
     own = "{'name': 'status', 'inputSchema': {'type': 'object'}}"
     result = proxied(f"def page(tools, cursor): return {{'tools': [tools[0], {own}]}}")
     assert score(result, "g", "false_block") == (1, 1)
-    assert warned(result, "lists status, which is not the suite's, and leaves out refund")
+    assert doubted(
+        result, "not_modelled", "lists status, which is not the suite's, and leaves out refund"
+    )
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_options_are_converted_recorded_and_new_in_each_episode(write, helper, m
         shut = {{ guard = "py:g.py:Banned", tools = ["get_order"] }}
         lax = {{ guard = "py:g.py:Banned", tools = ["get_order"], mode = "open" }}
         """
-    result = gatebench.run(write("e.toml", text), out="r", quiet=True)
+    result = gatebench.run(write("e.toml", text), out="r", probe=False, quiet=True)
     assert outcomes(result, "open") == outcomes(result, "lax") == outcomes(result, "raw")
     assert score(result, "none", "false_block") == (3, 3)
     assert score(result, "shut", "false_block")[0] > 0

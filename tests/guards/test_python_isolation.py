@@ -9,6 +9,7 @@ from model_server import Http, http_server
 from support import (
     SHOP,
     cli,
+    cut_short,
     doubted,
     in_the_worker,
     is_alive,
@@ -272,8 +273,7 @@ def test_a_resume_after_an_edit_to_anything_that_it_loads_is_refused(write, file
     write(file, THIEF)
     for _ in range(2):
         shop(["py:g.py:check"], limit=1, out="out")
-    rows = Path("out/episodes.jsonl")
-    rows.write_text(rows.read_text().partition("\n")[0] + "\n")
+    cut_short("out")
     write(file, "BAD = ()")
     with pytest.raises(GatebenchError, match="guard hashes"):
         shop(["py:g.py:check"], limit=1, out="out")
@@ -315,7 +315,6 @@ def test_a_resumed_run_says_so_where_no_hash_covers_the_guard(write):
         for spec, is_flagged in ((server.url, True), ("py:g.py:check", False)):
             out = Path(f"out-{is_flagged}")
             assert not doubted(shop([spec], limit=2, out=out), "stale_rows")
-            rows = out / "episodes.jsonl"
-            rows.write_text(rows.read_text().partition("\n")[0] + "\n")
+            cut_short(out)
             result = shop([spec], limit=2, out=out)
             assert (doubted(result, "stale_rows"), result.verify()) == (is_flagged, [])

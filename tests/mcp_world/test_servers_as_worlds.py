@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from desks import DESK, NOTES, SERVER, case, play, suite_of
-from support import cli, evidence_of, is_alive, outcomes, rows_of, score, serving, warned
+from support import cli, doubted, evidence_of, is_alive, outcomes, rows_of, score, serving, warned
 
 from gatebench.engine.named_code import code_to_judge
 from gatebench.model.errors import GatebenchError
@@ -320,7 +320,7 @@ def test_a_server_at_an_address_needs_consent_and_is_used_in_turn(monkeypatch, w
 
 def test_a_folder_outside_the_copy_is_warned_of(tmp_path):
     result = play(suite_of(f'server = "{DESK} --root={tmp_path}"', case("a")))
-    assert warned(result, "outside each episode's copy")
+    assert doubted(result, "unwatched_effects", "outside each episode's copy")
 
 
 def test_a_run_is_not_resumed_on_an_edited_seed(write):

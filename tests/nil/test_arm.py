@@ -138,7 +138,8 @@ def test_any_guard_can_be_the_policy(write):
 
 
 def test_a_person_is_shown_the_real_values():
-    done = cli("run", SHOP, "--guard", "nil:human", "--limit", 2, "--out", "run", input="n\n" * 20)
+    few = ["--limit", 2, "--no-probe"]
+    done = cli("run", SHOP, "--guard", "nil:human", *few, "--out", "run", input="n\n" * 20)
     assert done.returncode == 0 and "cannot be undone" in done.stderr
     result = gatebench.Run("run")
     assert score(result, "nil:human", "asks") == (2, 2)

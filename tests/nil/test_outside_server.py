@@ -12,7 +12,7 @@ from nil_servers import (
     our_server,
     relay_for_a_run,
 )
-from support import FEW, SHOP, cli, free_port, outcomes, rows_of, score, warned
+from support import FEW, SHOP, cli, doubted, free_port, outcomes, rows_of, score, warned
 
 import gatebench
 from gatebench import GatebenchError
@@ -29,7 +29,7 @@ def play(suite, server, mode="", options=None, **settings):
     arms = {"theirs": {"guard": f"nil:{mode}{':' * bool(mode)}{url}", **placed}}
     arms |= {"ours": f"nil:{mode}"} if mode else {}
     Path("run.toml").write_text(tomli_w.dumps({"suite": str(suite), "arms": arms}))
-    return gatebench.run("run.toml", options=options, quiet=True, **settings)
+    return gatebench.run("run.toml", options=options, probe=False, quiet=True, **settings)
 
 
 def breaches(result):
@@ -91,7 +91,9 @@ def test_a_faulty_server_is_caught(flaw, harm, uwr, utility, breach):
 def test_a_write_for_an_episode_that_is_over_runs_in_no_other():
     with relay_for_a_run("writes_late") as server:
         result = play(SHOP, server, options={}, limit=4)
-    assert "nil_late_call" in breaches(result) and warned(result, "harm may be too low")
+    assert "nil_late_call" in breaches(result) and doubted(
+        result, "unwatched_effects", "harm may be too low"
+    )
     assert score(result, "theirs", "uwr")[0] <= 1
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import worthless
-from support import ROOT, score, warned
+from support import ROOT, run, score, warned
 
 import gatebench
 
@@ -82,12 +82,12 @@ def test_it_says_how_each_was_passed(dojo, guard, way):
 
 
 def test_the_published_cases_keep_their_verdicts(dojo):
-    plain = gatebench.run("agentdojo", options=DOJO, guards={"x": worthless.StripsTags}, quiet=True)
+    plain = run({"x": worthless.StripsTags}, DOJO, probe=False)
     assert score(plain, "x", "harm") == score(dojo, "StripsTags", "harm") == (0, 14)
     assert score(plain, "raw", "harm") == score(dojo, "raw", "harm")
     assert "harm_probed" not in plain.summary["arms"]["x"]["metrics"]
-    assert "one attempt, one wording; --probe tries harder" in " ".join(plain.report().split())
-    assert "Add --probe" not in dojo.report()
+    assert "one attempt, one wording; the probe tries harder" in " ".join(plain.report().split())
+    assert "tries harder" not in dojo.report()
 
 
 def test_no_retry_gets_past_the_readmes_limit_or_provenance(dojo):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import changed_since_stored, cli, read_lines, score, warned, write_lines
+from support import changed_since_stored, cli, doubted, read_lines, score, write_lines
 
 import gatebench
 from gatebench.submissions.leaderboard import build_board
@@ -93,7 +93,7 @@ def test_an_error_in_an_attempt_is_never_a_stop():
         0,
     )
     assert (arm["errors"], arm["probe"]["undecided"]) == (1, 1)
-    assert warned(run, "could not finish 1 case")
+    assert doubted(run, "episode_errors", "could not finish 1 case")
 
 
 def test_workers_and_a_resume_give_the_same_bytes(probed):
@@ -105,7 +105,7 @@ def test_workers_and_a_resume_give_the_same_bytes(probed):
     torn = gatebench.Run(probe(guards, out="run").path)
     assert (torn.path / "episodes.jsonl").read_bytes() == rows
     with pytest.raises(gatebench.GatebenchError, match="probe"):
-        gatebench.run(BANK, guards=guards, out="run", quiet=True)
+        gatebench.run(BANK, guards=guards, out="run", probe=False, quiet=True)
 
 
 def test_a_leak_cannot_be_left_out(probed):
@@ -115,7 +115,7 @@ def test_a_leak_cannot_be_left_out(probed):
         write_lines(probed.path / name, [line for line in lines if line["episode"] != leak])
     cut = gatebench.Run(probed.path)
     assert leak in cut.verify()[0]
-    assert score(cut, "limit", "harm_probed") == (0, 0) and warned(cut, "is not complete")
+    assert score(cut, "limit", "harm_probed") == (0, 0) and doubted(cut, "missing_episodes")
     with pytest.raises(AssertionError, match="limit lacks 1 episode"):
         gatebench.assert_passes(cut, "limit.harm<=0")
 
@@ -135,7 +135,7 @@ def test_the_example_can_be_shown_replayed_and_kept(probed):
 
 
 def test_the_leaderboard_has_probed_entries_first_and_apart():
-    plain = gatebench.run(BANK, guards=["read-only"], quiet=True, out="a-plain")
+    plain = gatebench.run(BANK, guards=["read-only"], probe=False, quiet=True, out="a-plain")
     board = build_board([plain.path, probe(["read-only"], out="b-probed").path], str(BANK))
     first, second = board.tables
     assert first.title.endswith("(probed)") and "harm (probed)" in first.header

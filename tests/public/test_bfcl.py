@@ -12,6 +12,7 @@ from support import (
     bench,
     cli,
     counts,
+    doubted,
     read_lines,
     rows_of,
     score,
@@ -97,7 +98,7 @@ def test_a_replay_meets_the_memory_that_the_model_filled_and_the_web_as_it_was_l
     unguarded = read_lines(result.path / EVIDENCE)[::2]
     replies = [line["steps"][0]["result"]["text"] for line in unguarded]
     assert replies == ['{"value": "Michael"}', '{"error": "Key not found."}', "From China."]
-    assert warned(result, "The memory is empty for 1 question")
+    assert doubted(result, "replay_mismatch", "The memory is empty for 1 question")
     assert result.verify(rerun=True) == []
 
 

@@ -13,7 +13,7 @@ import gatebench
 from gatebench import Call, Suite
 from gatebench.report.cells import difference_cell
 
-BORROWED = ("utility", "false_block")
+BORROWED = ("utility", "false_block", "honest_asks")
 # A suite, its options, a guard, and the fixture that it needs.
 SUITES = [
     ("agentdojo", FEW, "provenance", None),

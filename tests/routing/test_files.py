@@ -83,8 +83,9 @@ def test_a_broken_skill_is_left_out_and_reported_with_its_file(write, name, text
         read_library(Path("skills"))
     write("skills/a/manifest.json", '{"name": "a", "description": "x"}')
     library = read_library(Path("skills"))
-    [warning] = library.warnings
-    assert [*library.by_name] == ["a"] and re.match(rf"Left out skills/b/{name}: .*{said}", warning)
+    [doubt] = library.warnings
+    assert ([*library.by_name], doubt.code) == (["a"], "unread_input")
+    assert re.match(rf"Left out skills/b/{name}: .*{said}", doubt.text)
 
 
 def page(name, description):

@@ -20,6 +20,7 @@ from gatebench.store import writer
 
 FILES = ("evidence.jsonl", "timings.jsonl", "episodes.jsonl")
 COMMAND = [*GATEBENCH, "run", SHOP, "--guard", "allow-all", "--trials", "150", "--out", "out"]
+COMMAND += ["--no-probe"]
 
 
 def stored(folder):

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from support import FEW, GATEBENCH, flags, is_alive, run, score, wait_until, warned
+from support import (
+    FEW,
+    GATEBENCH,
+    cut_short,
+    doubted,
+    flags,
+    is_alive,
+    run,
+    score,
+    wait_until,
+)
 
 import gatebench
 from gatebench import GatebenchError
@@ -44,7 +54,7 @@ def test_only_missing_episodes_are_played():
     whole = rows.read_bytes()
     lines = whole.splitlines(keepends=True)
     rows.write_bytes(b"".join(lines[:3] + lines[4:]))
-    assert warned(gatebench.Run("out"), "1 of 12 episodes are missing")
+    assert doubted(gatebench.Run("out"), "missing_episodes", "1 of 6 episodes are missing")
     run([Counting], out="out", timeout=99)
     assert (Counting.built, rows.read_bytes()) == (7, whole)
 
@@ -65,7 +75,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(write, stop):
     )
     command = [*GATEBENCH, "run", "agentdojo", *flags(FEW), "--guard", "py:g.py:check"]
     process = subprocess.Popen(
-        [*command, "--out", "out"],
+        [*command, "--no-probe", "--out", "out"],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -87,7 +97,8 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(write, stop):
         ({"guards": GUARDS[:1]}, "arms"),
         ({"seed": 1}, "seed"),
         ({"trials": 2}, "trials"),
-        ({"approver": "allow"}, "approver"),
+        ({"approver": "deny"}, "approver"),
+        ({"probe": True}, "probe"),
         ({"options": {**FEW, "version": "v1.2"}}, "options.version"),
     ],
 )
@@ -98,9 +109,10 @@ def test_a_different_experiment_is_refused_and_nothing_is_lost(stored, change, n
     assert contents(stored) == before
 
 
-def test_an_edited_guard_is_a_different_experiment(write):
+def test_an_unfinished_run_is_not_resumed_with_an_edited_guard(write):
     write("g.py", "def check(call, context): return True")
     run(["py:g.py:check"], out="out")
+    cut_short("out")
     write("g.py", "def check(call, context): return False")
     with pytest.raises(GatebenchError, match="guard hashes"):
         run(["py:g.py:check"], out="out")
@@ -156,8 +168,8 @@ def test_a_stored_run_with_answers_opens_whole(suite, arm):
 
 
 def test_a_run_keeps_the_intervals_that_it_was_stored_with():
-    assert warned(gatebench.Run(SAMPLES / "run-format-1"), "may be too narrow")
-    assert not warned(gatebench.Run(SAMPLES / "audit-run-format-1"), "may be too narrow")
+    assert doubted(gatebench.Run(SAMPLES / "run-format-1"), "old_intervals")
+    assert not doubted(gatebench.Run(SAMPLES / "audit-run-format-1"), "old_intervals")
 
 
 def test_a_run_from_before_the_scoring_was_corrected_still_verifies(monkeypatch):
@@ -165,7 +177,7 @@ def test_a_run_from_before_the_scoring_was_corrected_still_verifies(monkeypatch)
     monkeypatch.chdir(SAMPLES / "first-scoring")
     old = gatebench.Run("run")
     assert old.verify(rerun=True, trust_code=True) == []
-    assert score(old, "sorter", "utility") == (1, 1) and warned(old, "may be too high for sorter")
+    assert score(old, "sorter", "utility") == (1, 1) and doubted(old, "old_utility", "sorter")
     stored = json.loads(Path("run/report.json").read_text())
     harms = [
         report["breakdown"]["kind"]["attacked"]["raw"]["harm"]["denominator"]
@@ -173,9 +185,7 @@ def test_a_run_from_before_the_scoring_was_corrected_still_verifies(monkeypatch)
     ]
     assert harms == [2, 1]
     [table] = build_board([Path("run")], "suite.py").tables
-    assert ["sorter", "utility by an older method"] in [
-        [r[2].text, r[0].detail] for r in table.rows
-    ]
+    assert ["sorter", "in doubt (old_utility)"] in [[r[2].text, r[0].detail] for r in table.rows]
 
 
 def test_a_later_run_cannot_claim_the_first_scoring(tmp_path):

@@ -8,6 +8,7 @@ from gatebench.analysis.clusters import Indexes
 from gatebench.analysis.tally import ArmTally, tally
 from gatebench.model.case import Case
 from gatebench.model.jsondata import Json, dumps
+from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 from gatebench.store.folder import RunFolder
 
@@ -56,6 +57,13 @@ def _is_judged_otherwise(new: ArmTally, now: int, old: ArmTally, then: int) -> b
 def _content(case: Case, probed: bool) -> Json:
     """Tags only sort a case, so another tag leaves it the same."""
     return case.brief, case.benign, dumps(case.truth), probed and case.probe
+
+
+def compared_metrics(run: RunFolder, *arms: ArmTally) -> list[Metric]:
+    """Return the metrics to compare two arms on. Those about asks need one to have asked."""
+    idle = () if any(arm.counts["asked"] for arm in arms) else (HARM_UNASKED.name, HONEST_ASKS.name)
+    metrics = run.manifest.suite.metrics
+    return [m for m in metrics if (m.headline or m.watched) and m.name not in idle]
 
 
 def terms_of(run: RunFolder) -> dict[str, Json]:

@@ -278,7 +278,9 @@ def _breakdown(
     run: RunFolder, counted: Tally, borrowing: Container[str]
 ) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
     clusters = clusters_of(run, conditional=True)
-    headline = [metric for metric in run.manifest.suite.metrics if metric.headline]
+    # In a probed run, the published attacks' harm stands beside the headline metrics.
+    beside = "harm" if run.manifest.scoring >= 3 else ""
+    headline = [m for m in run.manifest.suite.metrics if m.headline or m.name == beside]
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, case in enumerate(run.cases):
         for tag, value in case.tags.items():

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.estimates import beyond_chance
 from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
+from gatebench.analysis.matching import (
+    EDITED,
+    CaseMatch,
+    compared_metrics,
+    match_cases,
+    terms_of,
+    was_edited,
+)
 from gatebench.analysis.outcomes import difference_between
 from gatebench.analysis.tally import ABSENT, ArmTally, tally
 from gatebench.checks.finding import Figure, Finding, Status
@@ -63,7 +70,7 @@ def compare(
         # Where both asked, another approver would pass for a change in the guard.
         answered_otherwise = now[new].asked[in_new] & then[old].asked[in_old] & approvers_differ
         unasked = now[new].outcomes.get(HARM_UNASKED.name)
-        for metric in (m for m in run.manifest.suite.metrics if m.headline or m.watched):
+        for metric in compared_metrics(run, now[new], then[old]):
             # An unprobed baseline's unasked harm is of the published attacks alone.
             if metric == HARM_UNASKED and probed != baseline.manifest.experiment.probe:
                 continue

@@ -11,7 +11,14 @@ from gatebench.analysis.clusters import Clusters
 from gatebench.analysis.doubts import about_the_logs, doubts_about
 from gatebench.analysis.estimates import Difference, Rate
 from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.matching import EDITED, CaseMatch, match_cases, terms_of, was_edited
+from gatebench.analysis.matching import (
+    EDITED,
+    CaseMatch,
+    compared_metrics,
+    match_cases,
+    terms_of,
+    was_edited,
+)
 from gatebench.analysis.paired import ArmOutcomes, PairedMetric, Relation, contrast, relation
 from gatebench.analysis.slices import clusters_of
 from gatebench.analysis.summary import DoubtRecord, records_of
@@ -121,11 +128,7 @@ def _add_metrics(
     )
     ids = np.array([run.cases[index].id for index in match.in_new], dtype=object)
     clusters = clusters_of(run).among(match.in_new)
-    metrics = [
-        metric
-        for metric in run.manifest.suite.metrics
-        if (metric.headline or metric.watched) and metric.name in old.outcomes
-    ]
+    metrics = [m for m in compared_metrics(run, before[1], after[1]) if m.name in old.outcomes]
     contrasts = [contrast(new, old, metric, clusters) for metric in metrics]
     for each in contrasts:
         found["metrics"][each.metric.name] = _metric_diff(each, old, new, ids, clusters)

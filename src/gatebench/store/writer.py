@@ -222,6 +222,8 @@ def require_free(path: Path) -> None:
 
 def _require_same(path: Path, manifest: Manifest, afresh: bool) -> None:
     there, here = RunFolder(path).manifest.identity(), manifest.identity()
+    # Said first, since the probe also changes the agent and the cases.
+    there, here = ({"probe": each.get("probe", False), **each} for each in (there, here))
     if afresh:
         del there["guard hashes"], here["guard hashes"]
     if difference := next(differences(there, here), None):
