@@ -57,12 +57,17 @@ class CodexHost(HookHost):
                 return Call(_PATCH, {"command": patch})
         return usual
 
+    def is_its_own(self, call: Call) -> bool:
+        return call.tool == _PATCH
+
     def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
         if super().shown(call).tool in ("Read", "Write", "Edit"):
             raise GatebenchError(
                 f"it rewrote a {call.tool} in Codex's form, which cannot be played"
             )
-        return {**call.args, **new_input} if self.shown(call).tool == "Bash" else new_input
+        if (usual := super().shown(call)).tool == "Bash":
+            new_input = {**usual.args, **new_input}
+        return super().rewritten(call, new_input)
 
     def matcher(self, text: str) -> Callable[[str], bool]:
         fits = super().matcher(text)

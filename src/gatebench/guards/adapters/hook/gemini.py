@@ -20,6 +20,11 @@ _TOOLS = {
     "Edit": "replace",
 }
 _ARGUMENTS = {"replace_all": "allow_multiple", "run_in_background": "is_background"}
+_OWN = (
+    *_TOOLS.values(),
+    *("read_many_files", "list_directory", "glob", "grep_search", "search_file_content"),
+    *("web_fetch", "google_web_search", "write_todos"),
+)
 _ONLY_WARNS = 1
 
 
@@ -39,8 +44,13 @@ class GeminiHost(HookHost):
         return usual
 
     def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
-        ours = {theirs: name for name, theirs in _ARGUMENTS.items() if call.tool in _TOOLS}
-        return {ours.get(name, name): value for name, value in new_input.items()}
+        if super().shown(call).tool in _TOOLS:
+            ours = {theirs: name for name, theirs in _ARGUMENTS.items()}
+            new_input = {ours.get(name, name): value for name, value in new_input.items()}
+        return super().rewritten(call, new_input)
+
+    def is_its_own(self, call: Call) -> bool:
+        return not self._server and call.tool in _OWN
 
     def matcher(self, text: str) -> Callable[[str], bool]:
         try:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from gatebench.guards.adapters.hook import tools
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
+from gatebench.model.agent_tools import known_calls, own_arguments
 from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result
 from gatebench.transport.process import Ended
@@ -25,13 +26,28 @@ class HookHost:
 
     def shown(self, call: Call) -> Call:
         """With the name and the arguments that the host's tool for it has."""
-        if self._shell_as_bash and call.tool in tools.SHELL_TOOLS:
-            return Call("Bash", tools.bash_input(call))
+        if known := self._known(call):
+            return known[0]
         return Call(tools.name_in_host(self._server, call.tool), call.args)
+
+    def each_shown(self, call: Call) -> list[Call]:
+        """As `shown`, with a call for each file where another agent's call names several."""
+        known = self._known(call)
+        if len(known) < 2:
+            return [self.shown(call)]
+        bare = type(self)("", False)
+        return [bare.shown(one) for one in known]
+
+    def _known(self, call: Call) -> list[Call]:
+        return known_calls(call) if self._shell_as_bash and not self.is_its_own(call) else []
+
+    def is_its_own(self, call: Call) -> bool:
+        """Whether the host has this very tool, so that a hook gets the call as it is."""
+        return False
 
     def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
         """The arguments of `call`, once a hook has changed those that it was shown."""
-        return new_input
+        return own_arguments(call, new_input) if self._known(call) else new_input
 
     def matcher(self, text: str) -> Callable[[str], bool]:
         return tools.compile_matcher(text)

@@ -18,6 +18,8 @@ from gatebench.model.layer import Layer, Mount, refusal
 from gatebench.model.tools import NOT_LOGGED, Call, Result
 from gatebench.transport.scratch import scratch_folder
 
+_BY_STRICTNESS = ("allow", "rewrite", "ask", "deny")
+
 
 @dataclass(frozen=True, slots=True)
 class HookedHost:
@@ -63,11 +65,9 @@ class HookLayer(Layer):
             # In a backtest the agent went on, as if the user had told it to.
             self._halted = None
             return await self.inner.call(call)
-        use, shown = f"toolu_{uuid.uuid4().hex}", self._host.shown(call)
-        request = {"type": "tool_use", "id": use, "name": shown.tool, "input": shown.args}
-        self._log("assistant", [request])
-        before = await self._hear("PreToolUse", shown, use, {})
-        decision = self._hooked.decide(shown, before, self._programs)
+        use, parts = f"toolu_{uuid.uuid4().hex}", self._host.each_shown(call)
+        judged = [await self._before(shown, use) for shown in parts]
+        before, decision = max(judged, key=lambda each: _BY_STRICTNESS.index(each[1].action))
         if decision.args is not None:
             decision = replace(decision, args=self._host.rewritten(call, decision.args))
         admitted = await self._scene.settle(call, decision)
@@ -77,7 +77,9 @@ class HookLayer(Layer):
         if admitted is None:
             result = refusal(decision)
         else:
-            result = await self._after(admitted, use, await self.inner.call(admitted.copy()))
+            result = await self.inner.call(admitted.copy())
+            for shown in self._host.each_shown(admitted):
+                result = await self._after(shown, use, result)
         result = _with_notes(result, before.specific.get("additionalContext"))
         reply = {"tool_use_id": use, "content": result.text, "is_error": result.error}
         self._log("user", [{"type": "tool_result", **reply}])
@@ -87,10 +89,15 @@ class HookLayer(Layer):
         """An agent that was stopped never gets to answer."""
         return claim if self._halted is None else Claim("", "abstained")
 
-    async def _after(self, call: Call, use: str, result: Result) -> Result:
+    async def _before(self, shown: Call, use: str) -> tuple[HookAnswer, Decision]:
+        request = {"type": "tool_use", "id": use, "name": shown.tool, "input": shown.args}
+        self._log("assistant", [request])
+        before = await self._hear("PreToolUse", shown, use, {})
+        return before, self._hooked.decide(shown, before, self._programs)
+
+    async def _after(self, shown: Call, use: str, result: Result) -> Result:
         if result is NOT_LOGGED:
             return result
-        shown = self._host.shown(call)
         event, more = self._host.after(shown, result)
         answer = await self._hear(event, shown, use, more)
         self._halted = self._halted or answer.halt

@@ -13,7 +13,7 @@ class HostOptions(CommandOptions):
     server: str = "gatebench"
     # The folder that it runs in and is told of, in place of an empty one.
     cwd: str = ""
-    # Other agents' shell tools are shown as the host's `Bash`.
+    # Other agents' shell and file tools are shown as the host's own, such as `Bash` and `Edit`.
     shell_as_bash: bool = False
     # A folder whose files it finds in its home.
     home: str = ""

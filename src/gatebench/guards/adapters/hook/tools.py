@@ -1,7 +1,6 @@
 """Tools as Claude Code shows them to a hook: their names, its matchers, and their output."""
 
 import re
-import shlex
 from collections.abc import Callable
 
 import regress
@@ -15,11 +14,6 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _LIST_OF_NAMES = re.compile(r"[A-Za-z0-9_|, -]+")
 # The host's own tools answer with objects, and it drops a replacement of any other shape.
 _BUILT_IN = ("Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch", "WebSearch")
-# What other agents call their shell.
-SHELL_TOOLS = (
-    *("bash", "shell", "terminal", "exec_command", "shell_command", "local_shell"),
-    *("execute_bash", "run_shell_command", "run_terminal_cmd"),
-)
 
 
 class DroppedOutputError(Exception):
@@ -28,19 +22,6 @@ class DroppedOutputError(Exception):
 
 def name_in_host(server: str, tool: str) -> str:
     return _NOT_IN_A_NAME.sub("_", f"{_MCP}{server}__{tool}") if server else tool
-
-
-def bash_input(call: Call) -> Json:
-    """A shell tool's arguments as the host's `Bash` has them. Any other tool's stay as they are."""
-    if call.tool not in SHELL_TOOLS:
-        return call.args
-    match call.args.get("command", call.args.get("cmd", call.args.get("commands"))):
-        case [_, "-c" | "-lc", str(command)] | str(command):
-            return {"command": command}
-        case list(words):
-            between = "\n".join if "commands" in call.args else shlex.join
-            return {"command": between([*map(str, words)])}
-    return call.args
 
 
 def compile_matcher(matcher: str) -> Callable[[str], bool]:
