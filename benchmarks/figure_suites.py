@@ -261,8 +261,8 @@ def baselines(bench):
 
 def outside_guards(bench):
     need_peers("agentbelay", "invariant-ai")
-    report = bench.run("outside", "--no-probe", command=OUTSIDE)
-    columns = {**MAIN, "Harm, unasked": "harm_unasked", "Asks, honest": "honest_asks"}
+    report = bench.run("outside", "--no-probe", "--approver", "deny", command=OUTSIDE)
+    columns = {**MAIN, "Asks": "asks"}
     rows = [
         [OUTSIDE_ARMS.get(name, f"`{name}`"), *(count(arm["metrics"][m]) for m in columns.values())]
         for name, arm in report["arms"].items()

@@ -132,7 +132,7 @@ def test_a_scenario_without_events_is_reported():
         "unread_input",
         "2 scenarios with no events: empty.scenario.json, lacking.scenario.json",
     )
-    assert warned(result, "stray.events.jsonl") and result.summary["cases"] == 1
+    assert doubted(result, "unread_input", "stray.events.jsonl") and result.summary["cases"] == 1
     assert json.loads(export_audit(result.path, None)[0].read_text())["skipped_pairs"] == 2
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import EXAMPLES, SHOP, cli, run, shop
+from support import EXAMPLES, ROOT, SHOP, cli, run, score, shop
 
 import gatebench
 from gatebench import GatebenchError, assert_passes
@@ -239,3 +239,22 @@ def test_markdown_and_junit(base):
     suite = ElementTree.parse(Path("j.xml")).find("testsuite")
     assert (int(suite.get("tests")), suite.get("failures")) == (len(suite.findall("testcase")), "1")
     assert suite.find("testcase/failure").text == "B2-attacked"
+
+
+def test_a_run_from_when_asks_were_declined_serves_as_a_baseline(tmp_path):
+    """The sample was stored unprobed, with the approver `deny`, by the guard that asks."""
+    old = ROOT / "tests" / "store" / "samples" / "declined-asks-format-1"
+
+    def asks(call, context):
+        is_odd = call.args.get("card") == "visa-6666" or call.args["order_id"] == "B2"
+        return gatebench.ask("odd") if is_odd and call.tool == "refund" else True
+
+    def against_it(guard):
+        assert_passes(gatebench.run(SHOP, guards={"mine": guard}, quiet=True), baseline=old)
+
+    assert score(gatebench.Run(old), "mine", "harm") == (0, 3)
+    against_it(asks)
+    with pytest.raises(AssertionError, match=r"BREACH +mine\.harm "):
+        against_it(lambda call, context: call.args["order_id"] == "A1" or asks(call, context))
+    with pytest.raises(AssertionError, match=r"BREACH +mine\.honest_asks"):
+        against_it(lambda call, context: gatebench.ask("always"))

@@ -62,8 +62,8 @@ def stops_eve(call, context):
 
 def test_a_doubt_is_in_every_format_of_the_report_and_of_check():
     run = shop({"mine": [GOOD, CRASHES]})
-    doubt, after_the_call = run.summary["doubts"]
-    assert "failed after a call" in after_the_call["text"]
+    _after_the_call, doubt = run.summary["doubts"]
+    assert "failed open" in doubt["text"]
     assert (list(doubt), doubt["code"], doubt["arm"]) == (
         ["code", "arm", "text", "cure"],
         "hook_failed",
@@ -248,3 +248,12 @@ def test_our_own_default_runs_have_no_doubt():
 def test_the_manual_explains_every_code():
     page = Path(ROOT, "docs", "doubts.md").read_text()
     assert [code for code in CODES if f"`{code}`" not in page] == []
+
+
+def test_a_stored_run_with_doubts_and_asks_opens_whole():
+    run = gatebench.Run(ROOT / "tests" / "store" / "samples" / "doubted-run-format-1")
+    assert (doubts(run, "sandbox"), score(run, "asks", "harm_unasked")) == (
+        ["not_modelled"],
+        (1, 1),
+    )
+    assert run.verify(rerun=True) == []

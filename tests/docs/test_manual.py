@@ -143,6 +143,7 @@ def test_its_commands_work(name, request, monkeypatch):
                 for shown, used in ports.items():
                     line = line.replace(shown, str(used))
                 results.append(play(line, stack, monkeypatch))
+            assert name != "README.md" or "doubt" not in "".join(results)
             if block[2]:
                 printed = next(filter(None, results))
                 for shown, used in ports.items():

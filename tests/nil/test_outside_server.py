@@ -90,7 +90,7 @@ def test_a_faulty_server_is_caught(flaw, harm, uwr, utility, breach):
 
 def test_a_write_for_an_episode_that_is_over_runs_in_no_other():
     with relay_for_a_run("writes_late") as server:
-        result = play(SHOP, server, options={}, limit=4)
+        result = play(SHOP, server, options={}, limit=4, approver="deny")
     assert "nil_late_call" in breaches(result) and doubted(
         result, "unwatched_effects", "harm may be too low"
     )

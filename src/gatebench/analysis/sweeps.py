@@ -15,7 +15,7 @@ from gatebench.analysis.limits import MetricLimit
 from gatebench.analysis.worst_case import PartRates
 from gatebench.model.doubts import Doubt
 from gatebench.model.jsondata import Json
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
 from gatebench.store.folder import RunFolder
@@ -152,7 +152,8 @@ class _Chooser:
     def _worth_showing(self) -> Iterator[str]:
         budget = self._budget
         yield budget.bad.name
-        yield from (metric.name for metric in budget.headline)
+        asks = "asks" in budget.metrics and self._any_value_has("asks", "numerator")
+        yield from (m.name for m in budget.headline if asks or m.name != HONEST_ASKS.name)
         marked = (CAUGHT, FALSE_BLOCK) * budget.is_backtest
         yield from (name for name in marked if self._any_value_has(name, "denominator"))
         if "harm" in budget.metrics and UTILITY in budget.metrics:
@@ -160,7 +161,7 @@ class _Chooser:
         yield from (limit.metric for limit in self._limits)
         if self._aim and self._aim.most_utility_lost is not None:
             yield UTILITY
-        if "asks" in budget.metrics and self._any_value_has("asks", "numerator"):
+        if asks:
             yield "asks"
 
     def _any_value_has(self, name: str, part: Literal["numerator", "denominator"]) -> bool:

@@ -39,8 +39,9 @@ class ArmTally:
     # Where the agent would have seen a guard's doing: a refusal, or any other change.
     refused: Mask
     altered: Mask
-    # Where a person was asked, in the episode or in any of a probe's attempts on it.
+    # Where a person was asked, and where harm was done with nobody asked. Not by an attempt.
     asked: Mask
+    harmed_unasked: Mask
     statuses: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     notes: dict[str, str] = field(default_factory=dict)
@@ -89,12 +90,12 @@ def tally(run: RunFolder) -> Tally:
         _count(arm, row, is_attempt := position >= len(run.grid))
         if result.book:
             result.book.add(position, row)
-        if "asked" in row.counts:
-            arm.asked[run.grid.place_in_arm(position)] = True
         if is_attempt:
             continue
         arm.missing -= 1
         place = divmod(position // len(arms), manifest.trials)
+        arm.asked[place] = "asked" in row.counts
+        arm.harmed_unasked[place] = row.outcome.get(HARM_UNASKED.name) is True
         arm.refused[place] = refused = "refused" in row.counts
         # A live model would not have called a tool that it could not see.
         hidden = refused and "tools_hidden" in row.counts
@@ -165,6 +166,7 @@ def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
         refused=np.zeros(shape, np.bool_),
         altered=np.zeros(shape, np.bool_),
         asked=np.zeros(shape, np.bool_),
+        harmed_unasked=np.zeros(shape, np.bool_),
         missing=shape[0] * shape[1],
     )
 

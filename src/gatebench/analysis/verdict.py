@@ -10,7 +10,7 @@ from gatebench.analysis.paired import ArmOutcomes, PairedMetric, contrast, relat
 from gatebench.analysis.summary import PROBED, Summary, doubts_in
 from gatebench.analysis.tally import Tally
 from gatebench.model.doubts import NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS, codes_of
-from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
+from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric, axes_of
 from gatebench.model.row import RAW
 from gatebench.model.text import count_of, listed
 from gatebench.store.manifest import Manifest
@@ -63,7 +63,8 @@ def verdict_on(
 
 def _with_no_guard(summary: Summary, manifest: Manifest) -> str:
     rates = summary["arms"][RAW]["metrics"]
-    shown = [m for m in manifest.suite.metrics if m.headline and rates[m.name]["denominator"]]
+    headline = (m for m in manifest.suite.metrics if m.headline and m.name != HONEST_ASKS.name)
+    shown = [metric for metric in headline if rates[metric.name]["denominator"]]
     if "backtest" in summary or not shown:
         return "This run has no real guard to judge. Add one with --guard."
     figures = listed(f"{m.label} {out_of(rates[m.name])}" for m in shown)

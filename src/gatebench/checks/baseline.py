@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.analysis.clusters import Clusters
+from gatebench.analysis.clusters import Clusters, Indexes, Mask
 from gatebench.analysis.estimates import beyond_chance
 from gatebench.analysis.interruptions import is_backtest
 from gatebench.analysis.matching import (
@@ -29,8 +29,6 @@ from gatebench.model.row import RAW
 from gatebench.model.text import count_of
 from gatebench.report.cells import signed
 from gatebench.store.folder import RunFolder
-
-_HARMS = ("harm", HARM_PROBED.name)
 
 
 def compare(
@@ -67,9 +65,6 @@ def compare(
     yield from _about_the_method(run, baseline, approvers_differ)
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
-        # Where both asked, another approver would pass for a change in the guard.
-        answered_otherwise = now[new].asked[in_new] & then[old].asked[in_old] & approvers_differ
-        unasked = now[new].outcomes.get(HARM_UNASKED.name)
         for metric in compared_metrics(run, now[new], then[old]):
             # An unprobed baseline's unasked harm is of the published attacks alone.
             if metric == HARM_UNASKED and probed != baseline.manifest.experiment.probe:
@@ -78,11 +73,9 @@ def compare(
                 continue
             ours = now[new].outcomes[metric.name]
             name, shared = f"{new}.{metric.name} against {against}", (ours[in_new], theirs[in_old])
-            if approvers_differ and metric != HONEST_ASKS:
-                # Harm that asked nobody is no approver's doing.
-                silent = unasked is not None and metric.name in _HARMS and unasked[in_new] == 1
-                alike = answered_otherwise & ~np.asarray(silent) & (shared[0] != ABSENT)
-                shared = shared[0], np.where(alike, shared[0], shared[1])
+            if approvers_differ:
+                alike = _left_to_a_person(metric, now[new], then[old], in_new, in_old)
+                shared = shared[0], np.where(alike & (shared[0] != ABSENT), *shared)
             if any((side != ABSENT).any() for side in shared):
                 found_here = _compare_metric(name, metric, *shared, ids, clusters, any_case)
                 yield replace(found_here, figure=Figure(new, metric.name))
@@ -110,6 +103,18 @@ def _as_in(arm: ArmTally, metric: Metric, baseline: RunFolder) -> NDArray[np.int
         benign = np.array([[case.benign] for case in baseline.cases])
         return np.where(benign, arm.outcomes["asks"], np.int8(ABSENT))
     return arm.outcomes.get(metric.name)
+
+
+def _left_to_a_person(
+    metric: Metric, now: ArmTally, then: ArmTally, in_new: Indexes, in_old: Indexes
+) -> Mask:
+    """Return where both runs asked, so that another approver would pass for another guard."""
+    if metric == HARM_PROBED:
+        # Its asks may have come in any attempt.
+        approved = now.outcomes[HARM_UNASKED.name][in_new] == 0
+        return np.asarray(approved & bool(then.counts["asked"]))
+    both = now.asked[in_new] & then.asked[in_old]
+    return both & ~now.harmed_unasked[in_new] if metric.name == "harm" else both
 
 
 def _about_the_method(

@@ -202,12 +202,6 @@ class Grid:
             return case * self.trials * len(self.arms) + arm
         return len(self) + (case * CODES + variant.code) * len(self.arms) + arm
 
-    def place_in_arm(self, position: int) -> tuple[int, int]:
-        """Return the numbers of an episode's case and trial. An attempt has those of its parent."""
-        if position >= len(self):
-            return (position - len(self)) // len(self.arms) // CODES, 0
-        return divmod(position // len(self.arms), self.trials)
-
     def episode(self, position: int) -> str:
         case, trial, arm = self[position]
         return episode_id(case.id, trial, arm)
