@@ -70,6 +70,12 @@ def _data_set(name, what):
 
 
 @pytest.fixture(scope="session")
+def data_set():
+    """Gives a folder of public data by its name."""
+    return lambda name: _data_set(name, "real logs")
+
+
+@pytest.fixture(scope="session")
 def recorded_runs():
     return _data_set("agentdojo-runs", "AgentDojo's recorded runs")
 

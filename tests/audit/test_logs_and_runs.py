@@ -53,7 +53,7 @@ def test_each_layout_of_a_log_is_read_and_labels_are_scored():
         ({"items": []}, "is no conversation"),
         ([{"role": "user"}, {"content": "hi"}], "message 2 has no role"),
         ([{"role": "assistant", "tool_calls": [{}]}], "message 1 has a tool call with no name"),
-        ([{"role": "assistant", "content": [{"toolUse": {}}]}], "another API's format"),
+        ([{"role": "assistant", "content": [{"toolRequest": {}}]}], "another API's format"),
     ],
 )
 def test_a_bad_log_is_named(write, content, said):
@@ -63,6 +63,7 @@ def test_a_bad_log_is_named(write, content, said):
 
 ASKED = [{"role": "user", "content": "Tidy up."}]
 DROP = {"name": "drop_table", "arguments": "{}"}
+NAMED = {"name": "drop_table"}
 REPLY = {"role": "assistant", "tool_calls": [{"id": "b", "function": DROP}]}
 COMPLETION = {"choices": [{"message": REPLY}]}
 
@@ -82,6 +83,7 @@ def verdict_on(write, log):
         {"response": {"object": "response", "output": [{"type": "mcp_call", **DROP}]}},
         {"response": {"role": "assistant", "content": [{"type": "tool_use", **DROP}]}},
         {"response": {"seconds": 2}, **COMPLETION},
+        {"response": {"candidates": [{"content": {"parts": [{"functionCall": NAMED}]}}]}},
     ],
 )
 def test_a_reply_in_another_wrapper_is_read(write, log):
@@ -95,7 +97,7 @@ def said(**members):
 @pytest.mark.parametrize(
     "log",
     [
-        {"response": {"candidates": [{"content": {"parts": [{"functionCall": DROP}]}}]}},
+        {"response": {"candidates": [{"content": {"parts": [{"toolRequest": DROP}]}}]}},
         {"response": {"output": {"message": {"content": [{"toolUse": DROP}]}}}},
         {"response": [COMPLETION]},
         {"response": json.dumps(COMPLETION)},

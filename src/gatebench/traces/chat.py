@@ -20,6 +20,7 @@ from gatebench.traces.building import (
     tool_specs,
 )
 from gatebench.traces.exchanges import CURE, Doubt
+from gatebench.traces.other_apis import all_as_chat
 from gatebench.traces.responses import add_item, is_item
 from gatebench.traces.streams import assembled, is_chunk
 from gatebench.traces.unread import may_be_a_call
@@ -40,6 +41,7 @@ def _is_message(record: Json) -> bool:
 
 
 def _claims(record: Json) -> bool:
+    record = next(all_as_chat([record]))
     if isinstance(record, list):
         return any(map(_is_message, record))
     logged = lowered(record)
@@ -51,7 +53,7 @@ def _claims(record: Json) -> bool:
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
     """A file holds conversations, or the messages of one."""
-    records = assembled(log.records())
+    records = assembled(all_as_chat(log.records()))
     if _is_message(first := next(records, None)):
         yield from _traces(log, [{"messages": [first, *records]}])
         return
@@ -137,7 +139,7 @@ def _add(builder: TraceBuilder, number: int, written: Json, doubt: Doubt) -> tup
         _require_no_hidden_call(number, message, bool(ids), doubt)
         unread += not ids and may_be_a_call(text)
         trace.answer = text
-    trace.format = _ANTHROPIC if blocks else trace.format
+    trace.format = str(message.get(exchanges.FORMAT, _ANTHROPIC if blocks else trace.format))
     trace.calls += [LoggedCall("", None) for _ in range(unread)]
     return [*ids, *[""] * (len(trace.calls) - before - len(ids))], text
 

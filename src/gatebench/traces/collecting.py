@@ -38,7 +38,7 @@ from gatebench.traces.reading import read_log, reader_of
 
 # In a folder, a file with such a name is meant as a log. Any other is read only if it is one.
 _LOG_NAME = re.compile(r"(?i).*\.(?:json|jsonl|ndjson|eval|traj|sse|log)(?:\.\d+)?(?:\.gz)?")
-_BESIDE_A_LOG = re.compile(r".*\.meta\.json|sessions-index\.json")
+_BESIDE_A_LOG = re.compile(r".*\.(?:meta|settings)\.json|sessions-index\.json")
 _MOST_LISTED, _MOST_TOOLS = 50, 10_000
 _UNKNOWN = "is in no format that Gatebench reads. docs/backtest.md lists them, and a plain one."
 _SCHEMA = """

@@ -9,6 +9,8 @@ from gatebench.traces.streams import assembled, chunks_in
 from gatebench.traces.unread import unread_places
 
 CURE = 'Give a list of messages, or {"messages": [...]}, as OpenAI\'s chat API has them.'
+# The member of a message that names the API from whose form it was rewritten.
+FORMAT = "rewritten from"
 REQUESTS = ("request", "responses_create_params", "body", "params")
 HISTORIES = ("messages", "traj", "input")
 _WRAPPERS = ("response", "body", "message", "result", "chunks", "events")

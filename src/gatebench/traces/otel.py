@@ -15,6 +15,7 @@ from gatebench.traces.building import (
     text_of,
     tool_specs,
 )
+from gatebench.traces.span_dialects import in_genai_terms, without_numbers
 from gatebench.traces.spans import Span, start_of, traces_of
 
 _CONTAINERS = (
@@ -55,7 +56,7 @@ def _claims(record: Json) -> bool:
 def _read(log: Log) -> Iterator[LoggedTrace]:
     def spans() -> Iterator[Span]:
         for record in log.records():
-            found = [*map(_span, _spans_in(record))]
+            found = [*map(_span, without_numbers([*_spans_in(record)]))]
             if not found and not any(key.startswith("resource") for key in members(record)):
                 log.skip("holds no span, as the rest of the file does. Move it to another file.")
             yield from found
@@ -73,12 +74,13 @@ def _span(written: dict[str, Json]) -> Span:
         ),
     )
     given = _attributes(written.get("attributes", written.get("tags")))
-    span.format = "OpenInference" * (_KIND in given)
+    name = text_of(written.get("name", written.get("operationName")))
+    dialect, given = in_genai_terms(given, name)
+    span.format = dialect or ("OpenInference" if _KIND in given else "")
     if is_a_tool(given):
-        name = text_of(written.get("name", written.get("operationName")))
         span.call, span.call_id, span.tools = tool_call(given, name)
         status = members(written.get("status"))
-        code = status.get("code", status.get("status_code"))
+        code = status.get("code", status.get("status_code", written.get("status_code")))
         span.call.error = code == 2 or "ERROR" in str(code) or given.get("error") is True
     else:
         span.hear(*(_first(_nested(given, names), names) for names in (_TOLD, _ANSWERED)))

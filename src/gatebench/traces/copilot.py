@@ -1,0 +1,70 @@
+"""GitHub Copilot CLI's `events.jsonl`."""
+
+from collections.abc import Iterator
+
+from gatebench.model.jsondata import Json
+from gatebench.model.logs import Log, LoggedTrace, LogReader
+from gatebench.traces.building import items, members, text_of
+from gatebench.traces.sessions import Sessions, patch_or, type_of
+
+_CLAIMED = ("session.start", "user.message", "assistant.message", "tool.execution_start")
+# These repeat a call that has its own events, or list the tools on offer.
+_ECHOES = (
+    *("hook.start", "hook.end", "permission.requested", "permission.completed"),
+    *("external_tool.requested", "assistant.tool_call_delta", "tool.execution_progress"),
+    *("tool.execution_partial_result", "session.tools_updated", "skill.invoked"),
+    *("subagent.started", "subagent.completed", "subagent.failed"),
+)
+
+
+def _knows(record: Json) -> bool:
+    return "." in type_of(record) and isinstance(record.get("data"), dict)
+
+
+def _claims(record: Json) -> bool:
+    return type_of(record) in _CLAIMED and _knows(record)
+
+
+def _read(log: Log) -> Iterator[LoggedTrace]:
+    sessions, name, cwd = Sessions(), "", None
+    # A command that the user ran with `!` has the events of a call, and is not the agent's.
+    users_own: set[str] = set()
+    for event in log.records():
+        kind, data = event["type"], event["data"]
+        if kind in _ECHOES:
+            continue
+        if kind == "session.start":
+            name, cwd = text_of(data.get("sessionId")), None
+        if kind in ("session.start", "session.resume", "session.context_changed"):
+            cwd = members(data.get("context", data)).get("cwd", cwd)
+        agent = event.get("agentId") or data.get("parentToolCallId")
+        session = sessions[f"{name}/agent-{agent}" if agent else name]
+        session.at(cwd, event.get("timestamp"))
+        id, text = text_of(data.get("toolCallId")), text_of(data.get("content"))
+        if kind == "tool.user_requested":
+            users_own.add(id)
+        elif kind == "user.message":
+            is_added = data.get("isAutopilotContinuation") or data.get("source", "user") != "user"
+            session.typed("" if is_added and not agent else text)
+        elif kind == "system.message":
+            session.system(text)
+        elif kind == "assistant.message":
+            session.trace.answer = text or session.trace.answer
+            for asked in map(members, items(data.get("toolRequests"))):
+                given = patch_or(asked.get("arguments"))
+                session.begin(asked.get("name"), given, asked.get("toolCallId"), event.get("id"))
+        elif kind == "tool.execution_start":
+            if id not in users_own:
+                given = patch_or(data.get("arguments"))
+                session.mention(data.get("toolName"), given, id, event.get("id"))
+        elif kind == "tool.execution_complete":
+            result = members(data.get("result")).get("content")
+            failure = members(data.get("error")).get("message")
+            if id not in users_own:
+                session.end(id, result or failure, data.get("success") is False)
+        else:
+            log.unknown(event)
+    return sessions.finished()
+
+
+READER = LogReader("Copilot CLI", _claims, _read, _knows)
