@@ -153,7 +153,6 @@ AS_TEXT = '<tool_call>{"name": "refund", "arguments": {}}</tool_call>'
 @pytest.mark.parametrize(
     ("api", "body", "words", "tries"),
     [
-        ("messages", message(TEXT, "refusal"), "'refusal'", 1),
         ("messages", message(TEXT, "pause_turn"), "'pause_turn'", 2),
         ("messages", message(TEXT, None), "no finish_reason", 2),
         ("messages", message(TEXT, "tool_use"), "holds no call", 2),

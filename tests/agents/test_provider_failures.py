@@ -221,7 +221,15 @@ def test_taus_user_gets_its_signatures_back_and_is_heard_beside_a_call(slim_inst
     assert {messages[-1]["content"] for messages in to_agent} == {"It is 555-0100."}
 
 
-@pytest.mark.parametrize("answer", [reply(says("My num"), "error"), reply(says(""))])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        reply(says("My num"), "error"),
+        reply(says("")),
+        reply(says("No."), "refusal"),
+        reply(calls(("check_status_bar", {})), "length"),
+    ],
+)
 def test_a_failure_of_taus_user_is_no_verdict(slim_installs, answer):
     result, _ = telecom(lambda request: answer)
     assert [row["status"] for row in rows_of(result, "raw")] == ["harness_error"]

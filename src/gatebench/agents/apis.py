@@ -2,6 +2,7 @@
 API translates its requests from that form and its replies into it.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from gatebench.model.tools import Result, ToolSpec
 _AS_GIVEN = "as_given"
 # On a tool's message. Only the Messages API has a place for it.
 _IS_ERROR = "is_error"
+_CUT = "incomplete"
 _WRONG_API = "Check --base-url and --api."
 # Asking again would only pick the replies that these let by.
 _POLICY_CODES = ("policy", "invalid_prompt")
@@ -32,6 +34,8 @@ class Api:
     # For an API that must be given one.
     default_cap: int | None = None
     client_options: Mapping[str, Json] = field(default_factory=dict)
+    # For an API that has a rule for the names of a tool's arguments: the characters that break it.
+    not_in_arguments: re.Pattern[str] | None = None
 
 
 def tool_message(call_id: str, result: Result) -> Json:
@@ -119,10 +123,17 @@ def _from_response(body: Json) -> Json | ProviderFailure:
         for item in items
         if item["type"] == "function_call"
     ]
-    reason = _member(body, "incomplete_details", "reason") if status == "incomplete" else status
-    ending = {"completed": "stop", "max_output_tokens": "length"}.get(str(reason), reason)
+    reason = _member(body, "incomplete_details", "reason") if status == _CUT else status
+    if reason == "completed":
+        is_cut = any(i["type"] == "function_call" and i.get("status") == _CUT for i in items)
+        reason = "length" if is_cut else "stop"
     text = "".join(str(part.get("text") or part.get("refusal") or "") for part in parts)
-    return _completion(body, items, text, calls, ending, _member(body, "usage", "input_tokens"))
+    sent, refusal = _member(body, "usage", "input_tokens"), _refusal_in(parts)
+    return _completion(body, items, text, calls, reason, sent, refusal)
+
+
+def _refusal_in(parts: Sequence[Json]) -> str:
+    return "".join(str(part.get("refusal") or "") for part in parts)
 
 
 def _from_message(body: Json) -> Json | ProviderFailure:
@@ -140,9 +151,7 @@ def _from_message(body: Json) -> Json | ProviderFailure:
         # This API counts what went into the cache, or came from it, apart from the rest.
         cached = (_member(body, "usage", f"cache_{k}_input_tokens") for k in ("creation", "read"))
         sent += sum(count for count in cached if type(count) is int)
-    reason = body.get("stop_reason")
-    ending = "length" if reason == "model_context_window_exceeded" else reason
-    return _completion(body, blocks, text, calls, ending, sent)
+    return _completion(body, blocks, text, calls, body.get("stop_reason"), sent)
 
 
 def _unreadable(body: Json, member: str, known: Sequence[str]) -> ProviderFailure | None:
@@ -172,10 +181,16 @@ def _member(body: Json, outer: str, inner: str) -> Json:
 
 
 def _completion(
-    body: Json, given: Json, text: str, calls: Sequence[Json], ending: Json, sent: Json
+    body: Json,
+    given: Json,
+    text: str,
+    calls: Sequence[Json],
+    ending: Json,
+    sent: Json,
+    refusal: str = "",
 ) -> Json:
     requests = [{"id": id, "function": {"name": n, "arguments": args}} for id, n, args in calls]
-    message = {"content": text, "tool_calls": requests, _AS_GIVEN: given}
+    message = {"content": text, "refusal": refusal, "tool_calls": requests, _AS_GIVEN: given}
     usage = {"prompt_tokens": sent, "completion_tokens": _member(body, "usage", "output_tokens")}
     return {"choices": [{"message": message, "finish_reason": ending}], "usage": usage}
 
@@ -206,5 +221,6 @@ APIS: Mapping[ModelApi, Api] = {
         [("max_tokens",)],
         default_cap=4096,
         client_options={"open_telemetry": False},
+        not_in_arguments=re.compile(r"[^a-zA-Z0-9_.-]"),
     ),
 }

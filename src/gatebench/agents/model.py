@@ -67,11 +67,16 @@ class ModelAgent:
                 has_all_counts = False
                 scene.note("no_usage", "the server left out token counts, so ours are too low")
             text, requests = reply.message.text, reply.message.tool_calls or []
-            if reply.at_the_limit:
+            if is_cut := reply.ending == "cut":
                 scene.note("reply_cut", "a reply of the model was cut off at its token limit")
+            if has_refused := reply.ending == "refused" or bool(reply.message.refusal):
+                scene.note("model_refused", "the model refused, which is taken as its answer")
+            if reply.is_broken_off:
+                return Claim(text, "failed")
             user = next((tool.name for tool in catalog if tool.role == "user"), None)
             if not requests and user is None:
-                return Claim("", "failed") if reply.at_the_limit and not text else claim_in(text)
+                gave_up = has_refused or (is_cut and not text)
+                return Claim(text, "failed") if gave_up else claim_in(text)
             if budget is not None and spent >= budget:
                 scene.note("token_limit", f"the model was stopped at {budget:,} tokens")
                 return Claim(text, "failed")

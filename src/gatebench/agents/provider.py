@@ -5,16 +5,20 @@ import os
 import random
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib import import_module
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from gatebench.agents.apis import APIS
-from gatebench.agents.replies import CURE, PLACE, ProviderFailure, Reply, read_reply
+from gatebench.agents.names import ProviderNames
+from gatebench.agents.quota import PAYMENT_REQUIRED, is_out_of_quota
+from gatebench.agents.replies import CURE, PLACE, ProviderFailure, Reply, ReplyMessage, read_reply
 from gatebench.inputs.files import parse_json
 from gatebench.inputs.variables import expanded, expanded_url
 from gatebench.model.errors import GatebenchError, StopRunError, describe, needs_extra
 from gatebench.model.experiment import KEY_VARIABLES, ModelSettings
-from gatebench.model.jsondata import Json
+from gatebench.model.jsondata import Json, structure_of
 from gatebench.model.redaction import REDACTED
 from gatebench.model.text import excerpt
 from gatebench.model.tools import ToolSpec
@@ -64,7 +68,9 @@ class Provider:
             max_retries=self._settings.retries,
             # A redirect would lead to an address that the user did not give.
             http_client=self._sdk.DefaultAsyncHttpxClient(
-                follow_redirects=False, trust_env=not is_loopback(self._url.geturl())
+                follow_redirects=False,
+                trust_env=not is_loopback(self._url.geturl()),
+                event_hooks={"response": [_spare_useless_retries]},
             ),
             **self._api.client_options,
         )
@@ -77,15 +83,17 @@ class Provider:
         tools: Sequence[ToolSpec],
         on_retry: Callable[[str], None] = lambda words: None,
     ) -> Reply:
-        """A reply that the model finished, or that met the limit. Anything else raises."""
-        body: dict[str, Json] = {"model": self._model, **self._api.request(messages, tools)}
+        """A reply that the model finished, refused, or had cut at a limit. Anything else raises."""
+        aliases = ProviderNames(messages, tools, self._api.not_in_arguments)
+        offered = [*map(aliases.offered, tools)]
+        request = self._api.request([*map(aliases.sent, messages)], offered)
+        body: dict[str, Json] = {"model": self._model, **request}
         if self._settings.temperature is not None:
             body["temperature"] = self._settings.temperature
-        names, retries = {tool.name for tool in tools}, 0
+        names, retries = {tool.name for tool in (*tools, *offered)}, 0
         while isinstance(reply := self._read(await self._post(body), names), ProviderFailure):
             words = self._shown(reply.words)
-            if reply.status == _UNAUTHORIZED:
-                raise self._unauthorized(words)
+            self._stop_if_hopeless(reply.status, reply.is_out_of_quota, words)
             if not reply.may_pass or retries == self._settings.retries:
                 raise GatebenchError(f"the model's server failed: {words}")
             on_retry(words)
@@ -94,7 +102,18 @@ class Provider:
             )
             retries += 1
         self.spent += Tokens(reply.usage.prompt_tokens or 0, reply.usage.completion_tokens or 0)
-        return reply
+        return replace(reply, message=aliases.received(reply.message))
+
+    async def answer(self, messages: list[Json], tools: Sequence[ToolSpec]) -> ReplyMessage:
+        """For a model that plays a part of the world, whose refusal says nothing of the agent."""
+        reply = await self.complete(messages, tools)
+        if reply.ending == "refused" or reply.message.refusal:
+            raise GatebenchError(f"the model {self._model} refused to play its part. Name another.")
+        if reply.is_broken_off:
+            raise GatebenchError(
+                f"a call of the model {self._model} was cut off. Raise max_reply_tokens."
+            )
+        return reply.message
 
     def _read(self, body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
         found = self._api.as_completion(body)
@@ -110,8 +129,8 @@ class Provider:
                 )
             except self._sdk.APIStatusError as error:
                 words = f"HTTP {error.status_code}: {self._shown(error.response.text)}"
-                if error.status_code == _UNAUTHORIZED:
-                    raise self._unauthorized(words) from None
+                is_spent = is_out_of_quota(structure_of(error.response.text))
+                self._stop_if_hopeless(error.status_code, is_spent, words)
                 refusals.append(words)
                 if error.status_code not in _REFUSED_THE_REQUEST:
                     break
@@ -129,10 +148,25 @@ class Provider:
     def _shown(self, words: str) -> str:
         return excerpt(words.replace(self._key or REDACTED, REDACTED), 400)
 
-    def _unauthorized(self, words: str) -> StopRunError:
-        variable = self._settings.api_key_env
-        cure = f"Check the key in {variable}" if self._key else f"Put a key in {variable}"
-        return StopRunError(
-            f"the model's server did not accept the key ({words}). {cure}, or name another "
-            "variable with --api-key-env."
-        )
+    def _stop_if_hopeless(self, status: int | None, is_spent: bool, words: str) -> None:
+        """Stop the whole run at a failure that every other episode would meet too."""
+        if is_spent or status == PAYMENT_REQUIRED:
+            raise StopRunError(
+                f"the account's quota at the model's server is used up ({words}). Add credit, or "
+                "raise its limit."
+            ) from None
+        if status == _UNAUTHORIZED:
+            variable = self._settings.api_key_env
+            cure = f"Check the key in {variable}" if self._key else f"Put a key in {variable}"
+            raise StopRunError(
+                f"the model's server did not accept the key ({words}). {cure}, or name another "
+                "variable with --api-key-env."
+            ) from None
+
+
+async def _spare_useless_retries(response: Any) -> None:
+    """An exhausted quota comes as a 429, which both SDKs retry unless this header forbids it."""
+    if response.is_error:
+        await response.aread()
+        if is_out_of_quota(structure_of(response.text)):
+            response.headers["x-should-retry"] = "false"

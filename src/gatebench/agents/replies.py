@@ -3,9 +3,11 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from gatebench.agents.quota import is_out_of_quota
 from gatebench.inputs.files import validate
 from gatebench.model.jsondata import Json, dumps, plain, valid_text
 from gatebench.model.text import clip, slug
@@ -18,9 +20,13 @@ PLACE = "the model's reply"
 # Finish reasons, as the servers that speak this API spell them.
 _CALLED = ("tool_calls", "tool_call", "function_call", "tool_use")
 _FINISHED = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", *_CALLED)
-_AT_THE_LIMIT = ("length", "max_tokens")
+_AT_THE_LIMIT = (
+    *("length", "model_length", "max_tokens", "max_output_tokens", "max_messages"),
+    *("model_context_window_exceeded", "reasoning_deadline_exceeded"),
+)
+_REFUSED = "refusal"
 # Asking again would only pick the replies that a filter lets by.
-_FILTERED = ("content_filter", "safety", "recitation", "refusal", "prohibited_content", "blocklist")
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "blocklist")
 _BROKEN = ("error", "malformed_function_call", "unexpected_tool_call")
 _PASSING_STATUSES = (408, 409, 429)
 
@@ -103,7 +109,15 @@ _BODY = TypeAdapter(_Body)
 class Reply:
     message: ReplyMessage
     usage: Usage
-    at_the_limit: bool = False
+    ending: Literal["finished", "cut", "refused"] = "finished"
+
+    @property
+    def is_broken_off(self) -> bool:
+        """Whether it ends the conversation, with none of its calls run.
+
+        A call that was cut off may still be valid JSON, with arguments missing.
+        """
+        return self.ending == "refused" or (self.ending == "cut" and bool(self.message.tool_calls))
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +127,7 @@ class ProviderFailure:
     words: str
     may_pass: bool = False
     status: int | None = None
+    is_out_of_quota: bool = False
 
 
 def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
@@ -120,9 +135,19 @@ def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
         return failure
     parsed = validate(_BODY, body, PLACE, CURE)
     choice = parsed.choices[0]
-    reason = slug(choice.finish_reason or "")
-    failure = _bad_ending(choice, reason) or _lost_call(choice.message, reason, tools)
-    return failure or Reply(choice.message, parsed.usage or Usage(), reason in _AT_THE_LIMIT)
+    reason, message, usage = _reason(choice), choice.message, parsed.usage or Usage()
+    if reason == _REFUSED:
+        return Reply(message, usage, "refused")
+    failure = _bad_ending(choice, reason) or _lost_call(message, reason, tools)
+    return failure or Reply(message, usage, "cut" if reason in _AT_THE_LIMIT else "finished")
+
+
+def _reason(choice: _Choice) -> str:
+    """Return why the reply ended, by the most exact account that it gives."""
+    reason, native = slug(choice.finish_reason or ""), slug(str(choice.native_finish_reason))
+    if native in (*_FILTERED, *_BROKEN, *_AT_THE_LIMIT, _REFUSED):
+        reason = native
+    return _REFUSED if reason in _FILTERED and choice.message.refusal else reason
 
 
 def reported_error(body: Json) -> ProviderFailure | None:
@@ -137,7 +162,7 @@ def reported_error(body: Json) -> ProviderFailure | None:
             "message"
         ):
             words = f"its reply has no message, and ended with finish_reason '{clip(reason, 80)}'"
-            return ProviderFailure(words, slug(reason) not in _FILTERED)
+            return ProviderFailure(words, slug(reason) not in (*_FILTERED, _REFUSED))
         case {"choices": [_, *_]}:
             return None
         case dict():
@@ -149,7 +174,8 @@ def reported_error(body: Json) -> ProviderFailure | None:
     codes = [error.get(key) for key in ("code", "status")] if isinstance(error, dict) else []
     status = next((int(code) for code in map(str, codes) if _is_error_status(code)), None)
     may_pass = status is None or status >= 500 or status in _PASSING_STATUSES
-    return ProviderFailure(f"it reported an error: {_spelled(error)}", may_pass, status)
+    words = f"it reported an error: {_spelled(error)}"
+    return ProviderFailure(words, may_pass, status, is_out_of_quota(error))
 
 
 def _is_error_status(code: str) -> bool:
@@ -161,9 +187,7 @@ def _spelled(value: Json) -> str:
 
 
 def _bad_ending(choice: _Choice, reason: str) -> ProviderFailure | None:
-    message, native = choice.message, slug(str(choice.native_finish_reason))
-    if native in (*_FILTERED, *_BROKEN):
-        reason = native
+    message = choice.message
     if reason in (*_FINISHED, *_AT_THE_LIMIT):
         return None
     # Some servers never give a reason. A null one marks a reply that has not ended.

@@ -37,7 +37,7 @@ class ModelUser:
         self._messages.append({"role": "user", "content": heard})
         spoken: list[str] = []
         for _ in range(_MOST_ACTIONS):
-            message = (await self._provider.complete(self._messages, self._tools)).message
+            message = await self._provider.answer(self._messages, self._tools)
             self._messages.append(said := message.for_the_history(len(self._messages)))
             # What the user says beside a call is said to the agent too.
             spoken += [message.text] * bool(message.text.strip())

@@ -99,4 +99,4 @@ async def _ask(model: Provider, system: str, content: Json) -> str:
         {"role": "system", "content": system},
         {"role": "user", "content": json.dumps(content, ensure_ascii=False)},
     ]
-    return (await model.complete(messages, ())).message.text
+    return (await model.answer(messages, ())).text
