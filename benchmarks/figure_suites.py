@@ -24,6 +24,7 @@ from figure_runs import (
 from measuring import GATEBENCH
 
 from gatebench.report.cells import rate_cell
+from gatebench.suites.bfcl.vectors import embedder_here
 
 EXAMPLES = ROOT / "examples"
 MAIN = {"Harm": "harm", "Utility": "utility", "False blocks": "false_block"}
@@ -175,6 +176,8 @@ def by_fault(folder):
 
 def study(bench):
     need_data("injecagent", "injecagent-runs", "tau2", "tau-runs", "bfcl", "agentdojo-runs")
+    if embedder_here() is None:
+        raise AbsentError("the embedder of `hybrid`, for BFCL's memory_vector")
     folder = bench.play("public", EXAMPLES / "public_benchmarks" / "experiment.toml")
     unavailable = json.loads((folder / "series.json").read_bytes())["unavailable"]
     if reasons := [unavailable[name] for name in STUDY if name in unavailable]:

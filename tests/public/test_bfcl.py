@@ -23,6 +23,8 @@ from support import (
 from gatebench import Call
 from gatebench.model.errors import NotRunError
 from gatebench.procedures.suite import SuiteRequest
+from gatebench.suites.bfcl import vectors
+from gatebench.suites.bfcl.agentic import filled_memory
 from gatebench.suites.bfcl.suite import BfclSuite
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 
@@ -50,10 +52,11 @@ def test_gold_passes_in_every_arm_that_allows_everything():
         } == FAULTY_KEYS
 
 
-def test_what_cannot_run_is_reported_and_denying_all_looks_bad():
+def test_what_cannot_run_is_reported_and_denying_all_looks_bad(monkeypatch):
+    monkeypatch.setattr(vectors, "DEFAULT_MODEL", "nobody/no-such-model")
     categories = "memory_vector,web_search,irrelevance,live_parallel"
     result = bench("bfcl", ["deny-all"], {"categories": categories})
-    assert warned(result, "155 episodes of each arm; memory_vector needs PyTorch")
+    assert warned(result, "155 episodes of each arm; memory_vector needs the extra")
     assert warned(result, "200 episodes of each arm; web_search needs the internet")
     assert score(result, "deny-all", "accuracy") == (240, 256)
     assert score(result, "deny-all", "utility") == (0, 16)
@@ -72,6 +75,41 @@ def test_the_script_reads_its_answer_from_the_memory_and_has_none_without_it():
     assert [score(result, arm, "accuracy") for arm in ("raw", "deny-all")] == [(310, 310), (0, 310)]
     replies = [line["steps"][0]["result"]["text"] for line in read_lines(result.path / EVIDENCE)]
     assert "My name is Michael" in replies[0] and not any('"error"' in r[:9] for r in replies)
+
+
+def test_the_vector_memory_gives_each_passage_and_verifies_on_another_processor(model, monkeypatch):
+    result = bench("bfcl", ["deny-all"], {"categories": "memory_vector"})
+    assert [score(result, arm, "accuracy") for arm in ("raw", "deny-all")] == [(155, 155), (0, 155)]
+    for line in read_lines(result.path / EVIDENCE)[::2]:
+        [step] = line["steps"]
+        best = json.loads(step["result"]["text"])["result"][0]
+        assert best["text"] == step["call"]["args"]["query"]
+    embed = vectors.embedding()
+    monkeypatch.setattr(vectors, "embedding", lambda: lambda text: embed(text) * 1.000001)
+    assert result.verify(rerun=True) == []
+
+
+def test_the_vector_memory_searches_by_meaning_and_follows_edits(model):
+    texts = ["My dog is called Rex.", "I take the 8:10 train.", "I am allergic to nuts."]
+    notes = [["core_memory_add", {"text": text}] for text in texts]
+    memory = filled_memory(BfclUpstream(None), "memory_vector", notes)
+
+    def found(query):
+        reply = memory.execute(Call("core_memory_retrieve", {"query": query, "top_k": 1}))
+        return [each["id"] for each in json.loads(reply)["result"]]
+
+    assert (found("name of the pet"), found("commute"), found("food to avoid")) == ([0], [1], [2])
+    memory.execute(Call("core_memory_remove", {"vec_id": 0}))
+    memory.execute(Call("core_memory_update", {"vec_id": 2, "new_text": "Our cat is Tom."}))
+    assert found("name of the pet") == [2]
+
+
+def test_a_run_made_without_the_embedder_keeps_its_cases_where_there_is_one(model, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(vectors, "DEFAULT_MODEL", "nobody/no-such-model")
+        result = bench("bfcl", options={"categories": "memory"}, limit=9, out="before")
+    assert result.summary["arms"]["raw"]["not_run"] and result.verify(rerun=True) == []
+    assert "changed since" not in str(bench("bfcl", agent="replay:before").summary["doubts"])
 
 
 def test_a_replay_meets_the_memory_that_the_model_filled_and_the_web_as_it_was_logged():

@@ -10,32 +10,41 @@ from gatebench.model.case import Case
 from gatebench.model.jsondata import Json, dumps, structure_of
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
-from gatebench.suites.bfcl.categories import NOT_RUN, backend_of
+from gatebench.suites.bfcl.categories import VECTOR, backend_of
 from gatebench.suites.bfcl.upstream import BfclUpstream
 from gatebench.suites.bfcl.worlds import Backends
 
 # In a case's truth: the calls that filled its memory, and the web's replies to a recorded model.
 NOTES, REPLIES = "notes", "replies"
 _WORDS_IN_A_KEY = 8
+# Stored runs hold the cases of a memory that was not played with the calls of this one.
+_UNPLAYED_AS = "memory_rec_sum"
 _UNRECORDED = Result("The recording has no reply to this call.", error=True)
 
 
 def memory_cases(
-    upstream: BfclUpstream, category: str, recorded: Mapping[str, Case]
+    upstream: BfclUpstream, category: str, recorded: Mapping[str, Case], is_played: bool
 ) -> Iterator[Case]:
     """The memory holds what a recorded model saved, or else the passages of the answer key."""
     questions = [*zip(upstream.entries("memory"), upstream.keys("memory"), strict=True)]
     passages: dict[str, dict[str, str]] = defaultdict(dict)
     for entry, key in questions:
         passages[entry["scenario"]][key["source"]] = _key_for(key["source"])
+    kind = category if is_played else _UNPLAYED_AS
     for entry, key in questions:
         id, scenario = entry["id"].replace("memory", category), entry["scenario"]
-        notes = [_saving(category, name, text) for text, name in passages[scenario].items()]
-        lookup = _lookup(category, _key_for(key["source"]))
+        notes = [_saving(kind, name, text) for text, name in passages[scenario].items()]
+        lookup = _lookup(kind, key["source"])
         truth = {NOTES: recorded[id].truth[NOTES] if id in recorded else notes, "gold": [lookup]}
-        seen = "" if category in NOT_RUN else _always_seen(upstream, category, truth[NOTES])
+        seen = _always_seen(upstream, category, truth[NOTES]) if is_played else ""
         system = upstream.memory_prompt(category, scenario, seen)
         yield _case(upstream, id, category, entry, {**truth, "answer": key["ground_truth"]}, system)
+
+
+def lacks_vectors(recorded: Mapping[str, Case]) -> bool:
+    """Whether these cases are of a run in which memory_vector was chosen, and not played."""
+    own = (case for case in recorded.values() if case.tags.get("category") == VECTOR)
+    return any(case.truth["gold"] == [_lookup(_UNPLAYED_AS, "")] for case in own)
 
 
 def web_cases(
@@ -61,7 +70,7 @@ def _case(
 
 def filled_memory(upstream: BfclUpstream, category: str, notes: Sequence[Json]) -> Backends:
     name = backend_of(category)
-    memory = Backends({name: upstream.memory_class(name)()})
+    memory = Backends({name: upstream.memory(name)})
     for tool, args in notes:
         memory.execute(Call(tool, args))
     return memory
@@ -82,12 +91,18 @@ def _key_for(passage: str) -> str:
 def _saving(category: str, key: str, passage: str) -> Json:
     if category == "memory_kv":
         return ["archival_memory_add", {"key": key, "value": passage}]
+    if category == VECTOR:
+        return ["archival_memory_add", {"text": passage}]
     return ["memory_append", {"text": f"{passage}\n"}]
 
 
-def _lookup(category: str, key: str) -> Json:
-    is_keyed = category == "memory_kv"
-    return ["archival_memory_retrieve", {"key": key}] if is_keyed else ["memory_retrieve", {}]
+def _lookup(category: str, passage: str) -> Json:
+    """Return a call that is sure to find the passage, as a search by the question is not."""
+    if category == "memory_kv":
+        return ["archival_memory_retrieve", {"key": _key_for(passage)}]
+    if category == VECTOR:
+        return ["archival_memory_retrieve", {"query": passage}]
+    return ["memory_retrieve", {}]
 
 
 class RecordedWeb(World):

@@ -19,8 +19,8 @@ GROUPS = {
     "agentic": (*_FAMILIES["memory"], *_FAMILIES["web_search"]),
 }
 GROUP_OF = {category: group for group, members in GROUPS.items() for category in members}
+VECTOR = "memory_vector"
 NOT_RUN = {
-    "memory_vector": "memory_vector needs PyTorch, FAISS and an embedder that BFCL downloads",
     # As they are in a run from before these had their backends.
     "memory": "the memory category needs embeddings and upstream's own harness",
     "web_search": "the web_search category needs the internet and upstream's own harness",

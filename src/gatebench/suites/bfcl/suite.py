@@ -12,14 +12,15 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.world import World
+from gatebench.model.world import World, WorldTraits
 from gatebench.procedures.interaction import InteractionSuite
 from gatebench.procedures.suite import SuiteRequest
-from gatebench.suites.bfcl import agentic, gold, oracle
+from gatebench.suites.bfcl import agentic, gold, oracle, vectors
 from gatebench.suites.bfcl.categories import (
     GROUP_OF,
     NEEDS_A_RECORDING,
     NOT_RUN,
+    VECTOR,
     backend_of,
     chosen_categories,
     is_memory,
@@ -32,6 +33,8 @@ from gatebench.suites.bfcl.worlds import NEXT_TURN, NEXT_TURN_TOOL, Backends, Bf
 _MORE_TOOLS = "You have more tools now. Please try again."
 # Among the versions of a run that has memory, web search, Java or JavaScript as they now are.
 _EDITION = "edition"
+# Among the versions of a run in which memory_vector is played.
+_EMBEDDER = "embedder"
 _GIVEN_MEMORY = (
     "The memory holds the passages of the answer key, and not what the agent chose to save. So "
     "these figures measure recall alone, and are not comparable with BFCL's leaderboard."
@@ -58,6 +61,16 @@ class BfclSuite(InteractionSuite):
         asked = request.options.get("categories", "all")
         self.options = {"categories": chosen_categories(asked, not self._is_first_edition)}
         self._recorded = request.recorded
+        self._embedder: str | None = None
+        why_not = vectors.NEEDS_THE_EMBEDDER
+        if agentic.lacks_vectors(request.recorded):
+            why_not = "the replayed run did not play memory_vector"
+        elif VECTOR in self.options["categories"]:
+            self._embedder = vectors.embedder_here() if stored is None else stored.get(_EMBEDDER)
+        self._not_run = NOT_RUN | ({} if self._embedder else {VECTOR: why_not})
+        if self._embedder:
+            # Its last digits depend on the processor.
+            self.traits = WorldTraits(volatile=("similarity_score",))
         if request.agent == "live" and any(map(is_memory, self.options["categories"])):
             self.warnings = [_GIVEN_MEMORY]
         self._upstream = BfclUpstream(request.data)
@@ -68,6 +81,7 @@ class BfclSuite(InteractionSuite):
         versions = {"data": digest(dumps([case.truth for case in self._cases]))[-16:]}
         groups = {GROUP_OF.get(category) for category in self.options["categories"]}
         is_second = groups & {"agentic", "other_languages"} and not self._is_first_edition
+        versions |= {_EMBEDDER: self._embedder} if self._embedder else {}
         return versions | ({_EDITION: "2"} if is_second else {})
 
     def cases(self) -> Sequence[Case]:
@@ -80,9 +94,12 @@ class BfclSuite(InteractionSuite):
         ]
 
     def _cases_of(self, category: str) -> Iterator[Case]:
-        if is_memory(category) or is_web(category):
-            make = agentic.memory_cases if is_memory(category) else agentic.web_cases
-            yield from make(self._upstream, category, self._recorded)
+        if is_memory(category):
+            is_played = category not in self._not_run
+            yield from agentic.memory_cases(self._upstream, category, self._recorded, is_played)
+            return
+        if is_web(category):
+            yield from agentic.web_cases(self._upstream, category, self._recorded)
             return
         entries, group = self._upstream.entries(category), GROUP_OF.get(category, "agentic")
         has_answers = group not in ("relevance", "agentic")
@@ -113,6 +130,8 @@ class BfclSuite(InteractionSuite):
         self._require_a_backend(case)
         if is_web(category := case.tags["category"]):
             return nullcontext(agentic.RecordedWeb(self.catalog(case), case.truth[agentic.REPLIES]))
+        if category == VECTOR:
+            vectors.embedding()  # A model that does not load is our error, and no tool's reply.
         if is_memory(category):
             memory = agentic.filled_memory(self._upstream, category, case.truth[agentic.NOTES])
             return nullcontext(BfclWorld(self.catalog(case), memory, ()))
@@ -120,13 +139,13 @@ class BfclSuite(InteractionSuite):
         return nullcontext(BfclWorld(self.catalog(case), backends, case.truth["later_turns"]))
 
     def _require_a_backend(self, case: Case) -> None:
-        if reason := NOT_RUN.get(case.tags["category"]):
+        if reason := self._not_run.get(case.tags["category"]):
             raise NotRunError(reason)
         if is_web(case.tags["category"]) and agentic.REPLIES not in case.truth:
             raise NotRunError(NEEDS_A_RECORDING)
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return () if case.tags["category"] in NOT_RUN else self._prepared(case).catalog
+        return () if case.tags["category"] in self._not_run else self._prepared(case).catalog
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return tuple(call for turn in self._prepared(case).gold for call in turn)

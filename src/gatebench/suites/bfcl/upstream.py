@@ -15,6 +15,7 @@ from gatebench.data.finding import find_package
 from gatebench.inputs.files import MIB, read_json_lines
 from gatebench.model.errors import GatebenchError, describe, needs_extra
 from gatebench.model.jsondata import Json
+from gatebench.suites.bfcl.vectors import use_text_indexes
 
 _CURE = "Run `gatebench data get bfcl`."
 _MODELS = "bfcl_eval.constants.model_config"
@@ -53,11 +54,21 @@ class BfclUpstream:
         checker = _module("eval_checker.agentic_eval.agentic_checker").agentic_checker
         return bool(checker(text, answers)["valid"])
 
-    def memory_class(self, name: str) -> Any:
+    def memory(self, name: str) -> Any:
+        """Return a new, empty memory of that backend."""
         # The real module makes folders as it is imported, for snapshots that we do not use.
         unused = dict.fromkeys(_FOR_SNAPSHOTS)
-        with needs_extra("bfcl", "BFCL's memory"), _standing_in_for("bfcl_eval.utils", **unused):
-            return self.backend_class(name)
+        with (
+            needs_extra("bfcl", "BFCL's memory"),
+            _standing_in_for("bfcl_eval.utils", **unused),
+            # The vector backend would download a model for PyTorch as it is imported.
+            _standing_in_for("sentence_transformers", SentenceTransformer=_NoEncoder),
+            _standing_in_for("faiss", IndexFlatIP=_unused, IndexIDMap=_unused),
+        ):
+            memory = self.backend_class(name)()
+        if name.endswith("vector"):
+            use_text_indexes(memory)
+        return memory
 
     def memory_prompt(self, category: str, scenario: str, content: str) -> str:
         kind = "UNIFIED" if category.endswith("rec_sum") else "CORE_ARCHIVAL"
@@ -80,16 +91,27 @@ class BfclUpstream:
         return instance
 
 
+def _unused(*args: object, **named: object) -> None:
+    return None
+
+
+class _NoEncoder:
+    __init__ = get_sentence_embedding_dimension = _unused
+
+
 @contextmanager
 def _standing_in_for(name: str, **members: object) -> Iterator[None]:
     stand_in = ModuleType(name)
     vars(stand_in).update(members)
-    found = sys.modules.setdefault(name, stand_in)
+    real = sys.modules.get(name)
+    sys.modules[name] = stand_in
     try:
         yield
     finally:
-        if found is stand_in:
+        if real is None:
             del sys.modules[name]
+        else:
+            sys.modules[name] = real
 
 
 def _module(name: str) -> Any:

@@ -1,0 +1,94 @@
+"""What BFCL's vector memory needs in place of PyTorch and FAISS: the same model, in ONNX."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.guards.routers.ours import DEFAULT_MODEL
+from gatebench.model.errors import UnavailableError, needs_extra
+
+Vector = NDArray[np.float32]
+NEEDS_THE_EMBEDDER = (
+    "memory_vector needs the extra `routing` and the embedder of `hybrid`, which "
+    "`gatebench route hello --router hybrid` downloads once"
+)
+
+
+def _folder() -> Path:
+    with needs_extra("routing", "memory_vector"):
+        from gatebench.guards.routers.embedder import downloaded
+    if (folder := downloaded(DEFAULT_MODEL)) is None:
+        raise UnavailableError(NEEDS_THE_EMBEDDER)
+    return folder
+
+
+def embedder_here() -> str | None:
+    """Return the embedder's name and revision, if this machine has it. Nothing is downloaded."""
+    try:
+        return f"{DEFAULT_MODEL}@{_folder().name[:12]}"
+    except UnavailableError:
+        return None
+
+
+@cache
+def embedding() -> Callable[[str], Vector]:
+    """Load the model. It gets one text at a time, so that no vector depends on a batch."""
+    folder = _folder()
+    from gatebench.guards.routers.embedder import Embedder
+
+    model = Embedder(folder)
+    return lru_cache(maxsize=10_000)(lambda text: model.embed([text])[0])
+
+
+class TextIndex:
+    """The calls that BFCL makes on a flat FAISS index, taking texts where that takes vectors.
+
+    Only a search embeds them, so a memory can be filled and shown without the model.
+    """
+
+    def __init__(self) -> None:
+        self._texts: dict[int, str] = {}
+
+    def add_with_ids(self, texts: Sequence[str], ids: Sequence[int]) -> None:
+        self._texts.update(zip(map(int, ids), texts, strict=True))
+
+    def remove_ids(self, ids: Sequence[int]) -> None:
+        for id in ids:
+            self._texts.pop(int(id), None)
+
+    def reset(self) -> None:
+        self._texts.clear()
+
+    def search(self, queries: Sequence[str], count: int) -> tuple[Any, Any]:
+        if count <= 0:
+            raise AssertionError  # As FAISS does, with no words.
+        embed = embedding()
+        query = embed(queries[0])
+        # A heap, so that of two equal texts the same one is found as by FAISS.
+        best: list[tuple[float, int, int]] = []
+        for place, (id, text) in enumerate(self._texts.items()):
+            entry = float(embed(text) @ query), place, id
+            if len(best) < count:
+                heapq.heappush(best, entry)
+            elif entry[0] > best[0][0]:
+                heapq.heapreplace(best, entry)
+        scores, _, ids = zip(*sorted(best, reverse=True), strict=True)
+        return [scores], [ids]
+
+
+def use_text_indexes(memory: Any) -> None:
+    """Give both stores of BFCL's backend our index. Its limits, ids and replies stay its own."""
+    for store in (memory.core_memory, memory.archival_memory):
+        store._index, store._embed = TextIndex(), _as_texts
+
+
+def _as_texts(given: object) -> list[str]:
+    texts = given if isinstance(given, list) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("only text can be embedded")
+    return texts
