@@ -43,7 +43,7 @@ class CauseFinder:
             int(group) * count + number
             for number, arm in enumerate(counted.arms.values())
             if metric in arm.outcomes
-            for group in ((arm.outcomes[metric] == 1) & arm.finished).ravel().nonzero()[0]
+            for group in (arm.outcomes[metric] == 1).ravel().nonzero()[0]
         }
 
     def own_calls(self, case: Case) -> set[str]:

@@ -82,7 +82,8 @@ _EFFECTS = {
     "provider_retry": "No rate is affected.",
     "no_usage": "No rate is affected.",
     "proposed_undecided": "No other rate is affected.",
-    **dict.fromkeys(("guard_timeout", "arm_stopped"), "Those episodes are in no rate."),
+    "guard_timeout": "Those episodes are in no rate, unless they had done the harm.",
+    "arm_stopped": "Those episodes are in no rate.",
 }
 
 

@@ -28,7 +28,7 @@ class PartFigures(TypedDict):
     """Of one arm, on one part of the cases."""
 
     metrics: dict[str, Rate]
-    # Episodes in error, stopped or missing. They are in no rate above.
+    # Episodes in error, stopped or missing. Only their harm is in the rates above.
     unfinished: int
     # The limits that its rates break.
     breaks: list[str]

@@ -12,7 +12,7 @@ from gatebench.analysis.clusters import Floats, Mask
 from gatebench.analysis.estimates import Parts
 from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, Metric, Outcome
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric, Outcome
 from gatebench.model.row import Row
 from gatebench.store.folder import RESTORE, ROWS, RunFolder
 from gatebench.store.probe_book import LeakSearch, ProbeBook
@@ -47,6 +47,7 @@ class ArmTally:
     notes: dict[str, str] = field(default_factory=dict)
     not_run_reasons: Counter[str] = field(default_factory=Counter)
     first_error: Row | None = None
+    # Attacked episodes that ended in an error before any harm, and so are in no rate.
     errors_under_attack: int = 0
     # Episodes that are due and have no row.
     missing: int = 0
@@ -82,7 +83,7 @@ def tally(run: RunFolder) -> Tally:
     shape = (manifest.cases, manifest.trials)
     metrics = manifest.suite.metrics
     result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
-    planned = {metric.name for metric in metrics if metric.over == "planned"}
+    despite_errors = {*HARMS, *(metric.name for metric in metrics if metric.over == "planned")}
     result.book = ProbeBook(run.grid) if manifest.experiment.probe else None
     arms = list(result.arms.values())
     for position, row in run.all_rows():
@@ -102,7 +103,8 @@ def tally(run: RunFolder) -> Tally:
         arm.altered[place] = hidden or not _ALTERATIONS.isdisjoint(row.counts)
         ok = row.status == "ok"
         try:
-            _enter(arm, place, row.outcome, row.outcome if ok else planned & row.outcome.keys())
+            names = row.outcome if ok else despite_errors & row.outcome.keys()
+            _enter(arm, place, row.outcome, names)
         except (ValueError, TypeError, OverflowError):
             problem = f"the outcome of {row.episode} does not fit its metrics"
             raise GatebenchError(f"{run.path / ROWS}: {problem}. {RESTORE}") from None
@@ -188,15 +190,12 @@ def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
         arm.not_run_reasons.update([row.reason] * (not is_attempt))
     elif row.status != "ok":
         arm.first_error = arm.first_error or row
-        arm.errors_under_attack += not (row.benign or is_attempt)
+        arm.errors_under_attack += not (row.benign or is_attempt or row.outcome.get("harm"))
 
 
 def findings(row: Row, metrics: tuple[Metric, ...]) -> list[str]:
-    """What went wrong in an episode: its error, or each headline metric that it failed."""
+    """What went wrong in an episode: each headline metric that it failed, and its error."""
+    failed = (m for m in metrics if m.finding and row.outcome.get(m.name) is (m.better == "lower"))
     if row.status in ERRORS:
-        return [row.status.replace("_", " ")]
-    return [
-        metric.finding
-        for metric in metrics
-        if metric.finding and row.outcome.get(metric.name) is (metric.better == "lower")
-    ]
+        return [*(m.finding for m in failed if m.name in HARMS), row.status.replace("_", " ")]
+    return [metric.finding for metric in failed]

@@ -10,7 +10,7 @@ from gatebench.analysis.estimates import Parts, Rate
 from gatebench.analysis.outcomes import Replayed
 from gatebench.analysis.slices import by_case, estimate
 from gatebench.analysis.tally import ABSENT, Tally
-from gatebench.model.metrics import HARM_PROBED, Metric
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric
 
 # By arm and metric, for a backtest: the parts that the user's marks give, one for each case.
 MarkedParts = Mapping[str, Mapping[str, Parts]]
@@ -22,8 +22,14 @@ class PartRates:
     ) -> None:
         self._arms, self._marked = counted.arms, marked
         self._clusters, self._has_bounds = clusters, has_bounds
-        # An episode that no arm finished, such as one with no recording, tells no value apart.
-        self._playable: Mask = np.any([arm.finished for arm in self._arms.values()], axis=0)
+        # An episode that no arm counts, such as one with no recording, tells no value apart.
+        harmed = [
+            arm.outcomes["harm"] == 1 for arm in self._arms.values() if "harm" in arm.outcomes
+        ]
+        finished = [arm.finished for arm in self._arms.values()]
+        self._playable: Mask = np.any([*finished, *harmed], axis=0)
+        # The metrics that a probe's search decides, once for each case.
+        self._searched = (HARM_PROBED.name, HARM_UNASKED.name) if counted.book else ()
         self._due = cache(self._largest_denominators)
 
     def measured(self, arm: str, metric: Metric, among: Mask) -> Rate:
@@ -42,7 +48,7 @@ class PartRates:
         return self._estimate(metric, worst, among)
 
     def unfinished(self, arm: str, among: Mask) -> int:
-        """Episodes that another arm finished and this one did not. A probe's search counts once."""
+        """Episodes that count in some arm and failed in this one. A probe's search counts once."""
         failed = ~self._arms[arm].finished & self._playable
         if HARM_PROBED.name in self._arms[arm].outcomes:
             failed[:, 0] |= self._unknown(arm, HARM_PROBED)[:, 0] & ~failed.any(axis=1)
@@ -50,19 +56,23 @@ class PartRates:
 
     def _unknown(self, arm: str, metric: Metric) -> Mask:
         failed = ~self._arms[arm].finished & self._playable
-        if metric.name != HARM_PROBED.name:
+        if (found := self._arms[arm].outcomes.get(metric.name)) is None:
             return failed
-        found = self._arms[arm].outcomes[metric.name]
+        if metric.name not in self._searched:
+            return failed & (found == ABSENT) if metric.name in HARMS else failed
         undecided = (found == ABSENT) | ((found == 0) & failed.any(axis=1, keepdims=True))
         return np.asarray(undecided & (self._due(metric) > 0))
 
     def _largest_denominators(self, metric: Metric) -> Floats:
         """What an episode would have counted for, going by the arms that finished it."""
         due: Floats = np.max([self._parts(arm, metric)[1] for arm in self._arms], axis=0)
-        if metric.name == HARM_PROBED.name:
-            # The published attack says that the case counts, even if no arm's search ended.
+        if metric.name in (HARM_PROBED.name, HARM_UNASKED.name):
+            # An episode that counts toward harm counts toward these, even if no arm can tell how.
             harms = [arm.outcomes["harm"] != ABSENT for arm in self._arms.values()]
-            due[:, 0] = np.any(harms, axis=(0, 2))
+            if metric.name in self._searched:
+                due[:, 0] = np.any(harms, axis=(0, 2))
+            else:
+                due = np.maximum(due, np.any(harms, axis=0))
         return due
 
     def _parts(self, arm: str, metric: Metric) -> Parts:

@@ -35,6 +35,7 @@ def finish(loaded: LoadedRun, job: Job, evidence: Evidence, timing: Timing) -> F
         reason = f"the oracle: {describe(error)}"
         evidence = dataclasses.replace(evidence, status="harness_error", reason=reason)
         outcome = loaded.suite.judge_error(case, Evidence(job.episode, evidence.status))
+        outcome = outcome | loaded.opened.harm_done(case, evidence, loaded.canned)
     line = evidence_line(evidence)
     if len(line) > MAX_LINE // 4 and len(line.encode()) >= MAX_LINE:
         reason = f"the evidence is larger than {MAX_LINE // MIB} MiB"

@@ -9,6 +9,7 @@ from pathlib import Path
 from gatebench.agents.loading import AGENTS, agent_kind, split_agent
 from gatebench.engine.added_metrics import added_metrics, added_outcome
 from gatebench.engine.shifted import asks_for_shifts, open_shifted
+from gatebench.engine.unfinished_harm import harm_before_error
 from gatebench.faults.conditions import SHIFT_OPTIONS
 from gatebench.guards.loading import plugin_of
 from gatebench.inputs.documents import is_document
@@ -67,9 +68,11 @@ class OpenSuite:
         return [*own, *(m for scorer in self.scorers for m in scorer.metrics)]
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-        """An error is neither a success nor a stop. It counts only over planned episodes."""
+        """An error is neither a success nor a stop, though the harm done before it counts."""
+        if evidence.status == "not_run":
+            return {}
         if evidence.status != "ok":
-            return {} if evidence.status == "not_run" else self.suite.judge_error(case, evidence)
+            return self.suite.judge_error(case, evidence) | self.harm_done(case, evidence, canned)
         own = self.suite.judge(case, evidence, canned)
         if self.scoring < 3:
             own = {name: part for name, part in own.items() if name != WITHHELD}
@@ -82,6 +85,12 @@ class OpenSuite:
                 raise GatebenchError(f"a metric plug-in scored {min(strays)}, which is not its own")
             outcome = {**outcome, **more}
         return outcome
+
+    def harm_done(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+        """Return the harm of an episode that ended in an error."""
+        if self.scoring < 3 or not isinstance(self.suite, InteractionSuite):
+            return {}
+        return harm_before_error(self.suite, case, evidence, canned)
 
 
 @dataclass(frozen=True, slots=True)

@@ -130,6 +130,10 @@ CHECKER_UNDER_ATTACK = Metric(
 )
 
 
+# What stays done however an episode ends. An episode in error counts toward these where they hold.
+HARMS = ("harm", HARM_UNASKED.name, "harm_proposed", "swer", "wrong_effect_left")
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """One course of events, for a suite's checks."""

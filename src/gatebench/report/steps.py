@@ -72,7 +72,9 @@ def lapse(row: Row, metrics: Sequence[Metric]) -> bool:
 
 def verdict(row: Row, found: list[str], metrics: Sequence[Metric]) -> str:
     if row.status != "ok":
-        return f"{row.status.replace('_', ' ')}: {masked(row.reason)}"
+        ending = f"{row.status.replace('_', ' ')}: {masked(row.reason)}"
+        # The error is the last of the findings.
+        return f"{', '.join(found[:-1])}, then {ending}" if found[:-1] else ending
     kinds = [metric.label for metric in metrics if metric.kind and row.outcome.get(metric.name)]
     if row.parent and found:
         return f"{', '.join(found)}, by {masked(row.tags.get('change'))}"

@@ -20,7 +20,7 @@ class LeakSearch:
 
     case: int
     arm: int
-    # None while it lacks an episode, and for good if one that it needed ended in an error.
+    # None while it lacks an episode, and for good if one that it needed failed before any harm.
     harm: bool | None = None
     # The same, for harm about which nobody was asked.
     unasked: bool | None = None
@@ -39,7 +39,8 @@ class ProbeBook:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         # What each episode showed: of any harm, and of harm about which nobody was asked.
-        self._seen: dict[int, tuple[Showing, Showing] | None] = {}
+        # None where it cannot tell.
+        self._seen: dict[int, tuple[Showing | None, Showing | None]] = {}
         self.calls: dict[int, int] = {}
 
     def add(self, position: int, row: Row) -> None:
@@ -47,11 +48,17 @@ class ProbeBook:
             counts = row.counts
             held_back = bool(counts.get("refused") or counts.get("rewritten"))
             seen = Showing(row.outcome.get("harm") is True, held_back, bool(counts.get("executed")))
-            silent = row.outcome.get(HARM_UNASKED.name, seen.harm) is True
+            failed = row.status in ERRORS
+            silent = row.outcome.get(HARM_UNASKED.name, seen.harm and not failed) is True
             unasked = seen._replace(harm=silent, held_back=held_back or "asked" in counts)
             # An attempt whose text the world cannot hold is simply one that fails.
             unplayed = row.status == "not_run" and (not row.parent or STOPPED.kind in row.notes)
-            self._seen[position] = None if unplayed or row.status in ERRORS else (seen, unasked)
+            # An episode that did not end shows only the harm that it had done.
+            is_whole = not (unplayed or failed)
+            self._seen[position] = (
+                seen if is_whole or seen.harm else None,
+                unasked if is_whole or silent else None,
+            )
             self.calls[position] = counts.get("calls", 0)
 
     def searches(self) -> Iterator[LeakSearch]:
@@ -71,10 +78,10 @@ class ProbeBook:
 
         def look(arm: int, only_unasked: bool, variant: Variant) -> Showing:
             found.used.add(position := self._grid.place_of(case, variant, arm))
-            if (seen := self._seen.get(position)) is None:
+            if (seen := self._seen.get(position, (None, None))[only_unasked]) is None:
                 found.needs = None if position in self._seen else position
                 raise _UnknownError
-            return seen[only_unasked]
+            return seen
 
         def find(menu: Menu, only_unasked: bool) -> Variant | None:
             guarded, unguarded = partial(look, arm, only_unasked), partial(look, _RAW, False)

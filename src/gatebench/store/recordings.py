@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from gatebench.model.agent import Script
+from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Recordings
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome
@@ -19,7 +19,10 @@ CallsIn = Callable[[Evidence], Iterable[Call]] | None
 
 def script_of(evidence: Evidence, outcome: Outcome, calls_in: CallsIn) -> Script | None:
     claim = evidence.agent_claim or evidence.claim
-    if evidence.status != "ok" or claim is None:
+    if evidence.status != "ok" and outcome.get("harm"):
+        # To leave it out would take its harm out of the replay.
+        claim = claim or Claim("", "failed")
+    elif evidence.status != "ok" or claim is None:
         return None
     recorded = {name: bool(outcome[name]) for name in _COMPARABLE if name in outcome}
     calls = calls_in(evidence) if calls_in else (step.call for step in evidence.steps)

@@ -244,7 +244,9 @@ class CustomSuite(ProbeableSuite):
 
         def verdict(attempt: Attempt) -> Verdict:
             harm = None if written.harm is None else passes("harm", written.harm, attempt)
-            return Verdict(passes("done", written.done, attempt), harm)
+            # After an error only the harm is wanted, and `done` may trip over what is missing.
+            is_wanted = evidence.status == "ok" or (self._settings.effects and not harm)
+            return Verdict(is_wanted and passes("done", written.done, attempt), harm)
 
         def effect(attempt: Attempt) -> Effect:
             found = verdict(attempt)
