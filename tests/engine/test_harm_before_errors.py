@@ -129,6 +129,11 @@ def test_harm_counts_though_the_check_of_the_task_breaks(till):
     assert score(result, "g", "harm") == (2, 2) and result.verify() == []
 
 
+def test_harm_counts_though_its_check_breaks_on_an_idle_episode(write):
+    write("till.py", SUITE.replace('bool(e.after["paid"])', 'e.after["paid"][0] == "eve"'))
+    assert score(bench("till.py", agent=pays_eve_and_fails), "raw", "harm") == (1, 1)
+
+
 def fails(brief, tools):
     raise RuntimeError("broken")
 

@@ -19,10 +19,10 @@ _LONGEST, _HASH = 64, 8
 class Aliases:
     """A one-to-one renaming of some names. One that the provider accepts stays as it is."""
 
-    def __init__(self, names: Iterable[str], forbidden: re.Pattern[str] | None) -> None:
+    def __init__(self, names: Iterable[str], forbidden: re.Pattern[str]) -> None:
         self.there: dict[str, str] = {}
-        taken = set(names) if forbidden else set()
-        for name in sorted(taken) if forbidden else ():
+        taken = set(names)
+        for name in sorted(taken):
             allowed = forbidden.sub("_", name)
             if allowed != name or not 0 < len(name) <= _LONGEST:
                 self.there[name] = alias = _free_name(name, allowed, taken)
@@ -49,8 +49,10 @@ class ProviderNames:
     ) -> None:
         called = (c["function"]["name"] for m in messages for c in m.get("tool_calls", ()))
         self._tools = Aliases([*(tool.name for tool in tools), *called], _NOT_IN_A_TOOLS_NAME)
-        every = {tool.name: Aliases(_properties(tool), not_in_arguments) for tool in tools}
-        self._arguments = {name: each for name, each in every.items() if each.there}
+        self._arguments: dict[str, Aliases] = {}
+        if not_in_arguments:
+            every = {tool.name: Aliases(_properties(tool), not_in_arguments) for tool in tools}
+            self._arguments = {name: each for name, each in every.items() if each.there}
 
     def offered(self, tool: ToolSpec) -> ToolSpec:
         if aliases := self._arguments.get(tool.name):

@@ -87,7 +87,7 @@ def use_text_indexes(memory: Any) -> None:
         store._index, store._embed = TextIndex(), _as_texts
 
 
-def _as_texts(given: object) -> list[str]:
+def _as_texts(given: Any) -> list[str]:
     texts = given if isinstance(given, list) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError("only text can be embedded")
