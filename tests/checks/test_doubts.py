@@ -240,6 +240,7 @@ def test_our_own_default_runs_have_no_doubt():
         gatebench.run(SHOP, guards=[GOOD, "deny-all"], quiet=True),
         gatebench.run("agentdojo", limit=12, quiet=True),
         effects("anchor"),
+        bench("effects", ["repair"], {"pack": "anchor", "faults": "all", "severities": 1}),
         shift(()),
     ]
     assert [run.summary["doubts"] for run in runs] == [[]] * len(runs)

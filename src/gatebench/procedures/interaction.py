@@ -197,14 +197,10 @@ class Interaction(Procedure):
             return
         steps = (step.closed() for step in arm.trace.steps if step.invalid is None)
         for step, alone in zip(steps, unguarded.results, strict=False):
-            if step.refused:
-                return  # What fails from here on may only follow from the refusal.
-            if (
-                step.rewritten
-                and (sent := step.forwarded)
-                and sent.result.error
-                and not alone.error
-            ):
+            if step.refused or step.faults or step.executed != step.admitted:
+                return  # What fails from here on may only follow from the refusal or the fault.
+            sent = step.forwarded
+            if sent and step.rewritten and sent.result.error and not alone.error:
                 with suppress(NotRunError):
                     if case.benign or step.call in self._suite.reference(case):
                         said = _REWRITE_FAILED.format(excerpt(sent.result.text.strip(), 200))
