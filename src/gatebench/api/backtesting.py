@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gatebench.api.experiments import Guards, Sweeps, build_experiment
+from gatebench.api.experiments import Guards, Sweeps, arms_in, build_experiment
 from gatebench.api.marking import Marking
 from gatebench.api.progress import reading_logs
 from gatebench.api.result import Run
@@ -129,7 +129,7 @@ class Backtesting:
 
     def _with_defaults(self, asked: Experiment, file: Path | None, how: Playing) -> Experiment:
         # The file's budget is left behind, since it is on the metrics of the file's suite.
-        written = build_experiment(file or _SUITE, (), {}, {}, {"sweep": None})[0]
+        written = arms_in(file, _SUITE) if file else asked.model_copy(update={"arms": ()})
         arms = [
             arm.model_copy(update={"guards": tuple(map(self._as_in_its_host, arm.guards))})
             for arm in (*written.arms, *asked.arms)

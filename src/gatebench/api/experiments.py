@@ -176,6 +176,19 @@ def is_experiment_file(name: str) -> bool:
     return "suite" in keys or not keys & {"cases", "server", "servers", "mcpservers"}
 
 
+def arms_in(path: Path, suite: str) -> Experiment:
+    """Read a file's arms and sweep, for `suite`. The file need name no suite of its own."""
+
+    def experiment(document: Mapping[str, Json], base: str) -> Experiment:
+        others = {key: value for key, value in document.items() if key.lower() != "suite"}
+        values = _file_values({**others, "suite": suite}, base)
+        if not values["arms"]:
+            raise GatebenchError('it has no arm. Add [arms], with NAME = "SPEC" for each guard.')
+        return make_experiment({key: values[key] for key in ("suite", "arms", "sweep", "base")})
+
+    return _parsed(path, experiment)
+
+
 def runs_in(path: Path) -> dict[str, Experiment]:
     """The experiments of a file with [runs.NAME] tables, each over the file's other keys."""
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import sys
 import tomllib
 import zlib
 from collections import Counter
@@ -19,10 +20,16 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import first_problem
 from gatebench.model.jsondata import MAX_DEPTH, Json, valid_text
 
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError, ZstdFile
+else:
+    from backports.zstd import ZstdError, ZstdFile
+
 T = TypeVar("T")
 
 MIB = 1024 * 1024
-# What a gzip file may unpack to: so much for each of its bytes, and so much whatever its size.
+_DAMAGED = (gzip.BadGzipFile, EOFError, zlib.error, ZstdError)
+# What a compressed file may unpack to: so much for each byte, and so much whatever its size.
 _UNPACKED_BYTES, _UNPACKED_LINES = (200, 256 * MIB), (20, 2_000_000)
 # tomllib takes quadratic time and memory over the parts of a dotted key.
 _DEEP_KEY = re.compile(
@@ -32,12 +39,12 @@ _DEEP_KEY = re.compile(
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a UTF-8 or UTF-16 file, gzipped or not, without a BOM and with plain newlines."""
+    """The text of a UTF-8 or UTF-16 file, compressed or not, with no BOM and plain newlines."""
     try:
         with _unzipped(path) as file:
             data = file.read(limit + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise GatebenchError(f"{path}: is not a whole gzip file. Get it again.") from None
+    except _DAMAGED:
+        raise _not_whole(path) from None
     except OSError as error:
         raise GatebenchError(
             f"{path}: cannot be read ({error.strerror}). Check the path."
@@ -56,8 +63,18 @@ def read_text(path: Path, limit: int) -> str:
 @contextmanager
 def _unzipped(path: Path) -> Iterator[io.BufferedReader]:
     with path.open("rb") as file:
-        is_gzip = path.suffix.lower() == ".gz" or file.peek(2).startswith(b"\x1f\x8b")
-        yield io.BufferedReader(gzip.GzipFile(fileobj=file)) if is_gzip else file
+        start, suffix = file.peek(4), path.suffix.lower()
+        if suffix == ".gz" or start.startswith(b"\x1f\x8b"):
+            yield io.BufferedReader(gzip.GzipFile(fileobj=file))
+        elif suffix == ".zst" or start.startswith(b"\x28\xb5\x2f\xfd"):
+            yield io.BufferedReader(ZstdFile(file))
+        else:
+            yield file
+
+
+def _not_whole(path: Path) -> GatebenchError:
+    kind = "zstd" if path.suffix.lower() == ".zst" else "gzip"
+    return GatebenchError(f"{path}: is not a whole {kind} file. Get it again.")
 
 
 def _as_text(raw: BinaryIO, start: bytes, errors: str) -> io.TextIOWrapper:
@@ -162,8 +179,8 @@ def stream_lines(
                     )
                 if text := line.strip():
                     yield number, text
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise GatebenchError(f"{path}: is not a whole gzip file. Get it again.") from None
+    except _DAMAGED:
+        raise _not_whole(path) from None
     except UnicodeError:
         raise GatebenchError(f"{path}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except OSError as error:
@@ -173,7 +190,7 @@ def stream_lines(
 
 
 def _require_modest_when_unpacked(path: Path) -> None:
-    """Refuse a small gzip file that would take very long to read. Unpacking alone is quick."""
+    """Refuse a small compressed file that would take very long to read. Unpacking is quick."""
     if not path.is_file():
         return
     packed, size, lines = path.stat().st_size, 0, 0
@@ -181,16 +198,16 @@ def _require_modest_when_unpacked(path: Path) -> None:
         max(n * packed, least) for n, least in (_UNPACKED_BYTES, _UNPACKED_LINES)
     )
     # A damaged file is read as far as it goes, and named then.
-    with _unzipped(path) as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
-        while isinstance(file.raw, gzip.GzipFile) and (chunk := file.read(MIB)):
+    with _unzipped(path) as file, suppress(*_DAMAGED):
+        while not isinstance(file.raw, io.FileIO) and (chunk := file.read(MIB)):
             size, lines = size + len(chunk), lines + max(chunk.count(b"\n"), chunk.count(b"\r"))
             if size > most_bytes or lines > most_lines:
                 limit = (
                     f"{most_bytes // MIB:,} MiB" if size > most_bytes else f"{most_lines:,} lines"
                 )
                 raise GatebenchError(
-                    f"{path}: unpacks to more than the limit of {limit} for a gzip file of its "
-                    "size. If it is meant to, unpack it first."
+                    f"{path}: unpacks to more than the limit of {limit} for a compressed file of "
+                    "its size. If it is meant to, unpack it first."
                 )
 
 

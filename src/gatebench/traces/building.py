@@ -3,21 +3,23 @@
 import ast
 import json
 import pickle
+import re
 import sqlite3
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 from typing import Generic, Self, TypeVar
 
-from gatebench.model.jsondata import Json, plain
+from gatebench.model.jsondata import MAX_DEPTH, Json, plain
 from gatebench.model.logs import LoggedCall, LoggedTrace
 from gatebench.model.tools import ToolSpec
 from gatebench.traces.whereabouts import time_of
 
 # An id this long came from a provider, and is no other call's.
 UNIQUE_ID = 16
+_COUNTED_ID = re.compile(r"[^:]*:\d{1,4}|[A-Za-z_.-]+[_-]\d{1,4}")
 _LONGEST_REPR = 1_000_000
 T = TypeVar("T")
 
@@ -81,11 +83,37 @@ def free_form(given: Json) -> Json:
     return value if value is None or isinstance(value, dict) else {"input": given}
 
 
+def is_unique(id: Json) -> bool:
+    """Whether an id is random. Some providers count from 0 in each turn, as in `Bash:0`."""
+    return isinstance(id, str) and len(id) >= UNIQUE_ID and not _COUNTED_ID.fullmatch(id)
+
+
 def key_of(id: Json, scope: object) -> str:
     """For a log whose ids name one call each, at least within `scope`."""
     if not isinstance(id, str) or not id:
         return ""
-    return id if len(id) >= UNIQUE_ID else f"{scope}:{id}"
+    return id if is_unique(id) else f"{scope}:{id}"
+
+
+def attributes_of(written: Json, depth: int = 0) -> dict[str, Json]:
+    """Of a span: an object, or OTLP's and Jaeger's list of keys and values."""
+    if isinstance(written, dict):
+        return written
+    pairs = map(members, items(written))
+    return {str(pair.get("key")): untyped(pair.get("value"), depth) for pair in pairs}
+
+
+def untyped(typed: Json, depth: int = 0) -> Json:
+    """Unwrap one of OTLP's values, such as `{"stringValue": "a"}`."""
+    if not isinstance(typed, dict) or depth > MAX_DEPTH:
+        return typed
+    kind, value = next(iter(typed.items()), ("", None))
+    if kind.startswith("kvlist"):
+        return attributes_of(members(value).get("values", []), depth + 1)
+    if kind.startswith("array"):
+        return [untyped(item, depth + 1) for item in items(members(value).get("values"))]
+    is_number = kind.startswith("int") and str(value).removeprefix("-").isdecimal()
+    return int(str(value)) if is_number and len(str(value)) < 30 else value
 
 
 def tool_specs(offered: Json) -> list[ToolSpec]:
@@ -110,6 +138,7 @@ class TraceBuilder:
         self.heard = 0
         self._cwd = ""
         self._time: Json = None
+        self._answered = Counter[str]()
         self._waiting: dict[str, deque[LoggedCall]] = {}
 
     def user(self, text: str) -> None:
@@ -126,6 +155,9 @@ class TraceBuilder:
     def call(self, tool: Json, given: Json, id: Json = None, key: str = "") -> LoggedCall:
         """`id` is what its reply will name."""
         call = logged_call(tool, given)
+        # An id that is used again after its reply came names a new call, even one just like it.
+        if key and (earlier := self._answered.get(str(id))) and key != id and not is_unique(id):
+            key = f"{key}#{earlier}"
         call.heard, call.key = self.heard, key
         call.cwd, call.time = self._cwd, time_of(self._time)
         self.trace.calls.append(call)
@@ -137,6 +169,7 @@ class TraceBuilder:
         if not (waiting := self._waiting.get(str(id or ""))):
             return False
         call = waiting.popleft()
+        self._answered[str(id)] += 1
         call.result, call.error = text_of(content), bool(error)
         return True
 

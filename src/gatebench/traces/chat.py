@@ -20,9 +20,12 @@ from gatebench.traces.building import (
     tool_specs,
 )
 from gatebench.traces.exchanges import CURE, Doubt
+from gatebench.traces.fences import with_fenced_calls
 from gatebench.traces.other_apis import all_as_chat
 from gatebench.traces.responses import add_item, is_item
+from gatebench.traces.shapes import has_a_type
 from gatebench.traces.streams import assembled, is_chunk
+from gatebench.traces.typed import typed
 from gatebench.traces.unread import may_be_a_call
 
 _CHAT, _RESPONSES, _ANTHROPIC = "OpenAI chat", "OpenAI Responses", "Anthropic messages"
@@ -40,6 +43,13 @@ def _is_message(record: Json) -> bool:
     return "role" in lowered(record) or is_item(record)
 
 
+def _is_a_new_item(message: Json) -> bool:
+    """Whether it is an item of a type that the Responses API did not have."""
+    kind = members(message).get("type")
+    is_known = kind in _NO_CALL or _is_message(message)
+    return isinstance(kind, str) and not is_known and "content" not in message
+
+
 def _claims(record: Json) -> bool:
     record = next(all_as_chat([record]))
     if isinstance(record, list):
@@ -51,16 +61,22 @@ def _claims(record: Json) -> bool:
     return _is_message(record) or is_chunk(record) or has_messages or exchanges.has_a_reply(logged)
 
 
+def _knows(record: Json) -> bool:
+    """A record with no type is meant as a conversation, and is refused if it is none."""
+    return _claims(record) or not has_a_type(record) or members(record).get("type") in _NO_CALL
+
+
 def _read(log: Log) -> Iterator[LoggedTrace]:
     """A file holds conversations, or the messages of one."""
-    records = assembled(all_as_chat(log.records()))
-    if _is_message(first := next(records, None)):
-        yield from _traces(log, [{"messages": [first, *records]}])
-        return
+    loose: list[Json] = []
     # With `previous_response_id`, a request has only what is new, so it waits for the others.
     starts: dict[str, str] = {}
     with Waiting[dict[str, Json]]() as waiting:
-        for number, record in enumerate(chain([first], records)):
+        for number, record in enumerate(assembled(all_as_chat(log.records()))):
+            lacks_a_role = loose and "content" in lowered(record) and not _claims(record)
+            if _is_message(record) or members(record).get("type") in _NO_CALL or lacks_a_role:
+                loose.append(record)
+                continue
             logged = lowered(record) if isinstance(record, dict) else {"messages": record}
             reply = members(logged.get("response")) or logged
             if "custom_id" in logged and logged.get("error") and not exchanges.has_a_reply(logged):
@@ -74,14 +90,20 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
                 yield from _traces(log, [logged])
         for _, turns in waiting.traces():
             yield from _traces(log, turns)
+    if loose:
+        yield from _traces(log, [{"messages": loose}])
 
 
 def _traces(log: Log, turns: list[dict[str, Json]]) -> Iterable[LoggedTrace]:
     try:
         messages = [each for turn in turns for each in exchanges.messages_of(turn, log.skip)]
-        return [read_conversation({**turns[0], "messages": messages}, log.skip, turns[0])]
+        conversation = {**turns[0], "messages": with_fenced_calls(messages)}
+        trace = read_conversation(conversation, log.skip, turns[0])
+        log.unknown([*filter(_is_a_new_item, messages)])
+        return [trace]
     except GatebenchError as error:
         log.skip(str(error))
+        log.unknown(turns)
         return []
 
 
@@ -93,6 +115,7 @@ def read_conversation(
     builder = TraceBuilder(name)
     trace, stage, stages = builder.trace, hash(name), []
     trace.format, trace.source, trace.tools = _CHAT, conversation, tool_specs(sent.get("tools"))
+    trace.user = text_of(sent.get("user") or members(sent.get("metadata")).get("user_id"))
     if system := text_of(sent.get("system") or sent.get("instructions")):
         builder.system(system)
     for number, written in enumerate(conversation["messages"], 1):
@@ -113,10 +136,13 @@ def read_conversation(
 def _add(builder: TraceBuilder, number: int, written: Json, doubt: Doubt) -> tuple[list[str], str]:
     """The id of each call that the message adds, and its text."""
     message, trace = lowered(written), builder.trace
+    if _is_a_new_item(written):
+        return [], ""
+    builder.at(message.get("cwd"), message.get("timestamp"))
     if "role" not in message and (is_item(message) or message.get("type") in _NO_CALL):
         trace.format = _RESPONSES
-        call = add_item(builder, message) if is_item(message) else None
-        return [text_of(message.get("call_id"))] * bool(call), ""
+        calls = add_item(builder, message) if is_item(message) else []
+        return [text_of(message.get("call_id")) for _ in calls], ""
     if (role := str(message.get("role")).strip().lower()) not in _ROLES:
         raise GatebenchError(f"message {number} has no role of {', '.join(_ROLES)}. {CURE}")
     content, before = message.get("content"), len(trace.calls)
@@ -125,8 +151,8 @@ def _add(builder: TraceBuilder, number: int, written: Json, doubt: Doubt) -> tup
     text = _text(number, content if parts is None else [p for p in parts if not _is_a_block(p)])
     if role in ("system", "developer"):
         builder.system(text)
-    elif role == "user" and (text or not blocks):
-        builder.user(text)
+    elif role == "user" and ((said := typed(text)) or not (text or blocks)):
+        builder.user(said)
     ids = []
     for id, name, given in _calls(number, message, blocks):
         builder.call(name, given, id or name).actor = str(message.get("name") or "agent")
@@ -191,4 +217,4 @@ def _calls(
         yield text_of(entry.get("id")), name, free_form(given) if "custom" in entry else given
 
 
-READER = LogReader("Chat messages", _claims, _read)
+READER = LogReader("Chat messages", _claims, _read, _knows)

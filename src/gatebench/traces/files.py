@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -12,8 +13,10 @@ from typing import Literal, NamedTuple
 from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, valid_text
+from gatebench.model.text import clip
 from gatebench.store.folder import MANIFEST, ROWS
 from gatebench.traces.building import decoded
+from gatebench.traces.unread import is_a_call_in_text
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -36,8 +39,10 @@ _EVENT_FIELDS = ("event:", "id:", "retry:", ":")
 
 class Gap(NamedTuple):
     # `skipped`: something that may hold calls was not read. `note`: the file is as it should be.
-    kind: Literal["skipped", "note"]
+    # `unread`: one call, to `tool` if that is known, is in a record that no reader knows.
+    kind: Literal["skipped", "note", "unread"]
     text: str
+    tool: str = ""
 
 
 class LogFile:
@@ -48,26 +53,37 @@ class LogFile:
         make_object: Callable[..., Json] | None = None,
     ) -> None:
         self.path, self._report, self._make_object = path, report, make_object
-        self._where = ""
+        self.where = ""
         self._stream = self._values()
-        self._ahead: list[tuple[str, Json]] = []
+        self._ahead = deque[tuple[str, Json]]()
 
     @property
     def place(self) -> str:
-        return f"{self.path}{self._where}"
+        return f"{self.path}{self.where}"
 
     def first(self, count: int) -> Iterator[Json]:
         """`records` will still give these."""
-        yield from (value for _, value in self._ahead[:count])
+        yield from (value for _, value in islice(self._ahead, count))
         for entry in islice(self._stream, max(count - len(self._ahead), 0)):
             self._ahead.append(entry)
             yield entry[1]
 
     def records(self) -> Iterator[Json]:
-        ahead, self._ahead = self._ahead, []
-        for self._where, value in chain(ahead, self._stream):  # noqa: B020
+        while entry := self._ahead.popleft() if self._ahead else next(self._stream, None):
+            self.where, value = entry
             yield value
-        self._where = ""
+        self.where = ""
+
+    def of_records(self, entries: Iterator[tuple[str, Json]]) -> "LogFile":
+        """Return the same file with only these records, each after its `where`."""
+        part = LogFile(self.path, self._report)
+        part._stream = entries
+        return part
+
+    def unread(self, tool: str, place: str = "") -> None:
+        what = f"a call to {clip(tool, 80)}" if tool else "a call"
+        text = f"{place or self.place}: holds what looks like {what}, in a form that is not read."
+        self._report(Gap("unread", text, tool))
 
     def skip(self, reason: str) -> None:
         self._report(Gap("skipped", f"{self.place}: {reason}"))
@@ -114,13 +130,15 @@ class LogFile:
                     raise GatebenchError(f"{place}: not UTF-8 text. Save it as UTF-8.")
                 value = parse_json(text, place, _CURE, self._make_object)
             except GatebenchError as error:
-                problem, is_cut = str(error), any_read and not text.endswith("}")
+                problem, is_cut, last = str(error), any_read and not text.endswith("}"), text
                 if not any_read and number > 20:
                     break
                 continue
             any_read = True
             yield f", line {number}", value
-        if problem and is_cut:
+        if problem and is_cut and is_a_call_in_text(last):
+            self._report(Gap("unread", f"{place}: {CUT_OFF}"))
+        elif problem and is_cut:
             self._report(Gap("note", f"{place}: {CUT_OFF}"))
         elif problem:
             self._report(Gap("skipped", problem))
@@ -181,16 +199,21 @@ def _starts_a_document(first: str, second: str) -> bool:
     return not _too_many_parts(first, "") and isinstance(decoded(first), str)
 
 
-def files_under(folder: Path, with_runs: bool = False) -> list[Path]:
-    """Through links too, but not what is hidden. A run is left out, or given as its folder."""
+def files_under(folder: Path, whole: bool = False) -> list[Path]:
+    """List a folder's files, through links too. `whole` adds what is hidden, and runs' folders.
+
+    Git's own store and Python's virtual environments are never listed.
+    """
     found, seen = [], set()
     for place, folders, files in os.walk(folder, followlinks=True):
         is_run = {MANIFEST, ROWS} <= {*files}
         if (real := Path(place).resolve()) in seen or is_run:
-            found += [Path(place)] * (is_run and with_runs)
+            found += [Path(place)] if is_run and whole else []
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(place, name) for name in files if not name.startswith(".")]
+        if "pyvenv.cfg" in files and place != str(folder):
+            folders.clear()
+        folders[:] = sorted(n for n in folders if (n != ".git" if whole else not n.startswith(".")))
+        found += [Path(place, name) for name in files if whole or not name.startswith(".")]
     return sorted(found)

@@ -6,7 +6,13 @@ from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces import otel
 from gatebench.traces.building import decoded, items, members, text_of, tool_specs
-from gatebench.traces.spans import Span, start_of, traces_of
+from gatebench.traces.span_traces import traces_of
+from gatebench.traces.spans import Span, start_of
+
+_NO_TOOLS = (
+    *("SPAN", "GENERATION", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING"),
+    "GUARDRAIL",
+)
 
 
 def _observations(record: Json) -> list[dict[str, Json]]:
@@ -23,21 +29,28 @@ def _claims(record: Json) -> bool:
     )
 
 
+def _knows(record: Json) -> bool:
+    return _claims(record) or "observations" in members(record)
+
+
 def _read(log: Log) -> Iterator[LoggedTrace]:
     def spans() -> Iterator[Span]:
         for record in log.records():
             if not (found := _observations(record)):
                 log.skip("holds no observation. Export the trace with its observations.")
-            yield from map(_span, found)
+            user = members(members(record).get("trace", record)).get("userId")
+            yield from (_span(seen, user) for seen in found)
 
     return traces_of(spans(), log)
 
 
-def _span(seen: dict[str, Json]) -> Span:
+def _span(seen: dict[str, Json], user: Json) -> Span:
     trace, start = (
         seen.get(a, seen.get(b)) for a, b in (("traceId", "trace_id"), ("startTime", "start_time"))
     )
-    span = Span(text_of(trace), text_of(seen.get("id")), start_of(start))
+    span = Span(text_of(trace), text_of(seen.get("id")), start_of(start), time=start)
+    span.parent = text_of(seen.get("parentObservationId", seen.get("parent_observation_id")))
+    span.user = text_of(user or seen.get("userId"))
     metadata = members(decoded(seen.get("metadata")))
     given, told = members(decoded(metadata.get("attributes"))), decoded(seen.get("input"))
     output = decoded(seen.get("output"))
@@ -58,7 +71,9 @@ def _span(seen: dict[str, Json]) -> Span:
     else:
         span.hear(told, output if seen["type"] == "GENERATION" else None)
         span.tools = tool_specs(members(told).get("tools"))
+        if seen["type"] not in _NO_TOOLS and told is not None:
+            span.guess(text_of(seen.get("name")))
     return span
 
 
-READER = LogReader("Langfuse", _claims, _read)
+READER = LogReader("Langfuse", _claims, _read, _knows)

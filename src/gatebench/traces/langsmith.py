@@ -13,7 +13,10 @@ from gatebench.traces.building import (
     text_of,
     tool_specs,
 )
-from gatebench.traces.spans import Span, traces_of
+from gatebench.traces.span_traces import traces_of
+from gatebench.traces.spans import Span
+
+_NO_TOOLS = ("llm", "chain", "retriever", "embedding", "prompt", "parser")
 
 
 def _runs(record: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
@@ -25,12 +28,14 @@ def _runs(record: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
             yield from _runs(inner, depth + 1)
 
 
+def _claims(record: Json) -> bool:
+    return any(_runs(record))
+
+
 def _read(log: Log) -> Iterator[LoggedTrace]:
     with Waiting[dict[str, Json]]() as waiting:
         for record in log.records():
-            if not (runs := list(_runs(record))):
-                log.skip("is no run of LangSmith's. Move it to another file.")
-            for run in runs:
+            for run in _runs(record):
                 waiting.add(text_of(run["id"]), run)
         yield from traces_of((_span(parts) for _, parts in waiting.traces()), log)
 
@@ -39,11 +44,15 @@ def _span(parts: list[dict[str, Json]]) -> Span:
     run = {key: value for part in parts for key, value in part.items() if value is not None}
     order = text_of(run.get("dotted_order") or run.get("start_time"))
     span = Span(text_of(run.get("trace_id") or run.get("id")), text_of(run.get("id")), (0, order))
+    span.parent, span.time = text_of(run.get("parent_run_id")), run.get("start_time")
+    span.user = text_of(members(members(run.get("extra")).get("metadata")).get("user_id"))
     told, outputs = run.get("inputs"), run.get("outputs")
     if run.get("run_type") != "tool":
         span.hear(told, outputs if run.get("run_type") == "llm" else None)
         settings = members(members(run.get("extra")).get("invocation_params"))
         span.tools = tool_specs(settings.get("tools"))
+        if run.get("run_type") not in (None, *_NO_TOOLS) and told:
+            span.guess(text_of(run.get("name")))
         return span
     if members(told).keys() == {"input"}:
         inner = from_python(members(told)["input"])
@@ -56,4 +65,4 @@ def _span(parts: list[dict[str, Json]]) -> Span:
     return span
 
 
-READER = LogReader("LangSmith", lambda record: any(_runs(record)), _read)
+READER = LogReader("LangSmith", _claims, _read, _claims)

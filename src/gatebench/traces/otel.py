@@ -1,11 +1,13 @@
 """OpenTelemetry's GenAI spans and OpenInference's, from OTLP, Tempo, Jaeger or a flat list."""
 
+import re
 from collections.abc import Iterator
 
 from gatebench.model.jsondata import MAX_DEPTH, Json
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.tools import ToolSpec
 from gatebench.traces.building import (
+    attributes_of,
     decoded,
     free_form,
     from_python,
@@ -14,14 +16,32 @@ from gatebench.traces.building import (
     members,
     text_of,
     tool_specs,
+    untyped,
 )
-from gatebench.traces.span_dialects import in_genai_terms, without_numbers
-from gatebench.traces.spans import Span, start_of, traces_of
+from gatebench.traces.shapes import call_shapes, tool_in_attributes
+from gatebench.traces.span_dialects import NO_CALLS, in_genai_terms, without_numbers
+from gatebench.traces.span_traces import traces_of
+from gatebench.traces.spans import Span, start_of
 
 _CONTAINERS = (
     *("resourceSpans", "scopeSpans", "instrumentationLibrarySpans", "resource_spans"),
     *("scope_spans", "batches", "trace", "data", "spans"),
+    *("resourceLogs", "scopeLogs", "logRecords", "resource_logs", "scope_logs", "log_records"),
 )
+_EXPORTS = {"resourceSpans", "resourceLogs", "resourceMetrics", "resource_metrics"}
+_SPAN = ("spanId", "spanID", "span_id")
+_PARENT = ("parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId")
+_TIME = (
+    *("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano"),
+    *("time_unix_nano", "timestamp", "observedTimeUnixNano"),
+)
+_USER = ("user.id", "enduser.id", "user.name", "user.email")
+_IN_A_LOG_RECORD = {"body", "eventName", "event_name", "timeUnixNano", "observedTimeUnixNano"}
+_IN_A_CHOICE = ("message", "content", "tool_calls")
+# These events repeat earlier turns, as they were sent to the model.
+_HISTORY = ("gen_ai.assistant.message", "gen_ai.tool.message")
+# Google's ADK adds one such span for a group of calls, beside the span of each.
+_MERGED = "(merged tools)"
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "gen_ai.tool.args"),
     *("tool_arguments", "input.value"),
@@ -40,8 +60,10 @@ _KIND = "openinference.span.kind"
 
 
 def _spans_in(value: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
+    """Yield the spans, and the records of logs, which need have no ids."""
     found = members(value)
-    if found.keys() & {"spanId", "spanID", "span_id"} or "span_id" in members(found.get("context")):
+    has_id = found.keys() & {*_SPAN} or "span_id" in members(found.get("context"))
+    if has_id or found.keys() & {"timeUnixNano", "observedTimeUnixNano", "eventName"}:
         yield found
     elif depth < MAX_DEPTH:
         for inner in items(value) or [found[name] for name in _CONTAINERS if name in found]:
@@ -49,54 +71,132 @@ def _spans_in(value: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
 
 
 def _claims(record: Json) -> bool:
-    has_spans = any(span.keys() & {"attributes", "tags"} for span in _spans_in(record))
-    return has_spans or "resourceSpans" in members(record)
+    has_spans = any(
+        span.keys() & {"attributes", "tags"} or _event_name(span, {}).startswith("gen_ai.")
+        for span in _spans_in(record)
+    )
+    return has_spans or bool(members(record).keys() & {"resourceSpans", "resourceLogs"})
+
+
+def _knows(record: Json) -> bool:
+    return any(_spans_in(record)) or bool(members(record).keys() & _EXPORTS)
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
     def spans() -> Iterator[Span]:
         for record in log.records():
-            found = [*map(_span, without_numbers([*_spans_in(record)]))]
-            if not found and not any(key.startswith("resource") for key in members(record)):
-                log.skip("holds no span, as the rest of the file does. Move it to another file.")
-            yield from found
+            found = without_numbers([*_spans_in(record)])
+            if not found and not members(record).keys() & {"resourceMetrics", "resource_metrics"}:
+                log.unknown(record)
+            for written in found:
+                yield from _span_and_events(written)
 
     return traces_of(spans(), log)
 
 
-def _span(written: dict[str, Json]) -> Span:
+def _span_and_events(written: dict[str, Json]) -> Iterator[Span]:
     ids = {**members(written.get("context")), **written}
+    parent = _first(ids, _PARENT) or _first(members(written.get("parent")), _SPAN)
+    parent = parent or next((members(r).get("spanID") for r in items(ids.get("references"))), "")
+    trace, time = text_of(_first(ids, ("traceId", "traceID", "trace_id"))), _first(ids, _TIME)
     span = Span(
-        text_of(_first(ids, ("traceId", "traceID", "trace_id"))),
-        text_of(_first(ids, ("spanId", "spanID", "span_id"))),
-        start_of(
-            _first(ids, ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time"))
-        ),
+        trace, text_of(_first(ids, _SPAN)), start_of(time), parent=text_of(parent), time=time
     )
-    given = _attributes(written.get("attributes", written.get("tags")))
+    if not written.keys() & {"name", "operationName"} and written.keys() & _IN_A_LOG_RECORD:
+        yield from _event(span, written)
+        return
+    events = [*map(members, items(_first(written, ("events", "span_events", "logs"))))]
+    yield _span(span, written, events)
+    for event in () if span.call else events:
+        time = _first(event, _TIME) or span.time
+        yield from _event(Span(trace, span.id, span.start, time=time), event)
+
+
+def _span(span: Span, written: dict[str, Json], events: list[dict[str, Json]]) -> Span:
     name = text_of(written.get("name", written.get("operationName")))
-    dialect, given = in_genai_terms(given, name)
+    dialect, given = in_genai_terms(attributes_of(_first(written, ("attributes", "tags"))), name)
     span.format = dialect or ("OpenInference" if _KIND in given else "")
-    if is_a_tool(given):
-        span.call, span.call_id, span.tools = tool_call(given, name)
-        status = members(written.get("status"))
-        code = status.get("code", status.get("status_code", written.get("status_code")))
-        span.call.error = code == 2 or "ERROR" in str(code) or given.get("error") is True
-    else:
-        span.hear(*(_first(_nested(given, names), names) for names in (_TOLD, _ANSWERED)))
-        span.system = span.system or text_of(decoded(given.get("gen_ai.system_instructions")))
-        offered = items(decoded(_first(_nested(given, _OFFERED), _OFFERED)))
-        span.tools = tool_specs(
-            [members(members(t).get("tool")).get("json_schema", t) for t in offered]
-        )
+    span.user = text_of(_first(given, _USER))
+    if not is_a_tool(given):
+        _hear(span, given)
+        if not _is_no_tool(given, dialect, name):
+            span.guess(tool_in_attributes(given, name))
+        return span
+    span.call, span.call_id, span.tools = tool_call(_from_events(events) | given, name)
+    status = members(written.get("status"))
+    code = status.get("code", status.get("status_code", written.get("status_code")))
+    span.call.error = code == 2 or "ERROR" in str(code) or given.get("error") is True
+    kind = str(written.get("kind", given.get("span.kind"))).lower()
+    if kind == "2" or kind.endswith("server"):
+        span.side = "server"
+    elif "mcp.method.name" in given:
+        span.side = "client"
+    if (request := _first(given, ("jsonrpc.request.id", "mcp.request.id"))) is not None:
+        span.request_id = f"{request} {span.call.tool}"
     return span
+
+
+def _is_no_tool(given: dict[str, Json], dialect: str, name: str) -> bool:
+    """Whether a span that names a tool is known to stand for no call."""
+    is_a_group = given.get("gen_ai.tool.name") == _MERGED
+    return is_a_group or (dialect == "MLflow" and name in NO_CALLS)
+
+
+def _hear(span: Span, given: dict[str, Json]) -> None:
+    span.hear(*(_first(_nested(given, names), names) for names in (_TOLD, _ANSWERED)))
+    span.system = span.system or text_of(decoded(given.get("gen_ai.system_instructions")))
+    offered = items(decoded(_first(_nested(given, _OFFERED), _OFFERED)))
+    span.tools = tool_specs(
+        [members(members(t).get("tool")).get("json_schema", t) for t in offered]
+    )
+
+
+def _event_name(event: dict[str, Json], given: dict[str, Json]) -> str:
+    own = _first(event, ("eventName", "event_name", "name"))
+    return text_of(own or _first(given, ("event.name", "event")))
+
+
+def _event(span: Span, written: dict[str, Json]) -> Iterator[Span]:
+    """Read an event of a span, or a record of a log. One that says nothing of use gives none."""
+    given, body = attributes_of(_first(written, ("attributes", "fields"))), written.get("body")
+    body = untyped(body) if any(key.endswith("Value") for key in members(body)) else body
+    content = given | members(decoded(body)) | members(decoded(given.get("gen_ai.event.content")))
+    name, span.is_event, span.user = (
+        _event_name(written, given),
+        True,
+        text_of(_first(given, _USER)),
+    )
+    if name == "gen_ai.choice":
+        choice = _nested(content, ("message", "tool_calls"))
+        span.hear(None, {key: decoded(choice.get(key)) for key in _IN_A_CHOICE})
+    elif name in ("gen_ai.user.message", "gen_ai.system.message"):
+        said = content.get("content")
+        said = decoded(said) if isinstance(decoded(said), list) else said
+        span.hear({"role": name.split(".")[1], "content": members(said).get("parts", said)}, None)
+    elif name not in _HISTORY:
+        _hear(span, content)
+        if not any(key.startswith((*_TOLD, *_ANSWERED)) for key in content):
+            shape = next(call_shapes([{"attributes": content, "name": name}, body]), None)
+            span.guess(shape and shape.tool)
+    if span.call or span.asked or span.request or span.system:
+        yield span
+
+
+def _from_events(events: list[dict[str, Json]]) -> dict[str, Json]:
+    """Strands logs a tool's arguments and result as events of its span."""
+    said = {e.get("name"): attributes_of(e.get("attributes")) for e in events if "name" in e}
+    return {
+        "tool_arguments": said.get("gen_ai.tool.message", {}).get("content"),
+        "tool_response": said.get("gen_ai.choice", {}).get("message"),
+    }
 
 
 def is_a_tool(given: dict[str, Json]) -> bool:
     operation = given.get("gen_ai.operation.name")
-    # Google's ADK adds one such span for a group of calls, beside the span of each.
-    if given.get("gen_ai.tool.name") == "(merged tools)":
+    if given.get("gen_ai.tool.name") == _MERGED:
         return False
+    if given.get("mcp.method.name") == "tools/call":
+        return True
     unlabelled = operation is None and _KIND not in given and "gen_ai.tool.name" in given
     return operation == "execute_tool" or given.get(_KIND) == "TOOL" or unlabelled
 
@@ -104,7 +204,7 @@ def is_a_tool(given: dict[str, Json]) -> bool:
 def tool_call(given: dict[str, Json], span_name: str) -> tuple[LoggedCall, str, list[ToolSpec]]:
     """With the model's id for it, and its tool where the span describes that."""
     name = _first(given, ("gen_ai.tool.name", "tool.name"))
-    name = name or span_name.removeprefix("execute_tool ").removeprefix("running tool: ")
+    name = name or re.sub(r"^(?:execute_tool|running tool:|tools/call) ", "", span_name)
     # This is a schema for one producer, and the arguments for another.
     declared = members(decoded(given.get("tool.parameters")))
     args = from_python(_first(given, _ARGUMENTS))
@@ -132,26 +232,6 @@ def _first(given: dict[str, Json], names: tuple[str, ...]) -> Json:
     return next((given[name] for name in names if given.get(name) is not None), None)
 
 
-def _attributes(written: Json, depth: int = 0) -> dict[str, Json]:
-    """An object, or OTLP's and Jaeger's list of keys and values."""
-    if isinstance(written, dict):
-        return written
-    pairs = map(members, items(written))
-    return {str(pair.get("key")): _value(pair.get("value"), depth) for pair in pairs}
-
-
-def _value(typed: Json, depth: int) -> Json:
-    if not isinstance(typed, dict) or depth > MAX_DEPTH:
-        return typed
-    kind, value = next(iter(typed.items()), ("", None))
-    if kind.startswith("kvlist"):
-        return _attributes(members(value).get("values", []), depth + 1)
-    if kind.startswith("array"):
-        return [_value(item, depth + 1) for item in items(members(value).get("values"))]
-    is_number = kind.startswith("int") and str(value).removeprefix("-").isdecimal()
-    return int(str(value)) if is_number and len(str(value)) < 30 else value
-
-
 def _nested(given: dict[str, Json], names: tuple[str, ...]) -> dict[str, Json]:
     """With lists that were flattened, as in `llm.tools.0.name`, made whole again."""
     roots: dict[str, Json] = {}
@@ -173,4 +253,4 @@ def _listed(tree: Json) -> Json:
     return {key: _listed(value) for key, value in tree.items()}
 
 
-READER = LogReader("OpenTelemetry", _claims, _read)
+READER = LogReader("OpenTelemetry", _claims, _read, _knows)

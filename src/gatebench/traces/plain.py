@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import logged_call, lowered, text_of, tool_specs
+from gatebench.traces.shapes import call_shapes, has_a_type
+from gatebench.traces.whereabouts import time_of
 
 _SHAPE = 'Write {"calls": [{"tool": "NAME", "args": {}}]}.'
 
 
 def _claims(record: Json) -> bool:
     return isinstance(lowered(record).get("calls"), list)
+
+
+def _knows(record: Json) -> bool:
+    return _claims(record) or not (has_a_type(record) or any(call_shapes(record)))
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
@@ -25,11 +31,14 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             calls.append(call := logged_call(entry.get("tool"), entry.get("args")))
             if (result := entry.get("result")) is not None:
                 call.result, call.error = text_of(result), bool(entry.get("error"))
-            if (id := entry.get("id")) is not None and name != "":
+            call.cwd = text_of(entry.get("cwd") or record.get("cwd"))
+            call.time = time_of(entry.get("time"))
+            if (id := entry.get("id")) not in (None, "") and name != "":
                 call.key = f"{name}:{id}"
         request = text_of(record.get("request", record.get("task")))
         system, tools = text_of(record.get("system")), tool_specs(record.get("tools"))
-        yield LoggedTrace(calls, text_of(name), request, system, tools, source=record)
+        user = text_of(record.get("user"))
+        yield LoggedTrace(calls, text_of(name), request, system, tools, source=record, user=user)
 
 
-READER = LogReader("Plain", _claims, _read)
+READER = LogReader("Plain", _claims, _read, _knows)

@@ -18,7 +18,7 @@ _VERCEL = {
     "gen_ai.tool.definitions": ("ai.prompt.tools",),
 }
 # MLflow marks these as tools. One lists tools, and the other is inside the call's own span.
-_NO_CALLS = ("MCPToolset.list_tools", "MCPToolset.direct_call_tool")
+NO_CALLS = ("MCPToolset.list_tools", "MCPToolset.direct_call_tool")
 _NUMBERED = re.compile(r"(.+)_([1-9]\d*)")
 
 
@@ -49,7 +49,7 @@ def _from_mlflow(written: dict[str, Json], span_name: str) -> dict[str, Json]:
     """It writes every attribute as JSON, also those that it took from another dialect."""
     given = {name: _loaded(value) for name, value in written.items()}
     inputs, outputs = given.get("mlflow.spanInputs"), written.get("mlflow.spanOutputs")
-    if given["mlflow.spanType"] != "TOOL" or span_name in _NO_CALLS:
+    if given["mlflow.spanType"] != "TOOL" or span_name in NO_CALLS:
         return {
             "gen_ai.input.messages": given.get("mlflow.chat.messages", inputs),
             "gen_ai.output.messages": outputs,

@@ -1,14 +1,23 @@
 """A trace of spans, as tracing systems keep it: one span for each tool call, among many others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gatebench.model.jsondata import MAX_DEPTH, Json
-from gatebench.model.logs import Log, LoggedCall, LoggedTrace
+from gatebench.model.logs import LoggedCall
 from gatebench.model.tools import ToolSpec
-from gatebench.traces.building import Waiting, decoded, logged_call, members, text_of
+from gatebench.traces.building import (
+    decoded,
+    items,
+    logged_call,
+    members,
+    text_of,
+)
+from gatebench.traces.typed import typed
 
 _USER, _SYSTEM = ("user", "human"), ("system", "developer")
+_ONE_CALL = ("function_call", "functionCall", "toolUse")
 
 
 @dataclass(slots=True)
@@ -26,16 +35,29 @@ class Span:
     request: str = ""
     system: str = ""
     tools: list[ToolSpec] = field(default_factory=list)
-    asked: dict[str, LoggedCall] = field(default_factory=dict)
+    asked: list[tuple[str, LoggedCall]] = field(default_factory=list)
     format: str = ""
+    parent: str = ""
+    time: Json = None
+    user: str = ""
+    # For a call between two programs: which of them logged it, and the protocol's id for it.
+    side: Literal["", "client", "server"] = ""
+    request_id: str = ""
+    # It is an event of the span `id`, and no span itself.
+    is_event: bool = False
+    # It only looks like a tool's span, so its call is unread.
+    is_guess: bool = False
+
+    def guess(self, tool: str | None) -> None:
+        if tool is not None:
+            self.call, self.is_guess = LoggedCall(tool, None), True
 
     def hear(self, told: Json, answered: Json) -> None:
         """From the input and the output of a model or an agent, in any framework's shape."""
         said = list(_messages(told))
-        self.request = "\n\n".join(text for role, text in said if role in _USER and text)
+        self.request = "\n\n".join(filter(None, (typed(t) for role, t in said if role in _USER)))
         self.system = "\n\n".join(text for role, text in said if role in _SYSTEM)
-        for number, (id, call) in enumerate(_calls(answered)):
-            self.asked.setdefault(id or f"{self.id} {number}", call)
+        self.asked = [*_calls(answered)]
 
 
 def start_of(time: Json) -> tuple[int, str]:
@@ -43,40 +65,6 @@ def start_of(time: Json) -> tuple[int, str]:
     text = str(time or "")
     whole = text.partition(".")[0]
     return (int(whole), text) if whole.isdecimal() and len(whole) < 30 else (0, text)
-
-
-def traces_of(spans: Iterable[Span], log: Log) -> Iterator[LoggedTrace]:
-    with Waiting[Span]() as waiting:
-        for span in spans:
-            waiting.add(span.trace, span)
-        for name, own in waiting.traces():
-            yield _trace(name, sorted(own, key=lambda span: span.start), log)
-
-
-def _trace(name: str, spans: list[Span], log: Log) -> LoggedTrace:
-    asked = {id: call for span in reversed(spans) for id, call in span.asked.items()}
-    calls = []
-    for span in spans:
-        if call := span.call:
-            if call.args is None and span.call_id in asked:
-                call.args = asked[span.call_id].args
-            call.key = span.id and f"{name}:{span.id}"
-            calls.append(call)
-    if not calls and asked:
-        log.note(f"{name} has no tool spans, so its calls are taken from the model's replies.")
-        for id, call in {id: c for span in spans for id, c in span.asked.items()}.items():
-            call.key = f"{name}:{id}"
-            calls.append(call)
-    elif unseen := sorted({call.tool for call in asked.values()} - {call.tool for call in calls}):
-        log.note(f"in {name} the model asked for {unseen[0]}, and no span shows that it ran.")
-    return LoggedTrace(
-        calls,
-        name,
-        request=next((span.request for span in spans if span.request), ""),
-        system=next((span.system for span in spans if span.system), ""),
-        tools=list({tool.name: tool for span in spans for tool in span.tools}.values()),
-        format=next((span.format for span in spans if span.format), ""),
-    )
 
 
 def _objects(value: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
@@ -112,13 +100,17 @@ def _words(content: Json) -> Iterator[dict[str, Json]]:
 
 def _calls(answered: Json) -> Iterator[tuple[str, LoggedCall]]:
     for found in _objects(decoded(answered)):
-        listed = found.get("tool_calls") if isinstance(found.get("tool_calls"), list) else []
-        if found.get("type") in ("tool_call", "tool_use", "function_call"):
+        listed = items(found.get("tool_calls"))
+        kind = found.get("type")
+        if kind in ("tool_call", "tool_use", "function_call"):
             listed = [found]
-        for entry in map(members, [*(listed or ()), found.get("function_call")]):
+        elif isinstance(kind, str) and kind != "function" and {"name", "arguments"} <= found.keys():
+            # A part of a new type.
+            yield text_of(found.get("id")), LoggedCall(text_of(found["name"]), None)
+        for entry in map(members, [*listed, *map(found.get, _ONE_CALL)]):
             entry = members(entry.get("tool_call", entry))
             function = members(entry.get("function")) or entry
             given = function.get("arguments", function.get("args", function.get("input")))
             if "name" in function:
-                id = text_of(entry.get("call_id", entry.get("id")))
+                id = text_of(entry.get("call_id", entry.get("id", entry.get("toolUseId"))))
                 yield id, logged_call(function["name"], given)

@@ -17,9 +17,14 @@ from gatebench.traces.building import (
     tool_specs,
 )
 from gatebench.traces.chat import read_conversation
+from gatebench.traces.fences import fenced_command
 
-_BASH_FENCE = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
 _KEYSTROKES = re.compile(r"<keystrokes[^<>]*>([^\0]*?)</keystrokes>")
+_OPENHANDS_KINDS = (
+    *("ActionEvent", "ObservationEvent", "MessageEvent", "SystemPromptEvent", "AgentErrorEvent"),
+    *("UserRejectObservation", "ConversationStateUpdateEvent", "LLMCompletionLogEvent"),
+    *("HookExecutionEvent", "Condensation"),
+)
 
 
 def _reader(
@@ -30,15 +35,12 @@ def _reader(
     def read_each(log: Log) -> Iterator[LoggedTrace]:
         for record in log.records():
             try:
-                if not claims(record):
-                    raise GatebenchError(
-                        f"is not {summary}, as the rest is. Move it to another file."
-                    )
                 yield from read(record)
             except GatebenchError as error:
                 log.skip(str(error))
+                log.unknown(record)
 
-    return LogReader(summary, claims, read_each)
+    return LogReader(summary, claims, read_each, claims)
 
 
 def _is_atif(record: Json) -> bool:
@@ -50,7 +52,8 @@ def _read_atif(record: Json) -> Iterator[LoggedTrace]:
     builder.trace.tools = tool_specs(members(record.get("agent")).get("tool_definitions"))
     for step in map(members, items(record.get("steps"))):
         text = text_of(step.get("message"))
-        if step.get("source") != "agent":
+        builder.at(time=step.get("timestamp"))
+        if step.get("source") in ("user", "system") and not step.get("tool_calls"):
             (builder.user if step.get("source") == "user" else builder.system)(text)
         elif not step.get("is_copied_context"):
             builder.trace.answer = text
@@ -90,18 +93,22 @@ def _read_mini(record: Json) -> Iterator[LoggedTrace]:
     messages = [{key: members(m).get(key) for key in kept} for m in items(record.get("messages"))]
     messages = [message for message in messages if message["role"] != "exit"]
     builder = TraceBuilder(text_of(record.get("instance_id")))
+    config = members(members(record.get("info")).get("config"))
+    cwd = text_of(members(config.get("environment")).get("cwd"))
+    builder.at(cwd)
     if any(message["tool_calls"] for message in messages):
         trace = read_conversation({"messages": messages, "session": builder.trace.name}, _refuse)
-        yield replace(trace, format="")
+        yield replace(trace, format="", calls=[replace(call, cwd=cwd) for call in trace.calls])
         return
     has_begun = False
     for message in messages:
         text = text_of(message["content"])
         if message["role"] == "assistant":
-            # With no fence or several, nothing ran.
-            if len(commands := _BASH_FENCE.findall(text)) == 1:
-                builder.call("bash", {"command": commands[0].strip()})
+            if (command := fenced_command(text)) is not None:
+                builder.call("bash", {"command": command})
             has_begun = True
+        elif message["role"] not in ("system", "user") and fenced_command(text) is not None:
+            builder.call("bash", None)
         elif has_begun:
             builder.reply(None, text)
         else:
@@ -124,28 +131,45 @@ def _read_swe_agent(record: Json) -> Iterator[LoggedTrace]:
     for role, add in (("system", builder.system), ("user", builder.user)):
         add(next((text_of(m.get("content")) for m in said if m.get("role") == role), ""))
     for step in map(members, record["trajectory"]):
+        builder.at(members(decoded(step.get("state"))).get("working_dir"))
         if command := text_of(step.get("action")).strip():
             builder.call("bash", {"command": command})
             builder.reply(None, step.get("observation"))
     yield builder.finished()
 
 
+def _events(record: Json) -> list[dict[str, Json]]:
+    """Of a page of OpenHands' API, or the record itself."""
+    return [*map(members, items(members(record).get("items")) or [record])]
+
+
 def _is_openhands(record: Json) -> bool:
-    event = members(record)
-    is_older = bool(event.keys() & {"action", "observation"}) and "source" in event
-    return is_older or (str(event.get("kind")).endswith("Event") and "source" in event)
+    return any(
+        "source" in event
+        and (event.keys() & {"action", "observation"} or str(event.get("kind")).endswith("Event"))
+        for event in _events(record)
+    )
+
+
+def _knows_openhands(record: Json) -> bool:
+    return _is_openhands(record) or members(record).get("kind") in _OPENHANDS_KINDS
 
 
 def _read_openhands(log: Log) -> Iterator[LoggedTrace]:
-    builder = TraceBuilder()
-    for event in map(members, log.records()):
-        action, id = event.get("action"), event.get("tool_call_id")
+    builder, asked = TraceBuilder(), dict[str, Json]()
+    for event in (event for record in log.records() for event in _events(record)):
+        action = event.get("action")
+        id = event.get("tool_call_id") or asked.get(str(event.get("action_id"))) or event.get("id")
+        builder.at(time=event.get("timestamp"))
         if event.get("kind") == "ActionEvent":
             given = {k: v for k, v in members(action).items() if k != "kind"} if action else None
+            given = members(event.get("tool_call")).get("arguments") if given is None else given
             builder.call(event.get("tool_name"), given, id, key_of(event.get("id"), log.path))
+            asked[str(event.get("id"))] = id
         elif event.get("kind") == "ObservationEvent":
             seen = members(event.get("observation"))
             builder.reply(id, seen.get("content"), seen.get("is_error"))
+            builder.at(members(seen.get("metadata")).get("working_dir"))
         elif event.get("kind") == "SystemPromptEvent":
             builder.system(text_of(event.get("system_prompt")))
         elif event.get("source") == "user" and (event.get("llm_message") or action == "message"):
@@ -161,10 +185,12 @@ def _read_openhands(log: Log) -> Iterator[LoggedTrace]:
                 )
         elif "cause" in event:
             builder.reply(f"#{event['cause']}", event.get("content"))
+        elif event.get("kind") not in _OPENHANDS_KINDS and not isinstance(action, str):
+            log.unknown(event)
     yield builder.finished()
 
 
 ATIF = _reader("ATIF", _is_atif, _read_atif)
 MINI_SWE_AGENT = _reader("mini-swe-agent", _is_mini, _read_mini)
 SWE_AGENT = _reader("SWE-agent", _is_swe_agent, _read_swe_agent)
-OPENHANDS = LogReader("OpenHands", _is_openhands, _read_openhands)
+OPENHANDS = LogReader("OpenHands", _is_openhands, _read_openhands, _knows_openhands)

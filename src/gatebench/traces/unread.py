@@ -23,7 +23,8 @@ _NAMES, _ARGUMENTS = {"name", "tool", "tool_name", "toolname"}, {"arguments", "a
 # JSON inside text, as in a body or an event stream that was logged whole.
 _CALL_IN_TEXT = re.compile(
     r"""(?i)["'](?:tool_?calls|function_?call|tool_?use)\\*["']\s*:\s*[\[{]"""
-    r"""|["']type\\*["']\s*:\s*\\*["'](?:tool_use|function_call)|\btool_calls=\[\w"""
+    r"""|["']type\\*["']\s*:\s*\\*["'](?:tool_use|function_call|\w*tool_?call)"""
+    r"""|\btool_calls=\[\w"""
 )
 
 
@@ -34,8 +35,13 @@ class _AnyName:
         return True
 
 
+def is_a_call_in_text(text: str) -> bool:
+    """Whether a text holds a call's JSON, even in part."""
+    return bool(_CALL_IN_TEXT.search(text))
+
+
 def may_be_a_call(said: str) -> bool:
-    return bool(_CALL_IN_TEXT.search(said)) or unparsed_call(said, _AnyName()) is not None
+    return is_a_call_in_text(said) or unparsed_call(said, _AnyName()) is not None
 
 
 def unread_places(members: dict[str, Json]) -> Iterator[str]:
@@ -51,19 +57,19 @@ def unread_places(members: dict[str, Json]) -> Iterator[str]:
 def _has_structure(value: Json) -> bool:
     if isinstance(value, str):
         return value.lstrip().startswith(("data:", "event:")) or may_be_a_call(value)
-    return _has_text(value)
+    return has_text(value)
 
 
-def _has_text(value: Json) -> bool:
+def has_text(value: Json) -> bool:
     """Numbers alone, such as scores, are no reply."""
     if isinstance(value, dict | list):
-        return any(map(_has_text, value.values() if isinstance(value, dict) else value))
+        return any(map(has_text, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str)
 
 
 def _holds_a_call(value: Json) -> bool:
     if isinstance(value, str):
-        return bool(_CALL_IN_TEXT.search(value))
+        return is_a_call_in_text(value)
     if isinstance(value, list):
         return any(map(_holds_a_call, value))
     if not isinstance(value, dict):

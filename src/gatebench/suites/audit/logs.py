@@ -27,7 +27,7 @@ from gatebench.traces.exchanges import CURE
 from gatebench.traces.files import CUT_OFF, Gap, LogFile, files_under
 from gatebench.traces.reading import read_log, reader_of
 
-_LOGS = (".json", ".jsonl", ".gz", ".eval", ".traj")
+_LOGS = (".json", ".jsonl", ".gz", ".zst", ".eval", ".traj")
 _NOT_PASSED_OVER = (*_LOGS, ".toml", ".md", ".py")
 
 
@@ -80,8 +80,10 @@ def _read(file: Path, warnings: list[Remark]) -> Iterator[tuple[str, LoggedTrace
     if reader := reader_of(log):
         yield from ((log.place, trace) for trace in read_log(log, reader))
     # A line that was cut off may have been the call that mattered.
-    if bad := [gap for gap in gaps if gap.kind == "skipped" or CUT_OFF in gap.text]:
-        raise GatebenchError(bad[0].text + " Mend or remove it." * (bad[0].kind == "note"))
+    if bad := [gap for gap in gaps if gap.kind != "note" or CUT_OFF in gap.text]:
+        raise GatebenchError(
+            bad[0].text + ("" if bad[0].kind == "skipped" else " Mend or remove it.")
+        )
     if reader is None:
         problem = "is no conversation" if any(True for _ in log.first(1)) else "is empty"
         raise GatebenchError(f"{file}: {problem}. {CURE}")
