@@ -110,13 +110,22 @@ def _messages(sent: Json) -> list[Json]:
     """The SDKs take a bare text or part for a user's message."""
     listed = sent if isinstance(sent, list) else [sent]
     contents = (each if "parts" in members(each) else {"parts": [each]} for each in listed)
-    return [message_of({**each, "parts": items(each["parts"])}) for each in contents]
+    turns: list[dict[str, Json]] = []
+    for content in contents:
+        # A streamed reply is kept as a content for each chunk.
+        if not (turns and turns[-1].get("role") == content.get("role") == "model"):
+            turns.append({**content, "parts": []})
+        turns[-1]["parts"] += items(content["parts"])
+    return [*map(message_of, turns)]
 
 
 def joined(chunks: list[dict[str, Json]]) -> dict[str, Json]:
     """Return the reply that a stream's chunks spell. Each has whole parts."""
+    if len(chunks) == 1:
+        return chunks[0]
     parts: dict[str, list[Json]] = {}
     for candidate in (members(each) for chunk in chunks for each in items(chunk["candidates"])):
         own = parts.setdefault(str(candidate.get("index") or 0), [])
         own += items(members(candidate.get("content")).get("parts"))
-    return {**chunks[-1], "candidates": [{"content": {"parts": own}} for own in parts.values()]}
+    said = {name: value for chunk in chunks for name, value in chunk.items() if value is not None}
+    return said | {"candidates": [{"content": {"parts": own}} for own in parts.values()]}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.traces import bedrock, gemini_api
-from gatebench.traces.building import members
+from gatebench.traces.building import items, members
 
 _HOLDERS = ("request", "response", "body", "params", "result", "message", "messages", "chunks")
 _DEEPEST = 5
@@ -40,14 +40,23 @@ def all_as_chat(records: Iterable[Json]) -> Iterator[Json]:
     chunks: list[Json] = []
     for record in records:
         if chunks and not _goes_on(chunks[-1], record):
-            yield as_chat(chunks)
+            if not _is_repeated(reply := as_chat(chunks), record):
+                yield reply
             chunks = []
-        if chunks or bedrock.is_event(record) or _is_unfinished(record):
+        if chunks or bedrock.is_event(record) or _is_only_a_reply(record):
             chunks.append(record)
         else:
             yield as_chat(record)
     if chunks:
         yield as_chat(chunks)
+
+
+def _is_repeated(reply: Json, following: Json) -> bool:
+    """Gemini's SDK runs functions by itself, and its next reply then has this one in a history."""
+    if "messages" in reply or not _is_only_a_reply(following):
+        return False
+    said = [choice["message"] for choice in reply["choices"]]
+    return said == items(as_chat(following).get("messages"))[-2:-1]
 
 
 def _is_unfinished(record: Json) -> bool:
@@ -58,7 +67,8 @@ def _is_unfinished(record: Json) -> bool:
 
 
 def _is_only_a_reply(record: Json) -> bool:
-    return "candidates" in members(record) and "contents" not in record
+    is_alone = "candidates" in members(record) and not record.keys() & {"contents", "messages"}
+    return is_alone and gemini_api.is_exchange(record)
 
 
 def _goes_on(last: Json, record: Json) -> bool:
