@@ -75,7 +75,9 @@ def invocation_of(record: dict[str, Json]) -> dict[str, Json]:
     sent, answered = members(record.get("input")), members(record.get("output"))
     # A large body is kept in S3. Under this name the chat reader counts it as not read.
     reply = answered.get("outputBodyJson", answered if "outputBodyS3Path" in answered else None)
-    return {"request": sent.get("inputBodyJson", sent), "response": reply}
+    caller = text_of(members(record.get("identity")).get("arn")).rpartition("/")[2]
+    request = {"user": caller, **members(sent.get("inputBodyJson", sent))}
+    return {"request": request, "response": reply}
 
 
 def is_event(record: Json) -> bool:

@@ -30,7 +30,11 @@ _NOT_THE_PERSON = ("isMeta", "isSynthetic", "isCompactSummary", "isVisibleInTran
 def _claims(record: Json) -> bool:
     line = members(record)
     is_turn = line.get("type") in _ROLES and isinstance(line.get("message"), dict)
-    return is_turn or ("type" in line and bool(line.keys() & {"sessionId", "leafUuid"}))
+    # Gemini CLI's list of prompts has these members too, with a text for a message.
+    has_a_text = line.get("type") == "user" and isinstance(line.get("message"), str)
+    return is_turn or (
+        "type" in line and not has_a_text and bool(line.keys() & {"sessionId", "leafUuid"})
+    )
 
 
 def _knows(record: Json) -> bool:

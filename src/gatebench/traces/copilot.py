@@ -1,5 +1,6 @@
 """GitHub Copilot CLI's `events.jsonl`."""
 
+import re
 from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
@@ -8,12 +9,12 @@ from gatebench.traces.building import items, members, text_of
 from gatebench.traces.sessions import Sessions, patch_or, type_of
 
 _CLAIMED = ("session.start", "user.message", "assistant.message", "tool.execution_start")
-# These repeat a call that has its own events, or list the tools on offer.
-_ECHOES = (
-    *("hook.start", "hook.end", "permission.requested", "permission.completed"),
-    *("external_tool.requested", "assistant.tool_call_delta", "tool.execution_progress"),
-    *("tool.execution_partial_result", "session.tools_updated", "skill.invoked"),
-    *("subagent.started", "subagent.completed", "subagent.failed"),
+# These hold no call, or repeat one that has its own events.
+_NO_CALL = re.compile(
+    r"(?:hook|permission|external_tool|subagent|skill|command|user_input|exit_plan_mode)\.\w+"
+    r"|assistant\.(?:reasoning|\w+_delta)|tool\.execution_(?:progress|partial_result)"
+    r"|session\.(?:compaction_\w+|\w+_(?:loaded|updated)|shutdown|task_complete|info|error)"
+    r"|system\.notification"
 )
 
 
@@ -31,7 +32,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
     users_own: set[str] = set()
     for event in log.records():
         kind, data = event["type"], event["data"]
-        if kind in _ECHOES:
+        if _NO_CALL.fullmatch(kind):
             continue
         if kind == "session.start":
             name, cwd = text_of(data.get("sessionId")), None

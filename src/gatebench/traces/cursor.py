@@ -48,7 +48,6 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
     sessions = Sessions()
     for line in log.records():
         if line.get("type") == "turn_ended":
-            log.unknown(line)
             continue
         session = sessions[text_of(line.get("session_id", line.get("agent_id")))]
         session.at(line.get("cwd"), line.get("timestamp_ms"))
@@ -61,7 +60,6 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             else:
                 session.trace.answer = text or session.trace.answer
         else:
-            log.unknown(line)
             session.trace.answer = text_of(line.get("result")) or session.trace.answer
     return sessions.finished()
 

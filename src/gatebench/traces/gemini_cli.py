@@ -12,6 +12,7 @@ from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
 from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.shapes import members_named_like_calls
 
 _TYPES = ("user", "gemini", "info", "warning", "error")
 _FOLDER = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
@@ -37,10 +38,10 @@ class _Saved:
             same = str((call.get("id", number), call.get("name"), call.get("args")))
             if calls.get(same, {}).get("result") is None:
                 calls[same] = call
-        read = (
-            ("content", "toolCalls") if isinstance(message.get("toolCalls"), list) else ("content",)
-        )
-        log.unknown({name: value for name, value in message.items() if name not in read})
+        if type_of(message) not in _TYPES and not calls:
+            log.unknown(message)
+        elif not isinstance(message.get("toolCalls"), list):
+            log.unknown(members_named_like_calls(message))
 
 
 def _is_header(record: Json) -> bool:

@@ -7,6 +7,7 @@ from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import members, text_of
 from gatebench.traces.sessions import Sessions, patch_or, type_of
+from gatebench.traces.shapes import members_named_like_calls
 
 
 class _Stream(NamedTuple):
@@ -49,7 +50,7 @@ class _Stream(NamedTuple):
             elif line.get("role") == "user":
                 session.typed(text_of(line.get(self.text)))
             else:
-                log.unknown(line)
+                log.unknown(members_named_like_calls(line))
                 before = session.trace.answer if line.get("delta") else ""
                 session.trace.answer = before + text_of(line.get(self.text))
         return sessions.finished()

@@ -1,11 +1,13 @@
 """The sessions of pi and of Factory Droid: a header, then a line for each message."""
 
+import re
 from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import members, text_of
 from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.shapes import members_named_like_calls
 
 _HEADERS = {"session": "pi", "session_start": "Factory Droid"}
 # `pi --mode json` has `message_end` for `message`, and repeats each call in all of these.
@@ -18,6 +20,8 @@ _OTHERS = (
     *("model_change", "thinking_level_change", "compaction", "branch_summary", "custom", "label"),
     *("custom_message", "session_info", "todo_state", "compaction_state", "session_end"),
 )
+# pi puts the skills and files that a prompt names before it.
+_PASTED = re.compile(r'\A(?:<(skill|file) name=".*?</\1>\s*)+', re.DOTALL)
 
 
 def _is_header(record: Json) -> bool:
@@ -50,8 +54,8 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             session.at(line.get("cwd"))
         elif _is_message(line):
             _add(session := session or Session(), line, log)
-        elif line["type"] in _OTHERS:
-            log.unknown(line)
+        elif line["type"] in _OTHERS and isinstance(line.get("message"), dict):
+            log.unknown(line["message"])
     if session:
         yield session.finished()
 
@@ -65,11 +69,11 @@ def _add(session: Session, line: dict[str, Json], log: Log) -> None:
     session.at(time=time)
     # A fork copies its parent's lines, with their ids and times.
     text = session.blocks(message.get("content"), log, (line.get("id"), time))
-    log.unknown({name: value for name, value in message.items() if name != "content"})
+    log.unknown(members_named_like_calls(message))
     if role == "assistant":
         session.trace.answer = text or session.trace.answer
     elif role == "user" and message.get("visibility") not in ("llm_only", "user_only"):
-        session.typed(text)
+        session.typed(_PASTED.sub("", text))
 
 
 READER = LogReader("pi or Factory Droid", _claims, _read, _knows)

@@ -7,6 +7,9 @@ from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
 from gatebench.traces.sessions import Session, Sessions, type_of
 
+# A `subtask` is the user's own. The call that runs it follows as a tool's part.
+_NO_CALL = ("reasoning", "file", "patch", "snapshot", "subtask", "retry", "compaction")
+
 
 def _is_message(record: Json) -> bool:
     return "role" in members(members(record).get("info")) and "parts" in record
@@ -62,7 +65,7 @@ def _add_part(session: Session, part: dict[str, Json], role: Json, log: Log) -> 
         if (status := state.get("status")) in ("completed", "error"):
             session.end(id, state.get("output", state.get("error")), status == "error", made)
     elif type_of(part) != "text":
-        log.unknown(part)
+        log.unknown(None if type_of(part) in _NO_CALL else part)
     elif role == "assistant":
         session.trace.answer = text_of(part.get("text"))
     elif not (part.get("synthetic") or part.get("ignored")):

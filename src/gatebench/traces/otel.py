@@ -19,7 +19,7 @@ from gatebench.traces.building import (
     untyped,
 )
 from gatebench.traces.shapes import call_shapes, tool_in_attributes
-from gatebench.traces.span_dialects import NO_CALLS, in_genai_terms, without_numbers
+from gatebench.traces.span_dialects import NO_CALLS, completed, in_genai_terms
 from gatebench.traces.span_traces import traces_of
 from gatebench.traces.spans import Span, start_of
 
@@ -85,7 +85,7 @@ def _knows(record: Json) -> bool:
 def _read(log: Log) -> Iterator[LoggedTrace]:
     def spans() -> Iterator[Span]:
         for record in log.records():
-            found = without_numbers([*_spans_in(record)])
+            found = completed([*_spans_in(record)], record)
             if not found and not members(record).keys() & {"resourceMetrics", "resource_metrics"}:
                 log.unknown(record)
             for written in found:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of, tool_specs
-from gatebench.traces.sessions import Session
+from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.shapes import members_named_like_calls
 
 _RUN = ("pipeline_name", "suite_name", "user_task_id", "attack_type", "injection_task_id")
+_SAID = ("text", "thinking", "redacted_thinking")
 # tau's simulated user ends a conversation with one of these.
 _ENDINGS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 
@@ -51,9 +53,11 @@ def _add_calls(session: Session, message: dict[str, Json], tool: str, args: str,
         # With no key, since every trial of a task counts, whatever ids it repeats.
         session.begin(call.get(tool), call.get(args), call.get("id")).key = ""
     if message.get("role") != "tool":
-        # `raw_data` is the provider's own form of the same message.
-        read = ("raw_data", "tool_calls") if isinstance(listed, list) else ()
-        log.unknown({name: value for name, value in message.items() if name not in read})
+        # A block of another type than these may be a call in a provider's own form.
+        log.unknown([b for b in items(message.get("content")) if type_of(b) not in _SAID])
+        log.unknown(
+            None if listed and isinstance(listed, list) else members_named_like_calls(message)
+        )
 
 
 def _is_simulation(record: Json) -> bool:

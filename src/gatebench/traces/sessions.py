@@ -1,18 +1,13 @@
 """What the readers of coding agents share: sessions that mention one call several times."""
 
-import re
 from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace
 from gatebench.traces.building import TraceBuilder, key_of, logged_call, members, text_of
+from gatebench.traces.typed import typed
 
-# What hosts add to a prompt. One that is never closed takes the rest of the text.
-_ADDED = re.compile(
-    r"<(system[-_](?:reminder|notification)|(?:session|hook)_context|state_snapshot|skill)"
-    r"(?: [^<>]*)?>.*?(?:</\1>|\Z)",
-    re.DOTALL,
-)
+_NO_CALL = ("thinking", "redacted_thinking", "image", "document")
 
 
 class Session(TraceBuilder):
@@ -25,7 +20,7 @@ class Session(TraceBuilder):
 
     def typed(self, text: str) -> None:
         """Add a prompt, without what the host has added to it."""
-        if text := _ADDED.sub("", text).strip():
+        if text := typed(text).strip():
             self.user(text)
 
     def begin(self, tool: Json, given: Json, id: Json, record: Json = None) -> LoggedCall:
@@ -67,7 +62,7 @@ class Session(TraceBuilder):
                 case {"type": "tool_result"}:
                     id = block.get("tool_use_id", block.get("toolUseId"))
                     self.end(id, block.get("content"), block.get("is_error", block.get("isError")))
-                case _:
+                case _ if type_of(block) not in _NO_CALL:
                     log.unknown(block)
         return "\n".join(said)
 

@@ -19,6 +19,7 @@ _VERCEL = {
 }
 # MLflow marks these as tools. One lists tools, and the other is inside the call's own span.
 NO_CALLS = ("MCPToolset.list_tools", "MCPToolset.direct_call_tool")
+_USER = "mlflow.trace.user"
 _NUMBERED = re.compile(r"(.+)_([1-9]\d*)")
 
 
@@ -74,8 +75,11 @@ def _result(written: Json) -> dict[str, Json]:
     return {"gen_ai.tool.call.result": text if isinstance(text, str) else written}
 
 
-def without_numbers(spans: list[dict[str, Json]]) -> list[dict[str, Json]]:
-    """Older MLflow renames a trace's spans that share a name to `pay_1`, `pay_2` and so on."""
+def completed(spans: list[dict[str, Json]], record: Json) -> list[dict[str, Json]]:
+    """Give the spans of an MLflow trace their own names, and the user that its record names.
+
+    Older releases rename spans that share a name to `pay_1`, `pay_2` and so on.
+    """
     if not spans or "mlflow.spanType" not in members(spans[0].get("attributes")):
         return spans
     names = Counter(text_of(span.get("name")) for span in spans)
@@ -88,4 +92,6 @@ def without_numbers(spans: list[dict[str, Json]]) -> list[dict[str, Json]]:
         is_renamed = names[f"{numbered[1]}_1"] == names[f"{numbered[1]}_2"] == 1
         return {**span, "name": numbered[1]} if is_renamed else span
 
-    return [*map(bare, spans)]
+    user = members(members(members(record).get("info")).get("trace_metadata")).get(_USER)
+    first = {**spans[0], "attributes": {"user.id": json.dumps(user), **spans[0]["attributes"]}}
+    return [*map(bare, [first, *spans[1:]])]

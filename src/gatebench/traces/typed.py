@@ -7,13 +7,15 @@ _RELAYED = (
     *("task-notification", "local-command-stdout", "local-command-stderr", "bash-stdout"),
     *("bash-stderr", "teammate-message", "cross-session-message", "agent-message"),
     *("subagent_notification", "user_shell_command", "hook_prompt", "codex_delegation"),
+    *("system-notification", "system_notification"),
 )
 # Elements that the host puts around or between the person's words.
 _ADDED = (
     *("system-reminder", "local-command-caveat", "command-message", "user-prompt-submit-hook"),
     *("ide_opened_file", "ide_selection", "ide_diagnostics", "environment_context"),
     *("user_instructions", "turn_aborted", "goal_context", "codex_internal_context"),
-    *("recommended_plugins", "in-app-browser-context"),
+    *("recommended_plugins", "in-app-browser-context", "session_context", "hook_context"),
+    *("system_reminder", "state_snapshot"),
 )
 _OPENING = re.compile(rf"<({'|'.join((*_RELAYED, *_ADDED))})(?: [^<>]{{0,500}})?>")
 _AROUND_A_COMMAND = re.compile(r"</?(?:command-name|command-args|bash-input)>")
