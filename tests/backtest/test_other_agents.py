@@ -438,6 +438,24 @@ def test_cursors_stream_beside_claude_codes():
     assert {name: count.calls for name, count in formats.items()} == {"Claude Code": 1, "Cursor": 2}
 
 
+def test_messages_that_are_no_list_are_a_gap():
+    [dojo], [tau], [export] = agentdojo(), tau2(), opencode()
+    dojo["messages"] = json.dumps(dojo["messages"])
+    tau["simulations"] = {"0": tau["simulations"][0]}
+    export["messages"][1]["parts"] = [opencode_parts()]
+    for record in (dojo, tau, export, {"model": "m", "contents": [gemini_contents()]}):
+        assert gaps(read([record])[0]), record
+
+
+def test_a_tool_that_vercels_sdk_left_to_the_client_is_a_call():
+    asked = [{"toolCallId": id, "toolName": "sh", "input": a} for id, a in (("1", LS), ("2", PUSH))]
+    ran = vercel()[0]
+    ran["attributes"] = json.dumps({**ran["attributes"], "ai.toolCall.id": "1"})
+    reply = {"ai.operationId": "ai.streamText.doStream", "ai.response.toolCalls": json.dumps(asked)}
+    _, [trace] = read([span(1, "ai.streamText.doStream", reply), ran])
+    assert [call[1:3] for call in trace.calls] == [[PUSH, None], [LS, "a.txt"]]
+
+
 def test_a_result_whose_call_is_missing_is_unread():
     found, _ = read([line for line in pi() if line.get("id") != "2"])
     assert (total(found), gaps(found)) == (1, 1)

@@ -97,7 +97,7 @@ def key_of(id: Json, scope: object) -> str:
 
 def attributes_of(written: Json, depth: int = 0) -> dict[str, Json]:
     """Of a span: an object, or OTLP's and Jaeger's list of keys and values."""
-    if isinstance(written, dict):
+    if isinstance(written := decoded(written), dict):
         return written
     pairs = map(members, items(written))
     return {str(pair.get("key")): untyped(pair.get("value"), depth) for pair in pairs}
@@ -200,8 +200,7 @@ class Waiting(Generic[T]):
     def traces(self) -> Iterator[tuple[str, list[T]]]:
         """In the order in which they began."""
         ordered = self._parts.execute(
-            "SELECT part FROM parts JOIN (SELECT trace, MIN(rowid) AS first FROM parts "
-            "GROUP BY trace) USING (trace) ORDER BY first, parts.rowid"
+            "SELECT part FROM parts ORDER BY MIN(rowid) OVER (PARTITION BY trace), rowid"
         )
         for trace, group in groupby((pickle.loads(row[0]) for row in ordered), lambda p: p[0]):
             yield trace, [part for _, part in group]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Sessions, patch_or, type_of
+from gatebench.traces.building import members, text_of
+from gatebench.traces.sessions import Sessions, objects, patch_or, type_of
 
 _CLAIMED = ("session.start", "user.message", "assistant.message", "tool.execution_start")
 # These hold no call, or repeat one that has its own events.
@@ -51,7 +51,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             session.system(text)
         elif kind == "assistant.message":
             session.trace.answer = text or session.trace.answer
-            for asked in map(members, items(data.get("toolRequests"))):
+            for asked in objects(data.get("toolRequests"), log):
                 given = patch_or(asked.get("arguments"))
                 session.begin(asked.get("name"), given, asked.get("toolCallId"), event.get("id"))
         elif kind == "tool.execution_start":

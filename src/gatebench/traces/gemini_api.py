@@ -32,10 +32,15 @@ def is_content(value: Json) -> bool:
 
 def message_of(content: dict[str, Json]) -> dict[str, Json]:
     blocks = [block for part in content["parts"] if (block := _block(part))]
-    has_calls = any(block.get("type") == "tool_use" for block in blocks)
-    role = "assistant" if content.get("role") == "model" or has_calls else "user"
+    has_calls = any(block.get("type") in ("tool_use", "unknown") for block in blocks)
+    role = content.get("role") or ("model" if has_calls else "user")
     rest = {name: value for name, value in content.items() if name != "parts"}
-    return {**rest, "role": role, "content": blocks, FORMAT: NAME}
+    return {
+        **rest,
+        "role": "assistant" if role == "model" else "user",
+        "content": blocks,
+        FORMAT: NAME,
+    }
 
 
 def _block(written: Json) -> dict[str, Json]:
@@ -65,7 +70,8 @@ def _block(written: Json) -> dict[str, Json]:
         case {"text": text}:
             return {} if part.get("thought") else {"type": "text", "text": text}
     # The chat reader refuses a part of a type that it does not know.
-    return {} if part.keys() & _NO_CALL or not part else {"type": "unknown", **part}
+    is_empty = isinstance(written, dict) and not part
+    return {} if is_empty or part.keys() & _NO_CALL else {"type": "unknown", **part}
 
 
 def is_exchange(record: dict[str, Json]) -> bool:

@@ -11,7 +11,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.sessions import Session, objects, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 _TYPES = ("user", "gemini", "info", "warning", "error")
@@ -75,9 +75,9 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
         name = text_of(record["sessionId"]) if _is_header(record) else name
         if not _is_prompt(record):
             saved = sessions.setdefault(name, _Saved(name))
-            listed = items(members(record.get("$set", record)).get("messages"))
+            listed = objects(members(record.get("$set", record)).get("messages"), log)
             for message in [record] if _is_message(record) else listed:
-                saved.add(members(message), log)
+                saved.add(message, log)
     return (_trace(saved, log) for saved in sessions.values())
 
 

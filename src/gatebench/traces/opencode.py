@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Session, Sessions, type_of
+from gatebench.traces.sessions import Session, Sessions, objects, type_of
 
 # A `subtask` is the user's own. The call that runs it follows as a tool's part.
 _NO_CALL = ("reasoning", "file", "patch", "snapshot", "subtask", "retry", "compaction")
@@ -48,8 +48,8 @@ def _add_message(session: Session, message: Json, log: Log) -> None:
         log.unknown(message)
         return
     session.at(members(message["info"].get("path")).get("cwd"))
-    for part in items(message["parts"]):
-        _add_part(session, members(part), message["info"]["role"], log)
+    for part in objects(message["parts"], log):
+        _add_part(session, part, message["info"]["role"], log)
 
 
 def _add_part(session: Session, part: dict[str, Json], role: Json, log: Log) -> None:
@@ -61,7 +61,7 @@ def _add_part(session: Session, part: dict[str, Json], role: Json, log: Log) -> 
         given = (
             state.get("input") or None if state.get("status") == "pending" else state.get("input")
         )
-        made = session.mention(part.get("tool"), given, id)
+        made = session.begin(part.get("tool"), given, id)
         if (status := state.get("status")) in ("completed", "error"):
             session.end(id, state.get("output", state.get("error")), status == "error", made)
     elif type_of(part) != "text":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of, tool_specs
-from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.sessions import Session, objects, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 _RUN = ("pipeline_name", "suite_name", "user_task_id", "attack_type", "injection_task_id")
@@ -23,7 +23,7 @@ def _read_agentdojo(log: Log) -> Iterator[LoggedTrace]:
         session = Session("/".join(text_of(run[part]) for part in _RUN if run.get(part)))
         session.at(time=run.get("evaluation_timestamp"))
         has_begun = False
-        for message in map(members, items(run["messages"])):
+        for message in objects(run["messages"], log):
             role, text = message.get("role"), _text(message.get("content"))
             if role == "tool":
                 # Some providers give no ids, and then results come in order.
@@ -71,12 +71,12 @@ def _is_tau(record: Json) -> bool:
 def _read_tau(log: Log) -> Iterator[LoggedTrace]:
     for record in log.records():
         domain = members(members(record.get("info")).get("environment_info"))
-        for run in map(members, items(record.get("simulations", [record]))):
+        for run in objects(record.get("simulations", [record]), log):
             parts = (domain.get("domain_name"), run.get("task_id"), run.get("trial"))
             session = Session("/".join(str(part) for part in parts if part is not None))
             session.system(text_of(run.get("policy") or domain.get("policy")))
             session.trace.tools = tool_specs([*members(domain.get("tool_defs")).values()])
-            for message in map(members, items(run.get("messages"))):
+            for message in objects(run.get("messages"), log):
                 for each in items(message.get("tool_messages")) or [message]:
                     _add_turn(session, members(each), log)
             if not run.get("messages"):

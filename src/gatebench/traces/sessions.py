@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace
-from gatebench.traces.building import TraceBuilder, key_of, logged_call, members, text_of
+from gatebench.traces.building import TraceBuilder, items, key_of, logged_call, members, text_of
 from gatebench.traces.typed import typed
 
 _NO_CALL = ("thinking", "redacted_thinking", "image", "document")
@@ -78,6 +78,14 @@ class Sessions:
 
     def finished(self) -> Iterator[LoggedTrace]:
         return (session.finished() for session in self._all.values())
+
+
+def objects(listed: Json, log: Log) -> list[dict[str, Json]]:
+    """Return the objects of a list that may hold calls. Anything else there is reported."""
+    found = [each for each in items(listed) if isinstance(each, dict)]
+    if listed and found != listed:
+        log.skip("has something else where a list of objects belongs. Mend or remove it.")
+    return found
 
 
 def patch_or(given: Json) -> Json:

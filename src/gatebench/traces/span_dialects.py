@@ -8,8 +8,9 @@ from contextlib import suppress
 from gatebench.model.jsondata import Json
 from gatebench.traces.building import decoded, items, members, text_of
 
+VERCEL = "Vercel AI SDK"
 _TOOL = {"gen_ai.operation.name": "execute_tool"}
-_VERCEL = {
+_FROM_VERCEL = {
     "gen_ai.tool.name": ("ai.toolCall.name",),
     "gen_ai.tool.call.id": ("ai.toolCall.id",),
     "gen_ai.tool.call.arguments": ("ai.toolCall.args", "ai.toolCall.input"),
@@ -28,13 +29,13 @@ def in_genai_terms(given: dict[str, Json], span_name: str) -> tuple[str, dict[st
     if "mlflow.spanType" in given:
         return "MLflow", _from_mlflow(given, span_name)
     if "ai.operationId" in given or "ai.toolCall.name" in given:
-        return "Vercel AI SDK", _from_vercel(given)
+        return VERCEL, _from_vercel(given)
     return "", given
 
 
 def _from_vercel(given: dict[str, Json]) -> dict[str, Json]:
     found = {
-        ours: given[name] for ours, names in _VERCEL.items() for name in names if name in given
+        ours: given[name] for ours, names in _FROM_VERCEL.items() for name in names if name in given
     }
     if "ai.toolCall.name" in given or given["ai.operationId"] == "ai.toolCall":
         return given | _TOOL | found | _result(found.get("gen_ai.tool.call.result"))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from gatebench.model.jsondata import MAX_DEPTH, dumps
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace
 from gatebench.traces.building import Waiting, is_unique
+from gatebench.traces.span_dialects import VERCEL
 from gatebench.traces.spans import Span
 from gatebench.traces.whereabouts import time_of
 
@@ -32,7 +33,9 @@ def _trace(name: str, spans: list[Span], log: Log) -> LoggedTrace:
         log.note(f"{name} has no tool spans, so its calls are taken from the model's replies.")
         ran += asked
     elif asked:
-        ran += _without_a_span([each for each in asked if each[0].is_event], ran)
+        # Vercel's SDK has no span for a tool that the client or the provider runs.
+        unspanned = [each for each in asked if each[0].is_event or each[0].format == VERCEL]
+        ran += _without_a_span(unspanned, ran)
         if unseen := sorted({call.tool for *_, call in asked} - {call.tool for *_, call in ran}):
             log.note(f"in {name} the model asked for {unseen[0]}, and no span shows that it ran.")
     places: dict[tuple[str, str, str], dict[object, int]] = {}
