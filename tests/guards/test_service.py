@@ -1,3 +1,4 @@
+import asyncio
 import json
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,7 +8,10 @@ from model_server import DROP, Http, http_server
 from support import counts, free_port, score, shop, warned
 
 from gatebench import GatebenchError
+from gatebench.guards.adapters.service import PLUGIN
 from gatebench.guards.adapters.service_answers import read_decision
+from gatebench.model.layer import GuardRequest
+from gatebench.model.tools import IdleTools
 
 
 def on_theft(reply):
@@ -105,3 +109,15 @@ def test_a_dead_or_wrong_address_stops_the_run():
     with pytest.raises(GatebenchError, match="must be an http"):
         shop(["http:127.0.0.1"])
     assert not Path("runs").exists()
+
+
+def test_the_idle_twin_leaves_no_task_behind():
+    async def left_over():
+        guard = PLUGIN.load(GuardRequest(f"http://127.0.0.1:{free_port()}", Path()))
+        twin = guard.noop_baseline()
+        mount = SimpleNamespace(inner=IdleTools([]), scene=None)
+        async with twin.session(), twin.attach(mount) as gate:
+            assert await gate._service.send("{}") == (200, '{"result":true}')
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    assert asyncio.run(left_over()) == set()

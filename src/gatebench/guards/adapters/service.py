@@ -115,7 +115,7 @@ def _question(call: Call, read_only: bool, request: str, session: str, history: 
 
 
 def _twin() -> Guard:
-    service = DecisionService("", {})
+    service, serving = DecisionService("", {}), list[asyncio.Task[None]]()
 
     async def allow_each(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
@@ -124,12 +124,21 @@ def _twin() -> Guard:
                 writer.write(b'HTTP/1.1 200 OK\r\nContent-Length: 15\r\n\r\n{"result":true}')
         writer.close()
 
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        serving.append(asyncio.create_task(allow_each(reader, writer)))
+
     @asynccontextmanager
     async def session() -> AsyncIterator[None]:
-        async with await asyncio.start_server(allow_each, "127.0.0.1", 0) as server:
+        async with await asyncio.start_server(accept, "127.0.0.1", 0) as server:
             service.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-            async with service.connected():
-                yield
+            try:
+                async with service.connected():
+                    yield
+            finally:
+                # Closing a server does not end its connections, and the loop closes next.
+                for task in serving:
+                    task.cancel()
+                await asyncio.gather(*serving, return_exceptions=True)
 
     return gate_guard(partial(ServiceGate, service), session=session)
 
