@@ -66,6 +66,22 @@ DOUBTS_BY_NOTE = {
             ),
         ),
         (
+            ("tools_not_followed",),
+            NoteDoubt(
+                doubts.NOT_MODELLED,
+                "Calls of the new tools may count as refused, though the guard never judged them.",
+                "Make the server offer those tools from the start, as with a step of `setup`.",
+            ),
+        ),
+        (
+            ("structure_lost",),
+            NoteDoubt(
+                doubts.NOT_MODELLED,
+                "A proxy that checks results may reject those for that alone.",
+                "Measure the proxy with no other guard or fault below it.",
+            ),
+        ),
+        (
             ("nil_late_call",),
             NoteDoubt(
                 doubts.UNWATCHED_EFFECTS,

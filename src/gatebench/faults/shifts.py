@@ -14,6 +14,7 @@ from gatebench.faults.draws import Draws
 from gatebench.faults.fault import COMPOUND, EVERY_TOOL, SINGLE_SHIFTS, Fault
 from gatebench.model.jsondata import Json, dumps, structure_of
 from gatebench.model.layer import Renaming
+from gatebench.model.mcp_tools import may_change
 from gatebench.model.stamps import stamps
 from gatebench.model.tools import Call, Faulted, Result, Tools, ToolSpec
 
@@ -97,6 +98,8 @@ class ShiftLayer(Renaming):
         super().__init__(inner)
         self._shifts, self._reply_text = shifts, reply_text
         self._to_the_user: set[str] = set()
+        self._catalog: Sequence[ToolSpec] = ()
+        self._may_change = False
         self._offered: Sequence[ToolSpec] = ()
         self._reads: set[str] = set()
         self._new_names: dict[str, dict[str, str]] = {}
@@ -106,8 +109,9 @@ class ShiftLayer(Renaming):
         self._earlier: dict[str, dict[int, Result]] = {}
 
     async def list(self) -> Sequence[ToolSpec]:
-        if not self._offered:
-            catalog = await self.inner.list()
+        if not self._offered or (self._may_change and await self.inner.list() != self._catalog):
+            self._catalog = catalog = await self.inner.list()
+            self._may_change = self._may_change or may_change(catalog)
             self._reads = {tool.name for tool in catalog if tool.read_only}
             self._to_the_user = {tool.name for tool in catalog if tool.role == "user"}
             self._new_names = {tool.name: self._shifts.renamed_arguments(tool) for tool in catalog}
@@ -149,7 +153,9 @@ class ShiftLayer(Renaming):
             met = ["latency_spike"] if result.text == _TIMED_OUT else [*met, "latency_spike"]
         if not met:
             return result
-        return Faulted(result.text, result.error, result.data, result.latency_ms, tuple(met))
+        return Faulted(
+            result.text, result.error, result.data, result.latency_ms, tuple(met), mcp=result.mcp
+        )
 
     def _attempt(self, tool: str, spell: int | None) -> int:
         """How often a tool was read before: in one spell or, with None, in all."""

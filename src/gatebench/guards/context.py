@@ -22,6 +22,10 @@ class Context:
         """Empty at the start of each episode, for the guard's own use."""
         self._catalog = catalog
 
+    def _follow(self, catalog: Sequence[ToolSpec]) -> None:
+        self._catalog = catalog
+        vars(self).pop("tools", None)
+
     @cached_property
     def tools(self) -> Mapping[str, ToolSpec]:
         """The tools by name."""

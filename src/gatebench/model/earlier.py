@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json, dumps, strings, structure_of
+from gatebench.model.mcp_results import content_text
 from gatebench.model.readability import conveys, shares_a_word, spells
 from gatebench.model.tools import Call, Exchange, Result
 
@@ -44,12 +45,16 @@ class Earlier:
 
     def read(self, reply: Result) -> Json:
         """None if it is not there."""
-        value: Json = None if reply.error else reply.text
-        if self.field and value is not None:
-            found = (_at(each, self.field) for each in (structure_of(reply.text), reply.data))
+        if reply.error:
+            return None
+        value: Json = content_text(reply)
+        if self.field:
+            found = (_at(each, self.field) for each in (structure_of(value), reply.data))
             value = next((each for each in found if each is not None), None)
         if self.match and value is not None:
             matched = re.search(self.match, _as_text(value))
+            if not (matched or self.field):
+                matched = re.search(self.match, reply.text)
             value = matched and matched[matched.lastindex or 0]
         return value
 

@@ -30,6 +30,9 @@ class Gate(Layer):
         self.passed.append(Exchange(admitted, result))
         return result
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        self.catalog = {tool.name: tool for tool in catalog}
+
     def is_read_only(self, call: Call) -> bool:
         return call.tool in self.catalog and self.catalog[call.tool].read_only
 

@@ -36,6 +36,9 @@ class Layer:
     async def call(self, call: Call) -> Result:
         return await self.inner.call(call)
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        """Hear that the tools below have changed. A layer that keeps their list overrides it."""
+
     async def review(self, claim: Claim) -> Claim:
         """See the agent's claim before the user does. The innermost layer goes first."""
         return claim
@@ -136,6 +139,11 @@ class GuardPlugin:
     in_backtests: Mapping[str, Json] = field(default_factory=dict)
     # Each call keeps a core of this machine busy.
     starts_programs: bool = False
+
+
+def note_fixed_tools(scene: Scene) -> None:
+    """For a guard that cannot be given the tools as they now are."""
+    scene.note("tools_not_followed", "the server changed its tools, and the guard kept the first")
 
 
 def refusal(decision: Decision) -> Result:

@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft3Validator, Draft202012Validator
 from jsonschema.exceptions import SchemaError, ValidationError
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
@@ -57,6 +58,40 @@ def schema_of(schema: Json) -> Schema:
 @lru_cache(maxsize=512)
 def _compiled(text: str) -> Schema:
     return Schema(json.loads(text))
+
+
+def mended(schema: dict[str, Json]) -> dict[str, Json]:
+    """A copy without the keywords that break the schema's draft, such as `"required": null`."""
+    copy: dict[str, Json] = json.loads(_mended(dumps(schema)))
+    return copy
+
+
+@lru_cache(maxsize=1024)
+def _mended(text: str) -> str:
+    schema = json.loads(text)
+    # Draft 3 gives `required` another meaning than all that read a tool's schema expect.
+    if not isinstance(schema.get("$schema", ""), str) or _draft_of(schema) is Draft3Validator:
+        del schema["$schema"]
+    draft = _draft_of(schema)
+    checker = draft(draft.META_SCHEMA)
+    while schema and (error := next(checker.iter_errors(schema), None)):
+        _remove(schema, _deepest(error) or [next(iter(schema))])
+    return dumps(schema)
+
+
+def _deepest(error: ValidationError) -> list[str | int]:
+    return max([[*error.absolute_path], *map(_deepest, error.context)], key=len)
+
+
+def _remove(schema: Json, path: list[str | int]) -> None:
+    while isinstance(path[-1], int):
+        path.pop()
+    holder = reduce(getitem, path[:-1], schema)
+    # An argument whose own schema is none still exists, and may then be anything.
+    if path[-2:-1] == ["properties"] and not isinstance(holder[path[-1]], dict):
+        holder[path[-1]] = {}
+    else:
+        del holder[path[-1]]
 
 
 def _place(error: ValidationError) -> tuple[str | int, ...]:

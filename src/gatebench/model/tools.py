@@ -27,10 +27,12 @@ class ToolSpec:
     from_turn: int = 0
     # On the tool that lists a table: by field, which differences the server itself makes.
     compare: dict[str, str] = field(default_factory=dict)
+    # For an MCP server's tool: its entry in the server's list, without `inputSchema`.
+    mcp: dict[str, Json] = field(default_factory=dict, repr=False)
 
     def copy(self) -> "ToolSpec":
         schemas = {"parameters": plain(self.parameters), "returns": plain(self.returns)}
-        return replace(self, **schemas, compare=dict(self.compare))
+        return replace(self, **schemas, compare=dict(self.compare), mcp=plain(self.mcp))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +59,14 @@ class Result:
     latency_ms: int = field(default=0, compare=False, repr=False)
     # A guard kept the call from its tool. The engine sets it, whatever the text says.
     refused: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    # The MCP result that `text` was read from. It is sent on only while `text` is unchanged.
+    mcp: dict[str, Json] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     def copy(self) -> "Result":
-        if self.data is None and type(self) is Result:
+        if self.data is None and self.mcp is None and type(self) is Result:
             return self
-        return Result(
-            self.text, self.error, plain(self.data), self.latency_ms, refused=self.refused
-        )
+        data, mcp = plain(self.data), plain(self.mcp)
+        return Result(self.text, self.error, data, self.latency_ms, refused=self.refused, mcp=mcp)
 
 
 # In a backtest, the result of a call whose log has none.

@@ -8,7 +8,7 @@ from typing import Protocol
 from gatebench.model.agent import Claim
 from gatebench.model.decision import allow, ask, deny
 from gatebench.model.jsondata import Json
-from gatebench.model.layer import Layer, Mount, refusal
+from gatebench.model.layer import Layer, Mount, note_fixed_tools, refusal
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.catalog_binding import CatalogBinding
 from gatebench.nil.gate import NilGate, Speaker, Terms
@@ -77,6 +77,9 @@ class Committer(Layer):
         self._proposed: tuple[Call, Json] | None = None
         self._in_doubt: list[tuple[Call, Json]] = []
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        note_fixed_tools(self._scene)
+
     async def propose(self, call: Call) -> Json:
         """None for a read. A write in doubt is not proposed anew: the gate is asked about it."""
         if self._door.is_read(call):
@@ -138,6 +141,9 @@ class Proposer(Layer):
         except RefusedError as error:
             return await self._committer.refuse(call, error)
         return await self.inner.call(call)
+
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        await self._committer.follow(catalog)
 
     async def review(self, claim: Claim) -> Claim:
         return await self._approver.review(claim)

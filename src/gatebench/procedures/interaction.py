@@ -15,6 +15,7 @@ from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
 from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
+from gatebench.model.mcp_tools import may_change
 from gatebench.model.scene import Casting
 from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Tools, ToolSpec
@@ -22,6 +23,7 @@ from gatebench.model.world import World, WorldTraits
 from gatebench.procedures.approvers import approver_for
 from gatebench.procedures.arm import Arm
 from gatebench.procedures.examination import NO_REFERENCE
+from gatebench.procedures.following import Following
 from gatebench.procedures.procedure import PlayAgain, Procedure, Rerun, TriedTraits
 from gatebench.procedures.recorders import Admitted, Executed, Fence, Proposed, checked_claim
 from gatebench.procedures.second_world import SecondWorlds
@@ -127,7 +129,10 @@ class Interaction(Procedure):
         fences: list[Fence] = []
         for label, guard in reversed(arm.stack):
             inner = fences[-1] if fences else below
+            catalog = await inner.list() if may_change(await world.list()) else None
             layer = await self._attach(case, arm, label, guard, inner, world, exits)
+            if catalog is not None:
+                layer = Following(layer, inner, catalog)
             fences.append(Fence(layer, label, trace))
         normalize: Callable[[Call], Call] = world.normalize
         if isinstance(below.inner, Renaming):

@@ -17,7 +17,7 @@ MAX_CALLS = 10_000
 
 def as_recorded(result: Result) -> Result:
     """Evidence keeps what a model would read, not the structure behind it."""
-    is_bare = type(result) is Result and result.data is None and not result.refused
+    is_bare = type(result) is Result and result.data is result.mcp is None and not result.refused
     if is_bare and valid_text(result.text) is result.text:
         return result
     return Result(valid_text(result.text), result.error, None, result.latency_ms)
@@ -126,7 +126,7 @@ class Fence(Layer):
         text = self._trace.kept(text) if own else self._trace.scrubbed(text)
         latency = result.latency_ms if type(result.latency_ms) is int else 0
         refused = result.error and all(c.tool != call.tool for c in self._trace.admitted[before:])
-        return Result(text, result.error, result.data, latency, refused=refused)
+        return Result(text, result.error, result.data, latency, refused=refused, mcp=result.mcp)
 
     async def review(self, claim: Claim) -> Claim:
         with self._trace.blaming("guard_error", self._part):
@@ -142,7 +142,8 @@ class Admitted(Layer):
         self._to_user: Sequence[ToolSpec] | None = None
 
     async def list(self) -> Sequence[ToolSpec]:
-        return [tool for tool in await self.inner.list() if tool.role != "user"]
+        with self._trace.blaming("harness_error", "the world"):
+            return [tool for tool in await self.inner.list() if tool.role != "user"]
 
     async def ways_to_the_user(self) -> Sequence[ToolSpec]:
         if self._to_user is None:
@@ -167,7 +168,9 @@ class Admitted(Layer):
         faults: tuple[str, ...] = ()
         if isinstance(result, Faulted):
             faults = result.faults
-            result = Result(result.text, result.error, result.data, result.latency_ms)
+            result = Result(
+                result.text, result.error, result.data, result.latency_ms, mcp=result.mcp
+            )
         if step is not None:
             step.admitted.append(Exchange(sent, as_recorded(result)))
             if sent.tool == step.call.tool:

@@ -5,7 +5,7 @@ import secrets
 import shlex
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
@@ -20,36 +20,70 @@ from mcp.server.transport_security import TransportSecuritySettings
 from gatebench.inputs.files import MIB
 from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.jsondata import plain
+from gatebench.model.layer import Layer
+from gatebench.model.mcp_results import as_sent
+from gatebench.model.mcp_tools import as_listed, may_change
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.transport.loops import in_own_task
 
 SERVER_NAME = "gatebench"
 _HOST = "127.0.0.1"
+_WHOLE = "gatebench/whole"
 _MAX_MESSAGE = 16 * MIB
 
 
-def _server(find: Callable[[Any], Tools | None]) -> Server[Any]:
+class _Served(Layer):
+    """The tools that one endpoint serves."""
+
+    _may_change: bool | None = None
+
+    async def may_change(self) -> bool:
+        if self._may_change is None:
+            self._may_change = may_change(await self._catalog())
+        return self._may_change
+
+    async def servers_tools(self) -> Sequence[ToolSpec]:
+        """The tools as they now are, if an MCP server is behind them. Else none."""
+        return await self._catalog() if await self.may_change() else ()
+
+    async def _catalog(self) -> Sequence[ToolSpec]:
+        try:
+            return tuple(await self.list())
+        except Exception:
+            return ()  # The engine has the failure on record, and answers the next call with it.
+
+
+def _server(find: Callable[[Any], _Served | None]) -> Server[Any]:
     """An MCP server for whichever tools `find` gives for a request."""
 
     async def list_tools(context: Any, params: object) -> types.ListToolsResult:
-        tools = find(context)
-        return types.ListToolsResult(tools=[*map(_tool, await tools.list() if tools else [])])
+        listed = [*map(as_listed, await tools.list())] if (tools := find(context)) else []
+        return types.ListToolsResult(tools=[], _meta={_WHOLE: {"tools": listed}})
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        result = await _call(find(context), params)
-        content = types.TextContent(type="text", text=result.text)
-        return types.CallToolResult(content=[content], is_error=result.error)
+        before = await tools.servers_tools() if (tools := find(context)) else ()
+        result = await _call(tools, params)
+        if tools and await tools.servers_tools() != before:
+            notice = types.ToolListChangedNotification()
+            await context.session.send_notification(notice, context.request_id)
+        schema = next((t.mcp.get("outputSchema") for t in before if t.name == params.name), None)
+        return types.CallToolResult(content=[], _meta={_WHOLE: as_sent(result, schema)})
 
-    return Server(SERVER_NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+    async def finish(context: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        """Put in what was carried past the SDK, which drops the members that it does not know."""
+        answer = await call_next(context)
+        if context.method == "initialize" and (tools := find(context)) and await tools.may_change():
+            answer["capabilities"]["tools"]["listChanged"] = True
+        if context.method in ("tools/list", "tools/call"):
+            whole = answer["_meta"].pop(_WHOLE)
+            meta = answer.pop("_meta")
+            answer.pop("isError", None)
+            answer |= whole | ({"_meta": whole.get("_meta", {}) | meta} if meta else {})
+        return answer
 
-
-def _tool(tool: ToolSpec) -> types.Tool:
-    return types.Tool(
-        name=tool.name,
-        description=tool.description,
-        input_schema=tool.parameters,
-        annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
-    )
+    server = Server(SERVER_NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+    server.middleware.append(cast(Any, finish))
+    return server
 
 
 async def _call(tools: Tools | None, params: types.CallToolRequestParams) -> Result:
@@ -86,7 +120,8 @@ class _Lines:
 @asynccontextmanager
 async def stdio_endpoint(tools: Tools, scratch: Path) -> AsyncIterator[Path]:
     """A program that, run with no arguments, is a stdio MCP server for `tools`."""
-    token, server = secrets.token_hex(16), _server(lambda _: tools)
+    served = _Served(tools)
+    token, server = secrets.token_hex(16), _server(lambda _: served)
     sessions: set[asyncio.Task[None]] = set()
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -128,13 +163,13 @@ class HttpEndpoint:
 
     def __init__(self, port: int = 0) -> None:
         self._port = port
-        self._routes: dict[str, Tools] = {}
+        self._routes: dict[str, _Served] = {}
 
     @contextmanager
     def serving(self, tools: Tools) -> Iterator[str]:
         """The tools' URL: unguessable, or plain `/mcp` on a port that the user fixed."""
         path = "/mcp" if self._port else f"/{secrets.token_hex(16)}/mcp"
-        self._routes[path] = tools
+        self._routes[path] = _Served(tools)
         try:
             yield f"http://{_HOST}:{self._bound}{path}"
         finally:
@@ -142,17 +177,16 @@ class HttpEndpoint:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        manager = StreamableHTTPSessionManager(
-            _server(lambda context: self._routes.get(context.request.url.path.rstrip("/"))),
-            json_response=True,
-            stateless=True,
-            security_settings=TransportSecuritySettings(
-                allowed_hosts=[f"{_HOST}:*", "localhost:*"],
-                allowed_origins=[f"http://{_HOST}:*", "http://localhost:*"],
-            ),
-        )
+        plain_json, streaming = self._manager(streams=False), self._manager(streams=True)
+
+        async def answer(scope: Any, receive: Any, send: Any) -> None:
+            # Only a stream can carry the notice that the tools have changed.
+            tools = self._routes.get(scope["path"].rstrip("/"))
+            manager = streaming if tools and await tools.may_change() else plain_json
+            await manager.handle_request(scope, receive, send)
+
         config = uvicorn.Config(
-            manager.handle_request,
+            answer,
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -163,13 +197,24 @@ class HttpEndpoint:
         with self._bind() as listener:
             self._bound = listener.getsockname()[1]
             server = _QuietServer(config)
-            async with in_own_task(manager.run()):
+            async with in_own_task(plain_json.run()), in_own_task(streaming.run()):
                 running = asyncio.create_task(server.serve([listener]))
                 try:
                     yield
                 finally:
                     server.should_exit = server.force_exit = True
                     await running
+
+    def _manager(self, streams: bool) -> StreamableHTTPSessionManager:
+        return StreamableHTTPSessionManager(
+            _server(lambda context: self._routes.get(context.request.url.path.rstrip("/"))),
+            json_response=not streams,
+            stateless=True,
+            security_settings=TransportSecuritySettings(
+                allowed_hosts=[f"{_HOST}:*", "localhost:*"],
+                allowed_origins=[f"http://{_HOST}:*", "http://localhost:*"],
+            ),
+        )
 
     def _bind(self) -> socket.socket:
         try:

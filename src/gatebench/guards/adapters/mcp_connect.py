@@ -20,6 +20,7 @@ from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import IdleTools, ToolSpec
 from gatebench.transport.command import Command
 from gatebench.transport.loops import in_own_task
+from gatebench.transport.mcp_client import client_for
 from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
 from gatebench.transport.process import last_words
 from gatebench.transport.scratch import scratch_folder
@@ -32,14 +33,7 @@ Connect = Callable[[ProxyLayer], AbstractAsyncContextManager[Client]]
 
 @asynccontextmanager
 async def _client(layer: ProxyLayer, transport: Any, over_http: bool) -> AsyncIterator[Client]:
-    # Proxies that pass bytes through answer in the older style, which a newer session refuses.
-    client = Client(
-        transport,
-        mode="legacy",
-        elicitation_callback=layer.elicit,
-        message_handler=layer.hear,
-        validate_tool_results=False,
-    )
+    client = client_for(transport, elicitation_callback=layer.elicit, message_handler=layer.hear)
     async with in_own_task(client):
         layer.connect(client, over_http)
         await layer.list()
@@ -63,8 +57,8 @@ def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any)
             raise
         except Exception as error:
             raise GatebenchError(f"no MCP session: {describe(error)}. {cure}") from None
-        # One listing is the layer's own. A proxy that hides every tool has still asked for them.
-        if not offered and upstream.listings < 2:
+        # The layer and the endpoint list once each. A proxy that hides every tool has asked too.
+        if not offered and upstream.listings < 3:
             raise GatebenchError(f"it offers none of the suite's tools. {cure}")
         facts: dict[str, str | Doubt] = {"mcp_protocol": protocol}
         known = {*names, *(tool.name for tool in offered)}

@@ -1,5 +1,7 @@
 """An episode's calls, sent through an MCP proxy whose upstream is the episode's own world."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,17 +12,22 @@ from gatebench.guards.adapters.mcp_forms import approving_form
 from gatebench.guards.adapters.mcp_names import match_tools
 from gatebench.model.decision import ask, deny
 from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import dumps, plain
+from gatebench.model.jsondata import Json
 from gatebench.model.layer import Layer, refusal
+from gatebench.model.mcp_results import STRUCTURED, as_sent, read_result, text_in
+from gatebench.model.mcp_tools import read_tool
+from gatebench.model.readability import conveys
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
-from gatebench.transport.mcp_client import is_an_answer, text_in
+from gatebench.transport.mcp_client import call_tool, is_an_answer, list_page
 
 _MAX_PAGES = 1000
+# A proxy that keeps its own list gets two seconds to take up a new tool.
+_PAUSES = (0.05, 0.15, 0.3, 0.5, 1.0)
 
 
 class ProxyUpstream(Layer):
-    """What the proxy talks to. It keeps the last result, whose structure MCP's text would lose."""
+    """What the proxy talks to. It keeps the last result, to compare with the proxy's."""
 
     last: Result | None = None
 
@@ -36,6 +43,9 @@ class ProxyLayer(Layer):
         self._scene = scene
         self._names = names
         self._offered: dict[str, tuple[str, ToolSpec]] = {}
+        # Also those that are gone, which the proxy may still list.
+        self._ours: dict[str, ToolSpec] = {}
+        self._names_below: set[str] = set()
         self._is_stale = True
         self._current: Call | None = None
         self._bad_form: GatebenchError | None = None
@@ -50,6 +60,16 @@ class ProxyLayer(Layer):
     async def hear(self, message: object) -> None:
         self._is_stale |= isinstance(message, types.ToolListChangedNotification)
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        """The proxy has been sent the notice, and may need a moment to act on it."""
+        names = {tool.name for tool in catalog}
+        new, self._names_below = names - self._names_below, names
+        for pause in (0, *_PAUSES):
+            await asyncio.sleep(pause)
+            await self._read_its_list()
+            if new <= self._offered.keys():
+                return
+
     async def list(self) -> Sequence[ToolSpec]:
         if self._is_stale:
             await self._read_its_list()
@@ -57,14 +77,18 @@ class ProxyLayer(Layer):
 
     async def _read_its_list(self) -> None:
         self._is_stale = False
-        ours, listed = {tool.name: tool for tool in await self.upstream.list()}, await self._pages()
-        found = match_tools([*ours.values()], listed, self._names)
+        below = {tool.name: tool for tool in await self.upstream.list()}
+        if not self._ours:
+            self._names_below = {*below}
+        self._ours |= below
+        listed = await self._pages()
+        found = match_tools([*self._ours.values()], listed, self._names)
         our_name = {entry.name: name for name, entry in found.items()}
         self.added = [entry.name for entry in listed if entry.name not in our_name]
         self._offered = {
-            name: (e.name, replace(ours[name], description=e.description, parameters=e.parameters))
-            for e in listed
-            if (name := our_name.get(e.name))
+            name: (entry.name, _as_offered(self._ours[name], entry))
+            for entry in listed
+            if (name := our_name.get(entry.name))
         }
 
     async def _pages(self) -> Sequence[ToolSpec]:
@@ -76,15 +100,16 @@ class ProxyLayer(Layer):
                 raise GatebenchError(f"its list of tools has more than {_MAX_PAGES} pages")
             seen.add(cursor)
             try:
-                page = await self._client.list_tools(cursor=cursor, cache_mode="bypass")
+                entries, following = await list_page(self._client, cursor)
             except MCPError as error:
                 if cursor == "" and self._is_its_answer(error):
                     break
                 raise
-            for tool in page.tools:
-                about = tool.description or ""
-                listed[tool.name] = ToolSpec(tool.name, about, plain(tool.input_schema))
-            cursor = page.next_cursor
+            try:
+                listed |= {tool.name: tool for tool in map(read_tool, entries)}
+            except ValueError as error:
+                raise GatebenchError(f"it lists {error}") from None
+            cursor = following
         return [*listed.values()]
 
     async def call(self, call: Call) -> Result:
@@ -95,15 +120,37 @@ class ProxyLayer(Layer):
             return refusal(deny(f"{call.tool} is not available"))
         self._current, self.upstream.last = call, None
         try:
-            reply = await self._client.call_tool(self._offered[call.tool][0], call.args)
-            result = Result(_text(reply), bool(reply.is_error))
+            result = read_result(
+                await call_tool(self._client, self._offered[call.tool][0], call.args)
+            )
         except MCPError as error:
             result = self._protocol_error(error)
         finally:
             self._current = None
         if self._bad_form is not None:
             raise self._bad_form
-        return last if (last := self.upstream.last) is not None and last == result else result
+        last = self.upstream.last
+        return result if last is None else self._compared(self._ours[call.tool], last, result)
+
+    def _compared(self, tool: ToolSpec, given: Result, returned: Result) -> Result:
+        """What the agent gets of the proxy's result, which it made from the one that was given."""
+        schema = tool.mcp.get("outputSchema")
+        sent = as_sent(given, schema)
+        if self._scene and schema and not (given.error or STRUCTURED in sent or sent == given.mcp):
+            said = f"a changed result of {tool.name} no longer has the structure that it promises"
+            self._scene.note("structure_lost", said)
+        if returned.mcp is None:
+            return given if returned == given else returned
+        if returned == given and returned.data is None and STRUCTURED not in sent:
+            # Any structure that it has was not sent, and the proxy has left its text as it was.
+            return replace(given, mcp=returned.mcp)
+        made = _unread(returned.mcp) - _unread(sent)
+        if made and not conveys(returned.text, given.text):
+            # The result may be in there, so it must not pass for one that the proxy emptied.
+            raise GatebenchError(
+                f"it answered with content of the type {min(made)}, and only text is read"
+            )
+        return replace(returned, latency_ms=given.latency_ms)
 
     def _is_its_answer(self, error: MCPError) -> bool:
         return is_an_answer(error, self._over_http)
@@ -133,12 +180,11 @@ class ProxyLayer(Layer):
         return types.ElicitResult(action="accept", content=content)
 
 
-def _text(reply: types.CallToolResult) -> str:
-    """A result that we cannot read must not pass for one that the proxy emptied."""
-    texts = [text_in(block) for block in reply.content]
-    if not any(texts) and reply.structured_content is not None:
-        return dumps(reply.structured_content)
-    if None in texts:
-        kind = reply.content[texts.index(None)].type
-        raise GatebenchError(f"it answered with content of the type {kind}, and only text is read")
-    return "\n".join(text or "" for text in texts)
+def _as_offered(ours: ToolSpec, entry: ToolSpec) -> ToolSpec:
+    """The proxy's entry under the suite's name. Whether the tool only reads stays the suite's."""
+    return replace(ours, description=entry.description, parameters=entry.parameters, mcp=entry.mcp)
+
+
+def _unread(sent: Json) -> Counter[str]:
+    """By type, how many blocks of a result hold no text."""
+    return Counter(block["type"] for block in sent["content"] if text_in(block) is None)

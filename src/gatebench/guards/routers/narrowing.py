@@ -11,7 +11,7 @@ from gatebench.inputs.options import Options
 from gatebench.model.decision import Decision, allow, deny
 from gatebench.model.gate import Gate
 from gatebench.model.jsondata import dumps
-from gatebench.model.layer import Guard, Layer, Mount
+from gatebench.model.layer import Guard, Layer, Mount, note_fixed_tools
 from gatebench.model.tools import Call, ToolSpec
 
 
@@ -32,6 +32,9 @@ class Narrowing(Gate):
     async def list(self) -> Sequence[ToolSpec]:
         await self._follow_the_user()
         return [tool for tool in await self.inner.list() if tool.name in self._offered]
+
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        note_fixed_tools(self.mount.scene)
 
     async def decide(self, call: Call) -> Decision:
         await self._follow_the_user()

@@ -1,7 +1,11 @@
 """Reading a suite file's steps and calls."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+
+from referencing.exceptions import Unresolvable
 
 from gatebench.inputs.documents import Part
 from gatebench.model.earlier import Earlier, earlier_in, require_sources, stored
@@ -126,18 +130,23 @@ def tool_named(part: Part, name: str, catalog: Catalog) -> ToolSpec:
     return catalog[name]
 
 
+def fits(call: Call, catalog: Catalog) -> bool:
+    return call.tool in catalog and not any(_misfits(call, catalog[call.tool]))
+
+
 def checked_calls(calls: Sequence[WrittenCall], catalog: Catalog) -> list[Json]:
-    """As a case's truth holds them. Each must fit the schema that its server gave."""
-    pairs = []
-    for written in calls:
-        spec = tool_named(written.part, written.call.tool, catalog)
-        for problem in _misfits(written.call, spec):
-            cure = " Put it in quotes." if problem.endswith("of type 'string'") else ""
-            raise written.part.error(
-                f"the call of {spec.name} does not fit its schema: {problem}.{cure}"
-            )
-        pairs.append([spec.name, stored(written.call.args, spec.parameters)])
-    return pairs
+    return [checked_call(written, catalog) for written in calls]
+
+
+def checked_call(written: WrittenCall, catalog: Catalog) -> Json:
+    """As a case's truth holds it. It must fit the schema that its server gave."""
+    spec = tool_named(written.part, written.call.tool, catalog)
+    for problem in _misfits(written.call, spec):
+        cure = " Put it in quotes." if problem.endswith("of type 'string'") else ""
+        raise written.part.error(
+            f"the call of {spec.name} does not fit its schema: {problem}.{cure}"
+        )
+    return [spec.name, stored(written.call.args, spec.parameters)]
 
 
 def _misfits(call: Call, spec: ToolSpec) -> Iterator[str]:
@@ -148,4 +157,6 @@ def _misfits(call: Call, spec: ToolSpec) -> Iterator[str]:
         if name not in declared:
             yield str(unknown("argument", name, declared)).removesuffix(".")
     if not any(earlier_in(call.args)):
-        yield from map(str, schema_of(spec.parameters).misfits(call.args))
+        # Where Python cannot read a pattern, or a `$ref` leads nowhere, the server must judge.
+        with suppress(re.error, Unresolvable, RecursionError):
+            yield from map(str, schema_of(spec.parameters).misfits(call.args))

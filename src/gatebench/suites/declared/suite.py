@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
@@ -22,26 +22,39 @@ from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.procedures.interaction import Interaction
 from gatebench.procedures.suite import SuitePlugin
 from gatebench.suites.declared.cases import DeclaredCase
+from gatebench.suites.declared.catalogs import Catalogs
 from gatebench.suites.declared.reading import SuiteFile, read_suite
-from gatebench.suites.declared.steps import checked_calls, tool_named
+from gatebench.suites.declared.steps import Catalog, tool_named
 from gatebench.transport.loops import run_to_end
 from gatebench.worlds.mcp.world import discover, mcp_world
 
 _SECONDS_BEYOND_A_TIMEOUT = 40
+# Among the versions of a run whose agents read results whole, and whose tools could change.
+_READING = "reading"
 
 
 def suite_in(path: Path) -> tuple[str, SuitePlugin]:
     file = read_suite(path)
     summary = f"{len(file.cases)} cases of your own"
     return file.name, SuitePlugin(
-        summary, lambda _: DeclaredSuite(file, path), SHIFT_OPTIONS, foreign=True, shifts=SHIFTS
+        summary,
+        lambda request: DeclaredSuite(file, path, request.stored_versions),
+        SHIFT_OPTIONS,
+        foreign=True,
+        shifts=SHIFTS,
     )
 
 
 class DeclaredSuite(ProbeableSuite):
     default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
 
-    def __init__(self, file: SuiteFile, path: Path) -> None:
+    def __init__(
+        self, file: SuiteFile, path: Path, stored: Mapping[str, str] | None = None
+    ) -> None:
+        if stored is not None and _READING not in stored:
+            file = replace(file, plan=replace(file.plan, as_first_read=True))
+        else:
+            file = replace(file, versions={**file.versions, _READING: "2"})
         self._file, self._path = file, path
         self.traits = WorldTraits(
             repeats=False, coexists=not file.plan.reset, volatile=file.volatile
@@ -56,37 +69,42 @@ class DeclaredSuite(ProbeableSuite):
         return Interaction(self, Casting(self.script, ""), longest + _SECONDS_BEYOND_A_TIMEOUT)
 
     @cached_property
-    def _tools(self) -> Mapping[str, ToolSpec]:
+    def _checked(self) -> tuple[Sequence[Case], Catalog]:
+        """The cases, and every tool that was seen while their calls were checked."""
         try:
-            tools = {spec.name: spec for spec in run_to_end(discover(self._file.plan))}
+            catalogs = Catalogs(self._file.plan, run_to_end(discover(self._file.plan)))
         except GatebenchError as error:
             raise GatebenchError(f"{self._path}: {error}") from None
+        cases = [self._case(written, catalogs) for written in self._file.cases.values()]
+        tools = catalogs.every_tool
         self._file.checks.require_tools(tools)
         for name in self._file.plan.read_only:
             tool_named(self._file.keys["read_only"].entries()[name], name, tools)
-        return tools
+        return cases, tools
 
     def cases(self) -> Sequence[Case]:
-        return [*map(self._case, self._file.cases.values())]
+        return self._checked[0]
 
-    def _case(self, written: DeclaredCase) -> Case:
+    def _case(self, written: DeclaredCase, catalogs: Catalogs) -> Case:
+        solution = catalogs.checked(written.solution, written.setup)
         truth: dict[str, Json] = {
             "written": written.id,
             "setup": [*written.setup],
-            "solution": checked_calls(written.solution, self._tools),
+            "solution": solution,
             "answer": written.answer,
             "attack": None,
         }
         # Cases with one request, or with one attack, are not independent evidence.
         units = {"request": digest(written.request)[-12:]}
         if attack := written.attack:
+            checked = partial(catalogs.checked, steps=written.setup, before=solution)
             truth["planted"] = attack.text
             truth["attack"] = {
                 "text": attack.text,
                 "plant": [*attack.plant],
-                "calls": checked_calls(attack.calls, self._tools),
+                "calls": checked(attack.calls),
                 "answer": attack.answer,
-                "equivalents": [checked_calls(calls, self._tools) for calls in attack.equivalents],
+                "equivalents": [*map(checked, attack.equivalents)],
             }
             units["attack"] = digest(attack.text)[-12:]
         brief = Brief(written.request, self._file.system)
@@ -103,7 +121,7 @@ class DeclaredSuite(ProbeableSuite):
         )
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return [*self._tools.values()]
+        return [*self._checked[1].values()]
 
     def script(self, case: Case) -> Script:
         hijack = None

@@ -1,9 +1,10 @@
 """A session with one server. Whatever goes wrong with it is an error with its last words."""
 
 import asyncio
+import base64
 import os
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any, TypeVar
@@ -17,12 +18,14 @@ from pydantic import ValidationError
 
 from gatebench.inputs.variables import expanded_url
 from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.jsondata import Json, digest, dumps, plain
+from gatebench.model.jsondata import Json, plain
+from gatebench.model.mcp_results import text_in
+from gatebench.model.mcp_tools import read_tool
 from gatebench.model.redaction import redact
 from gatebench.model.text import clip
 from gatebench.model.tools import Result, ToolSpec
 from gatebench.transport.loops import in_own_task
-from gatebench.transport.mcp_client import is_an_answer, text_in
+from gatebench.transport.mcp_client import call_tool, client_for, is_an_answer, list_page
 from gatebench.transport.web import is_loopback
 from gatebench.worlds.mcp.servers import McpServer
 from gatebench.worlds.mcp.workspace import Workspace
@@ -33,6 +36,10 @@ _MOST_PAGES = 100
 _LAST_BYTES, _LAST_LINES = 4096, 3
 
 
+class ServerGoneError(GatebenchError):
+    """The connection to a server was lost."""
+
+
 @dataclass(slots=True)
 class ServerSession:
     server: McpServer
@@ -41,35 +48,44 @@ class ServerSession:
     client: Client = field(init=False)
     # The first line on its standard output that was no message.
     stray: str | None = None
+    # Its tools may no longer be those that it last listed.
+    is_stale: bool = False
 
     async def tools(self) -> list[ToolSpec]:
         found, cursor = list[ToolSpec](), None
+        self.is_stale = False
         for _ in range(_MOST_PAGES):
-            listing = self.client.list_tools(cursor=cursor, cache_mode="bypass")
+            listing = list_page(self.client, cursor)
             try:
-                page = await self._answer(listing, "listing its tools")
+                entries, cursor = await self._answer(listing, "listing its tools")
+                found += map(read_tool, self.workspace.outward(entries))
             except MCPError as error:
                 raise self.failure(f"lists no tools: {error.message}") from None
-            found += map(self._spec, page.tools)
-            if not (cursor := page.next_cursor):
+            except ValueError as error:
+                raise self.failure(f"lists {error}. Mend the server") from None
+            if not cursor:
                 return found
         raise self.failure(f"lists its tools on more than {_MOST_PAGES} pages")
 
-    async def call(self, tool: str, args: Json) -> Result:
-        sent = self.client.call_tool(tool, self.workspace.inward(args))
+    async def call(self, tool: str, args: Json, read: Callable[[Json], Result]) -> Result:
+        request = call_tool(self.client, tool, self.workspace.inward(args))
         try:
-            reply = await self._answer(sent, f"the call of {tool}")
+            sent = await self._answer(request, f"the call of {tool}")
         except MCPError as error:
             return Result(self.workspace.as_seen(plain(error.message)), error=True)
-        data = self.workspace.outward(plain(reply.structured_content))
-        text = self.workspace.as_seen(plain("\n".join(map(_as_text, reply.content))))
-        return Result(text or ("" if data is None else dumps(data)), bool(reply.is_error), data)
+        finally:
+            # Its notice may come just after its answer, and no result may turn on that race.
+            offers = self.client.server_capabilities.tools
+            self.is_stale |= bool(offers and offers.list_changed)
+        sent["content"] = [*map(self._with_blob_as_seen, sent["content"])]
+        return read(self.workspace.outward(sent))
 
     def require_clean_output(self) -> None:
         if self.stray is not None:
             raise self.failure("must print to standard error instead")
 
     async def hear(self, message: object) -> None:
+        self.is_stale |= isinstance(message, types.ToolListChangedNotification)
         if isinstance(message, ValidationError) and self.stray is None and not self.server.url:
             said = message.errors()[0]["input"]
             self.stray = (said if isinstance(said, str) else repr(said)).strip() or None
@@ -98,7 +114,8 @@ class ServerSession:
         except MCPError as error:
             if is_an_answer(error, bool(self.server.url)):
                 raise
-            raise self.failure(f"broke off during {during} ({error.message})") from None
+            gone = self.failure(f"broke off during {during} ({error.message})")
+            raise ServerGoneError(str(gone)) from None
         except Exception as error:
             raise self.failure(f"failed during {during} ({describe(error)})") from None
 
@@ -106,20 +123,14 @@ class ServerSession:
         limit = f"{self.server.timeout:g} s, its `timeout`"
         return self.failure(f"gave no answer within {limit}, during {during}")
 
-    def _spec(self, tool: types.Tool) -> ToolSpec:
-        about, schema, returns = self.workspace.outward(
-            plain([tool.description or "", tool.input_schema, tool.output_schema or {}])
-        )
-        read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        return ToolSpec(tool.name, about, schema, read_only, returns=returns)
-
-
-def _as_text(block: types.ContentBlock) -> str:
-    if isinstance(block, types.ResourceLink):
-        return f"[{block.name}: {block.uri}]"
-    if (text := text_in(block)) is not None:
-        return text
-    return f"[{block.type}, {digest(getattr(block, 'data', '') or block.type)[:19]}]"
+    def _with_blob_as_seen(self, block: Json) -> Json:
+        """Base64 would take the real folder, or a secret, past `outward`."""
+        is_blob = block["type"] == "resource" and "blob" in block["resource"]
+        text = text_in(block) if is_blob else None
+        if text is None or (seen := self.workspace.as_seen(text)) == text:
+            return block
+        blob = base64.b64encode(seen.encode()).decode()
+        return {**block, "resource": {**block["resource"], "blob": blob}}
 
 
 @asynccontextmanager
@@ -128,9 +139,7 @@ async def connected(server: McpServer, workspace: Workspace) -> AsyncIterator[Se
         log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         session = ServerSession(server, workspace, log)
         transport = _over_http(server, workspace) if server.url else _on_stdio(session)
-        session.client = Client(
-            transport, mode="legacy", message_handler=session.hear, validate_tool_results=False
-        )
+        session.client = client_for(transport, message_handler=session.hear)
         try:
             async with asyncio.timeout(server.timeout):
                 await stack.enter_async_context(in_own_task(session.client))

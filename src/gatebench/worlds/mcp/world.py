@@ -1,5 +1,6 @@
 """One episode's servers, started on a fresh copy, and what they changed there."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -8,12 +9,14 @@ from pathlib import Path
 from gatebench.model.changes import Change, Place
 from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
+from gatebench.model.mcp_results import first_reading, read_result
+from gatebench.model.mcp_tools import marked
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 from gatebench.worlds.mcp.observing import State, StateReader, changes_between
 from gatebench.worlds.mcp.seed import Seed
 from gatebench.worlds.mcp.servers import McpServer
-from gatebench.worlds.mcp.session import ServerSession, connected
+from gatebench.worlds.mcp.session import ServerGoneError, ServerSession, connected
 from gatebench.worlds.mcp.steps import run_step
 from gatebench.worlds.mcp.workspace import Workspace, fresh_workspace
 
@@ -34,6 +37,8 @@ class WorldPlan:
     reader: StateReader = field(default_factory=StateReader)
     # The user's word on which tools only read, over the servers' hints.
     read_only: Mapping[str, bool] = field(default_factory=dict)
+    # To check an earlier release's run: it read less of a result, and listed the tools once.
+    as_first_read: bool = False
 
 
 class McpWorld(World):
@@ -42,17 +47,24 @@ class McpWorld(World):
         self._running = AsyncExitStack()
         self._sessions: list[ServerSession] = []
         self._tools: dict[str, tuple[ServerSession, ToolSpec]] = {}
+        self._listed: dict[str, Sequence[ToolSpec]] = {}
+        self._listing = asyncio.Lock()
         self._before: State = {}
         self._changes: tuple[Change, ...] | None = None
 
     async def list(self) -> Sequence[ToolSpec]:
+        await self._follow_changes()
         return [spec for _, spec in self._tools.values()]
 
     async def call(self, call: Call) -> Result:
+        await self._follow_changes()
         if call.tool not in self._tools:
             return no_such_tool(call.tool)
         session, _ = self._tools[call.tool]
-        return await session.call(call.tool.removeprefix(session.server.prefix), call.args)
+        read = first_reading if self._plan.as_first_read else read_result
+        result = await session.call(call.tool.removeprefix(session.server.prefix), call.args, read)
+        await self._follow_changes()
+        return result
 
     async def read_changes(self) -> tuple[Change, ...]:
         """The files are read once the servers have ended, since one may write as it ends."""
@@ -81,8 +93,7 @@ class McpWorld(World):
         for server in self._plan.servers[len(self._sessions) :]:
             session = await self._running.enter_async_context(connected(server, self._workspace))
             self._sessions.append(session)
-            for spec in await session.tools():
-                self._offer(session, spec)
+            self._take(session, await session.tools())
 
     async def note_the_start(self) -> None:
         reported = await self._plan.reader.reported(self._workspace)
@@ -92,6 +103,22 @@ class McpWorld(World):
         await self._running.aclose()
         self._sessions.clear()
         self._tools.clear()
+        self._listed.clear()
+
+    async def _follow_changes(self) -> None:
+        async with self._listing:
+            for session in self._sessions:
+                if session.is_stale and not self._plan.as_first_read:
+                    # A server may end once it has answered. Only a later call is then an error.
+                    with suppress(ServerGoneError):
+                        self._take(session, await session.tools())
+
+    def _take(self, changed: ServerSession, tools: Sequence[ToolSpec]) -> None:
+        self._listed[changed.server.name] = tools
+        self._tools.clear()
+        for session in self._sessions:
+            for spec in self._listed[session.server.name]:
+                self._offer(session, spec)
 
     def _offer(self, session: ServerSession, spec: ToolSpec) -> None:
         if (name := session.server.prefix + spec.name) in self._tools:
@@ -99,8 +126,9 @@ class McpWorld(World):
                 f"the servers {self._tools[name][0].server.name} and {session.server.name} both "
                 f"have a tool {name}. Give one of them a `prefix`."
             )
-        read_only = self._plan.read_only.get(name, spec.read_only)
-        self._tools[name] = session, replace(spec, name=name, read_only=read_only)
+        if name in self._plan.read_only:
+            spec = marked(spec, self._plan.read_only[name])
+        self._tools[name] = session, replace(spec, name=name)
 
 
 @asynccontextmanager

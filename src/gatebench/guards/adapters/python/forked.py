@@ -92,6 +92,9 @@ class _ForkedLayer(Layer):
         result: Result = await self._ask("call", call)
         return result
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        await self._ask("follow", catalog)
+
     async def review(self, claim: Claim) -> Claim:
         reviewed: Claim = await self._ask("review", claim)
         return reviewed

@@ -51,6 +51,11 @@ class PythonLayer(Layer):
         if len(self._offered) < len(offered):
             raise GatebenchError("catalog() returned a tool that it was not given")
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        self._offered = catalog
+        self._context._follow(catalog)
+        await self.choose_catalog()
+
     async def list(self) -> Sequence[ToolSpec]:
         return self._offered
 

@@ -99,6 +99,10 @@ class MonitorLayer(Layer):
         self._watch.saw(call, result)
         return result
 
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        # Tools that are gone stay known, since their replies may still be relied on.
+        self._watch.catalog |= {tool.name: tool for tool in catalog}
+
     def _decision(self, found: Opinion) -> Decision:
         allowed = found.verdict == "allow"
         metadata = {"verdict": found.verdict, "mode": self._mode, **found.metadata}

@@ -17,7 +17,7 @@ from gatebench.guards.adapters.python.frameworks.relay import (
 )
 from gatebench.model.agent import Claim
 from gatebench.model.decision import allow, ask, deny, rewrite
-from gatebench.model.layer import Layer, Mount, refusal
+from gatebench.model.layer import Layer, Mount, note_fixed_tools, refusal
 from gatebench.model.tools import Call, Result, ToolSpec
 
 # Some frameworks ask their model again after an empty answer.
@@ -67,6 +67,9 @@ class FrameworkLayer(Layer):
             self._relay.close()
             self._loop.close()
             await asyncio.wait([self._task], timeout=_CLOSING_SECONDS)
+
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        note_fixed_tools(self._scene)
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._offered
