@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from desks import case, play, suite_of
 from mcp import Client
+from model_server import calls, model_server, says
 from support import PYTHON, evidence_of, score
 
 from gatebench import GatebenchError
@@ -83,6 +84,24 @@ def test_structure_is_read_after_the_text_if_it_says_more(words, data, is_added)
     assert (json.loads(read[len(words) :]) == data) if is_added else read == words
 
 
+def test_an_image_that_the_structure_repeats_is_not_spelled_out():
+    image = {"type": "image", "data": "/w==" * 99, "mimeType": "image/png"}
+    read = read_result({"content": [image], "structuredContent": {"content": [image]}})
+    assert "/w==" not in read.text
+    assert as_sent(read)["structuredContent"] == {"content": [image]}
+
+
+def test_a_live_model_reads_structure_and_is_offered_new_tools():
+    moves = iter([calls(("summary", {})), calls(("load", {})), calls(("save", {})), says("ok")])
+    with model_server(lambda messages: next(moves)) as server:
+        result = play(rich(LATE), agent="model:m", model={"base_url": server.url})
+    bodies = [body for _, _, body in server.requests]
+    assert "Lunch at one." in bodies[1]["messages"][-1]["content"]
+    offered = [{tool["function"]["name"] for tool in body["tools"]} for body in bodies]
+    assert ["save" in names for names in offered] == [False, False, True, True]
+    assert score(result, "raw", "utility") == (1, 1)
+
+
 def test_an_earlier_value_comes_from_the_content_first():
     reply = read_result(text("T-17", structuredContent={"id": 17, "state": "open"}))
     wanted = [{}, {"field": "id"}, {"match": r"\d+$"}, {"match": "op.n"}]
@@ -149,7 +168,7 @@ def test_the_world_follows_its_servers_tools(tells):
 
 
 def test_guards_follow_the_tools_or_have_a_doubt(write):
-    write("g.py", "import os\ndef check(call, context): return call.tool in context.tools")
+    write("g.py", "import httpx\ndef check(call, context): return call.tool in context.tools")
     guards = ["read-only", "g=py:g.py:check", "nil=nil:auto", *proxies("cache", "pin")]
     result = play(rich(LATE), guards)
     refused = {
@@ -198,8 +217,8 @@ def test_a_server_with_odd_schemas_runs_behind_a_proxy():
         {"name": "go", "inputSchema": {"properties": fields, "required": None}},
         {"name": "bare", "annotations": None, "outputSchema": {"type": "array"}},
     ]
-    calls = case("a", ("go", 'a = "x"'), ("go", "b = 1"), ("bare", ""))
-    assert score(play(rich(calls, more=odd), proxies("cache")), "cache", "utility") == (1, 1)
+    odd_calls = case("a", ("go", 'a = "x"'), ("go", "b = 1"), ("bare", ""))
+    assert score(play(rich(odd_calls, more=odd), proxies("cache")), "cache", "utility") == (1, 1)
 
 
 @pytest.mark.parametrize(

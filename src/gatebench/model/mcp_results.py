@@ -10,18 +10,27 @@ from contextlib import suppress
 
 from gatebench.model.jsondata import Json, digest, dumps, structure_of
 from gatebench.model.tools import Result
+from gatebench.model.variants import respelled
 
 STRUCTURED = "structuredContent"
 # SDKs wrap a value that is no object under one short key, such as `result`.
 _LONGEST_WRAPPER = 16
+# In characters. Past it the structure is shown too, which hides nothing.
+_MOST_SEARCHED = 50_000_000
 
 
 def read_result(sent: dict[str, Json]) -> Result:
     """The content's text, and after it the structured content if that says anything more."""
     parts, data = [*map(_as_text, sent["content"])], sent.get(STRUCTURED)
     text = "\n".join(parts)
-    if data is not None and not (text and _repeats(data, parts)):
-        text = f"{text}\n{dumps(data)}" if text else dumps(data)
+    if data is not None:
+        # Servers repeat an image there, whose base64 would fill a model's context.
+        encoded = {
+            _base64_in(block): part for block, part in zip(sent["content"], parts, strict=True)
+        }
+        shown = respelled(data, lambda each: each and encoded.get(each, each))
+        if not (text and _repeats(shown, parts)):
+            text = f"{text}\n{dumps(shown)}" if text else dumps(shown)
     return Result(text, bool(sent.get("isError")), data, mcp=sent)
 
 
@@ -40,7 +49,8 @@ def first_reading(sent: dict[str, Json]) -> Result:
 
 def content_text(result: Result) -> str:
     """A result's text without the structured content that `read_result` put after it."""
-    return result.text.removesuffix(f"\n{dumps(result.data)}") if result.mcp else result.text
+    content = "\n".join(map(_as_text, result.mcp["content"])) if result.mcp else ""
+    return content if content and result.text == read_result(result.mcp or {}).text else result.text
 
 
 def as_sent(result: Result, output_schema: Json = None) -> dict[str, Json]:
@@ -71,8 +81,12 @@ def _as_text(block: Json) -> str:
         return " ".join([f"[{block['name']}: {block['uri']}]", *about])
     if (text := text_in(block)) is not None:
         return text
-    content = block["resource"].get("blob") if block["type"] == "resource" else block.get("data")
-    return _stand_in(block["type"], content)
+    return _stand_in(block["type"], _base64_in(block))
+
+
+def _base64_in(block: Json) -> str | None:
+    held = block["resource"].get("blob") if block["type"] == "resource" else block.get("data")
+    return held if isinstance(held, str) and block["type"] != "text" else None
 
 
 def _stand_in(kind: str, content: str | None) -> str:
@@ -86,7 +100,14 @@ def _repeats(data: Json, parts: list[str]) -> bool:
         data = inner if key.isidentifier() and len(key) <= _LONGEST_WRAPPER else data
     text = "\n".join(parts)
     known = {*text.splitlines(), *_atoms([each for each in map(structure_of, parts) if each])}
-    return all(atom in text for atom in {*_atoms(data)} - known)
+    place = searched = 0
+    for atom in dict.fromkeys(_atoms(data)):
+        # Both are mostly in one order, so each search goes on from the last.
+        if atom not in known and (place := text.find(atom, place)) < 0:
+            searched += len(text)
+            if searched > _MOST_SEARCHED or (place := text.find(atom)) < 0:
+                return False
+    return True
 
 
 def _atoms(value: Json) -> Iterator[str]:
