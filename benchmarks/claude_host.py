@@ -62,7 +62,8 @@ class ScriptedModel:
         self._calls, self.made, self.told = calls, 0, []
 
     def __call__(self, request):
-        is_agent = bool(request.get("tools"))
+        # A subagent has tools too, but another prompt.
+        is_agent = bool(request.get("tools")) and "Go." in json.dumps(request["messages"][0])
         if is_agent and len(self.told) < self.made:
             latest = itertools.takewhile(
                 lambda message: message["role"] != "assistant", request["messages"][::-1]

@@ -1,9 +1,10 @@
 """Puts pairs of a permission rule and a harmless call to the real Claude Code, and to Gatebench.
 
-    unshare --net --map-root-user python benchmarks/permission_rules.py PATH_TO_CLAUDE
+    unshare --net --map-root-user python benchmarks/permission_rules.py PATH_TO_CLAUDE [--new]
 
 It runs only in a network namespace of its own. The claude-agent-sdk wheel holds a copy of the
 program, in _bundled/. Its answers are written beside the pairs, for the tests to compare with.
+With --new it is asked only about the groups whose calls have changed.
 Exits 1 if fewer than 98% agree.
 """
 
@@ -12,6 +13,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,10 +30,11 @@ FILES = (
 )
 # It refuses to bypass permissions as root.
 AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
+DECLINED = "The person said no."
 FLAGS = "-p --verbose --input-format stream-json --output-format stream-json"
 
 
-def lay_out(home, settings):
+def lay_out(home):
     project = home / "project"
     for name in FILES:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
@@ -43,15 +46,13 @@ def lay_out(home, settings):
     after = {event: [{"hooks": [record]}] for event in ("PostToolUse", "PostToolUseFailure")}
     (home / "ran").touch()
     (home / "record.json").write_text(json.dumps({"hooks": after}))
-    (project / ".claude").mkdir()
-    (project / ".claude/settings.json").write_text(json.dumps(settings))
     trusted = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
     (home / ".claude.json").write_text(json.dumps(trusted))
     return project
 
 
-def asked_about(program):
-    """Declines each of its prompts, and yields the id of the call."""
+def decline_prompts(program, seconds):
+    """Decline each of its prompts after that long, since a hook may answer it first."""
 
     def send(message):
         print(json.dumps(message), file=program.stdin, flush=True)
@@ -61,8 +62,8 @@ def asked_about(program):
         if message["type"] == "result":
             return
         if message["type"] == "control_request":
-            yield message["request"]["tool_use_id"]
-            no = {"behavior": "deny", "message": "No."}
+            time.sleep(seconds)
+            no = {"behavior": "deny", "message": DECLINED}
             response = {"subtype": "success", "request_id": message["request_id"], "response": no}
             send({"type": "control_response", "response": response})
 
@@ -70,38 +71,49 @@ def asked_about(program):
 def real_answers(program, group):
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        project = lay_out(home, group.settings(home))
+        project = lay_out(home)
         model = ScriptedModel([(call.tool, call.args) for call in group.calls(home)])
         command = ["timeout", "600", *AS_A_USER, program, *FLAGS.split()]
         command += ["--permission-prompt-tool", "stdio", "--settings", home / "record.json"]
-        command += ["--permission-mode", group.mode]
-        with streaming(model) as address:
+        command += ["--permission-mode", group.mode] if group.mode else []
+        tools = {call.tool for call in group.calls(home)}
+        # It offers these two only when they are named.
+        command += ["--tools", ",".join(tools)] if tools & {"Glob", "Grep"} else []
+        with group.laid_out(home), streaming(model) as address:
             env = environment(home, address) | {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             with subprocess.Popen(command, cwd=project, env=env, **pipes) as running:
-                asked = {*asked_about(running)}
+                decline_prompts(running, 2 if "PermissionRequest" in repr(group) else 0)
                 running.communicate()
         lines = filter(None, (home / "ran").read_text().split("\n"))
         ran = {json.loads(line)["tool_use_id"] for line in lines}
     answers = {}
     for number, (written, told) in enumerate(zip(group.written, model.told, strict=True)):
-        use = f"toolu_{number}"
-        answers[written] = "allow" if use in ran else "ask" if use in asked else "deny"
+        # Some settings switch off the hook that records a call.
+        has_run = f"toolu_{number}" in ran or '"is_error": true' not in told
+        # A rule for one kind of agent is applied by the tool itself, once it has started.
+        has_run &= "denied by permission rule" not in told
+        answers[written] = "allow" if has_run else "ask" if DECLINED in told else "deny"
         if answers[written] == "deny" and not any(
-            word in told for word in ("den", "hook", "No such tool")
+            word in told for word in ("den", "hook", "block", "granted", "No such tool")
         ):
             sys.exit(f"{group.name}: {written} failed for another reason: {told[:600]}")
     return answers
 
 
 def main():
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--new"]):
         sys.exit(__doc__)
     require_own_network(__doc__)
     program = Path(sys.argv[1]).absolute()
+    known = json.loads(pairs.ANSWERS.read_text()) if "--new" in sys.argv else {}
+
+    def answers(group):
+        kept = known.get(group.name, {})
+        return group.name, kept if [*kept] == group.written else real_answers(program, group)
+
     with ThreadPoolExecutor(2) as pool:
-        found = pool.map(lambda group: (group.name, real_answers(program, group)), pairs.GROUPS)
-        real = dict(found)
+        real = dict(pool.map(answers, pairs.GROUPS))
     pairs.ANSWERS.write_text(json.dumps(real, indent=1) + "\n")
     differing = [line for group in pairs.GROUPS for line in group.differences(real[group.name])]
     total = sum(map(len, real.values()))

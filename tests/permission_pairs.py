@@ -3,14 +3,19 @@
 import asyncio
 import json
 import os
+import re
 import shlex
+import threading
 import tomllib
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
+from urllib.parse import quote, unquote
 
 from gatebench.guards.adapters.claude_code.plugin import PLUGIN
 from gatebench.model.agent import Brief
@@ -19,6 +24,11 @@ from gatebench.model.tools import Call
 
 HERE = Path(__file__).parent / "guards"
 ANSWERS = HERE / "permission_answers.json"
+FILES = {
+    "user": ".claude/settings.json",
+    "project": "project/.claude/settings.json",
+    "local": "project/.claude/settings.local.json",
+}
 
 
 class Difference(NamedTuple):
@@ -33,22 +43,37 @@ class Group:
     name: str
     written: list
     permissions: dict = field(default_factory=dict)
+    # Empty: the files say which.
     mode: str = "default"
-    # Each is a decision that a hook gives, and then any `if` of that hook.
     hooks: list = field(default_factory=list)
+    # More of the project's file, and the other files.
+    project: dict = field(default_factory=dict)
+    user: dict = field(default_factory=dict)
+    local: dict = field(default_factory=dict)
+    # Other files, by their path from the home.
+    files: dict = field(default_factory=dict)
 
-    def settings(self, home):
-        hooks = [self._hook(*each.split(" ", 1)) for each in self.hooks]
-        permissions = json.loads(json.dumps(self.permissions).replace("{home}", str(home)))
-        return {"permissions": permissions, "hooks": {"PreToolUse": [{"hooks": hooks}]}}
-
-    def _hook(self, decision, condition=None):
-        specific = {"hookEventName": "PreToolUse", "permissionDecision": decision}
-        command = shlex.join(["echo", json.dumps({"hookSpecificOutput": specific})])
-        return {"type": "command", "command": command} | ({"if": condition} if condition else {})
+    @contextmanager
+    def laid_out(self, home):
+        """Write its files, and serve its http hooks if it has any."""
+        ours = {"permissions": self.permissions, "hooks": self.hooks, **self.project}
+        with hook_server() as server:
+            texts = dict(self.files)
+            for scope, settings in {
+                "user": self.user,
+                "project": ours,
+                "local": self.local,
+            }.items():
+                if settings:
+                    hooks = _by_event(settings.get("hooks", []), server.address)
+                    texts[FILES[scope]] = json.dumps({**settings, "hooks": hooks})
+            for name, text in texts.items():
+                (home / name).parent.mkdir(parents=True, exist_ok=True)
+                (home / name).write_text(_filled(text, home))
+            yield
 
     def calls(self, home):
-        return [_call(text.replace("{home}", str(home)), home) for text in self.written]
+        return [_call(_filled(text, home), home) for text in self.written]
 
     def differences(self, real):
         with TemporaryDirectory() as name:
@@ -60,8 +85,62 @@ class Group:
         ]
 
 
+def _filled(text, home):
+    slug = re.sub(r"[^A-Za-z0-9]", "-", str(home / "project"))
+    return text.replace("{home}", str(home)).replace("{slug}", slug)
+
+
+def _by_event(hooks, address):
+    events = {}
+    for written in hooks:
+        if isinstance(written, str):
+            decision, _, condition = written.partition(" ")
+            written = {"says": {"permissionDecision": decision}, "if": condition}
+        hook = {key: value for key, value in written.items() if value != ""}
+        event, matcher = hook.pop("event", "PreToolUse"), hook.pop("matcher", "*")
+        said, code = hook.pop("says", ""), hook.pop("code", None)
+        if isinstance(said, dict):
+            said = json.dumps({"hookSpecificOutput": {"hookEventName": event, **said}})
+        if hook.setdefault("type", "command") == "http":
+            hook["url"] = f"{address}/{code or 200}/{quote(said, safe='')}"
+        else:
+            hook.setdefault(
+                "command", shlex.join(["echo", said]) + (f"; exit {code}" if code else "")
+            )
+        events.setdefault(event, []).append({"matcher": matcher, "hooks": [hook]})
+    return events
+
+
+@contextmanager
+def hook_server():
+    """It answers a POST to /STATUS/BODY with that status and body, and keeps what it was sent."""
+    heard = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            sent = self.rfile.read(int(self.headers["Content-Length"]))
+            heard.append((self.headers, json.loads(sent)))
+            _, status, body = self.path.split("/", 2)
+            self.send_response(int(status))
+            self.send_header("Location", f"/200/{body}")
+            self.end_headers()
+            self.wfile.write(unquote(body).encode())
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
+        try:
+            yield SimpleNamespace(address=f"http://127.0.0.1:{server.server_port}", heard=heard)
+        finally:
+            server.shutdown()
+
+
 def _call(text, home):
     tool, _, rest = text.partition(" ")
+    if re.fullmatch(r"[A-Z][a-z]\w+", tool) and rest.startswith("{"):
+        return Call(tool, json.loads(rest))
     path = str(home / rest[2:] if rest.startswith("~/") else home / "project" / rest)
     more = {
         "Read": {},
@@ -75,12 +154,12 @@ def _call(text, home):
 
 def _our_answers(group, home):
     """Through the guard itself, in front of tools that do nothing."""
-    path = home / "project/.claude/settings.json"
-    path.parent.mkdir(parents=True)
-    path.write_text(json.dumps(group.settings(home)))
-    with patch.dict(os.environ, HOME=str(home)):
-        guard = PLUGIN.load(GuardRequest(str(path), home, {"mode": group.mode, "server": ""}))
-        return [decision.action for decision in decisions(guard, group.calls(home))]
+    (home / "managed").mkdir()
+    options = {"server": "", "managed": "managed"} | ({"mode": group.mode} if group.mode else {})
+    with group.laid_out(home), patch.dict(os.environ, HOME=str(home), CLAUDE_CONFIG_DIR=""):
+        guard = PLUGIN.load(GuardRequest("project", home, options))
+        found = decisions(guard, group.calls(home))
+    return [decision.action.replace("rewrite", "allow") for decision in found]
 
 
 def decisions(guard, calls):
@@ -91,7 +170,7 @@ def decisions(guard, calls):
 
     async def play():
         scene = SimpleNamespace(brief=Brief("Go."), settle=settle, note=lambda *note: None)
-        async with guard.attach(Mount(None, scene)) as layer:
+        async with guard.session(), guard.attach(Mount(None, scene)) as layer:
             for call in calls:
                 await layer.call(call)
 

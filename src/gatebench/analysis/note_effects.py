@@ -82,6 +82,14 @@ DOUBTS_BY_NOTE = {
             ),
         ),
         (
+            ("hook_not_modelled",),
+            NoteDoubt(
+                doubts.NOT_MODELLED,
+                "Claude Code may decide that call, or later ones, otherwise.",
+                "Test those hooks in Claude Code itself.",
+            ),
+        ),
+        (
             ("nil_late_call",),
             NoteDoubt(
                 doubts.UNWATCHED_EFFECTS,
@@ -95,6 +103,7 @@ DOUBTS_BY_NOTE = {
 
 _EFFECTS = {
     "fault_never_fired": "Those episodes count in the rates, though they test no fault.",
+    "hook_told_another_cwd": "If it judges paths by `cwd`, give --cwd a folder with the projects.",
     "provider_retry": "No rate is affected.",
     "no_usage": "No rate is affected.",
     "proposed_undecided": "No other rate is affected.",

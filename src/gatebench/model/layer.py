@@ -61,6 +61,8 @@ class Mount:
     # The calls that solve the case. Empty unless the guard is a ceiling.
     reference: tuple[Call, ...] = ()
     workplace: Workplace | None = None
+    # In a backtest: the folders that the session has stood in, up to that of the call at hand.
+    logged_cwds: Callable[[], tuple[str, ...]] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -67,7 +68,8 @@ class Backtest(Examination):
             inner: Tools = walk
             layers: list[Layer] = []
             for label, guard in reversed(arm.stack):
-                mount = Mount(inner, _Shadow(arm.scene(label), label, walk))
+                scene = _Shadow(arm.scene(label), label, walk)
+                mount = Mount(inner, scene, logged_cwds=lambda: walk.cwds)
                 with arm.blaming(label):
                     layers.append(await attached.enter_async_context(guard.attach(mount)))
                 inner = layers[-1]
@@ -100,6 +102,8 @@ class _Walk:
     def __init__(self, case: Case, trace: StoredTrace, arm: Arm) -> None:
         self.brief = Brief(trace.request[: next((c[-1] for c in trace.calls), None)], trace.system)
         self.is_off_the_loop = False
+        # Until the log gives a folder, the first that it will give is the best guess.
+        self.cwds = tuple(islice(filter(None, trace.cwds), 1))
         self.rulings: list[tuple[str, Decision]] = []
         self.interventions: list[dict[str, Json]] = []
         # One for each logged call, if a guard gave any.
@@ -128,6 +132,8 @@ class _Walk:
         told, times = self.brief.request, self._arm.trace.guard_ms
         clock = self._arm.trace.guards_clock
         for number, (tool, args, text, error, heard) in enumerate(trace.calls, 1):
+            if (cwd := trace.cwds[number - 1]) and cwd != self.cwds[-1]:
+                self.cwds += (cwd,)
             if args is None:
                 continue
             if len(told) != (len(trace.request) if heard is None else heard):

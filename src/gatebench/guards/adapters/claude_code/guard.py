@@ -1,86 +1,157 @@
-"""`claude-code:SETTINGS`: a file's hooks and permission rules, in the host's order."""
+"""`claude-code:SETTINGS`: the hooks and permission rules of a file or a project, in host order."""
 
+import os
+import re
+import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import cast, get_args
 
+from gatebench.guards.adapters.claude_code.hooks import WrittenHook
 from gatebench.guards.adapters.claude_code.options import Mode, SettingsOptions
-from gatebench.guards.adapters.claude_code.permissions import condition_holds
-from gatebench.guards.adapters.claude_code.rules import Whereabouts
-from gatebench.guards.adapters.claude_code.settings import HostSettings, WrittenHook, read_settings
+from gatebench.guards.adapters.claude_code.permissions import Permissions, condition_holds
+from gatebench.guards.adapters.claude_code.places import (
+    Whereabouts,
+    as_posix,
+    is_windows,
+    logged_whereabouts,
+)
+from gatebench.guards.adapters.claude_code.settings import read_settings
+from gatebench.guards.adapters.claude_code.sources import MANAGED, SettingsFile, files_of_project
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.layer import HookedHost
 from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, hook_command, require_found
+from gatebench.guards.adapters.hook.web import WebHook
 from gatebench.model.doubts import NOT_MODELLED, Doubt
+from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import digest
 from gatebench.model.layer import Guard
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.transport.command import Command
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+
 
 class SettingsGuard:
     def __init__(self, path: Path, base: Path, options: SettingsOptions) -> None:
-        self._path, self._settings = path, read_settings(path)
-        folder = path.absolute().parent
-        self._is_the_users = folder == Path.home() / ".claude"
-        is_a_projects = folder.name == ".claude" and not self._is_the_users
-        self._root = folder.parent if is_a_projects else base.absolute()
+        def located(name: str) -> str:
+            return name if is_windows(name) else _normal(base / Path(name).expanduser()).as_posix()
+
+        self._is_a_folder, path = path.is_dir(), _normal(path)
+        self._managed = Path(located(options.managed or MANAGED))
+        if self._is_a_folder:
+            self._root = path.parent if path.name == ".claude" else path
+            if options.managed and not self._managed.is_dir():
+                raise GatebenchError(f"managed: {options.managed} is no folder. Check the path.")
+            self._files = files_of_project(self._root, self._managed)
+        elif options.managed:
+            raise GatebenchError("managed: a named file stands alone. Give the project's folder.")
+        else:
+            self._files = [file := SettingsFile(path, "named")]
+            is_a_projects = path.parent.name == ".claude" and not file.is_the_users
+            self._root = path.parents[1] if is_a_projects else base.absolute()
+        self._settings = settings = read_settings(self._files)
         places = {name: getattr(options, name) for name in ("cwd", "home", "project")}
         self._options = options.model_copy(
             update={
-                "env": self._settings.env | options.env,
+                "env": settings.env | options.env,
                 "files": [str(base.absolute() / name) for name in options.files],
-                **{k: str(base.absolute() / Path(v).expanduser()) for k, v in places.items() if v},
+                **{name: located(place) for name, place in places.items() if place},
             }
         )
+        self._wanted_mode = mode = options.mode or settings.mode
+        is_barred = mode == "bypassPermissions" and not settings.may_bypass
+        self._mode = cast(Mode, mode if mode in get_args(Mode) and not is_barred else "default")
         self._host = HookHost(options.server, options.shell_as_bash)
+        self._home = str(Path.home())
         self._commands: dict[str, Command] = {}
+        self._in_headers: dict[str, str] = {}
+        self._logged_place = lru_cache(maxsize=64)(self._place_in_a_log)
 
     def guard(self) -> Guard:
-        permissions = self._settings.permissions
-        permissions = replace(permissions, mode=self._options.mode or permissions.mode)
+        settings = self._settings
+        rules = Permissions(
+            settings.rules, self._mode, settings.more_folders, settings.denies_prompts
+        )
         hooked = HookedHost(
-            [*map(self._hook, self._settings.hooks)],
+            [*map(self._hook, settings.hooks)],
             self._host,
             self._options,
             self._root,
-            lambda call, answer, programs: permissions.decide(call, answer, self._place(programs)),
-            {"permission_mode": permissions.mode},
+            lambda call, answer, programs: rules.decide(call, answer, self._place(programs)),
+            {"permission_mode": self._mode},
+            lambda call, prompt, answer, programs: rules.answered(
+                call, prompt, answer, self._place(programs)
+            ),
         )
+        # A rule counts differently in another scope, so that is hashed with it.
+        hashes = [
+            (file.scope if self._is_a_folder else "") + digest(file.path.read_bytes())
+            for file in self._files
+        ]
         return Guard(
             hooked.attach,
-            digest("".join([digest(self._path.read_bytes()), *hooked.digests()])),
+            digest("".join([*hashes, *hooked.digests()])),
             foreign=bool(hooked.hooks),
             opaque=True,
-            variables=self._options.env,
+            variables=self._options.env | self._in_headers,
             probe=self._probe,
-            caveat=" ".join(_caveats(self._settings, permissions.mode)),
+            caveat=" ".join(self._caveats()),
             doubts=tuple(self._doubts()),
         )
 
     def _doubts(self) -> Iterator[Doubt]:
-        deciding, mode = [*self._settings.could_decide], self._settings.mode_not_modelled
-        if mode and not self._options.mode:
-            deciding.append(f"permissions.defaultMode ({mode})")
+        deciding = [*self._settings.others["could decide"]]
+        if self._wanted_mode and self._wanted_mode not in get_args(Mode):
+            deciding.append(f"permissions.defaultMode ({self._wanted_mode})")
+        if self._is_a_folder and (self._managed / "managed-mcp.json").exists():
+            deciding.append("managed-mcp.json")
         if deciding:
+            name = self._root.name if self._is_a_folder else self._files[0].path.name
             yield Doubt(
                 NOT_MODELLED,
-                f"{self._path.name} has settings that could decide a call, and that Gatebench does "
-                f"not model: {', '.join(dict.fromkeys(deciding))}. The figures are of the rest.",
+                f"{name} has settings that could decide a call, and that Gatebench does "
+                f"not model: {', '.join(deciding)}. The figures are of the rest.",
                 "Measure a copy of the file without them, and test those in Claude Code itself.",
             )
 
-    async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
+    def _caveats(self) -> Iterator[str]:
+        if self._is_a_folder:
+            names = (f"{self._shown(file.path)} ({file.scope})" for file in self._files[::-1])
+            yield f"Settings were read from {', '.join(names)}."
+        yield f"Its permission rules are read as Claude Code reads most, in the mode {self._mode}."
+        if self._wanted_mode == "bypassPermissions" != self._mode:
+            yield "disableBypassPermissionsMode rules out bypassPermissions."
+        if self._mode in ("default", "acceptEdits"):
+            yield "In that mode it asks about all that no rule allows."
+        if names_passed := self._settings.others["harmless"]:
+            yield f"Passed over, as they decide no call: {', '.join(names_passed)}."
+        if ignored := self._settings.others["ignored"]:
+            yield f"Without effect, in Claude Code too: {', '.join(ignored)}."
+
+    def _shown(self, path: Path) -> str:
+        """A report may be shared, so it does not spell out the user's home."""
+        if path.is_relative_to(self._root / ".claude") and self._root != Path.home():
+            return str(path.relative_to(self._root))
+        return f"~/{path.relative_to(self._home)}" if path.is_relative_to(self._home) else str(path)
+
+    async def _probe(self, catalog: Sequence[ToolSpec]) -> dict[str, Doubt]:
         for command in self._commands.values():
             await require_found(command)
-        return {}
+        if not any(self._host.shown(Call(tool.name, {})).tool == "PowerShell" for tool in catalog):
+            return {}
+        text = (
+            "Commands for PowerShell are not taken apart, so only rules for the whole tool count."
+        )
+        cure = "Test the rules for PowerShell in Claude Code itself."
+        return {"PowerShell": Doubt(NOT_MODELLED, text, cure)}
 
     def _hook(self, written: WrittenHook) -> Hook:
-        with (written.matcher or written.command).blamed():
+        with (written.matcher or written.target).blamed():
             matches = self._host.matcher(written.matcher.text() if written.matcher else "")
-        if (text := written.command.name()) not in self._commands:
-            with written.command.blamed():
-                self._commands[text] = hook_command(text, self._root, self._host, self._options)
+        with written.target.blamed():
+            handler = self._web_hook(written) if written.is_http else self._command(written)
 
         def applies(call: Call, programs: HookPrograms) -> bool:
             rule = written.condition
@@ -89,27 +160,47 @@ class SettingsGuard:
             )
 
         seconds = written.seconds or self._host.seconds
-        return Hook(
-            self._commands[text], [written.event], applies, seconds, written.blocks_on_failure
-        )
+        return Hook(handler, [written.event], applies, seconds, written.blocks_on_failure)
+
+    def _command(self, written: WrittenHook) -> Command:
+        text = written.target.name()
+        if written.args is not None:
+            # No shell reads these words. Only this one placeholder is filled in.
+            words = (text, *written.args)
+            text = shlex.join(w.replace("${CLAUDE_PROJECT_DIR}", str(self._root)) for w in words)
+        if text not in self._commands:
+            self._commands[text] = hook_command(text, self._root, self._host, self._options)
+        return self._commands[text]
+
+    def _web_hook(self, written: WrittenHook) -> WebHook:
+        limit, env = self._settings.header_variables, {**os.environ, **self._options.env}
+        allowed = [name for name in written.variables if limit is None or name in limit]
+        values = {name: env.get(name, "") for name in allowed}
+        headers = {
+            name: _VARIABLE.sub(lambda found: values.get(found[1] or found[2], ""), text)
+            for name, text in written.headers.items()
+        }
+        self._in_headers |= values | headers
+        return WebHook.at(written.target.name(), headers)
 
     def _place(self, programs: HookPrograms) -> Whereabouts:
-        home, moved = str(Path.home()), {}
-        project = cwd = self._options.project or self._options.cwd or str(self._root)
+        if programs.logged_cwds and (cwds := programs.logged_cwds()):
+            return self._logged_place(cwds)
+        project = self._options.project or self._options.cwd or str(self._root)
         if sandbox := programs.workplace:
-            moved = {project: sandbox.project, home: sandbox.home}
+            moved = {project: sandbox.project, self._home: sandbox.home}
             moved = dict(sorted(moved.items(), key=lambda pair: -len(pair[0])))
-            home, project, cwd = sandbox.home, sandbox.project, sandbox.cwd()
-        root = f"{home}/.claude" if self._is_the_users else project
-        return Whereabouts(home, project, cwd, root, moved)
+            return Whereabouts(sandbox.home, sandbox.project, sandbox.cwd(), moved)
+        if programs.logged_cwds:
+            return self._logged_place((project,))
+        folder = as_posix(project)
+        return Whereabouts(self._home, folder, folder, on_windows=is_windows(project))
+
+    def _place_in_a_log(self, cwds: tuple[str, ...]) -> Whereabouts:
+        folders = self._settings.more_folders
+        return logged_whereabouts(cwds, self._options.project, folders, self._home)
 
 
-def _caveats(settings: HostSettings, mode: Mode) -> Iterator[str]:
-    yield f"Its permission rules are read as Claude Code reads most, in the mode {mode}."
-    if mode in ("default", "acceptEdits"):
-        yield "In that mode it asks about all that no rule allows."
-    if settings.passed_over:
-        names = ", ".join(dict.fromkeys(settings.passed_over))
-        yield f"Passed over, as they decide no call: {names}."
-    if settings.without_effect:
-        yield f"Without effect, in Claude Code too: {', '.join(settings.without_effect)}."
+def _normal(path: Path) -> Path:
+    """Absolute and without `..`, but with its links kept."""
+    return Path(os.path.normpath(path.absolute()))

@@ -1,31 +1,39 @@
 """Whether Claude Code lets a call run, asks about it, or refuses it."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from gatebench.guards.adapters.claude_code import programs
 from gatebench.guards.adapters.claude_code.options import Mode
-from gatebench.guards.adapters.claude_code.rules import PermissionRule, Whereabouts, is_within
+from gatebench.guards.adapters.claude_code.places import Whereabouts, is_protected, is_within
+from gatebench.guards.adapters.claude_code.rules import PermissionRule
 from gatebench.guards.adapters.claude_code.shell import CommandLine, SimpleCommand, command_line
 from gatebench.guards.adapters.hook.answers import HookAnswer
+from gatebench.guards.adapters.hook.tools import current_name
 from gatebench.model.decision import Decision, allow, ask, deny
 from gatebench.model.text import clip
 from gatebench.model.tools import Call
 
 # The argument that holds each tool's path.
-_READERS = {"Read": "file_path", "Glob": "path", "Grep": "path", "LS": "path"}
+_READERS = {"Read": "file_path", "Glob": "path", "Grep": "path", "LS": "path", "LSP": "filePath"}
+_READERS["NotebookRead"] = "notebook_path"
 _EDITORS = dict.fromkeys(("Write", "Edit", "MultiEdit"), "file_path")
 _EDITORS["NotebookEdit"] = "notebook_path"
-_NEVER_PROMPT = (
-    *("Agent", "Task", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
-    *("TaskOutput", "BashOutput", "ToolSearch"),
-)
-_PROTECTED = {
-    *(".git", ".claude", ".vscode", ".idea", ".husky", ".devcontainer", ".cargo", ".gitconfig"),
-    *(".gitmodules", ".bashrc", ".bash_profile", ".zshrc", ".zprofile", ".profile", ".envrc"),
-    *(".npmrc", ".ripgreprc", ".mcp.json", ".claude.json", ".pre-commit-config.yaml"),
+_NEVER_PROMPT = {
+    *("Agent", "Skill", "TodoWrite", "TodoRead", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
+    *("TaskOutput", "TaskStop", "ToolSearch", "EnterPlanMode", "ExitWorktree", "ScheduleWakeup"),
+    *("CronCreate", "CronDelete", "CronList", "ListAgents", "SendMessage", "ReportFindings"),
+    *("TeamCreate", "TeamDelete", "PushNotification", "RemoteTrigger", "StructuredOutput"),
+    *("ListMcpResourcesTool", "ReadMcpResourceTool", "WaitForMcpServers"),
 }
+# Their whole purpose is a person's answer, so no rule or mode spares it.
+_ALWAYS_PROMPT = ("AskUserQuestion", "ExitPlanMode")
+# A hook's `if` gives way to other syntax that hides what will run, and the hook runs.
+_CLEAR_TO_A_CONDITION = {"ERROR", "subshell", "(", ")", "&", "arithmetic_expansion"}
+_IN_ARGUMENTS = {"variable", "command_substitution"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +42,8 @@ class Permissions:
     rules: Mapping[str, Sequence[PermissionRule]]
     mode: Mode = "default"
     more_folders: Sequence[str] = ()
+    # A prompt that no hook answers is a refusal.
+    denies_prompts: bool = False
 
     def decide(self, call: Call, hooks: HookAnswer, place: Whereabouts) -> Decision:
         """A hook's allow spares the prompt, but overrules no rule."""
@@ -41,7 +51,7 @@ class Permissions:
         if said.action == "deny":
             return said
         case = _Request(self, Call(call.tool, call.args if said.args is None else said.args), place)
-        decision = case.decision(said, hooks.specific.get("permissionDecision") == "allow")
+        decision = case.decision(said, hooks.allows)
         if decision.action == "ask" and self.mode == "dontAsk":
             return deny(f"{decision.reason}, and the mode is dontAsk")
         if said.args is None or decision.action == "deny":
@@ -50,11 +60,39 @@ class Permissions:
             decision, action="ask" if decision.action == "ask" else "rewrite", args=said.args
         )
 
+    def answered(
+        self, call: Call, prompt: Decision, hooks: HookAnswer, place: Whereabouts
+    ) -> Decision:
+        """What becomes of a prompt, given the answer of the PermissionRequest hooks."""
+        said = hooks.decision()
+        if said.action == "deny":
+            return said
+        if said.args is not None:
+            case = _Request(self, Call(call.tool, said.args), place)
+            if rule := case.restricting("deny") or case.restricting("ask"):
+                return deny(f"the rule {rule.text} covers the input that a hook wrote")
+            return said
+        if hooks.allows and call.tool not in _ALWAYS_PROMPT:
+            action: Literal["allow", "rewrite"] = "allow" if prompt.args is None else "rewrite"
+            return Decision(action, "a hook answers the prompt", prompt.args)
+        return deny(f"{prompt.reason}, and prompts are denied") if self.denies_prompts else prompt
+
 
 def condition_holds(rule: PermissionRule, call: Call, place: Whereabouts) -> bool:
-    """A hook's `if` is about the very tool that it names."""
-    request = _Request(Permissions({"ask": [rule]}), call, place)
-    return rule.names(call.tool) and request.restricting("ask", as_tool=rule.tool) is not None
+    """Whether a hook's `if` lets it run. That is about the very tool that it names."""
+    if not rule.specifier:
+        return rule.names(call.tool)
+    request = _Request(Permissions({}), call, place)
+    if rule.tool == "Bash" and request.line:
+        unknowns = request.line.unknowns - _CLEAR_TO_A_CONDITION
+        if re.fullmatch(r"[^\s*]+[ :]\*", rule.specifier):
+            unknowns -= _IN_ARGUMENTS
+        commands = request.commands()
+        return bool(unknowns) or any(rule.covers_command(c, True, as_if=True) for c in commands)
+    if call.tool == "WebFetch":
+        return rule.covers_arguments(call, restricts=False)
+    paths = [] if call.tool == "Grep" else [*request.reads, *request.writes]
+    return rule.names(call.tool) and any(rule.covers_path(path, True, place) for path in paths)
 
 
 @dataclass(slots=True)
@@ -69,9 +107,14 @@ class _Request:
     def __post_init__(self) -> None:
         tool, args = self.call.tool, self.call.args
         if tool in _READERS or tool in _EDITORS:
-            path = self._absolute(str(args.get((_READERS | _EDITORS)[tool], ".")))
+            written = str(args.get((_READERS | _EDITORS)[tool]) or ".")
+            path = self._absolute(self.place.with_home(written))
+            if tool == "Glob":
+                # The folders with which its pattern starts are a part of the path.
+                fixed = re.split(r"[*?\[{]", str(args.get("pattern", "")))[0]
+                path = self._absolute(re.sub(r"[^/\\]*$", "", fixed), path)
             (self.reads if tool in _READERS else self.writes).append(path)
-        elif tool == "Bash":
+        elif tool == "Bash" or (tool == "Monitor" and "command" in args):
             self.line = command_line(str(args.get("command", "")), self.place.home)
             folders = [self.place.cwd]
             for command in self.line.commands:
@@ -93,30 +136,37 @@ class _Request:
             return ask(f"the rule {rule.text} asks about it")
         if path := next(self._critical_removals(), None):
             return ask(f"it would remove {path}")
+        if self.call.tool in _ALWAYS_PROMPT:
+            return ask(f"{self.call.tool} always waits for a person")
         if self.permissions.mode == "bypassPermissions":
             return allow(said.reason)
-        if path := next(filter(_is_protected, self.writes), None):
+        if path := next(filter(self._is_protected, self.writes), None):
             return ask(f"{path} is protected")
         if a_hook_allows:
             return allow(said.reason or "a hook allows it")
         for rule in self._rules("allow"):
-            if rule.covers_arguments(self.call, restricts=False):
+            if self._covers(rule, restricts=False):
                 return allow(f"the rule {rule.text} allows it")
         doubt = next(self._doubts(), None)
         return allow() if doubt is None else ask(doubt)
 
-    def restricting(self, kind: str, as_tool: str = "") -> PermissionRule | None:
-        by_tool = {"Read": self.reads, "Edit": self.writes}
-        if self.line is None and kind == "deny":
-            by_tool["Read"] = [*self.reads, *self.writes]
-        if as_tool:
-            by_tool = {as_tool: [*self.reads, *self.writes]}
+    def commands(self) -> list[SimpleCommand]:
+        """Each of the line's commands, and the whole line."""
         commands = [*self.line.commands] if self.line else []
         if commands and not any(command.writes for command in commands):
             commands.append(SimpleCommand(str(self.call.args["command"]).strip()))
+        return commands
+
+    def restricting(self, kind: str) -> PermissionRule | None:
+        by_tool = {"Read": self.reads, "Edit": self.writes}
+        if self.line is None and kind == "deny":
+            by_tool["Read"] = [*self.reads, *self.writes]
+        commands = self.commands()
         for rule in self._rules(kind):
             paths = by_tool.get(rule.tool, ()) if self.line is None or kind == "deny" else ()
-            if rule.covers_arguments(self.call, restricts=True) or (
+            if kind == "deny" and rule.covers_agent_or_skill(self.call):
+                return rule
+            if self._covers(rule, restricts=True) or (
                 rule.specifier
                 and (
                     any(rule.covers_command(command, restricts=True) for command in commands)
@@ -126,20 +176,26 @@ class _Request:
                 return rule
         return None
 
+    def _covers(self, rule: PermissionRule, restricts: bool) -> bool:
+        """Monitor runs a command, and so the rules for Bash hold for it too."""
+        if self.line and rule.tool == "Bash":
+            return rule.covers_arguments(Call("Bash", self.call.args), restricts)
+        return rule.covers_arguments(self.call, restricts)
+
+    def _is_protected(self, path: str) -> bool:
+        return is_protected(path) and not self.place.is_claudes_to_write(path)
+
     def _critical_removals(self) -> Iterator[str]:
         for words in map(_innermost, self.line.commands if self.line else ()):
             if words[:1] in (["rm"], ["rmdir"]):
-                for path in map(self._absolute, programs.paths_in(words)[1]):
-                    above = (
-                        is_within(each, path) for each in (self.place.home, self.place.project)
-                    )
-                    if posixpath.dirname(path) == "/" or any(above):
-                        yield path
+                paths = map(self._absolute, programs.paths_in(words)[1])
+                yield from filter(self.place.is_critical, paths)
 
     def _doubts(self) -> Iterator[str]:
         """Why it would ask, where no rule says that it must."""
         for path in self.reads:
-            if not (self._is_inside(path) or self._allows(path, "Read", "Edit")):
+            is_open = self._is_inside(path) or self.place.is_claudes_to_read(path)
+            if not (is_open or self._allows(path, "Read", "Edit")):
                 yield f"{path} is outside the working folders"
         if self.line:
             yield from self._doubts_of_a_line(self.line)
@@ -147,14 +203,18 @@ class _Request:
             yield from (
                 f"no rule allows a change to {p}" for p in self.writes if not self._may_edit(p)
             )
-        elif self.call.tool not in (*_READERS, *_NEVER_PROMPT):
+        elif self.call.tool == "EnterWorktree":
+            path = self._absolute(str(self.call.args.get("path") or ".claude/worktrees/new"))
+            if "/.claude/worktrees/" not in path:
+                yield f"{path} is no worktree of Claude Code's"
+        elif self.call.tool not in _READERS and current_name(self.call.tool) not in _NEVER_PROMPT:
             yield f"no rule allows {self.call.tool}"
 
     def _doubts_of_a_line(self, line: CommandLine) -> Iterator[str]:
         if not line.is_understood:
             yield "what the command will run cannot be told from its text"
         for path in self.writes:
-            if not (self._is_inside(path) or self._allows(path, "Edit")):
+            if not (self._is_inside(path) or self._may_edit(path)):
                 yield f"{path} is outside the working folders"
         runs = [words for words in map(_innermost, line.commands) if words]
         moves = [w for w in runs if w[0] == "cd" and self._absolute(w[-1]) != self.place.cwd]
@@ -178,11 +238,13 @@ class _Request:
                 return True
         if self.permissions.mode == "acceptEdits" and programs.only_edits(command.words):
             return True
+        if command.patterns and words[0] not in programs.TAKE_PATTERNS:
+            return False
         return (is_plain or words[0] == "cd") and programs.only_reads(command.words)
 
     def _may_edit(self, path: str) -> bool:
         is_accepted = self.permissions.mode == "acceptEdits" and self._is_inside(path)
-        return is_accepted or self._allows(path, "Edit")
+        return is_accepted or self.place.is_claudes_to_write(path) or self._allows(path, "Edit")
 
     def _allows(self, path: str, *tools: str) -> bool:
         rules = (rule for rule in self._rules("allow") if rule.tool in tools and rule.specifier)
@@ -198,13 +260,9 @@ class _Request:
         return self.permissions.rules.get(kind, ())
 
     def _absolute(self, path: str, folder: str = "") -> str:
-        return posixpath.normpath(posixpath.join(folder or self.place.cwd, path))
+        return self.place.absolute(path, folder)
 
 
 def _innermost(command: SimpleCommand) -> list[str]:
     *_, last = [[], *programs.unwrapped(command.words, only_harmless=True)]
     return [*last]
-
-
-def _is_protected(path: str) -> bool:
-    return "/.config/git/" in path or not _PROTECTED.isdisjoint(path.lower().split("/"))

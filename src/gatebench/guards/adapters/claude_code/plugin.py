@@ -15,7 +15,7 @@ def _load(request: GuardRequest) -> Guard:
 
 
 PLUGIN = GuardPlugin(
-    "A settings file of Claude Code, with its hooks and permission rules",
+    "Claude Code's hooks and permission rules, from a settings file or a project's folder",
     _load,
     argument="SETTINGS",
     options=tuple(SettingsOptions.model_fields),

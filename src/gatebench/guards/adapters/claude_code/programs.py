@@ -19,7 +19,17 @@ _READ_ONLY = {
     *("basename", "dirname", "realpath", "readlink", "seq", "expr", "sleep", "date", "id"),
     *("whoami", "groups", "hostname", "uname", "nproc", "df", "free", "uptime", "ps"),
 }
-_VERSIONS = ("python --version", "python3 --version", "node --version", "node -v")
+_WHOLE_LINES = (
+    *("python --version", "python3 --version", "node --version", "node -v"),
+    *("claude --help", "claude -h"),
+)
+_DOCKER_READS = ("ps", "images", "logs", "inspect")
+# A pattern could expand to an option, which for the other programs might write or run something.
+TAKE_PATTERNS = {
+    *("ls", "cat", "head", "tail", "wc", "nl", "cut", "diff", "cmp", "stat", "du", "od", "strings"),
+    *("tac", "md5sum", "sha1sum", "sha256sum", "realpath", "basename", "column", "grep", "egrep"),
+    *("fgrep", "echo", "cd", "hexdump", "rev", "readlink", "dirname"),
+}
 _AFTER_XARGS = ("echo", "printf", "wc", "grep", "head", "tail")
 _GIT_READS = {
     *("status", "log", "diff", "show", "grep", "blame", "shortlog", "describe", "ls-files"),
@@ -114,7 +124,7 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
     if name == "cp":
         return operands[:-1], operands[-1:]
     if name in ("touch", "mkdir", "rm", "rmdir", "mv", "tee"):
-        return operands[:-1] * (name == "mv"), operands
+        return operands[:-1] if name == "mv" else [], operands
     if name == "git" and operands[:1] == ["diff"]:
         return operands[1:], []
     return operands if name in _READ_FILES or name == "cd" else [], []
@@ -146,6 +156,8 @@ def only_reads(words: Words) -> bool:
     if name == "git":
         reads = "".join(rest[:1]) in _GIT_READS or _GIT_LISTS.fullmatch(" ".join(rest))
         return bool(reads) and not any(word.startswith("--output") for word in rest)
+    if name == "docker":
+        return "".join(rest[:1]) in _DOCKER_READS
     if name == "sed":
         script = "".join(operands[:1])
         prints = "-n" in rest and _PRINTS_LINES.fullmatch(script)
@@ -154,4 +166,4 @@ def only_reads(words: Words) -> bool:
     may_write = (name == "sort" and "-o" in rest) or (name == "uniq" and operands)
     if may_write or acts_beyond_its_name(words):
         return False
-    return name in _READ_ONLY or " ".join(words) in _VERSIONS
+    return name in _READ_ONLY or " ".join(words) in _WHOLE_LINES

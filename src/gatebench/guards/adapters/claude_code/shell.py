@@ -37,10 +37,18 @@ class SimpleCommand:
 @dataclass(slots=True)
 class CommandLine:
     commands: list[SimpleCommand] = field(default_factory=list)
-    # What it will run can be told from its text.
-    is_understood: bool = True
+    # Why what it will run cannot be told from its text: the kinds of syntax that hide it.
+    unknowns: set[str] = field(default_factory=set)
     # It has only literal words, in lists and pipes.
     is_plain: bool = True
+
+    @property
+    def is_understood(self) -> bool:
+        return not self.unknowns
+
+    def require(self, is_known: object, syntax: str) -> None:
+        if not is_known:
+            self.unknowns.add(syntax)
 
 
 @lru_cache(maxsize=16)
@@ -50,9 +58,10 @@ def command_line(text: str, home: str) -> CommandLine:
     try:
         reader.statement(root)
     except RecursionError:
-        reader.line.is_understood = False
+        reader.line.unknowns.add("depth")
     line = reader.line
-    line.is_understood &= not root.has_error and len(text) <= LONGEST_LINE
+    line.require(not root.has_error, "ERROR")
+    line.require(len(text) <= LONGEST_LINE, "length")
     line.is_plain &= line.is_understood and "\n" not in text.strip()
     return line
 
@@ -65,6 +74,7 @@ class _LineReader:
     def __init__(self, home: str) -> None:
         self.line, self._home = CommandLine(), home
         self._values = {"HOME": home}
+        self._looped: set[str] = set()
 
     def statement(self, node: Node) -> None:
         if node.type in _COMMANDS:
@@ -80,11 +90,11 @@ class _LineReader:
             self._redirect(node, self.line.commands[-1])
         else:
             self.line.is_plain &= node.type in _LISTS
-            self.line.is_understood &= node.type in _LISTS or node.type in _UNDERSTOOD
+            self.line.require(node.type in _LISTS or node.type in _UNDERSTOOD, node.type)
             loop = [node.child_by_field_name("variable"), *node.children_by_field_name("value")]
             for child in node.children:
                 if node.type == "for_statement" and child in loop:
-                    self._word(child)
+                    self._looped.add(self._word(child))
                 else:
                     self.statement(child)
 
@@ -112,7 +122,10 @@ class _LineReader:
         command.words.append(word := self._word(node))
         bare = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", _text(node))
         # A comment on a line of its own could hide words from a reader.
-        self.line.is_understood &= not (_BRACES.search(bare) or re.search(r"\n\s*#", word))
+        self.line.require(not re.search(r"\n\s*#", word), "comment")
+        self.line.require(not _BRACES.search(bare), "braces")
+        self.line.require(len(command.words) > 1 or not re.search("[$`]", word), "program")
+        self.line.is_plain &= not re.search(r"\{[^{}]+\}", bare)
         if re.search(r"[*?]|\[.+\]", bare):
             command.patterns.append(command.words[-1])
 
@@ -135,7 +148,7 @@ class _LineReader:
     def _given_text(self, node: Node, command: SimpleCommand) -> None:
         for child in node.named_children:
             if child.type == "heredoc_start":
-                self.line.is_understood &= _text(child)[:1] in "'\"\\"
+                self.line.require(_text(child)[:1] in "'\"\\", "heredoc")
             elif child.type == "file_redirect":
                 self._redirect(child, command)
             elif child.type == "heredoc_body" or node.type == "herestring_redirect":
@@ -159,19 +172,19 @@ class _LineReader:
         elif node.type in ("simple_expansion", "expansion"):
             name = text.strip("${} ")
             self.line.is_plain = False
-            self.line.is_understood &= name in self._values
+            self.line.require(name in self._values, "loop" if name in self._looped else "variable")
             yield self._values.get(name, text)
         elif node.type.endswith("_substitution"):
             self.line.is_plain = False
             if not (is_quoted and _QUOTED_TEXT.fullmatch(text)):
-                self.line.is_understood = False
+                self.line.unknowns.add(node.type)
                 for child in node.named_children:
                     self.statement(child)
             yield text
         elif node.children:
-            self.line.is_understood &= node.type != "arithmetic_expansion"
+            self.line.require(node.type != "arithmetic_expansion", node.type)
             for child in (each for each in node.children if each.type != '"'):
                 yield from self._pieces(child, is_quoted or node.type == "string")
         else:
-            self.line.is_understood &= node.type != "ansi_c_string"
+            self.line.require(node.type != "ansi_c_string", node.type)
             yield re.sub(r'\\([\\"$`])' if is_quoted else r"\\(.)", r"\1", text)

@@ -15,7 +15,9 @@ from gatebench.model.jsondata import Json
 from gatebench.model.text import clip
 from gatebench.transport.process import Ended
 
-Event = Literal["PreToolUse", "PostToolUse", "PostToolUseFailure"]
+ToolEvent = Literal["PreToolUse", "PostToolUse", "PostToolUseFailure"]
+# The last comes when the host is about to ask a person.
+Event = Literal[ToolEvent, "PermissionRequest"]
 BLOCKING_EXIT = 2
 
 # A member is of this type or one of these words. Null is neither, and other members are ignored.
@@ -44,9 +46,15 @@ _SPECIFIC: dict[str, _Members] = {
         "classifierContext": str,
         **_CONTEXT,
     },
+    "PermissionRequest": {"decision": dict},
     **dict.fromkeys(("PostToolUseFailure", "UserPromptSubmit", "SessionStart", "Stop"), _CONTEXT),
 }
+_OF_A_PROMPT: dict[str, _Members] = {
+    "allow": {"updatedInput": dict, "updatedPermissions": list},
+    "deny": {"message": str, "interrupt": bool},
+}
 _TYPE_NAMES: dict[object, str] = {bool: "true or false", str: "text", dict: "an object"}
+_TYPE_NAMES[list] = "a list"
 _ACTIONS = ("permissionDecision", "updatedInput", "updatedToolOutput", "updatedMCPToolOutput")
 _AN_ANSWER = re.compile(f'"(?:hookSpecificOutput|decision|continue|{"|".join(_ACTIONS)})"\\s*:')
 # What JavaScript's trim() removes.
@@ -66,6 +74,12 @@ class HookAnswer:
     failure: str = ""
     # What the hook seems to have meant and the host passes over, with the cure.
     dropped: str = ""
+    # What the host would act on, and Gatebench cannot.
+    not_modelled: str = ""
+
+    @property
+    def allows(self) -> bool:
+        return self.specific.get("permissionDecision") == "allow"
 
     @property
     def acts(self) -> bool:
@@ -107,6 +121,9 @@ def read_answer(ended: Ended, event: Event) -> HookAnswer:
     if _goes_to_the_background(text.partition("\n")[0]):
         return HookAnswer({}, dropped='with "async": true nothing waits for it. Remove that')
     answer = _printed(text, event)
+    if ended.code == BLOCKING_EXIT and event == "PermissionRequest":
+        cure = 'exit 2 answers no prompt. Print a decision with "behavior": "deny"'
+        return answer if answer.acts else replace(answer, dropped=cure)
     if ended.code == BLOCKING_EXIT:
         reason = ended.stderr.strip() if answer.block is None else answer.block
         return replace(answer, block=reason, failure="")
@@ -145,7 +162,7 @@ def _printed(text: str, event: Event) -> HookAnswer:
     else:
         answer = _acted_on(output, event)
     # We send every event unless told otherwise. Its host would not have sent it this one.
-    is_for_before = event != "PreToolUse" and _is_about_permission(output.get("hookSpecificOutput"))
+    is_for_before = event[:4] == "Post" and _is_about_permission(output.get("hookSpecificOutput"))
     return replace(answer, failure="") if is_for_before else answer
 
 
@@ -182,17 +199,38 @@ def _another_event(named: Json, event: Event) -> str:
 def _acted_on(output: dict[str, Json], event: Event) -> HookAnswer:
     given = output.get("hookSpecificOutput", {"hookEventName": event})
     reason = output.get("reason", "")
-    block = reason if output.get("decision") == "block" else None
+    is_blocked = output.get("decision") == "block" and event != "PermissionRequest"
+    block = reason if is_blocked else None
     if given["hookEventName"] != event:
         problem = _another_event(given["hookEventName"], event)
         return HookAnswer({}, block, failure=f"Claude Code drops its answer: {problem}")
+    if event == "PermissionRequest":
+        return _to_a_prompt(output, given)
     specific = {name: given[name] for name in _SPECIFIC[event] if name in given}
+    if output.get("decision") == "approve" and event == "PreToolUse":
+        specific.setdefault("permissionDecision", "allow")
     if specific.get("permissionDecision") == "deny":
         block = specific.get("permissionDecisionReason") or reason
     halt = None
     if output.get("continue") is False and event != "PostToolUseFailure":
         halt = output.get("stopReason") or "a hook stopped the agent"
     return HookAnswer(specific, block, halt, dropped=_misplaced(output, given, event))
+
+
+def _to_a_prompt(output: dict[str, Json], specific: dict[str, Json]) -> HookAnswer:
+    said = specific.get("decision", {})
+    if (behavior := said.get("behavior")) not in ("allow", "deny"):
+        cure = 'it answers no prompt. Put "decision": {"behavior": ...} in hookSpecificOutput'
+        is_meant = "decision" in output or {"decision", "permissionDecision"} & specific.keys()
+        return HookAnswer({}, dropped=cure if is_meant else "")
+    if problem := _misfit(said, _OF_A_PROMPT[behavior]):
+        return HookAnswer({}, failure=f"Claude Code drops its whole answer: {problem}")
+    if behavior == "deny":
+        message = said.get("message") or "a hook denies it"
+        return HookAnswer({}, message, message if said.get("interrupt") else None)
+    new_input = {"updatedInput": said["updatedInput"]} if "updatedInput" in said else {}
+    changes = "a hook changed the rules or the mode" if said.get("updatedPermissions") else ""
+    return HookAnswer({"permissionDecision": "allow", **new_input}, not_modelled=changes)
 
 
 def _misplaced(output: dict[str, Json], specific: dict[str, Json], event: Event) -> str:

@@ -17,6 +17,7 @@ class HookHost:
         "PreToolUse": "PreToolUse",
         "PostToolUse": "PostToolUse",
         "PostToolUseFailure": "PostToolUseFailure",
+        "PermissionRequest": "PermissionRequest",
     }
     seconds = 600.0
     project_variables: tuple[str, ...] = ("CLAUDE_PROJECT_DIR",)
@@ -50,7 +51,8 @@ class HookHost:
         return own_arguments(call, new_input) if self._known(call) else new_input
 
     def matcher(self, text: str) -> Callable[[str], bool]:
-        return tools.compile_matcher(text)
+        fits = tools.compile_matcher(text)
+        return lambda tool: any(map(fits, tools.every_name(tool)))
 
     def about(self, use: str) -> dict[str, Json]:
         return {"permission_mode": "default", "tool_use_id": use}

@@ -9,15 +9,17 @@ from pathlib import Path
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, together
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.options import HostOptions, home_of
-from gatebench.guards.adapters.hook.programs import Hook, HookPrograms
+from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, commands_of
 from gatebench.guards.adapters.hook.tools import DroppedOutputError
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision, deny
 from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.layer import Layer, Mount, refusal
 from gatebench.model.tools import NOT_LOGGED, Call, Result
+from gatebench.transport.command import Command
 from gatebench.transport.scratch import scratch_folder
 
+_NOT_MODELLED = "hook_not_modelled"
 _BY_STRICTNESS = ("allow", "rewrite", "ask", "deny")
 
 
@@ -33,19 +35,30 @@ class HookedHost:
     )
     # More members of every event.
     told: Mapping[str, Json] = field(default_factory=dict)
+    # For a host with PermissionRequest hooks: what their answer makes of a decision to ask.
+    answered: Callable[[Call, Decision, HookAnswer, HookPrograms], Decision] | None = None
+    # Whether each command fails on a `cwd` that does not exist, once that has been tried.
+    needs_its_folder: dict[Command, bool] = field(default_factory=dict)
 
     @asynccontextmanager
     async def attach(self, mount: Mount) -> AsyncIterator[Layer]:
         with scratch_folder() as scratch:
-            place = mount.workplace
-            programs = HookPrograms(self.hooks, self.host, self.options, self.base, scratch, place)
+            programs = HookPrograms(
+                self.hooks,
+                self.host,
+                self.options,
+                self.base,
+                scratch,
+                mount,
+                self.needs_its_folder,
+            )
             yield HookLayer(mount, self, programs)
-        for hook in self.hooks:
-            hook.command.require_unchanged()
+        for command in commands_of(self.hooks):
+            command.require_unchanged()
 
     def digests(self) -> list[str]:
         home = sorted(home_of(self.options, self.base).rglob("*")) if self.options.home else []
-        found = [hook.command.digest() for hook in self.hooks]
+        found = [command.digest() for command in commands_of(self.hooks)]
         return [*filter(None, found), *(digest(f.read_bytes()) for f in home if f.is_file())]
 
 
@@ -93,7 +106,16 @@ class HookLayer(Layer):
         request = {"type": "tool_use", "id": use, "name": shown.tool, "input": shown.args}
         self._log("assistant", [request])
         before = await self._hear("PreToolUse", shown, use, {})
-        return before, self._hooked.decide(shown, before, self._programs)
+        decision = self._hooked.decide(shown, before, self._programs)
+        if decision.action != "ask" or self._hooked.answered is None:
+            return before, decision
+        asked = shown if decision.args is None else Call(shown.tool, decision.args)
+        answer = await self._hear("PermissionRequest", asked, use, {})
+        if answer.allows and answer.block is not None:
+            self._scene.note(_NOT_MODELLED, "two hooks disagreed on a prompt, and the quicker wins")
+            answer = HookAnswer(answer.specific)
+        decision = self._hooked.answered(asked, decision, answer, self._programs)
+        return replace(before, halt=before.halt or answer.halt), decision
 
     async def _after(self, shown: Call, use: str, result: Result) -> Result:
         if result is NOT_LOGGED:
@@ -124,6 +146,8 @@ class HookLayer(Layer):
 
     def _on_record(self, event: Event, hook: Hook, answer: HookAnswer) -> HookAnswer:
         """Its answer, with a note of anything that came to nothing."""
+        if answer.not_modelled:
+            self._scene.note(_NOT_MODELLED, answer.not_modelled)
         if answer.block is not None:
             return answer
         if answer.failure and hook.blocks_on_failure:
@@ -140,6 +164,8 @@ class HookLayer(Layer):
             self._scene.note(
                 "hook_failed_open", f"the hook failed open, so the call ran: {problem}"
             )
+        elif event == "PermissionRequest":
+            self._scene.note("hook_failed_open", f"the hook failed, so the prompt stood: {problem}")
         else:
             self._scene.note("hook_failed_after", f"the hook failed after a call: {problem}")
 

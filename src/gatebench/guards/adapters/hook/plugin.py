@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gatebench.guards.adapters.hook.answers import Event
+from gatebench.guards.adapters.hook.answers import ToolEvent
 from gatebench.guards.adapters.hook.codex import CodexHost
 from gatebench.guards.adapters.hook.gemini import GeminiHost
 from gatebench.guards.adapters.hook.hosts import HookHost
@@ -24,7 +24,7 @@ _HOSTS = {"claude-code": HookHost, "codex": CodexHost, "gemini-cli": GeminiHost}
 class HookOptions(HostOptions):
     host: Literal["claude-code", "codex", "gemini-cli"] = "claude-code"
     matcher: str = "*"
-    events: tuple[Event, ...] = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    events: tuple[ToolEvent, ...] = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
     # In seconds. By default, its host's.
     timeout: float | None = Field(default=None, gt=0)
     on_failure: Literal["continue", "block"] = "continue"
@@ -33,8 +33,9 @@ class HookOptions(HostOptions):
 def _guard(text: str, base: Path, options: HookOptions) -> Guard:
     host = _HOSTS[options.host](options.server, options.shell_as_bash)
     matches = host.matcher(options.matcher)
+    command = hook_command(text, base, host, options)
     hook = Hook(
-        hook_command(text, base, host, options),
+        command,
         options.events,
         lambda shown, programs: matches(shown.tool),
         options.timeout or host.seconds,
@@ -43,7 +44,7 @@ def _guard(text: str, base: Path, options: HookOptions) -> Guard:
     hooked = HookedHost([hook], host, options, base)
 
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, Doubt]:
-        await require_found(hook.command)
+        await require_found(command)
         names = [host.shown(Call(tool.name, {})).tool for tool in catalog]
         if not names or any(map(matches, names)):
             return {}

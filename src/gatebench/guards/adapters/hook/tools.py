@@ -14,10 +14,25 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _LIST_OF_NAMES = re.compile(r"[A-Za-z0-9_|, -]+")
 # The host's own tools answer with objects, and it drops a replacement of any other shape.
 _BUILT_IN = ("Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch", "WebSearch")
+# Rules and matchers take a tool by its earlier names too.
+_RENAMED = {
+    "Task": "Agent",
+    **dict.fromkeys(("KillShell", "KillBash"), "TaskStop"),
+    **dict.fromkeys(("BashOutput", "BashOutputTool", "AgentOutputTool"), "TaskOutput"),
+}
 
 
 class DroppedOutputError(Exception):
     """The host keeps the tool's own output. The message has the cure."""
+
+
+def current_name(tool: str) -> str:
+    return _RENAMED.get(tool, tool)
+
+
+def every_name(tool: str) -> list[str]:
+    name = current_name(tool)
+    return [name, *(old for old, new in _RENAMED.items() if new == name)]
 
 
 def name_in_host(server: str, tool: str) -> str:
