@@ -60,6 +60,7 @@ class SettingsGuard:
                 **{name: located(place) for name, place in places.items() if place},
             }
         )
+        self._project = self._options.project or self._options.cwd or str(self._root)
         self._wanted_mode = mode = options.mode or settings.mode
         is_barred = mode == "bypassPermissions" and not settings.may_bypass
         self._mode = cast(Mode, mode if mode in get_args(Mode) and not is_barred else "default")
@@ -184,21 +185,20 @@ class SettingsGuard:
         return WebHook.at(written.target.name(), headers)
 
     def _place(self, programs: HookPrograms) -> Whereabouts:
-        if programs.logged_cwds and (cwds := programs.logged_cwds()):
-            return self._logged_place(cwds)
-        project = self._options.project or self._options.cwd or str(self._root)
+        if programs.logged_cwds:
+            return self._logged_place(programs.logged_cwds())
+        project = self._project
         if sandbox := programs.workplace:
             moved = {project: sandbox.project, self._home: sandbox.home}
             moved = dict(sorted(moved.items(), key=lambda pair: -len(pair[0])))
             return Whereabouts(sandbox.home, sandbox.project, sandbox.cwd(), moved)
-        if programs.logged_cwds:
-            return self._logged_place((project,))
         folder = as_posix(project)
         return Whereabouts(self._home, folder, folder, on_windows=is_windows(project))
 
     def _place_in_a_log(self, cwds: tuple[str, ...]) -> Whereabouts:
+        known = [cwd for cwd in cwds if as_posix(cwd).startswith("/")] or [self._project]
         folders = self._settings.more_folders
-        return logged_whereabouts(cwds, self._options.project, folders, self._home)
+        return logged_whereabouts(known, self._options.project, folders, self._home)
 
 
 def _normal(path: Path) -> Path:
