@@ -108,7 +108,8 @@ def test_all_that_is_not_modelled_is_named():
         "permissions": {"defaultMode": "auto", "Deny": [], "deny": ["Write(.env)", "bash(rm)"]},
         "hooks": {"Stop": [], "PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Safe?"}]}]},
     }
-    caveat = load(settings).caveat
+    guard = load(settings)
+    caveat = guard.caveat + guard.doubts[0].text
     named = ("sandbox", "defaultMode (auto)", "permissions.Deny", "hooks.Stop", "the type prompt")
     assert [name for name in (*named, "Write(.env)", "bash(rm)") if name not in caveat] == []
 
@@ -160,4 +161,4 @@ def test_it_works_in_a_backtest(write, tmp_path):
     guards = {"mine": {"guard": "claude-code:settings.json", "project": "/testbed"}}
     result = gatebench.backtest("log.jsonl", guards=guards, quiet=True)
     assert [score(result, "mine", name) for name in ("refused", "asked")] == [(1, 5), (2, 5)]
-    assert warned(result, "Not modelled: model")
+    assert warned(result, "decide no call: model")
