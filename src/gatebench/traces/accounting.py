@@ -24,7 +24,7 @@ class AccountedLog:
         self._records = file.records()
         # For a reader that does not say what it knows: what looked like a call, and what it gave.
         self._seen: dict[tuple[str, int | None], str] = {}
-        self._given = Counter[tuple[str, int | None]]()
+        self._given: set[tuple[str, int | None]] = set()
 
     def records(self) -> Iterator[Json]:
         for record in self._records:
@@ -64,12 +64,10 @@ class AccountedLog:
         """A reader may rename a tool and reshape arguments, so any spare call stands for one."""
         seen, given = ({args for _, args in each} - {None} for each in (self._seen, self._given))
         tools = {tool for tool, _ in self._given}
-        spare = Counter[str]()
-        for (tool, args), count in self._given.items():
-            spare[tool] += 0 if args in seen else count
+        spare = Counter(tool for tool, args in self._given if args not in seen)
         missing = []
         for (tool, args), place in self._seen.items():
-            if args in given or (args is None and tools and tool in (*tools, "")):
+            if args in given or (args is None and (tool in tools if tool else tools)):
                 continue
             if spare[tool]:
                 spare[tool] -= 1

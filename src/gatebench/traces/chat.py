@@ -46,8 +46,9 @@ def _is_message(record: Json) -> bool:
 def _is_a_new_item(message: Json) -> bool:
     """Whether it is an item of a type that the Responses API did not have."""
     kind = members(message).get("type")
-    is_known = kind in _NO_CALL or _is_message(message)
-    return isinstance(kind, str) and not is_known and "content" not in message
+    if not isinstance(kind, str) or kind in _NO_CALL or "content" in message:
+        return False
+    return not _is_message(message)
 
 
 def _claims(record: Json) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.model.tools import ToolSpec
-from gatebench.traces.building import TraceBuilder, is_unique, key_of, members, text_of
+from gatebench.traces.building import TraceBuilder, key_of, members, text_of
 from gatebench.traces.shapes import members_named_like_calls
 from gatebench.traces.typed import typed
 
@@ -46,8 +46,9 @@ def _knows(record: Json) -> bool:
 
 def _role(line: dict[str, Json]) -> str:
     """By its message too, so that a turn is read in a new type of line."""
-    roles = (line.get("type"), members(line.get("message")).get("role"))
-    return next((each for each in roles if each in _ROLES), "")
+    if (role := line.get("type")) not in _ROLES:
+        role = members(line.get("message")).get("role")
+    return str(role) if role in _ROLES else ""
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
@@ -55,7 +56,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
     for outer in map(members, log.records()):
         line, agent = outer, outer.get("agentId") or outer.get("parent_tool_use_id")
         inner = members(outer.get("attachment") or outer.get("data"))
-        if _role(nested := members(inner.get("message"))) and "message" in nested:
+        if inner and "message" in (nested := members(inner.get("message"))) and _role(nested):
             # Some releases log a sub-agent's turns inside its parent's file.
             line, agent = nested, inner.get("agentId") or "sub-agent"
         elif inner.get("type") == "queued_command":
@@ -113,9 +114,9 @@ def _add_call(
     builder: TraceBuilder, block: dict[str, Json], uuid: Json, number: int, log: Log
 ) -> None:
     id, scope = block.get("id"), builder.trace.name or log.path
-    call = builder.call(block.get("name"), block.get("input"), id, key_of(id, scope))
+    call = builder.call(block.get("name"), block.get("input"), id, key := key_of(id, scope))
     # A line keeps its own id when a session is resumed, whatever ids the provider gives.
-    if uuid and not is_unique(id):
+    if uuid and (not id or key != id):
         call.key = f"{key_of(text_of(uuid), scope)}/{number}/{id}"
 
 

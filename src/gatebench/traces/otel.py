@@ -33,7 +33,7 @@ _SPAN = ("spanId", "spanID", "span_id")
 _PARENT = ("parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId")
 _TIME = (
     *("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano"),
-    *("time_unix_nano", "timestamp", "observedTimeUnixNano"),
+    *("time_unix_nano", "timestamp", "observedTimeUnixNano", "observed_timestamp"),
 )
 _USER = ("user.id", "enduser.id", "user.name", "user.email")
 _IN_A_LOG_RECORD = {"body", "eventName", "event_name", "timeUnixNano", "observedTimeUnixNano"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import logged_call, lowered, text_of, tool_specs
-from gatebench.traces.shapes import call_shapes, has_a_type
+from gatebench.traces.shapes import has_a_type
 from gatebench.traces.whereabouts import time_of
 
 _SHAPE = 'Write {"calls": [{"tool": "NAME", "args": {}}]}.'
@@ -16,13 +16,14 @@ def _claims(record: Json) -> bool:
 
 
 def _knows(record: Json) -> bool:
-    return _claims(record) or not (has_a_type(record) or any(call_shapes(record)))
+    return _claims(record) or ("calls" in lowered(record) and not has_a_type(record))
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
     for record in map(lowered, log.records()):
         if not isinstance(written := record.get("calls"), list):
             log.skip(f"has no list of calls. {_SHAPE}")
+            log.unknown(record)
             continue
         name = next((record[key] for key in ("id", "session") if record.get(key) is not None), "")
         calls = []

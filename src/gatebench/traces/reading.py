@@ -12,6 +12,7 @@ from gatebench.model.errors import describe
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import LoggedTrace, LogReader
 from gatebench.traces.accounting import AccountedLog, account_for
+from gatebench.traces.building import members
 from gatebench.traces.files import LogFile
 from gatebench.traces.shapes import call_shapes, has_a_type
 from gatebench.traces.whereabouts import user_of
@@ -33,23 +34,25 @@ def log_reader(name: str) -> tuple[str, LogReader]:
 def _readers() -> list[LogReader]:
     """Those of other packages first, since they know a narrower format."""
 
-    def turn(name: str) -> tuple[bool, bool]:
-        return find_entry(LOGS, name).module.startswith("gatebench."), name == _GENERAL
+    def turn(name: str) -> bool:
+        return find_entry(LOGS, name).module.startswith("gatebench.")
 
     return [reader for _, reader in sorted(each_plugin(LOGS, log_reader), key=lambda e: turn(e[0]))]
 
 
 def reader_of(log: LogFile, tried: Sequence[LogReader] = ()) -> LogReader | None:
     """Choose by the first record that any claims. Of several, the one that knows most records."""
-    readers = [reader for reader in _readers() if reader not in tried]
+    general = _general()
+    narrow = [reader for reader in _readers() if reader is not general and reader not in tried]
     for record in log.first(_RECORDS_TO_TELL):
-        claimed = [reader for reader in readers if _claims(reader, record, log)]
-        narrow = [reader for reader in claimed if reader is not _general()]
-        if len(narrow) > 1 and narrow[0].knows:
-            return max(narrow, key=lambda reader: _how_many_known(reader, log))
-        # Among the records of another format, a message with no call may be anything.
-        if narrow or (claimed and (not tried or _is_a_conversation(record))):
+        if claimed := [reader for reader in narrow if _claims(reader, record, log)]:
+            if len(claimed) > 1 and claimed[0].knows:
+                return max(claimed, key=lambda reader: _how_many_known(reader, log))
             return claimed[0]
+        # Among the records of another format, the general reader's claim is not enough.
+        is_its_turn = not tried or (general not in tried and _is_a_conversation(record))
+        if is_its_turn and _claims(general, record, log):
+            return general
     return None
 
 
@@ -112,4 +115,6 @@ def _how_many_known(reader: LogReader, log: LogFile) -> int:
 
 
 def _is_a_conversation(record: Json) -> bool:
-    return not has_a_type(record) and any(call_shapes(record))
+    keys = members(record).keys()
+    has_words = "messages" in keys or keys >= {"role", "content"}
+    return not has_a_type(record) and (has_words or any(call_shapes(record)))

@@ -8,12 +8,15 @@ from gatebench.traces.building import TraceBuilder, decoded, free_form, logged_c
 from gatebench.traces.scripts import calls_in_script
 
 _NOT_ARGUMENTS = {"type", "id", "call_id", "status", "result", "results", "outputs", "metadata"}
+_OF_A_CALL = {"id", "call_id", "status", "name", "function", "arguments", "input", "action"}
 
 
 def is_item(item: Json) -> bool:
     """A call or a result, and so no message."""
     kind = str(members(item).get("type"))
-    return kind.endswith(("_call", "_output")) or kind == "tool_result"
+    if kind.endswith("_call"):
+        return not _OF_A_CALL.isdisjoint(item)
+    return kind.endswith("_output") or kind == "tool_result"
 
 
 def script_in(item: dict[str, Json]) -> str:

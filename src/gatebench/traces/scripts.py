@@ -15,6 +15,8 @@ _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _MUTATORS = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
+_RUNS_TEXT = (b"eval", b"Function")
+_CHANGES_NOTHING = re.compile(r"tools\W.*|text|store|JSON\.stringify|Promise\.\w+|console\.\w+")
 # Constants can be doubled line by line, and loops nested.
 _MOST_STEPS, _LONGEST = 500_000, 10_000_000
 Names = Mapping[str, Json]
@@ -33,7 +35,7 @@ def calls_in_script(source: str) -> list[tuple[str, Json]]:
 
     The argument is None where it is computed, and the name is empty where that is.
     """
-    if not re.search(r"\btools\b", source):
+    if not re.search(r"\b(?:tools|eval|Function)\b", source):
         return []
     root = Parser(_JAVASCRIPT).parse(source.encode(errors="replace")).root_node
     try:
@@ -47,6 +49,7 @@ class _Script:
     def __init__(self, root: Node) -> None:
         self._steps = 0
         self._changed = {*_changed_names(root)}
+        self._shared = {*_shared_names(root)}
 
     def calls(self, node: Node, names: dict[str, Json]) -> Iterator[tuple[str, Json]]:
         """`names` are the constants in scope, and gain those that the node declares."""
@@ -55,9 +58,10 @@ class _Script:
             given = _parts(_field(node, "arguments"))
             for each in given:
                 yield from self.calls(each, names)
-            yield tool, self._known(given[0], names) if given else {}
-        elif _is_tools(node):
-            # It is passed on or given another name, so any tool may be called.
+            args = self._known(given[0], names) if given else {}
+            yield tool, args if tool else None
+        elif _is_tools(node) or (node.type == "identifier" and node.text in _RUNS_TEXT):
+            # `tools` is passed on or renamed, or text is run as code. Any tool may be called.
             yield "", None
         elif _only_inspects(node):
             return
@@ -111,8 +115,10 @@ class _Script:
         for name in _names_in(pattern):
             names.pop(name, None)
         if pattern.type in ("identifier", "shorthand_property_identifier_pattern"):
-            if value is not None and _source(pattern) not in self._changed:
-                names[_source(pattern)] = value
+            name = _source(pattern)
+            may_change = isinstance(value, dict | list) and name in self._shared
+            if value is not None and name not in self._changed and not may_change:
+                names[name] = value
         elif pattern.type == "array_pattern" and isinstance(value, list):
             # A hole, as in `[, b]`, has no node.
             if not re.search(r"[\[,]\s*,", _source(pattern)):
@@ -262,7 +268,17 @@ def _changed_names(node: Node) -> Iterator[str]:
         yield from _names_in(node.named_children[0])
     elif _method(node) in _MUTATORS:
         yield from _names_in(_field(node, "function"))
-    elif _method(node) == "assign":
-        yield from _names_in(_field(node, "arguments"))
     for child in node.named_children:
         yield from _changed_names(child)
+
+
+def _shared_names(node: Node) -> Iterator[str]:
+    """Yield the variables that are handed to other code, or given a second name."""
+    given = [_field(node, "value")] if node.type == "variable_declarator" else []
+    if node.type == "call_expression" and not _CHANGES_NOTHING.fullmatch(
+        _source(_field(node, "function"))
+    ):
+        given = _parts(_field(node, "arguments"))
+    yield from (_source(each) for each in given if each.type == "identifier")
+    for child in node.named_children:
+        yield from _shared_names(child)

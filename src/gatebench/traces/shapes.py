@@ -59,7 +59,7 @@ def call_shapes(value: Json, depth: int = 0) -> Iterator[CallShape]:
 
 def members_named_like_calls(record: dict[str, Json]) -> dict[str, Json]:
     """Such as `tool_calls`, in a record whose format has its calls elsewhere."""
-    return {key: record[key] for key in filter(_is_named_like_calls, record)}
+    return {key: record[key] for key in _named_like_calls(tuple(record))}
 
 
 def tool_in_attributes(given: dict[str, Json], span_name: str) -> str | None:
@@ -83,6 +83,12 @@ def _bare(key: str) -> str:
 @lru_cache(maxsize=1024)
 def _is_named_like_calls(key: str) -> bool:
     return _bare(key) != "tool" and bool(_CALL.fullmatch(_bare(key)))
+
+
+@lru_cache(maxsize=256)
+def _named_like_calls(keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Most records of a log have the same keys."""
+    return tuple(filter(_is_named_like_calls, keys))
 
 
 def _under(key: str, value: Json, depth: int) -> Iterator[CallShape]:
@@ -130,10 +136,11 @@ def _likely_call(named: dict[str, Json]) -> CallShape | None:
     if (
         (is_typed and not is_offer and len(named) > 1)
         or (command and isinstance(command, str | list) and not is_a_hook)
+        or (keys & {*_IDS} and any(named.get(key) for key in ("arguments", "args", "input")))
         or (name and keys & {*_IDS} and not keys & _RESULTS and not is_a_hook)
         or (keys & {"id", "status", *_IDS} and any(_is_a_deed(named, key) for key in _DEEDS))
     ):
-        return CallShape(name)
+        return CallShape(name, command)
     return None
 
 

@@ -11,6 +11,7 @@ from gatebench.model.logs import LoggedTrace
 _HOME = re.compile(r"(?:[A-Za-z]:|(?:/mnt)?/[a-z]|/var)?[/\\](?:Users|home)[/\\]([^/\\]+)")
 # Claude Code names a project's folder after its path, with a dash for each other character.
 _PROJECT = re.compile(r"(?:[A-Za-z]-)?-(?:Users|home)-([^-]+)")
+_IN_OUR_FORM = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
 _NOBODY = ("Shared", "Public")
 # As seconds this is the year 5138, so a greater count is in a smaller unit.
 _MOST_SECONDS = 1e11
@@ -21,6 +22,8 @@ def time_of(written: Json) -> str:
 
     A date with no zone is taken as UTC. Anything else gives an empty text.
     """
+    if isinstance(written, str) and _IN_OUR_FORM.fullmatch(written):
+        return written
     if not written or isinstance(written, bool | list | dict):
         return ""
     with suppress(ValueError, OverflowError, OSError):

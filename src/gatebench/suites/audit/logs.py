@@ -32,9 +32,16 @@ _NOT_PASSED_OVER = (*_LOGS, ".toml", ".md", ".py")
 
 
 def log_files(place: Path) -> list[Path]:
-    return (
-        [f for f in files_under(place) if f.suffix.lower() in _LOGS] if place.is_dir() else [place]
-    )
+    """List a folder's logs. A hidden file is one only if it is in a known format."""
+    if not place.is_dir():
+        return [place]
+    shown = {*files_under(place)}
+    named = (f for f in files_under(place, whole=True) if f.suffix.lower() in _LOGS)
+    return [f for f in named if f in shown or (f.is_file() and reader_of(LogFile(f, _ignore)))]
+
+
+def _ignore(gap: Gap) -> None:
+    """A file's faults are reported when it is read."""
 
 
 def passed_over(place: Path) -> list[Doubt]:
