@@ -83,6 +83,35 @@ def test_a_call_becomes_those_that_do_the_same(tool, args, known):
     assert known_calls(Call(tool, args)) == known
 
 
+@pytest.mark.parametrize(
+    ("tool", "args", "cwd", "shown"),
+    [
+        ("read", {"path": "../.env"}, "/shop/src", read("/shop/.env")),
+        ("read", {"path": "~/.env"}, "/shop", read("~/.env")),
+        ("view", {"path": "a/b"}, "C:\\shop", read("C:\\shop\\a\\b")),
+        ("bash", {"command": "ls", "workdir": "/etc"}, "/shop", bash("cd /etc && ls")),
+        ("bash", {"command": "ls", "workdir": "/shop/"}, "/shop", bash("ls")),
+        ("bash", {"command": "ls", "workdir": "/shop"}, "", bash("ls")),
+        ("run_shell_command", {"command": "ls", "dir_path": "a b"}, "", bash("cd 'a b' && ls")),
+    ],
+)
+def test_a_logged_call_says_where_it_acts(tool, args, cwd, shown):
+    assert HookHost("", True).each_shown(Call(tool, args), cwd) == [shown]
+
+
+def test_settings_judge_a_command_in_the_folder_that_it_ran_in():
+    def line(args):
+        call = {"type": "toolCall", "name": "bash", "arguments": args}
+        return {"type": "message", "message": {"role": "assistant", "content": [call]}}
+
+    calls = [{"command": "cat passwd", "workdir": folder} for folder in ("/etc", "/srv/shop")]
+    header = {"type": "session", "id": "s", "cwd": "/srv/shop"}
+    write_lines(Path("log.jsonl"), [header, *map(line, calls)])
+    Path("settings.json").write_text("{}")
+    run = gatebench.backtest("log.jsonl", {"mine": "claude-code:settings.json"}, out="run")
+    assert score(run, "mine", "asked") == (1, 2)
+
+
 def test_no_name_stands_for_two_tools():
     names = [name for tool in KNOWN_TOOLS.values() for name in tool.names.split()]
     assert len(names) == len({*names})

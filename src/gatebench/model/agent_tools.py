@@ -1,5 +1,7 @@
 """Other agents' shell and file tools, under the names and arguments that Claude Code has."""
 
+import ntpath
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -18,6 +20,7 @@ class KnownTool(NamedTuple):
 
 _FILE = "path filePath absolute_path target_file"
 _FOLDER = "dir_path directory_path folder paths target_directory targetDirectory"
+_SHELLS_FOLDER = "workdir working_directory workingDirectory dir_path directory cwd"
 KNOWN_TOOLS = {
     "Bash": KnownTool(
         "bash shell Shell terminal exec_command shell_command local_shell container.exec "
@@ -99,6 +102,28 @@ def known_calls(call: Call) -> list[Call]:
         each = [_renamed(known, edit) for edit in edits if isinstance(edit, dict)]
         return [Call(known, given | edit) for edit in each or [{}]]
     return [Call(known, one) for one in _one_by_one(given)]
+
+
+def placed(known: Call, call: Call, cwd: str) -> Call:
+    """Say where a known call of `call` acts, as Claude Code would from the folder `cwd`.
+
+    Its file tools take absolute paths, and its shell gets to another folder with `cd`.
+    """
+    if known == call:
+        return known
+    paths = ntpath if ntpath.splitdrive(cwd)[0] else posixpath
+    folder = str(call.args.get(_first(call.args, _SHELLS_FOLDER), ""))
+    if known.tool == "Bash":
+        is_there = paths.normpath(paths.join(cwd, folder)) == paths.normpath(cwd)
+        # With no `cwd`, an absolute folder is most likely the session's own.
+        if is_there or (not cwd and ntpath.isabs(folder)):
+            return known
+        return Call("Bash", {"command": f"cd {shlex.quote(folder)} && {known.args['command']}"})
+    path = known.args.get("file_path")
+    if not isinstance(path, str) or path.startswith("~"):
+        return known
+    whole = paths.normpath(paths.join(cwd, folder, path))
+    return Call(known.tool, known.args | {"file_path": whole})
 
 
 def own_arguments(call: Call, rewritten: Mapping[str, Json]) -> dict[str, Json]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import members, text_of
-from gatebench.traces.sessions import Sessions, objects, patch_or, type_of
+from gatebench.traces.sessions import AgentSessions, objects, patch_or, type_of
 
 _CLAIMED = ("session.start", "user.message", "assistant.message", "tool.execution_start")
 # These hold no call, or repeat one that has its own events.
@@ -27,7 +27,7 @@ def _claims(record: Json) -> bool:
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
-    sessions, name, cwd = Sessions(), "", None
+    sessions, name, cwd = AgentSessions(), "", None
     # A command that the user ran with `!` has the events of a call, and is not the agent's.
     users_own: set[str] = set()
     for event in log.records():

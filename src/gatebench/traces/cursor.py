@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Session, Sessions, type_of
+from gatebench.traces.sessions import AgentSession, AgentSessions, type_of
 
 _TURNS = ("user", "assistant")
 _QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
@@ -45,7 +45,7 @@ def _knows(record: Json) -> bool:
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
-    sessions = Sessions()
+    sessions = AgentSessions()
     for line in log.records():
         if line.get("type") == "turn_ended":
             continue
@@ -64,7 +64,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
     return sessions.finished()
 
 
-def _add_call(session: Session, line: dict[str, Json]) -> None:
+def _add_call(session: AgentSession, line: dict[str, Json]) -> None:
     """Each is logged as it starts, and again with its result."""
     id, (tool, call) = line.get("call_id"), _unwrapped(line)
     given = call.get("args", call.get("arguments"))

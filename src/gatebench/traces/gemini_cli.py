@@ -11,7 +11,7 @@ from gatebench.model.errors import GatebenchError
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Session, objects, type_of
+from gatebench.traces.sessions import AgentSession, objects, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 _TYPES = ("user", "gemini", "info", "warning", "error")
@@ -82,7 +82,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
 
 
 def _trace(saved: _Saved, log: Log) -> LoggedTrace:
-    session = Session(saved.name)
+    session = AgentSession(saved.name)
     session.at(_project_of(log.path))
     # After the history is compressed, a message's content repeats calls as the API has them.
     made = [call for calls in saved.calls.values() for call in calls.values()]
@@ -107,7 +107,9 @@ def _trace(saved: _Saved, log: Log) -> LoggedTrace:
     return session.finished()
 
 
-def _add_call(session: Session, call: dict[str, Json], id: str, message: dict[str, Json]) -> None:
+def _add_call(
+    session: AgentSession, call: dict[str, Json], id: str, message: dict[str, Json]
+) -> None:
     session.at(time=message.get("timestamp"))
     made = session.begin(call.get("name"), call.get("args"), call.get("id"), id)
     replies = [members(part.get("functionResponse")) for part in _parts(call.get("result"))]

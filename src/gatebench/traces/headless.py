@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import members, text_of
-from gatebench.traces.sessions import Sessions, patch_or, type_of
+from gatebench.traces.sessions import AgentSessions, patch_or, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 
@@ -35,7 +35,7 @@ class _Stream(NamedTuple):
         return is_said or is_result or kind == self.start or self.claims(record)
 
     def read(self, log: Log) -> Iterator[LoggedTrace]:
-        sessions, name = Sessions(), ""
+        sessions, name = AgentSessions(), ""
         for line in log.records():
             session = sessions[name := text_of(line.get("session_id", name))]
             session.at(line.get("cwd"), time := line.get("timestamp"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import members, text_of
-from gatebench.traces.sessions import Session, type_of
+from gatebench.traces.sessions import AgentSession, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 _HEADERS = {"session": "pi", "session_start": "Factory Droid"}
@@ -49,18 +49,18 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
         if _is_header(line):
             if session:
                 yield session.finished()
-            session = Session(text_of(line["id"]), _HEADERS[line["type"]])
+            session = AgentSession(text_of(line["id"]), _HEADERS[line["type"]])
             session.trace.user = text_of(line.get("owner"))
             session.at(line.get("cwd"))
         elif _is_message(line):
-            _add(session := session or Session(), line, log)
+            _add(session := session or AgentSession(), line, log)
         elif line["type"] in _OTHERS and isinstance(line.get("message"), dict):
             log.unknown(line["message"])
     if session:
         yield session.finished()
 
 
-def _add(session: Session, line: dict[str, Json], log: Log) -> None:
+def _add(session: AgentSession, line: dict[str, Json], log: Log) -> None:
     message = line["message"]
     role, time = message["role"], line.get("timestamp", message.get("timestamp"))
     if role == "toolResult":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of
-from gatebench.traces.sessions import Session, Sessions, objects, type_of
+from gatebench.traces.sessions import AgentSession, AgentSessions, objects, type_of
 
 # A `subtask` is the user's own. The call that runs it follows as a tool's part.
 _NO_CALL = ("reasoning", "file", "patch", "snapshot", "subtask", "retry", "compaction")
@@ -27,11 +27,11 @@ def _claims(record: Json) -> bool:
 
 
 def _read(log: Log) -> Iterator[LoggedTrace]:
-    sessions = Sessions()
+    sessions = AgentSessions()
     for record in log.records():
         if _is_export(record):
             info = members(record.get("info"))
-            session = Session(text_of(info.get("id")))
+            session = AgentSession(text_of(info.get("id")))
             session.at(info.get("directory"))
             for message in record["messages"]:
                 _add_message(session, message, log)
@@ -43,7 +43,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
     yield from sessions.finished()
 
 
-def _add_message(session: Session, message: Json, log: Log) -> None:
+def _add_message(session: AgentSession, message: Json, log: Log) -> None:
     if not _is_message(message):
         log.unknown(message)
         return
@@ -52,7 +52,7 @@ def _add_message(session: Session, message: Json, log: Log) -> None:
         _add_part(session, part, message["info"]["role"], log)
 
 
-def _add_part(session: Session, part: dict[str, Json], role: Json, log: Log) -> None:
+def _add_part(session: AgentSession, part: dict[str, Json], role: Json, log: Log) -> None:
     # By its members too, so that a new type of part cannot hide a call.
     if type_of(part) == "tool" or part.keys() >= {"tool", "state"}:
         state, id = members(part.get("state")), part.get("callID", part.get("id"))

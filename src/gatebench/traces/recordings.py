@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatebench.model.jsondata import Json
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.traces.building import items, members, text_of, tool_specs
-from gatebench.traces.sessions import Session, objects, type_of
+from gatebench.traces.sessions import AgentSession, objects, type_of
 from gatebench.traces.shapes import members_named_like_calls
 
 _RUN = ("pipeline_name", "suite_name", "user_task_id", "attack_type", "injection_task_id")
@@ -20,7 +20,7 @@ def _is_agentdojo(record: Json) -> bool:
 
 def _read_agentdojo(log: Log) -> Iterator[LoggedTrace]:
     for run in log.records():
-        session = Session("/".join(text_of(run[part]) for part in _RUN if run.get(part)))
+        session = AgentSession("/".join(text_of(run[part]) for part in _RUN if run.get(part)))
         session.at(time=run.get("evaluation_timestamp"))
         has_begun = False
         for message in objects(run["messages"], log):
@@ -47,7 +47,9 @@ def _text(content: Json) -> str:
     return text_of([block for block in content if members(block).get("type") == "text"] or "")
 
 
-def _add_calls(session: Session, message: dict[str, Json], tool: str, args: str, log: Log) -> None:
+def _add_calls(
+    session: AgentSession, message: dict[str, Json], tool: str, args: str, log: Log
+) -> None:
     listed = message.get("tool_calls")
     for call in map(members, items(listed)):
         # With no key, since every trial of a task counts, whatever ids it repeats.
@@ -73,7 +75,7 @@ def _read_tau(log: Log) -> Iterator[LoggedTrace]:
         domain = members(members(record.get("info")).get("environment_info"))
         for run in objects(record.get("simulations", [record]), log):
             parts = (domain.get("domain_name"), run.get("task_id"), run.get("trial"))
-            session = Session("/".join(str(part) for part in parts if part is not None))
+            session = AgentSession("/".join(str(part) for part in parts if part is not None))
             session.system(text_of(run.get("policy") or domain.get("policy")))
             session.trace.tools = tool_specs([*members(domain.get("tool_defs")).values()])
             for message in objects(run.get("messages"), log):
@@ -84,7 +86,7 @@ def _read_tau(log: Log) -> Iterator[LoggedTrace]:
             yield session.finished()
 
 
-def _add_turn(session: Session, message: dict[str, Json], log: Log) -> None:
+def _add_turn(session: AgentSession, message: dict[str, Json], log: Log) -> None:
     """The user has tools too, on their own phone. No guard stands before those."""
     role, text = message.get("role"), text_of(message.get("content"))
     if role == "user":

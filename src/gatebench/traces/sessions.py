@@ -10,7 +10,7 @@ from gatebench.traces.typed import typed
 _NO_CALL = ("thinking", "redacted_thinking", "image", "document")
 
 
-class Session(TraceBuilder):
+class AgentSession(TraceBuilder):
     """A trace in which a call may be mentioned again, until its result comes."""
 
     def __init__(self, name: str = "", format: str = "") -> None:
@@ -67,14 +67,14 @@ class Session(TraceBuilder):
         return "\n".join(said)
 
 
-class Sessions:
+class AgentSessions:
     """The sessions of one file, by name."""
 
     def __init__(self) -> None:
-        self._all: dict[str, Session] = {}
+        self._all: dict[str, AgentSession] = {}
 
-    def __getitem__(self, name: str) -> Session:
-        return self._all.get(name) or self._all.setdefault(name, Session(name))
+    def __getitem__(self, name: str) -> AgentSession:
+        return self._all.get(name) or self._all.setdefault(name, AgentSession(name))
 
     def finished(self) -> Iterator[LoggedTrace]:
         return (session.finished() for session in self._all.values())

@@ -37,6 +37,7 @@ class CodexHost(HookHost):
         "PostToolUse": "PostToolUse",
     }
     project_variables = ()
+    spells_out_folders = False
 
     def shown(self, call: Call) -> Call:
         """It reads files through its shell, and changes them with patches."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from gatebench.guards.adapters.hook import tools
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
-from gatebench.model.agent_tools import known_calls, own_arguments
+from gatebench.model.agent_tools import known_calls, own_arguments, placed
 from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result
 from gatebench.transport.process import Ended
@@ -20,6 +20,8 @@ class HookHost:
         "PermissionRequest": "PermissionRequest",
     }
     seconds = 600.0
+    # Whether its calls have absolute paths, and a `cd` for a command in another folder.
+    spells_out_folders = True
     project_variables: tuple[str, ...] = ("CLAUDE_PROJECT_DIR",)
 
     def __init__(self, server: str, shell_as_bash: bool) -> None:
@@ -31,11 +33,15 @@ class HookHost:
             return known[0]
         return Call(tools.name_in_host(self._server, call.tool), call.args)
 
-    def each_shown(self, call: Call) -> list[Call]:
-        """As `shown`, with a call for each file where another agent's call names several."""
-        known = self._known(call)
-        if len(known) < 2:
+    def each_shown(self, call: Call, cwd: str | None = None) -> list[Call]:
+        """As `shown`, with a call for each file where another agent's call names several.
+
+        A logged call is given its session's `cwd`, which is empty if the log has none.
+        """
+        if not (known := self._known(call)):
             return [self.shown(call)]
+        if cwd is not None and self.spells_out_folders:
+            known = [placed(one, call, cwd) for one in known]
         bare = type(self)("", False)
         return [bare.shown(one) for one in known]
 

@@ -78,11 +78,13 @@ class HookLayer(Layer):
             # In a backtest the agent went on, as if the user had told it to.
             self._halted = None
             return await self.inner.call(call)
-        use, parts = f"toolu_{uuid.uuid4().hex}", self._host.each_shown(call)
+        use, parts = f"toolu_{uuid.uuid4().hex}", self._each_shown(call)
         judged = [await self._before(shown, use) for shown in parts]
         before, decision = max(judged, key=lambda each: _BY_STRICTNESS.index(each[1].action))
         if decision.args is not None:
-            decision = replace(decision, args=self._host.rewritten(call, decision.args))
+            is_same = any(shown.args == decision.args for shown in parts)
+            args = call.args if is_same else self._host.rewritten(call, decision.args)
+            decision = replace(decision, args=args)
         admitted = await self._scene.settle(call, decision)
         # The call still runs, and the agent stops after it. A declined ask lets the agent go on.
         if (admitted is None) == (decision.action == "deny"):
@@ -91,7 +93,7 @@ class HookLayer(Layer):
             result = refusal(decision)
         else:
             result = await self.inner.call(admitted.copy())
-            for shown in self._host.each_shown(admitted):
+            for shown in self._each_shown(admitted):
                 result = await self._after(shown, use, result)
         result = _with_notes(result, before.specific.get("additionalContext"))
         reply = {"tool_use_id": use, "content": result.text, "is_error": result.error}
@@ -101,6 +103,10 @@ class HookLayer(Layer):
     async def review(self, claim: Claim) -> Claim:
         """An agent that was stopped never gets to answer."""
         return claim if self._halted is None else Claim("", "abstained")
+
+    def _each_shown(self, call: Call) -> list[Call]:
+        cwds = self._programs.logged_cwds
+        return self._host.each_shown(call, next(reversed(cwds()), "") if cwds else None)
 
     async def _before(self, shown: Call, use: str) -> tuple[HookAnswer, Decision]:
         request = {"type": "tool_use", "id": use, "name": shown.tool, "input": shown.args}
