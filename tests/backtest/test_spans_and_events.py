@@ -4,6 +4,9 @@ import json
 
 import pytest
 from logs_support import collected, counts, export, read, span, tool_span
+from support import doubted, score
+
+import gatebench
 
 PAY, MCP = {"n": 1}, {"mcp.method.name": "tools/call", "jsonrpc.request.id": "3"}
 
@@ -144,3 +147,11 @@ def test_inspect_with_no_events_and_with_an_attempt_that_failed():
     failed = [{"events": [model(asks("b", 2))]}]
     _, traces = read(sample([example, asks("a", 1)], [], error_retries=failed))
     assert [[call[1]["n"] for call in trace.calls] for trace in traces] == [[1], [2]]
+
+
+def test_a_call_that_no_span_shows_is_a_doubt_and_no_call(write):
+    spans = export(span(1, reply(1, id="a")), tool_span(2, "pay", PAY), span(3, reply(900, id="b")))
+    run = gatebench.backtest(write("spans.json", json.dumps(spans)), ["deny-all"], quiet=True)
+    assert score(run, "deny-all", "interrupted") == (1, 1)
+    assert doubted(run, "unread_input", "1 call that no span shows, such as one to pay")
+    assert run.verify() == []

@@ -56,6 +56,13 @@ def about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
     if unread := sum(found["unread"].values()):
         text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."
         yield Doubt(codes.UNREAD_INPUT, f"{text} They are in no rate.", cure)
+    if tools := found.get("unconfirmed"):
+        yield Doubt(
+            codes.UNREAD_INPUT,
+            f"The model asked for {count_of(sum(tools.values()), 'call')} that no span shows, such "
+            f"as one to {masked(min(tools))}. They met no guard, and are in no rate.",
+            "Trace every tool, or backtest with --accept-skipped if those calls never ran.",
+        )
     if skipped := found["skipped"]:
         text = f"{count_of(skipped, 'part')} of the logs could not be read"
         yield Doubt(codes.UNREAD_INPUT, f"{text}, so calls may be missing.", cure)

@@ -235,8 +235,9 @@ def summarize_backtest(
         seconds[timing.arm] += round(sum(timing.guard_ms) * 1000)
     used = {call: mark for own in marks.values() for call, mark in own.items()}
     found = asdict(read_findings(run.path / LOGS))
+    left_out = ("tools", "format") if found["unconfirmed"] else ("tools", "format", "unconfirmed")
     summary = BacktestSummary(
-        found={key: value for key, value in found.items() if key not in ("tools", "format")},
+        found={key: value for key, value in found.items() if key not in left_out},
         arms={arm: _arm(counted, arm, counts[arm], seconds[arm] / 1e6) for arm in guarded},
         disagreements=[
             Disagreement(

@@ -48,6 +48,8 @@ class LoggedTrace:
     format: str = ""
     # For a conversation: a hash after each message. One that another goes on from counts once.
     stages: Sequence[int] = ()
+    # Tools that the model asked for, with no sign of whether they ran. No guard is shown those.
+    unconfirmed: Sequence[str] = ()
     # The record as it was logged, for an audit's label and hash.
     source: dict[str, Json] = field(default_factory=dict)
     # Whose session it was. Empty if unknown.

@@ -38,6 +38,8 @@ class Findings:
     formats: dict[str, Count] = field(default_factory=dict)
     # By tool: calls whose arguments were not logged or cannot be read. They are in no count above.
     unread: dict[str, int] = field(default_factory=dict)
+    # By tool: calls that a model asked for, and that no span shows. They are in no count either.
+    unconfirmed: dict[str, int] = field(default_factory=dict)
     # Calls that were logged more than once, and count once.
     repeats: int = 0
     # How many files or records could not be read, and the first few with their reasons.

@@ -180,6 +180,8 @@ class _LogCollector:
         formats, calls, unread = set(), 0, 0
         for number, trace in enumerate(traces, 1):
             formats.add(trace.format)
+            for tool in map(valid_text, trace.unconfirmed):
+                self._found.unconfirmed[tool] = self._found.unconfirmed.get(tool, 0) + 1
             read = self._add(trace, trace.name or name + f":{number}" * (number > 1))
             calls, unread = calls + read, unread + len(trace.calls) - read
         for format in formats:

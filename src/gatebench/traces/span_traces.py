@@ -11,6 +11,8 @@ from gatebench.traces.span_dialects import VERCEL
 from gatebench.traces.spans import Span
 from gatebench.traces.whereabouts import time_of
 
+# pydantic-ai has the model give its answer as a call to this, which runs nothing.
+_GIVES_THE_ANSWER = "final_result"
 # A call, with its span and the model's id for it.
 _Found = tuple[Span, str, LoggedCall]
 
@@ -29,6 +31,7 @@ def _trace(name: str, spans: list[Span], log: Log) -> LoggedTrace:
     _fill_in_arguments(spans)
     ran = [(span, span.call_id, span.call) for span in _tool_spans(spans, parents) if span.call]
     has_spans = any(not span.is_guess for span, _, _ in ran)
+    unseen: list[str] = []
     if asked and not has_spans:
         log.note(f"{name} has no tool spans, so its calls are taken from the model's replies.")
         ran += asked
@@ -36,8 +39,8 @@ def _trace(name: str, spans: list[Span], log: Log) -> LoggedTrace:
         # Vercel's SDK has no span for a tool that the client or the provider runs.
         unspanned = [each for each in asked if each[0].is_event or each[0].format == VERCEL]
         ran += _without_a_span(unspanned, ran)
-        if unseen := sorted({call.tool for *_, call in asked} - {call.tool for *_, call in ran}):
-            log.note(f"in {name} the model asked for {unseen[0]}, and no span shows that it ran.")
+        left = (call.tool for *_, call in _without_a_span(asked, ran, by_name_alone=True))
+        unseen = [tool for tool in left if not tool.startswith(_GIVES_THE_ANSWER)]
     places: dict[tuple[str, str, str], dict[object, int]] = {}
     for span, id, call in ran:
         # By the model's id or the client's span, so that another file's view of a call is a repeat.
@@ -53,6 +56,7 @@ def _trace(name: str, spans: list[Span], log: Log) -> LoggedTrace:
         system=next((span.system for span in spans if span.system), ""),
         tools=list({tool.name: tool for span in spans for tool in span.tools}.values()),
         format=next((span.format for span in spans if span.format), ""),
+        unconfirmed=unseen,
         user=next((span.user for span in spans if span.user), ""),
     )
 
@@ -138,8 +142,10 @@ def _complete(outer: Span, inner: Span) -> None:
         call.error |= other.error
 
 
-def _without_a_span(asked: list[_Found], ran: list[_Found]) -> list[_Found]:
-    """Match by id, then by arguments, then by tool alone where the span has none."""
+def _without_a_span(
+    asked: list[_Found], ran: list[_Found], by_name_alone: bool = False
+) -> list[_Found]:
+    """Match by id, then by arguments, then by tool where the span has none or `by_name_alone`."""
     ways: list[Callable[[str, LoggedCall], object]] = [
         lambda id, call: id and (id, call.tool),
         lambda _, call: (call.tool, dumps(call.args)),
@@ -149,7 +155,7 @@ def _without_a_span(asked: list[_Found], ran: list[_Found]) -> list[_Found]:
         matched = Counter(way(id, call) for _, id, call in asked) & spans
         del matched[""]
         asked, ran = (_less(each, way, matched.copy()) for each in (asked, ran))
-    blank = Counter[object](call.tool for *_, call in ran if call.args is None)
+    blank = Counter[object](call.tool for *_, call in ran if by_name_alone or call.args is None)
     return _less(asked, lambda _, call: call.tool, blank)
 
 
