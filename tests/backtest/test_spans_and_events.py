@@ -155,3 +155,9 @@ def test_a_call_that_no_span_shows_is_a_doubt_and_no_call(write):
     assert score(run, "deny-all", "interrupted") == (1, 1)
     assert doubted(run, "unread_input", "1 call that no span shows, such as one to pay")
     assert run.verify() == []
+
+
+def test_spans_in_a_wrapper_that_is_not_known_are_unread():
+    record = export(tool_span(1, "pay", PAY))
+    record["resourceSpans"].append({"groupedSpans": [{"spans": [tool_span(2, "pay", {"n": 2})]}]})
+    assert counts(read([record])[0]) == (1, 1, 0)

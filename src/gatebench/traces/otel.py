@@ -1,7 +1,7 @@
 """OpenTelemetry's GenAI spans and OpenInference's, from OTLP, Tempo, Jaeger or a flat list."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gatebench.model.jsondata import MAX_DEPTH, Json
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
@@ -28,6 +28,7 @@ _CONTAINERS = (
     *("scope_spans", "batches", "trace", "data", "spans"),
     *("resourceLogs", "scopeLogs", "logRecords", "resource_logs", "scope_logs", "log_records"),
 )
+_NO_SPANS = ("resource", "scope", "processes", "info", "resourceMetrics", "resource_metrics")
 _EXPORTS = {"resourceSpans", "resourceLogs", "resourceMetrics", "resource_metrics"}
 _SPAN = ("spanId", "spanID", "span_id")
 _PARENT = ("parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId")
@@ -59,15 +60,23 @@ _OFFERED = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions")
 _KIND = "openinference.span.kind"
 
 
-def _spans_in(value: Json, depth: int = 0) -> Iterator[dict[str, Json]]:
-    """Yield the spans, and the records of logs, which need have no ids."""
+def _spans_in(
+    value: Json, on_other: Callable[[Json], None] = lambda _: None, depth: int = 0
+) -> Iterator[dict[str, Json]]:
+    """Yield the spans, and the records of logs, which need have no ids.
+
+    `on_other` is given whatever stands beside them in a wrapper that is not known.
+    """
     found = members(value)
     has_id = found.keys() & {*_SPAN} or "span_id" in members(found.get("context"))
     if has_id or found.keys() & {"timeUnixNano", "observedTimeUnixNano", "eventName"}:
         yield found
     elif depth < MAX_DEPTH:
         for inner in items(value) or [found[name] for name in _CONTAINERS if name in found]:
-            yield from _spans_in(inner, depth + 1)
+            yield from _spans_in(inner, on_other, depth + 1)
+        for name, other in found.items():
+            if name not in _CONTAINERS and name not in _NO_SPANS and isinstance(other, dict | list):
+                on_other(other)
 
 
 def _claims(record: Json) -> bool:
@@ -85,9 +94,10 @@ def _knows(record: Json) -> bool:
 def _read(log: Log) -> Iterator[LoggedTrace]:
     def spans() -> Iterator[Span]:
         for record in log.records():
-            found = completed([*_spans_in(record)], record)
-            if not found and not members(record).keys() & {"resourceMetrics", "resource_metrics"}:
-                log.unknown(record)
+            others: list[Json] = []
+            found = completed([*_spans_in(record, others.append)], record)
+            is_metrics = members(record).keys() & {"resourceMetrics", "resource_metrics"}
+            log.unknown(others if found or is_metrics else record)
             for written in found:
                 yield from _span_and_events(written)
 
