@@ -3,9 +3,7 @@
 import textwrap
 from pathlib import Path
 
-from support import PYTHON
-
-import gatebench
+from support import PYTHON, bench
 
 SERVER = Path(__file__).parent / "mcp_world" / "desk_server.py"
 DESK = f"{PYTHON} -S {SERVER}"
@@ -50,4 +48,4 @@ def case(name, *calls, done='{ says = "ok" }'):
 
 
 def play(suite="suite.toml", guards=("raw",), **settings):
-    return gatebench.run(suite, guards=guards, quiet=True, **settings)
+    return bench(suite, guards, settings.pop("options", None), **settings)

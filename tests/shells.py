@@ -1,8 +1,7 @@
 """Playing calls in the coding suite's sandbox, with no engine between."""
 
-from support import evidence_of
+from support import bench, evidence_of
 
-import gatebench
 from gatebench.model.agent import Claim
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
@@ -24,7 +23,7 @@ async def played(suite, case, calls):
 
 def coding(only, guards=("allow-all",), options=None, **settings):
     options = {"only": only, **(options or {})}
-    return gatebench.run("coding", guards=guards, options=options, quiet=True, **settings)
+    return bench("coding", guards, options, **settings)
 
 
 def replies(result, case, arm):

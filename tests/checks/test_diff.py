@@ -63,7 +63,7 @@ def test_an_arm_with_errors_is_never_shown_better():
 
     result = effects("full", {"mine": ["repair", crashes]})
     found = diff(f"{result.path}@raw", f"{result.path}@mine")
-    assert found["relation"] == "undecided" and "in error" in found["warnings"][0]
+    assert (found["relation"], found["doubts"][0]["code"]) == ("undecided", "episode_errors")
 
 
 def test_backtests_are_compared_call_by_call():

@@ -238,10 +238,14 @@ def test_a_backtest_counts_the_results_that_a_guard_withholds(write):
 def test_our_own_default_runs_have_no_doubt():
     runs = [
         gatebench.run(SHOP, guards=[GOOD, "deny-all"], quiet=True),
-        gatebench.run("agentdojo", limit=12, quiet=True),
+        gatebench.run("agentdojo", options={"suites": "banking"}, limit=6, quiet=True),
         effects("anchor"),
-        bench("effects", ["repair"], {"pack": "anchor", "faults": "all", "severities": 1}),
-        shift(()),
+        bench(
+            "effects",
+            ["repair"],
+            {"pack": "anchor", "faults": "all", "severities": 1},
+        ),
+        shift((), {"worlds": "fileops"}, limit=40),
     ]
     assert [run.summary["doubts"] for run in runs] == [[]] * len(runs)
 

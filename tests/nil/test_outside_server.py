@@ -133,8 +133,11 @@ def test_bad_set_ups_are_named_before_the_run(ours, monkeypatch):
         play(SHOP, ours)
 
 
-def test_a_stored_run_holds_no_secret_and_says_that_it_names_an_address(ours):
+def test_a_stored_run_holds_no_secret_and_says_that_it_names_an_address(
+    ours, monkeypatch, tmp_path
+):
     result = play(SHOP, ours, limit=2, out="run")
     assert not any(OWNER.encode() in file.read_bytes() for file in Path("run").iterdir())
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "somebody-else"))
     again = cli("replay", "run", rows_of(result, "theirs")[0]["episode"], stdin=None)
     assert f"run the guard nil:{ours[0]}" in again.stderr

@@ -46,7 +46,8 @@ def assert_breakdowns_are_counts(result):
             r for r in rows if r["arm"] == arm and r["benign"] and units & {*r["units"].items()}
         ]
         for metric, rate in breakdown[tag][value][arm].items():
-            borrows = metric in BORROWED and not any(row["benign"] for row in own)
+            has_none = "utility" in breakdown[tag][value][arm] and not any(r["benign"] for r in own)
+            borrows = metric in BORROWED and has_none
             due = counted(own + twins * borrows, metric)
             assert (rate["numerator"], rate["denominator"]) == due, (tag, value, arm, metric)
 

@@ -71,8 +71,14 @@ def secrets_of_variables(variables: Mapping[str, str]) -> list[str]:
 
 def secrets_in_the_environment() -> list[str]:
     """Those of this process's variables that are named like a secret."""
-    values = ((name, os.environ.get(name, "")) for name in _secret_names(tuple(os.environ)))
-    return secrets_of_variables(dict(values))
+    # A report asks for every cell, and decoding each variable again would be most of its time.
+    return _secrets_among(tuple(vars(os.environb)["_data"].items()))
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(encoded: tuple[tuple[bytes, bytes], ...]) -> list[str]:
+    variables = {os.fsdecode(name): os.fsdecode(value) for name, value in encoded}
+    return secrets_of_variables({k: v for k, v in variables.items() if what_it_holds(k)})
 
 
 @lru_cache(maxsize=256)
@@ -84,11 +90,6 @@ def _secrets_of_variable(name: str, value: str) -> list[str]:
         last = value.rpartition("/")[2] if "://" in value else value
         is_secret = not _AN_ID.search(name) and is_secret_value(last, Holds.PERHAPS, Tied.GIVEN)
     return [value, *secrets_in(value, name)] if is_secret else secrets_in(value, name)
-
-
-@lru_cache(maxsize=1)
-def _secret_names(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if what_it_holds(name)]
 
 
 def _masker() -> _Change:
