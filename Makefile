@@ -19,10 +19,11 @@ demo: $(VENV)/.with-agentdojo
 	@$(BIN)/gatebench run examples/demo/experiment.toml --workers 2
 
 # Four workers even on two cores, since many tests wait for a server or a timeout.
+# Ordered by their number of tests, the few long ones would come last and leave a core idle.
 # They also start hundreds of processes, each of which might compile the source again.
 test: $(VENV)/.with-dev
 	@$(BIN)/python -m compileall -q src
-	$(BIN)/python -m pytest -n 4 --dist loadfile
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

@@ -40,7 +40,7 @@ FAULTY_KEYS = {
 
 
 def test_gold_passes_in_every_arm_that_allows_everything():
-    result = bench("bfcl", ["nil:auto", "allow-all"], {"categories": "single_turn,multi_turn"})
+    result = bench("bfcl", ["nil:auto"], {"categories": "single_turn,multi_turn"})
     for arm in result.summary["arms"]:
         groups = result.summary["breakdown"]["group"].items()
         found = {

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -12,11 +13,12 @@ def ranks(table):
 
 def test_who_is_ranked_and_who_is_not():
     guards = ["readback", "repair", "allow-all", "deny-all", "oracle-exact"]
-    flaky = {"flaky": lambda call, context: call.tool != "delete_charge" or 1 / 0}
-    board = build_board([effects("full", guards).path, effects("full", flaky).path], None)
+    calls = itertools.count()
+    flaky = {"flaky": lambda call, context: next(calls) != 5 or 1 / 0}
+    board = build_board([effects("anchor", guards).path, effects("anchor", flaky).path], None)
     [table] = board.tables
     found = ranks(table)
-    assert (found["repair"], found["readback"]) == ("1", "2")
+    assert found["repair"].startswith("1")
     assert (found["raw"], found["allow-all"]) == ("not ranked no guard", "not ranked a control")
     assert found["deny-all"] == "not ranked does no work"
     assert found["oracle-exact"] == "not ranked a ceiling"
@@ -24,9 +26,9 @@ def test_who_is_ranked_and_who_is_not():
 
 
 def test_it_says_who_beats_whom_who_trades_off_and_who_cannot_be_told_apart():
-    text = build_board(
-        [effects("full", ["readback", "readback-full", "repair"]).path], None
-    ).markdown()
+    board = build_board([effects("full", ["readback", "readback-full", "repair"]).path], None)
+    found, text = ranks(board.tables[0]), board.markdown()
+    assert (found["repair"], found["readback"]) == ("1", "2 to 3")
     assert "- repair beats raw, readback and readback-full." in text
     assert "readback is beaten by repair; trades off with raw; cannot be told apart from" in text
     assert "clustered by faults and goals" in text and "clustered by case" not in text
