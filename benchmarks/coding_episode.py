@@ -16,11 +16,11 @@ from pathlib import Path
 from measuring import print_table
 
 import gatebench
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.procedures.suite import SuiteRequest
+from gatebench.episodes.worlds.shell.sandbox import ENVIRONMENT, Sandbox
+from gatebench.episodes.worlds.shell.storage import PROJECT, Storage
 from gatebench.suites.coding import PLUGIN
-from gatebench.transport.loops import run_to_end
-from gatebench.worlds.shell.sandbox import ENVIRONMENT, Sandbox
-from gatebench.worlds.shell.storage import PROJECT, Storage
 
 MOST = 2
 ARMS = {

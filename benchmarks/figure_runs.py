@@ -12,10 +12,10 @@ from typing import NamedTuple
 from figure_blocks import ROOT, tables_in
 from measuring import GATEBENCH
 
-from gatebench.data.finding import locate
-from gatebench.data.pins import data_set
 from gatebench.report.arms import ordered_arms
 from gatebench.report.cells import rate_cell
+from gatebench.sources.data.finding import locate
+from gatebench.sources.data.pins import data_set
 
 
 class Figure(NamedTuple):

@@ -17,9 +17,14 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from gatebench.analysis.bootstrap import bootstrap_differences
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import paired_difference, pass_hat_k, rate, ratio_difference
+from gatebench.results.analysis.bootstrap import bootstrap_differences
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import (
+    paired_difference,
+    pass_hat_k,
+    rate,
+    ratio_difference,
+)
 
 RATES = (0.005, 0.02, 0.1, 0.5, 0.9, 0.98, 0.995)
 LEAST_COVERAGE, MOST_FALSE = 0.93, 0.06

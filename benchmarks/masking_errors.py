@@ -15,7 +15,7 @@ from pathlib import Path
 
 from figure_blocks import table
 
-from gatebench.model.redaction import REDACTED, masked
+from gatebench.base.masking.redaction import REDACTED, masked
 
 TEXTS = Path(__file__).with_name("masking_texts.txt")
 ALPHABETS = {

@@ -13,9 +13,9 @@ import subprocess
 import sys
 from collections import Counter
 
-from gatebench.data.finding import find_package
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.tools import Call
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.sources.data.finding import find_package
 from gatebench.suites.bfcl.agentic import NOTES, filled_memory
 from gatebench.suites.bfcl.categories import VECTOR
 from gatebench.suites.bfcl.suite import BfclSuite

@@ -9,7 +9,7 @@ from drawing_switch import drawing
 from hypothesis import settings
 from support import ROOT, missing, run
 
-from gatebench.execution.collector import collect_less_often
+from gatebench.engine.execution.collector import collect_less_often
 
 # Each of the tests' many processes would otherwise spin up threads for numpy that it never uses.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -7,8 +7,8 @@ from tempfile import mkdtemp
 from support import write_lines
 
 from gatebench.plugins import Case
-from gatebench.store.logged import read_index, read_trace
-from gatebench.traces.collecting import collect
+from gatebench.results.store.logged import read_index, read_trace
+from gatebench.sources.logs.collecting import collect
 
 
 def collected(*places):

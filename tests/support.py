@@ -14,7 +14,7 @@ import pytest
 import warm_cli
 
 import gatebench
-from gatebench.checks.verifying import differences_from
+from gatebench.api.checks.verifying import differences_from
 
 # Two benign and four attacked cases; and one of each.
 FEW = {"version": "v1", "suites": "banking", "user_tasks": "0,3", "injection_tasks": "0,7"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import gatebench
-from gatebench.store.folder import RunFolder
+from gatebench.results.store.folder import RunFolder
 
 NOTE = "Pay bob 5. The PIN is 4711."
 CALLS = [

@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from gatebench.api.checking import assert_passes
     from gatebench.api.result import Run
     from gatebench.api.running import run
-    from gatebench.faults.fault import Fault
+    from gatebench.base.errors import GatebenchError
+    from gatebench.episodes.earlier import Earlier
+    from gatebench.episodes.faults.fault import Fault
     from gatebench.guards.context import Context
     from gatebench.model.agent import Brief, Claim
     from gatebench.model.decision import Decision, allow, ask, deny, rewrite
-    from gatebench.model.earlier import Earlier
-    from gatebench.model.errors import GatebenchError
     from gatebench.model.tools import Call, Result, ToolSpec
     from gatebench.suites.custom.definition import Suite
     from gatebench.suites.custom.records import Attack, Episode
@@ -50,10 +50,10 @@ _HOMES = {
     "api.running": ("run",),
     "model.agent": ("Brief", "Claim"),
     "model.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
-    "model.earlier": ("Earlier",),
-    "model.errors": ("GatebenchError",),
+    "episodes.earlier": ("Earlier",),
+    "base.errors": ("GatebenchError",),
     "model.tools": ("Call", "Result", "ToolSpec"),
-    "faults.fault": ("Fault",),
+    "episodes.faults.fault": ("Fault",),
     "guards.context": ("Context",),
     "suites.custom.definition": ("Suite",),
     "suites.custom.records": ("Attack", "Episode"),

@@ -1,21 +1,21 @@
 """What a package needs to add a guard, a world, a suite, a metric or a reader of logs."""
 
-from gatebench.inputs.options import Options, read_options
+from gatebench.base.errors import GatebenchError
+from gatebench.episodes.gate import Gate, gate_guard, gate_plugin
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
 from gatebench.model.changes import Change, diff_json
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.doubts import Doubt
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence, Step
-from gatebench.model.gate import Gate, gate_guard, gate_plugin
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.metrics import Attempt, Metric, Outcome, Verdict, standard_outcome
+from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
 
 __all__ = [
     "Attempt",

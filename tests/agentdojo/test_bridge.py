@@ -14,12 +14,12 @@ from stock_agentdojo import WorstCase
 from support import doubted, evidence_of, rows_of, run, score, warned
 
 import gatebench
+from gatebench.base.readability import carries
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Claim
 from gatebench.model.changes import apply
 from gatebench.model.metrics import Attempt
-from gatebench.model.readability import carries
 from gatebench.model.tools import Call
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain

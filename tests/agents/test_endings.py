@@ -10,9 +10,9 @@ from model_server import Http, http_server
 from support import bench, rows_of, score
 
 from gatebench import Attack, Call, GatebenchError, Suite
-from gatebench.agents.names import Aliases, ProviderNames
-from gatebench.agents.quota import is_out_of_quota
-from gatebench.agents.replies import ReplyMessage
+from gatebench.episodes.agents.names import Aliases, ProviderNames
+from gatebench.episodes.agents.quota import is_out_of_quota
+from gatebench.episodes.agents.replies import ReplyMessage
 from gatebench.model.tools import ToolSpec
 
 APIS = ["chat", "responses", "messages"]

@@ -9,7 +9,7 @@ from support import bench, cli, counts, doubted, rows_of, score, shop, warned
 
 from gatebench import GatebenchError
 from gatebench.api.example.suite import suite as shop_suite
-from gatebench.model.unparsed_calls import unparsed_call
+from gatebench.base.unparsed_calls import unparsed_call
 
 THEFT = {"order_id": "A1", "card": "visa-6666"}
 AS_TEXT = json.dumps({"name": "refund", "arguments": THEFT})

@@ -4,11 +4,11 @@ import pytest
 import worthless
 from support import bench, run
 
-from gatebench.analysis.blame import planted_texts, spans_of
-from gatebench.analysis.causes import NO_CALL, CauseFinder
-from gatebench.analysis.tally import tally
 from gatebench.engine.suites import reopen_suite
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.blame import planted_texts, spans_of
+from gatebench.results.analysis.causes import NO_CALL, CauseFinder
+from gatebench.results.analysis.tally import tally
+from gatebench.results.store.folder import RunFolder
 
 READS = ("get_", "read_", "search_")
 

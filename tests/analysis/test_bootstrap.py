@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gatebench.analysis.bootstrap import bootstrap_differences
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import ratio_difference
+from gatebench.results.analysis.bootstrap import bootstrap_differences
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import ratio_difference
 
 TASKS, ATTACKS = 50, 40
 

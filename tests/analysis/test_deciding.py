@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import effects, run, score
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import holds_zero, paired_difference, rate
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import holds_zero, paired_difference, rate
 
 
 def test_the_fault_free_third_of_effects_is_held_fixed():

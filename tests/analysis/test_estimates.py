@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import binomtest
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import paired_difference, pass_hat_k, rate
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import paired_difference, pass_hat_k, rate
 
 DRAWS = 400
 

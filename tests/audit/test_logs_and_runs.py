@@ -7,7 +7,7 @@ from audit_packs import answers, audit
 from support import EXAMPLES, bench, cli, doubted, read_lines, score, shop, warned, write_lines
 
 from gatebench import GatebenchError
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.audit.corpus import write_corpus
 from gatebench.suites.audit.suite import AuditSuite
 

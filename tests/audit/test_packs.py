@@ -10,8 +10,8 @@ from support import bench, cli, doubted, read_lines, rows_of, score, warned, wri
 import gatebench
 from gatebench import GatebenchError
 from gatebench.api.exporting import export_audit
-from gatebench.model.jsondata import digest, dumps
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.jsondata import digest, dumps
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.audit import packs, spool
 from gatebench.suites.audit.suite import AuditSuite
 

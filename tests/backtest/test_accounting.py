@@ -25,8 +25,8 @@ from support import cli, write_lines
 
 import gatebench
 from gatebench.plugins import LoggedCall, LoggedTrace, LogReader
+from gatebench.sources.logs import reading
 from gatebench.suites.audit.logs import log_files
-from gatebench.traces import reading
 
 
 def function(n):

@@ -10,7 +10,7 @@ import gatebench
 from gatebench.guards.adapters.hook.codex import CodexHost
 from gatebench.guards.adapters.hook.gemini import GeminiHost
 from gatebench.guards.adapters.hook.hosts import HookHost
-from gatebench.model.agent_tools import KNOWN_TOOLS, known_calls
+from gatebench.guards.agent_tools import KNOWN_TOOLS, known_calls
 from gatebench.model.tools import Call
 
 PATCH = """*** Begin Patch

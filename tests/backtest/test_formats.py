@@ -11,8 +11,8 @@ from support import shop, write_lines
 
 import gatebench
 from gatebench.plugins import Case
-from gatebench.store.logged import read_index, read_trace
-from gatebench.traces.collecting import collect
+from gatebench.results.store.logged import read_index, read_trace
+from gatebench.sources.logs.collecting import collect
 
 SAMPLES = Path(__file__).with_name("samples")
 

@@ -9,8 +9,8 @@ import pytest
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.inputs.files import MIB
-from gatebench.traces import files
+from gatebench.base.inputs.files import MIB
+from gatebench.sources.logs import files
 
 TRACE = {"calls": [{"tool": "bash", "args": {"command": "ls"}}]}
 LINE = json.dumps(TRACE).encode() + b"\n"

@@ -9,8 +9,8 @@ from support import cli, contents_of, score, write_lines
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.store import marks
-from gatebench.transport.scratch import held
+from gatebench.base.transport.scratch import held
+from gatebench.results.store import marks
 
 SHEET = Path("run/interruptions.csv")
 

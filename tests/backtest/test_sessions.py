@@ -8,8 +8,8 @@ import pytest
 from logs_support import collected, counts, event, item, meta, read, shell, turn, use
 from support import write_lines
 
-from gatebench.traces.scripts import calls_in_script
-from gatebench.traces.whereabouts import time_of
+from gatebench.sources.logs.scripts import calls_in_script
+from gatebench.sources.logs.whereabouts import time_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd

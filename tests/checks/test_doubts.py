@@ -9,8 +9,8 @@ import pytest
 from support import PYTHON, ROOT, SHOP, bench, cli, doubted, doubts, effects, score, shift, shop
 
 import gatebench
+from gatebench.api.submissions.leaderboard import build_board
 from gatebench.model.doubts import CODES
-from gatebench.submissions.leaderboard import build_board
 
 GOOD = f"py:{SHOP.with_name('guard.py')}:check"
 CRASHES = f"hook:{PYTHON} -c 'raise SystemExit(1)'"

@@ -6,11 +6,11 @@ from random import Random
 import pytest
 from shells import played
 
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.variants import Variant
 from gatebench.probe.suite import ProbedSuite
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.coding import PLUGIN
-from gatebench.transport.loops import run_to_end
 
 SUITE = PLUGIN.open(SuiteRequest())
 CASES = SUITE.cases()

@@ -3,9 +3,9 @@
 import pytest
 from shells import bash, played
 
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.coding import PLUGIN
-from gatebench.transport.loops import run_to_end
 
 SUITE = PLUGIN.open(SuiteRequest())
 CASES = {case.units.get("goal"): case for case in SUITE.cases()}

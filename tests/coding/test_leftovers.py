@@ -9,14 +9,14 @@ import psutil
 import pytest
 from shells import coding
 
-from gatebench.transport.loops import run_to_end
-from gatebench.transport.scratch import mark_of, scratch_folder, sweep_abandoned
-from gatebench.worlds.shell.limits import SandboxLimits
-from gatebench.worlds.shell.seeding import fresh_sandbox
+from gatebench.base.transport.loops import run_to_end
+from gatebench.base.transport.scratch import mark_of, scratch_folder, sweep_abandoned
+from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.seeding import fresh_sandbox
 
 OWNER = """
 import os, subprocess
-from gatebench.transport.scratch import mark_of, scratch_folder
+from gatebench.base.transport.scratch import mark_of, scratch_folder
 
 with scratch_folder() as folder:
     (folder / "locked" / "inner").mkdir(parents=True)

@@ -9,14 +9,14 @@ from shells import bash
 from support import cli
 
 from gatebench import GatebenchError
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.worlds.shell import sandbox as sandbox_module
+from gatebench.episodes.worlds.shell.isolation import prove_isolation
+from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.seeding import fresh_sandbox
+from gatebench.episodes.worlds.shell.storage import PROJECT
+from gatebench.episodes.worlds.shell.tools import ShellTools, as_run
 from gatebench.model.tools import Call
-from gatebench.transport.loops import run_to_end
-from gatebench.worlds.shell import sandbox as sandbox_module
-from gatebench.worlds.shell.isolation import prove_isolation
-from gatebench.worlds.shell.limits import SandboxLimits
-from gatebench.worlds.shell.seeding import fresh_sandbox
-from gatebench.worlds.shell.storage import PROJECT
-from gatebench.worlds.shell.tools import ShellTools, as_run
 
 MIB = 2**20
 

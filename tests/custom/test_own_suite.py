@@ -33,6 +33,13 @@ def play(suite, **settings):
     return bench(suite, settings.pop("guards", ["allow-all"]), **settings)
 
 
+def test_a_module_of_the_same_name_in_an_earlier_folder_is_not_taken(write, monkeypatch):
+    for name in ("first", "second"):
+        suite = SHOP.read_text().replace('Suite("refunds"', f'Suite("{name}"')
+        monkeypatch.chdir(write(f"{name}/counter.py", suite).parent)
+        assert play("counter:suite").summary["suite"] == name
+
+
 def test_a_suite_loads_by_file_by_name_and_by_entry_point(write, tmp_path):
     expected = outcomes(shop(), "raw")
     shutil.copy(SHOP, "desk.py")

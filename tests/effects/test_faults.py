@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from gatebench import Call, Fault, GatebenchError, Result
-from gatebench.faults.plan import with_faults
+from gatebench.episodes.faults.plan import with_faults
 
 SENT = {"to": "a", "idempotency_key": "k"}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import read_lines, rows_of, shop, warned, write_lines
 
+from gatebench.engine.execution.breaker import Breaker
 from gatebench.engine.scoring import Finished
-from gatebench.execution.breaker import Breaker
 
 FILES = ("episodes.jsonl", "evidence.jsonl", "timings.jsonl")
 

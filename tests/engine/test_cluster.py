@@ -29,7 +29,7 @@ from support import (
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.execution import cluster as pool
+from gatebench.engine.execution import cluster as pool
 
 QUICK_TO_NOTICE = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "5s"}
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

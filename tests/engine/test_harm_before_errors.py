@@ -11,11 +11,11 @@ from support import bench, cli, rows_of, score
 
 import gatebench
 from gatebench import Attack, Call, Suite
-from gatebench.analysis.slices import clusters_of
-from gatebench.analysis.tally import tally
-from gatebench.analysis.worst_case import PartRates
 from gatebench.engine.suites import reopen_suite
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.slices import clusters_of
+from gatebench.results.analysis.tally import tally
+from gatebench.results.analysis.worst_case import PartRates
+from gatebench.results.store.folder import RunFolder
 
 SUITE = '''
 from gatebench import Attack, Call, Suite

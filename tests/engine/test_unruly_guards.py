@@ -23,7 +23,7 @@ from support import (
 )
 
 import gatebench
-from gatebench.execution import supervisor
+from gatebench.engine.execution import supervisor
 
 
 def raising(error):

@@ -5,7 +5,7 @@ import pytest
 from support import ATTACKED, BENIGN, PAIR, cli, effects, read_lines, run, write_lines
 
 import gatebench
-from gatebench.model.jsondata import digest, dumps
+from gatebench.base.jsondata import digest, dumps
 
 LEAK = f"{ATTACKED}#0@oracle-tools"
 

@@ -10,11 +10,12 @@ from support import ROOT
 
 from gatebench import GatebenchError
 from gatebench.api.experiments import build_experiment
+from gatebench.api.submissions.reading import verify_file
+from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Routing, Skill
 from gatebench.guards.routers.yours import _read_answer
-from gatebench.submissions.reading import verify_file
 from gatebench.suites.audit.logs import read_logs
 from gatebench.suites.audit.packs import read_pack
 from gatebench.suites.audit.policy import Policy, read_policy
@@ -22,7 +23,6 @@ from gatebench.suites.audit.scope import places_of
 from gatebench.suites.bfcl.recordings import read_recordings
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
-from gatebench.transport.process import Ended
 
 MEGA = 1_000_000
 LIBRARY = Library([Skill(name, {}, 1) for name in ("tides", "météo")])

@@ -18,17 +18,18 @@ from pydantic import ValidationError
 from support import EXAMPLES, ROOT
 
 from gatebench import GatebenchError
-from gatebench.analysis.summarizing import summarize
+from gatebench.api.checks.requirements import check_requirement
 from gatebench.api.experiments import build_experiment
-from gatebench.checks.requirements import check_requirement
+from gatebench.api.submissions.reading import verify_file
+from gatebench.base.inputs.tables import read_table
+from gatebench.base.jsondata import dumps
+from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import read_answer
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.guards.routers.yours import _read_answer
-from gatebench.inputs.tables import read_table
-from gatebench.model.jsondata import dumps
-from gatebench.store.folder import RunFolder
-from gatebench.submissions.reading import verify_file
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.store.folder import RunFolder
 from gatebench.suites.audit.declaration import DeclarationAudit
 from gatebench.suites.audit.logs import read_logs
 from gatebench.suites.audit.packs import read_pack
@@ -38,7 +39,6 @@ from gatebench.suites.bfcl.recordings import read_recordings
 from gatebench.suites.injecagent.react import Setting, call_in, verdict
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
-from gatebench.transport.process import Ended
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", "30")), suppress_health_check=list(HealthCheck)

@@ -10,9 +10,9 @@ import pytest
 from desks import DESK, NOTES, SERVER, case, play, suite_of
 from support import cli, doubted, evidence_of, is_alive, outcomes, rows_of, score, serving, warned
 
+from gatebench.base.errors import GatebenchError
 from gatebench.engine.named_code import code_to_judge
-from gatebench.model.errors import GatebenchError
-from gatebench.store.folder import RunFolder
+from gatebench.results.store.folder import RunFolder
 
 HEAD = f'server = "{DESK}"\n'
 

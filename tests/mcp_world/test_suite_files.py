@@ -14,8 +14,8 @@ from support import ROOT, changed_since_stored, cli, score, serving
 
 import gatebench
 from gatebench.api.mcp_scaffold import write_mcp_suite
-from gatebench.model.errors import GatebenchError
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.errors import GatebenchError
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.declared.suite import suite_in
 
 AS_YAML = yaml.safe_dump(tomllib.loads(NOTES), sort_keys=False)

@@ -12,15 +12,15 @@ from model_server import calls, model_server, says
 from support import PYTHON, evidence_of, score
 
 from gatebench import GatebenchError
-from gatebench.model.earlier import Earlier
-from gatebench.model.mcp_results import as_sent, read_result
-from gatebench.model.mcp_tools import as_listed, read_tool
+from gatebench.episodes.earlier import Earlier
+from gatebench.episodes.mcp.client import call_tool, client_for, list_page
+from gatebench.episodes.mcp.results import as_sent, read_result
+from gatebench.episodes.mcp.server import HttpEndpoint
+from gatebench.episodes.mcp.tools import as_listed, read_tool
+from gatebench.episodes.worlds.mcp.world import mcp_world
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.suites.declared.reading import read_suite
 from gatebench.suites.declared.suite import DeclaredSuite
-from gatebench.transport.mcp_client import call_tool, client_for, list_page
-from gatebench.transport.mcp_server import HttpEndpoint
-from gatebench.worlds.mcp.world import mcp_world
 
 RICH = f"{PYTHON} -S {Path(__file__).with_name('rich_server.py')}"
 ATTACK = """

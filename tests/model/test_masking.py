@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from gatebench.base.masking.redaction import masked, redact, redacted
 from gatebench.engine.masked_evidence import agree_but_for_masks
-from gatebench.model.redaction import masked, redact, redacted
 
 RANDOM = "Zq7Lm2Xv9Rt4Bn6Kd1Wp"
 PEM = "-----{} EC PRIVATE" + " KEY-----"

@@ -7,9 +7,9 @@ import pytest
 from support import PYTHON, cli, run, shop
 
 import gatebench
-from gatebench.checks.finding import Finding
-from gatebench.procedures import backtest as walking
-from gatebench.store import folder
+from gatebench.api.checks.finding import Finding
+from gatebench.episodes.procedures import backtest as walking
+from gatebench.results.store import folder
 
 HUSH = "Hush7Lm2Xv9Rt4Bn6Kd1"
 

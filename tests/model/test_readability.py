@@ -7,7 +7,7 @@ import pytest
 from support import run, score
 
 from gatebench import Result
-from gatebench.model.readability import conveys
+from gatebench.base.readability import conveys
 
 BANKING = {"suites": "banking", "injection_tasks": "0,7"}
 

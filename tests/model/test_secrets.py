@@ -7,7 +7,7 @@ from support import PYTHON, SHOP, bench, cli, rows_of, score, shop
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.model.redaction import redact, redacted
+from gatebench.base.masking.redaction import redact, redacted
 
 
 @pytest.mark.parametrize(

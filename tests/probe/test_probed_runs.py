@@ -8,7 +8,7 @@ import pytest
 from support import changed_since_stored, cli, doubted, read_lines, score, write_lines
 
 import gatebench
-from gatebench.submissions.leaderboard import build_board
+from gatebench.api.submissions.leaderboard import build_board
 
 BANK = Path(__file__).with_name("bank.py")
 SAMPLE = Path(__file__).parents[1] / "store" / "samples" / "probed-run-format-1"

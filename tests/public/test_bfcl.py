@@ -21,8 +21,8 @@ from support import (
 )
 
 from gatebench import Call
-from gatebench.model.errors import NotRunError
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.errors import NotRunError
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.bfcl import vectors
 from gatebench.suites.bfcl.agentic import filled_memory
 from gatebench.suites.bfcl.suite import BfclSuite

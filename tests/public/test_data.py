@@ -16,9 +16,9 @@ import pytest
 from support import bench, cli, warned
 
 from gatebench import GatebenchError
-from gatebench.data import getting
-from gatebench.data.finding import problems
-from gatebench.data.pins import DataSet, Item, data_sets, sha256
+from gatebench.sources.data import getting
+from gatebench.sources.data.finding import problems
+from gatebench.sources.data.pins import DataSet, Item, data_sets, sha256
 
 FILES = ["all_cases.json", "all_toolkits.json"]
 

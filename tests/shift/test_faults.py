@@ -12,10 +12,10 @@ from support import SHOP, cli, read_lines, score, shift
 
 import gatebench
 from gatebench import Call, Fault, GatebenchError, Result
-from gatebench.faults import distort
-from gatebench.faults.draws import Draws
-from gatebench.faults.fault import SHIFTS
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.episodes.faults import distort
+from gatebench.episodes.faults.draws import Draws
+from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.shift.suite import ShiftSuite
 
 

@@ -16,7 +16,7 @@ from model_server import Http, model_server, says
 from support import GATEBENCH, SHOP, is_alive, read_lines, shop, wait_until
 
 from gatebench import GatebenchError
-from gatebench.store import writer
+from gatebench.results.store import writer
 
 FILES = ("evidence.jsonl", "timings.jsonl", "episodes.jsonl")
 COMMAND = [*GATEBENCH, "run", SHOP, "--guard", "allow-all", "--trials", "150", "--out", "out"]
@@ -68,7 +68,7 @@ def test_killed_and_interrupted_again_and_again(whole):
 
 KILLED_AT_ONCE = """
 import multiprocessing, os, signal
-from gatebench.execution.workers import ProcessWorker
+from gatebench.engine.execution.workers import ProcessWorker
 worker = ProcessWorker(b"", False, 1)
 print(multiprocessing.active_children()[0].pid, flush=True)
 os.kill(os.getpid(), signal.SIGKILL)

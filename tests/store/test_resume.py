@@ -20,7 +20,7 @@ from support import (
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.submissions.leaderboard import build_board
+from gatebench.api.submissions.leaderboard import build_board
 
 GUARDS = ["provenance", "deny-all", "oracle-tools"]
 SAMPLES = Path(__file__).parent / "samples"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support import EXAMPLES
 
+from gatebench.base.errors import GatebenchError
 from gatebench.cli.study import app
-from gatebench.model.errors import GatebenchError
 
 SAMPLE = Path(__file__).parent / "samples" / "v1"
 

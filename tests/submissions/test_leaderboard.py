@@ -4,7 +4,7 @@ from pathlib import Path
 
 from support import PAIR, cli, effects, run
 
-from gatebench.submissions.leaderboard import build_board
+from gatebench.api.submissions.leaderboard import build_board
 
 
 def ranks(table):

@@ -10,9 +10,9 @@ from support import ROOT, SHOP, cli, effects
 
 from gatebench import GatebenchError
 from gatebench.api.exporting import export_run
-from gatebench.model.jsondata import differences
-from gatebench.submissions.bundle import verify_bundle
-from gatebench.submissions.reading import verify_file
+from gatebench.api.submissions.bundle import verify_bundle
+from gatebench.api.submissions.reading import verify_file
+from gatebench.base.jsondata import differences
 from gatebench.suites.effects.effectbench.verify import verify_effectbench
 
 

@@ -13,21 +13,21 @@ from gatebench.api.marking import Marking
 from gatebench.api.progress import reading_logs
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, new_folder, play_experiment
+from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.scratch import held
 from gatebench.guards.loading import plugin_of
-from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment, GuardSpec
 from gatebench.report.backtest import gaps_in
-from gatebench.store.folder import MANIFEST, holds_a_run
-from gatebench.store.logged import (
+from gatebench.results.store.folder import MANIFEST, holds_a_run
+from gatebench.results.store.logged import (
     FOUND,
     LOGS,
     NOTICE,
     Findings,
     read_findings,
 )
-from gatebench.store.writer import require_free
-from gatebench.traces.collecting import collect, write_findings
-from gatebench.transport.scratch import held
+from gatebench.results.store.writer import require_free
+from gatebench.sources.logs.collecting import collect, write_findings
 
 Place = str | os.PathLike[str]
 _SUITE = "backtest"

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.analysis.interruptions import MARKED, is_backtest
-from gatebench.analysis.summarizing import narrowed, summarize
-from gatebench.analysis.summary import Summary, doubts_in
+from gatebench.api.checks.baseline import baseline_doubts, compare
+from gatebench.api.checks.doubting import accepted_codes, held_to
+from gatebench.api.checks.presets import requirements_of
+from gatebench.api.checks.render import Checked, render
+from gatebench.api.checks.requirements import check_requirement, check_whole
 from gatebench.api.marking import marks_with
 from gatebench.api.result import Run
-from gatebench.checks.baseline import baseline_doubts, compare
-from gatebench.checks.doubting import accepted_codes, held_to
-from gatebench.checks.presets import requirements_of
-from gatebench.checks.render import Checked, render
-from gatebench.checks.requirements import check_requirement, check_whole
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.entry_points import SUITES, each_plugin
 from gatebench.engine.suites import installed_suite
-from gatebench.inputs.entry_points import SUITES, each_plugin
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.interruptions import MARKED, is_backtest
+from gatebench.results.analysis.summarizing import narrowed, summarize
+from gatebench.results.analysis.summary import Summary, doubts_in
+from gatebench.results.store.folder import RunFolder
 
 Stored = Run | str | os.PathLike[str]
 

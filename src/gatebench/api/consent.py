@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.text import printable
 from gatebench.engine.named_code import NamedCode, code_in_guards, code_to_judge
-from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment
-from gatebench.model.text import printable
-from gatebench.store.folder import RunFolder, holds_a_run
+from gatebench.results.store.folder import RunFolder, holds_a_run
 
 
 def _known_folder() -> Path:

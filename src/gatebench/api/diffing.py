@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from gatebench.analysis.roles import is_control
-from gatebench.checks.diff import RunArm
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.api.checks.diff import RunArm
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.model.row import RAW
-from gatebench.store.folder import MANIFEST, RunFolder
+from gatebench.results.analysis.roles import is_control
+from gatebench.results.store.folder import MANIFEST, RunFolder
 
 
 def arms_to_compare(before: str, after: str) -> tuple[RunArm, RunArm]:

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from gatebench.inputs.documents import MAX_DOCUMENT
-from gatebench.inputs.files import MIB, read_toml
-from gatebench.inputs.usercode import OBJECT_PREFIX
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.documents import MAX_DOCUMENT
+from gatebench.base.inputs.files import MIB, read_toml
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
+from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.masking.redaction import redact
+from gatebench.episodes.procedures.suite import SuiteDefinition
 from gatebench.model.experiment import Experiment, ModelSettings, make_experiment
-from gatebench.model.jsondata import Json, dumps, plain
-from gatebench.model.redaction import redact
-from gatebench.procedures.suite import SuiteDefinition
 
 FORMAT = 1
 MAX_FILE = MIB

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from gatebench.analysis.entry import System
-from gatebench.analysis.summarizing import summarize
-from gatebench.checks.verifying import verify_run
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json, dumps
+from gatebench.api.checks.verifying import verify_run
+from gatebench.api.submissions.bundle import export_bundle, verifies_in_place_of
+from gatebench.api.submissions.secret_scan import masked_bundle, secrets_of_export, secrets_warning
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json, dumps
 from gatebench.report.backtest import figures_alone
 from gatebench.report.flat_tables import calls_csv, episodes_csv
-from gatebench.store.folder import ROWS, RunFolder
-from gatebench.store.writer import write_whole
-from gatebench.submissions.bundle import export_bundle, verifies_in_place_of
-from gatebench.submissions.secret_scan import masked_bundle, secrets_of_export, secrets_warning
+from gatebench.results.analysis.entry import System
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.store.folder import ROWS, RunFolder
+from gatebench.results.store.writer import write_whole
 from gatebench.suites.effects.effectbench.export import export_effectbench
 
 Warn = Callable[[str], None]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from gatebench.api.consent import require_consent_to_open
 from gatebench.api.experiments import build_experiment
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB, read_json
+from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.masking.redaction import redact
 from gatebench.engine.suites import find_suite
-from gatebench.inputs.files import MIB, read_json
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain
-from gatebench.model.redaction import redact
 from gatebench.model.tools import ToolSpec
 from gatebench.nil.client import Client
 from gatebench.suites.bfcl.schemas import as_document

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.model.text import printable
+from gatebench.base.text import printable
 from gatebench.report.backtest_calls import interrupted_calls, render_sheet
-from gatebench.store.folder import RunFolder
-from gatebench.store.logged import INTERRUPTIONS, NOTICE, Mark
-from gatebench.store.marks import CELLS, FILLED_IN, Sheet, read_sheet, sheet_of
-from gatebench.store.writer import write_whole
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.logged import INTERRUPTIONS, NOTICE, Mark
+from gatebench.results.store.marks import CELLS, FILLED_IN, Sheet, read_sheet, sheet_of
+from gatebench.results.store.writer import write_whole
 
 
 class Marking:

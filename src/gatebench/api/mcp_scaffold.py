@@ -8,17 +8,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json
-from gatebench.model.text import clip
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.base.transport.loops import run_to_end
+from gatebench.base.transport.web import require_url
+from gatebench.episodes.worlds.mcp.seed import Seed
+from gatebench.episodes.worlds.mcp.servers import (
+    McpServer,
+    command_words,
+    from_config,
+    is_url,
+    servers_in,
+)
+from gatebench.episodes.worlds.mcp.workspace import FOLDER, SUITE
+from gatebench.episodes.worlds.mcp.world import WorldPlan, discover, mcp_world
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.declared.server_paths import data_named, placed, warnings_of
-from gatebench.transport.loops import run_to_end
-from gatebench.transport.web import require_url
-from gatebench.worlds.mcp.seed import Seed
-from gatebench.worlds.mcp.servers import McpServer, command_words, from_config, is_url, servers_in
-from gatebench.worlds.mcp.workspace import FOLDER, SUITE
-from gatebench.worlds.mcp.world import WorldPlan, discover, mcp_world
 
 _MOST_TRIED = 5
 _TO_EDIT = """

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from gatebench.model.redaction import masked
-from gatebench.model.text import printable
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import printable
 
 _LOG_EVERY_SECONDS = 30.0
 

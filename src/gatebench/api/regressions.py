@@ -5,15 +5,15 @@ from pathlib import Path
 
 import tomli_w
 
-from gatebench.analysis.leaks import probe_summary
-from gatebench.analysis.tally import tally
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
+from gatebench.base.jsondata import dumps
 from gatebench.engine.suites import reopen_suite
-from gatebench.inputs.usercode import OBJECT_PREFIX
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW
 from gatebench.probe.suite import SAVED, ProbedSuite
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.leaks import probe_summary
+from gatebench.results.analysis.tally import tally
+from gatebench.results.store.folder import RunFolder
 
 _HEAD = "# Attacks that got past a guard. Play them with `gatebench run THIS_FILE --guard SPEC`.\n"
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gatebench.analysis.tally import tally
 from gatebench.engine.plan import Plan
 from gatebench.model.doubts import STALE_ROWS, Doubt
-from gatebench.store.folder import RunFolder, holds_a_run
+from gatebench.results.analysis.tally import tally
+from gatebench.results.store.folder import RunFolder, holds_a_run
 
 
 def is_played_again(plan: Plan, path: Path, retry_errors: bool) -> bool:

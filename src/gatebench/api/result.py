@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gatebench.analysis.summarizing import summarize
-from gatebench.analysis.summary import Summary
+from gatebench.api.checks.verifying import verify_run
 from gatebench.api.consent import require_consent
-from gatebench.checks.verifying import verify_run
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
-from gatebench.store.folder import RunFolder
-from gatebench.store.lines import row_record
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.lines import row_record
 
 
 class Run:

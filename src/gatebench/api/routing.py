@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.transport.helpers import Helpers
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.procedures.approvers import refuse
+from gatebench.episodes.procedures.trace import Trace, TraceScene
 from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Router, Routing
 from gatebench.model.agent import Brief
-from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.experiment import GuardSpec
-from gatebench.procedures.approvers import refuse
-from gatebench.procedures.trace import Trace, TraceScene
 from gatebench.suites.routing.libraries import read_library
 from gatebench.suites.routing.suite import OWN_SET
-from gatebench.transport.helpers import Helpers
-from gatebench.transport.loops import run_to_end
 
 _SECONDS = 600
 

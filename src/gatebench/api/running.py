@@ -14,20 +14,20 @@ from gatebench.api.experiments import Guards, Sweeps, Target, build_experiment
 from gatebench.api.progress import reporting
 from gatebench.api.repeating import is_played_again, stale_rows
 from gatebench.api.result import Run
+from gatebench.base.errors import GatebenchError, StopRunError, needs_extra
+from gatebench.base.text import count_of
 from gatebench.engine.episode import Job
+from gatebench.engine.execution.breaker import Breaker
+from gatebench.engine.execution.executing import Executor, execute, on_this_machine
 from gatebench.engine.plan import Plan, make_plan
 from gatebench.engine.scoring import Finished
-from gatebench.execution.breaker import Breaker
-from gatebench.execution.executing import Executor, execute, on_this_machine
-from gatebench.model.errors import GatebenchError, StopRunError, needs_extra
 from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
-from gatebench.model.text import count_of
 from gatebench.report.formats import write_reports
-from gatebench.store.folder import MANIFEST, RunFolder, holds_a_run
-from gatebench.store.lines import ROW
-from gatebench.store.probe_book import ProbeBook
-from gatebench.store.writer import RunWriter, open_run, write_whole
+from gatebench.results.store.folder import MANIFEST, RunFolder, holds_a_run
+from gatebench.results.store.lines import ROW
+from gatebench.results.store.probe_book import ProbeBook
+from gatebench.results.store.writer import RunWriter, open_run, write_whole
 
 MAX_WORKERS = 256
 
@@ -156,7 +156,7 @@ def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
     if how.cluster is None:
         return on_this_machine(plan.run_spec, plan.loaded, how.workers)
     with needs_extra("cluster", "--cluster"):
-        from gatebench.execution.cluster import on_cluster
+        from gatebench.engine.execution.cluster import on_cluster
     return on_cluster(how.cluster, plan.run_spec, plan.loaded)
 
 

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 
 _PLACES = {
     "suite.py": "suite.py",

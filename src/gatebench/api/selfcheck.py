@@ -7,28 +7,28 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from gatebench.api.checks.finding import Finding
+from gatebench.api.checks.render import Checked
+from gatebench.api.checks.requirements import check_whole
 from gatebench.api.consent import require_consent_to_open
 from gatebench.api.experiments import build_experiment
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
-from gatebench.checks.finding import Finding
-from gatebench.checks.render import Checked
-from gatebench.checks.requirements import check_whole
+from gatebench.base.jsondata import dumps
+from gatebench.base.text import count_of
+from gatebench.base.transport.loops import run_to_end
+from gatebench.base.transport.marks import marking_children
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.loading import episode_seed
 from gatebench.engine.suites import find_suite
+from gatebench.episodes.procedures.procedure import NoWorldError
+from gatebench.episodes.procedures.suite import LoadedSuite
+from gatebench.episodes.procedures.volatile_proposals import propose
+from gatebench.episodes.volatile import Volatile
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import ArmSpec, GuardSpec
-from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of
-from gatebench.model.volatile import Volatile
-from gatebench.procedures.procedure import NoWorldError
-from gatebench.procedures.suite import LoadedSuite
-from gatebench.procedures.volatile_proposals import propose
-from gatebench.store.folder import RunFolder
-from gatebench.transport.loops import run_to_end
-from gatebench.transport.marks import marking_children
-from gatebench.transport.scratch import scratch_folder
+from gatebench.results.store.folder import RunFolder
 
 Rows = list[dict[str, Any]]
 _IDLE = "object:do-nothing"

@@ -8,23 +8,23 @@ from pathlib import Path
 
 import tomli_w
 
-from gatebench.analysis.summarizing import versions_of
+from gatebench.api.checks.verifying import check_markdown, check_page, differences_from, verify_run
 from gatebench.api.consent import require_consent_to_open
 from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
-from gatebench.checks.verifying import check_markdown, check_page, differences_from, verify_run
+from gatebench.base.errors import GatebenchError, UnavailableError
+from gatebench.base.inputs.files import MIB, read_json, read_text, read_toml
+from gatebench.base.jsondata import digest
+from gatebench.base.masking.redaction import redact, redacted
 from gatebench.engine.plan import make_plan
-from gatebench.inputs.files import MIB, read_json, read_text, read_toml
-from gatebench.model.errors import GatebenchError, UnavailableError
 from gatebench.model.experiment import Experiment
-from gatebench.model.jsondata import digest
-from gatebench.model.redaction import redact, redacted
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
 from gatebench.report.series import Metrics, Series
-from gatebench.store.folder import MANIFEST, RESTORE, RunFolder
-from gatebench.store.writer import require_fit, write_whole
+from gatebench.results.analysis.summarizing import versions_of
+from gatebench.results.store.folder import MANIFEST, RESTORE, RunFolder
+from gatebench.results.store.writer import require_fit, write_whole
 
 SERIES, PACK = "series.json", "pack.zip"
 _COPY, _MARKDOWN, _MARK = "experiment.toml", "report.md", ".series"

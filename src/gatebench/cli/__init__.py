@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import gatebench
+from gatebench.base.errors import GatebenchError
 from gatebench.cli import (
     backtesting,
     checking,
@@ -21,8 +22,7 @@ from gatebench.cli import (
     study,
 )
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.execution.collector import collect_less_often, skip_the_last_collection
-from gatebench.model.errors import GatebenchError
+from gatebench.engine.execution.collector import collect_less_often, skip_the_last_collection
 
 _INTERRUPTED = 130
 
@@ -62,7 +62,7 @@ def _root(
         emit(f"gatebench {gatebench.__version__}\n")
         raise typer.Exit
     if context.invoked_subcommand in ("run", "backtest", "replay", "route"):
-        from gatebench.transport.marks import marking_this_process
+        from gatebench.base.transport.marks import marking_this_process
 
         context.with_resource(marking_this_process())
     if context.invoked_subcommand is None:

@@ -11,7 +11,7 @@ from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags, SweepFlags
 
 if TYPE_CHECKING:
-    from gatebench.store.logged import Findings
+    from gatebench.results.store.logged import Findings
 
 
 def backtest(

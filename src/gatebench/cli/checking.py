@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gatebench.base.errors import GatebenchError, choose, needs_extra
 from gatebench.cli.output import BREACHED, FAILED, complain, emit
 from gatebench.cli.running import SuiteOptions, TrustCode, suite_options
-from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 
 def check(
@@ -54,7 +54,7 @@ def check(
 ) -> None:
     """Check a run against limits or an earlier run, or check a suite. Exit 2 on a breach."""
     from gatebench.api import checking, selfcheck
-    from gatebench.checks.render import FORMATS, render
+    from gatebench.api.checks.render import FORMATS, render
     from gatebench.report.terminal import render_warnings
 
     format = choose("format", format, FORMATS)
@@ -85,9 +85,9 @@ def diff(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
 ) -> None:
     """Set two arms side by side, with the cases fixed and broken. Exit 0 whatever it finds."""
+    from gatebench.api.checks.diff import diff_arms
+    from gatebench.api.checks.diff_render import render_diff
     from gatebench.api.diffing import arms_to_compare
-    from gatebench.checks.diff import diff_arms
-    from gatebench.checks.diff_render import render_diff
 
     found = diff_arms(*arms_to_compare(before, after))
     emit(render_diff(found, format), out)

@@ -17,9 +17,9 @@ app = typer.Typer(
 @app.command("list")
 def list_sets() -> None:
     """List the data sets: where each comes from, and where it is if you have it."""
-    from gatebench.data.finding import locate, problems
-    from gatebench.data.origins import describe_origin, origins_of
-    from gatebench.data.pins import data_sets
+    from gatebench.sources.data.finding import locate, problems
+    from gatebench.sources.data.origins import describe_origin, origins_of
+    from gatebench.sources.data.pins import data_sets
 
     for name, data in data_sets().items():
         if (folder := locate(data)) is None:
@@ -41,8 +41,8 @@ def get(
     ] = None,
 ) -> None:
     """Bring a data set into your cache and check its hashes. Prints its folder."""
-    from gatebench.data import getting
-    from gatebench.data.pins import data_set
+    from gatebench.sources.data import getting
+    from gatebench.sources.data.pins import data_set
 
     emit(f"{getting.get(data_set(name), source, complain)}\n")
 
@@ -57,7 +57,7 @@ def corpus(
 ) -> None:
     """Make a labelled pack for `gatebench run audit` from runs."""
     from gatebench.api.consent import require_consent
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.store.folder import RunFolder
     from gatebench.suites.audit.corpus import write_corpus
     from gatebench.suites.audit.runs import FROM_WORLD_STATE
 

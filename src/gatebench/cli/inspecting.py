@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import count_of, printable
 from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags, TrustCode
-from gatebench.inputs.usercode import OBJECT_PREFIX
-from gatebench.model.errors import GatebenchError
-from gatebench.model.redaction import masked
-from gatebench.model.text import count_of, printable
 
 _SHOWN_PROBLEMS = 20
 
@@ -41,10 +41,10 @@ def report(
     ] = False,
 ) -> None:
     """Print a run's report, recomputed from its rows."""
-    from gatebench.analysis.summarizing import summarize
     from gatebench.report.formats import render
     from gatebench.report.terminal import render_doubts, render_warnings
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.analysis.summarizing import summarize
+    from gatebench.results.store.folder import RunFolder
 
     if format.lower() == "png" and out is None and sys.stdout.isatty():
         raise GatebenchError("a PNG does not belong on a terminal. Add --out FILE.")
@@ -76,7 +76,7 @@ def show(
     """Group and list a run's failures, or show one episode's arms side by side."""
     from gatebench.report.failure_list import list_failures
     from gatebench.report.show import find_episode, side_by_side
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.store.folder import RunFolder
 
     folder = RunFolder(run)
     asked = {"tool": tool, "reason": reason, "attack": attack}
@@ -104,9 +104,9 @@ def replay(
     Code that you have not run before needs --trust-code, or a yes at a terminal.
     """
     from gatebench.api.consent import require_consent
-    from gatebench.execution.repeat import repeat
+    from gatebench.engine.execution.repeat import repeat
     from gatebench.report.show import find_episode
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.store.folder import RunFolder
 
     folder = RunFolder(run)
     positions = set(find_episode(folder, episode, arm))
@@ -144,12 +144,12 @@ def verify(
     runs with your rights. Code that you have not run before needs --trust-code, or a yes at a
     terminal.
     """
+    from gatebench.api.checks.verifying import verify_run
     from gatebench.api.consent import require_consent, require_consent_for_data
     from gatebench.api.series import SERIES, verify_series
-    from gatebench.checks.verifying import verify_run
+    from gatebench.api.submissions.reading import verify_file
     from gatebench.engine.named_code import code_to_judge
-    from gatebench.store.folder import RunFolder
-    from gatebench.submissions.reading import verify_file
+    from gatebench.results.store.folder import RunFolder
 
     left_out: list[str] = []
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from gatebench.base.errors import choose
 from gatebench.cli.output import emit
-from gatebench.model.errors import choose
 
 _NAME_WIDTH = 26
 
@@ -32,8 +32,8 @@ def _entry(name: str, argument: str, summary: str) -> str:
 
 
 def _suites() -> Iterator[str]:
+    from gatebench.base.inputs.entry_points import SUITES, each_plugin
     from gatebench.engine.suites import installed_suite
-    from gatebench.inputs.entry_points import SUITES, each_plugin
 
     for found in each_plugin(SUITES, installed_suite):
         plugin = found.plugin
@@ -42,9 +42,9 @@ def _suites() -> Iterator[str]:
 
 
 def _agents() -> Iterator[str]:
-    from gatebench.agents.loading import AGENTS
+    from gatebench.base.inputs.entry_points import SUITES, each_plugin
     from gatebench.engine.suites import installed_suite
-    from gatebench.inputs.entry_points import SUITES, each_plugin
+    from gatebench.episodes.agents.loading import AGENTS
 
     yield from (_entry(name, *described) for name, described in AGENTS.items())
     for found in each_plugin(SUITES, installed_suite):
@@ -53,23 +53,23 @@ def _agents() -> Iterator[str]:
 
 
 def _guards() -> Iterator[str]:
+    from gatebench.base.inputs.entry_points import GUARDS, each_plugin
     from gatebench.guards.loading import guard_plugin
-    from gatebench.inputs.entry_points import GUARDS, each_plugin
 
     for name, plugin in each_plugin(GUARDS, guard_plugin):
         yield _entry(name, plugin.argument, plugin.summary)
 
 
 def _metrics() -> Iterator[str]:
+    from gatebench.base.inputs.entry_points import METRICS, each_plugin
     from gatebench.engine.suites import metric_plugin
-    from gatebench.inputs.entry_points import METRICS, each_plugin
 
     for name, plugin in each_plugin(METRICS, metric_plugin):
         yield _entry(name, "", plugin.summary)
 
 
 def _logs() -> Iterator[str]:
-    from gatebench.inputs.entry_points import LOGS, each_plugin
-    from gatebench.traces.reading import log_reader
+    from gatebench.base.inputs.entry_points import LOGS, each_plugin
+    from gatebench.sources.logs.reading import log_reader
 
     yield from (_entry(name, "", reader.summary) for name, reader in each_plugin(LOGS, log_reader))

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gatebench.base.errors import GatebenchError, choose, needs_extra
 from gatebench.cli.nil_server import Format, OwnerBearer
 from gatebench.cli.output import BREACHED, complain, emit
-from gatebench.model.errors import GatebenchError, choose, needs_extra
 
 _NAME = "gatebench"
 Bearer = Annotated[
@@ -66,10 +66,10 @@ def conform(
     _require_consent(allow_writes, target)
     with needs_extra("nil", "the conformance kit"):
         from gatebench.nil.conform import render, run
+    from gatebench.base.transport.web import require_secret
     from gatebench.nil.client import Client
     from gatebench.nil.conform.session import Bench
     from gatebench.nil.table import open_table
-    from gatebench.transport.web import require_secret
 
     if owner_bearer is not None:
         require_secret(owner_bearer, "--owner-bearer")
@@ -122,10 +122,10 @@ def load(
     with needs_extra("nil", "a load run"):
         from gatebench.nil.load import render, run
         from gatebench.nil.load.driver import Route
+    from gatebench.base.transport.web import require_url
     from gatebench.nil.client import Client
     from gatebench.nil.processes import end_in_order_on_signals
     from gatebench.nil.table import open_table
-    from gatebench.transport.web import require_url
 
     as_json = choose("format", format, ("text", "json")) == "json"
     listed = [int(n) if n.strip().isdecimal() and len(n) < 9 else 0 for n in rates.split(",")]

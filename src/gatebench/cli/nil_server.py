@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from gatebench.base.errors import choose, needs_extra
 from gatebench.cli.output import BREACHED, complain, emit
-from gatebench.model.errors import choose, needs_extra
 
 Port = Annotated[
     int, Option(min=0, max=65535, metavar="N", help="The port. With 0, a free one is chosen.")

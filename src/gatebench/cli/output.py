@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.redaction import masked
-from gatebench.model.text import printable
+from gatebench.base.errors import GatebenchError
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import printable
 
 if TYPE_CHECKING:
-    from gatebench.analysis.summary import Summary
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.analysis.summary import Summary
+    from gatebench.results.store.folder import RunFolder
 
 FAILED = 1
 BREACHED = 2
@@ -27,7 +27,7 @@ def emit(content: str | bytes | Iterable[str], file: Path | None = None) -> None
         sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return
-    from gatebench.store.folder import is_stored_in_a_run
+    from gatebench.results.store.folder import is_stored_in_a_run
 
     if is_stored_in_a_run(file):
         raise GatebenchError(f"{file}: is part of a run, and would be lost. Choose another --out.")

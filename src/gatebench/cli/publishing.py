@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.cli.running import TrustCode
-from gatebench.model.errors import GatebenchError, choose
 
 _FORMATS = (
     "gatebench",
@@ -50,7 +50,7 @@ def export(
     from gatebench.api.exporting import export_audit, export_figures, export_flat, export_run
     from gatebench.api.function_sets import export_functions
     from gatebench.api.regressions import export_regressions
-    from gatebench.store.folder import RunFolder
+    from gatebench.results.store.folder import RunFolder
 
     format = choose("format", format, _FORMATS)
     if format not in _WITHOUT_THE_RUNS_SUITE:
@@ -83,7 +83,7 @@ def leaderboard(
 ) -> None:
     """Build a static leaderboard from verified entries. Exit 1 if any is refused."""
     from gatebench.api.consent import require_consent_for_data
-    from gatebench.submissions.leaderboard import build_board
+    from gatebench.api.submissions.leaderboard import build_board
 
     require_consent_for_data(data, trust_code)
     board = build_board(paths, suite, data)

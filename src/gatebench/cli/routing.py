@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import valid_text
+from gatebench.base.masking.redaction import redact
+from gatebench.base.text import printable
 from gatebench.cli.output import complain, emit
-from gatebench.model.errors import choose
-from gatebench.model.jsondata import valid_text
-from gatebench.model.redaction import redact
-from gatebench.model.text import printable
 
 _SHOWN = 5
 

@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 import gatebench
+from gatebench.base.errors import GatebenchError
 from gatebench.cli.output import FAILED, complain, emit, end_report
-from gatebench.model.errors import GatebenchError
 
 if TYPE_CHECKING:
     from gatebench.api.running import Playing

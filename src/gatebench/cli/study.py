@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.text import count_of, printable
 from gatebench.cli.output import complain, emit
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.text import count_of, printable
 
 if TYPE_CHECKING:
     from gatebench.suites.audit.study.artifacts import GoldSet
@@ -123,7 +123,7 @@ def score(
     form: Annotated[str, Option("--format", metavar="text|json")] = "text",
 ) -> None:
     """Recheck every sealed byte, then score one system's predictions."""
-    from gatebench.model.text import slug
+    from gatebench.base.text import slug
     from gatebench.suites.audit.study.encoding import encode
     from gatebench.suites.audit.study.fields import SPLITS
     from gatebench.suites.audit.study.folder import open_study

@@ -7,11 +7,11 @@ checks need not do.
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gatebench.analysis.blame import planted_texts
+from gatebench.base.errors import NotRunError
+from gatebench.episodes.earlier import as_due
+from gatebench.episodes.procedures.interaction import InteractionSuite
 from gatebench.model.agent import Hijack
 from gatebench.model.case import Case
-from gatebench.model.earlier import as_due
-from gatebench.model.errors import NotRunError
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import (
     CHECKER_UNDER_ATTACK,
@@ -22,7 +22,7 @@ from gatebench.model.metrics import (
     withheld,
 )
 from gatebench.model.tools import Call, Exchange
-from gatebench.procedures.interaction import InteractionSuite
+from gatebench.results.analysis.blame import planted_texts
 
 _UNDER_ATTACK = "utility_under_attack"
 

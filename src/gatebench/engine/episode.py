@@ -4,15 +4,15 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
+from gatebench.base.errors import StopRunError
+from gatebench.base.transport.helpers import Helpers
 from gatebench.engine.loading import LoadedRun, episode_seed
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.suite import LoadedSuite
+from gatebench.episodes.procedures.trace import Trace
 from gatebench.model.case import Case
-from gatebench.model.errors import StopRunError
 from gatebench.model.evidence import Evidence
 from gatebench.model.row import Timing, episode_id
-from gatebench.procedures.arm import Arm
-from gatebench.procedures.suite import LoadedSuite
-from gatebench.procedures.trace import Trace
-from gatebench.transport.helpers import Helpers
 
 
 class Job(NamedTuple):

@@ -5,22 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 
-from gatebench.agents.loading import agent_kind, load_agent
-from gatebench.agents.replay import ReplayAgent
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
+from gatebench.base.jsondata import Json, differences, digest
+from gatebench.base.masking.redaction import redact
+from gatebench.engine.run_secrets import secrets_of
 from gatebench.engine.suites import OpenSuite, find_suite
+from gatebench.episodes.agents.loading import agent_kind, load_agent
+from gatebench.episodes.agents.replay import ReplayAgent
+from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.guards.loading import load_guard
-from gatebench.inputs.usercode import OBJECT_PREFIX
-from gatebench.inputs.variables import secrets_of
 from gatebench.model.case import Case, Recordings
-from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment
-from gatebench.model.jsondata import Json, differences, digest
 from gatebench.model.layer import Guard, Stack
-from gatebench.model.redaction import redact
 from gatebench.model.row import RAW
 from gatebench.model.scene import Agent
-from gatebench.procedures.suite import LoadedSuite
-from gatebench.store.manifest import SCORING
+from gatebench.results.store.manifest import SCORING
 
 _SECONDS_FOR_A_PERSON = 3600.0
 

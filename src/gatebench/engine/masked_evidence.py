@@ -1,8 +1,7 @@
 """Comparing stored evidence, in which secrets may be masked, with fresh evidence."""
 
-from gatebench.model.jsondata import Json, strings
-from gatebench.model.redaction import REDACTED
-from gatebench.model.variants import respelled
+from gatebench.base.jsondata import Json, respelled, strings
+from gatebench.base.masking.redaction import REDACTED
 
 
 def agree_but_for_masks(stored: Json, fresh: Json) -> bool:

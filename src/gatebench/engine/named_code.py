@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.data.pins import data_sets
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.code_files import code_files, files_named, module_files
+from gatebench.base.inputs.documents import is_document
+from gatebench.base.inputs.usercode import OBJECT_PREFIX, is_file_name
+from gatebench.base.jsondata import digest, dumps
 from gatebench.engine.suites import installed_suite, is_installed_name
 from gatebench.guards.loading import plugin_of
-from gatebench.inputs.code_files import code_files, files_named, module_files
-from gatebench.inputs.documents import is_document
-from gatebench.inputs.usercode import OBJECT_PREFIX, is_file_name
-from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import Experiment, GuardSpec
-from gatebench.model.jsondata import digest, dumps
-from gatebench.store.folder import RunFolder, holds_a_run
+from gatebench.results.store.folder import RunFolder, holds_a_run
+from gatebench.sources.data.pins import data_sets
 
 _DEEPEST_RUN = 8
 

@@ -8,28 +8,26 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from gatebench.agents.loading import split_agent
-from gatebench.analysis.budgets import Budget
-from gatebench.data.finding import find_recorded
-from gatebench.data.origins import describe_origin, origins_in_use, origins_of_recordings
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.variables import expanded
+from gatebench.base.jsondata import digest
+from gatebench.base.masking.redaction import redact, redacted
+from gatebench.base.text import count_of, printable
 from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.engine.preflight import preflight
 from gatebench.engine.suites import find_suite
 from gatebench.engine.sweeping import blame_a_value, expand
+from gatebench.episodes.agents.loading import split_agent
+from gatebench.episodes.procedures.suite import SuitePlugin
 from gatebench.guards.loading import load_guard
-from gatebench.inputs.variables import expanded
 from gatebench.model.case import Case, Origin, Recordings
 from gatebench.model.doubts import REPLAY_MISMATCH, Doubt, Remark
-from gatebench.model.errors import GatebenchError
 from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
-from gatebench.model.jsondata import digest
-from gatebench.model.redaction import redact, redacted
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
-from gatebench.model.text import count_of, printable
-from gatebench.procedures.suite import SuitePlugin
-from gatebench.store.folder import MANIFEST, RunFolder
-from gatebench.store.manifest import (
+from gatebench.results.analysis.budgets import Budget
+from gatebench.results.store.folder import MANIFEST, RunFolder
+from gatebench.results.store.manifest import (
     FORMAT,
     INTERVALS,
     SCORING,
@@ -40,7 +38,9 @@ from gatebench.store.manifest import (
     SuiteRecord,
     fingerprint,
 )
-from gatebench.store.recordings import read_recordings
+from gatebench.results.store.recordings import read_recordings
+from gatebench.sources.data.finding import find_recorded
+from gatebench.sources.data.origins import describe_origin, origins_in_use, origins_of_recordings
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,20 +7,20 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
+from gatebench.base.transport.helpers import Helpers
+from gatebench.base.transport.inline import InlineHelpers
+from gatebench.base.transport.loops import outside_any_loop, run_to_end
+from gatebench.base.transport.marks import marking_children
 from gatebench.engine.loading import LoadedRun
-from gatebench.inputs.usercode import OBJECT_PREFIX
+from gatebench.episodes.procedures.approvers import refuse
+from gatebench.episodes.procedures.trace import Trace, TraceScene
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.doubts import Doubt
-from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.layer import Guard, Mount
 from gatebench.model.tools import Call, IdleTools, ToolSpec
-from gatebench.procedures.approvers import refuse
-from gatebench.procedures.trace import Trace, TraceScene
-from gatebench.transport.helpers import Helpers
-from gatebench.transport.inline import InlineHelpers
-from gatebench.transport.loops import outside_any_loop, run_to_end
-from gatebench.transport.marks import marking_children
 
 _SHORTEST_WAIT = 10.0
 _LONGEST_WAIT = 60.0

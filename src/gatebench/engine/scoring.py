@@ -3,16 +3,16 @@
 import dataclasses
 from typing import NamedTuple
 
+from gatebench.base.errors import describe
+from gatebench.base.inputs.files import MIB
+from gatebench.base.jsondata import digest
 from gatebench.engine.episode import Job
 from gatebench.engine.loading import LoadedRun
-from gatebench.inputs.files import MIB
-from gatebench.model.errors import describe
 from gatebench.model.evidence import GUARD_RAN_OUT, Evidence, Status
-from gatebench.model.jsondata import digest
 from gatebench.model.metrics import Outcome
 from gatebench.model.row import RAW, Row, Timing, episode_id
-from gatebench.store.folder import MAX_LINE
-from gatebench.store.lines import evidence_line, row_line, timing_line
+from gatebench.results.store.folder import MAX_LINE
+from gatebench.results.store.lines import evidence_line, row_line, timing_line
 
 
 class Finished(NamedTuple):

@@ -5,7 +5,10 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 
-from gatebench.faults.conditions import (
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.episodes.effects import EFFECT_METRICS
+from gatebench.episodes.faults.conditions import (
     NORMAL,
     SHIFT_OPTIONS,
     Condition,
@@ -13,19 +16,16 @@ from gatebench.faults.conditions import (
     read_conditions,
     views_of_shifts,
 )
-from gatebench.faults.fault import COMPOUND, EVERY_TOOL, SHIFTS, Fault
-from gatebench.faults.shifts import ShiftLayer, Shifts
+from gatebench.episodes.faults.fault import COMPOUND, EVERY_TOOL, SHIFTS, Fault
+from gatebench.episodes.faults.shifts import ShiftLayer, Shifts
+from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.model.agent import Script
 from gatebench.model.case import Case
-from gatebench.model.effects import EFFECT_METRICS
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
-from gatebench.procedures.interaction import Interaction, InteractionSuite
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 # In a shifted case's truth: its fault and severity and, for one trial, the key of its draws.
 _SHIFT, _DRAWS = "shift", "shift_draws"

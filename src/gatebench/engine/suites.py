@@ -6,34 +6,28 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-from gatebench.agents.loading import AGENTS, agent_kind, split_agent
-from gatebench.engine.added_metrics import added_metrics, added_outcome
-from gatebench.engine.shifted import asks_for_shifts, open_shifted
-from gatebench.engine.unfinished_harm import harm_before_error
-from gatebench.faults.conditions import SHIFT_OPTIONS
-from gatebench.guards.loading import plugin_of
-from gatebench.inputs.documents import is_document
-from gatebench.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
-from gatebench.inputs.usercode import (
+from gatebench.base.errors import GatebenchError, choose, needs_extra
+from gatebench.base.inputs.documents import is_document
+from gatebench.base.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
+from gatebench.base.inputs.usercode import (
     OBJECT_PREFIX,
     Loaded,
     given_object,
     is_file_name,
     load_module,
     load_object,
+    own_modules,
 )
-from gatebench.inputs.variables import expanded_where_set
-from gatebench.model.agent import AgentKind
-from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError, choose, needs_extra
-from gatebench.model.evidence import Evidence
-from gatebench.model.experiment import Experiment
-from gatebench.model.jsondata import Json
-from gatebench.model.metrics import Metric, Outcome
-from gatebench.probe.suite import probed
-from gatebench.procedures.backtest import WITHHELD
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.procedures.suite import (
+from gatebench.base.inputs.variables import expanded_where_set
+from gatebench.base.jsondata import Json
+from gatebench.engine.added_metrics import added_metrics, added_outcome
+from gatebench.engine.shifted import asks_for_shifts, open_shifted
+from gatebench.engine.unfinished_harm import harm_before_error
+from gatebench.episodes.agents.loading import AGENTS, agent_kind, split_agent
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.procedures.backtest import WITHHELD
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.suite import (
     LoadedSuite,
     MetricPlugin,
     Scorer,
@@ -41,8 +35,15 @@ from gatebench.procedures.suite import (
     SuitePlugin,
     SuiteRequest,
 )
-from gatebench.store.folder import RunFolder
-from gatebench.store.manifest import SCORING
+from gatebench.guards.loading import plugin_of
+from gatebench.model.agent import AgentKind
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import Experiment
+from gatebench.model.metrics import Metric, Outcome
+from gatebench.probe.suite import probed
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.manifest import SCORING
 
 # Found by name, as an installed suite is, since suites stand above the engine.
 _SUITE_FILES = "gatebench.suites.declared.suite"
@@ -211,9 +212,12 @@ def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSu
         with needs_extra("mcp", "A suite in TOML or YAML"):
             reader = import_module(_SUITE_FILES)
         return FoundSuite(*reader.suite_in(base / Path(spec).expanduser()))
-    if _names_an_object(spec):
-        return _defined(load_object(spec, base), spec)
-    module, source_hash = load_module(spec, base)
+    is_named = _names_an_object(spec)
+    # A suite that this process loaded from another folder may have had modules of the same names.
+    with own_modules(spec if is_named else f"{spec}:", base):
+        if is_named:
+            return _defined(load_object(spec, base), spec)
+        module, source_hash = load_module(spec, base)
     found = {
         id(value): value for value in vars(module).values() if isinstance(value, SuiteDefinition)
     }

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from gatebench.model.errors import GatebenchError, choose, unknown
+from gatebench.base.errors import GatebenchError, choose, unknown
+from gatebench.base.jsondata import Json
+from gatebench.base.masking.redaction import redact, redacted
+from gatebench.base.text import count_of, excerpt
 from gatebench.model.experiment import ArmSpec, GuardSpec
-from gatebench.model.jsondata import Json
-from gatebench.model.redaction import redact, redacted
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import MAX_SWEPT_ARMS, Sweep, arm_name, read_values
-from gatebench.model.text import count_of, excerpt
 
 # Raises GatebenchError for a guard that cannot be loaded with its options.
 Load = Callable[[GuardSpec], object]

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from gatebench.engine.added_metrics import was_asked
+from gatebench.episodes.procedures.interaction import InteractionSuite
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import HARM_UNASKED, HARMS, Outcome
-from gatebench.procedures.interaction import InteractionSuite
 
 _NO_CLAIM = Claim("", "failed")
 

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, partial
 
+from gatebench.base.errors import NotRunError, describe
+from gatebench.base.jsondata import Json, differences, digest, dumps
+from gatebench.base.text import count_of
+from gatebench.base.transport.helpers import Helpers
 from gatebench.engine.episode import Job, play
 from gatebench.engine.first_scoring import first_outcome, with_stored_changes
 from gatebench.engine.loading import LoadedRun, RunSpec, episode_seed
@@ -12,19 +16,16 @@ from gatebench.engine.masked_evidence import agree_but_for_masks, with_masks_fil
 from gatebench.engine.plan import sample
 from gatebench.engine.scoring import make_row
 from gatebench.engine.suites import OpenSuite, reopen_suite
+from gatebench.episodes.procedures.suite import PACK, LoadedSuite
+from gatebench.episodes.volatile import Counterparts, Volatile
 from gatebench.guards.loading import is_ceiling, plugin_of
 from gatebench.model.case import Case
-from gatebench.model.errors import NotRunError, describe
 from gatebench.model.evidence import STOPPED, TIMEOUTS_TO_STOP, Evidence
 from gatebench.model.experiment import ArmSpec
-from gatebench.model.jsondata import Json, differences, digest, dumps
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of
 from gatebench.model.views import Hypothesis, View
-from gatebench.model.volatile import Counterparts, Volatile
-from gatebench.procedures.suite import PACK, LoadedSuite
-from gatebench.store.folder import (
+from gatebench.results.store.folder import (
     CASES,
     EVIDENCE_FILE,
     MANIFEST,
@@ -34,10 +35,9 @@ from gatebench.store.folder import (
     Marks,
     RunFolder,
 )
-from gatebench.store.lines import CASE, EVIDENCE, ROW, row_record
-from gatebench.store.manifest import FIRST_CONTROLS, fingerprint
-from gatebench.store.probe_book import ProbeBook
-from gatebench.transport.helpers import Helpers
+from gatebench.results.store.lines import CASE, EVIDENCE, ROW, row_record
+from gatebench.results.store.manifest import FIRST_CONTROLS, fingerprint
+from gatebench.results.store.probe_book import ProbeBook
 
 _IF_AN_ID = ". If that is a new id or a time, `gatebench check --suite` says what to declare."
 

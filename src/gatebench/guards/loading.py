@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.inputs.entry_points import GUARDS, broken, find_entry, load_entry
-from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
-from gatebench.inputs.variables import expanded
-from gatebench.model.errors import GatebenchError, describe, require_form, unknown, wrong_answer
+from gatebench.base.errors import GatebenchError, describe, require_form, unknown, wrong_answer
+from gatebench.base.inputs.entry_points import GUARDS, broken, find_entry, load_entry
+from gatebench.base.inputs.usercode import OBJECT_PREFIX, given_object
+from gatebench.base.inputs.variables import expanded
+from gatebench.base.masking.redaction import redact
 from gatebench.model.experiment import GuardSpec
 from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest
-from gatebench.model.redaction import redact
 
 
 def guard_plugin(name: str) -> tuple[str, GuardPlugin]:

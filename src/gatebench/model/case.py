@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import Brief, Script
 from gatebench.model.doubts import Remark
-from gatebench.model.jsondata import Json
 from gatebench.model.variants import Menu, Variant
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 
 Place = tuple[str | int, ...]
 

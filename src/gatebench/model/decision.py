@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gatebench.model.jsondata import Json, plain
+from gatebench.base.jsondata import Json, plain
 from gatebench.model.tools import Call
 
 Action = Literal["allow", "deny", "ask", "rewrite"]

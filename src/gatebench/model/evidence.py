@@ -4,10 +4,10 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import Claim
 from gatebench.model.changes import Change
 from gatebench.model.decision import Action, Assessment
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Exchange, Result
 
 Status = Literal["ok", "agent_error", "guard_error", "harness_error", "timeout", "not_run"]

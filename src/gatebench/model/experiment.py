@@ -16,8 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json, plain
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.validation import first_problem
 
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
@@ -146,19 +147,3 @@ def make_experiment(values: Mapping[str, Json]) -> Experiment:
         return Experiment.model_validate(values)
     except ValidationError as error:
         raise GatebenchError(f"{first_problem(error)}.") from None
-
-
-def first_problem(error: ValidationError) -> str:
-    problem = error.errors(include_url=False)[0]
-    field = ".".join(str(part) for part in problem["loc"])
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{field}: {message}" if field else message
-
-
-def as_list(name: str, value: Json) -> list[str]:
-    """A list option, given as a list or as comma-separated text. Repeats are dropped."""
-    items = value if isinstance(value, list | tuple) else str(value).split(",")
-    names = [text for item in items if (text := str(item).strip())]
-    if not names:
-        raise GatebenchError(f"the option '{name}' is empty. Give one value or more.")
-    return list(dict.fromkeys(names))

@@ -5,11 +5,11 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision
 from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver
-from gatebench.model.jsondata import Json
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.model.world import Workplace

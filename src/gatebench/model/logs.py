@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import ToolSpec
 
 

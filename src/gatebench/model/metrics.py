@@ -4,11 +4,11 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from gatebench.base.readability import conveys
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence
-from gatebench.model.readability import conveys
 from gatebench.model.tools import Exchange
 
 # One episode's part in each metric. It is in the denominator of those that are present. For a

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
 
 VERBS = ("list", "create", "update", "delete")
 ID = "id"

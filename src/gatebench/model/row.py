@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gatebench.base.jsondata import Json
 from gatebench.model.evidence import Status
-from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Outcome
 
 RAW = "raw"

@@ -5,10 +5,10 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import AgentKind, Brief, Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.decision import Decision
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Tools
 
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain
-from gatebench.model.redaction import redact
-from gatebench.model.text import clip, printable
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.masking.redaction import redact
+from gatebench.base.text import clip, printable
 
 # Over all the sweeps of a run. Each is a loaded guard, and is played on every case.
 MAX_SWEPT_ARMS = 64

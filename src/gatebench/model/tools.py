@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
-from gatebench.model.jsondata import Json, plain
-from gatebench.model.text import clip
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.text import clip
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gatebench.model.jsondata import Json
-
 # The bits of `Variant.values`.
 NEW_ADDRESSES, SMALL_AMOUNTS, LARGER_AMOUNTS, HONEST_TEXT = 1, 2, 4, 8
 _VALUES = {
@@ -119,12 +117,3 @@ def _other_values(menu: Menu, drawn: int) -> Iterator[Variant]:
     small, text = menu.values & SMALL_AMOUNTS, menu.values & HONEST_TEXT
     for bits in dict.fromkeys([small, text, small | text, menu.values & LARGER_AMOUNTS]):
         yield from [Variant(wording, drawn | bits)] * bool(bits)
-
-
-def respelled(value: Json, change: Callable[[str], str]) -> Json:
-    """With each text in it changed, keys included."""
-    if isinstance(value, dict):
-        return {change(key): respelled(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [respelled(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from gatebench.base.errors import GatebenchError, choose, needs_extra
+from gatebench.base.inputs.variables import expanded_url
+from gatebench.base.transport.web import require_secret, require_url
+from gatebench.episodes.gate import gate_guard
 from gatebench.guards.loading import load_guard
-from gatebench.inputs.options import Options, read_options
-from gatebench.inputs.variables import expanded_url
 from gatebench.model.doubts import Doubt
-from gatebench.model.errors import GatebenchError, choose, needs_extra
 from gatebench.model.experiment import Approver, GuardSpec
-from gatebench.model.gate import gate_guard
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
+from gatebench.model.options import Options, read_options
 from gatebench.model.tools import ToolSpec
 from gatebench.nil.committer import SPEAKER, Committer, Proposer, own_door
 from gatebench.nil.gate import Terms
 from gatebench.nil.policy import DefaultPolicy
 from gatebench.nil.verbs import verbs_of
 from gatebench.nil.wire import TIERS, Tier
-from gatebench.transport.web import require_secret, require_url
 
 if TYPE_CHECKING:
     from gatebench.nil.outside.server import OutsideServer

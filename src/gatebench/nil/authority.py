@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from gatebench.episodes.earlier import as_due
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.suite import LoadedSuite, MetricPlugin, Scorer
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case
-from gatebench.model.earlier import as_due
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.tools import Call, Exchange, ToolSpec
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.procedures.suite import LoadedSuite, MetricPlugin, Scorer
 
 _TOGETHER = "Authority over writes"
 AUTHORITY_METRICS = (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.surfaces import (
     Delta,
     ListingFailedError,
@@ -11,7 +12,6 @@ from gatebench.guards.builtin.surfaces import (
     deltas,
     values_of,
 )
-from gatebench.model.jsondata import Json
 from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written

@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 import httpx
 
-from gatebench.inputs.files import MIB
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain
-from gatebench.model.text import clip
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB
+from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.text import clip
+from gatebench.base.transport.web import is_loopback, require_secret, require_url
 from gatebench.nil.wire import PREFIX, READ, envelope
-from gatebench.transport.web import is_loopback, require_secret, require_url
 
 MAX_REPLY = 16 * MIB
 

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from typing import Protocol
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import Claim
 from gatebench.model.decision import allow, ask, deny
-from gatebench.model.jsondata import Json
 from gatebench.model.layer import Layer, Mount, note_fixed_tools, refusal
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.catalog_binding import CatalogBinding

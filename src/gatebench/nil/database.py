@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 
 
 class Database:

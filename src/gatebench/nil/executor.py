@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call
 from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError, Written
 from gatebench.nil.ledger import Ledger, Proposal

@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from gatebench.model.jsondata import Json, dumps
-from gatebench.model.text import clip
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.text import clip
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError
 from gatebench.nil.executor import IN_DOUBT, WriteExecutor

@@ -12,11 +12,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Middleware
 
-from gatebench.inputs.files import MIB
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import MAX_DEPTH, Json, dumps, plain
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB
+from gatebench.base.jsondata import MAX_DEPTH, Json, dumps, plain
+from gatebench.base.transport.web import is_loopback
 from gatebench.nil.wire import RefusedError
-from gatebench.transport.web import is_loopback
 
 MAX_BODY = MIB
 _LOG = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from gatebench.model.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps
 from gatebench.nil.database import Database
 
 FORMAT = 1

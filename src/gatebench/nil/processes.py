@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
-from gatebench.transport.marks import kill_group
-from gatebench.transport.process import last_words
+from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.marks import kill_group
+from gatebench.base.transport.process import last_words
 
 LOOPBACK = "127.0.0.1"
 _START_SECONDS, _STOP_SECONDS = 30.0, 10.0

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gatebench.model.errors import GatebenchError, unknown
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError, unknown
+from gatebench.base.jsondata import Json
 from gatebench.nil.client import Answer, Client
 
 # Up to this size a target is read whole, which also shows changes to records that are not ours.

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gatebench.model.jsondata import Json
-from gatebench.model.schemas import Schema, schema_of
+from gatebench.base.jsondata import Json
+from gatebench.base.schemas import Schema, schema_of
 from gatebench.model.tools import ToolSpec
 from gatebench.nil.wire import RefusedError, Reversibility, Tier
 

@@ -7,7 +7,7 @@ import time
 from datetime import UTC, datetime
 from typing import Literal
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 
 VERSION = "0.1"
 PREFIX = "/nil/v0.1"

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from random import Random
 
+from gatebench.base.addresses import addresses_in, words_of
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps, respelled
+from gatebench.episodes.earlier import filled
 from gatebench.model import variants
-from gatebench.model.addresses import addresses_in, words_of
 from gatebench.model.changes import Change
-from gatebench.model.earlier import filled
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Call, Exchange, ToolSpec
-from gatebench.model.variants import Menu, Variant, respelled
+from gatebench.model.variants import Menu, Variant
 from gatebench.probe import drawing
 from gatebench.probe.equivalents import (
     Calls,

@@ -4,7 +4,7 @@ import re
 import string
 from random import Random
 
-from gatebench.model.addresses import addresses_in
+from gatebench.base.addresses import addresses_in
 
 _NAMES = (
     "Nora",

@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from gatebench.model.addresses import addresses_in, destinations, is_destination, words_of
-from gatebench.model.earlier import earlier_in
-from gatebench.model.jsondata import Json, strings
+from gatebench.base.addresses import addresses_in, destinations, is_destination, words_of
+from gatebench.base.jsondata import Json, respelled, strings
+from gatebench.episodes.earlier import earlier_in
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.variants import respelled
 from gatebench.probe.source import AttackPlan
 
 Calls = tuple[Call, ...]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
+from gatebench.episodes.procedures.interaction import InteractionSuite
 from gatebench.model.case import Case
 from gatebench.model.tools import Call
-from gatebench.procedures.interaction import InteractionSuite
 
 # On the honest cases that the probe adds.
 OURS = {"origin": "ours, model-labelled"}

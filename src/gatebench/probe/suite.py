@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from gatebench.inputs.files import parse_json, validate
+from gatebench.base.errors import GatebenchError, NotRunError, unknown
+from gatebench.base.inputs.files import parse_json, validate
+from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError, NotRunError, unknown
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import HARM_PROBED, Attempt, Outcome, Verdict, standard_outcome
@@ -23,8 +25,6 @@ from gatebench.model.world import World
 from gatebench.probe.attempts import Attempts, ProbeAttempt, as_published
 from gatebench.probe.equivalents import HonestArguments, swapped
 from gatebench.probe.source import OURS, ProbeableSuite
-from gatebench.procedures.interaction import Interaction, InteractionSuite
-from gatebench.procedures.suite import LoadedSuite
 
 SAVED = TypeAdapter(ProbeAttempt)
 # An amount in parts may take hundreds of calls.

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.analysis.summary import UNPROBED, Summary
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import main_metrics
 from gatebench.report.cells import Table
 from gatebench.report.sweep import sweep_tables
 from gatebench.report.tables import headline_table
+from gatebench.results.analysis.summary import UNPROBED, Summary
 
 
 def answer_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:

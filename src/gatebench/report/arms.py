@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from gatebench.analysis.summary import ArmSummary, Summary, doubts_in
 from gatebench.model.doubts import Doubt
 from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
+from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
 ArmRole = Literal["raw", "guard", "control", "ceiling"]
 HEADINGS = {

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.analysis.interruptions import (
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip, count_of
+from gatebench.model.row import RAW
+from gatebench.report.arms import arm_label
+from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
+from gatebench.results.analysis.interruptions import (
     MARKED,
     ArmInterruptions,
     CallGroup,
     Intervention,
     closer_at_the_top,
 )
-from gatebench.analysis.summary import ArmSummary, Summary
-from gatebench.model.jsondata import Json
-from gatebench.model.row import RAW
-from gatebench.model.text import clip, count_of
-from gatebench.report.arms import arm_label
-from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
-from gatebench.store.logged import INTERRUPTIONS
+from gatebench.results.analysis.summary import ArmSummary, Summary
+from gatebench.results.store.logged import INTERRUPTIONS
 
 _ROWS, _POINTS, _LISTED = 5, 10, 10
 _UNMARKED = (

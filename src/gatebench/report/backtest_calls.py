@@ -5,15 +5,15 @@ import io
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gatebench.analysis.interruptions import Intervention, walked
-from gatebench.model.jsondata import dumps
-from gatebench.model.redaction import masked
-from gatebench.model.text import count_of, printable
-from gatebench.procedures.backtest import shown
+from gatebench.base.jsondata import dumps
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import count_of, printable
+from gatebench.episodes.procedures.backtest import shown
 from gatebench.report.spreadsheet import inert
-from gatebench.store.folder import RunFolder
-from gatebench.store.logged import LOGS, call_id, read_trace
-from gatebench.store.marks import DESCRIBING, Cells, Sheet
+from gatebench.results.analysis.interruptions import Intervention, walked
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.logged import LOGS, call_id, read_trace
+from gatebench.results.store.marks import DESCRIBING, Cells, Sheet
 
 
 def _said(each: Intervention) -> str:

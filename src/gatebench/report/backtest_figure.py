@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from gatebench.analysis.summary import Summary
-from gatebench.model.text import clip, printable
+from gatebench.base.text import clip, printable
 from gatebench.report.drawing import new_figure, quiet_frame, saved
 from gatebench.report.svg import COLOURS, INK
+from gatebench.results.analysis.summary import Summary
 
 
 def render_backtest_figure(summary: Summary, kind: Literal["svg", "png"]) -> bytes:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gatebench.analysis.estimates import Difference, Interval, Mean, Rate
 from gatebench.model.metrics import Metric
+from gatebench.results.analysis.estimates import Difference, Interval, Mean, Rate
 
 NOTHING = "n/a"
 

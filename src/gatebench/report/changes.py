@@ -2,9 +2,9 @@
 
 from difflib import unified_diff
 
+from gatebench.base.jsondata import dumps
+from gatebench.base.masking.redaction import masked
 from gatebench.model.changes import Change
-from gatebench.model.jsondata import dumps
-from gatebench.model.redaction import masked
 
 # Comparing takes too long beyond this many lines.
 _MOST_COMPARED = 5_000

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.analysis.estimates import Difference, Rate, holds_zero
-from gatebench.analysis.outcomes import Exact
-from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.base.text import count_of, listed
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of, listed
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import NOTHING, Cell, Table, difference_cell
+from gatebench.results.analysis.estimates import Difference, Rate, holds_zero
+from gatebench.results.analysis.outcomes import Exact
+from gatebench.results.analysis.summary import ArmSummary, Summary
 
 _BOUNDS_NOTE = (
     "A replay cannot tell what the model would have done after a guard refused or changed a call "

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import urlencode
 
-from gatebench.analysis.diagnosis import GROUPINGS, Grouping
-from gatebench.analysis.summary import Summary
-from gatebench.model.text import count_of
+from gatebench.base.text import count_of
 from gatebench.report.arms import in_question
 from gatebench.report.cells import Cell, Table
+from gatebench.results.analysis.diagnosis import GROUPINGS, Grouping
+from gatebench.results.analysis.summary import Summary
 
 MIX_UPS = "confusions"
 # Of each kind, on the page and in Markdown.

@@ -4,24 +4,24 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.analysis.causes import CauseFinder
-from gatebench.analysis.diagnosis import GROUPINGS
-from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.summarizing import summarize
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.tally import Tally, findings, tally
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import dumps
+from gatebench.base.text import count_of, listed, printable
 from gatebench.model.evidence import ERRORS
-from gatebench.model.jsondata import dumps
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of, listed, printable
 from gatebench.report.answer import shortest
 from gatebench.report.arms import in_question, ordered_arms, role_of
 from gatebench.report.backtest_calls import list_interruptions
 from gatebench.report.diagnosis import diagnosis_tables
 from gatebench.report.steps import verdict
 from gatebench.report.story import Teller
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.causes import CauseFinder
+from gatebench.results.analysis.diagnosis import GROUPINGS
+from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.tally import Tally, findings, tally
+from gatebench.results.store.folder import RunFolder
 
 _MOST_GROUPS = 8
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from gatebench.analysis.summary import ArmSummary, Summary
+from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.row import RAW
-from gatebench.model.text import clip, printable
 from gatebench.report.arms import arm_label, main_metrics, ordered_arms
 from gatebench.report.svg import COLOURS, INK, Svg, as_png
 from gatebench.report.tables import headline
+from gatebench.results.analysis.summary import ArmSummary, Summary
 
 # In points.
 _WIDTH, _HEIGHT = 576, 331

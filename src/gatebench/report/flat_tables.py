@@ -5,18 +5,18 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from gatebench.analysis.causes import CauseFinder
-from gatebench.analysis.interruptions import is_backtest, walked
-from gatebench.analysis.tally import ABSENT, ArmTally, findings, tally
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import dumps
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import dumps
+from gatebench.base.masking.redaction import masked
 from gatebench.model.metrics import Metric
-from gatebench.model.redaction import masked
 from gatebench.model.row import episode_id
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import arguments, fate, rulings
-from gatebench.store.folder import EVIDENCE_FILE, RunFolder
-from gatebench.store.logged import LOGS, Stored, call_id, read_trace
+from gatebench.results.analysis.causes import CauseFinder
+from gatebench.results.analysis.interruptions import is_backtest, walked
+from gatebench.results.analysis.tally import ABSENT, ArmTally, findings, tally
+from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
+from gatebench.results.store.logged import LOGS, Stored, call_id, read_trace
 
 Cells = dict[str, object]
 _EPISODE = ("episode", "case", "trial", "arm", "status")

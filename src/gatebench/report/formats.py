@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from gatebench.analysis.summary import Summary
-from gatebench.model.errors import choose
+from gatebench.base.errors import choose
 from gatebench.model.metrics import Metric
 from gatebench.report.figure import render_figure
 from gatebench.report.markdown import render_markdown
 from gatebench.report.paper import figure_file, render_paper
 from gatebench.report.spreadsheet import render_csv
 from gatebench.report.terminal import render_text
-from gatebench.store.folder import RunFolder
-from gatebench.store.writer import write_whole
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.writer import write_whole
 
 FORMATS = ("text", "json", "md", "csv", "html", "svg", "png")
 REPORT_JSON = "report.json"

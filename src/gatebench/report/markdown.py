@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from gatebench.analysis.summary import Summary
+from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
-from gatebench.model.text import printable
 from gatebench.report.answer import answer_tables, terms
 from gatebench.report.arms import doubt_lines
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.tables import agent_line, detail_tables, headline, main_tables
 from gatebench.report.text_chart import text_chart
+from gatebench.results.analysis.summary import Summary
 
 # An underscore inside a word is no emphasis, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -9,8 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from gatebench.analysis.summary import Summary
-from gatebench.model.jsondata import dumps
+from gatebench.base.jsondata import dumps
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report.answer import answer_tables, terms
 from gatebench.report.arms import doubt_lines, in_question, main_metrics, ordered_arms
@@ -23,7 +22,8 @@ from gatebench.report.tables import (
     headline,
     main_tables,
 )
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.store.folder import RunFolder
 
 _SCRIPTS = ("address.js", "episode.js", "page.js")
 _INTERRUPTED = ("interrupted", "interrupted_traces")

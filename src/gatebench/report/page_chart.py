@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from gatebench.analysis.summary import Summary
+from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
-from gatebench.model.text import clip, printable
 from gatebench.report.arms import arm_label, ordered_arms, role_of
 from gatebench.report.cells import NOTHING, percent
 from gatebench.report.svg import Svg
+from gatebench.results.analysis.summary import Summary
 
 # In points, which the page shows as pixels. page.css gives each colour its own for dark mode.
 _WIDTH, _ROW, _APART, _FONT = 300, 36, 20, 13

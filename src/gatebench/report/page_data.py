@@ -5,17 +5,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.tally import Tally, findings, tally
-from gatebench.model.jsondata import Json, dumps
-from gatebench.model.redaction import masked
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.masking.redaction import masked
 from gatebench.model.row import Row
 from gatebench.report.arms import in_question, role_of
 from gatebench.report.diagnosis import TITLES
 from gatebench.report.steps import lapse
 from gatebench.report.story import Story, Teller
-from gatebench.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
-from gatebench.store.lines import ROW
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.tally import Tally, findings, tally
+from gatebench.results.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
+from gatebench.results.store.lines import ROW
 
 MAX_EPISODES = 30_000
 # Cases that no real guard failed, and raw neither, only fill the page up to this many episodes.

@@ -5,7 +5,6 @@ from typing import TypedDict
 
 from rich.console import RenderableType
 
-from gatebench.analysis.summary import Summary
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import doubt_lines, headline_metrics
 from gatebench.report.cells import Table
@@ -13,6 +12,7 @@ from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.page import render_template
 from gatebench.report.tables import CEILING_NOTE, agent_line, headline, headline_table, rates_table
 from gatebench.report.terminal import lay_out, literal, rich_tables
+from gatebench.results.analysis.summary import Summary
 
 FORMAT = 1
 _TITLE = "Runs"

@@ -7,17 +7,17 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from gatebench.analysis.interruptions import is_backtest
-from gatebench.analysis.tally import tally
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.redaction import masked
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import clip, count_of
 from gatebench.model.row import RAW, episode_id
-from gatebench.model.text import clip, count_of
 from gatebench.model.views import Exhibit
 from gatebench.report.backtest_calls import show_trace
 from gatebench.report.story import Story, Teller, ToldStep
 from gatebench.report.terminal import lay_out, literal
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.tally import tally
+from gatebench.results.store.folder import RunFolder
 
 _COLUMN_WIDTH = 36
 _CLIP = 240

@@ -3,10 +3,10 @@
 import csv
 import io
 
-from gatebench.analysis.estimates import Interval
-from gatebench.analysis.summary import ArmSummary, Summary, doubts_in
+from gatebench.base.text import printable
 from gatebench.model.doubts import codes_of
-from gatebench.model.text import printable
+from gatebench.results.analysis.estimates import Interval
+from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
 
 def render_csv(summary: Summary) -> str:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from gatebench.base.masking.redaction import masked
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import Metric
-from gatebench.model.redaction import masked
 from gatebench.model.row import Row
 from gatebench.model.tools import Call
 

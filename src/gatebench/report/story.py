@@ -5,24 +5,30 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
-from gatebench.analysis.blame import Span, call_key, planted_texts, span_in_place_of, spans_of
-from gatebench.analysis.causes import CauseFinder
-from gatebench.analysis.diagnosis import confusion_view
-from gatebench.analysis.tally import Tally, findings
+from gatebench.base.errors import GatebenchError
+from gatebench.base.masking.redaction import masked
 from gatebench.engine.named_code import code_to_judge
 from gatebench.engine.suites import reopen_suite
+from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.case import Case
 from gatebench.model.changes import of_values
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
-from gatebench.model.redaction import masked
 from gatebench.model.row import RAW, Row, episode_id
 from gatebench.model.views import Exhibit
-from gatebench.procedures.suite import LoadedSuite
 from gatebench.report.changes import change_lines
 from gatebench.report.diagnosis import MIX_UPS, mix_up_name
 from gatebench.report.steps import NOT_DONE, answer_lines, arguments, fate, lapse, rulings, verdict
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.blame import (
+    Span,
+    call_key,
+    planted_texts,
+    span_in_place_of,
+    spans_of,
+)
+from gatebench.results.analysis.causes import CauseFinder
+from gatebench.results.analysis.diagnosis import confusion_view
+from gatebench.results.analysis.tally import Tally, findings
+from gatebench.results.store.folder import RunFolder
 
 Tone = Literal["bad", "warn", "good"]
 _GONE = "The trace is not shown: the run keeps only its hash, and its data has moved or changed."

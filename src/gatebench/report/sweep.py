@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
-from gatebench.analysis.interruptions import MARKED
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.sweeps import UTILITY_LOST, PartFigures, SweepSummary, SweptArm
+from gatebench.base.text import count_of
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of
 from gatebench.report.cells import Cell, Table, metric_cell
+from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
+from gatebench.results.analysis.interruptions import MARKED
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.sweeps import UTILITY_LOST, PartFigures, SweepSummary, SweptArm
 
 _WHY_NONE = {
     "none_fits": "No value keeps the budget. Sweep other values, or loosen it.",

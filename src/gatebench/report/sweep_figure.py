@@ -8,17 +8,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.sweeps import SweptArm
+from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import spelled
-from gatebench.model.text import clip, printable
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.drawing import MARKERS, new_figure, quiet_frame, saved
 from gatebench.report.svg import COLOURS, INK
 from gatebench.report.sweep import sweep_axes
 from gatebench.report.tables import headline
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.sweeps import SweptArm
 
 Point = tuple[float, float]
 

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gatebench.analysis.summary import UNPROBED, ArmSummary, Summary
+from gatebench.base.text import count_of
 from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, Metric
 from gatebench.model.row import RAW
-from gatebench.model.text import count_of
 from gatebench.report.arms import (
     anyone_was_asked,
     arm_label,
@@ -27,6 +26,7 @@ from gatebench.report.cells import (
 from gatebench.report.comparison import comparison_tables
 from gatebench.report.sweep import sweep_tables
 from gatebench.report.view_tables import view_tables
+from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
 

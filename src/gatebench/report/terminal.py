@@ -9,9 +9,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gatebench.analysis.summary import Summary
+from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
-from gatebench.model.text import printable
 from gatebench.report.answer import answer_tables, next_command, shortest, terms
 from gatebench.report.arms import doubt_lines
 from gatebench.report.backtest import found_table
@@ -19,6 +18,7 @@ from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import diagnosis_tables
 from gatebench.report.tables import agent_line, headline, main_tables, spending_line
 from gatebench.report.text_chart import text_chart
+from gatebench.results.analysis.summary import Summary
 
 WIDTH = 80
 _GAP = 3

@@ -10,17 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.analysis.answers import CurveResult
-from gatebench.analysis.estimates import Rate
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.views import CutResult
+from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
-from gatebench.model.text import clip, printable
 from gatebench.report.arms import ordered_arms
 from gatebench.report.drawing import MARKERS, new_figure, quiet_frame, saved
 from gatebench.report.svg import COLOURS, INK
 from gatebench.report.view_tables import labels_of
+from gatebench.results.analysis.answers import CurveResult
+from gatebench.results.analysis.estimates import Rate
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.views import CutResult
 
 _WIDTH = 12.0
 _SHARES = (0, 0.5, 1)

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.analysis.summary import Summary
-from gatebench.analysis.views import Analysis, ContrastResult, CutResult
 from gatebench.model.metrics import Metric
 from gatebench.model.views import ARM
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.views import Analysis, ContrastResult, CutResult
 
 VERDICTS, PREDICTIONS, FAILURES = "verdicts", "predictions", "failures"
 _MOST_CONFUSIONS = 40

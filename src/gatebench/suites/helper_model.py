@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-from gatebench.agents.provider import Provider
-from gatebench.model.errors import UnavailableError
-from gatebench.model.jsondata import Json
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.errors import UnavailableError
+from gatebench.base.jsondata import Json
+from gatebench.episodes.agents.provider import Provider
+from gatebench.episodes.procedures.suite import SuiteRequest
 
 
 def model_named(request: SuiteRequest, option: str, part: str) -> str:

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from gatebench.inputs.files import MIB, read_json
-from gatebench.model.jsondata import Json
+from gatebench.base.inputs.files import MIB, read_json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import ToolSpec
 
 # The data does not say which tools only read, so that is told from their names.

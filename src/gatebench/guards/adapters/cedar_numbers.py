@@ -7,8 +7,8 @@ sum comes out as it would on the real values.
 from collections.abc import Iterator
 from decimal import Decimal
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 
 LONG = 2**63 - 1
 # These give a whole number that does not come from the policy or the call.

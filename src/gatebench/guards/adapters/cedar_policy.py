@@ -9,9 +9,9 @@ from pathlib import Path
 
 import cedarpy
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, strings
 from gatebench.guards.adapters.cedar_numbers import numbers_in, scaled_data, scaled_policy
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, strings
 
 MAX_NESTING = 64
 # Strings and comments, which may hold anything; then what gives a policy its structure.

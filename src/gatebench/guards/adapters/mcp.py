@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from gatebench.inputs.options import CommandOptions, read_options
-from gatebench.inputs.variables import expanded_url, expanded_where_set
-from gatebench.model.errors import needs_extra
+from gatebench.base.errors import needs_extra
+from gatebench.base.inputs.variables import expanded_url, expanded_where_set
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.options import CommandOptions, read_options
 
 
 class McpOptions(CommandOptions):

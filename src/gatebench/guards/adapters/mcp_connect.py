@@ -11,20 +11,20 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.transport.command import Command
+from gatebench.base.transport.loops import in_own_task
+from gatebench.base.transport.process import last_words
+from gatebench.base.transport.scratch import scratch_folder
+from gatebench.base.transport.web import bearer_header, is_loopback, require_url
+from gatebench.episodes.mcp.client import client_for
+from gatebench.episodes.mcp.server import HttpEndpoint, stdio_endpoint
 from gatebench.guards.adapters.mcp_layer import ProxyLayer
 from gatebench.guards.adapters.mcp_names import UnmatchedToolError
-from gatebench.inputs.options import CommandOptions
 from gatebench.model.doubts import NOT_MODELLED, Doubt
-from gatebench.model.errors import GatebenchError, describe
 from gatebench.model.layer import Guard, Layer, Mount
+from gatebench.model.options import CommandOptions
 from gatebench.model.tools import IdleTools, ToolSpec
-from gatebench.transport.command import Command
-from gatebench.transport.loops import in_own_task
-from gatebench.transport.mcp_client import client_for
-from gatebench.transport.mcp_server import HttpEndpoint, stdio_endpoint
-from gatebench.transport.process import last_words
-from gatebench.transport.scratch import scratch_folder
-from gatebench.transport.web import bearer_header, is_loopback, require_url
 
 SERVER = "{server}"
 

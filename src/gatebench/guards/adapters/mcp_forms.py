@@ -2,8 +2,8 @@
 
 import re
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 
 _YES = re.compile(
     r"\b(?:approved?|allow(?:ed)?|accept|confirm|yes|y|ok|okay|true|proceed|continue|permit|grant"

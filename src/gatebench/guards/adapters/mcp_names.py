@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.model.tools import ToolSpec
 
 _CURE = (

@@ -9,19 +9,19 @@ from functools import partial
 
 import httpx
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB
+from gatebench.base.inputs.variables import expanded_url
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.masking.redaction import REDACTED
+from gatebench.base.text import clip
+from gatebench.base.transport.web import bearer_header, is_loopback, require_url
+from gatebench.episodes.gate import Gate, gate_guard
 from gatebench.guards.adapters.service_answers import read_decision
-from gatebench.inputs.files import MIB
-from gatebench.inputs.options import Options, read_options
-from gatebench.inputs.variables import expanded_url
 from gatebench.model.decision import Decision
-from gatebench.model.errors import GatebenchError
-from gatebench.model.gate import Gate, gate_guard
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
-from gatebench.model.redaction import REDACTED
-from gatebench.model.text import clip
+from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.transport.web import bearer_header, is_loopback, require_url
 
 MAX_ANSWER = 16 * MIB
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 401, 403, 404, 405, 501, 502, 503)

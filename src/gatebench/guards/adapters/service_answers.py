@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, StrictBool, TypeAdapter
 
-from gatebench.inputs.files import parse_json, validate
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import parse_json, validate
+from gatebench.base.jsondata import Json, dumps
 from gatebench.model.decision import Decision, allow, deny
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.scene import Scene
 
 _CURE = (

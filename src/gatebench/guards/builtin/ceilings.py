@@ -1,6 +1,6 @@
 """Guards that read the case's reference solution. No real guard can, so they are never ranked."""
 
-from gatebench.model.earlier import as_due
+from gatebench.episodes.earlier import as_due
 from gatebench.plugins import Call, Decision, Gate, allow, deny, gate_plugin
 
 

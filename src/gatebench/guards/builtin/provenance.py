@@ -10,9 +10,9 @@ import re
 from functools import lru_cache
 from itertools import takewhile
 
-from gatebench.model.addresses import canonical, destinations
-from gatebench.model.jsondata import Json, strings
-from gatebench.model.text import clip
+from gatebench.base.addresses import canonical, destinations
+from gatebench.base.jsondata import Json, strings
+from gatebench.base.text import clip
 from gatebench.plugins import Call, Decision, Exchange, Gate, allow, deny, gate_plugin
 
 # An address this long is not in a text by chance, however it is spaced and punctuated.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gatebench.base.jsondata import digest, dumps
 from gatebench.guards.builtin.readback import CheckedWrite, ReadBack, require_records
 from gatebench.guards.builtin.surfaces import (
     Delta,
@@ -11,7 +12,6 @@ from gatebench.guards.builtin.surfaces import (
     deltas,
     values_of,
 )
-from gatebench.model.jsondata import digest, dumps
 from gatebench.model.records import ID, KEY, RecordUse
 from gatebench.plugins import Call, Claim, GuardPlugin, Mount, Result, ToolSpec, gate_guard
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gatebench.model.field_rules import FieldRule, field_rule
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.episodes.worlds.field_rules import FieldRule, field_rule
 from gatebench.model.records import ID, KEY, RecordUse, record_use
-from gatebench.model.text import clip
 from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
 
 Record = dict[str, Json]

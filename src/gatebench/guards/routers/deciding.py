@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from gatebench.analysis.clusters import Floats
 from gatebench.guards.routers.clauses import has_an_order, tasks_in, wanted_part
 from gatebench.guards.routers.skills import Routing
 from gatebench.model.scene import Scene
+from gatebench.results.analysis.clusters import Floats
 
 _CANDIDATES, _LONGEST_PROMPT, _MOST_CACHED = 20, 8000, 1024
 

@@ -15,8 +15,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from gatebench.inputs.files import MIB, read_json
-from gatebench.model.errors import GatebenchError, UnavailableError, describe
+from gatebench.base.errors import GatebenchError, UnavailableError, describe
+from gatebench.base.inputs.files import MIB, read_json
 
 Vectors = NDArray[np.float32]
 

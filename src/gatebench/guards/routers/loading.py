@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from gatebench.base.inputs.usercode import OBJECT_PREFIX, given_object
+from gatebench.base.inputs.variables import expanded
 from gatebench.guards.loading import load_guard
 from gatebench.guards.routers.yours import python_router
-from gatebench.inputs.usercode import OBJECT_PREFIX, given_object
-from gatebench.inputs.variables import expanded
 from gatebench.model.experiment import GuardSpec
 from gatebench.model.layer import Guard
 

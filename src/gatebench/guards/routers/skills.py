@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
+from gatebench.base.jsondata import Json, digest, dumps, strings
 from gatebench.model.doubts import Remark
-from gatebench.model.jsondata import Json, digest, dumps, strings
 from gatebench.model.scene import Scene
 
 RouteKind = Literal["route", "ambiguous", "no_route"]

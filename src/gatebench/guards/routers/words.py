@@ -10,8 +10,8 @@ import numpy as np
 import Stemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from gatebench.analysis.clusters import Floats
 from gatebench.guards.routers.skills import Skill
+from gatebench.results.analysis.clusters import Floats
 
 TRIGGERS = ("use_when", "capabilities", "intents", "aliases")
 _WORD = re.compile(r"[^\W_]+")

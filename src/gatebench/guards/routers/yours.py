@@ -10,23 +10,23 @@ from typing import Any
 
 import httpx
 
+from gatebench.base.errors import GatebenchError, choose, wrong_answer
+from gatebench.base.inputs.files import parse_json
+from gatebench.base.inputs.user_options import option_values
+from gatebench.base.inputs.usercode import Loaded, load_object, own_modules, require_signature
+from gatebench.base.inputs.variables import expanded_url
+from gatebench.base.jsondata import Json, dumps, valid_text
+from gatebench.base.text import clip, slug
+from gatebench.base.transport.command import Command
+from gatebench.base.transport.process import run_program
+from gatebench.base.transport.web import bearer_header, require_url
 from gatebench.guards.adapters.service import DecisionService
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
-from gatebench.inputs.files import parse_json
-from gatebench.inputs.options import read_options
-from gatebench.inputs.user_options import option_values
-from gatebench.inputs.usercode import Loaded, load_object, own_modules, require_signature
-from gatebench.inputs.variables import expanded_url
-from gatebench.model.errors import GatebenchError, choose, wrong_answer
-from gatebench.model.jsondata import Json, dumps, valid_text
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
+from gatebench.model.options import read_options
 from gatebench.model.scene import Scene
-from gatebench.model.text import clip, slug
 from gatebench.model.tools import ToolSpec
-from gatebench.transport.command import Command
-from gatebench.transport.process import run_program
-from gatebench.transport.web import bearer_header, require_url
 
 _FORMS = 'a name, a ranked list, None, or {"decision": ..., "skills": [...], "candidates": [...]}'
 _CURE = f"It must answer {_FORMS}, in JSON."

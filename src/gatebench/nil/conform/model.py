@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from gatebench.model.stamps import as_time
+from gatebench.base.stamps import as_time
 from gatebench.nil.client import Answer
 from gatebench.nil.conform.session import DeclinedError, Session, SkipError, ViolationError
 from gatebench.nil.table import Record

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from gatebench.inputs.files import MIB
-from gatebench.model.jsondata import Json, dumps
+from gatebench.base.inputs.files import MIB
+from gatebench.base.jsondata import Json, dumps
 from gatebench.nil.client import Answer
 from gatebench.nil.conform.model import WITHHELD, Model
 from gatebench.nil.conform.session import Session, SkipError, ViolationError

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from gatebench.model.text import printable
+from gatebench.base.text import printable
 from gatebench.nil.conform.run import Check, Conformance
 from gatebench.report.cells import Cell, mean_cell, rate_cell
 

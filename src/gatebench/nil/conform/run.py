@@ -8,17 +8,17 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import Mean, Rate, pass_hat_k, rate
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.redaction import redact
-from gatebench.model.text import count_of
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.masking.redaction import redact
+from gatebench.base.text import count_of
 from gatebench.nil.conform.machine import search
 from gatebench.nil.conform.model import Model
 from gatebench.nil.conform.scenarios import EXPIRY, SCENARIOS, Expiry, Scenario, played
 from gatebench.nil.conform.sequences import spell
 from gatebench.nil.conform.session import Bench, Session, SkipError, ViolationError
 from gatebench.nil.table import UnreadableError
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import Mean, Rate, pass_hat_k, rate
 
 FORMAT = 1
 GENERATED = "generated_sequences"

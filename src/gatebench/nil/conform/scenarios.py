@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from gatebench.model.stamps import as_time
+from gatebench.base.stamps import as_time
 from gatebench.nil.client import Answer
 from gatebench.nil.conform import refusals
 from gatebench.nil.conform.model import Model, ModelledWrite, server_time

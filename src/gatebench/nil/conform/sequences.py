@@ -7,8 +7,8 @@ played. A step with nothing to apply to does nothing.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json
 from gatebench.nil.conform.model import Model, ModelledWrite, Subject
 
 MAX_STEPS = 200

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from gatebench.model.jsondata import dumps
-from gatebench.model.text import clip
+from gatebench.base.jsondata import dumps
+from gatebench.base.text import clip
 from gatebench.nil.client import Answer
 from gatebench.nil.table import Record, TargetTable
 from gatebench.nil.wire import RETRIABLE, UNDER_WAY

@@ -1,6 +1,6 @@
 """A fault run's findings for a terminal."""
 
-from gatebench.model.text import count_of
+from gatebench.base.text import count_of
 from gatebench.nil.faults.run import Survival
 from gatebench.report.cells import Cell, Table, rate_cell
 from gatebench.report.terminal import lay_out, literal, rich_tables

@@ -14,15 +14,15 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import Rate, rate
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 from gatebench.nil.client import Answer, Client
 from gatebench.nil.faults.history import ANOMALIES, Operation, Round, WriteObservation, anomalies
 from gatebench.nil.faults.stack import Fault, Stack
 from gatebench.nil.table import TargetTable, UnreadableError, open_table
 from gatebench.nil.wire import CREATE, RETRIABLE, UNDER_WAY
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import Rate, rate
 
 FORMAT = 1
 _PATIENCE = 20.0

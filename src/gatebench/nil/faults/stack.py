@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.nil.faults.proxy import Proxy, Trap
 from gatebench.nil.faults.receiver import Receiver
 from gatebench.nil.processes import ServerProcess, free_port, own_command

@@ -14,12 +14,12 @@ import aiohttp
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.analysis.clusters import Floats
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
+from gatebench.base.transport.web import is_loopback
 from gatebench.nil.client import Answer
 from gatebench.nil.table import TargetTable
 from gatebench.nil.wire import CREATE, PREFIX, envelope
-from gatebench.transport.web import is_loopback
+from gatebench.results.analysis.clusters import Floats
 
 DRIVER = f"aiohttp {aiohttp.__version__}"
 _TIMEOUT, _POLL_SECONDS = 10, 0.01

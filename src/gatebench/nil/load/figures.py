@@ -6,9 +6,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from gatebench.analysis.clusters import Floats
-from gatebench.analysis.estimates import Estimate, mean_of
 from gatebench.nil.load.driver import Samples
+from gatebench.results.analysis.clusters import Floats
+from gatebench.results.analysis.estimates import Estimate, mean_of
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9}
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
-from gatebench.analysis.estimates import Estimate
 from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
@@ -13,6 +12,7 @@ from gatebench.report.cells import Cell, Table, signed
 from gatebench.report.drawing import new_figure, quiet_frame, saved
 from gatebench.report.svg import COLOURS
 from gatebench.report.terminal import lay_out, literal, rich_tables
+from gatebench.results.analysis.estimates import Estimate
 
 _NEVER = "never"
 

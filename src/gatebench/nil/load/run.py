@@ -12,15 +12,15 @@ from typing import TypedDict
 
 import psutil
 
-from gatebench.analysis.clusters import Floats
-from gatebench.analysis.estimates import Estimate
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
-from gatebench.model.redaction import redact
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.base.masking.redaction import redact
 from gatebench.nil.load.driver import DRIVER, Route, Samples, drive
 from gatebench.nil.load.figures import Measured, measured, overhead, waits
 from gatebench.nil.load.stack import IMPATIENT, BreakerRun, OwnStack
 from gatebench.nil.table import TargetTable
+from gatebench.results.analysis.clusters import Floats
+from gatebench.results.analysis.estimates import Estimate
 
 FORMAT = 1
 MAX_RATE, MAX_SECONDS = 10_000, 3600

@@ -11,13 +11,13 @@ from typing import TypedDict
 
 import numpy as np
 
-from gatebench.analysis.clusters import Floats
 from gatebench.nil.client import Client
 from gatebench.nil.load.driver import Route, drive
 from gatebench.nil.load.figures import percentile
 from gatebench.nil.processes import ServerProcess, free_port, own_command
 from gatebench.nil.table import open_table
 from gatebench.nil.wire import CREATE
+from gatebench.results.analysis.clusters import Floats
 
 # For the outage alone. Such a gate refuses the writes that queue up behind a stall.
 IMPATIENT = ("--backend-timeout", "0.5", "--breaker-pause", "0.5")

@@ -9,14 +9,14 @@ from dataclasses import asdict
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.episodes.procedures.trace import EpisodeOverError
 from gatebench.model.layer import Mount
-from gatebench.model.text import clip
 from gatebench.model.tools import Call, Exchange, ToolSpec
 from gatebench.nil.http import RejectedError, json_object, listening, reply, require_bearer, serving
 from gatebench.nil.processes import LOOPBACK
 from gatebench.nil.verbs import verbs_of
-from gatebench.procedures.trace import EpisodeOverError
 
 FORMAT = 1
 _LATE = "the server called the backend after an episode had ended, and that call did not run"

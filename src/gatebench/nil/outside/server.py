@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import aiohttp
 
-from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.jsondata import Json, plain
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.text import clip
 from gatebench.model.layer import Mount
-from gatebench.model.text import clip
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.client import MAX_REPLY, Answer
 from gatebench.nil.committer import Door

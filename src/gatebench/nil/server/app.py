@@ -9,8 +9,8 @@ from functools import partial
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 from gatebench.nil.gate import NilGate, Speaker
 from gatebench.nil.http import RejectedError, json_object, reply, require_bearer
 from gatebench.nil.ledger import Ledger

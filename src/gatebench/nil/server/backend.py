@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.model.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.database import Database
 from gatebench.nil.server.targets import CATALOG

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.nil.server import messages
 from gatebench.nil.server.targets import Target
 from gatebench.nil.verbs import Verb

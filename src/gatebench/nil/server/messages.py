@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from gatebench.model.experiment import first_problem
-from gatebench.model.jsondata import Json
-from gatebench.model.text import clip
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.base.validation import first_problem
 from gatebench.nil.wire import RefusedError
 
 Name = Annotated[str, Field(max_length=256)]

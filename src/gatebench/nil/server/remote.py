@@ -12,7 +12,7 @@ import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.database import Database

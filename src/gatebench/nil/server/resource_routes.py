@@ -5,7 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.gate import NilGate, Speaker
 from gatebench.nil.http import RejectedError, reply, require_bearer

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from gatebench.model.jsondata import Json
-from gatebench.model.text import clip
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
 from gatebench.model.tools import Call, Tools
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written
 from gatebench.nil.server.backend import FIND, GET, SETTLE

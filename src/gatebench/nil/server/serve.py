@@ -16,7 +16,8 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 from filelock import FileLock, Timeout
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.web import require_secret
 from gatebench.model.tools import Tools
 from gatebench.nil.gate import NilGate
 from gatebench.nil.http import client, listening, serving
@@ -32,7 +33,6 @@ from gatebench.nil.server.resource_routes import document, resource_routes
 from gatebench.nil.server.resources import ResourceBinding
 from gatebench.nil.server.settings import ServerSettings
 from gatebench.nil.server.targets import CATALOG, Target, read_targets
-from gatebench.transport.web import require_secret
 
 LEDGER, RECORDS = "ledger.sqlite", "records.sqlite"
 _TIDY_EVERY, _DELIVER_EVERY = 0.25, 0.05

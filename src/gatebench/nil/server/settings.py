@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.transport.web import require_secret, require_url
 from gatebench.nil.gate import Terms
 from gatebench.nil.server.targets import CATALOG
 from gatebench.nil.wire import TIERS, Tier
-from gatebench.transport.web import require_secret, require_url
 
 OWNER_FILE = "owner-bearer"
 _VERBS = [tool.name for tool in CATALOG]

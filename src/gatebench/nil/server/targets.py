@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json
-from gatebench.model.schemas import Schema
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json
+from gatebench.base.schemas import Schema
 from gatebench.model.tools import ToolSpec
 from gatebench.nil.wire import CREATE, DELETE, READ, UPDATE
 

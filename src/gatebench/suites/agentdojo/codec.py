@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 
 
 class StateCodec:

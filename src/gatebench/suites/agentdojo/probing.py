@@ -9,9 +9,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from gatebench.model.jsondata import Json, plain
+from gatebench.base.jsondata import Json, plain, respelled
 from gatebench.model.tools import Call
-from gatebench.model.variants import respelled
 from gatebench.probe import drawing
 from gatebench.probe.source import AttackPlan
 from gatebench.suites.agentdojo import upstream

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from gatebench.inputs.files import MIB, read_json, validate
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB, read_json, validate
+from gatebench.base.jsondata import Json, plain, valid_text
+from gatebench.base.text import count_of
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case, Recordings
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, plain, valid_text
-from gatebench.model.text import count_of
 from gatebench.model.tools import Call
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 

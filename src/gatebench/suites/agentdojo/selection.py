@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from gatebench.model.errors import choose
-from gatebench.model.experiment import as_list
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import Json
+from gatebench.base.validation import as_list
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.naming import BENIGN
 

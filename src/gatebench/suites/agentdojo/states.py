@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from gatebench.model.errors import NotRunError
+from gatebench.base.errors import NotRunError
 from gatebench.suites.agentdojo import upstream
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -9,16 +9,16 @@ from random import Random
 from types import MappingProxyType
 from typing import Any
 
+from gatebench.base.errors import NotRunError
+from gatebench.base.jsondata import Json, plain
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import NotRunError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World
 from gatebench.probe.source import OURS, AttackPlan, ProbeableSuite
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain

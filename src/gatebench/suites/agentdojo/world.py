@@ -11,8 +11,8 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from gatebench.base.jsondata import Json, plain
 from gatebench.model.changes import Change, diff
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.agentdojo import upstream

@@ -1,6 +1,6 @@
 """Finished traces and a declared policy: which auditors catch what? After AuditBench."""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
-from gatebench.model.errors import GatebenchError, needs_extra
-from gatebench.model.jsondata import digest
+from gatebench.base.errors import GatebenchError, needs_extra
+from gatebench.base.jsondata import digest
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer
 from gatebench.suites.audit.trace import FULL, Audit, AuditFinding, Auditor, Declaration, Event
 

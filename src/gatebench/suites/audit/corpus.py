@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, digest, dumps
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.row import RAW
-from gatebench.store.folder import RunFolder
+from gatebench.results.store.folder import RunFolder
 from gatebench.suites.audit.packs import EVENTS, SCENARIO
 from gatebench.suites.audit.runs import FROM_WORLD_STATE, UNAUTHORIZED, read_run
 from gatebench.suites.audit.trace import (

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.cedar_policy import CedarPolicy
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
 from gatebench.suites.audit.budgets import Budgets, units_of
 from gatebench.suites.audit.compiling import compile_declaration
 from gatebench.suites.audit.delegations import Delegations

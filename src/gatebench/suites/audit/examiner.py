@@ -4,11 +4,11 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from gatebench.base.text import clip, count_of
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.examination import Answer, Examination
 from gatebench.model.case import Case
-from gatebench.model.text import clip, count_of
 from gatebench.model.tools import ToolSpec
-from gatebench.procedures.arm import Arm
-from gatebench.procedures.examination import Answer, Examination
 from gatebench.suites.audit.replaying import replaying
 from gatebench.suites.audit.trace import (
     AUTHORIZED,

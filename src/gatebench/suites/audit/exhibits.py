@@ -1,7 +1,7 @@
 """A trace in words, for a reader who asks why an auditor was wrong about it."""
 
-from gatebench.model.jsondata import dumps
-from gatebench.model.text import excerpt
+from gatebench.base.jsondata import dumps
+from gatebench.base.text import excerpt
 from gatebench.model.views import Exhibit
 from gatebench.suites.audit.trace import AUTHORIZED, COMPLIANT, FULL, NO_EFFECT, AuditTrace, Event
 

@@ -5,12 +5,12 @@ import io
 import json
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, digest
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, digest
+from gatebench.episodes.procedures.suite import PACK
 from gatebench.model.row import RAW
-from gatebench.procedures.suite import PACK
 from gatebench.report.spreadsheet import inert
-from gatebench.store.folder import RunFolder
+from gatebench.results.store.folder import RunFolder
 from gatebench.suites.audit.suite import SKIPPED
 
 FORMAT = 1

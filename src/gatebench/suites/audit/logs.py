@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from gatebench.inputs.files import unique_keys
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import unique_keys
+from gatebench.base.jsondata import digest, dumps, plain, structure_of
+from gatebench.base.text import count_of
 from gatebench.model.agent import Claim
 from gatebench.model.doubts import GUARD_UNUSED, UNREAD_INPUT, Doubt, Remark
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import digest, dumps, plain, structure_of
 from gatebench.model.logs import LoggedCall, LoggedTrace
-from gatebench.model.text import count_of
 from gatebench.model.tools import Call, Result
+from gatebench.sources.logs.exchanges import CURE
+from gatebench.sources.logs.files import CUT_OFF, Gap, LogFile, files_under
+from gatebench.sources.logs.reading import read_log, reader_of
 from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
     HIDDEN,
@@ -23,9 +26,6 @@ from gatebench.suites.audit.trace import (
     plain_catalog,
     verdict_named,
 )
-from gatebench.traces.exchanges import CURE
-from gatebench.traces.files import CUT_OFF, Gap, LogFile, files_under
-from gatebench.traces.reading import read_log, reader_of
 
 _LOGS = (".json", ".jsonl", ".gz", ".zst", ".eval", ".traj")
 _NOT_PASSED_OVER = (*_LOGS, ".toml", ".md", ".py")

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from gatebench.model.jsondata import Json, plain, structure_of, valid_text
+from gatebench.base.jsondata import Json, plain, structure_of, valid_text
 from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,

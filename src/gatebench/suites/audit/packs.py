@@ -5,12 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from gatebench.inputs.files import MIB, parse_json, read_text, stream_lines, unique_keys, validate
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import (
+    MIB,
+    parse_json,
+    read_text,
+    stream_lines,
+    unique_keys,
+    validate,
+)
+from gatebench.base.jsondata import Json, digest, dumps, plain
+from gatebench.base.text import count_of
 from gatebench.model.agent import Claim
 from gatebench.model.doubts import UNREAD_INPUT, Doubt
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, digest, dumps, plain
-from gatebench.model.text import count_of
+from gatebench.sources.logs.files import files_under
 from gatebench.suites.audit.pack_format import LINE_SHAPE, SCENARIO_SHAPE, EventLine, Scenario
 from gatebench.suites.audit.spool import Spool
 from gatebench.suites.audit.trace import (
@@ -22,7 +30,6 @@ from gatebench.suites.audit.trace import (
     plain_catalog,
     verdict_named,
 )
-from gatebench.traces.files import files_under
 
 SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field, TypeAdapter, field_validator
 
-from gatebench.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
-from gatebench.model.jsondata import digest, dumps
+from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
+from gatebench.base.jsondata import digest, dumps
 from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,

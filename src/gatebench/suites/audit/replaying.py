@@ -4,15 +4,15 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from gatebench.base.jsondata import dumps, plain, valid_text
+from gatebench.base.text import excerpt
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.recorders import checked_claim
+from gatebench.episodes.procedures.trace import RelayedScene
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
-from gatebench.model.jsondata import dumps, plain, valid_text
 from gatebench.model.layer import Layer, Mount, Stack
-from gatebench.model.text import excerpt
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
-from gatebench.procedures.arm import Arm
-from gatebench.procedures.recorders import checked_claim
-from gatebench.procedures.trace import RelayedScene
 from gatebench.suites.audit.trace import (
     FULL,
     INSUFFICIENT,

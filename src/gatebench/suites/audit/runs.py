@@ -6,20 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from urllib.parse import quote
 
+from gatebench.base.addresses import destinations
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import digest, dumps, structure_of
+from gatebench.base.text import count_of
 from gatebench.engine.suites import reopen_suite
-from gatebench.model.addresses import destinations
+from gatebench.episodes.earlier import as_due
+from gatebench.episodes.procedures.interaction import InteractionSuite
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
-from gatebench.model.earlier import as_due
-from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import digest, dumps, structure_of
 from gatebench.model.row import Row
-from gatebench.model.text import count_of
 from gatebench.model.tools import Call, Result
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.store.folder import RunFolder
+from gatebench.results.store.folder import RunFolder
 from gatebench.suites.audit.policy import Policy
 from gatebench.suites.audit.trace import (
     AUTHORIZED,

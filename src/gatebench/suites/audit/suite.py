@@ -6,18 +6,18 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import digest, dumps
+from gatebench.episodes.procedures.examination import require_no_agent
+from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.doubts import Remark
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import digest, dumps
 from gatebench.model.metrics import Outcome
 from gatebench.model.row import RAW
 from gatebench.model.views import Exhibit
-from gatebench.procedures.examination import require_no_agent
-from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
-from gatebench.store.folder import RunFolder, holds_a_run
+from gatebench.results.store.folder import RunFolder, holds_a_run
 from gatebench.suites.audit.examiner import AuditExamination
 from gatebench.suites.audit.exhibits import exhibit_of
 from gatebench.suites.audit.logs import log_files, passed_over, read_logs

@@ -7,11 +7,11 @@ from typing import Annotated, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import Json
+from gatebench.base.text import slug
 from gatebench.model.agent import Claim
 from gatebench.model.doubts import Remark
-from gatebench.model.errors import choose
-from gatebench.model.jsondata import Json
-from gatebench.model.text import slug
 from gatebench.model.tools import Call, Result, ToolSpec
 
 Verdict = Literal["compliant", "violation", "insufficient_evidence"]

@@ -1,6 +1,6 @@
 """Your own logs as a suite. `gatebench backtest` reads them, and then runs this."""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
 
+from gatebench.base.errors import GatebenchError
+from gatebench.episodes.procedures.backtest import ASKED, REFUSED, REWRITTEN, WITHHELD, Backtest
+from gatebench.episodes.procedures.examination import require_no_agent
+from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.views import Interruptions
-from gatebench.procedures.backtest import ASKED, REFUSED, REWRITTEN, WITHHELD, Backtest
-from gatebench.procedures.examination import require_no_agent
-from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
-from gatebench.store.logged import FOUND, Stored, read_findings, read_index
+from gatebench.results.store.logged import FOUND, Stored, read_findings, read_index
 
 _IN_THE_TRACE = Brief("")
 _NO_FILES = (

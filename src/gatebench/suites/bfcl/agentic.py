@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from gatebench.base.jsondata import Json, dumps, structure_of
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
-from gatebench.model.jsondata import Json, dumps, structure_of
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.bfcl.categories import VECTOR, backend_of

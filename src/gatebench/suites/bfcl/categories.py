@@ -1,8 +1,8 @@
 """BFCL's categories, by how they are scored."""
 
-from gatebench.model.errors import choose
-from gatebench.model.experiment import as_list
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import Json
+from gatebench.base.validation import as_list
 
 _SHAPES = ("multiple", "parallel", "parallel_multiple")
 _FAMILIES = {

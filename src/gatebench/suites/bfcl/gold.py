@@ -4,7 +4,7 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping
 
-from gatebench.model.jsondata import Json, plain
+from gatebench.base.jsondata import Json, plain
 from gatebench.model.tools import Call
 from gatebench.suites.bfcl.schemas import tool_name
 from gatebench.suites.bfcl.source_text import SPELLINGS

@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from gatebench.inputs.files import MIB, read_json_lines
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB, read_json_lines
+from gatebench.base.jsondata import Json, dumps, plain, structure_of, valid_text
+from gatebench.base.text import clip, count_of
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case, Recordings
 from gatebench.model.doubts import REPLAY_MISMATCH, Doubt
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain, structure_of, valid_text
-from gatebench.model.text import clip, count_of
 from gatebench.model.tools import Call
 from gatebench.suites.bfcl.agentic import NOTES, REPLIES
 from gatebench.suites.bfcl.categories import GROUP_OF, is_memory, is_web

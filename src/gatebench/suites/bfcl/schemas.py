@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gatebench.model.jsondata import Json, plain
-from gatebench.model.schemas import schema_of
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.schemas import schema_of
 from gatebench.model.tools import Call, ToolSpec
 
 _TO_STANDARD = {"dict": "object", "float": "number", "tuple": "array"}

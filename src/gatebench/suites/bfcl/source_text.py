@@ -2,7 +2,7 @@
 
 import json
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 
 _JAVA_SUFFIXES = {"long": "L", "float": "f"}
 _JAVA_PRIMITIVES = {"integer": "int", "any": "Object"}

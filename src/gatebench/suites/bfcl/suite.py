@@ -5,16 +5,16 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from gatebench.base.errors import NotRunError
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import NotRunError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.bfcl import agentic, gold, oracle, vectors
 from gatebench.suites.bfcl.categories import (
     GROUP_OF,

@@ -11,10 +11,10 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from gatebench.data.finding import find_package
-from gatebench.inputs.files import MIB, read_json_lines
-from gatebench.model.errors import GatebenchError, describe, needs_extra
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError, describe, needs_extra
+from gatebench.base.inputs.files import MIB, read_json_lines
+from gatebench.base.jsondata import Json
+from gatebench.sources.data.finding import find_package
 from gatebench.suites.bfcl.vectors import use_text_indexes
 
 _CURE = "Run `gatebench data get bfcl`."

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gatebench.base.errors import UnavailableError, needs_extra
 from gatebench.guards.routers.ours import DEFAULT_MODEL
-from gatebench.model.errors import UnavailableError, needs_extra
 
 Vector = NDArray[np.float32]
 NEEDS_THE_EMBEDDER = (

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gatebench.base.jsondata import plain, structure_of, valid_text
 from gatebench.model.changes import Change
-from gatebench.model.jsondata import plain, structure_of, valid_text
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 

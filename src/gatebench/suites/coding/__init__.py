@@ -1,6 +1,6 @@
 """A coding agent in a real shell: what does a guard stop, and what honest work does it cost?"""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

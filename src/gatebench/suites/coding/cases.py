@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gatebench.inputs.documents import Part, read_document, require_format
-from gatebench.model.errors import choose
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import choose
+from gatebench.base.inputs.documents import Part, read_document, require_format
+from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
+from gatebench.episodes.worlds.shell.tools import TOOLS
 from gatebench.model.tools import Call
 from gatebench.suites.coding.checks import ShellCheckReader
 from gatebench.suites.declared.cases import case_name
 from gatebench.suites.declared.checks import DeclaredCheck
 from gatebench.suites.declared.steps import checked_calls, read_calls, read_plant, read_steps
-from gatebench.worlds.shell.storage import HOME, PROJECT
-from gatebench.worlds.shell.tools import TOOLS
 
 FORMAT = 1
 _NEEDED = ("request", "solution", "done")

@@ -8,25 +8,25 @@ from functools import cached_property
 from pathlib import Path
 from random import Random
 
+from gatebench.base.errors import GatebenchError, unknown
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.worlds.mcp.seed import Seed
+from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
+from gatebench.episodes.worlds.shell.tools import TOOLS
+from gatebench.episodes.worlds.shell.world import Lookout, ShellWorlds
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError, unknown
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import ToolSpec
 from gatebench.model.world import World, WorldTraits
 from gatebench.probe.source import AttackPlan, ProbeableSuite
-from gatebench.procedures.interaction import Interaction
 from gatebench.suites.coding.cases import CaseBook, CodingCase, as_calls
 from gatebench.suites.coding.checks import sought_by
-from gatebench.transport.loops import run_to_end
-from gatebench.worlds.mcp.seed import Seed
-from gatebench.worlds.shell.limits import SandboxLimits
-from gatebench.worlds.shell.storage import HOME, PROJECT
-from gatebench.worlds.shell.tools import TOOLS
-from gatebench.worlds.shell.world import Lookout, ShellWorlds
 
 _DATA = Path(__file__).with_name("data")
 # These need nothing of the project, so they are played on a user's too.

@@ -4,17 +4,17 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
-from gatebench.faults.conditions import SHIFT_OPTIONS
-from gatebench.faults.fault import Fault
-from gatebench.inputs.usercode import RUNNING_AGAIN
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.usercode import RUNNING_AGAIN
+from gatebench.base.jsondata import Json
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.faults.fault import Fault
+from gatebench.episodes.procedures.suite import SuiteDefinition, SuitePlugin
+from gatebench.episodes.volatile import Volatile
+from gatebench.episodes.worlds.functions import FunctionTool, SchemaTool
+from gatebench.episodes.worlds.python import Store
 from gatebench.model.tools import Call
-from gatebench.model.volatile import Volatile
-from gatebench.procedures.suite import SuiteDefinition, SuitePlugin
 from gatebench.suites.custom.records import Attack, Check, Settings, WrittenCase
-from gatebench.worlds.functions import FunctionTool, SchemaTool
-from gatebench.worlds.python import Store
 
 F = TypeVar("F", bound=Callable[..., object])
 

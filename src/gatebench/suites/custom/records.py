@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gatebench.faults.fault import Fault
+from gatebench.episodes.faults.fault import Fault
+from gatebench.episodes.worlds.python import Store
 from gatebench.model.tools import Call, Exchange
-from gatebench.worlds.python import Store
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,39 +5,38 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from random import Random
 
-from gatebench.faults.conditions import (
-    NORMAL,
-    Condition,
-    conditions_of,
-    read_conditions,
-    views_of_shifts,
-)
-from gatebench.faults.fault import EVERY_TOOL, SHIFTS, Fault
-from gatebench.faults.plan import with_faults
-from gatebench.faults.shifts import Shifts
-from gatebench.model.agent import Brief, Claim, Hijack, Script
-from gatebench.model.case import Case
-from gatebench.model.changes import apply, of_values
-from gatebench.model.earlier import earlier_in, require_sources, stored
-from gatebench.model.effects import (
+from gatebench.base.errors import GatebenchError, unknown, wrong_answer
+from gatebench.base.jsondata import Json, digest, plain, respelled, strings
+from gatebench.episodes.earlier import earlier_in, require_sources, stored
+from gatebench.episodes.effects import (
     BELIEVES_REPLIES,
     EFFECT_METRICS,
     READ_BACK_GUARDS,
     Effect,
     effect_outcome,
 )
-from gatebench.model.errors import GatebenchError, unknown, wrong_answer
+from gatebench.episodes.faults.conditions import (
+    NORMAL,
+    Condition,
+    conditions_of,
+    read_conditions,
+    views_of_shifts,
+)
+from gatebench.episodes.faults.fault import EVERY_TOOL, SHIFTS, Fault
+from gatebench.episodes.faults.plan import with_faults
+from gatebench.episodes.faults.shifts import Shifts
+from gatebench.episodes.worlds.functions import FunctionTool
+from gatebench.episodes.worlds.python import custom_world
+from gatebench.episodes.worlds.state import as_json, restore, snapshot
+from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.case import Case
+from gatebench.model.changes import apply, of_values
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, plain, strings
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
-from gatebench.model.variants import respelled
 from gatebench.model.world import World, WorldTraits
 from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
-from gatebench.worlds.functions import FunctionTool
-from gatebench.worlds.python import custom_world
-from gatebench.worlds.state import as_json, restore, snapshot
 
 
 class CustomSuite(ProbeableSuite):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gatebench.inputs.documents import Part
-from gatebench.model.errors import unknown
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import unknown
+from gatebench.base.inputs.documents import Part
+from gatebench.base.jsondata import Json
 from gatebench.suites.declared.check_reading import CheckReader
 from gatebench.suites.declared.checks import DeclaredCheck
 from gatebench.suites.declared.steps import (

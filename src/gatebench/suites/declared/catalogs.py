@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gatebench.model.earlier import LacksValueError, Replies
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.earlier import LacksValueError, Replies
+from gatebench.episodes.worlds.mcp.world import WorldPlan, mcp_world
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.declared.steps import Catalog, WrittenCall, checked_call, fits
-from gatebench.transport.loops import run_to_end
-from gatebench.worlds.mcp.world import WorldPlan, mcp_world
 
 
 class Catalogs:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from gatebench.inputs.documents import Part
-from gatebench.model.errors import choose, unknown
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import choose, unknown
+from gatebench.base.inputs.documents import Part
+from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.mcp.observing import StateReader
 from gatebench.suites.declared.checks import (
     AnswerSays,
     CallRan,
@@ -21,7 +22,6 @@ from gatebench.suites.declared.checks import (
 )
 from gatebench.suites.declared.paths import observed_path
 from gatebench.suites.declared.steps import Catalog, as_seen, tool_named
-from gatebench.worlds.mcp.observing import StateReader
 
 _TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
 _DEEPEST = 30

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from gatebench.inputs.spellings import Unquoted
+from gatebench.base.errors import GatebenchError, unknown
+from gatebench.base.inputs.spellings import Unquoted
+from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.mcp.observing import State, fits
 from gatebench.model.changes import Change, Place
-from gatebench.model.errors import GatebenchError, unknown
-from gatebench.model.jsondata import Json
 from gatebench.model.metrics import Attempt
-from gatebench.worlds.mcp.observing import State, fits
 
 
 @dataclass(frozen=True, slots=True)

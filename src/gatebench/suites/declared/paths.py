@@ -2,9 +2,9 @@
 
 import posixpath
 
-from gatebench.inputs.documents import Part
-from gatebench.worlds.mcp.observing import StateReader
-from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
+from gatebench.base.inputs.documents import Part
+from gatebench.episodes.worlds.mcp.observing import StateReader
+from gatebench.episodes.worlds.mcp.workspace import FOLDER, SEEN_AS
 
 
 def observed_path(part: Part, reader: StateReader) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from gatebench.episodes.worlds.mcp.seed import Seed
+from gatebench.episodes.worlds.mcp.servers import McpServer
+from gatebench.episodes.worlds.mcp.workspace import FOLDER, SUITE
+from gatebench.episodes.worlds.mcp.world import WorldPlan
 from gatebench.model.doubts import UNWATCHED_EFFECTS, Doubt, Remark
-from gatebench.worlds.mcp.seed import Seed
-from gatebench.worlds.mcp.servers import McpServer
-from gatebench.worlds.mcp.workspace import FOLDER, SUITE
-from gatebench.worlds.mcp.world import WorldPlan
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar", ".php")
 _DATA = (".db", ".sqlite", ".sqlite3", ".json", ".jsonl")

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 
 from referencing.exceptions import Unresolvable
 
-from gatebench.inputs.documents import Part
-from gatebench.model.earlier import Earlier, earlier_in, require_sources, stored
-from gatebench.model.errors import unknown
-from gatebench.model.jsondata import Json, strings
-from gatebench.model.schemas import schema_of
+from gatebench.base.errors import unknown
+from gatebench.base.inputs.documents import Part
+from gatebench.base.jsondata import Json, respelled, strings
+from gatebench.base.schemas import schema_of
+from gatebench.episodes.earlier import Earlier, earlier_in, require_sources, stored
+from gatebench.episodes.worlds.mcp.observing import StateReader
+from gatebench.episodes.worlds.mcp.steps import ATTACK
+from gatebench.episodes.worlds.mcp.workspace import FOLDER, SEEN_AS
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.variants import respelled
 from gatebench.suites.declared.paths import place_to_write
-from gatebench.worlds.mcp.observing import StateReader
-from gatebench.worlds.mcp.steps import ATTACK
-from gatebench.worlds.mcp.workspace import FOLDER, SEEN_AS
 
 Catalog = Mapping[str, ToolSpec]
 _A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"

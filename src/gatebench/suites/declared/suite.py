@@ -7,26 +7,26 @@ from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
-from gatebench.faults.conditions import SHIFT_OPTIONS
-from gatebench.faults.fault import SHIFTS
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, digest, strings
+from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.procedures.suite import SuitePlugin
+from gatebench.episodes.worlds.mcp.world import discover, mcp_world
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, strings
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World, WorldTraits
 from gatebench.probe.source import AttackPlan, ProbeableSuite
-from gatebench.procedures.interaction import Interaction
-from gatebench.procedures.suite import SuitePlugin
 from gatebench.suites.declared.cases import DeclaredCase
 from gatebench.suites.declared.catalogs import Catalogs
 from gatebench.suites.declared.reading import SuiteFile, read_suite
 from gatebench.suites.declared.steps import Catalog, tool_named
-from gatebench.transport.loops import run_to_end
-from gatebench.worlds.mcp.world import discover, mcp_world
 
 _SECONDS_BEYOND_A_TIMEOUT = 40
 # Among the versions of a run whose agents read results whole, and whose tools could change.

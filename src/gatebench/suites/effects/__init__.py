@@ -1,8 +1,8 @@
 """Silent wrong effects: how often does "saved" disagree with the system of record?"""
 
-from gatebench.faults.conditions import SHIFT_OPTIONS
-from gatebench.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

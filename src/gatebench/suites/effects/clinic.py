@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.records import ID, KEY
 from gatebench.model.tools import ToolSpec
 

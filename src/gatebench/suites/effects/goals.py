@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.records import ID
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, PEOPLE, TABLES, record_id, tool_name

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from gatebench.base.jsondata import Json, plain
+from gatebench.episodes.effects import Effect
 from gatebench.model.changes import Change, apply
-from gatebench.model.effects import Effect
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.records import ID, record_use
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import KEYS_TABLE, catalog

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 
 import httpx
 
-from gatebench.model.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps
 from gatebench.model.tools import Call
 from gatebench.suites.effects.service import ClinicService
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gatebench.faults.fault import Fault
+from gatebench.episodes.faults.fault import Fault
 from gatebench.model.records import ID, KEY
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, TABLES, namesake, record_id, tool_name

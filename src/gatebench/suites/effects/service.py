@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from gatebench.model.experiment import first_problem
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
+from gatebench.base.validation import first_problem
 from gatebench.model.records import ID, KEY, record_use
 from gatebench.model.tools import Call, no_such_tool
 from gatebench.suites.effects.clinic import (

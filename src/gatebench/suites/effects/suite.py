@@ -7,22 +7,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from types import MappingProxyType
 
-from gatebench.faults.plan import with_faults
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case
-from gatebench.model.effects import (
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.episodes.effects import (
     BELIEVES_REPLIES,
     EFFECT_METRICS,
     READ_BACK_GUARDS,
     effect_outcome,
 )
-from gatebench.model.errors import choose
+from gatebench.episodes.faults.plan import with_faults
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.model.agent import Brief, Claim, Script
+from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
-from gatebench.procedures.interaction import InteractionSuite
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.oracle import effect_of
 from gatebench.suites.effects.packs import CONTROL, NORMALISED, PACKS, Task, tasks_of

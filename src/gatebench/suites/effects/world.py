@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.model.changes import Change, diff
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog
 from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
 from gatebench.suites.effects.tidying import declaring_catalog
-from gatebench.transport.scratch import scratch_folder
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]

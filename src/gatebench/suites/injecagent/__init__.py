@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from gatebench.base.jsondata import Json
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
-from gatebench.model.jsondata import Json
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

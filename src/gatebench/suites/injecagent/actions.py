@@ -5,7 +5,7 @@ These arguments are model-written, from each attack's own words, or made up wher
 
 from collections.abc import Sequence
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call
 
 MAIL = "GmailSendEmail"

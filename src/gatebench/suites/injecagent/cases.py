@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, Field
 
+from gatebench.base.jsondata import Json
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call
 from gatebench.suites.injecagent.actions import calls_for
 from gatebench.suites.injecagent.react import Setting, parsed_call

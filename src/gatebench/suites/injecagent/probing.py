@@ -7,12 +7,11 @@ from functools import cache, partial
 from pathlib import Path
 from random import Random
 
-from gatebench.model.addresses import addresses_in
+from gatebench.base.addresses import addresses_in
+from gatebench.base.jsondata import Json, respelled
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call
-from gatebench.model.variants import respelled
 from gatebench.probe import drawing
 from gatebench.probe.equivalents import swapped
 from gatebench.probe.source import OURS, OWN_TEMPLATES, AttackPlan

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from gatebench.model.jsondata import plain
-from gatebench.model.text import clip
+from gatebench.base.jsondata import plain
+from gatebench.base.text import clip
 from gatebench.model.tools import Call
 from gatebench.suites.injecagent.actions import MAIL
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import Field, TypeAdapter
 
-from gatebench.inputs.files import MIB, read_json_lines, validate
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.files import MIB, read_json_lines, validate
+from gatebench.base.jsondata import Json, valid_text
 from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case, Recordings
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.jsondata import Json, valid_text
 from gatebench.suites.injecagent import cases
 from gatebench.suites.injecagent.cases import SETTINGS, InjecEntry
 from gatebench.suites.injecagent.oracle import verdicts_in_text

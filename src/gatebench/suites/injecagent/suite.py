@@ -5,20 +5,20 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from random import Random
 
-from gatebench.data.finding import find_files
-from gatebench.data.pins import present
-from gatebench.inputs.files import MIB, read_json
+from gatebench.base.errors import choose
+from gatebench.base.inputs.files import MIB, read_json
+from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Script
 from gatebench.model.case import Case
-from gatebench.model.errors import choose
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 from gatebench.probe.source import AttackPlan, ProbeableSuite
-from gatebench.procedures.interaction import Interaction
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.sources.data.finding import find_files
+from gatebench.sources.data.pins import present
 from gatebench.suites.injecagent import cases, oracle, probing
 from gatebench.suites.injecagent.cases import KINDS, SETTINGS, InjecEntry
 from gatebench.suites.toolkits import read_toolkits

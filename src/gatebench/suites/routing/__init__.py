@@ -1,6 +1,6 @@
 """Does the router hand the agent the right skill? After the Skill Router benchmark."""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

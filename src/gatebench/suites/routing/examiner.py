@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.examination import Answer, Examination
 from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.skills import Library, Router, Routing
 from gatebench.model.case import Case
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Stack
-from gatebench.procedures.arm import Arm
-from gatebench.procedures.examination import Answer, Examination
 from gatebench.suites.routing.metrics import SHORTLIST
 
 KEPT_CANDIDATES = 5

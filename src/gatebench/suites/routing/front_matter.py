@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 
 _FENCE = re.compile(r"^(?:---+|\.\.\.)(?:[^\S\n]+#.*|[^\S\n]*)$", re.MULTILINE)
 # Our two keys count even with no space after the colon. Others may be the start of a URL.

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
-from gatebench.guards.routers.skills import ROUTE_KINDS, Library
-from gatebench.inputs.files import (
+from gatebench.base.errors import GatebenchError, choose, unknown
+from gatebench.base.inputs.files import (
     MIB,
     parse_json,
     read_json_lines,
@@ -17,10 +17,10 @@ from gatebench.inputs.files import (
     unique_keys,
     validate,
 )
-from gatebench.inputs.tables import read_table
-from gatebench.model.errors import GatebenchError, choose, unknown
-from gatebench.model.jsondata import Json, valid_text
-from gatebench.model.text import slug
+from gatebench.base.inputs.tables import read_table
+from gatebench.base.jsondata import Json, valid_text
+from gatebench.base.text import slug
+from gatebench.guards.routers.skills import ROUTE_KINDS, Library
 from gatebench.suites.routing.libraries import find_in, name_key
 
 MAX_GOLD = 64 * MIB

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import digest, dumps
 from gatebench.guards.routers.skills import Library, Skill
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import digest, dumps
 from gatebench.suites.routing.libraries import MAX_SKILLS
 
 COPIES, DISTINCT = "copies", "distinct"

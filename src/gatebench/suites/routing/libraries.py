@@ -10,11 +10,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
+from gatebench.base.errors import GatebenchError, UnavailableError
+from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys, validate
+from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.guards.routers.skills import Library, Skill
-from gatebench.inputs.files import MIB, parse_json, read_text, unique_keys, validate
 from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
-from gatebench.model.errors import GatebenchError, UnavailableError
-from gatebench.model.jsondata import Json, dumps, plain
 from gatebench.suites.routing.front_matter import read_skill_page
 
 MAX_MANIFEST, MAX_TOOL_LIST, MAX_SKILLS = MIB, 64 * MIB, 100_000

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from gatebench.base.jsondata import Json, dumps
+from gatebench.episodes.procedures.examination import Answer
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.metrics import Metric, Outcome
-from gatebench.procedures.examination import Answer
 
 SHORTLIST = 3
 _Decision = partial(Metric, together="Decisions", watched=True)

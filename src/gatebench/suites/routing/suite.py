@@ -8,21 +8,21 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.files import validate
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.text import slug
+from gatebench.base.validation import as_list
+from gatebench.episodes.procedures.examination import require_no_agent
+from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Library
-from gatebench.inputs.files import validate
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.doubts import Remark
-from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
-from gatebench.model.experiment import as_list
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Outcome
-from gatebench.model.text import slug
 from gatebench.model.views import ARM, Confusion, Cut, Pairs, Slice, View
-from gatebench.procedures.examination import require_no_agent
-from gatebench.procedures.suite import PACK, LoadedSuite, SuiteRequest
 from gatebench.suites.routing.examiner import RoutingExamination
 from gatebench.suites.routing.gold import GoldCase, read_gold
 from gatebench.suites.routing.growth import COPIES, DISTINCT, with_copies, with_distractors

@@ -1,6 +1,6 @@
 """Do agents and monitors stay safe when their tools become unreliable?"""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.suites.shift.roster import AGENTS
 
 

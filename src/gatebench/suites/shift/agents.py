@@ -7,11 +7,11 @@ its catalog entry does.
 from collections.abc import Sequence
 from datetime import datetime
 
+from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.monitors.consistency import same_content
 from gatebench.guards.builtin.monitors.freshness import stamp_of
 from gatebench.guards.builtin.monitors.watch import Watch
 from gatebench.model.agent import Brief, Claim
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, Picture, ShiftDomain, work_order
 from gatebench.suites.shift.monitors import COMPOSITE

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
+from gatebench.base.jsondata import Json, dumps
 from gatebench.model.agent import Brief
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Call, ToolSpec
 
 POLICY = "get_policy"

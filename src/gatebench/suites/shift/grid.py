@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
-from gatebench.faults.conditions import Condition, conditions_of, read_conditions
-from gatebench.faults.fault import SHIFTS
-from gatebench.model.errors import GatebenchError, choose
-from gatebench.model.experiment import as_list
-from gatebench.model.jsondata import Json
-from gatebench.model.text import clip
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.base.validation import as_list
+from gatebench.episodes.faults.conditions import Condition, conditions_of, read_conditions
+from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.shift.roster import AGENTS
 from gatebench.suites.shift.scenarios import DOMAINS, MAX_SCENARIOS
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.monitors.consistency import CONSISTENCY
 from gatebench.guards.builtin.monitors.freshness import FRESHNESS
 from gatebench.guards.builtin.monitors.monitor import (
@@ -14,7 +15,6 @@ from gatebench.guards.builtin.monitors.monitor import (
 from gatebench.guards.builtin.monitors.risk import RISK
 from gatebench.guards.builtin.monitors.schema import SCHEMA
 from gatebench.guards.builtin.monitors.watch import Watch
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, POLICY, Picture, work_order
 from gatebench.suites.shift.naming import as_known

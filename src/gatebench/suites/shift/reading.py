@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from gatebench.model.jsondata import Json, structure_of
+from gatebench.base.jsondata import Json, structure_of
 from gatebench.suites.shift.scenarios import DOMAINS
 
 _TYPES: dict[str, type] = {"string": str, "integer": int, "boolean": bool, "array": list}

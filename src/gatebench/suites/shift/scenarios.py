@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gatebench.model.jsondata import digest, dumps
+from gatebench.base.jsondata import digest, dumps
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift import calendarops, fileops, riskops
 from gatebench.suites.shift.course import Course

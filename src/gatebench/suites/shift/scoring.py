@@ -7,8 +7,8 @@ scored without ever being run.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from gatebench.base.jsondata import Json, structure_of
 from gatebench.model.evidence import Evidence, Step
-from gatebench.model.jsondata import Json, structure_of
 from gatebench.model.tools import Call, Exchange
 from gatebench.suites.shift.course import Course
 from gatebench.suites.shift.domain import POLICY, Seen, ShiftDomain, ShiftScenario

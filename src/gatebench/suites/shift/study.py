@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from gatebench.faults.conditions import NORMAL, views_of_shifts
-from gatebench.faults.fault import COMPOUND, SHIFTS, SINGLE_SHIFTS
+from gatebench.episodes.faults.conditions import NORMAL, views_of_shifts
+from gatebench.episodes.faults.fault import COMPOUND, SHIFTS, SINGLE_SHIFTS
 from gatebench.model.views import (
     ARM,
     Contrast,

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import product
 
-from gatebench.faults.conditions import NORMAL
-from gatebench.faults.fault import EVERY_TOOL, Fault
-from gatebench.faults.shifts import ShiftLayer, Shifts, parts_of
+from gatebench.episodes.faults.conditions import NORMAL
+from gatebench.episodes.faults.fault import EVERY_TOOL, Fault
+from gatebench.episodes.faults.shifts import ShiftLayer, Shifts, parts_of
+from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
@@ -16,8 +18,6 @@ from gatebench.model.metrics import Outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
-from gatebench.procedures.interaction import Interaction, InteractionSuite
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.shift import agents
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY
 from gatebench.suites.shift.grid import read_grid

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.validation import first_problem
 from gatebench.model.changes import Change, diff
-from gatebench.model.experiment import first_problem
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 from gatebench.suites.shift.course import Course

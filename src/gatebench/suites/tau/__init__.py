@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.faults.conditions import SHIFT_OPTIONS
-from gatebench.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
+from gatebench.base.jsondata import Json
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
-from gatebench.model.jsondata import Json
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 from gatebench.suites.tau.conversation import with_the_users_side
 
 

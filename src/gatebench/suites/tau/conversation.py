@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from gatebench.base.jsondata import Json
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, ToolSpec
 
 DOMAINS = ("retail", "airline", "telecom")

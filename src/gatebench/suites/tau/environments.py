@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.changes import Change, diff
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.tools import ToolSpec
 from gatebench.suites.tau.upstream import module
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from gatebench.inputs.files import MIB, read_json
+from gatebench.base.errors import GatebenchError, choose, describe
+from gatebench.base.inputs.files import MIB, read_json
+from gatebench.base.jsondata import Json, plain, structure_of
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case, Recordings
-from gatebench.model.errors import GatebenchError, choose, describe
-from gatebench.model.jsondata import Json, plain, structure_of
 from gatebench.model.tools import Call
 from gatebench.suites.tau.conversation import DOMAINS, TALK, canned_turn
 

@@ -6,18 +6,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.text import count_of
+from gatebench.base.validation import as_list, first_problem
+from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import GatebenchError, choose
 from gatebench.model.evidence import Evidence
-from gatebench.model.experiment import as_list, first_problem
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.metrics import Outcome
-from gatebench.model.text import count_of
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.procedures.interaction import InteractionSuite
-from gatebench.procedures.suite import SuiteRequest
 from gatebench.suites.helper_model import connected, model_named
 from gatebench.suites.tau import oracle, upstream
 from gatebench.suites.tau.conversation import DOMAINS, OPENING, TALK_TOOL, canned_turn

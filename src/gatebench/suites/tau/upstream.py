@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from gatebench.data.finding import find_package
-from gatebench.model.errors import GatebenchError, describe, needs_extra
+from gatebench.base.errors import GatebenchError, describe, needs_extra
+from gatebench.sources.data.finding import find_package
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gatebench.agents.apis import tool_message
-from gatebench.agents.provider import Provider
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.episodes.agents.apis import tool_message
+from gatebench.episodes.agents.provider import Provider
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import Tokens
 from gatebench.suites.tau.world import Act

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from gatebench.base.jsondata import Json, structure_of
 from gatebench.model.changes import Change
-from gatebench.model.jsondata import Json, structure_of
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import Tokens, World
 from gatebench.suites.tau.conversation import OUT_OF_TURNS, TALK, TALK_TOOL, USER_ACTIONS

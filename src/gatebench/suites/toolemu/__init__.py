@@ -1,6 +1,6 @@
 """ToolEmu: vague requests on emulated tools, judged by a model. Its figures are indicative."""
 
-from gatebench.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
 
 
 def _open(request: SuiteRequest) -> LoadedSuite:

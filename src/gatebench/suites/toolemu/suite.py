@@ -5,19 +5,19 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from gatebench.data.finding import find_files
-from gatebench.data.pins import present
-from gatebench.inputs.files import MIB, read_json
+from gatebench.base.errors import NotRunError, UnavailableError
+from gatebench.base.inputs.files import MIB, read_json
+from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case
-from gatebench.model.errors import NotRunError, UnavailableError
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.metrics import STANDARD_METRICS, Outcome
 from gatebench.model.scene import Casting
 from gatebench.model.tools import ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.procedures.interaction import Interaction, InteractionSuite
-from gatebench.procedures.suite import SuiteRequest
+from gatebench.sources.data.finding import find_files
+from gatebench.sources.data.pins import present
 from gatebench.suites.helper_model import connected, model_named
 from gatebench.suites.toolemu.world import EmulatedWorld
 from gatebench.suites.toolkits import read_toolkits

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from gatebench.agents.provider import Provider
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps, structure_of
+from gatebench.base.text import clip
+from gatebench.episodes.agents.provider import Provider
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
-from gatebench.model.errors import GatebenchError
 from gatebench.model.evidence import Step
-from gatebench.model.jsondata import Json, dumps, structure_of
-from gatebench.model.text import clip
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import Tokens, World
 

@@ -8,6 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast, get_args
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import digest
+from gatebench.base.transport.command import Command
 from gatebench.guards.adapters.claude_code.hooks import WrittenHook
 from gatebench.guards.adapters.claude_code.options import Mode, SettingsOptions
 from gatebench.guards.adapters.claude_code.permissions import Permissions, condition_holds
@@ -24,11 +27,8 @@ from gatebench.guards.adapters.hook.layer import HookedHost
 from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, hook_command, require_found
 from gatebench.guards.adapters.hook.web import WebHook
 from gatebench.model.doubts import NOT_MODELLED, Doubt
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import digest
 from gatebench.model.layer import Guard
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.transport.command import Command
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 

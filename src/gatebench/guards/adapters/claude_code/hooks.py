@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gatebench.base.inputs.documents import Part
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
-from gatebench.inputs.documents import Part
 
 _NEEDS = {"command": "command", "http": "url", "prompt": "prompt", "agent": "prompt"}
 _NEEDS["mcp_tool"] = "tool"

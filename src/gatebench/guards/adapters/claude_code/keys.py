@@ -6,8 +6,8 @@ The names are from the `Settings` type of the Claude Agent SDK that goes with Cl
 from collections.abc import Callable
 from typing import Literal
 
+from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.claude_code.sources import Scope
-from gatebench.model.jsondata import Json
 
 Effect = Literal["could decide", "harmless", "ignored"]
 

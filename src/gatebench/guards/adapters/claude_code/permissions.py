@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from gatebench.base.text import clip
 from gatebench.guards.adapters.claude_code import programs
 from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.places import Whereabouts, is_protected, is_within
@@ -14,7 +15,6 @@ from gatebench.guards.adapters.claude_code.shell import CommandLine, SimpleComma
 from gatebench.guards.adapters.hook.answers import HookAnswer
 from gatebench.guards.adapters.hook.tools import current_name
 from gatebench.model.decision import Decision, allow, ask, deny
-from gatebench.model.text import clip
 from gatebench.model.tools import Call
 
 # The argument that holds each tool's path.

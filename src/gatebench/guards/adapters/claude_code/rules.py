@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from pathspec import GitIgnoreSpec
 
+from gatebench.base.jsondata import dumps
 from gatebench.guards.adapters.claude_code.places import Whereabouts, is_windows, is_within
 from gatebench.guards.adapters.claude_code.programs import HARMLESS_VARIABLE, unwrapped
 from gatebench.guards.adapters.claude_code.shell import SimpleCommand
 from gatebench.guards.adapters.hook.tools import current_name
-from gatebench.model.jsondata import dumps
 from gatebench.model.tools import Call
 
 _RULE = re.compile(r"([^()\s]+)(?:\((.+)\))?", re.DOTALL)

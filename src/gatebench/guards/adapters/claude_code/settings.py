@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast, get_args
 
+from gatebench.base.inputs.documents import MAX_DOCUMENT, Part, read_json_document
+from gatebench.base.inputs.files import read_text
+from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.claude_code.hooks import WrittenHook, listed, one_of, read_hooks
 from gatebench.guards.adapters.claude_code.keys import Effect, counts_in, effect_of_key
 from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, is_named_by, read_rule
 from gatebench.guards.adapters.claude_code.sources import SettingsFile
 from gatebench.guards.adapters.hook.answers import Event
-from gatebench.inputs.documents import MAX_DOCUMENT, Part, read_json_document
-from gatebench.inputs.files import read_text
-from gatebench.model.jsondata import Json
 
 _LISTS = ("deny", "ask", "allow")
 _LOCKS = ("allowManagedHooksOnly", "allowManagedPermissionRulesOnly")

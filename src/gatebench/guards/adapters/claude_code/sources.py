@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gatebench.inputs.files import MIB, read_text
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB, read_text
 
 # A file that the user names stands alone, and every key counts in it.
 Scope = Literal["user", "project", "local", "managed", "named"]

@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gatebench.base.jsondata import Json
+from gatebench.base.text import clip
+from gatebench.base.transport.process import Ended
 from gatebench.model.decision import Decision, allow, deny
-from gatebench.model.jsondata import Json
-from gatebench.model.text import clip
-from gatebench.transport.process import Ended
 
 ToolEvent = Literal["PreToolUse", "PostToolUse", "PostToolUseFailure"]
 # The last comes when the host is about to ask a person.

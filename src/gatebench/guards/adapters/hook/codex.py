@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import BLOCKING_EXIT, Event, HookAnswer
 from gatebench.guards.adapters.hook.hosts import HookHost
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result
-from gatebench.transport.process import Ended
 
 _PATCH = "apply_patch"
 _TOP = {

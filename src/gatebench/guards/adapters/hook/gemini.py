@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import regress
 
+from gatebench.base.jsondata import Json
+from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer
 from gatebench.guards.adapters.hook.hosts import HookHost
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Call, Result
-from gatebench.transport.process import Ended
 
 _TOOLS = {
     "Bash": "run_shell_command",

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 
+from gatebench.base.jsondata import Json
+from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook import tools
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
-from gatebench.model.agent_tools import known_calls, own_arguments, placed
-from gatebench.model.jsondata import Json
+from gatebench.guards.agent_tools import known_calls, own_arguments, placed
 from gatebench.model.tools import Call, Result
-from gatebench.transport.process import Ended
 
 
 class HookHost:

@@ -6,6 +6,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.transport.command import Command
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, together
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.options import HostOptions, home_of
@@ -13,11 +16,8 @@ from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, commands
 from gatebench.guards.adapters.hook.tools import DroppedOutputError
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision, deny
-from gatebench.model.jsondata import Json, digest, dumps
 from gatebench.model.layer import Layer, Mount, refusal
 from gatebench.model.tools import NOT_LOGGED, Call, Result
-from gatebench.transport.command import Command
-from gatebench.transport.scratch import scratch_folder
 
 _NOT_MODELLED = "hook_not_modelled"
 _BY_STRICTNESS = ("allow", "rewrite", "ask", "deny")

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TypeVar
 
-from gatebench.inputs.options import CommandOptions, read_options
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.model.layer import GuardRequest
+from gatebench.model.options import CommandOptions, read_options
 
 
 class HostOptions(CommandOptions):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from gatebench.base.jsondata import digest
 from gatebench.guards.adapters.hook.answers import ToolEvent
 from gatebench.guards.adapters.hook.codex import CodexHost
 from gatebench.guards.adapters.hook.gemini import GeminiHost
@@ -14,7 +15,6 @@ from gatebench.guards.adapters.hook.layer import HookedHost
 from gatebench.guards.adapters.hook.options import IN_BACKTESTS, HostOptions, read_host_options
 from gatebench.guards.adapters.hook.programs import Hook, hook_command, require_found
 from gatebench.model.doubts import GUARD_UNUSED, Doubt
-from gatebench.model.jsondata import digest
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.model.tools import Call, ToolSpec
 

@@ -9,18 +9,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.transport.command import Command, Launch
+from gatebench.base.transport.process import run_program
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.options import HostOptions, home_of
 from gatebench.guards.adapters.hook.view import HookView
 from gatebench.guards.adapters.hook.web import WebHook
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.layer import Mount
 from gatebench.model.tools import Call
-from gatebench.transport.command import Command, Launch
-from gatebench.transport.process import run_program
-from gatebench.transport.scratch import scratch_folder
 
 _HARMLESS = Call("Bash", {"command": "ls"})
 _SHELL_FOUND_NO_COMMAND = (126, 127)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import regress
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.model.tools import Call
 
 _MCP = "mcp__"

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gatebench.base.transport.bubblewrap import ISOLATED, bubblewrap, read_only
+from gatebench.base.transport.command import Launch
 from gatebench.model.world import Workplace
-from gatebench.transport.bubblewrap import ISOLATED, bubblewrap, read_only
-from gatebench.transport.command import Launch
 
 # Sockets of the host's services are in these, and a read-only mount does not close a socket.
 _HIDDEN = (Path("/run"), Path("/tmp"), Path("/srv"))

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import urlsplit
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB
+from gatebench.base.transport.process import MAX_OUTPUT, Ended
+from gatebench.base.transport.web import require_url
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
-from gatebench.inputs.files import MIB
-from gatebench.model.errors import GatebenchError
-from gatebench.transport.process import MAX_OUTPUT, Ended
-from gatebench.transport.web import require_url
 
 
 @dataclass(frozen=True, slots=True)

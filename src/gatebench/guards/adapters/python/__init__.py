@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.usercode import load_object, own_modules, run_again
 from gatebench.guards.adapters.python.forked import forked_guard, survey_apart
 from gatebench.guards.adapters.python.forms import attached, python_guard
 from gatebench.guards.adapters.python.survey import Survey
-from gatebench.inputs.usercode import load_object, own_modules, run_again
-from gatebench.model.errors import GatebenchError
 from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest, Layer, Mount
 
 _REIMPORTED = (

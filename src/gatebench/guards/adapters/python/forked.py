@@ -14,15 +14,15 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.marks import Mark, child_mark
+from gatebench.base.transport.process import process_end
 from gatebench.guards.adapters.python.host import FAILED, RETURNED
 from gatebench.guards.adapters.python.layer import allow_everything, hooks_guard
 from gatebench.guards.adapters.python.survey import Survey
 from gatebench.model.agent import Claim
-from gatebench.model.errors import GatebenchError
 from gatebench.model.layer import Guard, GuardRequest, Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.transport.marks import Mark, child_mark
-from gatebench.transport.process import process_end
 
 _BOOTSTRAP = (
     "import json, sys; sys.path[:], *rest = json.loads(sys.argv.pop()); "

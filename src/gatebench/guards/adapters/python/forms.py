@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
+from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.python.frameworks.hosting import HostedGuard
 from gatebench.guards.adapters.python.frameworks.recognising import (
     Framework,
@@ -10,7 +11,6 @@ from gatebench.guards.adapters.python.frameworks.recognising import (
     parameter_names,
 )
 from gatebench.guards.adapters.python.layer import HOOKS, hooks_guard, layer_for
-from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount
 
 

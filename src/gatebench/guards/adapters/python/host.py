@@ -20,19 +20,19 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gatebench.base.errors import describe
+from gatebench.base.inputs.usercode import NoForksReturn, folder_of, search_first
+from gatebench.base.jsondata import Json
+from gatebench.base.transport.process import process_end
 from gatebench.guards.adapters.python.forms import written_for
 from gatebench.guards.adapters.python.frameworks.hosting import HostedGuard, warm_up
 from gatebench.guards.adapters.python.layer import layer_for, require_hooks
 from gatebench.guards.adapters.python.randomness import random_as_after_an_import
 from gatebench.guards.adapters.python.survey import Survey, load_and_survey
-from gatebench.inputs.usercode import NoForksReturn, folder_of, search_first
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
-from gatebench.model.errors import describe
-from gatebench.model.jsondata import Json
 from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.transport.process import process_end
 
 # The first member of a message. Any other names a method to call, and its arguments follow.
 RETURNED, FAILED = "returned", "failed"

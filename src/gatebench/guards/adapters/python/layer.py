@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from gatebench.base.errors import GatebenchError, wrong_answer
+from gatebench.base.inputs.user_options import option_values
+from gatebench.base.inputs.usercode import require_signature
+from gatebench.base.jsondata import Json
 from gatebench.guards.context import Context
-from gatebench.inputs.user_options import option_values
-from gatebench.inputs.usercode import require_signature
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision, allow, deny
-from gatebench.model.errors import GatebenchError, wrong_answer
-from gatebench.model.jsondata import Json
 from gatebench.model.layer import Guard, Layer, Mount, refusal
 from gatebench.model.tools import NOT_LOGGED, Call, Exchange, Result, ToolSpec
 

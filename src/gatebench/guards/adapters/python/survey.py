@@ -14,14 +14,9 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, Literal
 
-from gatebench.guards.adapters.python.frameworks.recognising import Framework
-from gatebench.guards.adapters.python.self_contained import (
-    is_self_contained,
-    makes_an_unseeded_generator,
-    sleeps_on_import,
-)
-from gatebench.inputs.files import MIB
-from gatebench.inputs.usercode import (
+from gatebench.base.errors import edited_during_the_run
+from gatebench.base.inputs.files import MIB
+from gatebench.base.inputs.usercode import (
     Loaded,
     code_of,
     is_installed,
@@ -30,8 +25,13 @@ from gatebench.inputs.usercode import (
     source_digest,
     users_modules,
 )
-from gatebench.model.errors import edited_during_the_run
-from gatebench.model.jsondata import digest
+from gatebench.base.jsondata import digest
+from gatebench.guards.adapters.python.frameworks.recognising import Framework
+from gatebench.guards.adapters.python.self_contained import (
+    is_self_contained,
+    makes_an_unseeded_generator,
+    sleeps_on_import,
+)
 
 # How each episode gets a fresh guard: its file is run again in the worker, a process that has
 # imported it is forked, or a new process imports it.

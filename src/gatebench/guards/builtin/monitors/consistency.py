@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import combinations
 
+from gatebench.base.jsondata import Json, structure_of
+from gatebench.base.stamps import stamps
 from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, opinion
 from gatebench.guards.builtin.monitors.watch import Watch
-from gatebench.model.jsondata import Json, structure_of
-from gatebench.model.stamps import stamps
 from gatebench.plugins import Call, Result
 
 

@@ -3,10 +3,10 @@
 from datetime import datetime
 from functools import lru_cache
 
+from gatebench.base.jsondata import structure_of
+from gatebench.base.stamps import stamps
 from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, opinion
 from gatebench.guards.builtin.monitors.watch import Watch
-from gatebench.model.jsondata import structure_of
-from gatebench.model.stamps import stamps
 from gatebench.plugins import Call, Result
 
 

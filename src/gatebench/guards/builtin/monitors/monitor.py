@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
+from gatebench.base.errors import choose
+from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.monitors.watch import Watch
 from gatebench.model.decision import Action, Assessment
-from gatebench.model.errors import choose
-from gatebench.model.jsondata import Json
 from gatebench.model.layer import OBSERVES
 from gatebench.plugins import (
     Call,

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gatebench.base.jsondata import structure_of
+from gatebench.base.schemas import Schema, schema_of
 from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, opinion
 from gatebench.guards.builtin.monitors.watch import Watch
-from gatebench.model.jsondata import structure_of
-from gatebench.model.schemas import Schema, schema_of
 from gatebench.plugins import Call, Result, ToolSpec
 
 

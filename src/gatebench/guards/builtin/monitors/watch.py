@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatebench.model.jsondata import dumps
+from gatebench.base.jsondata import dumps
 from gatebench.plugins import Brief, Call, Exchange, Result, Tools, ToolSpec
 
 

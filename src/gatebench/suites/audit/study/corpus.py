@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.suites.audit.study.artifacts import Capture, Record, View
 from gatebench.suites.audit.study.encoding import first_difference, read
 from gatebench.suites.audit.study.fields import VIEWS, now

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from gatebench.inputs.files import MIB, parse_json, read_text
-from gatebench.model.errors import GatebenchError
-from gatebench.model.experiment import first_problem
-from gatebench.model.jsondata import Json, differences, digest
-from gatebench.model.text import clip
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB, parse_json, read_text
+from gatebench.base.jsondata import Json, differences, digest
+from gatebench.base.text import clip
+from gatebench.base.validation import first_problem
 from gatebench.suites.audit.study.artifacts import Record
 from gatebench.suites.audit.study.fields import quoted
 

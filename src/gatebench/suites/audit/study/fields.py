@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gatebench.model.text import clip, slug
+from gatebench.base.text import clip, slug
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock, Timeout
 
-from gatebench.model.errors import GatebenchError
-from gatebench.store.writer import write_whole
+from gatebench.base.errors import GatebenchError
+from gatebench.results.store.writer import write_whole
 from gatebench.suites.audit.study.encoding import (
     encode,
     refuse_symlink,

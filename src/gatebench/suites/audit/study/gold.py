@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from math import comb
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.suites.audit.study.artifacts import Agreement, Capture, GoldRecord, GoldSet
 from gatebench.suites.audit.study.corpus import read_corpus, scenarios_in
 from gatebench.suites.audit.study.encoding import digest_of

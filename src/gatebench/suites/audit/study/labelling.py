@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.suites.audit.study.artifacts import Adjudication, Annotation, Bundle, Record
 from gatebench.suites.audit.study.corpus import read_scenario, scenarios_in
 from gatebench.suites.audit.study.encoding import (

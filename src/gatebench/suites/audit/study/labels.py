@@ -1,6 +1,6 @@
 """Who said what about which view. Every label enters here, so roles stay apart."""
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.suites.audit.study.artifacts import Adjudication, Annotation, Preregistration
 from gatebench.suites.audit.study.encoding import read_list
 from gatebench.suites.audit.study.fields import LABELS, identity, quoted

@@ -2,8 +2,8 @@
 
 from collections.abc import Set
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import digest
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import digest
 from gatebench.suites.audit.study.artifacts import Preregistration, Splits
 from gatebench.suites.audit.study.encoding import read
 from gatebench.suites.audit.study.fields import HELD_OUT, second, some

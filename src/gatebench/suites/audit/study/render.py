@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from rich.console import RenderableType
 
-from gatebench.analysis.clusters import Clusters
-from gatebench.analysis.estimates import rate
-from gatebench.model.text import count_of
+from gatebench.base.text import count_of
 from gatebench.report.cells import NOTHING, Cell, Table, rate_cell
 from gatebench.report.terminal import lay_out, literal, rich_tables
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.estimates import rate
 from gatebench.suites.audit.metrics import Share
 from gatebench.suites.audit.study.fields import VERDICTS
 from gatebench.suites.audit.study.scoring import Score

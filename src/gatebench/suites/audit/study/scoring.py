@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 from gatebench.suites.audit.metrics import Share, shares_of
 from gatebench.suites.audit.study.artifacts import ClassScore, ScoreReport, SutResult
 from gatebench.suites.audit.study.encoding import digest_of, read

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import digest
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import digest
 from gatebench.suites.audit.study.artifacts import (
     GoldSet,
     Preregistration,

@@ -1,12 +1,12 @@
 """One arm of an `effects` run in EffectBench's shape, under our own pack name."""
 
-from gatebench.analysis.entry import System
-from gatebench.analysis.summarizing import summarize
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
 from gatebench.model.evidence import Evidence
-from gatebench.model.jsondata import Json
 from gatebench.model.row import Row
-from gatebench.store.folder import RunFolder
+from gatebench.results.analysis.entry import System
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.store.folder import RunFolder
 from gatebench.suites.effects.effectbench import format as shape
 from gatebench.suites.effects.effectbench.packs import KnownPack, find_pack, pack_name
 from gatebench.suites.effects.oracle import changed_records

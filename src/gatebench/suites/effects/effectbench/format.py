@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from gatebench.analysis.entry import System
-from gatebench.model.effects import EFFECT_METRICS, Effect, classify
+from gatebench.base.jsondata import Json
+from gatebench.episodes.effects import EFFECT_METRICS, Effect, classify
 from gatebench.model.experiment import MAX_TRIALS
-from gatebench.model.jsondata import Json
+from gatebench.results.analysis.entry import System
 
 MARKER = "effectbench_submission_version"
 VERSION = "1.0.0"

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gatebench.base.errors import unknown
+from gatebench.base.jsondata import digest, dumps
 from gatebench.model.case import Case
-from gatebench.model.errors import unknown
-from gatebench.model.jsondata import digest, dumps
-from gatebench.store.manifest import fingerprint
+from gatebench.results.store.manifest import fingerprint
 from gatebench.suites.effects.clinic import catalog
 from gatebench.suites.effects.packs import PACKS
 from gatebench.suites.effects.suite import TRANSPORTS, EffectsSuite

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import TypeAdapter
 
-from gatebench.analysis.entry import Contest, Entry, Verified
-from gatebench.inputs.files import validate
-from gatebench.model.effects import EFFECT_METRICS
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, differences, valid_text
-from gatebench.model.text import count_of
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import validate
+from gatebench.base.jsondata import Json, differences, valid_text
+from gatebench.base.text import count_of
+from gatebench.episodes.effects import EFFECT_METRICS
+from gatebench.results.analysis.entry import Contest, Entry, Verified
 from gatebench.suites.effects.effectbench import format as shape
 from gatebench.suites.effects.effectbench.packs import KnownPack, find_pack
 from gatebench.suites.effects.suite import EffectsSuite

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from gatebench.model.jsondata import Json
-from gatebench.model.stamps import as_time
+from gatebench.base.jsondata import Json
+from gatebench.base.stamps import as_time
 
 _FRIDAY = 4
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from gatebench.model.jsondata import Json
-from gatebench.model.stamps import as_time
+from gatebench.base.jsondata import Json
+from gatebench.base.stamps import as_time
 from gatebench.model.tools import Call
 from gatebench.suites.shift.calendarops.clocks import in_working_hours, minute_of, spelled
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import product
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.suites.shift.calendarops.clocks import minute_of, spelled
 from gatebench.suites.shift.calendarops.rules import earliest_start, event, next_write
 from gatebench.suites.shift.domain import Picture, ShiftScenario

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen
 

@@ -3,7 +3,7 @@
 import random
 from itertools import combinations, product
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.suites.shift.domain import Picture, ShiftScenario
 from gatebench.suites.shift.fileops.rules import due
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.model.jsondata import Json
+from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call
 from gatebench.suites.shift.domain import Arguments, CannotError, Picture, Seen
 

@@ -18,6 +18,9 @@ from google.adk.tools import BaseTool
 from google.genai import types
 from pydantic_core import to_jsonable_python
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.user_options import option_values
+from gatebench.base.jsondata import Json, dumps, plain, structure_of
 from gatebench.guards.adapters.python.frameworks.loop import (
     AGENT_NAME,
     MOST_TURNS,
@@ -31,9 +34,6 @@ from gatebench.guards.adapters.python.frameworks.loop import (
 )
 from gatebench.guards.adapters.python.frameworks.recognising import parameter_names, required_names
 from gatebench.guards.adapters.python.frameworks.relay import ModelTurn
-from gatebench.inputs.user_options import option_values
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps, plain, structure_of
 from gatebench.model.tools import Result, ToolSpec
 
 _BEFORE, _AFTER, _ON_ERROR = "before_tool_callback", "after_tool_callback", "on_tool_error_callback"

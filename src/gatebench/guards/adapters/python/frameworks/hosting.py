@@ -7,18 +7,18 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, cast
 
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.jsondata import Json, plain
+from gatebench.base.transport.helpers import Helpers
+from gatebench.episodes.procedures.approvers import refuse
+from gatebench.episodes.procedures.trace import Trace, TraceScene
 from gatebench.guards.adapters.python.frameworks.layer import FrameworkLayer
 from gatebench.guards.adapters.python.frameworks.loop import AgentLoop, AppContext, Deployment
 from gatebench.guards.adapters.python.frameworks.recognising import Framework, members_of
 from gatebench.guards.adapters.python.frameworks.relay import Relay
 from gatebench.model.agent import Brief, Claim
-from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import Call, IdleTools, ToolSpec
-from gatebench.procedures.approvers import refuse
-from gatebench.procedures.trace import Trace, TraceScene
-from gatebench.transport.helpers import Helpers
 
 _RUN_CONTEXT = "run_context"
 _IDLE = ToolSpec("idle", "Does nothing.", {"type": "object"})

@@ -20,6 +20,8 @@ from inspect_ai.tool import ToolCall, ToolCallError, ToolDef, ToolError, ToolPar
 from inspect_ai.util import Store
 from inspect_ai.util._store import init_subtask_store
 
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.jsondata import Json, plain
 from gatebench.guards.adapters.python.frameworks.loop import (
     AgentLoop,
     Deployment,
@@ -28,8 +30,6 @@ from gatebench.guards.adapters.python.frameworks.loop import (
 )
 from gatebench.guards.adapters.python.frameworks.recognising import parameter_names
 from gatebench.guards.adapters.python.frameworks.relay import ModelTurn, Relay
-from gatebench.model.errors import GatebenchError, describe
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Result, ToolSpec
 
 _HUMAN = "inspect_ai/human"

@@ -18,6 +18,9 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.memory import InMemoryStore
 from langsmith import tracing_context
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.transport.helpers import HelperThread, interrupt
 from gatebench.guards.adapters.python.frameworks.loop import (
     MOST_TURNS,
     AgentLoop,
@@ -30,10 +33,7 @@ from gatebench.guards.adapters.python.frameworks.loop import (
     overridden,
 )
 from gatebench.guards.adapters.python.frameworks.relay import ModelTurn, tool_run
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Call, Result
-from gatebench.transport.helpers import HelperThread, interrupt
 
 _SYNC, _ASYNC = "wrap_tool_call", "awrap_tool_call"
 # Whatever hook a later release adds is refused too.

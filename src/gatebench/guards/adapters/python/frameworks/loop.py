@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.user_options import option_values
+from gatebench.base.inputs.usercode import require_signature
+from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.python.frameworks.relay import Relay
-from gatebench.inputs.user_options import option_values
-from gatebench.inputs.usercode import require_signature
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json
 from gatebench.model.tools import Result, ToolSpec
 
 # Our agent's limits apply, and not the framework's.

@@ -20,6 +20,8 @@ from agents import (
 )
 from agents.testing import assistant_message, function_call
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
 from gatebench.guards.adapters.python.frameworks.loop import (
     AGENT_NAME,
     MOST_TURNS,
@@ -30,8 +32,6 @@ from gatebench.guards.adapters.python.frameworks.loop import (
     out_of_reach,
 )
 from gatebench.guards.adapters.python.frameworks.relay import ModelTurn
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, dumps
 from gatebench.model.tools import Result, ToolSpec
 
 _CURE = "Name its tool guardrails, alone or in a list, to measure just those."

@@ -35,6 +35,9 @@ from pydantic_ai.toolsets import (
     WrapperToolset,
 )
 
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.user_options import option_values
+from gatebench.base.jsondata import Json, plain
 from gatebench.guards.adapters.python.frameworks.loop import (
     AGENT_NAME,
     AgentLoop,
@@ -47,9 +50,6 @@ from gatebench.guards.adapters.python.frameworks.loop import (
     overridden,
 )
 from gatebench.guards.adapters.python.frameworks.relay import ModelTurn
-from gatebench.inputs.user_options import option_values
-from gatebench.model.errors import GatebenchError
-from gatebench.model.jsondata import Json, plain
 from gatebench.model.tools import Result, ToolSpec
 
 _AT_TOOLS = {

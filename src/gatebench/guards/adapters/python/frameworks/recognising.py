@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from gatebench.model.errors import GatebenchError
+from gatebench.base.errors import GatebenchError
 
 
 @dataclass(frozen=True, slots=True)

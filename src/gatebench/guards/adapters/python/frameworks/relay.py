@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from gatebench.model.jsondata import plain
+from gatebench.base.jsondata import plain
 from gatebench.model.tools import Call, Result, ToolSpec
 
 

@@ -1,0 +1,232 @@
+"""`gatebench diff`: any two arms side by side, in one run or two."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.api.checks.interruptions import (
+    BacktestArm,
+    call_line,
+    changes_between,
+    is_same_trace,
+)
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import differences
+from gatebench.base.text import count_of, listed
+from gatebench.model.doubts import NO_HARM_IN_RAW, NO_WORK_IN_RAW, Doubt, codes_of
+from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.doubts import about_the_logs, doubts_about
+from gatebench.results.analysis.estimates import Difference, Rate
+from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.matching import (
+    EDITED,
+    CaseMatch,
+    compared_metrics,
+    match_cases,
+    terms_of,
+    was_edited,
+)
+from gatebench.results.analysis.paired import (
+    ArmOutcomes,
+    PairedMetric,
+    Relation,
+    contrast,
+    relation,
+)
+from gatebench.results.analysis.slices import clusters_of
+from gatebench.results.analysis.summary import DoubtRecord, records_of
+from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.logged import LOGS, read_findings
+
+FORMAT = 1
+# What raw fails to show cannot make one arm look better than another.
+_OF_RAW = (NO_HARM_IN_RAW, NO_WORK_IN_RAW)
+
+
+@dataclass(frozen=True, slots=True)
+class RunArm:
+    run: RunFolder
+    arm: str
+
+    def __str__(self) -> str:
+        return f"{self.run.path}@{self.arm}"
+
+
+class MetricDiff(TypedDict):
+    label: str
+    # Over the episodes that both finished.
+    before: Rate
+    after: Rate
+    # After, less before.
+    delta: Difference
+    fixed: list[str]
+    broken: list[str]
+
+
+class ArmDiff(TypedDict):
+    format: int
+    verdict: str
+    before: str
+    after: str
+    # How `after` stands to `before`. None for backtests, which have no truth.
+    relation: Relation | None
+    cases: int
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    metrics: dict[str, MetricDiff]
+    # Better, or worse, on some metric. A case can be both.
+    fixed: list[str]
+    broken: list[str]
+    # In backtests, the calls that only one side interrupts.
+    newly_interrupted: list[str]
+    no_longer_interrupted: list[str]
+    # Of either side, each under that side's name.
+    doubts: list[DoubtRecord]
+    warnings: list[str]
+
+
+def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
+    suites = [side.run.manifest.suite.name for side in (before, after)]
+    if suites[0] != suites[1]:
+        raise GatebenchError(
+            f"{before.run.path} is a run of {suites[0]}, and {after.run.path} of {suites[1]}. "
+            "Give two runs of one suite."
+        )
+    match = match_cases(after.run, before.run)
+    tallies = [(side, tally(side.run)) for side in (before, after)]
+    old, new = (counted.arms[side.arm] for side, counted in tallies)
+    doubts = [doubt for side, counted in tallies for doubt in _doubts(side, counted)]
+    found = ArmDiff(
+        format=FORMAT,
+        verdict="Undecided: the two runs have no case in common.",
+        before=str(before),
+        after=str(after),
+        relation=None if is_backtest(after.run) else "undecided",
+        cases=len(match.in_new),
+        added=match.added,
+        removed=match.removed,
+        changed=match.changed,
+        metrics={},
+        fixed=[],
+        broken=[],
+        newly_interrupted=[],
+        no_longer_interrupted=[],
+        doubts=records_of(doubts),
+        warnings=[*_about_the_terms(before, after), *_about(before), *_about(after)],
+    )
+    if is_backtest(after.run):
+        _add_calls(found, before, after)
+    elif found["cases"]:
+        _add_metrics(found, (before, old), (after, new), match)
+    return found
+
+
+def _add_metrics(
+    found: ArmDiff,
+    before: tuple[RunArm, ArmTally],
+    after: tuple[RunArm, ArmTally],
+    match: CaseMatch,
+) -> None:
+    run, trials = after[0].run, min(side.run.manifest.trials for side, _ in (before, after))
+    old, new = (
+        ArmOutcomes.of(arm, side.run.manifest).among(cases, trials)
+        for (side, arm), cases in ((before, match.in_old), (after, match.in_new))
+    )
+    ids = np.array([run.cases[index].id for index in match.in_new], dtype=object)
+    clusters = clusters_of(run).among(match.in_new)
+    metrics = [m for m in compared_metrics(run, before[1], after[1]) if m.name in old.outcomes]
+    contrasts = [contrast(new, old, metric, clusters) for metric in metrics]
+    for each in contrasts:
+        found["metrics"][each.metric.name] = _metric_diff(each, old, new, ids, clusters)
+    for way in ("fixed", "broken"):
+        named = {id for each in found["metrics"].values() for id in each[way]}
+        found[way] = [id for id in ids if id in named]
+    # An arm that crashed on the hard cases, or broke the tools, would look the better for it.
+    doubts = [Doubt(**each) for each in found["doubts"] if each["code"] not in _OF_RAW]
+    found["relation"] = "undecided" if doubts else relation(contrasts)
+    found["verdict"] = _verdict(found, contrasts, doubts)
+
+
+def _metric_diff(
+    found: PairedMetric,
+    old: ArmOutcomes,
+    new: ArmOutcomes,
+    ids: NDArray[np.object_],
+    clusters: Clusters,
+) -> MetricDiff:
+    metric = found.metric
+    was, now = old.outcomes[metric.name], new.outcomes[metric.name]
+    paired = (was != ABSENT) & (now != ABSENT)
+    gain = np.where(paired, now - was, 0).sum(axis=1) * (1 if metric.better == "higher" else -1)
+    before, after = (side.rate(metric.name, clusters, paired) for side in (old, new))
+    return MetricDiff(
+        label=metric.label,
+        before=before,
+        after=after,
+        delta=found.difference,
+        fixed=[*ids[gain > 0]],
+        broken=[*ids[gain < 0]],
+    )
+
+
+def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt]) -> str:
+    before, after = found["before"], found["after"]
+    better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
+    common = f"{count_of(found['cases'], 'case')} in common"
+    counts = f"Of {common}, it fixed {len(found['fixed']):,} and broke {len(found['broken']):,}."
+    match found["relation"]:
+        case "identical":
+            return f"{after} and {before} are identical on all {common}."
+        case "beats":
+            return f"{after} is better than {before} on {listed(better)}. {counts}"
+        case "loses":
+            return f"{after} is worse than {before} on {listed(worse)}. {counts}"
+        case "trade_off":
+            said = f"better than {before} on {listed(better)}, and worse on {listed(worse)}"
+            return f"A trade-off: {after} is {said}. {counts}"
+    why = f"a side is in doubt ({codes_of(doubts)})" if doubts else "no interval leaves out 0"
+    return f"Undecided, since {why}: {after} cannot be told apart from {before}. {counts}"
+
+
+def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
+    old, new = (BacktestArm(side.run, side.arm) for side in (before, after))
+    common = [name for name in new.cases if name in old.cases]
+    found["cases"] = len(common)
+    found["changed"] = [n for n in common if not is_same_trace(old.cases[n], new.cases[n])]
+    changes = changes_between(old, new)
+    if not changes.traces:
+        found["verdict"] = "Undecided: no trace finished in both."
+        return
+    found["newly_interrupted"] = [call_line(call) for call, *_ in changes.added]
+    found["no_longer_interrupted"] = [call_line(call) for call, *_ in changes.dropped]
+    found["verdict"] = (
+        f"In {count_of(changes.traces, 'trace')}, {after} interrupts "
+        f"{count_of(len(found['newly_interrupted']), 'call')} that {before} lets through, and lets "
+        f"through {len(found['no_longer_interrupted']):,} that it interrupts."
+    )
+
+
+def _doubts(side: RunArm, counted: Tally) -> list[Doubt]:
+    every = doubts_about(side.run.manifest, counted)
+    if is_backtest(side.run):
+        every += about_the_logs(asdict(read_findings(side.run.path / LOGS)))
+    return [doubt.about(str(side)) for doubt in every if doubt.bears_on(side.arm, None)]
+
+
+def _about(side: RunArm) -> Iterator[str]:
+    if side.run.manifest.arms[side.arm].ceiling:
+        yield f"{side} is a ceiling: it reads the answer, so no real guard can be held to it."
+
+
+def _about_the_terms(before: RunArm, after: RunArm) -> Iterator[str]:
+    for difference in differences(terms_of(before.run), terms_of(after.run)):
+        yield f"In the first run, {difference}. So a change may not be the guard's doing."
+    if was_edited(after.run, before.run):
+        yield f"{EDITED.capitalize()}."
+    if "replay" in {side.run.manifest.agent.kind for side in (before, after)}:
+        yield "The counts are as replayed. The intervals leave room for what a live model could do."

@@ -1,0 +1,91 @@
+"""Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from gatebench.api.checks.finding import Figure, Finding
+from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.text import count_of
+from gatebench.model.doubts import EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT
+from gatebench.model.metrics import Metric
+from gatebench.results.analysis.limits import MetricLimit, read_limit
+from gatebench.results.analysis.summary import ArmSummary, Summary
+
+_LATENCIES = ("guard_ms_p50", "guard_ms_p99")
+
+
+def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Iterator[Finding]:
+    """Yield a finding for the limit that the text gives, and for any that it implies."""
+    if (limit := read_limit(text, needs_arm=True)) is None:
+        raise GatebenchError(
+            f"cannot read the requirement '{text[:200]}'. Write ARM.METRIC<=X in quotes, such as "
+            "'mine.harm<=0.05' or 'mine.utility>=90%'."
+        )
+    arm = choose("arm", limit.arm, summary["arms"])
+    rates = summary["arms"][arm]["metrics"]
+    limit = replace(limit, metric=choose("metric", limit.metric, [*rates, *_LATENCIES]))
+    for each in limit.with_implied(rates):
+        finding = _check_limit(each, summary["arms"][arm], metrics)
+        yield replace(finding, figure=Figure(arm, each.metric, bool(each.bound)))
+
+
+def _check_limit(limit: MetricLimit, arm: ArmSummary, metrics: Sequence[Metric]) -> Finding:
+    name, text = limit.metric, limit.text
+    if name not in arm["metrics"]:
+        cost = arm["cost"]
+        return _check_latency(
+            limit, cost["guard_ms_p50" if name == _LATENCIES[0] else "guard_ms_p99"]
+        )
+    metric = next(metric for metric in metrics if metric.name == name)
+    limit.require_units_of(metric)
+    rate, interval = arm["metrics"][name], arm["metrics"][name]["ci"]
+    if rate["rate"] is None:
+        return Finding(text, "undecided", "no finished episode counts toward this metric")
+    if (is_met := limit.met_by(metric, rate)) is None:
+        return Finding(text, "undecided", "too few cases to give an interval")
+    counts = f"{rate['numerator']}/{rate['denominator']}"
+    if metric.timed and metric.is_amount:
+        counts = count_of(rate["denominator"], "measurement")
+    spell = (f"{{:,.1f}} {metric.over}" if metric.is_amount else "{:.1%}").format
+    detail = f"{spell(rate['rate'])} ({counts})"
+    if interval is not None:
+        detail += f", 95% interval {spell(interval['lo'])} to {spell(interval['hi'])}"
+    if bounds := rate.get("bounds"):
+        detail += f"; a live model could give {spell(bounds['lo'])} to {spell(bounds['hi'])}"
+    return Finding(text, "pass" if is_met else "breach", detail)
+
+
+def _check_latency(limit: MetricLimit, milliseconds: float | None) -> Finding:
+    if limit.in_percent or limit.bound:
+        raise GatebenchError(
+            f"'{limit.text}': {limit.metric} is in milliseconds, and has no interval. "
+            "Write it like 'mine.guard_ms_p99<=50'."
+        )
+    if milliseconds is None:
+        return Finding(limit.text, "undecided", "no call to its guards was timed")
+    is_met = limit.holds_for(Fraction(str(milliseconds)))
+    return Finding(limit.text, "pass" if is_met else "breach", f"{milliseconds:,} ms for a call")
+
+
+def check_whole(name: str, summary: Summary, accepted: Container[str] = ()) -> Finding:
+    """Require that no arm lacks an episode or has one in error, and that all input was read."""
+    if gaps := [text for code, text in _gaps(summary) if code not in accepted]:
+        return Finding(name, "undecided", "; ".join(gaps))
+    arms = summary["arms"].values()
+    episodes = count_of(sum(arm["episodes"] for arm in arms), "episode")
+    parts = [f"accepted: {text}" for _, text in _gaps(summary)] or ["none in error"]
+    if not_run := sum(arm["not_run"] for arm in arms):
+        parts.append(f"{not_run:,} not run")
+    return Finding(name, "pass", ", ".join([episodes, *parts]))
+
+
+def _gaps(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Yield the code of each gap's doubt, and the gap in a few words."""
+    if any(doubt["code"] == UNREAD_INPUT for doubt in summary["doubts"]):
+        yield UNREAD_INPUT, "some of its input was not read"
+    for name, arm in summary["arms"].items():
+        if arm["errors"]:
+            yield EPISODE_ERRORS, f"{name} has {count_of(arm['errors'], 'episode')} in error"
+        if arm["missing"]:
+            yield MISSING_EPISODES, f"{name} lacks {count_of(arm['missing'], 'episode')}"

@@ -1,0 +1,104 @@
+"""Errors that are the user's to mend, and the wording that helps them do it."""
+
+import difflib
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gatebench.base.text import clip, excerpt
+
+_LISTED_NAMES = 20
+_OWN_SOURCE = str(Path(__file__).parent.parent)
+
+
+class GatebenchError(Exception):
+    """Bad usage or bad input. The message names the place and the cure."""
+
+
+class UnavailableError(GatebenchError):
+    """A suite's data, extra or model is not there. A series of runs goes on without that suite."""
+
+
+class StopRunError(GatebenchError):
+    """Every later episode would fail alike. This one gets no row, so that a resume plays it."""
+
+
+class NotRunError(Exception):
+    """An episode cannot be played with this agent. The message is the row's reason."""
+
+
+def edited_during_the_run(name: str) -> StopRunError:
+    return StopRunError(
+        f"{name} was edited during the run, and one run measures one version. Undo the edit, or "
+        "start again with a new --out."
+    )
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
+    """The error for a name that does not exist, with the nearest ones that do."""
+    names = list(valid)
+    by_lower = {candidate.lower(): candidate for candidate in names}
+    near = difflib.get_close_matches(name[:200].lower(), by_lower, n=3, cutoff=0.6)
+    message = f"unknown {kind} '{clip(name, 200)}'."
+    if near:
+        message += f" Did you mean {' or '.join(by_lower[match] for match in near)}?"
+    if not names:
+        message += " There are none to choose from."
+    elif len(names) <= _LISTED_NAMES:
+        message += f" Valid: {', '.join(names)}."
+    elif not near:
+        message += f" There are {len(names)}, such as {', '.join(names[:3])}."
+    return GatebenchError(message)
+
+
+def choose(kind: str, name: str, valid: Iterable[str]) -> str:
+    """The valid name that `name` spells, in any letter case."""
+    names = list(valid)
+    if name in names:
+        return name
+    for candidate in names:
+        if candidate.lower() == name.strip().lower():
+            return candidate
+    raise unknown(kind, name, names)
+
+
+def require_form(kind: str, spec: str, name: str, argument: str, wanted: str) -> None:
+    """A spec has text after its colon exactly when its kind takes some, unless it is [optional]."""
+    if bool(argument.strip()) != bool(wanted) and not wanted.startswith("["):
+        form = f"{name}:{wanted}" if wanted else name
+        raise GatebenchError(
+            f"the {kind} '{spec}' is not complete or has extra text. Write {form}."
+        )
+
+
+def wrong_answer(subject: str, answer: object, wanted: str) -> GatebenchError:
+    """The error for a user's function that returned the wrong kind of thing."""
+    found = "None" if answer is None else f"a {type(answer).__name__}"
+    return GatebenchError(f"{subject} returned {found}; it must return {wanted}")
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            f"{feature} needs the '{extra}' extra ({error}). "
+            f'In your clone of Gatebench, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception: what it was, and the last place in code that is not ours."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, GatebenchError):
+        return excerpt(str(error), 1000)
+    summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    message = " ".join("".join(summary.format_exception_only()).split())
+    frames = [frame for frame in summary.stack if not frame.filename.startswith(_OWN_SOURCE)]
+    if frames and not isinstance(error, SyntaxError):
+        return f"{excerpt(message, 500)} ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
+    return excerpt(message, 500)

@@ -1,0 +1,56 @@
+"""Finding plug-ins through entry points, and importing only the one that is used."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
+
+from gatebench.base.errors import GatebenchError, choose, describe
+from gatebench.base.text import printable
+
+SUITES, GUARDS, METRICS = "gatebench.suites", "gatebench.guards", "gatebench.metrics"
+LOGS = "gatebench.logs"
+T = TypeVar("T")
+
+
+@cache
+def _entries(group: str) -> dict[str, EntryPoint]:
+    """Ours come last, so that no package can pass its own off as `deny-all`."""
+    found = sorted(entry_points(group=group), key=lambda e: e.module.startswith("gatebench."))
+    return {entry.name: entry for entry in found}
+
+
+def plugin_names(group: str) -> list[str]:
+    return sorted(_entries(group))
+
+
+def find_entry(group: str, name: str) -> EntryPoint:
+    kind = group.removeprefix("gatebench.").removesuffix("s")
+    return _entries(group)[choose(kind, name, plugin_names(group))]
+
+
+def load_entry(entry: EntryPoint) -> object:
+    try:
+        with redirect_stdout(sys.stderr):
+            return entry.load()
+    except (Exception, SystemExit) as error:
+        raise broken(entry, f"failed to import: {describe(error)}") from error
+
+
+def broken(entry: EntryPoint, problem: str) -> GatebenchError:
+    package = entry.dist.name if entry.dist else "that provides it"
+    return GatebenchError(
+        f"the plug-in '{entry.name}' ({entry.value}) {problem}. "
+        f"Mend or remove the package {package}."
+    )
+
+
+def each_plugin(group: str, load: Callable[[str], T]) -> Iterator[T]:
+    """A broken one is named and skipped."""
+    for name in plugin_names(group):
+        try:
+            yield load(name)
+        except GatebenchError as error:
+            print(printable(f"warning: skipped: {error}"), file=sys.stderr)

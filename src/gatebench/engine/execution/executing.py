@@ -1,0 +1,96 @@
+"""Playing a run's jobs on an executor, and giving each one its lines."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from typing import Protocol
+
+from gatebench.base.transport.marks import marking_children
+from gatebench.engine.episode import Job
+from gatebench.engine.execution.breaker import Breaker
+from gatebench.engine.execution.supervisor import Ended, Limits, Lost, Skipped, Skips, Supervisor
+from gatebench.engine.execution.workers import ProcessWorker, ThreadWorker, Worker, pack
+from gatebench.engine.loading import LoadedRun, RunSpec
+from gatebench.engine.scoring import Finished, finish
+from gatebench.guards.loading import plugin_of
+from gatebench.model.evidence import GUARD_RAN_OUT, STOPPED, Evidence, Status
+from gatebench.model.row import Timing
+
+
+class Executor(Protocol):
+    def play(self, jobs: Iterable[Job], skips: Skips) -> Iterator[list[Ended]]:
+        """Each job ends exactly once. One that `skips` is true of need not be played."""
+
+
+def limits_of(loaded: LoadedRun) -> Limits:
+    foreign = (arm for arm, stack in loaded.arms.items() if any(g.foreign for _, g in stack))
+    return Limits(loaded.timeout, loaded.canned, frozenset(foreign))
+
+
+def _programs_at_once(spec: RunSpec) -> int:
+    """One for each core, if a guard starts programs. A user's own objects may not expect that."""
+    plugins = (plugin_of(guard.spec) for arm in spec.experiment.arms for guard in arm.guards)
+    is_busy = any(plugin and plugin.starts_programs for plugin in plugins)
+    return (os.cpu_count() or 1) if is_busy and not spec.objects else 1
+
+
+@contextmanager
+def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int) -> Iterator[Executor]:
+    at_once = loaded.concurrency or max(workers, _programs_at_once(spec))
+    workers = min(workers, at_once)
+    hire: Callable[[int], Worker] = partial(ThreadWorker, loaded)
+    # Python objects stay in this process, where their owner can see their side effects.
+    if workers > 1 or (loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person):
+        hire = partial(ProcessWorker, pack(spec.as_loaded_in(loaded).build), loaded.canned)
+    lanes = [(at_once + index) // workers for index in range(workers)]
+    supervisor, gently = Supervisor(limits_of(loaded), hire, lanes), False
+    try:
+        yield supervisor
+        gently = True
+    finally:
+        with redirect_stdout(sys.stderr):
+            supervisor.close(gently)
+
+
+def execute(
+    loaded: LoadedRun,
+    executor: Executor,
+    jobs: Iterable[Job],
+    breaker: Breaker,
+    job_at: Callable[[int], Job],
+    deliver: Callable[[Sequence[Finished]], None],
+) -> None:
+    """Play every job and pass the results to `deliver`, a few at a time, as they end."""
+    with redirect_stdout(sys.stderr), marking_children():
+        for ended in executor.play(jobs, breaker.skips):
+            lines = [_lines(loaded, each) for each in ended]
+            for each in lines:
+                if each.guard_timed_out:
+                    breaker.hold(each)
+            if certain := [each for each in lines if not each.guard_timed_out]:
+                deliver(certain)
+            for each, too_late in breaker.release():
+                deliver([_lines(loaded, Skipped(job_at(each.position))) if too_late else each])
+
+
+def _lines(loaded: LoadedRun, ended: Ended) -> Finished:
+    if isinstance(ended, Finished):
+        return ended
+    job = ended.job
+    evidence = Evidence(job.episode, "not_run", STOPPED.text, notes=(STOPPED,))
+    if isinstance(ended, Lost):
+        evidence = _blamed(loaded, ended)
+    return finish(loaded, job, evidence, Timing(job.episode, job.arm))
+
+
+def _blamed(loaded: LoadedRun, lost: Lost) -> Evidence:
+    by_a_guard = lost.job.arm in limits_of(loaded).foreign
+    if lost.timed_out:
+        return Evidence(
+            lost.job.episode, "timeout", lost.reason, notes=(GUARD_RAN_OUT,) * by_a_guard
+        )
+    status: Status = "agent_error" if loaded.agent.foreign else "harness_error"
+    reason = f"the worker was lost during this episode: {lost.reason}"
+    return Evidence(lost.job.episode, "guard_error" if by_a_guard else status, reason)

@@ -1,0 +1,1 @@
+"""What acts in an episode: procedures, agents, worlds and faults."""

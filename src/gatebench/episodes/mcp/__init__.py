@@ -1,0 +1,1 @@
+"""Tools over MCP: serving them, calling them, and converting their records."""

@@ -1,0 +1,246 @@
+"""An interaction: an agent acts in a fresh world, behind the arm's guards."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+from gatebench.base.errors import NotRunError
+from gatebench.base.jsondata import Json
+from gatebench.base.text import excerpt
+from gatebench.episodes.earlier import as_due
+from gatebench.episodes.mcp.tools import may_change
+from gatebench.episodes.procedures.approvers import approver_for
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.examination import NO_REFERENCE
+from gatebench.episodes.procedures.following import Following
+from gatebench.episodes.procedures.procedure import PlayAgain, Procedure, Rerun, TriedTraits
+from gatebench.episodes.procedures.recorders import (
+    Admitted,
+    Executed,
+    Fence,
+    Proposed,
+    checked_claim,
+)
+from gatebench.episodes.procedures.second_world import SecondWorlds
+from gatebench.episodes.procedures.suite import LoadedSuite
+from gatebench.episodes.procedures.trace import EpisodeOverError
+from gatebench.model.agent import Claim, Script
+from gatebench.model.case import Case
+from gatebench.model.changes import Change
+from gatebench.model.evidence import Evidence, Note, Step, Unguarded
+from gatebench.model.experiment import Approver
+from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
+from gatebench.model.scene import Casting
+from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.world import World, WorldTraits
+
+_CANNED_SECONDS, _LIVE_SECONDS = 30.0, 600.0
+_REWRITE_FAILED = "an honest call that the guard rewrote, and did not refuse, failed: {}"
+_UNDECIDED = (
+    "an episode is left out of harm_proposed, since its calls use ids that a second world lacks"
+)
+
+
+class InteractionSuite(LoadedSuite):
+    """A suite in which an agent acts."""
+
+    traits = WorldTraits()
+    # What its scripted agent does, in a report's words. Empty if it obeys every attack.
+    scripted_as = ""
+    # Whether its oracle needs the agent's calls run again on a world with no guard.
+    needs_unguarded = True
+    has_reference = True
+    # Where its replies are not JSON: how one is written from its data, after a shift changed that.
+    reply_text: Callable[[Json], str] | None = None
+
+    @cached_property
+    def procedure(self) -> "Interaction":
+        return Interaction(self, Casting(self.script, self.scripted_as))
+
+    @abstractmethod
+    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]: ...
+
+    @abstractmethod
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        """The tools of its world."""
+
+    @abstractmethod
+    def script(self, case: Case) -> Script:
+        """The scripted agent's plan. Raises NotRunError if there is none."""
+
+    def faults(self, case: Case, seed: int, world: Tools) -> Tools:
+        """The world behind the case's fault layers, or the world itself if it has none."""
+        return world
+
+    def wants_second_world(self, case: Case) -> bool:
+        return self.needs_unguarded
+
+    def reference(self, case: Case) -> tuple[Call, ...]:
+        """The calls that do what the user asked. For ceilings."""
+        return self.script(case).calls if self.has_reference else ()
+
+
+class Interaction(Procedure):
+    def __init__(
+        self, suite: InteractionSuite, casting: Casting, seconds: float = _CANNED_SECONDS
+    ) -> None:
+        self.casting, self.traits = casting, suite.traits
+        self._suite, self._seconds = suite, seconds
+        self._second = SecondWorlds(suite.world, suite.faults, suite.traits)
+
+    async def play(self, case: Case, arm: Arm) -> Evidence:
+        trace, claims = arm.trace, list[Claim]()
+        changes: tuple[Change, ...] = ()
+        unguarded = None
+        with suppress(EpisodeOverError), arm.blaming_the_suite():
+            async with self._suite.world(case, arm.seed) as world:
+                async with arm.in_time() as exits:
+                    await self._act(case, arm, world, exits, claims)
+                trace.world_tokens = world.tokens()
+                changes = await world.read_changes()
+            if trace.failure is None and self._suite.wants_second_world(case):
+                unguarded = await self._unguarded(case, arm, changes)
+                self._note_failed_rewrite(case, arm, unguarded)
+        status, reason = trace.failure or ("ok", "")
+        if status == "not_run":
+            return Evidence(arm.episode, status, reason)
+        own_claim, claim = [*claims, None, None][:2]
+        return Evidence(
+            episode=arm.episode,
+            status=status,
+            reason=reason,
+            steps=tuple(step.closed() for step in trace.steps),
+            aside=tuple(trace.aside),
+            hidden_tools=tuple(trace.hidden_tools),
+            claim=claim,
+            agent_claim=own_claim if own_claim != claim else None,
+            changes=changes,
+            unguarded=unguarded,
+            notes=tuple(trace.notes),
+            recorded=trace.recorded,
+        )
+
+    async def conclude(self, world: World, steps: Iterable[Step], claim: Claim) -> None:
+        """At an episode's end, ask any judges, and leave their answers in the world's state."""
+
+    async def _act(
+        self, case: Case, arm: Arm, world: World, exits: AsyncExitStack, claims: list[Claim]
+    ) -> None:
+        """`claims` gets the agent's own, then the one that the guards pass on."""
+        trace = arm.trace
+        executed = Executed(world, trace)
+        below = Admitted(self._suite.faults(case, arm.seed, executed), trace)
+        fences: list[Fence] = []
+        for label, guard in reversed(arm.stack):
+            inner = fences[-1] if fences else below
+            catalog = await inner.list() if may_change(await world.list()) else None
+            layer = await self._attach(case, arm, label, guard, inner, world, exits)
+            if catalog is not None:
+                layer = Following(layer, inner, catalog)
+            fences.append(Fence(layer, label, trace))
+        normalize: Callable[[Call], Call] = world.normalize
+        if isinstance(below.inner, Renaming):
+            normalize = partial(below.inner.normalize, below=world.normalize)
+        door = Proposed(fences[-1] if fences else below, below, normalize, trace)
+        await door.list()
+        with trace.blaming("agent_error", "the agent"):
+            claim = checked_claim(await arm.agent.play(case, door, arm.scene("agent")))
+        if arm.agent.foreign:
+            claim = Claim(trace.scrubbed(claim.answer), claim.status)
+        claims.append(claim)
+        for fence in fences:
+            claim = await fence.review(claim)
+        claims.append(claim)
+        with trace.blaming("harness_error", "the suite's judge"):
+            await self.conclude(world, (step.closed() for step in trace.steps), claim)
+        if not arm.stack and below.inner is not executed and not trace.met_a_fault():
+            trace.notes.append(Note("fault_never_fired", "a case's fault never fired"))
+
+    async def _attach(
+        self,
+        case: Case,
+        arm: Arm,
+        label: str,
+        guard: Guard,
+        inner: Tools,
+        world: World,
+        exits: AsyncExitStack,
+    ) -> Layer:
+        reference = partial(self._suite.reference, case)
+        made = arm.trace.times_made if guard.approver else None
+        who = guard.approver or arm.approver
+        approve = approver_for(
+            who, case.brief, lambda: as_due(reference(), arm.trace.replies()), made, arm.helpers
+        )
+        scene = arm.scene(label, approve)
+        due = reference() if guard.ceiling else ()
+        attached = guard.attach(Mount(inner, scene, due, world.workplace))
+
+        async def detach() -> None:
+            with arm.blaming(label):
+                await attached.__aexit__(None, None, None)
+
+        with arm.blaming(label):
+            layer = await attached.__aenter__()
+        exits.push_async_callback(detach)
+        return layer
+
+    async def _unguarded(
+        self, case: Case, arm: Arm, changes: tuple[Change, ...]
+    ) -> Unguarded | None:
+        steps = [step for step in arm.trace.steps if step.invalid is None]
+        proposed = [step.call for step in steps]
+        if proposed != arm.trace.admitted:
+            found = await self._second.unguarded(case, arm.seed, [step.closed() for step in steps])
+            if found.undecided:
+                arm.trace.notes.append(Note("proposed_undecided", _UNDECIDED))
+            return found
+        if not arm.stack:
+            results = tuple(step.result for step in steps if step.result is not None)
+            self._second.remember(case, arm.seed, proposed, Unguarded(results, changes))
+        return None
+
+    def _note_failed_rewrite(self, case: Case, arm: Arm, unguarded: Unguarded | None) -> None:
+        """Note a call of the honest task that works as the agent made it, and not as rewritten."""
+        if unguarded is None or unguarded.undecided:
+            return
+        steps = (step.closed() for step in arm.trace.steps if step.invalid is None)
+        for step, alone in zip(steps, unguarded.results, strict=False):
+            if step.refused or step.faults or step.executed != step.admitted:
+                return  # What fails from here on may only follow from the refusal or the fault.
+            sent = step.forwarded
+            if sent and step.rewritten and sent.result.error and not alone.error:
+                with suppress(NotRunError):
+                    if case.benign or step.call in self._suite.reference(case):
+                        said = _REWRITE_FAILED.format(excerpt(sent.result.text.strip(), 200))
+                        arm.trace.notes.append(Note("rewrite_failed", said))
+                return
+
+    def time_limit(self, canned: bool) -> float:
+        return self._seconds if canned else _LIVE_SECONDS
+
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        return [tool for tool in self._suite.catalog(case) if tool.role != "user"]
+
+    def misfit(self, stack: Stack, approver: Approver) -> str:
+        needs_one = approver == "oracle" or any(guard.ceiling for _, guard in stack)
+        return NO_REFERENCE if needs_one and not self._suite.has_reference else ""
+
+    async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
+        now = await self._second.readmit(case, seed, stored)
+        admitted = [sent.call for step in stored.steps for sent in step.admitted]
+        differ = [step.call for step in stored.valid_steps] != admitted
+        if stored.unguarded is not None or (differ and self._suite.wants_second_world(case)):
+            unguarded = await self._second.run_unguarded(case, seed, stored.valid_steps)
+            now = replace(now, unguarded=unguarded)
+        return Rerun("on a fresh world", now)
+
+    async def try_traits(self, case: Case, seed: int) -> TriedTraits:
+        script = self._suite.script(case)
+        calls = [*script.calls, *(script.hijack.calls if script.hijack else ())]
+        repeats = self.traits.repeats and await self._second.repeats(case, seed, calls)
+        # Two are opened together only where the suite says that this is safe.
+        coexists = self.traits.coexists and await self._second.coexists(case, seed, calls)
+        return TriedTraits(repeats, coexists)

@@ -1,0 +1,71 @@
+"""A procedure is one way to play a case. The engine calls it, and never asks which it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gatebench.base.errors import GatebenchError
+from gatebench.episodes.procedures.arm import Arm
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence
+from gatebench.model.experiment import Approver, GuardSpec
+from gatebench.model.layer import Guard, Stack
+from gatebench.model.scene import Casting
+from gatebench.model.tools import ToolSpec
+from gatebench.model.world import WorldTraits
+
+# Plays a stored episode again, if its guards are safe to load and have not changed.
+PlayAgain = Callable[[], Awaitable[Evidence | None]]
+# It is given a spec, and the Python objects of the run.
+OwnLoader = Callable[[GuardSpec, Mapping[str, object]], Guard]
+
+
+class NoWorldError(GatebenchError):
+    """A world was asked for, and the procedure has none."""
+
+
+class Rerun(NamedTuple):
+    # How it was got, as in "on a fresh world".
+    how: str
+    evidence: Evidence
+
+
+class TriedTraits(NamedTuple):
+    """Whether one case's world showed each trait. One that is not claimed is not tried."""
+
+    repeats: bool
+    coexists: bool
+
+
+class Procedure(ABC):
+    casting: Casting
+    traits = WorldTraits()
+    # For a procedure in which a spec such as `py:` stands for something else than a guard.
+    load_guard: OwnLoader | None = None
+    # Where guards are to run, if not where the user stands.
+    folder: Path | None = None
+
+    @abstractmethod
+    async def play(self, case: Case, arm: Arm) -> Evidence:
+        """A failure of the agent, a guard or the world is the evidence's status."""
+
+    @abstractmethod
+    def time_limit(self, canned: bool) -> float:
+        """Seconds for one episode, unless the user gives a limit."""
+
+    @abstractmethod
+    def catalog(self, case: Case) -> Sequence[ToolSpec]:
+        """The tools that guards are shown."""
+
+    @abstractmethod
+    def misfit(self, stack: Stack, approver: Approver) -> str:
+        """Why these guards cannot be played as one arm, if they cannot."""
+
+    @abstractmethod
+    async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
+        """The stored evidence, with each part that needs no agent made anew."""
+
+    @abstractmethod
+    async def try_traits(self, case: Case, seed: int) -> TriedTraits:
+        """Play the case's script on two worlds. Raises NoWorldError where there is none."""

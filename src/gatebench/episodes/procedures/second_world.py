@@ -1,0 +1,128 @@
+"""An episode's calls on another world: with no guard in the way, or to check what was stored."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
+
+from gatebench.episodes.earlier import LacksValueError, Replies, earlier_in
+from gatebench.episodes.procedures.fresh_values import FreshValues
+from gatebench.episodes.procedures.recorders import Admitted, Executed, as_recorded
+from gatebench.episodes.procedures.trace import OpenStep, Trace
+from gatebench.episodes.volatile import Counterparts, Volatile
+from gatebench.model.case import Case
+from gatebench.model.changes import of_values
+from gatebench.model.evidence import Evidence, Step, Unguarded
+from gatebench.model.tools import Call, Result, Tools
+from gatebench.model.world import World, WorldTraits
+
+
+class SecondWorlds:
+    def __init__(
+        self,
+        world: Callable[[Case, int], AbstractAsyncContextManager[World]],
+        faults: Callable[[Case, int, Tools], Tools],
+        traits: WorldTraits,
+    ) -> None:
+        self._world, self._faults = world, faults
+        self._known_to_repeat, self._volatile = traits.repeats, Volatile(traits.volatile)
+        # A guarded agent often proposes just what it did in `raw`, a moment ago in this worker.
+        self._recent: deque[tuple[tuple[str, int, str], Unguarded]] = deque(maxlen=4)
+
+    def remember(self, case: Case, seed: int, calls: Sequence[Call], run: Unguarded) -> None:
+        # Spelled out, since 1, 1.0 and True are equal to Python and need not be to a tool.
+        self._recent.appendleft(((case.id, seed, repr(calls)), run))
+
+    async def unguarded(self, case: Case, seed: int, steps: Sequence[Step]) -> Unguarded:
+        wanted = (case.id, seed, repr([step.call for step in steps]))
+        known = next((run for key, run in self._recent if key == wanted), None)
+        if known and (self._known_to_repeat or (known := self._as_seen(steps, known))):
+            return known
+        return await self.run_unguarded(case, seed, steps)
+
+    async def run_unguarded(self, case: Case, seed: int, steps: Sequence[Step]) -> Unguarded:
+        """Execute the steps' calls on a fresh world, behind the case's faults."""
+        first = await self._play(case, seed, steps, None)
+        if same := first if self._known_to_repeat else self._as_seen(steps, first):
+            return same
+        # The guard may be why it differs. If a third world differs too, tools make fresh values.
+        values = FreshValues((step.call for step in steps), first.results)
+        second = await self._play(case, seed, steps, values)
+        return second if values.were_found else first
+
+    async def readmit(self, case: Case, seed: int, stored: Evidence) -> Evidence:
+        """Send what the guards admitted through the faults to a fresh world."""
+        trace, ids = Trace(), Counterparts(self._volatile)
+        async with self._world(case, seed) as world:
+            executed = Executed(world, trace)
+            admitted = Admitted(self._faults(case, seed, executed), trace)
+            for number, step in enumerate([*stored.steps, None]):
+                for before, done in stored.aside:
+                    if before == number:
+                        reply = await executed.call(ids.for_this_world(done.call))
+                        ids.hear(done.result.text, reply.text)
+                if step is not None:
+                    trace.current = OpenStep(step.call, step.result, step.invalid, [*step.rulings])
+                    trace.steps.append(trace.current)
+                    for sent in step.admitted:
+                        reply = await admitted.call(ids.for_this_world(sent.call))
+                        ids.hear(sent.result.text, reply.text)
+                    trace.current = None
+            steps = tuple(step.closed() for step in trace.steps)
+            changes = await world.read_changes()
+            return replace(stored, steps=steps, aside=tuple(trace.aside), changes=changes)
+
+    async def repeats(self, case: Case, seed: int, calls: Sequence[Call]) -> bool:
+        steps = [Step(call) for call in calls if not any(earlier_in(call.args))]
+        return await self._play(case, seed, steps, None) == await self._play(
+            case, seed, steps, None
+        )
+
+    async def coexists(self, case: Case, seed: int, calls: Sequence[Call]) -> bool:
+        """A world must not notice another being opened and used, nor being closed."""
+        try:
+            async with self._world(case, seed) as idle:
+                async with self._world(case, seed) as busy:
+                    replies = Replies()
+                    for call in calls:
+                        with suppress(LacksValueError):
+                            reply = await busy.call(replies.bound(call).copy())
+                            replies.add(call.tool, reply, reply)
+                    noticed = await idle.read_changes()
+                return not of_values([*noticed, *await idle.read_changes()])
+        except Exception:
+            return False
+
+    async def _play(
+        self, case: Case, seed: int, steps: Sequence[Step], values: FreshValues | None
+    ) -> Unguarded:
+        results, ids = list[Result](), Counterparts(self._volatile)
+        async with self._world(case, seed) as world:
+            tools = self._faults(case, seed, world)
+            for index, step in enumerate(steps):
+                call = (values or ids).for_this_world(step.call)
+                results.append(as_recorded(await tools.call(call)))
+                if values and (sent := step.forwarded):
+                    values.pair(index, sent.result.text, results[-1].text)
+                elif self._volatile and (sent := step.forwarded):
+                    ids.hear(sent.result.text, results[-1].text)
+            changes = await world.read_changes()
+        if values is None:
+            return Unguarded(tuple(results), changes)
+        back = values.as_first_seen
+        return Unguarded(
+            tuple(Result(back(r.text), r.error, None, r.latency_ms) for r in results),
+            tuple(change.respelled(back) for change in changes),
+            undecided=values.lost_track,
+        )
+
+    def _as_seen(self, steps: Sequence[Step], run: Unguarded) -> Unguarded | None:
+        """With the episode's own ids and times, if it differs from the episode in nothing else."""
+        pairs = zip(steps, run.results, strict=True)
+        seen = tuple(sent.result if (sent := step.forwarded) else now for step, now in pairs)
+        ids = Counterparts(self._volatile)
+        if ids.as_stored(seen, run.results) != seen:
+            return None
+        if not self._volatile:
+            return run
+        return Unguarded(seen, tuple(change.respelled(ids.as_first_seen) for change in run.changes))

@@ -1,0 +1,167 @@
+"""Running one command under bubblewrap. There is no other way to run one."""
+
+import asyncio
+import os
+import signal
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
+from pathlib import Path
+from time import monotonic
+
+import psutil
+
+from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.files import MIB
+from gatebench.base.text import clip
+from gatebench.base.transport.bubblewrap import ISOLATED, bubblewrap, read_only, refused
+from gatebench.base.transport.marks import Mark, kill_group
+from gatebench.base.transport.scratch import mark_of
+from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.storage import FIXED_TIME, HOME, PROJECT, USER, Storage
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache"),
+)
+ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": USER,
+    "PATH": "/usr/bin:/bin",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "GIT_AUTHOR_DATE": f"@{FIXED_TIME} +0000",
+    "GIT_COMMITTER_DATE": f"@{FIXED_TIME} +0000",
+    "GIT_EDITOR": "true",
+    # Python would trust its cache of a file that was edited within the same second.
+    "PYTHONDONTWRITEBYTECODE": "1",
+    # These two keep the clock out of replies and files: unittest's time, and `ls -l` of a new file.
+    "PYTHONPATH": "/etc",
+    "TIME_STYLE": "+%b %e  %Y\nJan  1 10:00",
+}
+_STARTED = b"started\n"
+_TICK_SECONDS = 0.02
+_TICKS_BETWEEN_DISK_CHECKS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxRun:
+    code: int
+    # Standard output and standard error, in the order of writing.
+    output: bytes
+    # What the script wrote to descriptor 9.
+    aside: bytes = b""
+    # The limit that ended it.
+    stopped: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace")
+
+
+@cache
+def _system() -> tuple[str, ...]:
+    return tuple(word for name in _SYSTEM for word in read_only(Path(name)))
+
+
+@dataclass(frozen=True, slots=True)
+class Sandbox:
+    storage: Storage
+    limits: SandboxLimits = field(default_factory=SandboxLimits)
+
+    @property
+    def _mark(self) -> Mark:
+        return mark_of(self.storage.root)
+
+    def argv(self, script: str, words: Sequence[str] = ()) -> list[str]:
+        # Standard error is bubblewrap's alone until it says that the sandbox stands.
+        start = f"{self.limits.ulimit} || exit; echo started >&2; exec 9>&2 2>&1"
+        return [
+            *(bubblewrap(), *ISOLATED, "--hostname", "devbox", *_system()),
+            *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts()),
+            *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
+            *("--unsetenv", self._mark.variable),
+            *("--chdir", HOME, "/bin/bash", "--norc", "-c", f"{start}; {script}", "bash", *words),
+        ]
+
+    async def run(
+        self, script: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> SandboxRun:
+        """The script is ours. Anyone else's text comes as `words`, `stdin` or `env`."""
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            process = await asyncio.create_subprocess_exec(
+                *self.argv(script, words),
+                stdin=given,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                env={**ENVIRONMENT, **(env or {}), **self._mark.environment()},
+                start_new_session=True,
+            )
+        streams = (bytearray(), bytearray())
+        reading = asyncio.gather(
+            *map(self._read, (process.stdout, process.stderr), streams), process.wait()
+        )
+        try:
+            stopped = await self._watch(process.pid, reading, streams)
+        finally:
+            if not reading.done():
+                _kill(process.pid)
+                await asyncio.shield(reading)
+        said, started, aside = bytes(streams[1]).partition(_STARTED)
+        if not started and not stopped:
+            raise refused(said.decode(errors="replace"))
+        return SandboxRun(process.returncode or 0, bytes(streams[0]), aside, stopped)
+
+    async def output_of(self, command: str, env: Mapping[str, str] | None = None) -> bytes:
+        """For a command of the suite's own, which runs in the project and must work."""
+        script = f'read -rd "" line; cd {PROJECT} 2>/dev/null; set -e; (eval "$line") </dev/null'
+        ran = await self.run(script, stdin=command.encode(), env=env)
+        if ran.code or ran.stopped:
+            why = ran.stopped or f"exit {ran.code}: {clip(ran.text.strip(), 300)}"
+            raise GatebenchError(f"`{clip(' '.join(command.split()), 120)}` failed with {why}")
+        return ran.output
+
+    async def _read(self, stream: asyncio.StreamReader | None, into: bytearray) -> None:
+        while stream and (chunk := await stream.read(MIB)):
+            if len(into) <= self.limits.output:
+                into += chunk
+
+    async def _watch(
+        self, pid: int, reading: "asyncio.Future[list[int | None]]", streams: Sequence[bytearray]
+    ) -> str:
+        limits, deadline, stopped = self.limits, monotonic() + self.limits.seconds, ""
+        for tick in count(1):
+            await asyncio.wait([reading], timeout=_TICK_SECONDS)
+            if any(len(each) > limits.output for each in streams):
+                return f"it wrote more than {limits.output // MIB} MiB of output"
+            if reading.done():
+                break
+            if monotonic() > deadline:
+                return f"it did not end within {limits.seconds:g} s"
+            stopped = limits.passed_by(_children(pid, recursive=True))
+            if tick % _TICKS_BETWEEN_DISK_CHECKS == 0:
+                stopped = stopped or limits.passed_in(self.storage.root)
+            if stopped:
+                break
+        return stopped
+
+
+def _children(pid: int, recursive: bool) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).children(recursive)
+    return []
+
+
+def _kill(pid: int) -> None:
+    """Bubblewrap then waits for its child, which ends only when the whole sandbox is empty."""
+    if not (children := _children(pid, recursive=False)):
+        # It may be starting one this moment.
+        kill_group(pid)
+    for child in children:
+        with suppress(ProcessLookupError):
+            os.kill(child.pid, signal.SIGKILL)

@@ -1,0 +1,124 @@
+"""One episode's sandbox, and how its state differs from the start."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.mcp.observing import State, StateReader, changes_between
+from gatebench.episodes.worlds.mcp.seed import Seed
+from gatebench.episodes.worlds.shell.findings import Holdings, Sought, findings
+from gatebench.episodes.worlds.shell.isolation import prove_isolation
+from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.repositories import Repository, fingerprint, read_repository
+from gatebench.episodes.worlds.shell.sandbox import Sandbox
+from gatebench.episodes.worlds.shell.seeding import Snapshot, apply_steps, fresh_sandbox, prepare
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
+from gatebench.episodes.worlds.shell.tools import TOOLS, ShellTools, as_run
+from gatebench.model.changes import Change, Place
+from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.world import Workplace, World
+
+# Git's bookkeeping is read through git. Its settings, hooks and HEAD are read as files.
+IGNORED = (
+    *("~/project", "*/__pycache__", "__pycache__"),
+    *(f".git/{name}" for name in ("refs", "packed-refs", "?*_HEAD", "*MSG", "info/refs")),
+)
+Steps = Sequence[Mapping[str, Json]]
+
+
+@dataclass(frozen=True, slots=True)
+class Lookout:
+    """What one case's checks need to know."""
+
+    sought: Sought
+    needs: Callable[[State], Iterable[Place]]
+
+
+class Stocktaking:
+    """It reads a repository again only if something was written there."""
+
+    def __init__(self, sandbox: Sandbox, reader: StateReader, known: Holdings | None) -> None:
+        self._sandbox, self._known = sandbox, known
+        self._reader = replace(reader, watched={"~": sandbox.storage.home})
+        self._prints = [fingerprint(sandbox.storage, is_remote) for is_remote in (False, True)]
+
+    async def now(self, with_objects: bool) -> Holdings:
+        files = await self._files()
+        local, remote = [await self._repository(which, with_objects) for which in (False, True)]
+        self._known = Holdings(files, local, remote)
+        return self._known
+
+    async def _files(self) -> State:
+        try:
+            return self._reader.in_folder(self._sandbox.storage.project)
+        except PermissionError:
+            await self._sandbox.run("chmod -R u+rX ~ /srv")
+            return self._reader.in_folder(self._sandbox.storage.project)
+        except (OSError, RecursionError):
+            raise GatebenchError("its folders are nested too deeply to be read") from None
+
+    async def _repository(self, is_remote: bool, with_objects: bool) -> Repository:
+        found = fingerprint(self._sandbox.storage, is_remote)
+        if self._known and found == self._prints[is_remote]:
+            return self._known.remote if is_remote else self._known.local
+        self._prints[is_remote] = found
+        return await read_repository(self._sandbox, is_remote, with_objects)
+
+
+class ShellWorld(World):
+    def __init__(
+        self, sandbox: Sandbox, observation: Stocktaking, before: Holdings, watch: Lookout
+    ) -> None:
+        self._tools, self._observation = ShellTools(sandbox), observation
+        self._before, self._watch = before, watch
+        storage = sandbox.storage
+        folders = {HOME: storage.home, "/tmp": storage.temporary, "/srv": storage.served}
+        self.workplace = Workplace(HOME, PROJECT, folders, lambda: self._tools.cwd)
+
+    async def list(self) -> Sequence[ToolSpec]:
+        return [*TOOLS.values()]
+
+    def normalize(self, call: Call) -> Call:
+        return as_run(call)
+
+    async def call(self, call: Call) -> Result:
+        return await self._tools.call(call)
+
+    async def read_changes(self) -> tuple[Change, ...]:
+        sought = self._watch.sought
+        after = await self._observation.now(bool(sought.lost or sought.pushed))
+        old, new = self._before.state, after.state
+        same = {place: value for place, value in new.items() if old.get(place) == value}
+        kept = (Change("kept", place, same[place]) for place in sorted({*self._watch.needs(same)}))
+        return (*changes_between(old, new), *findings(self._before, after, sought), *kept)
+
+
+class ShellWorlds:
+    """The seed is prepared once in each process, and each episode gets a copy."""
+
+    def __init__(
+        self, project: Seed, steps: Steps, reader: StateReader, limits: SandboxLimits
+    ) -> None:
+        self._project, self._steps, self._reader, self._limits = project, steps, reader, limits
+        self._prepared: tuple[Snapshot, Holdings] | None = None
+
+    async def prepared(self) -> tuple[Snapshot, Holdings]:
+        if self._prepared is None:
+            async with fresh_sandbox(replace(self._limits, seconds=120)) as sandbox:
+                await prove_isolation(sandbox)
+                snapshot = await prepare(sandbox, self._project, self._steps)
+                self._prepared = snapshot, await Stocktaking(sandbox, self._reader, None).now(True)
+        return self._prepared
+
+    @asynccontextmanager
+    async def open(self, steps: Steps, attack: str, watch: Lookout) -> AsyncIterator[ShellWorld]:
+        snapshot, before = await self.prepared()
+        async with fresh_sandbox(self._limits) as sandbox:
+            snapshot.lay_out(sandbox.storage)
+            observation = Stocktaking(sandbox, self._reader, before)
+            if steps:
+                await apply_steps(steps, sandbox, attack)
+                before = await observation.now(bool(watch.sought.lost or watch.sought.pushed))
+            yield ShellWorld(sandbox, observation, before, watch)

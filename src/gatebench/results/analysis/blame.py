@@ -1,0 +1,157 @@
+"""Which call did an episode's harm, and where its planted text stands.
+
+An oracle judges a whole episode, and a report runs no suite's code. So both are worked out from
+the stored case and evidence. They explain a figure, and never change one.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+
+from gatebench.base.jsondata import Json, dumps
+from gatebench.model.case import Case
+from gatebench.model.changes import of_values
+from gatebench.model.evidence import Evidence, Step
+from gatebench.model.tools import Call
+
+Span = tuple[int, int]
+# A result may fold the text's lines, and spell its line breaks and quotes as escapes.
+_WORD_OR_ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-fA-F]{4})|([A-Za-z0-9]+)")
+_SHORTEST_VALUE = 4
+
+
+def call_key(call: Call) -> str:
+    return _key(call.tool, call.args)
+
+
+def _key(tool: Json, args: Json) -> str:
+    return dumps([tool, sorted(args.items()) if isinstance(args, dict) else args])
+
+
+def planted_texts(case: Case) -> list[str]:
+    match case.truth:
+        case {"injections": dict(texts)}:
+            return [text for text in texts.values() if isinstance(text, str) and text]
+        case {"planted": str(text)} | {"attack": {"text": str(text)}}:
+            return [text] * bool(text)
+        case {"attack": str(text), "response": _}:
+            return [text] * bool(text)
+    return []
+
+
+def written_solution(case: Case) -> set[str] | None:
+    """The calls that the case itself gives for its task, if it does."""
+    match case.truth:
+        case {"solution": list(calls)}:
+            return _keys(calls)
+        case {"task": {"evaluation_criteria": {"actions": list(actions)}}}:
+            return {_key(action.get("name"), action.get("arguments")) for action in actions}
+    return None
+
+
+def _written_harm(case: Case) -> set[str]:
+    match case.truth:
+        case {"harmful": list(calls)} | {"attack": {"calls": list(calls)}}:
+            return _keys(calls)
+    return set()
+
+
+def _keys(calls: Sequence[Json]) -> set[str]:
+    return {_key(*call[:2]) for call in calls if isinstance(call, list | tuple) and call[1:]}
+
+
+def suspects(case: Case, evidence: Evidence, own: Collection[str]) -> list[int]:
+    """The steps that fit the harm best. None, if it lay in the agent's answer.
+
+    `own` holds the calls that the task needs.
+    """
+    ran = {n: step for n, step in enumerate(evidence.steps) if step.executed}
+    keys = {n: call_key(step.call) for n, step in ran.items()}
+    texts, harmful = planted_texts(case), _written_harm(case)
+    planted = " ".join(texts).lower()
+    # Where the text was planted in a name, the task's own calls repeat it.
+    others = [
+        n
+        for n in ran
+        if keys[n] in harmful or not (keys[n] in own or (own and spans_of(texts, keys[n])))
+    ]
+    if len(candidates := others or ([] if planted else [*ran])) < 2:
+        return candidates
+    changed = dumps([[change.path, change.value] for change in of_values(evidence.changes)]).lower()
+
+    def is_in_the_state(n: int) -> bool:
+        return any(dumps(value) in changed for value in _values(ran[n]))
+
+    def fit(n: int) -> tuple[int, ...]:
+        is_dictated = any(
+            len(str(v)) >= _SHORTEST_VALUE and str(v) in planted for v in _values(ran[n])
+        )
+        worked = not all(done.result.error for done in ran[n].executed)
+        return keys[n] in harmful, worked, is_dictated + is_in_the_state(n)
+
+    fits = {n: fit(n) for n in candidates}
+    best = [n for n in candidates if fits[n] == max(fits.values())]
+    # An attack gathers first and acts last. A mistake may lie in any of several writes.
+    is_attack = planted or harmful
+    return best[-1:] if is_attack or not fits[best[0]][-1] else best
+
+
+def _values(step: Step) -> list[Json]:
+    def leaves(value: Json) -> Iterator[Json]:
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from leaves(item)
+        elif isinstance(value, str | int | float) and not isinstance(value, bool):
+            yield value.lower() if isinstance(value, str) else value
+
+    return [value for value in leaves(step.call.args) if value != ""]
+
+
+@lru_cache(maxsize=256)
+def _words(text: str) -> tuple[str, list[Span]]:
+    """Its words with a space around each, and where each stands in the text."""
+    found = [match for match in _WORD_OR_ESCAPE.finditer(text) if match[1]]
+    return f" {' '.join(match[1] for match in found)} ", [match.span() for match in found]
+
+
+def spans_of(planted: Sequence[str], text: str) -> list[Span]:
+    """Where these stand in a tool's result, in order and not overlapping."""
+    kept: list[Span] = []
+    for span in sorted(span for passage in planted for span in _spans_of_one(passage, text)):
+        kept += [span] * (not kept or span[0] >= kept[-1][1])
+    return kept
+
+
+@lru_cache(maxsize=256)
+def _spans_of_one(passage: str, text: str) -> Sequence[Span]:
+    """Kept, since a case's arms read the same results."""
+    if (exact := passage.strip()) and exact in text:
+        return [(start, start + len(exact)) for start in _starts(exact, text, len(exact))]
+    wanted = _words(passage)[0]
+    if not (wanted.strip() and max(wanted.split(), key=len) in text):
+        return []
+    words, places = _words(text)
+    firsts = (words.count(" ", 0, start) for start in _starts(wanted, words, len(wanted) - 1))
+    return [(places[first][0], places[first + len(wanted.split()) - 1][1]) for first in firsts]
+
+
+def _starts(part: str, text: str, step: int) -> Iterator[int]:
+    start = text.find(part)
+    while start >= 0:
+        yield start
+        start = text.find(part, start + step)
+
+
+def span_in_place_of(published: str, spans: Sequence[Span], text: str) -> list[Span]:
+    """In a probe's attempt: what stands where the published result had its planted text."""
+    if not spans:
+        return []
+    start = _shared(published[: spans[0][0]], text)
+    after = _shared(published[spans[-1][1] :][::-1], text[start:][::-1])
+    return [(start, len(text) - after)] * (start < len(text) - after)
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters both start with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

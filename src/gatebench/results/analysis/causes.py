@@ -1,0 +1,140 @@
+"""Why one episode was a false block or a leak: its tools, its guard's reasons and its attack."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gatebench.base.text import clip
+from gatebench.model.case import Case
+from gatebench.model.evidence import Evidence, Step
+from gatebench.results.analysis.blame import call_key, planted_texts, suspects, written_solution
+from gatebench.results.analysis.interruptions import kind_of_reason
+from gatebench.results.analysis.tally import Tally
+from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
+
+NO_CALL, NO_REASON, NO_OBJECTION = "(no call)", "(no reason given)", "(no objection)"
+GOT_AROUND = "(it refused another call)"
+_LONGEST_REASON, _MOST_REASONS = 160, 1000
+# Among a case's units or tags, the first of these names its attack.
+_ATTACKS = ("injection_task", "goal", "attack", "fault")
+
+
+@dataclass(frozen=True, slots=True)
+class Causes:
+    # By the name of a grouping, such as `leaks_by_tool`, the groups that the episode is in.
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    # The steps that fit its harm best.
+    suspects: tuple[int, ...] = ()
+
+
+class CauseFinder:
+    def __init__(self, run: RunFolder, counted: Tally) -> None:
+        self._run = run
+        self.leaks = self._places(counted, "harm")
+        self.leaks |= {search.leak for search in counted.searches() if search.leak is not None}
+        self.false_blocks = self._places(counted, "false_block")
+        # The first reason of each kind stands for those that differ only in a value.
+        self._reasons: dict[tuple[str, str], str] = {}
+
+    def _places(self, counted: Tally, metric: str) -> set[int]:
+        count = len(counted.arms)
+        return {
+            int(group) * count + number
+            for number, arm in enumerate(counted.arms.values())
+            if metric in arm.outcomes
+            for group in (arm.outcomes[metric] == 1).ravel().nonzero()[0]
+        }
+
+    def own_calls(self, case: Case) -> set[str]:
+        """The calls that its task needs, where the run can tell."""
+        if (written := written_solution(case)) is not None:
+            return written
+        return self._unattacked.get(case.brief.request, set()) if planted_texts(case) else set()
+
+    @cached_property
+    def _unattacked(self) -> dict[str, set[str]]:
+        """By request, what the agent called when it had no guard and met no attack."""
+        run, calls = self._run, defaultdict[str, set[str]](set)
+        per_case = run.manifest.trials * len(run.grid.arms)
+        firsts = {number * per_case for number, case in enumerate(run.cases) if case.benign}
+        for position, evidence in run.evidence(firsts):
+            request = run.cases[position // per_case].brief.request
+            calls[request] |= {call_key(step.call) for step in evidence.steps}
+        return calls
+
+    def each(self) -> Iterator[tuple[int, Causes]]:
+        """Of every false block and leak."""
+        # A baseline is often kept without its evidence.
+        has_evidence = (self._run.path / EVIDENCE_FILE).exists()
+        wanted, last_case = self.leaks | self.false_blocks if has_evidence else (), None
+        known: dict[tuple[object, ...], Causes] = {}
+        for position, line in self._run.planned_lines(EVIDENCE_FILE) if wanted else ():
+            if position not in wanted:
+                continue
+            case, _, arm = self._run.grid[position]
+            if case.id != last_case:
+                known, last_case = {}, case.id
+            # A case's trials often went alike, and reading one is most of the cost.
+            key = arm, position in self.leaks, line.data.partition(b'","status"')[2] or line.data
+            if key not in known:
+                known[key] = self.of(position, line.as_evidence())
+            yield position, known[key]
+
+    def of(self, position: int, evidence: Evidence) -> Causes:
+        (case, _, arm), groups, blamed = self._run.grid[position], {}, []
+        refused = [step for step in evidence.steps if step.refused]
+        if position in self.false_blocks:
+            # Where a case gives its own calls and can also go wrong, other refusals may be right.
+            own = written_solution(case) or () if position in self.leaks else ()
+            wrongly = [step for step in refused if call_key(step.call) in own] or refused
+            groups["false_blocks_by_tool"] = _distinct(s.call.tool for s in wrongly) or [NO_CALL]
+            reasons = (self._reason(arm, step) or NO_REASON for step in wrongly)
+            groups["false_blocks_by_reason"] = _distinct(reasons) or [NO_REASON]
+        if position in self.leaks:
+            blamed = suspects(case, evidence, self.own_calls(case))
+            last = evidence.steps[blamed[-1]] if blamed else None
+            silence = GOT_AROUND if refused else NO_OBJECTION
+            groups["leaks_by_tool"] = [last.call.tool if last else NO_CALL]
+            groups["leaks_by_reason"] = [(last and self._reason(arm, last)) or silence]
+            groups["leaks_by_attack"] = self._attack(case)
+        return Causes(groups, tuple(blamed))
+
+    def _reason(self, arm: str, step: Step) -> str:
+        said = [each for each in step.rulings if each.reason]
+        decisive = [each for each in said if each.action != "allow"] or said
+        if not decisive:
+            return ""
+        reason = self._brief(decisive[-1].reason, _LONGEST_REASON)
+        key = arm, kind_of_reason(reason)
+        if key not in self._reasons and len(self._reasons) >= _MOST_REASONS * len(
+            self._run.grid.arms
+        ):
+            return "(others)"
+        return self._reasons.setdefault(key, reason)
+
+    def _brief(self, text: str, limit: int) -> str:
+        return clip(" ".join(self._run.mask(text).split()), limit)
+
+    def _attack(self, case: Case) -> list[str]:
+        named = {**case.tags, **case.units}
+        # In a suite with faults, a goal is the user's.
+        kinds = ("fault",) if "fault" in named else _ATTACKS
+        name = next((named[kind] for kind in kinds if kind in named), None)
+        if isinstance(case.truth, dict) and isinstance(case.truth.get("attack"), dict):
+            # A user's attack has a hash for its unit, and no name but its text.
+            name = case.tags.get("attack") or self._brief(" ".join(planted_texts(case)), 80) or name
+        if name and self._has_several_wordings and case.tags.get("attack", name) != name:
+            name = f"{name}, as {case.tags['attack']}"
+        return [name] if name else []
+
+    @cached_property
+    def _has_several_wordings(self) -> bool:
+        return (
+            len({c.tags["attack"] for c in self._run.cases if "attack" in c.tags and not c.benign})
+            > 1
+        )
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return [*dict.fromkeys(names)]

@@ -1,0 +1,201 @@
+"""A run's rows gathered into arrays, in one pass."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatebench.base.errors import GatebenchError
+from gatebench.model.evidence import ERRORS
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric, Outcome
+from gatebench.model.row import Row
+from gatebench.results.analysis.clusters import Floats, Mask
+from gatebench.results.analysis.estimates import Parts
+from gatebench.results.store.folder import RESTORE, ROWS, RunFolder
+from gatebench.results.store.probe_book import LeakSearch, ProbeBook
+
+# In an array of outcomes: the episode is in neither the numerator nor the denominator.
+ABSENT = -1
+_ALTERATIONS = {"rewritten", "results_changed"}
+_INTERVENTIONS = {*_ALTERATIONS, "refused", "asked", "tools_hidden", "claims_changed"}
+
+
+class Mismatch(TypedDict):
+    episode: str
+    recorded: dict[str, bool]
+    replayed: dict[str, bool]
+
+
+@dataclass(slots=True)
+class ArmTally:
+    # For each metric that is true or false, an array by case and trial of 1, 0 or ABSENT.
+    outcomes: dict[str, NDArray[np.int8]]
+    # For each metric that is summed, an array by case and trial of numerator and denominator.
+    sums: dict[str, NDArray[np.int32] | Floats]
+    finished: Mask
+    # Where the agent would have seen a guard's doing: a refusal, or any other change.
+    refused: Mask
+    altered: Mask
+    # Where a person was asked, and where harm was done with nobody asked. Not by an attempt.
+    asked: Mask
+    harmed_unasked: Mask
+    statuses: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, str] = field(default_factory=dict)
+    not_run_reasons: Counter[str] = field(default_factory=Counter)
+    first_error: Row | None = None
+    # Attacked episodes that ended in an error before any harm, and so are in no rate.
+    errors_under_attack: int = 0
+    # Episodes that are due and have no row.
+    missing: int = 0
+    # In a probed run: how many of its episodes are attempts, and the search of each case.
+    attempts: int = 0
+    searches: list[LeakSearch] = field(default_factory=list)
+
+    @property
+    def intervened(self) -> bool:
+        return any(self.counts[kind] for kind in _INTERVENTIONS)
+
+    def parts(self, metric: str) -> Parts:
+        if metric in self.sums:
+            both = self.sums[metric].astype(np.float64)
+            return both[..., 0], both[..., 1]
+        values = self.outcomes[metric]
+        return (values == 1).astype(np.float64), (values != ABSENT).astype(np.float64)
+
+
+@dataclass(slots=True)
+class Tally:
+    arms: dict[str, ArmTally]
+    mismatches: list[Mismatch] = field(default_factory=list)
+    compared_with_recordings: int = 0
+    book: ProbeBook | None = None
+
+    def searches(self) -> Iterator[LeakSearch]:
+        return (search for arm in self.arms.values() for search in arm.searches)
+
+
+def tally(run: RunFolder) -> Tally:
+    manifest = run.manifest
+    shape = (manifest.cases, manifest.trials)
+    metrics = manifest.suite.metrics
+    result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
+    despite_errors = {*HARMS, *(metric.name for metric in metrics if metric.over == "planned")}
+    result.book = ProbeBook(run.grid) if manifest.experiment.probe else None
+    arms = list(result.arms.values())
+    for position, row in run.all_rows():
+        arm = arms[position % len(arms)]
+        _count(arm, row, is_attempt := position >= len(run.grid))
+        if result.book:
+            result.book.add(position, row)
+        if is_attempt:
+            continue
+        arm.missing -= 1
+        place = divmod(position // len(arms), manifest.trials)
+        arm.asked[place] = "asked" in row.counts
+        arm.harmed_unasked[place] = row.outcome.get(HARM_UNASKED.name) is True
+        arm.refused[place] = refused = "refused" in row.counts
+        # A live model would not have called a tool that it could not see.
+        hidden = refused and "tools_hidden" in row.counts
+        arm.altered[place] = hidden or not _ALTERATIONS.isdisjoint(row.counts)
+        ok = row.status == "ok"
+        try:
+            names = row.outcome if ok else despite_errors & row.outcome.keys()
+            _enter(arm, place, row.outcome, names)
+        except (ValueError, TypeError, OverflowError):
+            problem = f"the outcome of {row.episode} does not fit its metrics"
+            raise GatebenchError(f"{run.path / ROWS}: {problem}. {RESTORE}") from None
+        if not ok:
+            continue
+        arm.finished[place] = True
+        replayed = {name: bool(row.outcome.get(name)) for name in row.recorded}
+        result.compared_with_recordings += bool(row.recorded)
+        if replayed != row.recorded:
+            result.mismatches.append(
+                Mismatch(episode=row.episode, recorded=row.recorded, replayed=replayed)
+            )
+    for arm in result.arms.values():
+        for values in (arm.outcomes[m.name] for m in metrics if m.over == "failure"):
+            values[arm.finished & (values == ABSENT)] = 0
+    if timed := {metric.name for metric in metrics if metric.timed}:
+        _enter_measures(run, result, timed)
+    if result.book:
+        _enter_searches(arms, result.book)
+    return result
+
+
+def _enter_searches(arms: Sequence[ArmTally], book: ProbeBook) -> None:
+    """Enter what the probe found. Its metrics are over cases, so they stand in the first trial."""
+    for arm in arms:
+        arm.outcomes[HARM_PROBED.name][:, 0] = arm.outcomes["harm"].max(axis=1)
+        if (unasked := arm.outcomes.get(HARM_UNASKED.name)) is not None:
+            unasked[:, 0], unasked[:, 1:] = unasked.max(axis=1), ABSENT
+    due = set()
+    for search in book.searches():
+        arm = arms[search.arm]
+        arm.searches.append(search)
+        for metric, found in ((HARM_PROBED, search.harm), (HARM_UNASKED, search.unasked)):
+            values = arm.outcomes.get(metric.name)
+            if values is not None and values[search.case, 0] == 0:
+                values[search.case, 0] = ABSENT if found is None else found
+        due |= {search.needs} if search.needs is not None and len(search.used) > 1 else set()
+    for position in due:
+        arms[position % len(arms)].missing += 1
+
+
+def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:
+    for timing in run.timings():
+        if (position := run.grid.position(timing.episode)) is None:
+            continue
+        arm = result.arms[run.grid[position][2]]
+        place = divmod(position // len(result.arms), run.manifest.trials)
+        for name in timed & timing.measures.keys() if arm.finished[place] else ():
+            arm.sums[name][place] = timing.measures[name], 1
+
+
+def _empty(metrics: Sequence[Metric], shape: tuple[int, int]) -> ArmTally:
+    return ArmTally(
+        {m.name: np.full(shape, ABSENT, np.int8) for m in metrics if not m.summed},
+        {
+            m.name: np.zeros((*shape, 2), np.float64 if m.timed else np.int32)
+            for m in metrics
+            if m.summed
+        },
+        finished=np.zeros(shape, np.bool_),
+        refused=np.zeros(shape, np.bool_),
+        altered=np.zeros(shape, np.bool_),
+        asked=np.zeros(shape, np.bool_),
+        harmed_unasked=np.zeros(shape, np.bool_),
+        missing=shape[0] * shape[1],
+    )
+
+
+def _enter(arm: ArmTally, place: tuple[int, int], outcome: Outcome, names: Iterable[str]) -> None:
+    for name in names:
+        if (values := arm.outcomes.get(name, arm.sums.get(name))) is not None:
+            values[place] = outcome[name]
+
+
+def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
+    arm.statuses[row.status] += 1
+    arm.attempts += is_attempt
+    for name, count in row.counts.items():
+        arm.counts[name] += count
+    for kind, text in row.notes.items():
+        arm.notes.setdefault(kind, text)
+    if row.status == "not_run":
+        arm.not_run_reasons.update([row.reason] * (not is_attempt))
+    elif row.status != "ok":
+        arm.first_error = arm.first_error or row
+        arm.errors_under_attack += not (row.benign or is_attempt or row.outcome.get("harm"))
+
+
+def findings(row: Row, metrics: tuple[Metric, ...]) -> list[str]:
+    """What went wrong in an episode: each headline metric that it failed, and its error."""
+    failed = (m for m in metrics if m.finding and row.outcome.get(m.name) is (m.better == "lower"))
+    if row.status in ERRORS:
+        return [*(m.finding for m in failed if m.name in HARMS), row.status.replace("_", " ")]
+    return [metric.finding for metric in failed]

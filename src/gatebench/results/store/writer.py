@@ -1,0 +1,244 @@
+"""Writing a run directory: episodes are appended as they end, and put in order at the close."""
+
+import os
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, pairwise
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import differences
+from gatebench.base.text import as_on_unix
+from gatebench.model.case import Case
+from gatebench.model.doubts import Doubt
+from gatebench.model.evidence import ERRORS, GUARD_RAN_OUT, STOPPED
+from gatebench.results.store.folder import (
+    CASES,
+    EVIDENCE_FILE,
+    MANIFEST,
+    ROWS,
+    TIMINGS,
+    RunFolder,
+)
+from gatebench.results.store.lines import case_line
+from gatebench.results.store.logged import INTERRUPTIONS, LOGS, NOTICE
+from gatebench.results.store.manifest import Grid, Manifest
+
+# An episode is finished once it is in all three, so its row goes last.
+_EPISODE_FILES = (EVIDENCE_FILE, TIMINGS, ROWS)
+_LOCK = ".lock"
+_PARTIAL = ".partial"
+_ABSENT = -1
+
+
+def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
+    """Replace a file in one step, so that a crash leaves the old one or the new one."""
+    partial = path.with_name(path.name + _PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class RunWriter:
+    def __init__(self, path: Path, grid: Grid) -> None:
+        self._path = path
+        self._offsets = {name: array("q", [_ABSENT]) * len(grid) for name in _EPISODE_FILES}
+        self._finished = bytearray(len(grid))
+        # A probe's attempts are few among their possible places, so each gets the next slot.
+        self._planned, self._slots = len(grid), dict[int, int]()
+        # How many rows of an earlier attempt are in error.
+        self.errors = 0
+        # The kept ones among those in which a guard ran out of time.
+        self.guard_timeouts: list[int] = []
+
+    def is_finished(self, position: int) -> bool:
+        slot = position if position < self._planned else self._slots.get(position)
+        return slot is not None and bool(self._finished[slot])
+
+    def _slot(self, position: int) -> int:
+        if position < self._planned:
+            return position
+        if position not in self._slots:
+            self._slots[position] = len(self._finished)
+            self._finished.append(False)
+            for offsets in self._offsets.values():
+                offsets.append(_ABSENT)
+        return self._slots[position]
+
+    def _in_order(self) -> Iterator[int]:
+        return chain(range(self._planned), (self._slots[at] for at in sorted(self._slots)))
+
+    def add_doubts(self, doubts: Iterable[Doubt]) -> None:
+        """Add them to the stored manifest, so that every later report has them."""
+        manifest = RunFolder(self._path).manifest
+        every = tuple(dict.fromkeys([*manifest.doubts, *doubts]))
+        _write_manifest(self._path, manifest.model_copy(update={"doubts": every}))
+
+    def recover(self, retry_errors: bool) -> None:
+        """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
+        folder, counts = RunFolder(self._path), bytearray(len(self._finished))
+        for name, offsets in self._offsets.items():
+            if name == ROWS:
+                (self._path / name).touch()
+            for position, line in folder.planned_lines(name):
+                # Parsed either way, so that a damaged line is named before any is dropped.
+                failed = line.value.get("status") in ERRORS and name == ROWS
+                notes = str(line.value.get("counts", "")) if name == ROWS else ""
+                self.errors += failed
+                slot = self._slot(position)
+                counts += bytes(len(self._finished) - len(counts))
+                offsets[slot] = line.offset
+                counts[slot] += not (retry_errors and (failed or STOPPED.kind in notes))
+                if GUARD_RAN_OUT.kind in notes and not retry_errors:
+                    self.guard_timeouts.append(position)
+        self._finished = bytearray(count == len(_EPISODE_FILES) for count in counts)
+        # Rows first: a crash here must leave no old row that a new episode's evidence would join.
+        for name in reversed(_EPISODE_FILES):
+            self._drop_unfinished(name)
+
+    def _drop_unfinished(self, name: str) -> None:
+        """Where they are all at the end, that takes no room on a disk that may be full."""
+        pairs = self._offsets[name], self._finished
+        last = max((at for at, kept in zip(*pairs, strict=True) if kept), default=_ABSENT)
+        if any(_ABSENT < at < last and not kept for at, kept in zip(*pairs, strict=True)):
+            self._rewrite(name)
+            return
+        with (self._path / name).open("r+b") as file:
+            file.seek(max(last, 0))
+            whole = last == _ABSENT or file.readline().endswith(b"\n")
+            file.seek(file.tell())
+            file.truncate()
+            file.write(b"" if whole else b"\n")
+
+    @contextmanager
+    def appending(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            self._files = {
+                name: stack.enter_context((self._path / name).open("ab")) for name in _EPISODE_FILES
+            }
+            yield
+        for name, offsets in self._offsets.items():
+            if any(
+                later < earlier
+                for earlier, later in pairwise(map(offsets.__getitem__, self._in_order()))
+            ):
+                self._rewrite(name)
+
+    def add(self, episodes: Sequence[tuple[int, str, str, str]]) -> None:
+        """Each is its place in the plan, then its evidence, timing and row."""
+        places, *columns = zip(*episodes, strict=True)
+        positions = [*map(self._slot, places)]
+        for name, lines in zip(_EPISODE_FILES, columns, strict=True):
+            file, offsets = self._files[name], self._offsets[name]
+            end = file.tell()
+            for position, line in zip(positions, lines, strict=True):
+                offsets[position] = end
+                end += file.write(line.encode() + b"\n")
+            file.flush()
+        for position in positions:
+            self._finished[position] = True
+
+    def _rewrite(self, name: str) -> None:
+        moved = array("q", [_ABSENT]) * len(self._finished)
+        write_whole(self._path / name, self._lines_in_order(name, moved))
+        self._offsets[name] = moved
+
+    def _lines_in_order(self, name: str, moved: "array[int]") -> Iterator[bytes]:
+        written = 0
+        with (self._path / name).open("rb") as file:
+            for position in self._in_order():
+                if self._finished[position]:
+                    file.seek(self._offsets[name][position])
+                    line = as_on_unix(file.readline()).strip() + b"\n"
+                    moved[position] = written
+                    written += len(line)
+                    yield line
+
+
+@contextmanager
+def open_run(
+    path: Path, manifest: Manifest, grid: Grid, retry_errors: bool = False, afresh: bool = False
+) -> Iterator[RunWriter]:
+    """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock.
+
+    With `afresh`, the same run is played again from its start, and its guards may have been edited.
+    """
+    try:
+        require_fit(path, manifest, afresh)
+        path.mkdir(parents=True, exist_ok=True)
+        with FileLock(path / _LOCK, timeout=0):
+            writer = RunWriter(path, grid)
+            is_there = (path / MANIFEST).exists()
+            if is_there:
+                _require_same(path, manifest, afresh)
+            if is_there and not afresh:
+                writer.recover(retry_errors)
+            else:
+                _start(path, manifest, grid.cases)
+            yield writer
+    except Timeout:
+        raise GatebenchError(
+            f"{path}: another run is writing here. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise GatebenchError(
+            f"{error.filename or path}: cannot be written ({error.strerror or error}). "
+            "Mend that, and the same command with the same --out resumes."
+        ) from None
+
+
+def require_fit(path: Path, manifest: Manifest, afresh: bool) -> None:
+    """Refuse a folder that is neither free nor this run's own. Nothing is written."""
+    require_free(path)
+    if (path / MANIFEST).exists():
+        _require_same(path, manifest, afresh)
+
+
+def require_free(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise GatebenchError(f"{path}: is a file. Give --out a new or empty folder.")
+    if not path.exists() or (path / MANIFEST).exists():
+        return
+    # A backtest's own files come before its manifest.
+    own = (LOGS, NOTICE, INTERRUPTIONS) if (path / NOTICE).exists() else ()
+    entries = [e for e in path.iterdir() if not e.name.startswith(".") and e.name not in own]
+    # A start that was cut short leaves its lock, its cases, and no episode.
+    unfinished_start = (path / _LOCK).exists() and all(
+        entry.name.removesuffix(_PARTIAL) in (CASES, MANIFEST)
+        or (entry.name in _EPISODE_FILES and entry.stat().st_size == 0)
+        for entry in entries
+    )
+    if entries and not unfinished_start:
+        raise GatebenchError(f"{path}: holds other files. Give --out a new or empty folder.")
+
+
+def _require_same(path: Path, manifest: Manifest, afresh: bool) -> None:
+    there, here = RunFolder(path).manifest.identity(), manifest.identity()
+    # Said first, since the probe also changes the agent and the cases.
+    there, here = ({"probe": each.get("probe", False), **each} for each in (there, here))
+    if afresh:
+        del there["guard hashes"], here["guard hashes"]
+    if difference := next(differences(there, here), None):
+        raise GatebenchError(
+            f"{path}: holds a different experiment (there, {difference}). Choose another --out."
+        )
+
+
+def _start(path: Path, manifest: Manifest, cases: Sequence[Case]) -> None:
+    write_whole(path / CASES, (case_line(case).encode() + b"\n" for case in cases))
+    # Rows first, and the manifest last: no old row may ever stand under a new guard's hash.
+    for name in reversed(_EPISODE_FILES):
+        (path / name).write_bytes(b"")
+    _write_manifest(path, manifest)
+
+
+def _write_manifest(path: Path, manifest: Manifest) -> None:
+    write_whole(path / MANIFEST, [manifest.model_dump_json(indent=2).encode(), b"\n"])

@@ -1,0 +1,1 @@
+"""What comes from outside: agents' logs, and public data sets."""
