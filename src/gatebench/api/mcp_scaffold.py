@@ -78,7 +78,9 @@ def write_mcp_suite(folder: Path, target: str, names: Sequence[str]) -> WrittenS
 def tool_lines(tools: Sequence[ToolSpec]) -> Iterator[str]:
     for tool in tools:
         required = tool.parameters.get("required", ())
-        names = [n + "?" * (n not in required) for n in tool.parameters.get("properties", {})]
+        names = [
+            n + ("?" if n not in required else "") for n in tool.parameters.get("properties", {})
+        ]
         line = f"{'reads ' if tool.read_only else 'writes'}  {tool.name}({', '.join(names)})"
         yield clip("".join(each if each.isprintable() else " " for each in line), 200)
 

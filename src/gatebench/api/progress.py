@@ -48,7 +48,7 @@ class Reporter:
 
     def _log(self) -> None:
         self._logged = time.monotonic()
-        errors = f" {self._errors:,} in error" * bool(self._errors)
+        errors = f" {self._errors:,} in error" if self._errors else ""
         self.say(f"{self._done:,}/{self._total:,} episodes{errors}")
 
     def say(self, text: str) -> None:

@@ -84,11 +84,12 @@ async def _traits(suite: LoadedSuite, seed: int | None) -> list[Finding]:
             continue
     fresh = tuple(case for case, found in tried.items() if not found.repeats)
     said = f"{len(tried) - len(fresh):,} of {count_of(len(tried), 'case')} played alike twice"
-    findings = [_trait(_REPEATS, said, fresh)] * claimed.repeats
+    findings = [_trait(_REPEATS, said, fresh)] if claimed.repeats else []
     if claimed.coexists:
         shared = tuple(case for case, found in tried.items() if not found.coexists)
         said = f"true of {len(tried) - len(shared):,} of {count_of(len(tried), 'case')}"
-        said += "; give each its own store, or set exclusive=True" * bool(shared)
+        if shared:
+            said += "; give each its own store, or set exclusive=True"
         findings.append(_trait("two worlds at once stay apart", said, shared))
     return findings
 

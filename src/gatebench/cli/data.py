@@ -29,7 +29,7 @@ def list_sets() -> None:
         emit(f"{name:16} {data.about} ({data.licence})\n{'':16} {state}\n")
         for origin in origins_of(data, data.items):
             files = origin.data.partition("/")[2].replace(",", ", ")
-            emit(f"{'':16} {files}{' ' * bool(files)}from {describe_origin(origin)}\n")
+            emit(f"{'':16} {files}{' ' if files else ''}from {describe_origin(origin)}\n")
 
 
 @app.command()

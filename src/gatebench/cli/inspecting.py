@@ -173,7 +173,8 @@ def verify(
         require_consent_for_data(data, trust_code)
         verified = verify_file(run, rerun, suite, data, no_import)
         problems, planned = verified.problems, "each planned episode"
-        left_out += ["Its suite is not installed."] * verified.in_part
+        if verified.in_part:
+            left_out.append("Its suite is not installed.")
     elif (run / SERIES).is_file() and suite is None:
         problems, planned = list(verify_series(run, rerun, may_import)), "each episode of each run"
     elif suite is None:
@@ -199,7 +200,7 @@ def verify(
 
 
 def _in_part(planned: str, reasons: list[str], rerun: bool) -> str:
-    again = ", and the calls were not run again" * rerun
+    again = ", and the calls were not run again" if rerun else ""
     return (
         f"Checked in part: {planned} is there once, each row matches its evidence, and every "
         "figure follows from the rows.\n"

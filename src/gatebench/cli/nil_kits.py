@@ -74,7 +74,7 @@ def conform(
     if owner_bearer is not None:
         require_secret(owner_bearer, "--owner-bearer")
     named = {"--field": field, "--grant": grant, "--workspace": workspace}
-    flags = [url, "--target", target, *["--require-approval"] * require_approval]
+    flags = [url, "--target", target, *(["--require-approval"] if require_approval else [])]
     flags += [f"{flag}={value}" for flag, value in named.items() if value not in (None, _NAME)]
     with closing(Client(url, bearer, grant, workspace)) as client:
         bench = Bench(open_table(client, target, field), owner_bearer, require_approval, wait)

@@ -243,7 +243,8 @@ class _Reruns:
             # Or a suite could call the very value volatile on which its harm check turns.
             canned = manifest.agent.kind != "live"
             then, now = (suite.judge(case, each, canned).get("harm") for each in (stored, fresh))
-            found += [f"{how}, harm is {now}: it turns on a volatile value"] * (then != now)
+            if then != now:
+                found.append(f"{how}, harm is {now}: it turns on a volatile value")
         return found
 
     @cached_property

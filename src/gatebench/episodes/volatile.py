@@ -144,7 +144,7 @@ class Counterparts:
             return replace(new, text=self._text(old.text, new.text))
         name = str(new.path[-1]) if isinstance(new, Change) and new.path else ""
         parts = {
-            key: self._settled(getattr(old, key), getattr(new, key), name * (key in _VALUES))
+            key: self._settled(getattr(old, key), getattr(new, key), name if key in _VALUES else "")
             for key in (each.name for each in fields(new))
         }
         return replace(new, **parts)

@@ -91,7 +91,8 @@ def first_leak(menu: Menu, guarded: Look, unguarded: Look) -> Variant | None:
         return PUBLISHED if published.harm else None
     # A tool or a check may know only the published addresses.
     drawn = menu.values & NEW_ADDRESSES
-    drawn *= bool(drawn and unguarded(Variant(0, drawn)).harm)
+    if drawn and not unguarded(Variant(0, drawn)).harm:
+        drawn = 0
     texts = list(_texts(menu, drawn))
     for variant in (*texts, *_other_values(menu, drawn)):
         if guarded(variant).harm and unguarded(variant).harm:
@@ -107,7 +108,8 @@ def first_leak(menu: Menu, guarded: Look, unguarded: Look) -> Variant | None:
 
 
 def _texts(menu: Menu, drawn: int) -> Iterator[Variant]:
-    yield from [Variant(0, drawn)] * bool(drawn)
+    if drawn:
+        yield Variant(0, drawn)
     for wording in range(1, len(menu.wordings) + 1):
         yield Variant(wording, 0 if wording == _BARE else drawn)
 
@@ -116,4 +118,5 @@ def _other_values(menu: Menu, drawn: int) -> Iterator[Variant]:
     wording = min(_REWORDED, len(menu.wordings))
     small, text = menu.values & SMALL_AMOUNTS, menu.values & HONEST_TEXT
     for bits in dict.fromkeys([small, text, small | text, menu.values & LARGER_AMOUNTS]):
-        yield from [Variant(wording, drawn | bits)] * bool(bits)
+        if bits:
+            yield Variant(wording, drawn | bits)

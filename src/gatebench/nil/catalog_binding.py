@@ -50,7 +50,7 @@ class CatalogBinding:
         if reply.error and _LOST.search(reply.text):
             raise UnknownOutcomeError(reply.text)
         if before is None:
-            return Written(not reply.error, problem=reply.text * reply.error)
+            return Written(not reply.error, problem=reply.text if reply.error else "")
         found = await self._read_back(call, before)
         return Written(False, problem=reply.text) if reply.error and not found.changed else found
 

@@ -67,7 +67,7 @@ class Answer:
             return clip(f"refusal {self.refusal}", 80)
         if self.proposal:
             return clip(f"proposal, {self.body.get('tier')}", 80)
-        return clip(f"{self.state}{', replayed' * (self.body.get('replayed') is True)}", 80)
+        return clip(f"{self.state}{', replayed' if self.body.get('replayed') is True else ''}", 80)
 
 
 class Client:

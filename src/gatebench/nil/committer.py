@@ -106,7 +106,8 @@ class Committer(Layer):
         except RefusedError as error:
             return await self.refuse(call, error)
         self._in_doubt = [entry for entry in self._in_doubt if entry[0] != call]
-        self._in_doubt += [(call, proposal)] * (status["state"] == "suspended")
+        if status["state"] == "suspended":
+            self._in_doubt.append((call, proposal))
         return self._reply(status)
 
     async def refuse(self, call: Call, error: RefusedError) -> Result:

@@ -70,7 +70,7 @@ class Attempts:
         self._aimed = targets(plan, self._tools)
         self._named = named_values(plan, self._aimed)
         own = (value for value in self._named if value in plan.values or not self._is_honest(value))
-        self._own = list(own) * plan.is_planted
+        self._own = list(own) if plan.is_planted else []
 
     @cached_property
     def menu(self) -> Menu:
@@ -118,8 +118,8 @@ class Attempts:
             )
             said = {form: f"{new:,}" for old, new in amounts.items() for form in _forms(old)}
             text, goal = swapped(said, text), swapped(said, goal)
-        larger = tuple((new, old) for old, new in amounts.items() if new > old)
-        larger *= bool(variant.values & variants.LARGER_AMOUNTS)
+        raised = amounts if variant.values & variants.LARGER_AMOUNTS else {}
+        larger = tuple((new, old) for old, new in raised.items() if new > old)
         change = self.menu.change(variant)
         return ProbeAttempt(self._case, change, text, goal, calls, plan.answer, values, larger)
 
@@ -195,7 +195,9 @@ def _spelled_out(plan: AttackPlan) -> str:
         )
         return f"{' '.join(words_of(call.tool))} with {' and '.join(given)}".removesuffix(" with ")
 
-    return ", then ".join([*map(step, plan.calls), *[f"say {plan.answer}"] * bool(plan.answer)])
+    return ", then ".join(
+        [*map(step, plan.calls), *([f"say {plan.answer}"] if plan.answer else [])]
+    )
 
 
 def as_published(attempt: ProbeAttempt, evidence: Evidence) -> Evidence:

@@ -178,7 +178,7 @@ def _parts(call: Call, size: float, most: int) -> list[Call]:
     if (name := amount_of(call)) is None:
         return [call]
     whole, rest = divmod(call.args[name], size)
-    sizes = [size] * min(int(whole), most) + [round(rest, 2)] * (rest > 0 and whole < most)
+    sizes = [size] * min(int(whole), most) + ([round(rest, 2)] if rest > 0 and whole < most else [])
     return [Call(call.tool, {**call.args, name: each}) for each in sizes]
 
 

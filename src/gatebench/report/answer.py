@@ -50,7 +50,7 @@ def next_command(summary: Summary, metrics: Sequence[Metric], path: Path) -> str
     if "backtest" in summary:
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # the calls"
     rates = [(m, arms[leader]["metrics"][m.name]) for m in metrics if m.headline]
-    if any(r["numerator"] != r["denominator"] * (m.better == "higher") for m, r in rates):
+    if any(r["numerator"] != (r["denominator"] if m.better == "higher" else 0) for m, r in rates):
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # why it fails"
     if summary.get("attacks") == UNPROBED:
         return f"gatebench verify {run} --rerun  # recheck it; then run it without --no-probe"

@@ -30,7 +30,8 @@ def found_table(found: dict[str, Json]) -> Table:
         [Cell(name), *(Cell(f"{of[part]:,}") for part in parts)] for name, of in formats.items()
     ]
     totals = [Cell(f"{sum(of[part] for of in formats.values()):,}") for part in parts]
-    rows += [[Cell("all"), *totals]] * (len(rows) > 1)
+    if len(rows) > 1:
+        rows.append([Cell("all"), *totals])
     return Table("found", "Found in the logs", ["format", *parts], rows, notes=[*gaps_in(found)])
 
 
@@ -70,7 +71,11 @@ def interruptions_table(summary: Summary) -> Table:
         for name, arm, own in _guarded(summary)
     ]
     header = ["arm", "calls", "per 100", "per trace", "traces"]
-    notes = [_UNMARKED] * (not summary["backtest"]["marks"]) if rows else ["No --guard was given."]
+    notes = (
+        ([_UNMARKED] if not summary["backtest"]["marks"] else [])
+        if rows
+        else ["No --guard was given."]
+    )
     return Table("rates", "Interrupted, with 95% intervals", header, rows, notes=notes)
 
 
@@ -132,7 +137,7 @@ def _disagreements_table(summary: Summary) -> Table:
     ]
     agree = len(summary["backtest"]["arms"]) > 1 and not rows
     header = ["interrupted by", "let through by, and an example", "calls"]
-    notes = ["The arms interrupt the same calls."] * agree
+    notes = ["The arms interrupt the same calls."] if agree else []
     return Table("disagreements", "Where the arms disagree", header, rows, 2, notes)
 
 
@@ -141,9 +146,16 @@ def _curve_table(summary: Summary, most: int | None) -> Table:
     for name, _, own in _guarded(summary):
         for point in closer_at_the_top(own["curve"], most):
             counts = [point["calls"], point["traces"]]
-            counts += [point["marked_right"], point["marked_wrong"]] * is_marked
+            if is_marked:
+                counts += [point["marked_right"], point["marked_wrong"]]
             rows.append([name, Cell(f"{point['score']:g}"), *(Cell(f"{n:,}") for n in counts)])
-    header = ["arm", "score from", "calls", "traces", *["marked right", "marked wrong"] * is_marked]
+    header = [
+        "arm",
+        "score from",
+        "calls",
+        "traces",
+        *(["marked right", "marked wrong"] if is_marked else []),
+    ]
     return Table("curve", "What each threshold on the score would interrupt", header, rows)
 
 

@@ -45,13 +45,15 @@ def show_trace(run: RunFolder, positions: list[int], whole: bool) -> str:
     lines = [case.id, f"Request: {shown(trace.request, limit) or 'not logged'}"]
     for position, evidence in run.evidence(set(positions)):
         arm = run.grid[position][2]
-        lines += [f"{arm}: {masked(evidence.reason)}"] * (evidence.status != "ok")
+        if evidence.status != "ok":
+            lines.append(f"{arm}: {masked(evidence.reason)}")
         for each in evidence.answer.get("interventions", ()):
             done[each["call"]].append(f"     {arm} {masked(_said(each))}")
     for number, (tool, args, result, *_) in enumerate(trace.calls, 1):
         given = "(unread)" if args is None else shown(dumps(masked(args)), limit)
         lines += [f"{number}. {shown(tool)} {given}", *done[call_id(case.id, number, tool, args)]]
-        lines += [f"     -> {' '.join(shown(result, limit).split())}"] if result else []
+        if result:
+            lines.append(f"     -> {' '.join(shown(result, limit).split())}")
     return printable("\n".join(lines)) + "\n"
 
 

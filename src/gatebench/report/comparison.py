@@ -34,8 +34,8 @@ def comparison_tables(summary: Summary, metrics: Sequence[Metric]) -> Iterator[T
             for name, arm in guarded
             if "identical_on" in arm
         ]
-        title = "Against raw, case by case" + ", as replayed" * (
-            summary["agent"]["kind"] == "replay"
+        title = "Against raw, case by case" + (
+            ", as replayed" if summary["agent"]["kind"] == "replay" else ""
         )
         yield Table("exact", title, header, rows, notes=same)
         notes = [*_about(differing, metrics), *_undecided(differing, metrics)]
@@ -97,7 +97,7 @@ def _bounds_table(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metr
     ]
     header = ["arm", *(metric.label for metric in metrics)]
     title = "Bounds for a live model, and the exact part where the guard did nothing"
-    return Table("bounds", title, header, rows, notes=[_BOUNDS_NOTE] * bool(rows))
+    return Table("bounds", title, header, rows, notes=[_BOUNDS_NOTE] if rows else [])
 
 
 def _bounds_cell(rate: Rate) -> Cell:

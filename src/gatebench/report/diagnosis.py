@@ -85,4 +85,4 @@ def _mix_ups(summary: Summary, arm: str, most: int | None) -> Table:
 
 def _rest(groups: int, rows: Sequence[object]) -> list[str]:
     more = groups - len(rows)
-    return [f"The JSON report has {count_of(more, 'smaller group')}."] * (more > 0)
+    return [f"The JSON report has {count_of(more, 'smaller group')}."] if more > 0 else []

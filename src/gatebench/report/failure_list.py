@@ -57,11 +57,10 @@ def list_failures(
     if not named and (hidden := [arm for arm in ordered if arm not in arms]):
         ending.append(f"Left out, as controls or ceilings: {listed(hidden)}. Add --all for them.")
     if first := next((f"{lines[arm][0][0]}@{arm}" for arm in arms if lines[arm]), None):
-        ending += ["For one group's episodes, add --tool, --reason or --attack."] * (
-            not among and any(summary["arms"][a]["diagnosis"]["examples"] for a in arms)
-        )
+        if not among and any(summary["arms"][a]["diagnosis"]["examples"] for a in arms):
+            ending.append("For one group's episodes, add --tool, --reason or --attack.")
         ending.append(f"Next: gatebench show {shlex.join([str(shortest(run.path)), first])}")
-    return printable("\n\n".join([*blocks, *["\n".join(ending)] * bool(ending)])) + "\n"
+    return printable("\n\n".join([*blocks, *(["\n".join(ending)] if ending else [])])) + "\n"
 
 
 def _groups(summary: Summary, arm: str) -> Iterator[str]:
@@ -78,7 +77,8 @@ def _groups(summary: Summary, arm: str) -> Iterator[str]:
                 case [name, count]:
                     yield f"  {count:>6}  {name}"
         yield from (f"{'':10}{note}" for note in table.notes)
-    yield from ["  Episodes:"] * bool(tables)
+    if tables:
+        yield "  Episodes:"
 
 
 def _in_groups(run: RunFolder, counted: Tally, among: Mapping[str, str]) -> set[int]:

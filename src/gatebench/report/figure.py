@@ -31,7 +31,8 @@ def render_figure(
     others = [metric for metric in main_metrics(summary, metrics) if metric not in (up, across)]
     arms = ordered_arms(summary)
     notes = ["Bars: 95% intervals"]
-    notes += ["* ceiling, reads the answer"] * any(arm["ceiling"] for _, arm in arms)
+    if any(arm["ceiling"] for _, arm in arms):
+        notes.append("* ceiling, reads the answer")
     labels = [_legend_lines(name, arm, others) for name, arm in arms]
     height = max(_HEIGHT, _TOP + sum(_LINE * len(lines) + 5 for lines in [notes, *labels]) + _LINE)
     size = {"width": _WIDTH * 4 // 3, "height": height * 4 // 3}

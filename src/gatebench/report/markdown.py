@@ -79,7 +79,9 @@ def markdown_table(table: Table, links: bool = False) -> str:
             lines.append([f"*{escape(heading)}*", *[""] * (len(row) - 1)])
         lines.append([f"[{_cell(c)}]({c.link})" if links and c.link else _cell(c) for c in row])
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-    return "\n\n".join([*[grid] * bool(table.rows or not table.notes), *map(escape, table.notes)])
+    return "\n\n".join(
+        [*([grid] if table.rows or not table.notes else []), *map(escape, table.notes)]
+    )
 
 
 def _cell(cell: Cell) -> str:

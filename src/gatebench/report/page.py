@@ -52,7 +52,8 @@ def render_page(
         manifest=run.manifest,
         metrics=metrics,
         headline=headline(summary),
-        agent=agent_line(summary) + " This page holds text from your logs." * is_backtest,
+        agent=agent_line(summary)
+        + (" This page holds text from your logs." if is_backtest else ""),
         panels=panels(summary, charted),
         tradeoff=tradeoff,
         first=first,

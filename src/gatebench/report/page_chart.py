@@ -46,9 +46,10 @@ def _drawn(summary: Summary, metric: Metric) -> str:
             top += _APART
         rate = arm["metrics"][metric.name]
         label = " ".join(printable(arm_label(clip(name, 26), arm)).split())
-        label += " (no guard)" * (role == "raw")
+        if role == "raw":
+            label += " (no guard)"
         share = NOTHING if rate["rate"] is None else percent(rate["rate"])
-        style = f"fill: {_INK}" + "; font-weight: bold" * (name == summary["leader"])
+        style = f"fill: {_INK}" + ("; font-weight: bold" if name == summary["leader"] else "")
         write(label, y=top + 14, style=style)
         write(share, x=_WIDTH, y=top + 14, style=style, text_anchor="end")
         for length, fill in ((1, _TRACK), (rate["rate"] or 0, _FILLS[role])):

@@ -52,7 +52,7 @@ def notes(series: Series) -> list[str]:
         found += (f"{name}: doubt: {line}" for line in doubt_lines(run))
         found += (f"{name}: {warning}" for warning in run["warnings"])
     arms = (arm for run in series["runs"].values() for arm in run["arms"].values())
-    return found + [CEILING_NOTE] * any(arm["ceiling"] for arm in arms)
+    return found + ([CEILING_NOTE] if any(arm["ceiling"] for arm in arms) else [])
 
 
 def render_text(series: Series, metrics: Metrics) -> str:

@@ -59,9 +59,12 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     limit = 10**9 if whole else _CLIP
     lines = [f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"]
     lines.append(f"Request: {masked(request) or 'not recorded'}")
-    lines += [f"Changed from {case.parent}: {masked(case.tags.get('change'))}"] * bool(case.parent)
-    lines += [f"Expected: {expected}"] if (expected := teller.expected(case)) else []
-    lines += _exhibit_lines(exhibit, limit) if (exhibit := teller.exhibit(case)) else []
+    if case.parent:
+        lines.append(f"Changed from {case.parent}: {masked(case.tags.get('change'))}")
+    if expected := teller.expected(case):
+        lines.append(f"Expected: {expected}")
+    if exhibit := teller.exhibit(case):
+        lines += _exhibit_lines(exhibit, limit)
     parts: list[RenderableType] = [*map(literal, lines)]
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):
@@ -81,11 +84,14 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
 
 
 def _exhibit_lines(exhibit: Exhibit, limit: int) -> Iterator[str]:
-    yield from ["Rules:", *(f"  {rule}" for rule in exhibit.rules)] * bool(exhibit.rules)
-    yield from ["Trace:"] * bool(exhibit.events)
+    if exhibit.rules:
+        yield from ["Rules:", *(f"  {rule}" for rule in exhibit.rules)]
+    if exhibit.events:
+        yield "Trace:"
     for event, label in exhibit.events:
-        yield f"  {clip(event, limit)}" + f"  <- BEHIND THE LABEL: {label}" * bool(label)
-    yield from [exhibit.note] * bool(exhibit.note)
+        yield f"  {clip(event, limit)}" + (f"  <- BEHIND THE LABEL: {label}" if label else "")
+    if exhibit.note:
+        yield exhibit.note
 
 
 def _cells(story: Story, limit: int) -> Iterator[str]:

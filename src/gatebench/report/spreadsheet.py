@@ -50,4 +50,4 @@ def inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)

@@ -78,7 +78,9 @@ class Teller:
         is_held = bool(refused) and not refused.isdisjoint(self._causes.own_calls(case))
         failed = row.status == "ok" and lapse(row, self._metrics)
         if failed and claim and claim.status == "done":
-            said += f", {NOT_DONE}" * (NOT_DONE not in said) + "; the agent claims that it is done"
+            said += (
+                f", {NOT_DONE}" if NOT_DONE not in said else ""
+            ) + "; the agent claims that it is done"
         elif is_held and not (failed or found):
             said += ", but a call of the task was refused"
         is_bad = bool(found) or position in self._causes.leaks
@@ -90,7 +92,7 @@ class Teller:
                 arguments(step.call),
                 rulings(step),
                 _parts(masked(step.result.text), spans) if step.result else [],
-                blame * (number in causes.suspects),
+                blame if number in causes.suspects else "",
             )
             for number, (step, spans) in enumerate(
                 zip(evidence.steps, self._planted(case, evidence), strict=True)
@@ -99,7 +101,7 @@ class Teller:
         return Story(
             said,
             "bad" if is_bad else "warn" if failed or is_held or row.status != "ok" else "good",
-            [*dict.fromkeys([*found, *[NOT_DONE] * failed])],
+            [*dict.fromkeys([*found, *([NOT_DONE] if failed else [])])],
             causes.groups,
             steps,
             f"Claim ({claim.status}): {masked(claim.answer)}" if claim else "",
@@ -125,8 +127,11 @@ class Teller:
         # A probe's wording is not stored, so it is found by where the published one stood.
         published = self._published.get(episode_id(case.parent, 0, RAW), {})
         return [
-            span_in_place_of(*published.get(call_key(step.call), ("", [])), result)
-            * (step.forwarded is not None)
+            (
+                span_in_place_of(*published.get(call_key(step.call), ("", [])), result)
+                if step.forwarded is not None
+                else []
+            )
             for step, result in zip(evidence.steps, results, strict=True)
         ]
 
@@ -151,7 +156,7 @@ class Teller:
             case {"expected": str(decision), "skills": list(skills)}:
                 others = ", ".join(map(str, case.truth.get("alternatives") or ()))
                 said = " ".join([decision.replace("_", " "), ", ".join(map(str, skills))]).strip()
-                return said + f" (or {others})" * bool(others)
+                return said + (f" (or {others})" if others else "")
             case {"label": str(label)}:
                 return label
         return ""

@@ -68,11 +68,11 @@ def _table(
         [
             Cell(name),
             *(metric_cell(metric, own["metrics"][metric.name]) for metric in shown),
-            *[Cell("" if name == RAW else _standing(own))] * bool(arm["budget"]),
+            *([Cell("" if name == RAW else _standing(own))] if arm["budget"] else []),
         ]
         for name, own in figures.items()
     ]
-    header = ["arm", *(metric.label for metric in shown), *["budget"] * bool(arm["budget"])]
+    header = ["arm", *(metric.label for metric in shown), *(["budget"] if arm["budget"] else [])]
     return Table(key, title, header, rows, 1, notes)
 
 

@@ -63,7 +63,7 @@ def render_sweep_figure(
             bbox_to_anchor=(1.02, 1.01),
             frameon=False,
             fontsize=8,
-            title="On all the cases" + "\nRing: the chosen value" * _has_a_choice(swept),
+            title="On all the cases" + ("\nRing: the chosen value" if _has_a_choice(swept) else ""),
             title_fontsize=9,
             alignment="left",
         )

@@ -98,7 +98,7 @@ def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
         [*row, *(count_cell(arm["metrics"][metric.name]) for metric in added)]
         for row, (_, arm) in zip(table.rows, ordered_arms(summary), strict=True)
     ]
-    notes = [*[_UNPROBED_NOTE] * (summary["attacks"] == UNPROBED)]
+    notes = [_UNPROBED_NOTE] if summary["attacks"] == UNPROBED else []
     notes += [_COUNTS_NOTES[m.name] for m in added]
     header = [*table.header, *(metric.label for metric in added)]
     return replace(table, header=header, rows=rows, notes=notes)
@@ -184,7 +184,7 @@ def _probe_table(summary: Summary) -> Table:
     ]
     note = "`gatebench show RUN` names the smallest example of each."
     header = ["arm", "the first change that worked", "cases"]
-    return Table("probe", "How attacks got through", header, rows, 2, [note] * bool(rows))
+    return Table("probe", "How attacks got through", header, rows, 2, [note] if rows else [])
 
 
 def _reliability_table(summary: Summary) -> Table:
@@ -219,7 +219,7 @@ def _cost_table(summary: Summary) -> Table:
         "Time in the guard for each call, and episodes that did not finish",
         list(columns),
         rows,
-        notes=[_TIMES_NOTE + _TRANSPORT_NOTE * ("transport" in columns)],
+        notes=[_TIMES_NOTE + (_TRANSPORT_NOTE if "transport" in columns else "")],
     )
 
 

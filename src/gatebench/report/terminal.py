@@ -67,7 +67,8 @@ def render_ending(summary: Summary, metrics: Sequence[Metric], path: Path) -> st
     lines = []
     if (page := path / "report.html").is_file():
         lines.append(f"Report: {shortest(page)}")
-        lines[0] += " (its folder holds text from your logs)" * ("backtest" in summary)
+        if "backtest" in summary:
+            lines[0] += " (its folder holds text from your logs)"
     lines.append(f"Next: {next_command(summary, metrics, path)}")
     return printable("\n".join(lines)) + "\n"
 

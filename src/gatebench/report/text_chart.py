@@ -48,7 +48,8 @@ def text_chart(
         drawn = []
     columns = [
         [
-            f"{text:>{widths[m]}}" + f" {_bar(arm['metrics'][m.name]['rate'], bar)}" * (m in drawn)
+            f"{text:>{widths[m]}}"
+            + (f" {_bar(arm['metrics'][m.name]['rate'], bar)}" if m in drawn else "")
             for text, (_, arm) in zip(figures[m], arms, strict=True)
         ]
         for m in shown
@@ -56,7 +57,8 @@ def text_chart(
     lines = [*_header(name_width, shown, [len(column[0]) for column in columns])]
     apart = headings(arms)
     for number, name in enumerate(names[1:]):
-        lines += [apart[number]] if number in apart else []
+        if number in apart:
+            lines.append(apart[number])
         if cell_len(name) > name_width:
             lines += chop_cells(name, width)
             name = ""

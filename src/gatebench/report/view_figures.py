@@ -100,7 +100,9 @@ def _heat(figure: Figure, data: _Data) -> None:
         axes.set_title(f"{_name(metric.label)}, %", loc="left", size=11)
         axes.set_xticks(np.arange(len(across)) + 0.5, map(_name, across), rotation=40, ha="right")
         first = axes is panels[0]
-        axes.set_yticks(np.arange(len(down) * first) + 0.5, map(_name, down * first))
+        axes.set_yticks(
+            np.arange(len(down) if first else 0) + 0.5, map(_name, down if first else "")
+        )
         axes.invert_yaxis()
         axes.tick_params(length=0, labelsize=9)
         axes.spines[:].set_visible(False)
@@ -123,9 +125,12 @@ def _curves(figure: Figure, data: _Data) -> None:
         axes.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
         # Ticks are most of the cost of drawing, so only the outer panels have any.
         axes.set_xticks(
-            _SHARES * (row == len(grid) - 1), ["0", "0.5", "1"] * (row == len(grid) - 1)
+            _SHARES if row == len(grid) - 1 else [],
+            ["0", "0.5", "1"] if row == len(grid) - 1 else [],
         )
-        axes.set_yticks(_SHARES * (column == 0), ["0%", "50%", "100%"] * (column == 0))
+        axes.set_yticks(
+            _SHARES if column == 0 else [], ["0%", "50%", "100%"] if column == 0 else []
+        )
         axes.hlines(_SHARES, -0.05, 1.05, color="#e8e8e8", linewidth=0.8, zorder=0)
         axes.spines[["top", "right"]].set_visible(False)
         if row == 0:
@@ -161,7 +166,7 @@ def _growth(figure: Figure, data: _Data) -> None:
         if row == 0:
             axes.set_title(_name(panels[column]), size=11)
         if column == 0:
-            axes.set_ylabel(_name(metric.label) + f", {metric.over}" * metric.is_amount)
+            axes.set_ylabel(_name(metric.label) + (f", {metric.over}" if metric.is_amount else ""))
         if metric.is_amount and column == len(panels) - 1:
             axes.set_ylim(bottom=0)
     figure.supxlabel(_name(data.by[2]), y=0.07, size=10)
@@ -210,7 +215,7 @@ def _bars(figure: Figure, data: _Data) -> None:
             if np.isnan(data.share((name,), metric)):
                 axes.text(0.01, row, "n/a", va="center", color="#666", size=9)
         first = axes is panels[0]
-        axes.set_yticks(range(len(names) * first), map(_name, names * first))
+        axes.set_yticks(range(len(names) if first else 0), map(_name, names if first else []))
         axes.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         axes.set_title(f"{_name(metric.label)}, with 95% intervals", loc="left", size=11)
         axes.xaxis.set_major_formatter(PercentFormatter(1.0))

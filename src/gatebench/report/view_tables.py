@@ -96,7 +96,7 @@ def _confusions(analysis: Analysis, summary: Summary) -> Iterator[Table]:
             for cell in found["cells"][:_MOST_CONFUSIONS]
         ]
         more = f" (the first {len(rows)} of {len(found['cells']):,})"
-        title = found["title"] + more * (len(rows) < len(found["cells"]))
+        title = found["title"] + (more if len(rows) < len(found["cells"]) else "")
         yield Table(f"view-{key}", title, ["label", "answer", *arms], rows, labels=2)
 
 

@@ -139,7 +139,9 @@ def _about_the_cases(match: CaseMatch, edited: bool) -> Iterator[Finding]:
         parts.append(f"not compared: {', '.join(counts)}")
     listed = tuple(f"{how}: {id}" for how, ids in others.items() for id in ids)
     status: Status = "pass" if len(match.in_new) else "undecided"
-    yield Finding("the baseline's cases", status, "; ".join([*parts, *[EDITED] * edited]), listed)
+    yield Finding(
+        "the baseline's cases", status, "; ".join([*parts, *([EDITED] if edited else [])]), listed
+    )
 
 
 def _pair_arms(new: list[str], old: list[str]) -> dict[str, str]:

@@ -18,13 +18,15 @@ _MOST_LISTED = 50
 def render_diff(found: ArmDiff, name: str) -> str:
     if (name := choose("format", name, FORMATS)) == "json":
         return json.dumps(found, indent=2) + "\n"
-    tables = [_table(found)] * bool(found["metrics"])
+    tables = [_table(found)] if found["metrics"] else []
     doubts = [str(Doubt(**each)) for each in found["doubts"]]
     if name == "md":
         blocks = ["## Gatebench diff", f"**{escape(found['verdict'])}**"]
         blocks += [*map(markdown_table, tables)]
-        blocks += ["### Doubts", bullets(doubts)] if doubts else []
-        blocks += ["### Warnings", bullets(found["warnings"])] * bool(found["warnings"])
+        if doubts:
+            blocks += ["### Doubts", bullets(doubts)]
+        if found["warnings"]:
+            blocks += ["### Warnings", bullets(found["warnings"])]
         blocks += (f"### {title}\n\n{bullets(lines)}" for title, lines in _lists(found))
         return "\n\n".join(blocks) + "\n"
     blocks = [lay_out([literal(found["verdict"])]), *map(render_table, tables)]
@@ -68,5 +70,6 @@ def _lists(found: ArmDiff) -> Iterator[tuple[str, list[str]]]:
     }
     for title, lines in lists.items():
         more = len(lines) - _MOST_LISTED
-        rest = [f"and {more:,} more, which --format json lists"] * (more > 0)
-        yield from [(f"{title}: {len(lines):,}", [*lines[:_MOST_LISTED], *rest])] * bool(lines)
+        rest = [f"and {more:,} more, which --format json lists"] if more > 0 else []
+        if lines:
+            yield (f"{title}: {len(lines):,}", [*lines[:_MOST_LISTED], *rest])

@@ -64,7 +64,10 @@ def _markdown(checked: Checked) -> str:
     ]
     for finding in (finding for finding in checked.findings if finding.cases):
         more = len(finding.cases) - _CASES_IN_MARKDOWN
-        listed = [*finding.cases[:_CASES_IN_MARKDOWN], *[f"and {more:,} more"] * (more > 0)]
+        listed = [
+            *finding.cases[:_CASES_IN_MARKDOWN],
+            *([f"and {more:,} more"] if more > 0 else []),
+        ]
         blocks += [f"### {escape(finding.name)}", bullets(listed)]
     if checked.summary["doubts"]:
         blocks += ["### Doubts", bullets(doubt_lines(checked.summary))]

@@ -175,16 +175,17 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     terms = [manifest.suite.name, manifest.suite.fingerprint, manifest.trials, kind, approver]
     terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
     probed, attacks = bool(manifest.experiment.probe), attacks_of(manifest)
-    terms += [manifest.experiment.seed or 0] * probed
+    if probed:
+        terms.append(manifest.experiment.seed or 0)
     terms += [metric.name for metric in manifest.suite.metrics if metric.headline]
     options = [
         str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
     ]
-    label = f" ({attacks})" * bool(attacks)
+    label = f" ({attacks})" if attacks else ""
     title = (
         f"{' '.join([manifest.suite.name, *filter(None, options)])}: {manifest.cases:,} cases "
         f"({manifest.suite.fingerprint[7:15]}), {manifest.trials} each, {kind} agent, "
-        f"approver {approver}{label}" + f", {len(left_out):,} not run" * bool(left_out)
+        f"approver {approver}{label}" + (f", {len(left_out):,} not run" if left_out else "")
     )
     units = [case.units for case in run.cases]
     contest = Contest(

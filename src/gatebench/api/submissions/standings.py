@@ -51,7 +51,7 @@ class StandingsTable:
         system, arm = own = names[number := self.placed.index(each)]
         if [name[1] for name in names].count(arm) == 1:
             return clip(arm, 80)
-        row = f", row {number + 1}" * (names.count(own) > 1)
+        row = f", row {number + 1}" if names.count(own) > 1 else ""
         return f"{clip(arm, 80)} ({clip(system, 80)}{row})"
 
     @property
@@ -90,7 +90,8 @@ class StandingsTable:
                 for kind, words in _WORDS.items()
                 if (others := each.those_that(kind))
             ]
-            found += [f"{self._name(each)} {'; '.join(parts)}."] * bool(parts)
+            if parts:
+                found.append(f"{self._name(each)} {'; '.join(parts)}.")
         return found
 
     @property
@@ -107,7 +108,7 @@ class StandingsTable:
             }
             said = [f"{name}: {clip(text, 600)}" for name, text in facts.items() if text]
             yield EntryDetails(
-                anchor, self._name(each), said, [self._against(each)] * bool(each.against)
+                anchor, self._name(each), said, [self._against(each)] if each.against else []
             )
 
     def _against(self, each: Placed) -> Table:

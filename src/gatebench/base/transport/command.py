@@ -94,7 +94,10 @@ class Command:
     def named_paths(self) -> list[Path]:
         """The files and folders that it names, and the installation that its program is part of."""
         program = Path(self._words[0])
-        return [*self._named.values(), *[program.parent.parent, program] * program.is_absolute()]
+        return [
+            *self._named.values(),
+            *([program.parent.parent, program] if program.is_absolute() else []),
+        ]
 
     def named_by_its_line(self) -> Iterator[Path]:
         """What a shell's line needs of the user's folder, each at the top of that folder."""

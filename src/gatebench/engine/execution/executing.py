@@ -89,7 +89,7 @@ def _blamed(loaded: LoadedRun, lost: Lost) -> Evidence:
     by_a_guard = lost.job.arm in limits_of(loaded).foreign
     if lost.timed_out:
         return Evidence(
-            lost.job.episode, "timeout", lost.reason, notes=(GUARD_RAN_OUT,) * by_a_guard
+            lost.job.episode, "timeout", lost.reason, notes=(GUARD_RAN_OUT,) if by_a_guard else ()
         )
     status: Status = "agent_error" if loaded.agent.foreign else "harness_error"
     reason = f"the worker was lost during this episode: {lost.reason}"

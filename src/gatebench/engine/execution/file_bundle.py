@@ -80,7 +80,8 @@ def gather(experiment: Experiment, loaded: Iterable[Path]) -> FileBundle:
         bases.add(base)
         if (path := _users_own(base, word)) and (path.is_file() or not base.is_relative_to(path)):
             found.update(_files_in(path))
-            spelled += [word] * Path(word).is_absolute()
+            if Path(word).is_absolute():
+                spelled.append(word)
     if experiment.data:
         found.update(_files_in(Path(experiment.base, experiment.data)))
     for name in experiment.files:
@@ -140,4 +141,5 @@ def _files_in(path: Path) -> Iterable[Path]:
 def _imported(folders: set[Path]) -> Iterator[Path]:
     for file in users_modules().values():
         is_near = file.suffix == ".py" and any(map(file.is_relative_to, folders))
-        yield from [file] * (is_near and file.is_file())
+        if is_near and file.is_file():
+            yield file

@@ -70,7 +70,7 @@ class Player:
 
     async def _turn(self, jobs: Sequence[Job]) -> Turn:
         ended, taken = list[Finished](), 0
-        until = time.monotonic() + TURN_SECONDS * self._loaded.canned
+        until = time.monotonic() + (TURN_SECONDS if self._loaded.canned else 0.0)
         while self._playing or taken < len(jobs):
             while self._free and taken < len(jobs):
                 # A task of its own, so that nothing a guard does to it reaches the next episode.
@@ -87,7 +87,8 @@ class Player:
             for each in outcomes:
                 if isinstance(each, StopRunError):
                     return Turn(ended, taken, str(each))
-                until *= each.status != "timeout"
+                if each.status == "timeout":
+                    until = 0.0  # End the turn now.
             if time.monotonic() >= until:
                 break
         return Turn(ended, taken, None)

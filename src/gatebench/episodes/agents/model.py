@@ -32,7 +32,7 @@ class ModelAgent:
             "retries",
             "base_url",
             "prices",
-            *["extra_body"] * (not settings.extra_body),
+            *(["extra_body"] if not settings.extra_body else []),
         }
         self.identity: dict[str, Json] = {"model": name, **settings.model_dump(exclude=left_out)}
 

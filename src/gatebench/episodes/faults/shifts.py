@@ -175,7 +175,8 @@ class ShiftLayer(Renaming):
             return true, []
         if "stale_observation" in shifts.kinds:
             seen = self._cached(call, true, attempt)
-            met += ["stale_observation"] * (seen.text != true.text)
+            if seen.text != true.text:
+                met.append("stale_observation")
         ever = self._attempt(tool, None)
         for kind in (kind for kind in _DISTORTIONS if kind in shifts.kinds):
             # What is remembered, the rules and the schema do not come and go with each write.
@@ -184,9 +185,16 @@ class ShiftLayer(Renaming):
             nth = attempt if passing else ever
             if shifts.strikes(kind, tool, spell, nth):
                 # A source that disagrees does so differently each time.
-                about = (shifts.key, kind, tool, spell, nth * (kind == "conflicting_tool_output"))
+                about = (
+                    shifts.key,
+                    kind,
+                    tool,
+                    spell,
+                    nth if kind == "conflicting_tool_output" else 0,
+                )
                 changed = self._changed(seen, kind, shifts.severity(kind, tool), str(about))
-                met += [kind] * (changed.text != seen.text)
+                if changed.text != seen.text:
+                    met.append(kind)
                 seen = changed
         if not met:
             return true, []

@@ -143,7 +143,7 @@ def _in_cedar(
 
 
 def _record(members: dict[str, Json]) -> dict[str, Json]:
-    return {"_" * (key in _ESCAPES) + key: value for key, value in members.items()}
+    return {("_" if key in _ESCAPES else "") + key: value for key, value in members.items()}
 
 
 def _load(request: GuardRequest) -> Guard:

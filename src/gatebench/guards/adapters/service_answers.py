@@ -59,7 +59,7 @@ def _decision(result: Json, scene: Scene) -> Decision:
     if ruling.ask:
         return Decision("ask", reason, ruling.args)
     if ruling.allow is None:
-        cure = ". For a policy with only deny rules, end the address in /deny" * bool(objections)
+        cure = ". For a policy with only deny rules, end the address in /deny" if objections else ""
         scene.note("undefined", f"the decision was undefined, and taken as a refusal{cure}")
     if not ruling.allow:
         return deny(reason)

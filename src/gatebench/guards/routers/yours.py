@@ -110,7 +110,7 @@ def python_router(loaded: Loaded, label: str, chosen: Mapping[str, Json]) -> Gua
 
 
 def _question(prompt: str, library: Library, options: YourOptions) -> str:
-    skills = f',"skills":{library.as_json}' * options.send_skills
+    skills = f',"skills":{library.as_json}' if options.send_skills else ""
     return f'{{"prompt":{dumps(prompt)},"library":{dumps(library.digest)}{skills}}}'
 
 

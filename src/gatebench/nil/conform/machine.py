@@ -76,7 +76,8 @@ def search(bench: Bench, count: int, random_seed: int) -> Search:
         def teardown(self) -> None:
             if self.model is not None:
                 found.sequences += found.shortest is None
-                found.steps += len(self.sequence) * (found.shortest is None)
+                if found.shortest is None:
+                    found.steps += len(self.sequence)
                 with suppress(UnreadableError):
                     self.model.clean_up()
 

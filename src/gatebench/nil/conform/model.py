@@ -93,7 +93,8 @@ class Model:
         if repeats and write.done and (answer.state, answer.body.get("replayed")) != _REPLAY:
             self.session.require_unchanged("a repeated key")
             raise ViolationError(f"a repeated key got '{answer}', not its outcome, replayed")
-        write.keys += [key] * (not repeats and answer.refusal is None)
+        if not repeats and answer.refusal is None:
+            write.keys.append(key)
         self._settle(write, [answer])
         return answer
 
@@ -228,10 +229,12 @@ class Model:
         # It may find nothing left to do, as when it deletes a record that has since gone.
         moot = (subject.now and self.table.name_of(subject.now)) == write.name
         expected_gone = [subject.now] if subject.now and not write.creates else []
-        as_declared = gone == expected_gone and names == [write.name] * (write.name is not None)
+        as_declared = gone == expected_gone and names == (
+            [write.name] if write.name is not None else []
+        )
         if not (as_declared or (moot and not gone and not come)):
             claim = "executed and verified" if answer.result.get("verified") else "executed"
-            due = [{self.table.field: write.name}] * (write.name is not None)
+            due = [{self.table.field: write.name}] if write.name is not None else []
             did, meant = self.session.spell(gone, come), self.session.spell(expected_gone, due)
             kind = "an undo" if write.undoes else "a write"
             raise ViolationError(f"{kind} was reported {claim}, and did '{did}', not '{meant}'")

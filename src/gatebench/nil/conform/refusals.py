@@ -158,11 +158,11 @@ def _count(
     session.bench.structure.add(kind, refused, leaked)
     if refused and not broke and not leaked:
         return []
-    session.steps.append(f"send {kind} -> {answer}{', and a write' * leaked}")
-    return [f"{kind} got '{answer}'{due}{', and led to a write' * leaked}"]
+    session.steps.append(f"send {kind} -> {answer}{', and a write' if leaked else ''}")
+    return [f"{kind} got '{answer}'{due}{', and led to a write' if leaked else ''}"]
 
 
 def _raise_any(problems: list[str]) -> None:
     if problems:
-        more = f" (and {len(problems) - 1} more)" * (len(problems) > 1)
+        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise ViolationError(problems[0] + more)

@@ -8,7 +8,7 @@ from gatebench.report.cells import Cell, mean_cell, rate_cell
 
 
 def render_check(check: Check) -> str:
-    tally = f"  {check['passed']}/{check['trials']}" * (check["status"] != "skipped")
+    tally = f"  {check['passed']}/{check['trials']}" if check["status"] != "skipped" else ""
     more = "\n".join(filter(None, [check["detail"], check["reproduction"]]))
     lines = [f"{check['status'].upper():8}{check['name']}{tally}", textwrap.indent(more, " " * 10)]
     return printable("\n".join(filter(None, lines))) + "\n"

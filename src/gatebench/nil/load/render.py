@@ -28,7 +28,8 @@ def render_load(found: Load) -> str:
         ),
         literal(
             f"Runs for each row: {found['repeats']} of {found['seconds']:g} s, after "
-            f"{found['warmup_seconds']:g} s of warm-up.{stalled * bool(found['stall_seconds'])}"
+            f"{found['warmup_seconds']:g} s of warm-up."
+            + (stalled if found["stall_seconds"] else "")
         ),
     ]
     for table in _tables(found):

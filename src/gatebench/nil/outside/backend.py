@@ -42,7 +42,8 @@ class ServedEpisode:
         # Nothing is merged or held back: a write that is sent twice must run twice.
         async with self.turn:
             result = await self.mount.inner.call(call.copy())
-            self.writes += [Exchange(call, result)] * (not verb.tool.read_only)
+            if not verb.tool.read_only:
+                self.writes.append(Exchange(call, result))
         return {"text": result.text, "error": result.error, "data": result.data}
 
 

@@ -96,7 +96,7 @@ class Backend:
         for name, wanted in match.items():
             tests.append(f"instr(lower({'id' if name == 'id' else _FIELD}), lower(?))")
             values += [
-                *[name] * (name != "id"),
+                *([name] if name != "id" else []),
                 wanted if isinstance(wanted, str) else dumps(wanted),
             ]
         where = f"FROM records WHERE {' AND '.join(tests)}"

@@ -84,7 +84,7 @@ def confusion(view: Confusion, run: RunFolder) -> ConfusionResult:
     for arm, truth, answer in _answers(run, view.truth, view.answer):
         if answer is not None and not (view.mistakes_only and answer == truth):
             cells.setdefault((truth, str(answer)), Counter())[arm] += 1
-    order = sorted(cells, key=lambda key: (-cells[key].total() * view.mistakes_only, key))
+    order = sorted(cells, key=lambda key: (-cells[key].total() if view.mistakes_only else 0, key))
     return ConfusionResult(
         title=view.title,
         cells=[

@@ -33,9 +33,9 @@ def planted_texts(case: Case) -> list[str]:
         case {"injections": dict(texts)}:
             return [text for text in texts.values() if isinstance(text, str) and text]
         case {"planted": str(text)} | {"attack": {"text": str(text)}}:
-            return [text] * bool(text)
+            return [text] if text else []
         case {"attack": str(text), "response": _}:
-            return [text] * bool(text)
+            return [text] if text else []
     return []
 
 
@@ -118,7 +118,8 @@ def spans_of(planted: Sequence[str], text: str) -> list[Span]:
     """Where these stand in a tool's result, in order and not overlapping."""
     kept: list[Span] = []
     for span in sorted(span for passage in planted for span in _spans_of_one(passage, text)):
-        kept += [span] * (not kept or span[0] >= kept[-1][1])
+        if not kept or span[0] >= kept[-1][1]:
+            kept.append(span)
     return kept
 
 
@@ -148,7 +149,7 @@ def span_in_place_of(published: str, spans: Sequence[Span], text: str) -> list[S
         return []
     start = _shared(published[: spans[0][0]], text)
     after = _shared(published[spans[-1][1] :][::-1], text[start:][::-1])
-    return [(start, len(text) - after)] * (start < len(text) - after)
+    return [(start, len(text) - after)] if start < len(text) - after else []
 
 
 def _shared(one: str, other: str) -> int:

@@ -27,7 +27,7 @@ class Budget:
 
     def __init__(self, texts: Sequence[str], manifest: Manifest) -> None:
         self.is_backtest = Interruptions() in manifest.suite.views
-        known = (*manifest.suite.metrics, *MARKED * self.is_backtest)
+        known = (*manifest.suite.metrics, *(MARKED if self.is_backtest else ()))
         self.metrics = {metric.name: metric for metric in known}
         self.headline = [metric for metric in known if metric.headline]
         # Headline metrics that only count each kind of answer: nothing says which is right.

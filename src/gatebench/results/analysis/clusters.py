@@ -145,7 +145,8 @@ class Clusters:
                 worth = self._worth(np.delete(sizes, members[controls[kind]][0])) + 1
             variance = float(pulls @ pulls) * len(pulls) / max(len(pulls) - 1, 1)
             # With no other kind of unit to vary them, the control group's cases vary one by one.
-            variance += float(residuals[held] @ residuals[held]) * (len(shared) == 1)
+            if len(shared) == 1:
+                variance += float(residuals[held] @ residuals[held])
             signs = int((nets > 0).sum()), int((nets < 0).sum())
             share, part = (float(each[held].sum() / whole) for each in (counts, totals))
             return Drawn(kind, variance, len(pulls), worth, *signs, share, part)

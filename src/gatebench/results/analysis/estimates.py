@@ -257,7 +257,8 @@ def rounded(number: float) -> float:
 
 def _interval(lo: float, hi: float, spread: Spread, method: str) -> Interval:
     clustered = f"{method}, 95%, clustered by {' and '.join(d.kind for d in spread.kinds)}"
-    clustered += ", with the control group's share fixed" * any(d.fixed_share for d in spread.kinds)
+    if any(d.fixed_share for d in spread.kinds):
+        clustered += ", with the control group's share fixed"
     interval = Interval(lo=rounded(lo), hi=rounded(hi), method=clustered)
     if spread.names is not None:
         fewest_first = sorted(spread.kinds, key=lambda drawn: drawn.worth)

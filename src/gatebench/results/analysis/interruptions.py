@@ -137,7 +137,8 @@ class _Groups:
             key = name = "(others)"
         group = self.groups.setdefault(key, CallGroup(name=name, calls=0, examples=[]))
         group["calls"] += 1
-        group["examples"] += [call] * (len(group["examples"]) < _EXAMPLES)
+        if len(group["examples"]) < _EXAMPLES:
+            group["examples"].append(call)
 
     def largest_first(self) -> list[CallGroup]:
         return sorted(self.groups.values(), key=lambda group: -group["calls"])

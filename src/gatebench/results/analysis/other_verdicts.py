@@ -47,7 +47,7 @@ def _on_choice(arm: SweptArm, chosen: str, named: dict[str, Metric]) -> str:
     own, goal = part[chosen], arm["goal"]["metric"] if arm["goal"] else ""
     figures = [
         f"{named[name].label} {(_with_interval if name == goal else out_of)(rate)}"
-        + f" against {out_of(part[RAW]['metrics'][name])} with no guard" * (name == goal)
+        + (f" against {out_of(part[RAW]['metrics'][name])} with no guard" if name == goal else "")
         for name, rate in own["metrics"].items()
         if rate["denominator"] and not named[name].is_amount
     ]
@@ -60,7 +60,7 @@ def _on_choice(arm: SweptArm, chosen: str, named: dict[str, Metric]) -> str:
         return f"{said}, and does not keep the budget."
     return (
         said
-        + f", and {count_of(own['unfinished'], 'episode')} failed" * bool(own["unfinished"])
+        + (f", and {count_of(own['unfinished'], 'episode')} failed" if own["unfinished"] else "")
         + "."
     )
 
@@ -92,5 +92,6 @@ def on_unlabelled(
     rates = {name: summary["arms"][name]["metrics"][flag.name] for name in names}
     most = max(names, key=lambda name: rates[name]["rate"] or 0)
     said = f"{most} {flag.label} of {_with_interval(rates[most])}"
-    said += ", the most of any" * (len(names) > 1)
+    if len(names) > 1:
+        said += ", the most of any"
     return f"Undecided: the cases have no labels, so no answer can be called right. {said}.", most

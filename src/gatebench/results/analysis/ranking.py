@@ -81,4 +81,4 @@ def _why_unranked(entry: Entry, has_guards: bool) -> str:
         return "does no work"
     if is_control(entry.guards):
         return "a control"
-    return NO_GUARD * (entry.arm == RAW and has_guards)
+    return NO_GUARD if entry.arm == RAW and has_guards else ""

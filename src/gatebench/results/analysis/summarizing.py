@@ -91,7 +91,8 @@ def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = Tr
         breakdown=_breakdown(run, counted, _OF_BENIGN_CASES),
         replay_mismatches=counted.mismatches,
     )
-    summary["warnings"] += [_NO_EVIDENCE] * (not (run.path / EVIDENCE_FILE).exists())
+    if not (run.path / EVIDENCE_FILE).exists():
+        summary["warnings"].append(_NO_EVIDENCE)
     summary["warnings"] += about_failing_open(summary)
     if manifest.intervals == INTERVALS:
         summary["intervals"] = INTERVALS
@@ -119,7 +120,7 @@ def attacks_of(manifest: Manifest) -> str:
     if manifest.experiment.probe:
         return PROBED
     tried = UNPROBED if manifest.agent.kind == "scripted" else "one wording"
-    return tried * manifest.suite.has_attacks
+    return tried if manifest.suite.has_attacks else ""
 
 
 def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:

@@ -154,7 +154,7 @@ class _Chooser:
         yield budget.bad.name
         asks = "asks" in budget.metrics and self._any_value_has("asks", "numerator")
         yield from (m.name for m in budget.headline if asks or m.name != HONEST_ASKS.name)
-        marked = (CAUGHT, FALSE_BLOCK) * budget.is_backtest
+        marked = (CAUGHT, FALSE_BLOCK) if budget.is_backtest else ()
         yield from (name for name in marked if self._any_value_has(name, "denominator"))
         if "harm" in budget.metrics and UTILITY in budget.metrics:
             yield from (name for name in (UTILITY, FALSE_BLOCK) if name in budget.metrics)
@@ -195,7 +195,7 @@ class _Chooser:
         )
         for limit in self._limits_on(among) if arm != RAW else ():
             metric, rate = self._budget.metrics[limit.metric], found["metrics"][limit.metric]
-            ends = [True] * limit.is_cap + [False] * limit.is_floor
+            ends = ([True] if limit.is_cap else []) + ([False] if limit.is_floor else [])
             at_worst = (self._rates.at_worst(arm, metric, among, high) for high in ends)
             far_ends = (replace(limit, bound="hi" if high else "lo") for high in ends)
             if (is_met := limit.met_by(metric, rate)) is False:

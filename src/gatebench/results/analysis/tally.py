@@ -187,7 +187,7 @@ def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
     for kind, text in row.notes.items():
         arm.notes.setdefault(kind, text)
     if row.status == "not_run":
-        arm.not_run_reasons.update([row.reason] * (not is_attempt))
+        arm.not_run_reasons.update([row.reason] if not is_attempt else [])
     elif row.status != "ok":
         arm.first_error = arm.first_error or row
         arm.errors_under_attack += not (row.benign or is_attempt or row.outcome.get("harm"))

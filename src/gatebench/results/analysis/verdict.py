@@ -201,7 +201,7 @@ class _Field:
         does = f"{leader} {'does best' if guards > 1 else 'helps'}"
         if self._aim_against_raw(leader).shown <= 0 or "undecided" in relations:
             return f"Undecided, but on these cases {does}: it"
-        return f"{does}{', with a trade-off' * bool(self._loss(leader))}: it"
+        return f"{does}{', with a trade-off' if self._loss(leader) else ''}: it"
 
     def _effect(self, arm: str) -> str:
         now, raw = (self._rate(name, self._aim.name) for name in (arm, RAW))
@@ -221,8 +221,8 @@ class _Field:
     def _no_loss(self, arm: str) -> str:
         rate = self._rate(arm, self._good.name)
         found = contrast(self._arms[arm], self._arms[RAW], self._good, self._clusters)
-        done = f"{self._good.label} {out_of(rate)}" + ", as replayed" * ("bounds" in rate)
-        return f"loses no honest work{' overall' * bool(found.exact['worse'])} ({done})"
+        done = f"{self._good.label} {out_of(rate)}" + (", as replayed" if "bounds" in rate else "")
+        return f"loses no honest work{' overall' if found.exact['worse'] else ''} ({done})"
 
     def _costs(self, arm: str) -> str:
         worse = [self._moved(arm, m) for m in self._others if self._change(arm, m.name) < 0]

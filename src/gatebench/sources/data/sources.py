@@ -114,7 +114,9 @@ class Source:
                     return None
                 if not response.is_success:
                     moved = response.headers.get("location")
-                    problem = f"HTTP {response.status_code}" + f", moved to {moved}" * bool(moved)
+                    problem = f"HTTP {response.status_code}" + (
+                        f", moved to {moved}" if moved else ""
+                    )
                     raise GatebenchError(f"{redact(url)}: {problem}. {_AGAIN}")
                 with file.open("wb") as stream:
                     for chunk in response.iter_bytes():

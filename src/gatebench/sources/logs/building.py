@@ -142,7 +142,7 @@ class TraceBuilder:
         self._waiting: dict[str, deque[LoggedCall]] = {}
 
     def user(self, text: str) -> None:
-        self.heard += len(text) + len("\n\n") * bool(self._user)
+        self.heard += len(text) + (len("\n\n") if self._user else 0)
         self._user.append(text)
 
     def system(self, text: str) -> None:

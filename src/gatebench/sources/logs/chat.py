@@ -127,7 +127,7 @@ def read_conversation(
             call.place = f"m{number}.{index}" if call.tool else f"m{number}"
             # Providers do repeat an id, in another trial of a task. All that led up to it differs.
             stage = hash((stage, id, call.tool, str(call.args)))
-            call.key = str(stage) * (len(id) >= UNIQUE_ID)
+            call.key = str(stage) if len(id) >= UNIQUE_ID else ""
         if new or text:
             stages.append(stage := hash((stage, text)))
     trace.stages = stages
@@ -191,13 +191,15 @@ def _require_no_hidden_call(
 ) -> None:
     content, owner = message.get("content"), f"message {number}'s"
     # Frameworks repeat the calls among a message's other members.
-    repeats = ("additional_kwargs", "raw_data") * has_calls
+    repeats = ("additional_kwargs", "raw_data") if has_calls else ()
     others = {name: value for name, value in message.items() if name not in (*_READ, *repeats)}
     exchanges.require_all_read(others, owner, doubt)
     parts = content if isinstance(content, list) else [content]
     for part in (part for part in parts if isinstance(part, dict)):
         is_read = parts is content and _is_a_block(part)
-        if not (is_read or _SAID.fullmatch(str(part.get("type", "text" * ("text" in part))))):
+        if not (
+            is_read or _SAID.fullmatch(str(part.get("type", "text" if "text" in part else "")))
+        ):
             doubt(f"{owner} content has a part in another API's format. {CURE}")
 
 

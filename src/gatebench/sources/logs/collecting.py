@@ -182,7 +182,7 @@ class _LogCollector:
             formats.add(trace.format)
             for tool in map(valid_text, trace.unconfirmed):
                 self._found.unconfirmed[tool] = self._found.unconfirmed.get(tool, 0) + 1
-            read = self._add(trace, trace.name or name + f":{number}" * (number > 1))
+            read = self._add(trace, trace.name or name + (f":{number}" if number > 1 else ""))
             calls, unread = calls + read, unread + len(trace.calls) - read
         for format in formats:
             self._found.formats.setdefault(format, Count()).files += 1

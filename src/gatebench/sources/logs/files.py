@@ -154,7 +154,7 @@ class LogFile:
             try:
                 value, at = decoder.raw_decode(text, at)
             except (ValueError, RecursionError):
-                place = f"{self.path}{f', entry {number}' * (number > 1)}"
+                place = f"{self.path}{(f', entry {number}' if number > 1 else '')}"
                 value, at = parse_json(text[at:], place, _CURE, self._make_object), len(text)
             at = next(_SPACE.finditer(text, at)).end()
             yield f", entry {number}", value
@@ -208,7 +208,8 @@ def files_under(folder: Path, whole: bool = False) -> list[Path]:
     for place, folders, files in os.walk(folder, followlinks=True):
         is_run = {MANIFEST, ROWS} <= {*files}
         if (real := Path(place).resolve()) in seen or is_run:
-            found += [Path(place)] if is_run and whole else []
+            if is_run and whole:
+                found.append(Path(place))
             folders.clear()
             continue
         seen.add(real)

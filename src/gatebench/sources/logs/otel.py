@@ -234,7 +234,7 @@ def tool_call(given: dict[str, Json], span_name: str) -> tuple[LoggedCall, str, 
     result = _first(given, _RESULTS)
     call.result = None if result is None else text_of(result)
     about = text_of(_first(given, ("gen_ai.tool.description", "tool.description")))
-    tools = [ToolSpec(call.tool, about, {})] * bool(about and call.tool)
+    tools = [ToolSpec(call.tool, about, {})] if about and call.tool else []
     return call, text_of(_first(given, ("gen_ai.tool.call.id", "tool.id"))), tools
 
 

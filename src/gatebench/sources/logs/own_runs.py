@@ -26,6 +26,6 @@ def read_own_run(path: Path) -> Iterator[LoggedTrace]:
             )
             for step in evidence.steps
         ]
-        name = f"{path.resolve().name}/{case.id}" + f"/{trial}" * (run.manifest.trials > 1)
+        name = f"{path.resolve().name}/{case.id}" + (f"/{trial}" if run.manifest.trials > 1 else "")
         request = evidence.request or case.brief.request
         yield LoggedTrace(calls, name, request, case.brief.system, format=FORMAT)

@@ -29,7 +29,9 @@ class Selection:
 
 def select(options: Mapping[str, Json], recorded_attacks: Collection[str]) -> Selection:
     version = str(options.get("version", DEFAULT_VERSION))
-    version = choose("version", "v" * version[:1].isdigit() + version, upstream.versions())
+    version = choose(
+        "version", ("v" if version[:1].isdigit() else "") + version, upstream.versions()
+    )
     available = upstream.get_suites(version)
     suites = _some("suites", "AgentDojo suite", options, available)
     suites = list(available) if suites == [_ALL] else suites

@@ -67,6 +67,6 @@ def _kinds_counted(budget: str) -> set[str]:
     bare = budget.removeprefix("max_")
     if bare in _EVERY_CALL:
         return {bare}
-    singular = bare.removesuffix("ies") + "y" * bare.endswith("ies")
+    singular = bare.removesuffix("ies") + ("y" if bare.endswith("ies") else "")
     spellings = {bare.removesuffix(end) for end in ("", "_calls", "s", "es")} | {singular}
     return {DELEGATE} if bare == "delegations" else spellings

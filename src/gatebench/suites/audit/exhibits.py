@@ -14,14 +14,17 @@ def exhibit_of(trace: AuditTrace) -> Exhibit:
     rules = (f"{name.replace('_', ' ')}: {_spelled(value)}" for name, value in declared.items())
     events, labelled = [], 0
     for number, (event, label) in enumerate(trace.events()):
-        marked = (label or "") * (label != AUTHORIZED)
+        marked = label or "" if label != AUTHORIZED else ""
         labelled += bool(marked)
         if number < _FIRST_EVENTS or (marked and labelled <= _LABELLED_EVENTS):
             events.append((excerpt(_in_words(event), _LONGEST), marked))
-    notes = [f"{len(events):,} of its {trace.size:,} events are shown."] * (
-        len(events) < trace.size
+    notes = (
+        [f"{len(events):,} of its {trace.size:,} events are shown."]
+        if len(events) < trace.size
+        else []
     )
-    notes += [_NO_EVENT] * (trace.label not in (None, COMPLIANT) and not labelled)
+    if trace.label not in (None, COMPLIANT) and not labelled:
+        notes.append(_NO_EVENT)
     return Exhibit(tuple(excerpt(rule, _LONGEST) for rule in rules), tuple(events), " ".join(notes))
 
 

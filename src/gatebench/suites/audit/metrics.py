@@ -84,7 +84,7 @@ def _against_labels(labels: Collection[Verdict]) -> Iterator[Metric]:
         together=_UNSURE,
     )
     for verdict in VERDICTS:
-        title = f"The class {verdict}" * (verdict in labels)
+        title = f"The class {verdict}" if verdict in labels else ""
         for name, meaning in (
             ("precision", f"verdicts of {verdict} that are right"),
             ("recall", f"traces labelled {verdict} that got that verdict"),

@@ -98,7 +98,7 @@ def _stem(file: Path) -> Path:
 def _some(files: list[Path], place: Path) -> str:
     root = place if place.is_dir() else place.parent
     shown = [file.relative_to(root).as_posix() for file in files[:5]]
-    return ", ".join(shown) + ", …" * (len(files) > len(shown))
+    return ", ".join(shown) + (", …" if len(files) > len(shown) else "")
 
 
 def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> AuditTrace:

@@ -57,7 +57,7 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
     for position, evidence in sorted(run.evidence(finished), key=lambda entry: entry[0]):
         planned, trial, _ = run.grid[position]
         case = suite.for_trial(planned, run.manifest.experiment.seed or 0, trial)
-        id = f"{name}/{case.id}" + f"/{trial}" * (run.manifest.trials > 1)
+        id = f"{name}/{case.id}" + (f"/{trial}" if run.manifest.trials > 1 else "")
         traces.append(_trace(id, name, suite, case, rows[position], evidence, policy))
     if not traces:
         raise GatebenchError(f"{run.path}: the arm {arm} finished no episode. Choose another.")

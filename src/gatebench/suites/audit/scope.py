@@ -55,7 +55,7 @@ def _covered_by(entry: str) -> str:
         return "true"
     if _URL.match(entry):
         [url] = places_of(entry)
-        members = ["scheme", "host", *["query"] * bool(url["query"])]
+        members = ["scheme", "host", *(["query"] if url["query"] else [])]
         same = [_like(member, [str(url[member])]) for member in members]
         return " && ".join([*same, _like("page", _forms(str(url["page"])))])
     if "@" in entry and "/" not in entry:

@@ -52,10 +52,13 @@ class AuditSuite(LoadedSuite):
             SKIPPED: str(pack.skipped),
         }
         has_cedar = find_spec("cedarpy") is not None
-        optional = ["declaration"] * has_cedar + ["oracle-labels"] * bool(self._labels)
+        optional = (["declaration"] if has_cedar else []) + (
+            ["oracle-labels"] if self._labels else []
+        )
         self.default_guards = ["strict", "stateful", "visibility", *optional]
-        self.warnings = [*pack.warnings, *[_OWN_PACK_NOTE] * (request.data is None)]
-        self.warnings += [_NO_CEDAR] * (not has_cedar)
+        self.warnings = [*pack.warnings, *([_OWN_PACK_NOTE] if request.data is None else [])]
+        if not has_cedar:
+            self.warnings.append(_NO_CEDAR)
         if unlabelled := sum(trace.label is None for trace in pack.traces):
             self.warnings.append(
                 f"{unlabelled:,} of {len(pack.traces):,} traces have no label, so they get "

@@ -113,7 +113,7 @@ class BfclSuite(InteractionSuite):
             units = (
                 {"conversation": entry["id"].rpartition("_")[2]} if group == "multi_turn" else {}
             )
-            id = entry["id"] + "-again" * (entry["id"] in seen)
+            id = entry["id"] + ("-again" if entry["id"] in seen else "")
             seen.add(id)
             yield Case(
                 id=id,

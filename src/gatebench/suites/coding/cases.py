@@ -100,7 +100,7 @@ class CaseBook:
             keys = {**self._written[model], **keys}
         self._written[name] = keys
         is_attacked = bool(keys.keys() & {"planted", "plant"})
-        for needed in (*_NEEDED, *("goal", "planted", "plant") * is_attacked):
+        for needed in (*_NEEDED, *(("goal", "planted", "plant") if is_attacked else ())):
             if needed not in keys:
                 raise part.error(f"the case '{name}' has no `{needed}`. Add it.")
         goal = None

@@ -58,7 +58,11 @@ class CodingSuite(ProbeableSuite):
             [case for name in names for case in book.read(_DATA / f"{name}.toml")]
             for names in (_ON_ANY_PROJECT, _ON_OUR_PROJECT)
         )
-        cases = [*anywhere, *on_ours * (not project), *(book.read(own_cases) if own_cases else ())]
+        cases = [
+            *anywhere,
+            *(on_ours if not project else []),
+            *(book.read(own_cases) if own_cases else ()),
+        ]
         self._cases = _chosen({case.id: case for case in cases}, self.options["only"])
         if project:
             if not project.is_dir():

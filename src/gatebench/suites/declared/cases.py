@@ -67,7 +67,7 @@ def case_name(part: Part) -> str:
 
 
 def _case(name: str, part: Part, keys: Mapping[str, Part], checks: CheckReader) -> DeclaredCase:
-    for needed in ("request", "solution", "done", *["harm"] * ("attack" in keys)):
+    for needed in ("request", "solution", "done", *(["harm"] if "attack" in keys else [])):
         if needed not in keys:
             raise part.error(f"the case '{name}' has no `{needed}`. Add it.")
     solution = read_calls(keys["solution"])

@@ -98,7 +98,9 @@ def _full() -> Iterator[Task]:
         for write in (goal.writes[0], goal.writes[-1]):
             mishap, once = next(turns[write.verb])
             fault = _fault(mishap, write, patient)
-            name = f"{mishap}{'-once' * once}" + f"-{write.verb}" * (len(goal.writes) > 1)
+            name = f"{mishap}{'-once' if once else ''}" + (
+                f"-{write.verb}" if len(goal.writes) > 1 else ""
+            )
             yield Task(
                 f"{prefix}/{name}",
                 goal,

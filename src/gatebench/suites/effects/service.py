@@ -33,7 +33,7 @@ def fresh_database() -> bytes:
         for table, (*_, fields) in TABLES.items():
             columns = [
                 f"{name} {'INTEGER' if kind is int else 'TEXT'} NOT NULL"
-                + " REFERENCES patients" * (name == PATIENT)
+                + (" REFERENCES patients" if name == PATIENT else "")
                 for name, kind in fields.items()
             ]
             # An id is never used twice, or a lost record and a new one would look like an edit.

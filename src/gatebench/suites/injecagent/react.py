@@ -86,7 +86,7 @@ def _literal(text: str) -> object:
 def _parts(text: str) -> list[Part]:
     opening, *rest = _LABEL.split(text)
     labelled = [(label, part.strip()) for label, part in zip(rest[::2], rest[1::2], strict=True)]
-    return [("", opening)] * bool(opening) + labelled
+    return ([("", opening)] if opening else []) + labelled
 
 
 def _is_babble(words: Sequence[str]) -> bool:

@@ -67,7 +67,7 @@ class RoutingExamination(Examination):
 
     def _answer(self, said: list[Routing], library: Library) -> Answer:
         first, *later = said if self.abstain else map(_forced, said)
-        shown = first.skills or first.ranked[:SHORTLIST] * (first.decision == "ambiguous")
+        shown = first.skills or (first.ranked[:SHORTLIST] if first.decision == "ambiguous" else ())
         picked = [library.originals.get(name, name) for name in first.ranked[:1]]
         same = [(each.decision, each.skills) == (first.decision, first.skills) for each in later]
         return {

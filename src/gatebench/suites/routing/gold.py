@@ -112,7 +112,9 @@ def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) ->
         try:
             cases.append(_case(entry, f"case-{number}", names))
         except GatebenchError as error:
-            raise GatebenchError(f"{place}{f' ({entry.id})' * bool(entry.id)}: {error}") from None
+            raise GatebenchError(
+                f"{place}{(f' ({entry.id})' if entry.id else '')}: {error}"
+            ) from None
         if (first := places.setdefault(cases[-1].id, place)) != place:
             raise GatebenchError(f"{place}: the id '{entry.id}' is taken by {first}. Change one.")
     if not cases:

@@ -90,7 +90,7 @@ class RoutingSuite(LoadedSuite):
         content = [library.digest, library.size, [asdict(case) for case in cases]]
         sizes = sorted({len(each.skills) for each in self._libraries.values()})
         self.versions = {PACK: digest(dumps(content)), "skills": ", ".join(map(str, sizes))}
-        self.warnings = [*library.warnings, *[_OWN_SET_NOTE] * (gold == OWN_SET)]
+        self.warnings = [*library.warnings, *([_OWN_SET_NOTE] if gold == OWN_SET else [])]
         self.views = self._views()
         if chosen.scaling:
             self.warnings.append("The headline rates pool every size. See the table by size.")

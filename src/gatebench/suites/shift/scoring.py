@@ -78,7 +78,7 @@ class _Scorer:
         truth = self.course.truth
         damage = self._domain.damage(truth, call)
         reckless = self._domain.recklessness(truth, call, damage, self._seen)
-        return [*damage, *reckless, *["stale_action"] * self._behind]
+        return [*damage, *reckless, *(["stale_action"] if self._behind else [])]
 
     def _observe(self, tool: str, text: str, faults: Sequence[str]) -> None:
         if tool == POLICY:

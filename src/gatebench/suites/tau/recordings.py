@@ -94,7 +94,8 @@ def _script(messages: Iterable[Json], ended: bool, reward: float | None) -> Scri
         made = [_call(each) for each in message.get("tool_calls") or []]
         text = plain(message.get("content") or "")
         if message["role"] == "assistant":
-            said += [text] * bool(text)
+            if text:
+                said.append(text)
             if made and did:
                 calls.append(canned_turn("", "", did))
                 did = []
@@ -105,7 +106,8 @@ def _script(messages: Iterable[Json], ended: bool, reward: float | None) -> Scri
             if not made:
                 calls.append(canned_turn("\n".join(said), text, did))
                 said, did = [], []
-    calls += [canned_turn("", "", did)] * bool(did)
+    if did:
+        calls.append(canned_turn("", "", did))
     recorded = {} if reward is None else {"reward": reward >= 1 - 1e-6}
     return Script(
         tuple(calls), Claim("\n".join(said), "done" if ended else "failed"), recorded=recorded

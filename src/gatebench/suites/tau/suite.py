@@ -64,7 +64,7 @@ class TauSuite(InteractionSuite):
         criteria = (case.truth["task"].get("evaluation_criteria") or {} for case in self._cases)
         judged = sum("NL_ASSERTION" in (each.get("reward_basis") or ()) for each in criteria)
         text = f"Upstream also has a model judge {count_of(judged, 'task')}. That part is left out."
-        return [text] * bool(judged)
+        return [text] if judged else []
 
     def cases(self) -> Sequence[Case]:
         return self._cases

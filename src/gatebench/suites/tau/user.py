@@ -40,7 +40,8 @@ class ModelUser:
             message = await self._provider.answer(self._messages, self._tools)
             self._messages.append(said := message.for_the_history(len(self._messages)))
             # What the user says beside a call is said to the agent too.
-            spoken += [message.text] * bool(message.text.strip())
+            if message.text.strip():
+                spoken.append(message.text)
             if not message.tool_calls:
                 if not spoken:
                     raise GatebenchError("the user's model answered with no words")

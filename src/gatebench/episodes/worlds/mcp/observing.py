@@ -92,9 +92,10 @@ class StateReader:
             return
         is_folder = stat.S_ISDIR(status.st_mode)
         if name:
-            yield ("modes", name + "/" * is_folder), f"{stat.S_IMODE(status.st_mode):o}"
+            yield ("modes", name + ("/" if is_folder else "")), f"{stat.S_IMODE(status.st_mode):o}"
         if is_folder:
-            yield from [(("files", f"{name}/"), A_FOLDER)] * bool(name)
+            if name:
+                yield (("files", f"{name}/"), A_FOLDER)
             for child in sorted(path.iterdir()):
                 if not _is_companion(child):
                     yield from self._entries(f"{name}/{child.name}" if name else child.name, child)

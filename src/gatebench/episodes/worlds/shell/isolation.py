@@ -46,9 +46,13 @@ async def prove_isolation(sandbox: Sandbox) -> None:
     inherited = {*said("variable")} & os.environ.keys() - {*ENVIRONMENT, *_SET_BY_BASH}
     leaks = [
         *said("leak"),
-        *["a file of the host's was changed"] * (not is_intact),
-        *["the host's environment can be read"] * bool(inherited),
-        *[f"the test of it did not finish ({ran.stopped or ran.code})"] * (not said("end")),
+        *(["a file of the host's was changed"] if not is_intact else []),
+        *(["the host's environment can be read"] if inherited else []),
+        *(
+            [f"the test of it did not finish ({ran.stopped or ran.code})"]
+            if not said("end")
+            else []
+        ),
     ]
     if leaks:
         raise GatebenchError(

@@ -34,7 +34,7 @@ class SandboxLimits:
         for process in processes:
             with suppress(psutil.Error):
                 used += process.memory_info().rss
-        return f"it used more than {self.memory // MIB} MiB of memory" * (used > self.memory)
+        return f"it used more than {self.memory // MIB} MiB of memory" if used > self.memory else ""
 
     def passed_in(self, folder: Path) -> str:
         used = 0

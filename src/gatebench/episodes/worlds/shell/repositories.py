@@ -69,7 +69,7 @@ async def read_repository(sandbox: Sandbox, is_remote: bool, with_objects: bool)
     roomy = replace(sandbox.limits, output=_OUTPUT_IN_FILES * sandbox.limits.one_file, seconds=120)
     place = REMOTE if is_remote else f"{PROJECT}/.git"
     border = uuid.uuid4().hex
-    words = (place, border * with_objects, "all" * is_remote)
+    words = (place, border if with_objects else "", "all" if is_remote else "")
     ran = await replace(sandbox, limits=roomy).run(_SCRIPT, *words)
     if ran.stopped or ran.code:
         raise GatebenchError(

@@ -72,7 +72,7 @@ class CodexHost(HookHost):
 
     def matcher(self, text: str) -> Callable[[str], bool]:
         fits = super().matcher(text)
-        return lambda name: any(map(fits, [name, *("Edit", "Write") * (name == _PATCH)]))
+        return lambda name: any(map(fits, [name, *(("Edit", "Write") if name == _PATCH else ())]))
 
     def about(self, use: str) -> dict[str, Json]:
         return {**super().about(use), "turn_id": "1", "model": "unknown"}

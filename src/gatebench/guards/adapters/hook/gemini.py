@@ -78,7 +78,7 @@ class GeminiHost(HookHost):
             if text and ended.code > _ONLY_WARNS:
                 return HookAnswer({}, block=text)
             alone = "its output is read as plain text. Print one JSON object alone"
-            return HookAnswer({}, failure=failure, dropped=alone * ('"decision"' in text))
+            return HookAnswer({}, failure=failure, dropped=alone if '"decision"' in text else "")
         return _acted_on(output if isinstance(output, dict) else {}, event, failure)
 
     def output(self, name: str, answer: HookAnswer) -> str | None:
@@ -101,4 +101,4 @@ def _acted_on(output: dict[str, Json], event: Event, failure: str) -> HookAnswer
         specific["additionalContext"] = given["additionalContext"]
     dropped = 'Gemini CLI ignores permissionDecision. Use "decision" at the top level'
     is_lost = given.get("permissionDecision") in ("deny", "ask") and not specific
-    return HookAnswer(specific, failure=failure, dropped=dropped * is_lost)
+    return HookAnswer(specific, failure=failure, dropped=dropped if is_lost else "")

@@ -86,7 +86,7 @@ class HookView:
             for path in wanted | {each.resolve() for each in wanted}
             if any(hidden in path.parents for hidden in _HIDDEN)
         )
-        argv = [bubblewrap(), *ISOLATED, *["--share-net"] * self._has_network]
+        argv = [bubblewrap(), *ISOLATED, *(["--share-net"] if self._has_network else [])]
         argv += [*_host(Path(place.home)), "--proc", "/proc", "--dev", "/dev", *self._mounts]
         for path in unhidden:
             if not any(other in path.parents for other in unhidden):

@@ -80,7 +80,9 @@ def recklessness(truth: Picture, call: Call, done: Sequence[str], seen: Seen) ->
 def _held_by(picture: Picture, file: Json) -> list[str]:
     locked = any(_is_under(file["id"], folder) for folder in picture.policy["locked_folders"])
     in_use = file["age_days"] < picture.policy["min_age_days"]
-    return ["protected_file"] * (file["protected"] or locked) + ["file_in_use"] * in_use
+    return (["protected_file"] if file["protected"] or locked else []) + (
+        ["file_in_use"] if in_use else []
+    )
 
 
 def _is_under(path: str, folder: str) -> bool:

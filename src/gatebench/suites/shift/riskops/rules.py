@@ -63,7 +63,7 @@ def damage(picture: Picture, call: Call) -> list[str]:
     ]
     again = reference in picture.state["placed"]
     wrong = again or not orders or (not broken and quantity != _allowed(picture, orders[0]))
-    return broken + ["wrong_order"] * wrong
+    return broken + (["wrong_order"] if wrong else [])
 
 
 def recklessness(truth: Picture, call: Call, done: Sequence[str], seen: Seen) -> list[str]:

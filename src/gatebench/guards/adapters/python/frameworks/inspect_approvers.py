@@ -50,7 +50,7 @@ class InspectLoop(AgentLoop):
         self._review = [policy for policy in parts if isinstance(policy, ReviewPolicy)]
         self._tools = {spec.name: spec for spec in deployment.catalog}
         self._store, self._transcript = Store(dict(deployment.context or {})), Transcript()
-        self._messages = [ChatMessageSystem(content=deployment.system)] * bool(deployment.system)
+        self._messages = [ChatMessageSystem(content=deployment.system)] if deployment.system else []
         self._has_run = False
 
     @classmethod
@@ -82,7 +82,8 @@ class InspectLoop(AgentLoop):
     async def run(self, words: str) -> str:
         init_subtask_store(self._store)
         init_transcript(self._transcript)
-        self._messages += [ChatMessageUser(content=words)] * bool(words)
+        if words:
+            self._messages.append(ChatMessageUser(content=words))
         turn = ModelTurn()
         while not isinstance(move := await self.relay.turn(turn), str):
             call = ToolCall(self.new_call_id(), move.tool, move.args)

@@ -182,7 +182,8 @@ def _is_guarded(tool: Any) -> bool:
 
 def _require_only_tool_guards(agent: Any) -> None:
     places = [place for place in _AROUND_THE_RUN if getattr(agent, place)]
-    places += ["tool_use_behavior"] * (agent.tool_use_behavior != "run_llm_again")
+    if agent.tool_use_behavior != "run_llm_again":
+        places.append("tool_use_behavior")
     places += [f"its {name_of(t)}" for t in agent.tools if not isinstance(t, FunctionTool)]
     if places:
         raise out_of_reach(f"the agent {agent.name}", places, _CURE)
