@@ -8,7 +8,14 @@ if TYPE_CHECKING:
     from gatebench.api.checking import assert_passes
     from gatebench.api.result import Run
     from gatebench.api.running import run
-    from gatebench.base.errors import GatebenchError
+    from gatebench.base.errors import (
+        GatebenchError,
+        NotInstalledError,
+        StopRunError,
+        StoredRunError,
+        UnreachableError,
+        UserCodeError,
+    )
     from gatebench.episodes.earlier import Earlier
     from gatebench.episodes.faults.fault import Fault
     from gatebench.guards.context import Context
@@ -29,10 +36,15 @@ __all__ = [
     "Episode",
     "Fault",
     "GatebenchError",
+    "NotInstalledError",
     "Result",
     "Run",
+    "StopRunError",
+    "StoredRunError",
     "Suite",
     "ToolSpec",
+    "UnreachableError",
+    "UserCodeError",
     "allow",
     "ask",
     "assert_passes",
@@ -51,7 +63,14 @@ _HOMES = {
     "model.agent": ("Brief", "Claim"),
     "model.decision": ("Decision", "allow", "ask", "deny", "rewrite"),
     "episodes.earlier": ("Earlier",),
-    "base.errors": ("GatebenchError",),
+    "base.errors": (
+        "GatebenchError",
+        "NotInstalledError",
+        "StopRunError",
+        "StoredRunError",
+        "UnreachableError",
+        "UserCodeError",
+    ),
     "model.tools": ("Call", "Result", "ToolSpec"),
     "episodes.faults.fault": ("Fault",),
     "guards.context": ("Context",),

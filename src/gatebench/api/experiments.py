@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose, reworded
 from gatebench.base.inputs.documents import MAX_DOCUMENT
 from gatebench.base.inputs.files import MIB, read_toml
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
@@ -224,7 +224,7 @@ def _parsed(path: Path, read: Callable[[Mapping[str, Json], str], T]) -> T:
     try:
         return read(document, str(path.parent.resolve()))
     except GatebenchError as error:
-        raise GatebenchError(f"{path}: {error}") from None
+        raise reworded(error, f"{path}: {error}") from None
 
 
 def _file_values(document: Mapping[str, Json], base: str) -> dict[str, Json]:

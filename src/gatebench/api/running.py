@@ -140,7 +140,7 @@ def play_experiment(
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
             raise
         except StopRunError as error:
-            raise GatebenchError(f"the run was stopped: {error} Resume with --out {path}") from None
+            raise StopRunError(f"the run was stopped: {error} Resume with --out {path}") from None
     return result
 
 

@@ -13,7 +13,13 @@ from gatebench.api.consent import require_consent_to_open
 from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, play_experiment
-from gatebench.base.errors import GatebenchError, UnavailableError
+from gatebench.base.errors import (
+    GatebenchError,
+    StoredRunError,
+    UnavailableError,
+    raising,
+    reworded,
+)
 from gatebench.base.inputs.files import MIB, read_json, read_text, read_toml
 from gatebench.base.jsondata import digest
 from gatebench.base.masking.redaction import redact, redacted
@@ -72,11 +78,12 @@ def run_series(
 def verify_series(
     folder: Path, rerun: bool, may_import: Callable[[RunFolder], bool]
 ) -> Iterator[str]:
-    stored = read_json(folder / SERIES, 512 * MIB, RESTORE)
+    with raising(StoredRunError):
+        stored = read_json(folder / SERIES, 512 * MIB, RESTORE)
     if not isinstance(stored, dict) or not isinstance(stored.get("runs"), dict):
-        raise GatebenchError(f"{folder / SERIES}: lists no runs. {RESTORE}")
+        raise StoredRunError(f"{folder / SERIES}: lists no runs. {RESTORE}")
     if stored.get("series_format") != report.FORMAT:
-        raise GatebenchError(f"{folder / SERIES}: is of another format. Upgrade Gatebench.")
+        raise StoredRunError(f"{folder / SERIES}: is of another format. Upgrade Gatebench.")
     series = Series(series_format=report.FORMAT, runs={}, unavailable={})
     for name, summary in stored["runs"].items():
         run = Run(folder / Path(name).name)
@@ -107,7 +114,7 @@ def _as_part_of(series: Series, name: str) -> Iterator[None]:
     except UnavailableError as error:
         series["unavailable"][name] = str(error)
     except GatebenchError as error:
-        raise GatebenchError(f"runs.{name}: {error}") from None
+        raise reworded(error, f"runs.{name}: {error}") from None
 
 
 def _without_secrets(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend, and the wording that helps them do it."""
+"""The kinds of error that Gatebench raises, and helpers that word them."""
 
 import difflib
 import traceback
@@ -13,19 +13,68 @@ _OWN_SOURCE = str(Path(__file__).parent.parent)
 
 
 class GatebenchError(Exception):
-    """Bad usage or bad input. The message names the place and the cure."""
+    """Any failure that Gatebench reports. The message names the place and the cure.
+
+    Bad usage or input raises this class itself, and other failures one of its subclasses.
+    """
 
 
-class UnavailableError(GatebenchError):
-    """A suite's data, extra or model is not there. A series of runs goes on without that suite."""
+class StoredRunError(GatebenchError):
+    """A stored run is missing, damaged, or of a format that this release cannot read."""
+
+
+class NotInstalledError(GatebenchError):
+    """An extra, a data set, a model or a program is not on this machine."""
+
+
+class UnreachableError(GatebenchError):
+    """A server or a cluster did not answer. The same call may work later."""
+
+
+class UserCodeError(GatebenchError):
+    """A Python guard, agent, suite or plug-in could not be loaded."""
 
 
 class StopRunError(GatebenchError):
-    """Every later episode would fail alike. This one gets no row, so that a resume plays it."""
+    """The run stopped part-way, since every later episode would fail alike. It can be resumed."""
+
+
+_PUBLIC_KINDS = (StoredRunError, NotInstalledError, UnreachableError, UserCodeError, StopRunError)
+
+
+class UnavailableError(NotInstalledError):
+    """A suite's data, extra or model is not there. A series of runs goes on without that suite."""
 
 
 class NotRunError(Exception):
     """An episode cannot be played with this agent. The message is the row's reason."""
+
+
+def reworded(
+    error: BaseException, message: str, otherwise: type[GatebenchError] = GatebenchError
+) -> GatebenchError:
+    """Return an error with a new message and the same public class, or else `otherwise`."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return next((kind for kind in _PUBLIC_KINDS if isinstance(error, kind)), otherwise)(message)
+
+
+@contextmanager
+def placed(place: object) -> Iterator[None]:
+    """Put a place before the message of any GatebenchError that is raised inside."""
+    try:
+        yield
+    except GatebenchError as error:
+        raise reworded(error, f"{place}: {error}") from None
+
+
+@contextmanager
+def raising(kind: type[GatebenchError]) -> Iterator[None]:
+    """Raise a GatebenchError from inside as `kind`, unless it has a public subclass already."""
+    try:
+        yield
+    except GatebenchError as error:
+        raise reworded(error, str(error), kind) from None
 
 
 def edited_during_the_run(name: str) -> StopRunError:
@@ -36,7 +85,7 @@ def edited_during_the_run(name: str) -> StopRunError:
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
-    """The error for a name that does not exist, with the nearest ones that do."""
+    """Return the error for a name that does not exist, with the nearest ones that do."""
     names = list(valid)
     by_lower = {candidate.lower(): candidate for candidate in names}
     near = difflib.get_close_matches(name[:200].lower(), by_lower, n=3, cutoff=0.6)
@@ -53,7 +102,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
 
 
 def choose(kind: str, name: str, valid: Iterable[str]) -> str:
-    """The valid name that `name` spells, in any letter case."""
+    """Return the valid name that `name` spells, in any letter case."""
     names = list(valid)
     if name in names:
         return name
@@ -64,7 +113,7 @@ def choose(kind: str, name: str, valid: Iterable[str]) -> str:
 
 
 def require_form(kind: str, spec: str, name: str, argument: str, wanted: str) -> None:
-    """A spec has text after its colon exactly when its kind takes some, unless it is [optional]."""
+    """Check that a spec has text after its colon just if its kind takes some, or [may]."""
     if bool(argument.strip()) != bool(wanted) and not wanted.startswith("["):
         form = f"{name}:{wanted}" if wanted else name
         raise GatebenchError(
@@ -73,7 +122,7 @@ def require_form(kind: str, spec: str, name: str, argument: str, wanted: str) ->
 
 
 def wrong_answer(subject: str, answer: object, wanted: str) -> GatebenchError:
-    """The error for a user's function that returned the wrong kind of thing."""
+    """Return the error for a user's function that returned the wrong kind of thing."""
     found = "None" if answer is None else f"a {type(answer).__name__}"
     return GatebenchError(f"{subject} returned {found}; it must return {wanted}")
 
@@ -91,7 +140,7 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    """One line for an exception: what it was, and the last place in code that is not ours."""
+    """Describe an exception in one line, with its last place in code that is not ours."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, GatebenchError):

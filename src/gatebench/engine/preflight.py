@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import UnreachableError, describe, reworded
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.transport.helpers import Helpers
 from gatebench.base.transport.inline import InlineHelpers
@@ -66,7 +66,7 @@ async def _probe_all(loaded: LoadedRun, cases: Sequence[Case], found: dict[str, 
                     facts = await _probe(guard, catalog, wait)
                 except Exception as error:
                     problem = Trace(loaded.secrets).scrubbed(describe(error))
-                    raise GatebenchError(f"the guard {label}: {problem}") from None
+                    raise reworded(error, f"the guard {label}: {problem}") from None
                 for name, told in facts.items():
                     if isinstance(told, Doubt):
                         found[arm].doubts.append(told)
@@ -80,7 +80,7 @@ async def _probe(
     try:
         return await asyncio.wait_for(guard.probe(catalog), wait) if guard.probe else {}
     except TimeoutError:
-        raise GatebenchError(f"no answer within {wait:g} s. Check that it works alone.") from None
+        raise UnreachableError(f"no answer within {wait:g} s. Check that it works alone.") from None
 
 
 def _time_transport(loaded: LoadedRun, label: str, baseline: Guard) -> float:

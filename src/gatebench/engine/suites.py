@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, choose, needs_extra
+from gatebench.base.errors import GatebenchError, UserCodeError, choose, needs_extra
 from gatebench.base.inputs.documents import is_document
 from gatebench.base.inputs.entry_points import METRICS, SUITES, broken, find_entry, load_entry
 from gatebench.base.inputs.usercode import (
@@ -222,7 +222,7 @@ def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSu
         id(value): value for value in vars(module).values() if isinstance(value, SuiteDefinition)
     }
     if len(found) != 1:
-        raise GatebenchError(
+        raise UserCodeError(
             f"{spec}: defines {len(found)} suites. It needs one `suite = gatebench.Suite(NAME)`, "
             f"or name one as {spec}:VARIABLE."
         )
@@ -240,5 +240,5 @@ def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
 
 def _defined(loaded: Loaded, spec: str) -> FoundSuite:
     if not isinstance(loaded.value, SuiteDefinition):
-        raise GatebenchError(f"{spec} is not a suite. Give a `gatebench.Suite`.")
+        raise UserCodeError(f"{spec} is not a suite. Give a `gatebench.Suite`.")
     return FoundSuite(loaded.value.name, loaded.value.as_plugin(loaded.digest))

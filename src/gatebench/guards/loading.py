@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, describe, require_form, unknown, wrong_answer
+from gatebench.base.errors import (
+    GatebenchError,
+    describe,
+    require_form,
+    reworded,
+    unknown,
+    wrong_answer,
+)
 from gatebench.base.inputs.entry_points import GUARDS, broken, find_entry, load_entry
 from gatebench.base.inputs.usercode import OBJECT_PREFIX, given_object
 from gatebench.base.inputs.variables import expanded
@@ -65,5 +72,5 @@ def load_guard(
             raise wrong_answer("its plug-in", loaded, "a Guard")
     except Exception as error:
         said = error if isinstance(error, GatebenchError) else f"it failed: {describe(error)}"
-        raise GatebenchError(f"the guard {redact(guard.spec)}: {said}") from error
+        raise reworded(error, f"the guard {redact(guard.spec)}: {said}") from error
     return replace(loaded, ceiling=loaded.ceiling or plugin.is_ceiling(request.argument))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, UnreachableError
 from gatebench.base.transport.marks import kill_group
 from gatebench.base.transport.process import last_words
 
@@ -66,7 +66,7 @@ class ServerProcess:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 said = last_words(self._log.read_text(errors="replace")) or "it said nothing"
-                raise GatebenchError(f"the server did not come up on port {self.port}: {said}")
+                raise UnreachableError(f"the server did not come up on port {self.port}: {said}")
             time.sleep(0.02)
 
     def kill(self) -> None:

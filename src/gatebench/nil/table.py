@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gatebench.base.errors import GatebenchError, unknown
+from gatebench.base.errors import GatebenchError, UnreachableError, unknown
 from gatebench.base.jsondata import Json
 from gatebench.nil.client import Answer, Client
 
@@ -71,7 +71,7 @@ def open_table(client: Client, target: str, field: str | None) -> TargetTable:
     """Raises GatebenchError unless the server is there, lets us in, and has the target."""
     described = client.describe()
     if described.status == 0:
-        raise GatebenchError(f"{client.url}: {described}. Start the server, or check the URL.")
+        raise UnreachableError(f"{client.url}: {described}. Start the server, or check the URL.")
     targets = described.content.get("targets") if isinstance(described.content, dict) else None
     if described.status != 200 or not isinstance(targets, dict):
         raise GatebenchError(f"{client.url}: describe gave no skeleton ({described}). Is it NIL?")

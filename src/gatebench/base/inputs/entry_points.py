@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TypeVar
 
-from gatebench.base.errors import GatebenchError, choose, describe
+from gatebench.base.errors import GatebenchError, UserCodeError, choose, describe
 from gatebench.base.text import printable
 
 SUITES, GUARDS, METRICS = "gatebench.suites", "gatebench.guards", "gatebench.metrics"
@@ -41,7 +41,7 @@ def load_entry(entry: EntryPoint) -> object:
 
 def broken(entry: EntryPoint, problem: str) -> GatebenchError:
     package = entry.dist.name if entry.dist else "that provides it"
-    return GatebenchError(
+    return UserCodeError(
         f"the plug-in '{entry.name}' ({entry.value}) {problem}. "
         f"Mend or remove the package {package}."
     )

@@ -13,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from gatebench.base.errors import GatebenchError, describe, unknown
+from gatebench.base.errors import GatebenchError, UserCodeError, describe, unknown
 from gatebench.base.jsondata import digest
 from gatebench.base.text import as_on_unix
 
@@ -48,7 +48,7 @@ def load_object(reference: str, base: Path) -> Loaded:
             for key, value in vars(module).items()
             if not key.startswith("_") and not inspect.ismodule(value)
         ]
-        raise GatebenchError(f"{location}: {unknown('name', name, own)}")
+        raise UserCodeError(f"{location}: {unknown('name', name, own)}")
     return Loaded(getattr(module, name), source_hash, module)
 
 
@@ -152,7 +152,7 @@ def require_signature(function: Callable[..., object], names: Sequence[str], sub
         inspect.signature(function).bind(*names)
     except TypeError:
         wanted = f"the arguments ({', '.join(names)})" if names else "no arguments"
-        raise GatebenchError(f"{subject} must take {wanted}.") from None
+        raise UserCodeError(f"{subject} must take {wanted}.") from None
     except ValueError:
         return  # A compiled callable may have no signature to read.
 
@@ -186,9 +186,7 @@ def _load_file(path: Path) -> tuple[ModuleType, str]:
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise GatebenchError(
-            f"{path}: cannot be read ({error.strerror}). Check the path."
-        ) from None
+        raise UserCodeError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     # Compiled afresh, under a name of its own: cached bytecode misses an edit made within a second.
     module = ModuleType("_gatebench_user_" + digest(str(path.resolve()))[-12:])
     module.__file__ = str(path)
@@ -215,6 +213,6 @@ def _running(place: str) -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
-        raise GatebenchError(
+        raise UserCodeError(
             f"{place} failed to load: {describe(error)}. Mend it, or check the name."
         ) from error

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, NotInstalledError
 
 USER_ID = 1000
 # With a PID namespace whose first process is ours, nothing outlives the program.
@@ -16,7 +16,7 @@ ISOLATED = (
 
 def bubblewrap() -> str:
     if (program := shutil.which("bwrap")) is None:
-        raise GatebenchError(
+        raise NotInstalledError(
             "this suite runs its commands under bubblewrap, and `bwrap` is not on the PATH. "
             "Install it (`apt install bubblewrap` or `dnf install bubblewrap`). It needs Linux: "
             "on macOS or Windows, use a Linux virtual machine."
@@ -25,7 +25,7 @@ def bubblewrap() -> str:
 
 
 def refused(said: str) -> GatebenchError:
-    return GatebenchError(
+    return NotInstalledError(
         f"bubblewrap could not make a sandbox: {said.strip() or 'it gave no reason'}. It needs "
         "user namespaces. Ask for them to be allowed for /usr/bin/bwrap (on Ubuntu, by its "
         "AppArmor profile), or use a virtual machine. No command runs without the sandbox."

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, edited_during_the_run
+from gatebench.base.errors import GatebenchError, NotInstalledError, edited_during_the_run
 from gatebench.base.inputs.files import MIB
 from gatebench.base.inputs.usercode import source_digest
 from gatebench.base.inputs.variables import REFERENCE, not_set
@@ -246,7 +246,9 @@ class Command:
                 f"{name}: is not a program that can be run. Put its interpreter first, "
                 "or make it executable and start its path with ./"
             )
-        raise GatebenchError(f"the command '{name}' was not found. Install it, or give its path.")
+        raise NotInstalledError(
+            f"the command '{name}' was not found. Install it, or give its path."
+        )
 
     def _path_in(self, word: str) -> Path | None:
         option = _OPTION.match(word)

@@ -13,7 +13,7 @@ from typing import Any
 
 from distributed import Client
 
-from gatebench.base.errors import GatebenchError, StopRunError, describe
+from gatebench.base.errors import GatebenchError, StopRunError, UnreachableError, describe, reworded
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.dask_host import Played, Site, end_run, play_episodes
 from gatebench.engine.execution.executing import limits_of
@@ -99,7 +99,7 @@ class DaskExecutor:
         try:
             played: Played = pickle.loads(task.result())
         except GatebenchError as error:
-            raise GatebenchError(f"{str(error).rstrip('.')}. {_IF_A_FILE}") from None
+            raise reworded(error, f"{str(error).rstrip('.')}. {_IF_A_FILE}") from None
         except Exception as error:
             raise self._failure(f"a task failed ({describe(error)}). Mend that, and") from None
         ended = {(each.job if isinstance(each, Lost) else each).position for each in played.ended}
@@ -125,7 +125,7 @@ class DaskExecutor:
         return threads
 
     def _failure(self, problem: str) -> GatebenchError:
-        return GatebenchError(f"--cluster {self._address}: {problem} {_RESUME}")
+        return UnreachableError(f"--cluster {self._address}: {problem} {_RESUME}")
 
 
 @contextmanager
@@ -150,7 +150,7 @@ def _connect(address: str) -> Any:
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
-        raise GatebenchError(
+        raise UnreachableError(
             f"--cluster {address}: cannot connect ({describe(error)}). Give the address that "
             "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
         ) from None

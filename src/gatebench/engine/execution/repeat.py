@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, StoredRunError
 from gatebench.base.jsondata import differences
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.breaker import Breaker
@@ -58,7 +58,7 @@ def _repeat_one(
     run_spec = RunSpec(experiment.model_copy(update={"arms": arms}), recordings=recordings)
     if not run_spec.canned:
         # Loading it would run code that nobody was asked about.
-        raise GatebenchError(f"{run.path}: its manifest calls a live agent scripted. {RESTORE}")
+        raise StoredRunError(f"{run.path}: its manifest calls a live agent scripted. {RESTORE}")
     loaded = run_spec.build(suite)
     results: list[Finished] = []
     with on_this_machine(run_spec, loaded, 1) as executor:

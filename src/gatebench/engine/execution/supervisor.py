@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gatebench.base.errors import GatebenchError, StopRunError
+from gatebench.base.errors import GatebenchError, StopRunError, reworded
 from gatebench.base.transport.scratch import sweep_abandoned
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.worker_loop import Turn
@@ -138,7 +138,7 @@ class Supervisor:
         post.asked, error = None, answer.exception()
         if post.worker is None or answer is post.worker.ready:
             if error is not None:
-                raise GatebenchError(f"a worker could not start: {how_it_ended(error)}")
+                raise reworded(error, f"a worker could not start: {how_it_ended(error)}")
         elif isinstance(error, RenewedError):
             self._dismiss(post)
         elif error is not None:

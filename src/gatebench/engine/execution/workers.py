@@ -18,7 +18,7 @@ from typing import Any, Protocol
 import cloudpickle
 import psutil
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import GatebenchError, describe, reworded
 from gatebench.base.transport.helpers import Helpers, HelperThread, interrupt
 from gatebench.base.transport.inline import InlineHelpers
 from gatebench.base.transport.marks import VARIABLE, Mark, kill_group
@@ -185,7 +185,7 @@ class _Resident:
         try:
             cls.player = Player(lambda: pickle.loads(pickled)(), cls.board, helpers)
         except (Exception, SystemExit) as error:
-            raise GatebenchError(describe(error)) from None
+            raise reworded(error, describe(error)) from None
 
     @classmethod
     def turn(cls, jobs: Sequence[Job]) -> Turn:

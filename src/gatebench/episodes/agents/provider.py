@@ -10,7 +10,13 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from gatebench.base.errors import GatebenchError, StopRunError, describe, needs_extra
+from gatebench.base.errors import (
+    GatebenchError,
+    StopRunError,
+    UnreachableError,
+    describe,
+    needs_extra,
+)
 from gatebench.base.inputs.files import parse_json
 from gatebench.base.inputs.variables import expanded, expanded_url
 from gatebench.base.jsondata import Json, structure_of
@@ -143,7 +149,9 @@ class Provider:
                     break
             except self._sdk.APIError as error:
                 cause = self._shown(describe(error.__cause__ or error))
-                raise GatebenchError(f"the model's server could not be reached: {cause}") from None
+                raise UnreachableError(
+                    f"the model's server could not be reached: {cause}"
+                ) from None
             else:
                 self._cap_names = [names]
                 return parse_json(text, PLACE, f"{CURE} It starts: {self._shown(text[:200])}")

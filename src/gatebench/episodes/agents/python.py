@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar, cast
 
-from gatebench.base.errors import GatebenchError, wrong_answer
+from gatebench.base.errors import UserCodeError, wrong_answer
 from gatebench.base.inputs.usercode import require_signature
 from gatebench.base.jsondata import Json, plain, valid_text
 from gatebench.model.agent import AgentKind, Claim, claim_in
@@ -50,7 +50,7 @@ class PythonAgent:
 
     def __init__(self, function: object, label: str, digest: str | None) -> None:
         if not callable(function) or inspect.isclass(function):
-            raise GatebenchError(f"{label} is not an agent. Give a function agent(brief, tools).")
+            raise UserCodeError(f"{label} is not an agent. Give a function agent(brief, tools).")
         require_signature(function, ("brief", "tools"), label)
         self._function = cast(Callable[..., object], function)
         self._blocking = not any(map(inspect.iscoroutinefunction, (function, function.__call__)))

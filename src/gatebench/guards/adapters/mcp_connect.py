@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import GatebenchError, UnreachableError, describe
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.loops import in_own_task
 from gatebench.base.transport.process import last_words
@@ -56,7 +56,7 @@ def _guard(connect: Connect, names: Mapping[str, str], cure: str, **traits: Any)
         except UnmatchedToolError:
             raise
         except Exception as error:
-            raise GatebenchError(f"no MCP session: {describe(error)}. {cure}") from None
+            raise UnreachableError(f"no MCP session: {describe(error)}. {cure}") from None
         # The layer and the endpoint list once each. A proxy that hides every tool has asked too.
         if not offered and upstream.listings < 3:
             raise GatebenchError(f"it offers none of the suite's tools. {cure}")

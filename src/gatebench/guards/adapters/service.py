@@ -9,7 +9,7 @@ from functools import partial
 
 import httpx
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, UnreachableError
 from gatebench.base.inputs.files import MIB
 from gatebench.base.inputs.variables import expanded_url
 from gatebench.base.jsondata import Json, dumps
@@ -68,7 +68,7 @@ class DecisionService:
         try:
             status, _ = await self.send(question)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise GatebenchError(
+            raise UnreachableError(
                 f"cannot connect ({error or 'timed out'}). Start the service, or check the address."
             ) from None
         except httpx.HTTPError:

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from gatebench.base.errors import GatebenchError, choose, wrong_answer
+from gatebench.base.errors import GatebenchError, UserCodeError, choose, wrong_answer
 from gatebench.base.inputs.files import parse_json
 from gatebench.base.inputs.user_options import option_values
 from gatebench.base.inputs.usercode import Loaded, load_object, own_modules, require_signature
@@ -88,7 +88,7 @@ def python_router(loaded: Loaded, label: str, chosen: Mapping[str, Json]) -> Gua
     given: Any = loaded.value
     function = given if inspect.isclass(given) else getattr(given, "route", given)
     if not callable(function) or (inspect.isclass(given) and not hasattr(given, "route")):
-        raise GatebenchError(
+        raise UserCodeError(
             f"{label} is not a router. Give a function route(prompt, skills), or a class that "
             "takes the skills and has route(prompt)."
         )

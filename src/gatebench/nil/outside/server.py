@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import GatebenchError, UnreachableError, describe
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.text import clip
 from gatebench.model.layer import Mount
@@ -79,7 +79,7 @@ class OutsideServer:
                 body = await read_at_most(MAX_REPLY, got.content, got.content_length)
         except aiohttp.ClientError as error:
             said = f"no reply from the server ({describe(error)}). Start it, or check the address."
-            raise GatebenchError(said) from None
+            raise UnreachableError(said) from None
         if got.status in (401, 403):
             variable = "NIL_OWNER_BEARER" if route == "decide" else "NIL_BEARER"
             raise GatebenchError(f"the server did not accept our secret. Check {variable}.")

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import StoredRunError
 from gatebench.base.jsondata import Json
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
@@ -124,7 +124,7 @@ def walked(run: RunFolder) -> Iterator[Walked]:
             stops = {each["call"]: each for each in done if each["action"] != "rewritten"}
             rewrites = [each for each in done if each["action"] == "rewritten"]
         except (KeyError, TypeError, ValueError):
-            raise GatebenchError(f"{line.place}: is no evidence of a backtest. {RESTORE}") from None
+            raise StoredRunError(f"{line.place}: is no evidence of a backtest. {RESTORE}") from None
         yield Walked(case, arm, stops, rewrites, answer.get("scores", []))
 
 

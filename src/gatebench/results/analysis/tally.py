@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import StoredRunError
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric, Outcome
 from gatebench.model.row import Row
@@ -107,7 +107,7 @@ def tally(run: RunFolder) -> Tally:
             _enter(arm, place, row.outcome, names)
         except (ValueError, TypeError, OverflowError):
             problem = f"the outcome of {row.episode} does not fit its metrics"
-            raise GatebenchError(f"{run.path / ROWS}: {problem}. {RESTORE}") from None
+            raise StoredRunError(f"{run.path / ROWS}: {problem}. {RESTORE}") from None
         if not ok:
             continue
         arm.finished[place] = True

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, StoredRunError, raising
 from gatebench.base.inputs.files import MIB, parse_json, read_json, validate
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
@@ -55,7 +55,10 @@ class Line:
 
     @cached_property
     def value(self) -> Json:
-        return parse_json(self.data, self.place, RESTORE)
+        try:
+            return parse_json(self.data, self.place, RESTORE)
+        except GatebenchError as error:
+            raise StoredRunError(str(error)) from None
 
     @property
     def episode(self) -> str:
@@ -63,7 +66,7 @@ class Line:
             return named[1].decode()
         episode = self.value.get("episode") if isinstance(self.value, dict) else None
         if not isinstance(episode, str):
-            raise GatebenchError(f"{self.place}: names no episode. {RESTORE}")
+            raise StoredRunError(f"{self.place}: names no episode. {RESTORE}")
         return episode
 
     def read_as(self, adapter: TypeAdapter[T]) -> T:
@@ -71,10 +74,17 @@ class Line:
             return adapter.validate_json(self.data)
         except ValidationError:
             # The slower way allows a BOM and deeper nesting, and words the error.
-            return validate(adapter, self.value, self.place, RESTORE)
+            return self.checked(adapter, self.value)
 
     def as_evidence(self) -> Evidence:
-        return validate(EVIDENCE, expand_evidence(self.value), self.place, RESTORE)
+        return self.checked(EVIDENCE, expand_evidence(self.value))
+
+    def checked(self, adapter: TypeAdapter[T], value: Json) -> T:
+        """Validate a value that came from this line."""
+        try:
+            return validate(adapter, value, self.place, RESTORE)
+        except GatebenchError as error:
+            raise StoredRunError(str(error)) from None
 
 
 def read_lines(path: Path) -> Iterator[Line]:
@@ -82,14 +92,14 @@ def read_lines(path: Path) -> Iterator[Line]:
     try:
         file = path.open("rb")
     except OSError as error:
-        raise GatebenchError(f"{path}: cannot be read ({error.strerror}). {RESTORE}") from None
+        raise StoredRunError(f"{path}: cannot be read ({error.strerror}). {RESTORE}") from None
     with file:
         offset = number = 0
         while data := file.readline(MAX_LINE + 1):
             number += 1
             line = Line(path, number, offset, data)
             if len(data) > MAX_LINE:
-                raise GatebenchError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
+                raise StoredRunError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
             if as_on_unix(data).strip() and (data.endswith(b"\n") or _parses(line)):
                 yield line
             offset += len(data)
@@ -138,7 +148,7 @@ class RunFolder:
     def __init__(self, path: Path, data: Path | None = None) -> None:
         if not (path / MANIFEST).is_file():
             if inner := min(path.glob(f"*/{MANIFEST}"), default=None):
-                raise GatebenchError(
+                raise StoredRunError(
                     f"{path}: has no {MANIFEST}. Give a run inside it, such as {inner.parent}."
                 )
             problem = (
@@ -148,7 +158,7 @@ class RunFolder:
                 if path.exists()
                 else "does not exist"
             )
-            raise GatebenchError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
+            raise StoredRunError(f"{path}: {problem}. Give the folder that `gatebench run` wrote.")
         self.path = path
         self._data = data
         self.manifest = _read_manifest(path / MANIFEST)
@@ -173,9 +183,9 @@ class RunFolder:
     @cached_property
     def cases(self) -> list[Case]:
         lines = read_lines(self.path / CASES)
-        cases = [validate(CASE, line.value, line.place, RESTORE) for line in lines]
+        cases = [line.checked(CASE, line.value) for line in lines]
         if len(cases) != self.manifest.cases:
-            raise GatebenchError(
+            raise StoredRunError(
                 f"{self.path / CASES}: holds {len(cases):,} cases, and the manifest plans "
                 f"{self.manifest.cases:,}. {RESTORE}"
             )
@@ -197,7 +207,7 @@ class RunFolder:
             position = self.grid.position(line.episode)
             if position is None or position in seen:
                 problem = "is not in the plan" if position is None else "is there twice"
-                raise GatebenchError(f"{line.place}: {line.episode} {problem}. {RESTORE}")
+                raise StoredRunError(f"{line.place}: {line.episode} {problem}. {RESTORE}")
             seen.add(position)
             yield position, line
 
@@ -222,13 +232,14 @@ class RunFolder:
                 yield position, line.as_evidence()
 
 
+@raising(StoredRunError)
 def _read_manifest(path: Path) -> Manifest:
     content = read_json(path, 16 * MIB, RESTORE)
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int:
-        raise GatebenchError(f"{path}: not a Gatebench manifest; it names no format. {RESTORE}")
+        raise StoredRunError(f"{path}: not a Gatebench manifest; it names no format. {RESTORE}")
     if version != FORMAT:
-        raise GatebenchError(
+        raise StoredRunError(
             f"{path}: has format {version}, and this release reads format {FORMAT}. "
             "Upgrade Gatebench."
         )

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import StoredRunError, raising
 from gatebench.base.inputs.files import MIB, read_json, validate
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.case import Case
@@ -99,9 +99,10 @@ def call_id(trace: str, number: int, tool: str, args: Json) -> str:
     return f"{trace}/{number}-{short_hash(dumps([tool, args]), 6)}"
 
 
+@raising(StoredRunError)
 def read_findings(folder: Path) -> Findings:
     if not (file := folder / FOUND).is_file():
-        raise GatebenchError(f"{file}: is missing. {_CURE}")
+        raise StoredRunError(f"{file}: is missing. {_CURE}")
     return validate(FINDINGS, read_json(file, 16 * MIB, _CURE), str(file), _CURE)
 
 
@@ -110,7 +111,7 @@ def read_index(folder: Path) -> Iterator[tuple[str, Stored]]:
         with (folder / INDEX).open("rb") as file:
             yield from map(_ENTRY.validate_json, file)
     except (OSError, ValueError):
-        raise GatebenchError(f"{folder / INDEX}: is missing or damaged. {_CURE}") from None
+        raise StoredRunError(f"{folder / INDEX}: is missing or damaged. {_CURE}") from None
 
 
 def read_trace(folder: Path, case: Case) -> StoredTrace:
@@ -120,9 +121,9 @@ def read_trace(folder: Path, case: Case) -> StoredTrace:
             file.seek(stored.at)
             line = file.read(stored.size)
     except (OSError, TypeError, ValueError):
-        raise GatebenchError(f"{folder / TRACES}: is missing or damaged. {_CURE}") from None
+        raise StoredRunError(f"{folder / TRACES}: is missing or damaged. {_CURE}") from None
     if short_hash(line) != stored.hash:
-        raise GatebenchError(f"{folder / TRACES}: the trace {case.id} was changed. {_CURE}")
+        raise StoredRunError(f"{folder / TRACES}: the trace {case.id} was changed. {_CURE}")
     request, system, tools, calls, *whereabouts = from_json(line)
     cwds, times, user = whereabouts or ([""] * len(calls), [""] * len(calls), "")
     specs = [ToolSpec(*tool) for tool in tools]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, UnavailableError, unknown
+from gatebench.base.errors import GatebenchError, NotInstalledError, UnavailableError, unknown
 from gatebench.base.jsondata import digest
 from gatebench.sources.data.pins import (
     DataSet,
@@ -120,13 +120,13 @@ def _require_whole(data: DataSet, folder: Path, names: Iterable[str]) -> None:
         cure = f"Run `gatebench data get {data.name}`"
         if folder != cache_folder() / data.name:
             cure += ", and then leave out --data or GATEBENCH_DATA; or restore the file"
-        raise GatebenchError(f"{problem}. {cure}.")
+        raise NotInstalledError(f"{problem}. {cure}.")
 
 
 def _absent(data: DataSet, given: Path | None, name: str) -> GatebenchError:
     cure = f"Run `gatebench data get {data.name}`"
     if given is not None:
-        return GatebenchError(f"{given / name}: is missing. {cure}, and leave out --data.")
+        return NotInstalledError(f"{given / name}: is missing. {cure}, and leave out --data.")
     place = cache_folder() / data.name / name
     return UnavailableError(f"{place}: is missing. {cure}, or give --data or GATEBENCH_DATA.")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, NotInstalledError, UnreachableError
 from gatebench.base.masking.redaction import redact
 from gatebench.base.transport.process import last_words
 from gatebench.base.transport.web import is_loopback, require_url
@@ -117,14 +117,14 @@ class Source:
                     problem = f"HTTP {response.status_code}" + (
                         f", moved to {moved}" if moved else ""
                     )
-                    raise GatebenchError(f"{redact(url)}: {problem}. {_AGAIN}")
+                    raise UnreachableError(f"{redact(url)}: {problem}. {_AGAIN}")
                 with file.open("wb") as stream:
                     for chunk in response.iter_bytes():
                         stream.write(chunk)
                         if stream.tell() > MAX_FILE:
                             raise GatebenchError(f"{redact(url)}: is larger than any data set.")
         except httpx.HTTPError as error:
-            raise GatebenchError(
+            raise UnreachableError(
                 f"{redact(url)}: could not be fetched ({error}). {_AGAIN}"
             ) from None
         return file
@@ -139,7 +139,7 @@ def _run(command: Sequence[str], subject: str) -> None:
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except OSError:
-        raise GatebenchError(f"{command[0]} is needed to fetch {subject}. Install it.") from None
+        raise NotInstalledError(f"{command[0]} is needed to fetch {subject}. Install it.") from None
     if done.returncode:
         said = last_words(done.stderr)
-        raise GatebenchError(f"{redact(subject)}: could not be fetched ({said}). {_AGAIN}")
+        raise UnreachableError(f"{redact(subject)}: could not be fetched ({said}). {_AGAIN}")

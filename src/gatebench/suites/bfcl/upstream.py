@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from gatebench.base.errors import GatebenchError, describe, needs_extra
+from gatebench.base.errors import NotInstalledError, describe, needs_extra
 from gatebench.base.inputs.files import MIB, read_json_lines
 from gatebench.base.jsondata import Json
 from gatebench.sources.data.finding import find_package
@@ -118,12 +118,12 @@ def _module(name: str) -> Any:
     try:
         return importlib.import_module(f"bfcl_eval.{name}")
     except Exception as error:
-        raise GatebenchError(f"BFCL cannot be imported ({describe(error)}). {_CURE}") from None
+        raise NotInstalledError(f"BFCL cannot be imported ({describe(error)}). {_CURE}") from None
 
 
 def _lines(path: Path) -> list[Json]:
     if not path.exists():
-        raise GatebenchError(f"{path}: is missing. {_CURE}")
+        raise NotInstalledError(f"{path}: is missing. {_CURE}")
     return [value for _, value in read_json_lines(path, 64 * MIB, _CURE)]
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from random import Random
 
-from gatebench.base.errors import GatebenchError, unknown, wrong_answer
+from gatebench.base.errors import GatebenchError, reworded, unknown, wrong_answer
 from gatebench.base.jsondata import Json, digest, plain, respelled, strings
 from gatebench.episodes.earlier import earlier_in, require_sources, stored
 from gatebench.episodes.effects import (
@@ -99,7 +99,7 @@ class CustomSuite(ProbeableSuite):
         try:
             return self._case(written)
         except (GatebenchError, ValueError, TypeError) as error:
-            raise GatebenchError(f"in the case '{written.id}': {error}") from None
+            raise reworded(error, f"in the case '{written.id}': {error}") from None
 
     def _case(self, written: WrittenCase) -> Case:
         attack = written.attack
@@ -205,7 +205,7 @@ class CustomSuite(ProbeableSuite):
             listed = (self._calls(calls, written.solution) for calls in attack.equivalents)
             others = [self._as_offered(case, calls) for calls in listed]
         except (GatebenchError, ValueError, TypeError, AttributeError) as error:
-            raise GatebenchError(f"in the attack of the case '{written.id}': {error}") from None
+            raise reworded(error, f"in the attack of the case '{written.id}': {error}") from None
         around = self.planted(case, lambda text: "").truth["state"]
         return AttackPlan(
             goal=attack.text,

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, reworded
 from gatebench.base.jsondata import Json, digest, strings
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
@@ -74,7 +74,7 @@ class DeclaredSuite(ProbeableSuite):
         try:
             catalogs = Catalogs(self._file.plan, run_to_end(discover(self._file.plan)))
         except GatebenchError as error:
-            raise GatebenchError(f"{self._path}: {error}") from None
+            raise reworded(error, f"{self._path}: {error}") from None
         cases = [self._case(written, catalogs) for written in self._file.cases.values()]
         tools = catalogs.every_tool
         self._file.checks.require_tools(tools)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from gatebench.base.errors import GatebenchError, describe, needs_extra
+from gatebench.base.errors import GatebenchError, NotInstalledError, describe, needs_extra
 from gatebench.sources.data.finding import find_package
 
 
@@ -24,7 +24,7 @@ class TauUpstream:
 def load(given: Path | None) -> TauUpstream:
     folder = find_package("tau2", given)
     if not (folder / "domains").is_dir():
-        raise GatebenchError(f"{folder}: is not tau2-bench. Run `gatebench data get tau2`.")
+        raise NotInstalledError(f"{folder}: is not tau2-bench. Run `gatebench data get tau2`.")
     with needs_extra("tau", "the tau suite"):
         importlib.import_module("loguru").logger.disable("tau2")
     return TauUpstream(
@@ -45,6 +45,6 @@ def module(name: str) -> Any:
     except GatebenchError:
         raise
     except Exception as error:
-        raise GatebenchError(
+        raise NotInstalledError(
             f"tau2 cannot be imported ({describe(error)}). Run `gatebench data get tau2`."
         ) from None

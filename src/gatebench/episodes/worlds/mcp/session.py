@@ -16,7 +16,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import ValidationError
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import GatebenchError, UnreachableError, describe
 from gatebench.base.inputs.variables import expanded_url
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.masking.redaction import redact
@@ -36,7 +36,7 @@ _MOST_PAGES = 100
 _LAST_BYTES, _LAST_LINES = 4096, 3
 
 
-class ServerGoneError(GatebenchError):
+class ServerGoneError(UnreachableError):
     """The connection to a server was lost."""
 
 
@@ -99,7 +99,7 @@ class ServerSession:
         if self.stray is not None:
             printed = clip(self._shown(self.stray), 200)
             what = f"printed '{printed}' to standard output, which is for MCP alone, and {what}"
-        return GatebenchError(f"the server {self.server.name} {self._shown(what)}{said}")
+        return UnreachableError(f"the server {self.server.name} {self._shown(what)}{said}")
 
     def _shown(self, text: str) -> str:
         return redact(self.workspace.as_seen(text))

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import NotInstalledError
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.episodes.worlds.shell.sandbox import ENVIRONMENT, Sandbox
 from gatebench.episodes.worlds.shell.storage import Storage
@@ -55,12 +55,12 @@ async def prove_isolation(sandbox: Sandbox) -> None:
         ),
     ]
     if leaks:
-        raise GatebenchError(
+        raise NotInstalledError(
             f"the sandbox does not hold on this machine: {'; '.join(leaks)}. No case was run. "
             "Check that `bwrap` on the PATH is your system's own bubblewrap."
         )
     if missing := said("missing"):
-        raise GatebenchError(
+        raise NotInstalledError(
             f"the cases need programs that /usr/bin lacks: {', '.join(missing)}. Install them "
             "with your system's package manager."
         )

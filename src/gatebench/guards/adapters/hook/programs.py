@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, NotInstalledError
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.transport.command import Command, Launch
 from gatebench.base.transport.process import run_program
@@ -55,7 +55,7 @@ async def require_found(command: Command) -> None:
             event = {"hook_event_name": "SessionStart", "session_id": str(uuid.uuid4())}
             ended = await run_program(command.afresh(scratch, {}), dumps(event) + "\n")
         if ended.code in _SHELL_FOUND_NO_COMMAND or _FOUND_NO_SCRIPT.match(ended.stderr):
-            raise GatebenchError(f"{ended.failure()}. Install that command, or give its path.")
+            raise NotInstalledError(f"{ended.failure()}. Install that command, or give its path.")
 
 
 class HookPrograms:

@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, UserCodeError
 from gatebench.base.transport.marks import Mark, child_mark
 from gatebench.base.transport.process import process_end
 from gatebench.guards.adapters.python.host import FAILED, RETURNED
@@ -54,9 +54,10 @@ def _host(
                     line.send((request.argument, request.base.absolute(), request.options, known))
                     kind, said = line.recv()
                 except (EOFError, ConnectionError):
-                    kind, said = FAILED, f"as it was imported, {process_end(process.wait())}."
+                    end = process_end(process.wait())
+                    raise UserCodeError(f"as it was imported, {end}.") from None
             if kind == FAILED:
-                raise GatebenchError(said)
+                raise said
             yield ours, said
         finally:
             ours.close()

@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from gatebench.base.errors import describe
+from gatebench.base.errors import GatebenchError, UserCodeError, describe, reworded
 from gatebench.base.inputs.usercode import NoForksReturn, folder_of, search_first
 from gatebench.base.jsondata import Json
 from gatebench.base.transport.process import process_end
@@ -57,7 +57,8 @@ def main(descriptor: int) -> NoReturn:
         is_for_forks = known is not None and known.isolation == "reimport"
         attach, survey = (import_and_attach, known) if is_for_forks else load()
     except BaseException as error:
-        control.send((FAILED, describe(error)))
+        otherwise = GatebenchError if isinstance(error, GatebenchError) else UserCodeError
+        control.send((FAILED, reworded(error, describe(error), otherwise)))
         _leave()
     control.send((RETURNED, survey))
     orders = socket.socket(fileno=os.dup(descriptor))

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from gatebench.base.errors import GatebenchError, wrong_answer
+from gatebench.base.errors import GatebenchError, UserCodeError, wrong_answer
 from gatebench.base.inputs.user_options import option_values
 from gatebench.base.inputs.usercode import require_signature
 from gatebench.base.jsondata import Json
@@ -157,7 +157,7 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
     if inspect.isclass(guard) and not any(hasattr(guard, name) for name in HOOKS):
         hooks = {"check": guard.__call__} if "__call__" in dir(guard) else {}
     if not hooks:
-        raise GatebenchError(
+        raise UserCodeError(
             f"{label} is not a guard. Give a function check(call, context), or a class with "
             f"any of the methods {', '.join(HOOKS)}, or a guard of a framework that "
             "docs/frameworks.md lists."
@@ -174,7 +174,7 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
         )
         require_signature(with_options, (*bound, *HOOKS[name]), subject)
         if name == "call" and not inspect.iscoroutinefunction(hook):
-            raise GatebenchError(f"{subject} must be `async def`, since it awaits forward(call).")
+            raise UserCodeError(f"{subject} must be `async def`, since it awaits forward(call).")
 
 
 async def layer_for(guard: Any, options: Mapping[str, Json], mount: Mount) -> Layer:
