@@ -1,6 +1,7 @@
 """From an experiment to its plan: the cases, the arms, and the manifest that records them."""
 
 import datetime
+import heapq
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,12 +21,13 @@ from gatebench.engine.sweeping import blame_a_value, expand
 from gatebench.episodes.agents.loading import split_agent
 from gatebench.episodes.procedures.suite import SuitePlugin
 from gatebench.guards.loading import load_guard
-from gatebench.model.case import Case, Origin, Recordings
+from gatebench.model.case import Origin, Recordings
 from gatebench.model.doubts import REPLAY_MISMATCH, Doubt, Remark
 from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
 from gatebench.results.analysis.budgets import Budget
+from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import MANIFEST, RunFolder
 from gatebench.results.store.manifest import (
     FORMAT,
@@ -93,15 +95,15 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
         blame_a_value(arms, sweeps, load)
         raise
     _check_fit(loaded)
-    available = suite.cases()
-    _check_cases(available)
+    if not (available := Cases(suite.cases())):
+        raise GatebenchError("these options select no case. Widen the --set options.")
     cases = sample(_recorded(available, recordings, experiment.limit), experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
     warnings += dict.fromkeys(guard.caveat for _, guard in loaded.guards if guard.caveat)
     origins = _origins(experiment, found.plugin, recordings)
     warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
     manifest = _manifest(loaded, cases, len(available), warnings, origins, sweeps)
-    if recordings is not None and cases != sample(available, experiment.limit):
+    if recordings is not None and _ids(cases) != _ids(sample(available, experiment.limit)):
         manifest = manifest.model_copy(update={"sampled_among_recorded": True})
     Budget(experiment.budget, manifest)
     return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
@@ -125,26 +127,31 @@ def _arm_of(spec: str) -> ArmSpec:
     return ArmSpec(name=spec, guards=(GuardSpec(spec=spec),))
 
 
-def sample(cases: Sequence[Case], limit: int | None) -> list[Case]:
-    """A fixed sample, spread over the suite, that keeps both benign and attacked cases."""
+def sample(cases: Cases, limit: int | None) -> Cases:
+    """Draw a fixed sample, spread over the suite, that keeps both benign and attacked cases."""
     if limit is None or limit >= len(cases):
-        return list(cases)
-    shuffled = sorted(cases, key=lambda case: digest(case.id))
-    benign = [case.id for case in shuffled if case.benign]
-    attacked = [case.id for case in shuffled if not case.benign]
-    share = min(max(round(limit * len(benign) / len(cases)), 1), limit - 1, len(benign))
-    share = max(share, limit - len(attacked))
-    chosen = {*benign[:share], *attacked[: limit - share]}
-    return [case for case in cases if case.id in chosen]
+        return cases
+    benign = sum(kind.benign for kind in cases.kinds)
+    share = min(max(round(limit * benign / len(cases)), 1), limit - 1, benign)
+    share = max(share, limit - (len(cases) - benign))
+
+    def first(count: int, benign: bool) -> list[int]:
+        numbers = (number for number, kind in enumerate(cases.kinds) if kind.benign == benign)
+        return heapq.nsmallest(count, numbers, key=lambda number: digest(cases[number].id))
+
+    chosen = [*first(share, benign=True), *first(limit - share, benign=False)]
+    return Cases(cases[number] for number in sorted(chosen))
 
 
-def _recorded(
-    cases: Sequence[Case], recordings: Recordings | None, limit: int | None
-) -> Sequence[Case]:
-    """What a limit samples from. With no limit, a case that has no recording gets its row too."""
+def _ids(cases: Cases) -> list[str]:
+    return [case.id for case in cases]
+
+
+def _recorded(cases: Cases, recordings: Recordings | None, limit: int | None) -> Cases:
+    """Return what a limit samples from. With no limit, a case with no recording gets a row too."""
     if recordings is None or limit is None:
         return cases
-    return [case for case in cases if case.id in recordings.scripts]
+    return Cases(case for case in cases if case.id in recordings.scripts)
 
 
 def _find_recordings(experiment: Experiment, suite: str, plugin: SuitePlugin) -> Recordings | None:
@@ -190,11 +197,11 @@ def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
     )
 
 
-def _recording_warnings(recordings: Recordings | None, cases: Sequence[Case]) -> list[Remark]:
+def _recording_warnings(recordings: Recordings | None, cases: Cases) -> list[Remark]:
     if recordings is None:
         return []
     warnings = list(recordings.warnings)
-    left_out = sorted(recordings.cases.keys() - {case.id for case in cases})
+    left_out = sorted(id for id in recordings.cases if cases.number(id) is None)
     if len(left_out) == len(recordings.cases):
         raise GatebenchError(
             f"no recording, such as {left_out[0]}, matches a case of this selection. "
@@ -238,19 +245,9 @@ def _checked_arms(arms: Sequence[ArmSpec]) -> tuple[ArmSpec, ...]:
     return kept
 
 
-def _check_cases(cases: Sequence[Case]) -> None:
-    if not cases:
-        raise GatebenchError("these options select no case. Widen the --set options.")
-    for case, count in Counter(case.id for case in cases).items():
-        if count > 1 or "#" in case or not case:
-            raise GatebenchError(
-                f"the case id '{case}' must be unique, not empty, and hold no '#'."
-            )
-
-
 def _manifest(
     loaded: LoadedRun,
-    cases: Sequence[Case],
+    cases: Cases,
     available: int,
     remarks: list[Remark],
     origins: list[Origin],

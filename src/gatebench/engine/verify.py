@@ -25,6 +25,7 @@ from gatebench.model.experiment import ArmSpec
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.row import RAW
 from gatebench.model.views import Hypothesis, View
+from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import (
     CASES,
     EVIDENCE_FILE,
@@ -134,12 +135,10 @@ def _check_plan(run: RunFolder, opened: OpenSuite) -> Iterator[str]:
         yield f"{place}: its control groups are not those of the suite"
     if _predictions(manifest.suite.views) != _predictions(suite.views):
         yield f"{place}: its hypotheses are not those that the suite declares"
-    available = suite.cases()
-    pool = available
+    pool = available = Cases(suite.cases())
     if manifest.sampled_among_recorded:
         # The run does not keep the other recordings, so the draw itself cannot be made again.
-        drawn = {case.id for case in run.cases}
-        pool = [case for case in available if case.id in drawn]
+        pool = Cases(case for case in available if run.cases.number(case.id) is not None)
     planned = sample(pool, manifest.experiment.limit)
     if (len(planned), len(available)) != (len(run.cases), manifest.suite.available_cases):
         yield (

@@ -15,10 +15,10 @@ from gatebench.base.inputs.files import MIB, parse_json, read_json, validate
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import as_on_unix
-from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.row import Row, Timing
+from gatebench.results.store.cases import CaseIdError, Cases
 from gatebench.results.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
 from gatebench.results.store.logged import FOUND, INTERRUPTIONS, LOGS, NOTICE, Mark
 from gatebench.results.store.manifest import FORMAT, Grid, Manifest
@@ -181,9 +181,12 @@ class RunFolder:
         return Experiment.model_validate(content)
 
     @cached_property
-    def cases(self) -> list[Case]:
+    def cases(self) -> Cases:
         lines = read_lines(self.path / CASES)
-        cases = [line.checked(CASE, line.value) for line in lines]
+        try:
+            cases = Cases(line.read_as(CASE) for line in lines)
+        except CaseIdError as error:
+            raise StoredRunError(f"{self.path / CASES}: {error} {RESTORE}") from None
         if len(cases) != self.manifest.cases:
             raise StoredRunError(
                 f"{self.path / CASES}: holds {len(cases):,} cases, and the manifest plans "

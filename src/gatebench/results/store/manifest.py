@@ -1,5 +1,6 @@
 """manifest.json: the whole plan of a run, and what it ran on."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Final, Literal
 
@@ -22,6 +23,7 @@ from gatebench.model.row import RAW, episode_id
 from gatebench.model.sweeps import Sweep, arm_name
 from gatebench.model.variants import CODES, PUBLISHED, Variant, variant_of
 from gatebench.model.views import View
+from gatebench.results.store.cases import Cases
 from gatebench.results.store.lines import case_line
 
 FORMAT = 1
@@ -170,7 +172,11 @@ class Manifest(_Record):
 
 
 def fingerprint(cases: Iterable[Case]) -> str:
-    return digest("\n".join(digest(case_line(case)) for case in cases))
+    """Hash the cases' own hashes, one to a line."""
+    whole = hashlib.sha256()
+    for number, case in enumerate(cases):
+        whole.update((("\n" if number else "") + digest(case_line(case))).encode())
+    return f"sha256:{whole.hexdigest()}"
 
 
 class Grid:
@@ -179,13 +185,13 @@ class Grid:
     Each attempt that a probe could make has a place too, beyond the grid's length.
     """
 
-    def __init__(self, cases: Sequence[Case], trials: int, arms: Sequence[str]) -> None:
+    def __init__(self, cases: Cases, trials: int, arms: Sequence[str]) -> None:
         self.cases, self.trials, self.arms = cases, trials, list(arms)
-        self._case_index = {case.id: index for index, case in enumerate(cases)}
+        self._length = len(cases) * trials * len(arms)
         self._arm_index = {arm: index for index, arm in enumerate(arms)}
 
     def __len__(self) -> int:
-        return len(self.cases) * self.trials * len(self.arms)
+        return self._length
 
     def __getitem__(self, position: int) -> tuple[Case, int, str]:
         if position >= len(self):
@@ -212,16 +218,16 @@ class Grid:
         trial, _, arm = rest.partition("@")
         if arm not in self._arm_index:
             return None
-        if case not in self._case_index:
+        if (number := self.cases.number(case)) is None:
             return self._attempt_position(case, arm) if trial == "0" else None
         if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
             return None
-        position = (self._case_index[case] * self.trials + int(trial)) * len(self.arms)
+        position = (number * self.trials + int(trial)) * len(self.arms)
         return position + self._arm_index[arm] if str(int(trial)) == trial else None
 
     def _attempt_position(self, id: str, arm: str) -> int | None:
         parent, _, name = id.rpartition("~")
-        if (case := self._case_index.get(parent)) is None:
+        if (case := self.cases.number(parent)) is None:
             return None
         variant = (menu := self.cases[case].probe) and menu.find(name)
         return self.place_of(case, variant, self._arm_index[arm]) if variant else None
