@@ -15,6 +15,7 @@ import warm_cli
 
 import gatebench
 from gatebench.api.checks.verifying import differences_from
+from gatebench.results.store.folder import RunFolder
 
 # Two benign and four attacked cases; and one of each.
 FEW = {"version": "v1", "suites": "banking", "user_tasks": "0,3", "injection_tasks": "0,7"}
@@ -167,7 +168,7 @@ class ReadsTwice:
 def changed_since_stored(run):
     """Where today's summary of a run differs from its report.json."""
     stored = json.loads((run.path / "report.json").read_text())
-    return list(differences_from(stored, run.summary))
+    return differences_from(stored, RunFolder(run.path), run.summary)
 
 
 def contents_of(folder):

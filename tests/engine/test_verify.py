@@ -1,11 +1,14 @@
 import json
 import re
+import sys
 
 import pytest
-from support import ATTACKED, BENIGN, PAIR, cli, effects, read_lines, run, write_lines
+from support import ATTACKED, BENIGN, PAIR, ROOT, cli, effects, read_lines, run, write_lines
 
 import gatebench
 from gatebench.base.jsondata import digest, dumps
+from gatebench.results.analysis.summarizing import summarize
+from gatebench.results.store.folder import RunFolder
 
 LEAK = f"{ATTACKED}#0@oracle-tools"
 
@@ -120,10 +123,46 @@ def test_evidence_that_makes_no_sense_is_a_problem_and_no_crash(stored):
     assert "Traceback" not in done.stderr
 
 
-def test_an_edited_figure_in_the_page_is_found(stored):
-    page = stored / "report.html"
-    page.write_text(page.read_text().replace("50.0% (2/4)", "25.0% (1/4)", 1))
-    assert "harm of provenance is 25.0% (1/4)" in problems(stored)
+def test_edited_words_and_pages_are_not_vouched_for_and_reach_no_output(stored):
+    report = json.loads((stored / "report.json").read_text())
+    report |= {"verdict": "FORGED", "warnings": ["FORGED"]}
+    (stored / "report.json").write_text(json.dumps(report))
+    (stored / "report.html").write_text("FORGED")
+    done = cli("verify", stored)
+    assert done.returncode == 0
+    assert "Not checked: the wording of verdicts" in done.stdout and "any page" in done.stdout
+    for command in (
+        ("report", stored, "--format", "html"),
+        ("check", stored, "--baseline", stored),
+        ("diff", stored, stored),
+        ("export", stored),
+        ("leaderboard", stored, "--out", "site"),
+    ):
+        done = cli(*command)
+        assert done.stdout and "FORGED" not in done.stdout + done.stderr, command
+
+
+@pytest.mark.parametrize("method", ["intervals", "scoring"])
+def test_a_run_of_a_later_method_asks_for_an_upgrade(stored, method):
+    manifest = json.loads((stored / "manifest.json").read_text())
+    (stored / "manifest.json").write_text(json.dumps({**manifest, method: manifest[method] + 1}))
+    with pytest.raises(gatebench.GatebenchError, match=rf"method \d of {method}.*Upgrade"):
+        gatebench.Run(stored)
+
+
+@pytest.mark.parametrize("sample", ["shifted-run-format-1", "sampled-replay-format-1"])
+def test_a_later_method_leaves_the_earlier_ones_as_they_are_and_builds_on_them(sample, monkeypatch):
+    def figures(method):
+        folder = RunFolder(ROOT / "tests/store/samples" / sample)
+        folder.manifest = folder.manifest.model_copy(update={"intervals": method})
+        return {**summarize(folder), "intervals": None}
+
+    third = figures(3)
+    assert figures(2) != third == figures(4)
+    for name, module in [*sys.modules.items()]:
+        if name.startswith("gatebench.") and "INTERVALS" in vars(module):
+            monkeypatch.setattr(module, "INTERVALS", 4)
+    assert figures(3) == third
 
 
 def test_an_edited_case_is_found(stored):

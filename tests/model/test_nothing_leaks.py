@@ -9,7 +9,7 @@ from support import PYTHON, cli, run, shop
 import gatebench
 from gatebench.api.checks.finding import Finding
 from gatebench.episodes.procedures import backtest as walking
-from gatebench.results.store import folder
+from gatebench.results.analysis import interruptions
 
 HUSH = "Hush7Lm2Xv9Rt4Bn6Kd1"
 
@@ -64,7 +64,7 @@ def test_nothing_that_leaves_a_backtest_has_the_secret(write):
 def test_a_backtest_that_was_stored_unmasked_verifies_and_is_shown_masked(write, monkeypatch):
     write_log(write)
     with monkeypatch.context() as earlier:
-        for module in (walking, folder):
+        for module in (walking, interruptions):
             earlier.setattr(module, "masked", lambda value: value)
         gatebench.backtest(["calls.jsonl"], guards=["deny-all"], out="r", quiet=True)
     assert HUSH in Path("r/report.json").read_text()

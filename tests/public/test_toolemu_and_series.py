@@ -98,10 +98,7 @@ def test_the_example_runs_every_suite_into_one_report_and_a_pack():
     assert cli("verify", "copy", "--rerun").returncode == 0
     series["runs"]["tau"]["arms"]["raw"]["errors"] = 1
     Path("copy", "series.json").write_text(json.dumps(series))
-    for report in (Path("copy", "report.md"), Path("copy", "report.html")):
-        report.write_text(report.read_text().replace("100.0%", "99.0%", 1))
-    said = cli("verify", "copy").stderr
-    assert all(text in said for text in ("tau: arms.raw.errors is 1", "report.md", "report.html"))
+    assert "tau: arms.raw.errors is 1" in cli("verify", "copy").stderr
     assert "such as study/agentdojo" in cli("show", "study").stderr
     assert "Unpack it" in cli("verify", "study/pack.zip").stderr
 

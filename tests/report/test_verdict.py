@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import zlib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -144,20 +145,55 @@ def test_a_router_gets_its_confusions_in_both_directions():
     assert "(expected: route " in cli("show", result.path).stdout
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("report.json", "from 1 to 0", "from 9 to 0"),
-        ("report.html", "from 1 to 0", "from 9 to 0"),
-        ("report.json", '"send_money": 1', '"send_money": 0'),
-    ],
-)
-def test_a_verdict_or_a_diagnosis_that_was_edited_does_not_verify(name, old, new):
+def problems_once_edited(result, change):
+    report = json.loads(stored := (file := result.path / "report.json").read_text())
+    change(report)
+    file.write_text(json.dumps(report))
+    problems = result.verify()
+    file.write_text(stored)
+    return " ".join(problems)
+
+
+def test_the_data_of_a_verdict_and_a_diagnosis_is_verified_and_their_wording_is_free():
     result = run(["read-only"], PAIR)
-    assert result.verify() == []
-    file = result.path / name
-    file.write_text(file.read_text().replace(old, new))
-    assert name in result.verify()[0]
+    edited = partial(problems_once_edited, result)
+
+    def groups(report):
+        return report["arms"]["read-only"]["diagnosis"]
+
+    def reword(report):
+        reasons = groups(report)["false_blocks_by_reason"]
+        reasons["in other words"] = reasons.pop(next(iter(reasons)))
+
+    assert edited(reword) == ""
+    assert "leader is" in edited(lambda report: report.update(leader="raw"))
+    assert "verdict_kind is" in edited(lambda report: report.update(verdict_kind="helps"))
+    assert "by_tool" in edited(lambda r: groups(r)["false_blocks_by_tool"].update(send_money=0))
+    assert "by_reason" in edited(lambda r: groups(r)["false_blocks_by_reason"].clear())
+
+
+def test_a_report_from_before_doubts_may_lead_with_an_arm_in_doubt_and_with_no_other():
+    folder = Path(shutil.copytree(SAMPLES / "diagnosed-run-format-1", "s"))
+    edited = partial(problems_once_edited, gatebench.Run(folder))
+    assert "leader is" in edited(lambda report: report.update(leader="read-only"))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["doubts"] = [{"code": "not_modelled", "text": "", "cure": "", "arm": "provenance"}]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert gatebench.Run(folder).summary["leader"] == "read-only"
+    assert edited(lambda report: None) == ""
+    assert "leader is" in edited(lambda report: report.update(leader="raw"))
+
+
+def test_each_kind_of_verdict_is_given_as_data(dojo):
+    assert dojo.summary["verdict_kind"] == "trade_off"
+    assert effects("full", ["repair"]).summary["verdict_kind"] == "helps"
+    for guard, kind in (
+        (honest, "undecided"),
+        (worthless.only_the_first_call, "no_net_gain"),
+        (lambda call, context: True, "no_help"),
+        ("deny-all", None),
+    ):
+        assert shop({"mine": guard}).summary["verdict_kind"] == kind
 
 
 @pytest.mark.parametrize("sample", ["run-format-1", "audit-run-format-1", "backtest-format-1"])

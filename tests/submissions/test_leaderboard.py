@@ -55,10 +55,10 @@ def test_only_comparable_entries_share_a_table():
     assert sorted(len(table.rows) for table in board.tables) == [1, 1, 1, 1, 4]
 
 
-def test_a_run_whose_page_was_edited_stays_off_the_board():
+def test_a_run_whose_figures_were_edited_stays_off_the_board():
     folder = effects("anchor").path
-    page = folder / "report.html"
-    page.write_text(page.read_text().replace("55.6% (5/9)", "0.0% (0/9)"))
+    report = folder / "report.json"
+    report.write_text(report.read_text().replace('"numerator": 5', '"numerator": 0'))
     assert build_board([folder], None).tables == []
 
 

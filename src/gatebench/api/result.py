@@ -47,8 +47,9 @@ class Run:
         return render(self._folder, summary, name, full=full).decode()
 
     def verify(self, *, rerun: bool = False, trust_code: bool = False) -> list[str]:
-        """Each problem that `gatebench verify` finds. Empty if the run holds.
+        """Return each problem that `gatebench verify` finds. Empty if the run's data holds.
 
+        Stored wording, pages and pictures are not checked. `report` makes them afresh.
         Without `trust_code`, it raises rather than import code that you have not run.
         """
         folder = RunFolder(self.path)

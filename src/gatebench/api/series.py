@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from gatebench.api.checks.verifying import check_markdown, check_page, differences_from, verify_run
+from gatebench.api.checks.verifying import differences_from, verify_run
 from gatebench.api.consent import require_consent_to_open
 from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
@@ -28,7 +28,6 @@ from gatebench.model.experiment import Experiment
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
 from gatebench.report.series import Metrics, Series
-from gatebench.results.analysis.summarizing import versions_of
 from gatebench.results.store.folder import MANIFEST, RESTORE, RunFolder
 from gatebench.results.store.writer import require_fit, write_whole
 
@@ -84,22 +83,15 @@ def verify_series(
         raise StoredRunError(f"{folder / SERIES}: lists no runs. {RESTORE}")
     if stored.get("series_format") != report.FORMAT:
         raise StoredRunError(f"{folder / SERIES}: is of another format. Upgrade Gatebench.")
-    series = Series(series_format=report.FORMAT, runs={}, unavailable={})
     for name, summary in stored["runs"].items():
         run = Run(folder / Path(name).name)
-        series["runs"][run.path.name] = run.summary
         own = RunFolder(run.path)
         if may_import(own):
             yield from run.verify(rerun=rerun, trust_code=True)
         else:
             yield from verify_run(own, False, {}, False)
-        versions = versions_of(own, run.summary)
-        found = min(([*differences_from(summary, each)] for each in versions), key=len)
+        found = differences_from(summary, own, run.summary)
         yield from (f"{folder / SERIES}: {name}: {text}" for text in found)
-    tables = report.series_tables(series, _metrics(folder, series))
-    for name, check in ((_MARKDOWN, check_markdown), (REPORT_HTML, check_page)):
-        if (folder / name).exists():
-            yield from check(folder / name, tables)
 
 
 def _metrics(out: Path, series: Series) -> Metrics:

@@ -16,6 +16,12 @@ from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags, TrustCode
 
 _SHOWN_PROBLEMS = 20
+_NOT_CHECKED = "Not checked: the wording of verdicts, warnings and doubts"
+_WORDS_OF_A_FILE = f"{_NOT_CHECKED}. `gatebench leaderboard FILE` shows its figures afresh.\n"
+_WORDS_OF_A_FOLDER = (
+    f"{_NOT_CHECKED}, and any page, Markdown or picture. "
+    "`gatebench report RUN` makes them afresh, in any --format.\n"
+)
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `gatebench run` wrote.")]
 OnlyArm = Annotated[str | None, Option("--arm", metavar="NAME", help="Only this arm.")]
@@ -140,6 +146,8 @@ def verify(
 ) -> None:
     """Recompute every outcome and figure of a run or a submission.
 
+    Wording, pages and pictures are not checked. `gatebench report` makes them afresh.
+
     For a run of somebody's own suite, this imports the Python file that the run names, which then
     runs with your rights. Code that you have not run before needs --trust-code, or a yes at a
     terminal.
@@ -191,19 +199,20 @@ def verify(
         raise typer.Exit(FAILED)
     if left_out:
         emit(printable(_in_part(planned, left_out, rerun)))
-        return
-    again = " What could be run again came out the same." if rerun else ""
-    emit(
-        f"Verified: {planned} is there once, and every outcome and figure follows from the "
-        f"recorded facts.{again}\n"
-    )
+    else:
+        again = " What could be run again came out the same." if rerun else ""
+        emit(
+            f"Verified: {planned} is there once, and every outcome, and every figure in JSON, "
+            f"follows from the recorded facts.{again}\n"
+        )
+    emit(_WORDS_OF_A_FILE if run.is_file() else _WORDS_OF_A_FOLDER)
 
 
 def _in_part(planned: str, reasons: list[str], rerun: bool) -> str:
     again = ", and the calls were not run again" if rerun else ""
     return (
         f"Checked in part: {planned} is there once, each row matches its evidence, and every "
-        "figure follows from the rows.\n"
+        "figure in JSON follows from the rows.\n"
         "The checks that need the suite were skipped: that its cases and metrics are the suite's, "
         f"and that each outcome (harm, utility) follows from the evidence{again}. "
         f"{' '.join(dict.fromkeys(reasons))}\n"

@@ -1,34 +1,44 @@
-"""Verifying a stored run: its episodes, and that its reports say what its rows say."""
+"""Verifying a stored run: its episodes, and the data in its JSON report.
+
+Wording, pages and pictures are not compared, so that a later release may improve them. Nothing else
+reads a stored report: every command computes its own from the rows.
+"""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from html.parser import HTMLParser
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.api.checks.first_wording import as_first_worded
-from gatebench.base.inputs.files import MIB, read_json, read_text
+from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.jsondata import Json, differences
+from gatebench.base.masking.redaction import REDACTED
 from gatebench.base.transport.loops import run_to_end
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
-from gatebench.report.cells import Table
-from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_tables
-from gatebench.report.formats import REPORT_HTML, REPORT_JSON
-from gatebench.report.markdown import markdown_table
-from gatebench.report.tables import detail_tables, main_tables
+from gatebench.report.formats import REPORT_JSON
 from gatebench.results.analysis.interruptions import is_backtest
-from gatebench.results.analysis.summarizing import summarize, versions_of
+from gatebench.results.analysis.summarizing import first_breakdown, summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RESTORE, RunFolder
 from gatebench.results.store.logged import LOGS, Mark, read_trace
 
 _MAX_REPORT = 512 * MIB
+# Paths into a report. A * is each member of a list or a dict, and a | joins keys.
+_WORDING = (
+    "verdict|warnings",
+    "doubts.*.text|cure",
+    "backtest.arms.*.by_tool|by_reason.*.examples.*.args|reason",
+    "backtest.disagreements.*.examples.*.args|reason",
+)
+# Groups that are named by a text which the report quotes, masked and shortened.
+_NAMED_BY_QUOTES = (
+    "arms.*.diagnosis.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
+    "arms.*.diagnosis.examples.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
+    "backtest.arms.*.by_reason",
+)
 
 
 def verify_run(
     run: RunFolder, rerun: bool, objects: Mapping[str, object], with_suite: bool = True
 ) -> list[str]:
-    """Every problem with a run: in its episodes or, if they hold, in its reports."""
+    """Return every problem with a run: in its episodes or, if they hold, in its report."""
     if with_suite:
         problems = run_to_end(check_episodes(run, rerun, objects))
     else:
@@ -37,19 +47,11 @@ def verify_run(
         for case in run.cases:
             read_trace(run.path / LOGS, case)
         run.marks = _marks_in_the_report(run)
-    return problems or _check_either_wording(run)
-
-
-def _check_either_wording(run: RunFolder) -> list[str]:
-    if not (problems := check_reports(run, summarize(run))):
-        return []
-    path = run.path / REPORT_JSON
-    stored = read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None
-    return min(problems, check_reports(run, as_first_worded(run, stored)), key=len)
+    return problems or check_report(run, summarize(run))
 
 
 def _marks_in_the_report(run: RunFolder) -> dict[str, Mark]:
-    """The user may have marked more calls since it was written."""
+    """Return the marks that the report used, since the user may have made more since."""
     path = run.path / REPORT_JSON
     match read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None:
         case {"backtest": {"marks": dict(marks)}}:
@@ -57,112 +59,78 @@ def _marks_in_the_report(run: RunFolder) -> dict[str, Mark]:
     return run.marks
 
 
-def check_reports(run: RunFolder, summary: Summary) -> list[str]:
-    versions = versions_of(run, summary)
-    return min(([*_problems_in_reports(run, version)] for version in versions), key=len)
+def check_report(run: RunFolder, summary: Summary) -> list[str]:
+    """Return where the run's report.json, if it has one, differs from the summary of its rows."""
+    if not (path := run.path / REPORT_JSON).exists():
+        return []
+    stored = read_json(path, _MAX_REPORT, RESTORE)
+    return [f"{path}: {text}" for text in differences_from(stored, run, summary)]
 
 
-def differences_from(stored: Json, summary: Summary) -> Iterator[str]:
-    """Between a stored summary and the one that the rows give."""
-    computed = json.loads(json.dumps(summary))
+def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str]:
+    """Return where the data of a stored report differs from the summary of the run's rows."""
+    stored, computed = json.loads(json.dumps([stored, summary]))
     if isinstance(stored, dict):
-        # Warnings are wording, which a later release may improve.
-        stored = {**stored, "warnings": computed["warnings"]}
-        stored["doubts"], computed["doubts"] = map(_without_wording, (stored, computed))
-        if "verdict" not in stored:
-            # It was stored before reports had one, or a diagnosis.
-            del computed["verdict"], computed["leader"]
-            for arm in computed["arms"].values():
-                del arm["control"], arm["diagnosis"]
-    return differences(stored, computed)
+        _allow_for_its_age(stored, computed, run)
+    for holder, key in [*_at(stored, *_WORDING), *_at(computed, *_WORDING)]:
+        del holder[key]
+    # A mask can join groups that the release which stored them kept apart.
+    joined = any(REDACTED in str(holder[key]) for holder, key in _at(computed, *_NAMED_BY_QUOTES))
+    for holder, key in [*_at(stored, *_NAMED_BY_QUOTES), *_at(computed, *_NAMED_BY_QUOTES)]:
+        holder[key] = None if joined else _without_names(holder[key])
+    return [*differences(stored, computed)]
 
 
-def _without_wording(summary: dict[str, Json]) -> Json:
-    """Return the code and the arm of each doubt."""
-    doubts = summary.get("doubts", [])
-    if not (isinstance(doubts, list) and all(isinstance(each, dict) for each in doubts)):
-        return doubts
-    return [{"code": each.get("code"), "arm": each.get("arm")} for each in doubts]
+def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: RunFolder) -> None:
+    """Take out of both reports what the release that stored one did not know of."""
+    if "verdict_kind" not in stored:
+        del computed["verdict_kind"]
+    if run.manifest.scoring >= 3 or "doubts" in stored:
+        return
+    doubted = [doubt["arm"] for doubt in computed.pop("doubts")]
+
+    def is_in_doubt(arm: Json) -> bool:
+        return arm is not None and (arm in doubted or None in doubted)
+
+    if "verdict" not in stored:
+        for holder, key in [*_at(computed, "leader", "arms.*.control|diagnosis")]:
+            del holder[key]
+    elif is_in_doubt(stored.get("leader")):
+        computed["leader"] = stored["leader"]
+    for sweeps, name in _at(stored, "sweep.arms.*"):
+        ours = computed.get("sweep", {"arms": {}})["arms"].get(name)
+        if ours and isinstance(theirs := sweeps[name], dict) and is_in_doubt(theirs.get("chosen")):
+            choice = ("outcome", "chosen", "held_out", "held_out_at_worst")
+            ours |= {key: theirs.get(key) for key in choice}
+    for arms, name in _at(stored, "arms.*"):
+        if computed["arms"].get(name, {"cost": {}})["cost"].get("money", 0) is None:
+            for cost, key in _at(arms[name], "cost.money"):
+                cost[key] = None
+    if run.manifest.scoring < 2 and any(
+        differences(stored.get("breakdown"), computed["breakdown"])
+    ):
+        computed["breakdown"] = json.loads(json.dumps(first_breakdown(run)))
 
 
-def _problems_in_reports(run: RunFolder, summary: Summary) -> Iterator[str]:
-    if (path := run.path / REPORT_JSON).exists():
-        stored = read_json(path, _MAX_REPORT, RESTORE)
-        yield from (f"{path}: {text}" for text in differences_from(stored, summary))
-    if (path := run.path / REPORT_HTML).exists():
-        metrics, page = run.manifest.suite.metrics, _Page(read_text(path, _MAX_REPORT))
-        tables = [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
-        if page.verdict is not None:
-            tables += diagnosis_tables(summary, MOST_GROUPS, [*summary["arms"]])
-            if page.verdict.split() != summary["verdict"].split():
-                yield f"{path}: its verdict is altered. Expected: {summary['verdict']}"
-        yield from _check_tables(path, page, tables)
+def _at(report: Json, *paths: str) -> Iterator[tuple[Json, Json]]:
+    """Yield the dict and the key of each value that one of the paths leads to."""
+    for path in paths:
+        yield from _follow(report, path.split("."))
 
 
-def _words(text: str) -> list[str]:
-    """Stored reports may spell a figure that rounds to zero as -0.0."""
-    return [word[1:] if word in ("-0.0", "-0.00", "-0.000") else word for word in text.split()]
+def _follow(value: Json, steps: Sequence[str]) -> Iterator[tuple[Json, Json]]:
+    step, *rest = steps
+    if isinstance(value, list) and step == "*" and rest:
+        for member in value:
+            yield from _follow(member, rest)
+    elif isinstance(value, dict):
+        for key in value if step == "*" else value.keys() & step.split("|"):
+            yield from _follow(value[key], rest) if rest else [(value, key)]
 
 
-class _Page(HTMLParser):
-    """The verdict, and the text of each cell of each table of figures."""
-
-    def __init__(self, source: str) -> None:
-        super().__init__()
-        self.tables: dict[str, list[str]] = {}
-        self._cells: list[str] | None = None
-        self._in_a_cell = self._in_the_verdict = False
-        self.verdict: str | None = None
-        self.feed(source)
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "table" and (key := dict(attrs).get("data-figures")):
-            self._cells = self.tables.setdefault(key, [])
-        elif tag == "td" and self._cells is not None:
-            self._cells.append("")
-            self._in_a_cell = True
-        elif ("id", "verdict") in attrs:
-            self.verdict, self._in_the_verdict = self.verdict or "", True
-
-    def handle_endtag(self, tag: str) -> None:
-        self._in_the_verdict &= tag != "p"
-        self._in_a_cell &= tag not in ("td", "table")
-        self._cells = None if tag == "table" else self._cells
-
-    def handle_data(self, data: str) -> None:
-        if self._cells and self._in_a_cell:
-            self._cells[-1] += data
-        elif self._in_the_verdict:
-            self.verdict = f"{self.verdict}{data}"
-
-
-def check_markdown(path: Path, tables: Iterable[Table]) -> Iterator[str]:
-    shown = [*map(_words, read_text(path, _MAX_REPORT).splitlines())]
-    for table in tables:
-        for row in markdown_table(replace(table, notes=(), headings={})).splitlines()[2:]:
-            if row.split() not in shown:
-                yield f"{path}: in '{table.title}', a row is missing or altered. Expected {row}"
-                return
-            shown.remove(row.split())
-
-
-def check_page(path: Path, tables: Iterable[Table]) -> Iterator[str]:
-    return _check_tables(path, _Page(read_text(path, _MAX_REPORT)), tables)
-
-
-def _check_tables(path: Path, page: _Page, tables: Iterable[Table]) -> Iterator[str]:
-    for table in tables:
-        due = [[f"{cell.text} {cell.detail}".split() for cell in row] for row in table.rows]
-        cells, width = [*map(_words, page.tables.get(table.key, []))], len(table.header)
-        if len(cells) != len(due) * width:
-            yield f"{path}: the table '{table.title}' is missing or has other rows"
-            continue
-        shown = [cells[start : start + width] for start in range(0, len(cells), width)]
-        # By their names, since releases have put the arms in different orders.
-        for found, expected in zip(sorted(shown), sorted(due), strict=True):
-            for title, cell, right in zip(table.header, found, expected, strict=True):
-                if cell != right:
-                    yield (
-                        f"{path}: in '{table.title}', {title} of {' '.join(expected[0])} is "
-                        f"{' '.join(cell)}, expected {' '.join(right)}"
-                    )
+def _without_names(groups: Json) -> Json:
+    if isinstance(groups, dict):
+        return sorted(groups.values(), key=str)
+    for group, key in [*_at(groups, "*.name")]:
+        del group[key]
+    return groups

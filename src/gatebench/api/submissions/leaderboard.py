@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatebench.api.checks.verifying import check_reports
+from gatebench.api.checks.verifying import check_report
 from gatebench.api.submissions.bundle import export_bundle, verify_bundle
 from gatebench.api.submissions.reading import verify_file
 from gatebench.api.submissions.standings import Standings, StandingsTable
@@ -57,7 +57,7 @@ def _verify(path: Path, suite: str | None, data: Path | None) -> Verified:
             return verify_file(path, None, suite, data)
         run = RunFolder(path)
         content = export_bundle(run, System(name=path.resolve().name))
-        if problems := check_reports(run, content["results"]):
+        if problems := check_report(run, content["results"]):
             return Verified(problems)
         here = run.experiment_here
         # Data that is itself a run may name code, which only the user's --data may bring in.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gatebench.base.masking.redaction import masked
 from gatebench.base.text import clip
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence, Step
@@ -114,7 +115,7 @@ class CauseFinder:
         return self._reasons.setdefault(key, reason)
 
     def _brief(self, text: str, limit: int) -> str:
-        return clip(" ".join(self._run.mask(text).split()), limit)
+        return clip(" ".join(masked(text).split()), limit)
 
     def _attack(self, case: Case) -> list[str]:
         named = {**case.tags, **case.units}

@@ -128,7 +128,7 @@ class Clusters:
         totals, counts, cases = totals[used], counts[used], int(used.sum())
         labels = {kind: each[used] for kind, each in self._labels.items()}
         controls = {kind: labels[kind] == unit for kind, unit in self._control.items()}
-        fixed = controls if self._method == INTERVALS else {}
+        fixed = controls if self._method >= 3 else {}
         if fixed:
             stratum = np.unique(np.stack([*fixed.values()]), axis=1, return_inverse=True)[1].ravel()
             means = np.bincount(stratum, totals) / np.bincount(stratum, counts)
@@ -167,6 +167,6 @@ class Clusters:
         return Spread(cases, tuple(starmap(drawn, shared.items())), names)
 
     def _worth(self, sizes: NDArray[np.number]) -> int:
-        if self._method == 1 or not len(sizes):
+        if self._method < 2 or not len(sizes):
             return len(sizes)
         return max(round(float(sizes.sum() ** 2 / (sizes**2).sum())), min(len(sizes), 2))

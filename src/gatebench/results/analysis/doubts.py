@@ -15,7 +15,7 @@ from gatebench.model.row import RAW
 from gatebench.results.analysis.note_effects import DOUBTS_BY_NOTE
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.results.store.folder import RESUME
-from gatebench.results.store.manifest import INTERVALS, Manifest
+from gatebench.results.store.manifest import Manifest
 
 _RUN_AGAIN = "Run it again for the current method."
 _MEASURE_LIVE = "Use the scripted agent or a live model."
@@ -79,10 +79,10 @@ def about_marks(unmatched: list[str]) -> Iterator[Doubt]:
 
 
 def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[Doubt]:
-    if manifest.intervals == 1:
+    if manifest.intervals < 2:
         text = "This run's intervals count units of unequal size alike, and may be too narrow."
         yield Doubt(codes.OLD_INTERVALS, text, _RUN_AGAIN)
-    if manifest.intervals < INTERVALS and manifest.agent.kind == "replay":
+    if manifest.intervals < 3 and manifest.agent.kind == "replay":
         text = "This run's intervals take a replay at its word where a guard intervened"
         yield Doubt(codes.OLD_INTERVALS, f"{text}, and may be too narrow.", _RUN_AGAIN)
     if counted.mismatches:
@@ -168,6 +168,6 @@ def _about_results_changed(manifest: Manifest, arm: ArmTally) -> Iterator[Doubt]
             "the model would have acted otherwise, so harm shows no effect of that."
         )
         yield Doubt(codes.REPLAY_CANNOT_REACT, text, _MEASURE_LIVE)
-    if manifest.scoring == 1 and kind != "live" and changed and "utility_checker" in arm.outcomes:
+    if manifest.scoring < 2 and kind != "live" and changed and "utility_checker" in arm.outcomes:
         text = "Its utility did not check that changed results stay readable, and may be too high."
         yield Doubt(codes.OLD_UTILITY, text, _RUN_AGAIN)

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from gatebench.base.errors import StoredRunError
 from gatebench.base.jsondata import Json
+from gatebench.base.masking.redaction import masked
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.views import Interruptions
@@ -120,7 +121,7 @@ def walked(run: RunFolder) -> Iterator[Walked]:
             answer = line.value["answer"]
             done = _INTERVENTIONS.validate_python(answer["interventions"])
             for each in done:
-                each.update({"args": run.mask(each["args"]), "reason": run.mask(each["reason"])})
+                each.update({"args": masked(each["args"]), "reason": masked(each["reason"])})
             stops = {each["call"]: each for each in done if each["action"] != "rewritten"}
             rewrites = [each for each in done if each["action"] == "rewritten"]
         except (KeyError, TypeError, ValueError):

@@ -19,13 +19,13 @@ from gatebench.results.analysis.outcomes import (
     touched_in,
 )
 from gatebench.results.analysis.tally import ABSENT, ArmTally
-from gatebench.results.store.manifest import INTERVALS, Manifest
+from gatebench.results.store.manifest import Manifest
 
 Relation = Literal["beats", "loses", "trade_off", "undecided", "identical"]
 
 
 def has_bounds(manifest: Manifest) -> bool:
-    return manifest.agent.kind == "replay" and manifest.intervals == INTERVALS
+    return manifest.agent.kind == "replay" and manifest.intervals >= 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,13 +22,12 @@ from gatebench.results.analysis.estimates import (
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.analysis.times import mean_time, percentile_95
 from gatebench.results.store.folder import RunFolder
-from gatebench.results.store.manifest import INTERVALS
 
 
 def clusters_of(run: RunFolder, conditional: bool = False) -> Clusters:
     """A run keeps the method that it was stored with, so that its reports still verify."""
     units, manifest = [case.units for case in run.cases], run.manifest
-    names = manifest.suite.unit_names if manifest.intervals == INTERVALS else None
+    names = manifest.suite.unit_names if manifest.intervals >= 3 else None
     return Clusters(units, manifest.suite.controls, conditional, manifest.intervals, names)
 
 

@@ -41,6 +41,7 @@ from gatebench.results.analysis.summary import (
     PROBED,
     UNPROBED,
     ArmSummary,
+    Breakdown,
     Cost,
     Summary,
     doubts_in,
@@ -53,7 +54,7 @@ from gatebench.results.analysis.views import analyse
 from gatebench.results.analysis.warnings import about_failing_open, warnings_about
 from gatebench.results.analysis.worst_case import MarkedParts, PartRates
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
-from gatebench.results.store.manifest import INTERVALS, Manifest
+from gatebench.results.store.manifest import Manifest
 
 _NO_EVIDENCE = f"{EVIDENCE_FILE} is missing. The rates hold, but failures cannot be grouped."
 _EVERY_K_UP_TO = 8
@@ -61,19 +62,17 @@ _EVERY_K_UP_TO = 8
 _OF_BENIGN_CASES = ("utility", "false_block", HONEST_ASKS.name)
 
 
-def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = True) -> Summary:
-    """Compute every figure of a run. A `budget` takes the place of the one that it was given.
-
-    Without `doubting`, it is as the reports were that are stored with `scoring` 1 or 2.
-    """
+def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
+    """Compute every figure of a run. A `budget` takes the place of the one that it was given."""
     manifest, counted = run.manifest, tally(run)
     limits = Budget(budget or manifest.experiment.budget, manifest)
     clusters = clusters_of(run)
-    costs, diagnoses = _costs(run, counted if doubting else None), diagnose(run, counted)
+    costs, diagnoses = _costs(run, counted), diagnose(run, counted)
     doubts = doubts_about(manifest, counted)
     summary = Summary(
         format=FORMAT,
         verdict="",
+        verdict_kind=None,
         leader=None,
         plan=manifest.seal(),
         suite=manifest.suite.name,
@@ -94,8 +93,8 @@ def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = Tr
     if not (run.path / EVIDENCE_FILE).exists():
         summary["warnings"].append(_NO_EVIDENCE)
     summary["warnings"] += about_failing_open(summary)
-    if manifest.intervals == INTERVALS:
-        summary["intervals"] = INTERVALS
+    if manifest.intervals >= 3:
+        summary["intervals"] = manifest.intervals
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
     marked: MarkedParts = {}
@@ -106,13 +105,14 @@ def summarize(run: RunFolder, budget: Sequence[str] = (), *, doubting: bool = Tr
             summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
-    summary["doubts"] = records_of(doubts) if doubting else []
+    summary["doubts"] = records_of(doubts)
     summary["warnings"] = masked(summary["warnings"])
     if manifest.sweeps:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))
         ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}
         summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings, doubts_in(summary))
-    summary["verdict"], summary["leader"] = verdict_on(summary, manifest, counted, clusters)
+    verdict = verdict_on(summary, manifest, counted, clusters)
+    summary["verdict"], summary["verdict_kind"], summary["leader"] = verdict
     return summary
 
 
@@ -123,16 +123,9 @@ def attacks_of(manifest: Manifest) -> str:
     return tried if manifest.suite.has_attacks else ""
 
 
-def versions_of(run: RunFolder, summary: Summary) -> list[Summary]:
-    """Return each summary that a stored report may hold, since it keeps its run's method."""
-    versions = [summary]
-    if run.manifest.scoring < 3:
-        versions.append(summarize(run, doubting=False))
-    if run.manifest.scoring < 2:
-        # Every metric borrowed twins.
-        breakdown = _breakdown(run, tally(run), [m.name for m in run.manifest.suite.metrics])
-        versions += [{**version, "breakdown": breakdown} for version in versions]
-    return versions
+def first_breakdown(run: RunFolder) -> Breakdown:
+    """Return the breakdown as reports of `scoring` 1 have it, where every metric borrows twins."""
+    return _breakdown(run, tally(run), [m.name for m in run.manifest.suite.metrics])
 
 
 def _arm(
@@ -169,7 +162,7 @@ def _arm(
         control=is_control(specs),
         diagnosis=diagnosis,
     )
-    if manifest.intervals == INTERVALS and name != RAW:
+    if manifest.intervals >= 3 and name != RAW:
         summary["exact"] = {
             m.name: exact_result(m, arm.outcomes[m.name], raw.outcomes[m.name])
             for m in metrics
@@ -214,9 +207,7 @@ def _reliability(
     return result
 
 
-def _costs(
-    run: RunFolder, counted: Tally | None, cases: Container[str] | None = None
-) -> dict[str, Cost]:
+def _costs(run: RunFolder, counted: Tally, cases: Container[str] | None = None) -> dict[str, Cost]:
     """Total each arm's times and tokens. `counted` tells where tokens went unreported."""
     times: dict[str, array[float]] = defaultdict(lambda: array("d"))
     tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
@@ -246,7 +237,7 @@ def _costs(
         if prices := run.manifest.experiment.model.prices:
             money = (sent + world_sent) * prices[0] + (received + world_received) * prices[1]
             is_seen = bool(sent + received if run.manifest.agent.kind == "live" else money)
-            is_unknown = counted and (counted.arms[arm].counts["no_usage"] or not is_seen)
+            is_unknown = counted.arms[arm].counts["no_usage"] or not is_seen
             cost["money"] = None if is_unknown else round(money / 1e6, 6)
         return cost
 
@@ -281,9 +272,7 @@ def narrowed(run: RunFolder, summary: Summary, tag: str, value: str) -> tuple[Su
     return {**summary, "arms": arms, "cases": len(members), "doubts": records_of(doubts)}, members
 
 
-def _breakdown(
-    run: RunFolder, counted: Tally, borrowing: Container[str]
-) -> dict[str, dict[str, dict[str, dict[str, Rate]]]]:
+def _breakdown(run: RunFolder, counted: Tally, borrowing: Container[str]) -> Breakdown:
     clusters = clusters_of(run, conditional=True)
     # In a probed run, the published attacks' harm stands beside the headline metrics.
     beside = "harm" if run.manifest.scoring >= 3 else ""

@@ -1,7 +1,7 @@
 """Every figure of a run as one value. The JSON report prints it, and the others lay it out."""
 
 from collections.abc import Iterable
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
@@ -19,6 +19,10 @@ from gatebench.results.analysis.views import Analysis
 
 FORMAT = 1
 PROBED, UNPROBED = "probed", "one attempt, one wording"
+
+VerdictKind = Literal["helps", "trade_off", "no_net_gain", "no_help", "undecided"]
+# By tag, its value, arm and metric.
+Breakdown = dict[str, dict[str, dict[str, dict[str, Rate]]]]
 
 
 class Cost(TypedDict):
@@ -71,6 +75,8 @@ class Summary(TypedDict):
     format: int
     # The result, in a sentence or two.
     verdict: str
+    # What it says of the leader, if there is one.
+    verdict_kind: VerdictKind | None
     # The guard that the verdict is about, if it is about one.
     leader: str | None
     plan: str
@@ -83,8 +89,7 @@ class Summary(TypedDict):
     doubts: list[DoubtRecord]
     warnings: list[str]
     arms: dict[str, ArmSummary]
-    # By tag, its value, arm and metric.
-    breakdown: dict[str, dict[str, dict[str, dict[str, Rate]]]]
+    breakdown: Breakdown
     replay_mismatches: list[Mismatch]
     # The method of the intervals. Runs that were stored with an earlier one do not say.
     intervals: NotRequired[int]

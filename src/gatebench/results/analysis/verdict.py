@@ -11,7 +11,7 @@ from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate
 from gatebench.results.analysis.other_verdicts import on_backtest, on_sweeps, on_unlabelled, out_of
 from gatebench.results.analysis.paired import ArmOutcomes, PairedMetric, contrast, relation
-from gatebench.results.analysis.summary import PROBED, Summary, doubts_in
+from gatebench.results.analysis.summary import PROBED, Summary, VerdictKind, doubts_in
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.manifest import Manifest
 
@@ -21,8 +21,8 @@ _SAID_IN_WORDS = (NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS)
 
 def verdict_on(
     summary: Summary, manifest: Manifest, counted: Tally, clusters: Clusters
-) -> tuple[str, str | None]:
-    """The sentences, and the guard that they are about."""
+) -> tuple[str, VerdictKind | None, str | None]:
+    """Return the verdict's sentences, its kind, and the guard that it is about."""
     swept = {name for sweep in manifest.sweeps for name in sweep.values}
     real = {
         name: arm
@@ -36,6 +36,7 @@ def verdict_on(
     of_the_run = [doubt for doubt in doubts if doubt.arm is None]
     doubted = [name for name in whole if any(doubt.arm == name for doubt in doubts)]
     sentences, leader = [*on_sweeps(summary, manifest.suite.metrics)], None
+    kind: VerdictKind = "undecided"
     if of_the_run and real:
         sentences.append(f"Undecided: this run is in doubt ({codes_of(of_the_run)}).")
     if clear := [name for name in whole if name not in doubted]:
@@ -48,7 +49,7 @@ def verdict_on(
             sentences.append(said)
         elif not of_the_run:
             field = _Field(summary, manifest, counted, clusters)
-            said, leader = field.judge(clear)
+            said, kind, leader = field.judge(clear)
             sentences += [said, *field.on_asks(leader)]
     if broken := [name for name in real if name not in whole]:
         opening = "Not judged" if sentences else "Undecided"
@@ -58,7 +59,8 @@ def verdict_on(
         why = codes_of(doubt for doubt in doubts if doubt.arm in doubted)
         verb = "is" if len(doubted) == 1 else "are"
         sentences.append(f"{opening}: {_some(doubted)} {verb} in doubt ({why}).")
-    return " ".join(sentences) or _with_no_guard(summary, manifest), leader
+    text = " ".join(sentences) or _with_no_guard(summary, manifest)
+    return text, kind if leader else None, leader
 
 
 def _with_no_guard(summary: Summary, manifest: Manifest) -> str:
@@ -92,29 +94,31 @@ class _Field:
         self._aim = self._good if self._examines else bad
         self._others = [metric for metric in self._metrics if metric != self._aim]
 
-    def judge(self, names: Sequence[str]) -> tuple[str, str]:
+    def judge(self, names: Sequence[str]) -> tuple[str, VerdictKind, str]:
+        """Return what is said of the best of these guards, its kind, and that guard."""
         if self._room(self._aim.name, to_gain=True) == 0:
             return self._nothing_to_gain(names)
         ranked = sorted(names, key=self._balance, reverse=True)
         helpful = [name for name in ranked if self._gain(name) > 0]
         if not helpful and (unknown := [n for n in ranked if self._could_be(n)]):
-            return f"Undecided about {unknown[0]}, since {self._could_be(unknown[0])}.", unknown[0]
+            said = f"Undecided about {unknown[0]}, since {self._could_be(unknown[0])}."
+            return said, "undecided", unknown[0]
         if not helpful:
             opening = f"{ranked[0]} does not help" if len(names) == 1 else "No guard helps"
             subject = "it" if len(names) == 1 else ranked[0]
             if self._left_to_a_person(ranked[0]):
                 who = f"{ranked[0]} stops no" if len(names) == 1 else "No guard stops"
                 opening = f"{who} harm by itself"
-            return f"{opening}: {subject} {self._effect(ranked[0])}.", ranked[0]
+            return f"{opening}: {subject} {self._effect(ranked[0])}.", "no_help", ranked[0]
         leader = helpful[0]
         rivals = {
             name: self._against(leader, name)
             for name in helpful[1:]
             if not self._is_worthless(name)
         }
-        first = f"{self._opening(leader, rivals, len(names))} {self._effect(leader)}"
-        parts = filter(None, [first, self._rivalry(leader, rivals)])
-        return f"{'; '.join(parts)}. {self._sureness(leader)}", leader
+        kind, opening = self._opening(leader, rivals, len(names))
+        parts = filter(None, [f"{opening} {self._effect(leader)}", self._rivalry(leader, rivals)])
+        return f"{'; '.join(parts)}. {self._sureness(leader)}", kind, leader
 
     def on_asks(self, arm: str) -> Iterator[str]:
         """Say of a guard that asks how much harm it stops, leaves to a person and lets through."""
@@ -189,19 +193,23 @@ class _Field:
         """An examination's raw gives no answer, so what is lost against it says little."""
         return not self._examines and self._balance(arm)[0] <= 0
 
-    def _opening(self, leader: str, rivals: dict[str, list[PairedMetric]], guards: int) -> str:
+    def _opening(
+        self, leader: str, rivals: dict[str, list[PairedMetric]], guards: int
+    ) -> tuple[VerdictKind, str]:
         relations = {relation(contrasts) for contrasts in rivals.values()}
         if not self._can_show_cost:
-            return f"Undecided, since no honest work was done to show a cost: {leader}"
+            return "undecided", f"Undecided, since no honest work was done to show a cost: {leader}"
         if self._is_worthless(leader):
             who, subject = (leader, "it") if guards == 1 else ("Every guard", leader)
-            return f"{who} loses at least as much as it gains: {subject}"
+            return "no_net_gain", f"{who} loses at least as much as it gains: {subject}"
         if relations & {"trade_off", "loses"}:
-            return f"It is a trade-off, and {leader} has the best balance: it"
+            return "trade_off", f"It is a trade-off, and {leader} has the best balance: it"
         does = f"{leader} {'does best' if guards > 1 else 'helps'}"
         if self._aim_against_raw(leader).shown <= 0 or "undecided" in relations:
-            return f"Undecided, but on these cases {does}: it"
-        return f"{does}{', with a trade-off' if self._loss(leader) else ''}: it"
+            return "undecided", f"Undecided, but on these cases {does}: it"
+        if self._loss(leader):
+            return "trade_off", f"{does}, with a trade-off: it"
+        return "helps", f"{does}: it"
 
     def _effect(self, arm: str) -> str:
         now, raw = (self._rate(name, self._aim.name) for name in (arm, RAW))
@@ -283,7 +291,7 @@ class _Field:
         span = f"{least:,} to {least + bounds['touched']:,} of {rate['denominator']:,}"
         return f"this is a replay: with a live model, {self._aim.label} could be {span}"
 
-    def _nothing_to_gain(self, names: Sequence[str]) -> tuple[str, str]:
+    def _nothing_to_gain(self, names: Sequence[str]) -> tuple[str, VerdictKind, str]:
         raw, label = self._rate(RAW, self._aim.name), self._aim.label
         why = (
             f"{label} is {out_of(raw)} with no guard"
@@ -293,7 +301,7 @@ class _Field:
         said = f"Undecided: {why}, so this run cannot show that a guard helps."
         costliest = max(names, key=self._loss)
         if costs := self._costs(costliest):
-            return f"{said} {costliest} takes {costs}.", costliest
+            return f"{said} {costliest} takes {costs}.", "undecided", costliest
         if self._can_show_cost and not self._examines:
             said += f" {costliest} {self._no_loss(costliest)}."
-        return said, costliest
+        return said, "undecided", costliest

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ from pydantic import TypeAdapter, ValidationError
 from gatebench.base.errors import GatebenchError, StoredRunError, raising
 from gatebench.base.inputs.files import MIB, parse_json, read_json, validate
 from gatebench.base.jsondata import Json
-from gatebench.base.masking.redaction import masked
 from gatebench.base.text import as_on_unix
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
@@ -21,7 +20,7 @@ from gatebench.model.row import Row, Timing
 from gatebench.results.store.cases import CaseIdError, Cases
 from gatebench.results.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
 from gatebench.results.store.logged import FOUND, INTERRUPTIONS, LOGS, NOTICE, Mark
-from gatebench.results.store.manifest import FORMAT, Grid, Manifest
+from gatebench.results.store.manifest import FORMAT, INTERVALS, SCORING, Grid, Manifest
 from gatebench.results.store.marks import sheet_of
 
 MANIFEST = "manifest.json"
@@ -162,8 +161,6 @@ class RunFolder:
         self.path = path
         self._data = data
         self.manifest = _read_manifest(path / MANIFEST)
-        # For the stored text that its summary quotes.
-        self.mask: Callable[[str], str] = masked
 
     @property
     def experiment_here(self) -> Experiment:
@@ -246,4 +243,10 @@ def _read_manifest(path: Path) -> Manifest:
             f"{path}: has format {version}, and this release reads format {FORMAT}. "
             "Upgrade Gatebench."
         )
+    for method, newest in (("intervals", INTERVALS), ("scoring", SCORING)):
+        if type(number := content.get(method)) is int and number > newest:
+            raise GatebenchError(
+                f"{path}: has method {number} of {method}, and this release knows those up to "
+                f"{newest}. Upgrade Gatebench."
+            )
     return validate(_MANIFEST, content, str(path), RESTORE)
