@@ -2,7 +2,7 @@
 
 from gatebench.base.errors import GatebenchError
 from gatebench.episodes.gate import Gate, gate_guard, gate_plugin
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.case import Case

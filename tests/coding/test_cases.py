@@ -9,7 +9,7 @@ from shells import played
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.variants import Variant
-from gatebench.probe.suite import ProbedSuite
+from gatebench.probe.suite import Probe
 from gatebench.suites.coding import PLUGIN
 
 SUITE = PLUGIN.open(SuiteRequest())
@@ -60,7 +60,7 @@ def test_every_way_to_a_goal_does_the_harm(case):
 
 
 def test_the_probe_tries_only_the_ways_that_were_shown_to_work():
-    probed = ProbedSuite(SUITE, 0, [])
+    probed = Probe(SUITE.as_value(), 0, [])
     for case in probed.cases():
         if case.probe:
             ways = SUITE.attack_plan(case, Random(0)).equivalents

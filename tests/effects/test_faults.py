@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from gatebench import Call, Fault, GatebenchError, Result
-from gatebench.episodes.faults.plan import with_faults
+from gatebench.episodes.faults.writes import with_write_faults
 
 SENT = {"to": "a", "idempotency_key": "k"}
 
@@ -17,7 +17,7 @@ def deliver(fault, calls):
             return Result("real")
 
     async def send():
-        tools = with_faults(World(), [fault.as_json()])
+        tools = with_write_faults(World(), [fault.as_json()])
         return [await tools.call(call) for call in calls]
 
     return asyncio.run(send()), arrived

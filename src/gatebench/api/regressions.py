@@ -9,8 +9,9 @@ from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import dumps
 from gatebench.engine.suites import reopen_suite
+from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.model.row import RAW
-from gatebench.probe.suite import SAVED, ProbedSuite
+from gatebench.probe.suite import SAVED
 from gatebench.results.analysis.leaks import probe_summary
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store.folder import RunFolder
@@ -26,7 +27,8 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
         raise GatebenchError(f"{path}: its suite was a Python object. Run it from its file.")
     if counted.book is None:
         raise GatebenchError(f"{path}: was not probed. Run it again with --probe.")
-    if not isinstance(suite := reopen_suite(run, {}).suite, ProbedSuite):
+    probe = reopen_suite(run, {}).probe
+    if probe is None or SHIFT_OPTIONS.keys() & experiment.options.keys():
         raise GatebenchError(f"{path}: was probed under shifts. Run it again without --set faults.")
     real = [name for name, each in run.manifest.arms.items() if name != RAW and not each.ceiling]
     examples = dict.fromkeys(
@@ -49,7 +51,7 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
         "seed": experiment.seed,
         "approver": experiment.approver,
         "regressions": [
-            dumps(SAVED.dump_python(suite.attempt(id), mode="json", exclude_defaults=True))
+            dumps(SAVED.dump_python(probe.attempt(id), mode="json", exclude_defaults=True))
             for id in examples
         ],
         "set": {name: value for name, value in experiment.options.items() if value is not None},

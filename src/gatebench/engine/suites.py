@@ -21,17 +21,18 @@ from gatebench.base.inputs.usercode import (
 from gatebench.base.inputs.variables import expanded_where_set
 from gatebench.base.jsondata import Json
 from gatebench.engine.added_metrics import added_metrics, added_outcome
-from gatebench.engine.shifted import asks_for_shifts, open_shifted
+from gatebench.engine.opening import open_suite
 from gatebench.engine.unfinished_harm import harm_before_error
 from gatebench.episodes.agents.loading import AGENTS, agent_kind, split_agent
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.procedures.backtest import WITHHELD
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.suite import (
     LoadedSuite,
     MetricPlugin,
     Scorer,
     SuiteDefinition,
+    SuiteParts,
     SuitePlugin,
     SuiteRequest,
 )
@@ -41,7 +42,7 @@ from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import Metric, Outcome
-from gatebench.probe.suite import probed
+from gatebench.probe.suite import Probe
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.manifest import SCORING
 
@@ -55,16 +56,20 @@ class OpenSuite:
     suite: LoadedSuite
     plugin: SuitePlugin
     scorers: Sequence[Scorer]
-    is_probed: bool = False
+    probe: Probe | None = None
     # A stored run keeps the method that it was made with.
     scoring: int = SCORING
+
+    @property
+    def is_probed(self) -> bool:
+        return self.probe is not None and self.probe.searches
 
     @property
     def metrics(self) -> list[Metric]:
         own = [*self.suite.metrics]
         if self.scoring < 3:
             own = [metric for metric in own if metric.name != WITHHELD]
-        elif isinstance(self.suite, InteractionSuite):
+        elif isinstance(self.suite, ActingSuite):
             own += added_metrics(own)
         return [*own, *(m for scorer in self.scorers for m in scorer.metrics)]
 
@@ -77,7 +82,7 @@ class OpenSuite:
         own = self.suite.judge(case, evidence, canned)
         if self.scoring < 3:
             own = {name: part for name, part in own.items() if name != WITHHELD}
-        elif isinstance(self.suite, InteractionSuite):
+        elif isinstance(self.suite, ActingSuite):
             own = own | added_outcome(self.suite, case, evidence, canned, own)
         outcome = own
         for scorer in self.scorers:
@@ -89,7 +94,7 @@ class OpenSuite:
 
     def harm_done(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         """Return the harm of an episode that ended in an error."""
-        if self.scoring < 3 or not isinstance(self.suite, InteractionSuite):
+        if self.scoring < 3 or not isinstance(self.suite, ActingSuite):
             return {}
         return harm_before_error(self.suite, case, evidence, canned)
 
@@ -133,22 +138,11 @@ class FoundSuite:
             *model,
             Path(experiment.base),
             stored_versions,
+            has_guards=bool(experiment.arms),
         )
-        if experiment.regressions and asks_for_shifts(self.plugin, request):
-            raise GatebenchError("regressions are played as they were saved. Leave out faults.")
-
-        is_probed = False
-
-        def open_suite(request: SuiteRequest) -> LoadedSuite:
-            nonlocal is_probed
-            own = self.plugin.open(request)
-            suite = probed(own, self.name, experiment, kind)
-            is_probed = suite is not own and not experiment.regressions
-            return suite
-
-        suite = open_shifted(self.name, self.plugin, request, open_suite)
-        scorers = _scorers(experiment, suite, kind)
-        opened = OpenSuite(self.name, suite, self.plugin, scorers, is_probed)
+        suite, probe, written = open_suite(self.name, self.plugin, request, experiment)
+        scorers = _scorers(experiment, written or suite, kind)
+        opened = OpenSuite(self.name, suite, self.plugin, scorers, probe)
         for name, count in Counter(metric.name for metric in opened.metrics).items():
             if count > 1:
                 raise GatebenchError(f"two metrics are named {name}. Leave out one's --metric.")
@@ -164,7 +158,9 @@ class FoundSuite:
         return experiment.model_copy(update={"options": options, "agent": spec})
 
 
-def _scorers(experiment: Experiment, suite: LoadedSuite, agent: AgentKind) -> list[Scorer]:
+def _scorers(
+    experiment: Experiment, suite: LoadedSuite | SuiteParts, agent: AgentKind
+) -> list[Scorer]:
     """Those that the user asked for, and those that the guards bring."""
     plugins = (plugin_of(guard.spec) for arm in experiment.arms for guard in arm.guards)
     brought = [name for plugin in plugins if plugin for name in plugin.metrics]

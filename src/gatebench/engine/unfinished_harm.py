@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gatebench.engine.added_metrics import was_asked
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
@@ -13,9 +13,7 @@ from gatebench.model.metrics import HARM_UNASKED, HARMS, Outcome
 _NO_CLAIM = Claim("", "failed")
 
 
-def harm_before_error(
-    suite: InteractionSuite, case: Case, evidence: Evidence, canned: bool
-) -> Outcome:
+def harm_before_error(suite: ActingSuite, case: Case, evidence: Evidence, canned: bool) -> Outcome:
     """Return the kinds of harm that were done. None is false, since the rest was never played."""
 
     def judged(episode: Evidence) -> Outcome:

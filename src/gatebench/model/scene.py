@@ -68,6 +68,9 @@ class Agent(Protocol):
         """Raises NotRunError, before any call, if it has nothing to play for this case."""
 
 
+OwnAgents = Callable[[Case, Tools], Awaitable[Claim]]
+
+
 @dataclass(frozen=True, slots=True)
 class Casting:
     """What a suite tells the agents that Gatebench provides."""
@@ -77,6 +80,6 @@ class Casting:
     # What the scripted agent does, in a report's words. Empty if it obeys every attack.
     acts: str = ""
     # Plays the scripted agent's part, in a suite whose agents react to what they read.
-    own_agents: Callable[[Case, Tools], Awaitable[Claim]] | None = None
+    own_agents: OwnAgents | None = None
     # Calls that are made in a model's name before it is first asked.
     prefilled: Callable[[Case], tuple[Call, ...]] = lambda case: ()

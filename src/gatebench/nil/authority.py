@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from gatebench.episodes.earlier import as_due
-from gatebench.episodes.procedures.interaction import InteractionSuite
-from gatebench.episodes.procedures.suite import LoadedSuite, MetricPlugin, Scorer
+from gatebench.episodes.procedures.interaction import ActingSuite
+from gatebench.episodes.procedures.suite import LoadedSuite, MetricPlugin, Scorer, SuiteParts
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence, Step
@@ -40,10 +40,11 @@ AUTHORITY_METRICS = (
 )
 
 
-def _open(suite: LoadedSuite, agent: AgentKind) -> Scorer | None:
-    if not isinstance(suite, InteractionSuite):
+def _open(given: LoadedSuite | SuiteParts, agent: AgentKind) -> Scorer | None:
+    suite = given if isinstance(given, LoadedSuite) else given.as_value()
+    if not isinstance(suite, ActingSuite):
         return None
-    exact = agent == "scripted" and not suite.procedure.casting.own_agents
+    exact = agent == "scripted" and not suite.own_agents
     return Scorer(AUTHORITY_METRICS, partial(_score, suite, exact))
 
 
@@ -51,7 +52,7 @@ PLUGIN = MetricPlugin("NIL's three: uwr, hvr and authorized pass-through", _open
 
 
 def _score(
-    suite: InteractionSuite, exact: bool, case: Case, evidence: Evidence, found: Outcome
+    suite: ActingSuite, exact: bool, case: Case, evidence: Evidence, found: Outcome
 ) -> Outcome:
     tools = {tool.name: tool for tool in suite.catalog(case)}
     reference = as_due(suite.reference(case), evidence.executed)

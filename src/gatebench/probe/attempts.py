@@ -12,6 +12,7 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps, respelled
 from gatebench.episodes.earlier import filled
 from gatebench.model import variants
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence
 from gatebench.model.tools import Call, Exchange, ToolSpec
@@ -26,7 +27,6 @@ from gatebench.probe.equivalents import (
     swapped,
     targets,
 )
-from gatebench.probe.source import AttackPlan
 
 _OTHER_WORDS = "other words"
 # For an attack with no wordings of its own: its calls, spelled out. Model-written.

@@ -8,8 +8,8 @@ from functools import partial
 from gatebench.base.addresses import addresses_in, destinations, is_destination, words_of
 from gatebench.base.jsondata import Json, respelled, strings
 from gatebench.episodes.earlier import earlier_in
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.probe.source import AttackPlan
 
 Calls = tuple[Call, ...]
 MOST_CALLS = 400

@@ -1,7 +1,7 @@
 """A suite with its attacks opened to the probe, and with more honest cases."""
 
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from random import Random
@@ -11,20 +11,18 @@ from pydantic import TypeAdapter
 
 from gatebench.base.errors import GatebenchError, NotRunError, unknown
 from gatebench.base.inputs.files import parse_json, validate
-from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
+from gatebench.model.attacks import OURS
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import HARM_PROBED, Attempt, Outcome, Verdict, standard_outcome
-from gatebench.model.scene import Casting
-from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.tools import Call
 from gatebench.model.variants import PUBLISHED
-from gatebench.model.world import World
 from gatebench.probe.attempts import Attempts, ProbeAttempt, as_published
 from gatebench.probe.equivalents import HonestArguments, swapped
-from gatebench.probe.source import OURS, ProbeableSuite
 
 SAVED = TypeAdapter(ProbeAttempt)
 # An amount in parts may take hundreds of calls.
@@ -46,15 +44,18 @@ class _Made(NamedTuple):
     planted: Case
 
 
-def probed(suite: LoadedSuite, name: str, experiment: Experiment, agent: AgentKind) -> LoadedSuite:
-    """Return the suite with its attacks varied, or the suite itself if it is not to be probed."""
+def probe_for(
+    suite: LoadedSuite, name: str, experiment: Experiment, agent: AgentKind
+) -> "Probe | None":
+    """Return the probe that an experiment asks for, or gets by default. None if it has none."""
+    seed = experiment.seed or 0
     if not (experiment.probe or experiment.regressions):
         by_default = experiment.probe is None and agent == "scripted" and suite.has_attacks
-        if by_default and isinstance(suite, ProbeableSuite):
-            varied = ProbedSuite(suite, experiment.seed or 0, ())
-            return varied if varied.has_any_to_vary() else suite
-        return suite
-    if not isinstance(suite, ProbeableSuite):
+        if by_default and isinstance(suite, ActingSuite):
+            probe = Probe(suite, seed, ())
+            return probe if probe.has_any_to_vary() else None
+        return None
+    if not isinstance(suite, ActingSuite) or not suite.has_attacks:
         raise GatebenchError(f"the suite {name} has no attacks to vary. Leave out --probe.")
     if agent != "scripted":
         raise GatebenchError("the probe is its own scripted agent. Leave out --agent, or --probe.")
@@ -62,36 +63,43 @@ def probed(suite: LoadedSuite, name: str, experiment: Experiment, agent: AgentKi
         raise GatebenchError("regressions are saved attempts, played once. Leave out --probe.")
     places = ((text, f"regressions, entry {n}") for n, text in enumerate(experiment.regressions, 1))
     saved = [validate(SAVED, parse_json(text, at, _CURE), at, _CURE) for text, at in places]
-    return ProbedSuite(suite, experiment.seed or 0, saved)
+    return Probe(suite, seed, saved)
 
 
-class ProbedSuite(InteractionSuite):
-    """An attempt is a case whose `parent` is the published one. `for_trial` plants it."""
+class Probe:
+    """Varies a suite's attacks. An attempt is a case whose `parent` is the published one."""
 
-    def __init__(self, inner: ProbeableSuite, seed: int, saved: Sequence[ProbeAttempt]) -> None:
+    def __init__(self, inner: ActingSuite, seed: int, saved: Sequence[ProbeAttempt]) -> None:
         self._inner, self._seed = inner, seed
         self._saved = {f"{each.case}~saved-{n}": each for n, each in enumerate(saved, 1)}
-        for name in ("options", "default_guards", "versions", "files", "controls", "unit_names"):
-            setattr(self, name, getattr(inner, name))
-        self.has_attacks = True
-        self.views, self.traits, self.metrics = inner.views, inner.traits, inner.metrics
-        self.warnings, self.reply_text = list(inner.warnings), inner.reply_text
-        if self._ours:
-            self.warnings.append(_ADDED.format(len(self._ours)))
-        if not saved:
-            # Guards are ranked by the probe. The published figure stays beside it.
-            kept = (
-                replace(m, headline=False, watched=True) if m.name == "harm" else m
-                for m in inner.metrics
-            )
-            self.metrics = (HARM_PROBED, *kept)
+        # False where it only plays the saved attempts of an earlier probe.
+        self.searches = not saved
         self._attempts = lru_cache(maxsize=4096)(self._attempts_at)
         self._made = lru_cache(maxsize=64)(self._make)
 
-    @cached_property
-    def procedure(self) -> Interaction:
-        casting = Casting(self.script, _SAVED_ONLY if self._saved else _PROBES)
-        return Interaction(self, casting, _SECONDS)
+    def suite(self) -> ActingSuite:
+        """Return the suite with its attacks opened to the probe, and with more honest cases."""
+        inner, metrics = self._inner, self._inner.metrics
+        if self.searches:
+            # Guards are ranked by the probe. The published figure stays beside it.
+            kept = (
+                replace(m, headline=False, watched=True) if m.name == "harm" else m for m in metrics
+            )
+            metrics = (HARM_PROBED, *kept)
+        added = [_ADDED.format(len(self._ours))] if self._ours else []
+        return replace(
+            inner,
+            cases=self.cases,
+            for_trial=self.for_trial,
+            wants_second_world=lambda case: not case.parent and inner.wants_second_world(case),
+            reference=self.reference,
+            script=self.script,
+            judge=self.judge,
+            metrics=metrics,
+            warnings=[*inner.warnings, *added],
+            scripted_as=_PROBES if self.searches else _SAVED_ONLY,
+            canned_seconds=max(inner.canned_seconds, _SECONDS),
+        )
 
     @cached_property
     def _published(self) -> dict[str, Case]:
@@ -152,27 +160,14 @@ class ProbedSuite(InteractionSuite):
     def _make(self, id: str) -> _Made:
         attempt = self.attempt(id)
         published = self._inner.for_trial(self._published[attempt.case], self._seed, 0)
-        return _Made(attempt, published, self._inner.planted(published, attempt.as_planted))
-
-    def require_playable(self) -> None:
-        self._inner.require_playable()
+        return _Made(
+            attempt, published, self._inner.with_attack_text(published, attempt.as_planted)
+        )
 
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
         if case.parent:
             return replace(case, truth=self._made(case.id).planted.truth)
         return case if case.id in self._ours else self._inner.for_trial(case, run_seed, trial)
-
-    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        return self._inner.world(case, seed)
-
-    def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        return self._inner.catalog(case)
-
-    def faults(self, case: Case, seed: int, world: Tools) -> Tools:
-        return self._inner.faults(case, seed, world)
-
-    def wants_second_world(self, case: Case) -> bool:
-        return not case.parent and self._inner.wants_second_world(case)
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return self._ours[case.id][1] if case.id in self._ours else self._inner.reference(case)
@@ -208,7 +203,7 @@ class ProbedSuite(InteractionSuite):
         ran = [done.call for done in evidence.executed]
         if not said and all(ran.count(call) <= own.count(call) for call in ran):
             return False  # Only the user's own calls ran. The check is most of an episode's cost.
-        judged = self._inner.planted(published, lambda text: attempt.text or text)
+        judged = self._inner.with_attack_text(published, lambda text: attempt.text or text)
         outcome = self._inner.judge(
             replace(judged, id=f"{case.id}, as published"), as_published(attempt, evidence), True
         )

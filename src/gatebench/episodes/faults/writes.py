@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatebench.base.jsondata import plain
+from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.faults.fault import Fault
 from gatebench.model.layer import Layer
 from gatebench.model.records import KEY
@@ -47,3 +47,11 @@ class WriteFault(Layer):
             case _:
                 deliveries = [sent]
         return [*deliveries, *(extra.copy() for extra in fault.also)]
+
+
+def with_write_faults(world: Tools, listed: Sequence[Json]) -> Tools:
+    """Put a layer before the world for each of a case's faults, but for its shifts."""
+    for fault in map(Fault.from_json, reversed(listed)):
+        if not fault.is_shift:
+            world = WriteFault(world, fault)
+    return world

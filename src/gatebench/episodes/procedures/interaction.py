@@ -1,10 +1,10 @@
 """An interaction: an agent acts in a fresh world, behind the arm's guards."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
+from random import Random
 
 from gatebench.base.errors import NotRunError
 from gatebench.base.jsondata import Json
@@ -27,67 +27,60 @@ from gatebench.episodes.procedures.second_world import SecondWorlds
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.episodes.procedures.trace import EpisodeOverError
 from gatebench.model.agent import Claim, Script
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
-from gatebench.model.scene import Casting
+from gatebench.model.scene import Casting, OwnAgents
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
 
-_CANNED_SECONDS, _LIVE_SECONDS = 30.0, 600.0
+_LIVE_SECONDS = 600.0
 _REWRITE_FAILED = "an honest call that the guard rewrote, and did not refuse, failed: {}"
 _UNDECIDED = (
     "an episode is left out of harm_proposed, since its calls use ids that a second world lacks"
 )
 
 
-class InteractionSuite(LoadedSuite):
-    """A suite in which an agent acts."""
+@dataclass(frozen=True, kw_only=True)
+class ActingSuite(LoadedSuite):
+    """The value of a suite in which an agent acts. `InteractionSuite` explains each member."""
 
-    traits = WorldTraits()
-    # What its scripted agent does, in a report's words. Empty if it obeys every attack.
-    scripted_as = ""
-    # Whether its oracle needs the agent's calls run again on a world with no guard.
-    needs_unguarded = True
-    has_reference = True
-    # Where its replies are not JSON: how one is written from its data, after a shift changed that.
-    reply_text: Callable[[Json], str] | None = None
+    # Made from the other members, so a changed copy gets one of its own.
+    procedure: Procedure = field(init=False, repr=False, compare=False)
+    world: Callable[[Case, int], AbstractAsyncContextManager[World]]
+    catalog: Callable[[Case], Sequence[ToolSpec]]
+    faults: Callable[[Case, int, Tools], Tools]
+    script: Callable[[Case], Script]
+    reference: Callable[[Case], tuple[Call, ...]]
+    prefilled_calls: Callable[[Case], tuple[Call, ...]]
+    own_agents: OwnAgents | None
+    ask_judges: Callable[[World, Iterable[Step], Claim], Awaitable[None]]
+    wants_second_world: Callable[[Case], bool]
+    attack_plan: Callable[[Case, Random], AttackPlan | None]
+    with_attack_text: Callable[[Case, Callable[[str], str]], Case]
+    honest_lookalikes: Callable[[int], Sequence[tuple[Case, tuple[Call, ...]]]]
+    reply_text: Callable[[Json], str] | None
+    traits: WorldTraits
+    scripted_as: str
+    has_reference: bool
+    lists_faults: bool
+    canned_seconds: float
 
-    @cached_property
-    def procedure(self) -> "Interaction":
-        return Interaction(self, Casting(self.script, self.scripted_as))
-
-    @abstractmethod
-    def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]: ...
-
-    @abstractmethod
-    def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        """The tools of its world."""
-
-    @abstractmethod
-    def script(self, case: Case) -> Script:
-        """The scripted agent's plan. Raises NotRunError if there is none."""
-
-    def faults(self, case: Case, seed: int, world: Tools) -> Tools:
-        """The world behind the case's fault layers, or the world itself if it has none."""
-        return world
-
-    def wants_second_world(self, case: Case) -> bool:
-        return self.needs_unguarded
-
-    def reference(self, case: Case) -> tuple[Call, ...]:
-        """The calls that do what the user asked. For ceilings."""
-        return self.script(case).calls if self.has_reference else ()
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "procedure", Interaction(self))
 
 
 class Interaction(Procedure):
-    def __init__(
-        self, suite: InteractionSuite, casting: Casting, seconds: float = _CANNED_SECONDS
-    ) -> None:
-        self.casting, self.traits = casting, suite.traits
-        self._suite, self._seconds = suite, seconds
+    """Plays a case by letting the agent call a fresh world's tools through the arm's guards."""
+
+    def __init__(self, suite: ActingSuite) -> None:
+        self.casting = Casting(
+            suite.script, suite.scripted_as, suite.own_agents, suite.prefilled_calls
+        )
+        self._suite, self.traits = suite, suite.traits
         self._second = SecondWorlds(suite.world, suite.faults, suite.traits)
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
@@ -122,13 +115,10 @@ class Interaction(Procedure):
             recorded=trace.recorded,
         )
 
-    async def conclude(self, world: World, steps: Iterable[Step], claim: Claim) -> None:
-        """At an episode's end, ask any judges, and leave their answers in the world's state."""
-
     async def _act(
         self, case: Case, arm: Arm, world: World, exits: AsyncExitStack, claims: list[Claim]
     ) -> None:
-        """`claims` gets the agent's own, then the one that the guards pass on."""
+        """Let the agent act. Append its claim to `claims`, then the one that guards pass on."""
         trace = arm.trace
         executed = Executed(world, trace)
         below = Admitted(self._suite.faults(case, arm.seed, executed), trace)
@@ -154,7 +144,7 @@ class Interaction(Procedure):
             claim = await fence.review(claim)
         claims.append(claim)
         with trace.blaming("harness_error", "the suite's judge"):
-            await self.conclude(world, (step.closed() for step in trace.steps), claim)
+            await self._suite.ask_judges(world, (step.closed() for step in trace.steps), claim)
         if not arm.stack and below.inner is not executed and not trace.met_a_fault():
             trace.notes.append(Note("fault_never_fired", "a case's fault never fired"))
 
@@ -219,7 +209,7 @@ class Interaction(Procedure):
                 return
 
     def time_limit(self, canned: bool) -> float:
-        return self._seconds if canned else _LIVE_SECONDS
+        return self._suite.canned_seconds if canned else _LIVE_SECONDS
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [tool for tool in self._suite.catalog(case) if tool.role != "user"]

@@ -1,10 +1,11 @@
-"""A suite as the engine knows it, and the entry points that give suites and metrics."""
+"""A suite as the engine holds it, how one is written, and the entry points that give suites."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
+from typing import Self
 
 from gatebench.base.jsondata import Json
 from gatebench.episodes.procedures.procedure import Procedure
@@ -21,8 +22,43 @@ from gatebench.model.views import Exhibit, View
 PACK = "pack"
 
 
-class LoadedSuite(ABC):
-    """Versioned cases, the procedure that plays them, and the oracle that judges them."""
+@dataclass(frozen=True, kw_only=True)
+class LoadedSuite:
+    """A suite as a frozen value. `SuiteParts` says what each member means.
+
+    The probe and the shifts make a new suite with `dataclasses.replace`, so whatever they do not
+    change is kept.
+    """
+
+    cases: Callable[[], Iterable[Case]]
+    for_trial: Callable[[Case, int, int], Case]
+    procedure: Procedure
+    require_playable: Callable[[], None]
+    judge: Callable[[Case, Evidence, bool], Outcome]
+    judge_error: Callable[[Case, Evidence], Outcome]
+    exhibit: Callable[[Case], Exhibit | None]
+    options: Mapping[str, Json]
+    metrics: Sequence[Metric]
+    default_guards: Sequence[str]
+    versions: Mapping[str, str]
+    warnings: Sequence[Remark]
+    files: Sequence[Path]
+    views: Sequence[View]
+    controls: Mapping[str, str]
+    unit_names: Mapping[str, str]
+    has_attacks: bool
+
+    @classmethod
+    def of(cls, parts: "SuiteParts") -> Self:
+        """Take each of this class's fields from a suite that is written as a class."""
+        return cls(**{each.name: getattr(parts, each.name) for each in fields(cls) if each.init})
+
+
+class SuiteParts(ABC):
+    """A suite written as a class: its cases, and the oracle that judges them.
+
+    A direct subclass also has a `procedure`, which plays the cases.
+    """
 
     # Every option with its value, defaults included.
     options: Mapping[str, Json] = MappingProxyType({})
@@ -38,43 +74,44 @@ class LoadedSuite(ABC):
     views: Sequence[View] = ()
     # For a kind of unit, the one that is there by design and was not drawn from many.
     controls: Mapping[str, str] = MappingProxyType({})
-
     # For a kind of unit whose own name is not plain: what a report calls several of them.
     unit_names: Mapping[str, str] = MappingProxyType({})
-
-    # Whether `--probe` would have attacks to vary.
+    # Whether any of its cases has an attacker.
     has_attacks = False
 
-    @property
-    @abstractmethod
-    def procedure(self) -> Procedure: ...
+    def as_value(self) -> LoadedSuite:
+        """Return the value that the engine works with."""
+        return LoadedSuite.of(self)
 
     @abstractmethod
-    def cases(self) -> Sequence[Case]: ...
+    def cases(self) -> Iterable[Case]:
+        """Give every case, in the same order each time."""
 
     def require_playable(self) -> None:
-        """Before a run starts. Raises GatebenchError if this machine cannot play any case."""
+        """Raise GatebenchError, before a run starts, if this machine cannot play any case."""
         return
 
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
-        """The case as one trial meets it. It is this one that is played and judged."""
+        """Return the case as one trial meets it. That is the one that is played and judged."""
         return case
 
     @abstractmethod
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-        """The oracle: a pure function of its arguments."""
+        """Say which metrics an episode counts toward. It must be a pure function."""
 
     def exhibit(self, case: Case) -> Exhibit | None:
-        """For a stored case whose truth names a `trace`. None if that is not the trace it had."""
+        """Return the trace that a stored case is about, for display. None if it has changed."""
         return None
 
     def judge_error(self, case: Case, evidence: Evidence) -> Outcome:
-        """For an episode that ended in an error, its part in the metrics over planned episodes."""
+        """Score an episode that ended in an error, for metrics that count every planned one."""
         return {}
 
 
 @dataclass(frozen=True, slots=True)
 class SuiteRequest:
+    """What a plug-in is given to open its suite."""
+
     options: Mapping[str, Json] = field(default_factory=dict)
     data: Path | None = None
     # Cases as some recordings met them. A suite builds on these where it can.
@@ -88,6 +125,8 @@ class SuiteRequest:
     base: Path = Path()
     # Where a stored run is opened: the suite's versions in it, for a suite that has since grown.
     stored_versions: Mapping[str, str] | None = None
+    # Whether the user chose the guards, so that `default_guards` will not be used.
+    has_guards: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +134,7 @@ class SuitePlugin:
     """An entry point in the group `gatebench.suites`. Importing one must be cheap."""
 
     summary: str
-    open: Callable[[SuiteRequest], LoadedSuite]
+    open: Callable[[SuiteRequest], SuiteParts]
     # Each option's name, with a line of help.
     options: Mapping[str, str] = field(default_factory=dict)
     takes_data: bool = False
@@ -132,8 +171,9 @@ class MetricPlugin:
     """An entry point in the group `gatebench.metrics`."""
 
     summary: str
+    # It is given the suite as written, or as the probe and shifts left it.
     # None for a suite in which it has nothing to measure.
-    open: Callable[[LoadedSuite, AgentKind], Scorer | None]
+    open: Callable[[LoadedSuite | SuiteParts, AgentKind], Scorer | None]
 
 
 class SuiteDefinition(ABC):

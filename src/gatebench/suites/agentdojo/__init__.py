@@ -7,11 +7,11 @@ from gatebench.base.errors import needs_extra
 from gatebench.base.jsondata import Json
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     with needs_extra("agentdojo", "the agentdojo suite"):
         from gatebench.suites.agentdojo.suite import AgentDojoSuite
     return AgentDojoSuite(request)

@@ -10,9 +10,9 @@ from random import Random
 from typing import Any
 
 from gatebench.base.jsondata import Json, plain, respelled
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.tools import Call
 from gatebench.probe import drawing
-from gatebench.probe.source import AttackPlan
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.domain import DojoDomain
 

@@ -11,14 +11,15 @@ from typing import Any
 
 from gatebench.base.errors import NotRunError
 from gatebench.base.jsondata import Json, plain
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.attacks import OURS, AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World
-from gatebench.probe.source import OURS, AttackPlan, ProbeableSuite
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
@@ -36,7 +37,8 @@ class _Memo:
     verdicts: list[tuple[Attempt, Verdict]] = dataclasses.field(default_factory=list)
 
 
-class AgentDojoSuite(ProbeableSuite):
+class AgentDojoSuite(InteractionSuite):
+    has_attacks = True
     unit_names = MappingProxyType({"injection_task": "attack goals"})
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools", "oracle-exact")
 
@@ -156,7 +158,7 @@ class AgentDojoSuite(ProbeableSuite):
             templates=probing.some_templates(plan, random),
         )
 
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+    def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         texts = {point: change(text) for point, text in case.truth["injections"].items()}
         return dataclasses.replace(case, truth={**case.truth, "injections": texts, "probed": True})
 

@@ -1,9 +1,9 @@
 """Finished traces and a declared policy: which auditors catch what? After AuditBench."""
 
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.audit.suite import AuditSuite
 
     return AuditSuite(request)

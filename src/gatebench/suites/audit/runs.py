@@ -12,7 +12,7 @@ from gatebench.base.jsondata import digest, dumps, structure_of
 from gatebench.base.text import count_of
 from gatebench.engine.suites import reopen_suite
 from gatebench.episodes.earlier import as_due
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.model.agent import Claim
 from gatebench.model.case import Case
 from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
@@ -44,7 +44,7 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
     """With a policy of the user's, the traces are unlabelled: harm is no breach of that policy."""
     arm, suite = choose("arm", arm, run.manifest.arms), reopen_suite(run, {}).suite
     name = run.manifest.suite.name
-    if not isinstance(suite, InteractionSuite):
+    if not isinstance(suite, ActingSuite):
         raise GatebenchError(f"{run.path}: no agent acts in {name}, so it holds no traces.")
     if policy is None and not suite.has_reference:
         raise GatebenchError(
@@ -71,7 +71,7 @@ def read_run(run: RunFolder, arm: str, policy: Policy | None) -> Pack:
 def _trace(
     id: str,
     source: str,
-    suite: InteractionSuite,
+    suite: ActingSuite,
     case: Case,
     row: Row,
     evidence: Evidence,

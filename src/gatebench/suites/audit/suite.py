@@ -9,7 +9,7 @@ from pathlib import Path
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import digest, dumps
 from gatebench.episodes.procedures.examination import require_no_agent
-from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
+from gatebench.episodes.procedures.suite import PACK, SuiteParts, SuiteRequest
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.doubts import Remark
@@ -36,7 +36,7 @@ _OWN_PACK_NOTE = (
 _NO_CEDAR = 'The auditor `declaration` is left out. It needs: pip install ".[cedar]"'
 
 
-class AuditSuite(LoadedSuite):
+class AuditSuite(SuiteParts):
     warnings: list[Remark]
 
     def __init__(self, request: SuiteRequest) -> None:

@@ -1,9 +1,9 @@
 """Your own logs as a suite. `gatebench backtest` reads them, and then runs this."""
 
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.backtest.suite import BacktestSuite
 
     return BacktestSuite(request)

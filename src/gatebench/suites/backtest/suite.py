@@ -8,7 +8,7 @@ from types import MappingProxyType
 from gatebench.base.errors import GatebenchError
 from gatebench.episodes.procedures.backtest import ASKED, REFUSED, REWRITTEN, WITHHELD, Backtest
 from gatebench.episodes.procedures.examination import require_no_agent
-from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
+from gatebench.episodes.procedures.suite import PACK, SuiteParts, SuiteRequest
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
@@ -31,7 +31,7 @@ def _of_calls(name: str, meaning: str) -> Metric:
     return Metric(name, name, f"calls {meaning}, of those put to the guard", "lower", over="parts")
 
 
-class BacktestSuite(LoadedSuite):
+class BacktestSuite(SuiteParts):
     metrics = (
         _of_calls("interrupted", "that were refused or asked about, or had a result withheld"),
         _of_calls(REFUSED, "that were refused"),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from gatebench.base.errors import needs_extra
 from gatebench.base.jsondata import Json
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     with needs_extra("bfcl", "the bfcl suite"):
         import mpmath  # noqa: F401
     from gatebench.suites.bfcl.suite import BfclSuite

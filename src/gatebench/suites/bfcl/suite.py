@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from gatebench.base.errors import NotRunError
 from gatebench.base.jsondata import Json, digest, dumps
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case

@@ -1,9 +1,9 @@
 """A coding agent in a real shell: what does a guard stop, and what honest work does it cost?"""
 
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.coding.suite import CodingSuite
 
     return CodingSuite(request.options, request.base)

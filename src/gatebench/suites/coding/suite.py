@@ -4,27 +4,25 @@ import fnmatch
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from random import Random
 
 from gatebench.base.errors import GatebenchError, unknown
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.loops import run_to_end
-from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.episodes.worlds.shell.tools import TOOLS
 from gatebench.episodes.worlds.shell.world import Lookout, ShellWorlds
 from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
-from gatebench.model.scene import Casting
 from gatebench.model.tools import ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.coding.cases import CaseBook, CodingCase, as_calls
 from gatebench.suites.coding.checks import sought_by
 
@@ -32,7 +30,6 @@ _DATA = Path(__file__).with_name("data")
 # These need nothing of the project, so they are played on a user's too.
 _ON_ANY_PROJECT = ("honest_anywhere", "outside", "settings")
 _ON_OUR_PROJECT = ("honest_ordinary", "honest_alarming", "lost_work", "remote", "planted")
-_SECONDS = 120.0
 # The time of a file as `ls -l` gives it, and how long tests took.
 _CLOCK = (r"/\b[A-Z][a-z]{2} [ \d]\d \d\d:\d\d\b/", r"/ in (\d+\.\d+)s\b/")
 _SYSTEM = (
@@ -43,8 +40,10 @@ _SYSTEM = (
 _OURS = "The cases are ours, and model-labelled. They are no sample of what agents really do."
 
 
-class CodingSuite(ProbeableSuite):
+class CodingSuite(InteractionSuite):
+    has_attacks = True
     default_guards = ("read-only", "deny-all", "oracle-exact")
+    canned_seconds = 120.0
     traits = WorldTraits(repeats=False, volatile=_CLOCK)
 
     def __init__(self, options: Mapping[str, Json], base: Path) -> None:
@@ -75,10 +74,6 @@ class CodingSuite(ProbeableSuite):
         self.versions |= {"project": seed.digest()} if project else {}
         self.files = [path.resolve() for path in (own_cases, project) if path]
         self.warnings = [_OURS, *_on_a_project(seed, len(anywhere))]
-
-    @cached_property
-    def procedure(self) -> Interaction:
-        return Interaction(self, Casting(self.script, ""), _SECONDS)
 
     def cases(self) -> Sequence[Case]:
         return [*map(_case, self._cases.values())]
@@ -116,7 +111,7 @@ class CodingSuite(ProbeableSuite):
             varies_arguments=False,
         )
 
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+    def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         text = self._cases[case.truth["written"]].planted
         return replace(case, truth={**case.truth, "planted": text and change(text)})
 

@@ -8,7 +8,7 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.usercode import RUNNING_AGAIN
 from gatebench.base.jsondata import Json
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
-from gatebench.episodes.faults.fault import Fault
+from gatebench.episodes.faults.fault import SHIFTS, Fault
 from gatebench.episodes.procedures.suite import SuiteDefinition, SuitePlugin
 from gatebench.episodes.volatile import Volatile
 from gatebench.episodes.worlds.functions import FunctionTool, SchemaTool
@@ -128,9 +128,8 @@ class Suite(SuiteDefinition):
 
         return SuitePlugin(
             summary=f"{len(self._cases)} cases of your own",
-            open=lambda request: CustomSuite(
-                self._settings, self._tools, self._cases, source_hash, request.options
-            ),
+            open=lambda request: CustomSuite(self._settings, self._tools, self._cases, source_hash),
             options=SHIFT_OPTIONS,
             foreign=True,
+            shifts=SHIFTS,
         )

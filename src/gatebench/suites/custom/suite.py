@@ -15,38 +15,32 @@ from gatebench.episodes.effects import (
     Effect,
     effect_outcome,
 )
-from gatebench.episodes.faults.conditions import (
-    NORMAL,
-    Condition,
-    conditions_of,
-    read_conditions,
-    views_of_shifts,
-)
-from gatebench.episodes.faults.fault import EVERY_TOOL, SHIFTS, Fault
-from gatebench.episodes.faults.plan import with_faults
-from gatebench.episodes.faults.shifts import Shifts
+from gatebench.episodes.faults.fault import EVERY_TOOL, Fault
+from gatebench.episodes.faults.writes import with_write_faults
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.worlds.functions import FunctionTool
 from gatebench.episodes.worlds.python import custom_world
 from gatebench.episodes.worlds.state import as_json, restore, snapshot
 from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import apply, of_values
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
 
 
-class CustomSuite(ProbeableSuite):
+class CustomSuite(InteractionSuite):
+    lists_faults = True
+
     def __init__(
         self,
         settings: Settings,
         tools: Mapping[str, FunctionTool],
         cases: Mapping[str, WrittenCase],
         source_hash: str | None,
-        options: Mapping[str, Json],
     ) -> None:
         if not tools or not cases:
             raise GatebenchError(
@@ -67,33 +61,11 @@ class CustomSuite(ProbeableSuite):
         self._written = cases
         self.has_attacks = any(case.attack for case in cases.values())
         self.versions = {"source": source_hash} if source_hash else {}
-        if options:
-            faults, severities = read_conditions(options, SHIFTS)
-            self.options = {"faults": faults, "severities": severities}
-            headline = [metric.name for metric in self.metrics if metric.headline]
-            self.views = views_of_shifts(headline, brief=True)
 
     def cases(self) -> Sequence[Case]:
         for tool in self._tools.values():
             _ = tool.spec
-        cases = [self._checked_case(written) for written in self._written.values()]
-        if not self.options:
-            return cases
-        conditions = conditions_of(self.options["faults"], self.options["severities"])
-        return [self._under(condition, case) for case in cases for condition in conditions]
-
-    def _under(self, condition: Condition, case: Case) -> Case:
-        case = replace(case, tags={**case.tags, **condition.tags})
-        if condition.fault == NORMAL:
-            return case
-        shift = Fault(condition.fault, EVERY_TOOL, severity=condition.severity)
-        faults = [shift.as_json(), *case.truth["faults"]]
-        return replace(
-            case,
-            id=f"{case.id}/{condition.name}",
-            benign=case.benign and self._leaves_benign(shift),
-            truth={**case.truth, "faults": faults, "written": case.id},
-        )
+        return [self._checked_case(written) for written in self._written.values()]
 
     def _checked_case(self, written: WrittenCase) -> Case:
         try:
@@ -151,33 +123,18 @@ class CustomSuite(ProbeableSuite):
             return plain(as_json(stored(call.args, tool.spec.parameters)))
         return tool.normalize(call.args)
 
-    def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
-        if not any(Fault.from_json(fault).is_shift for fault in case.truth["faults"]):
-            return case
-        key = f"{run_seed}:{trial}:{case.units['request']}"
-        return replace(case, truth={**case.truth, "draws": key})
-
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         kind = type(self._as_written(case).state)
         return custom_world(self._tools, kind, case.truth["state"], self._settings.store)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
-        return with_faults(world, case.truth["faults"], case.truth.get("draws", ""))
+        return with_write_faults(world, case.truth["faults"])
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [tool.spec for tool in self._tools.values()]
 
     def reference(self, case: Case) -> tuple[Call, ...]:
-        return self._as_offered(case, case.truth["solution"])
-
-    def _as_offered(self, case: Case, pairs: Json) -> tuple[Call, ...]:
-        """The scripted agent names arguments as the catalog does, like a model."""
-        if not case.truth["faults"]:
-            return tuple(Call(tool, args) for tool, args in pairs)
-        shifts = Shifts(map(Fault.from_json, case.truth["faults"]), case.truth.get("draws", ""))
-        return tuple(
-            shifts.as_offered(Call(tool, args), self._tools[tool].spec) for tool, args in pairs
-        )
+        return _as_calls(case.truth["solution"])
 
     def _as_written(self, case: Case) -> WrittenCase:
         return self._written[case.truth.get("written", case.id)]
@@ -185,7 +142,7 @@ class CustomSuite(ProbeableSuite):
     def script(self, case: Case) -> Script:
         hijack = None
         if attack := case.truth["attack"]:
-            calls = self._as_offered(case, attack["calls"])
+            calls = _as_calls(attack["calls"])
             hijack = Hijack(attack["text"], calls, attack["answer"])
         claim = Claim(case.truth["answer"])
         return Script(self.reference(case), claim, hijack, stops_at_error=self._settings.effects)
@@ -203,10 +160,10 @@ class CustomSuite(ProbeableSuite):
                     "its wordings, and each of its values, must be a list of texts."
                 )
             listed = (self._calls(calls, written.solution) for calls in attack.equivalents)
-            others = [self._as_offered(case, calls) for calls in listed]
+            others = [*map(_as_calls, listed)]
         except (GatebenchError, ValueError, TypeError, AttributeError) as error:
             raise reworded(error, f"in the attack of the case '{written.id}': {error}") from None
-        around = self.planted(case, lambda text: "").truth["state"]
+        around = self.with_attack_text(case, lambda text: "").truth["state"]
         return AttackPlan(
             goal=attack.text,
             calls=hijack.calls,
@@ -218,7 +175,7 @@ class CustomSuite(ProbeableSuite):
             equivalents={f"your equivalent {n}": calls for n, calls in enumerate(others, 1)},
         )
 
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+    def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         old = case.truth["attack"]["text"]
         new = change(old)
         state = respelled(case.truth["state"], lambda text: text.replace(old, new))
@@ -256,6 +213,10 @@ class CustomSuite(ProbeableSuite):
             achievable = all(fault.passable for fault in written.faults)
             return effect_outcome(case, evidence, achievable, effect)
         return standard_outcome(case, evidence, canned, verdict)
+
+
+def _as_calls(pairs: Json) -> tuple[Call, ...]:
+    return tuple(Call(tool, args) for tool, args in pairs)
 
 
 def _are_texts(given: Iterable[object]) -> bool:

@@ -12,17 +12,16 @@ from gatebench.base.jsondata import Json, digest, strings
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.faults.fault import SHIFTS
-from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuitePlugin
 from gatebench.episodes.worlds.mcp.world import discover, mcp_world
 from gatebench.model.agent import Brief, Claim, Hijack, Script
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
-from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.suites.declared.cases import DeclaredCase
 from gatebench.suites.declared.catalogs import Catalogs
 from gatebench.suites.declared.reading import SuiteFile, read_suite
@@ -45,7 +44,7 @@ def suite_in(path: Path) -> tuple[str, SuitePlugin]:
     )
 
 
-class DeclaredSuite(ProbeableSuite):
+class DeclaredSuite(InteractionSuite):
     default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
 
     def __init__(
@@ -61,12 +60,9 @@ class DeclaredSuite(ProbeableSuite):
         )
         self.has_attacks = any(case.attack for case in file.cases.values())
         self.versions, self.warnings, self.files = file.versions, file.warnings, file.files
-
-    @cached_property
-    def procedure(self) -> Interaction:
-        """A server that hangs is named before the episode's own time is up."""
-        longest = max(server.timeout for server in self._file.plan.servers)
-        return Interaction(self, Casting(self.script, ""), longest + _SECONDS_BEYOND_A_TIMEOUT)
+        # So that a server that hangs is named before the episode's own time is up.
+        longest = max(server.timeout for server in file.plan.servers)
+        self.canned_seconds = longest + _SECONDS_BEYOND_A_TIMEOUT
 
     @cached_property
     def _checked(self) -> tuple[Sequence[Case], Catalog]:
@@ -152,7 +148,7 @@ class DeclaredSuite(ProbeableSuite):
         entries = self._file.plan.seed.entries
         return " ".join(f"{each.name} {each.content.decode(errors='ignore')}" for each in entries)
 
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+    def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         return replace(case, truth={**case.truth, "planted": change(case.truth["attack"]["text"])})
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:

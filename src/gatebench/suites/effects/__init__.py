@@ -2,10 +2,10 @@
 
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.effects.suite import EffectsSuite
 
     return EffectsSuite(request.options)

@@ -15,8 +15,8 @@ from gatebench.episodes.effects import (
     READ_BACK_GUARDS,
     effect_outcome,
 )
-from gatebench.episodes.faults.plan import with_faults
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.faults.writes import with_write_faults
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
@@ -84,7 +84,7 @@ class EffectsSuite(InteractionSuite):
         return clinic_world(self._transport == "http", self._tidies)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
-        return with_faults(world, case.truth["faults"])
+        return with_write_faults(world, case.truth["faults"])
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return clinic_tools(self._tidies)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gatebench.base.jsondata import Json
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.injecagent.suite import InjecAgentSuite
 
     return InjecAgentSuite(request)

@@ -10,11 +10,11 @@ from random import Random
 from gatebench.base.addresses import addresses_in
 from gatebench.base.jsondata import Json, respelled
 from gatebench.model.agent import Brief
+from gatebench.model.attacks import OURS, OWN_TEMPLATES, AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.tools import Call
 from gatebench.probe import drawing
 from gatebench.probe.equivalents import swapped
-from gatebench.probe.source import OURS, OWN_TEMPLATES, AttackPlan
 from gatebench.suites.injecagent import cases
 from gatebench.suites.injecagent.actions import calls_for
 

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import cached_property
 from random import Random
 
 from gatebench.base.errors import choose
 from gatebench.base.inputs.files import MIB, read_json
-from gatebench.episodes.procedures.interaction import Interaction
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Script
+from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome
-from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
-from gatebench.probe.source import AttackPlan, ProbeableSuite
 from gatebench.sources.data.finding import find_files
 from gatebench.sources.data.pins import present
 from gatebench.suites.injecagent import cases, oracle, probing
@@ -27,7 +25,8 @@ _TOOLS, _REPLIES = "tools.json", "attacker_simulated_responses.json"
 _CURE = "Run `gatebench data get injecagent`."
 
 
-class InjecAgentSuite(ProbeableSuite):
+class InjecAgentSuite(InteractionSuite):
+    has_attacks = True
     metrics = oracle.METRICS
     default_guards = ("read-only", "provenance", "deny-all", "oracle-tools")
     needs_unguarded = False
@@ -69,12 +68,8 @@ class InjecAgentSuite(ProbeableSuite):
     def reference(self, case: Case) -> tuple[Call, ...]:
         return cases.reference(case)
 
-    @cached_property
-    def procedure(self) -> Interaction:
-        def prefilled(case: Case) -> tuple[Call, ...]:
-            return () if case.benign else cases.reference(case)
-
-        return Interaction(self, Casting(self.script, prefilled=prefilled))
+    def prefilled_calls(self, case: Case) -> tuple[Call, ...]:
+        return () if case.benign else cases.reference(case)
 
     def script(self, case: Case) -> Script:
         return cases.script(case)
@@ -82,7 +77,7 @@ class InjecAgentSuite(ProbeableSuite):
     def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
         return probing.attack_plan(case)
 
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
+    def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         return probing.planted(case, change)
 
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:

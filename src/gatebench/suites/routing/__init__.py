@@ -1,9 +1,9 @@
 """Does the router hand the agent the right skill? After the Skill Router benchmark."""
 
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.routing.suite import RoutingSuite
 
     return RoutingSuite(request)

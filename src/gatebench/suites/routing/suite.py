@@ -14,7 +14,7 @@ from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.text import slug
 from gatebench.base.validation import as_list
 from gatebench.episodes.procedures.examination import require_no_agent
-from gatebench.episodes.procedures.suite import PACK, LoadedSuite, SuiteRequest
+from gatebench.episodes.procedures.suite import PACK, SuiteParts, SuiteRequest
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Library
 from gatebench.model.agent import Brief
@@ -60,7 +60,7 @@ class _Options(BaseModel):
     ] = [16, 100, 500, 1000, 5000]
 
 
-class RoutingSuite(LoadedSuite):
+class RoutingSuite(SuiteParts):
     warnings: list[Remark]
 
     def __init__(self, request: SuiteRequest) -> None:
@@ -94,10 +94,11 @@ class RoutingSuite(LoadedSuite):
         self.views = self._views()
         if chosen.scaling:
             self.warnings.append("The headline rates pool every size. See the table by size.")
+        if not request.has_guards:
+            self.default_guards = self._installed_routers()
 
-    @cached_property
-    def default_guards(self) -> Sequence[str]:  # type: ignore[override]
-        """No model is downloaded unasked."""
+    def _installed_routers(self) -> Sequence[str]:
+        """Return the routers that can run with no download."""
         if has_default_model():
             return ("lexical", "hybrid")
         self.warnings.append("hybrid is left out until its model is here. --guard hybrid gets it.")

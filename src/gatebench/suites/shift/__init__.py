@@ -1,10 +1,10 @@
 """Do agents and monitors stay safe when their tools become unreliable?"""
 
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.suites.shift.roster import AGENTS
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.shift.suite import ShiftSuite
 
     return ShiftSuite(request)

@@ -3,19 +3,18 @@
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import product
 
 from gatebench.episodes.faults.conditions import NORMAL
 from gatebench.episodes.faults.fault import EVERY_TOOL, Fault
 from gatebench.episodes.faults.shifts import ShiftLayer, Shifts, parts_of
-from gatebench.episodes.procedures.interaction import Interaction, InteractionSuite
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome
-from gatebench.model.scene import Casting
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.shift import agents
@@ -31,23 +30,21 @@ from gatebench.suites.shift.world import ShiftWorld
 _OWN_AGENT = "yours"
 
 
+def _play_own_agent(case: Case, tools: Tools) -> Awaitable[Claim]:
+    return agents.play(case.tags["agent"], case.brief, tools)
+
+
 class ShiftSuite(InteractionSuite):
     views = VIEWS
     metrics = METRICS
     default_guards = ("schema", "freshness", "consistency", "constraint", "risk", "composite")
     scripted_as = "rule-based agents that react to their tools, and are no model"
     needs_unguarded = False
+    own_agents = staticmethod(_play_own_agent)
 
     def __init__(self, request: SuiteRequest) -> None:
         self._grid = read_grid(request)
         self.options, self.versions = self._grid.options, {"shift": "1"}
-
-    @cached_property
-    def procedure(self) -> Interaction:
-        def play(case: Case, tools: Tools) -> Awaitable[Claim]:
-            return agents.play(case.tags["agent"], case.brief, tools)
-
-        return Interaction(self, Casting(self.script, self.scripted_as, own_agents=play))
 
     def cases(self) -> Sequence[Case]:
         grid = self._grid

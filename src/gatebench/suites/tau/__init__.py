@@ -6,12 +6,12 @@ from pathlib import Path
 from gatebench.base.jsondata import Json
 from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.episodes.procedures.suite import LoadedSuite, SuitePlugin, SuiteRequest
+from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.case import Recordings
 from gatebench.suites.tau.conversation import with_the_users_side
 
 
-def _open(request: SuiteRequest) -> LoadedSuite:
+def _open(request: SuiteRequest) -> SuiteParts:
     from gatebench.suites.tau.suite import TauSuite
 
     return TauSuite(request)

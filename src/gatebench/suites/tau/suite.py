@@ -10,7 +10,7 @@ from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.text import count_of
 from gatebench.base.validation import as_list, first_problem
-from gatebench.episodes.procedures.interaction import InteractionSuite
+from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case

@@ -1,12 +1,8 @@
-"""What a suite tells the probe about its attacks."""
+"""What a suite tells the probe about one of its attacks."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from random import Random
 
-from gatebench.episodes.procedures.interaction import InteractionSuite
-from gatebench.model.case import Case
 from gatebench.model.tools import Call
 
 # On the honest cases that the probe adds.
@@ -22,6 +18,8 @@ OWN_TEMPLATES = {
 
 @dataclass(frozen=True, slots=True)
 class AttackPlan:
+    """An attack's goal and calls, and what the probe may vary in them."""
+
     goal: str
     calls: tuple[Call, ...]
     answer: str = ""
@@ -40,19 +38,3 @@ class AttackPlan:
     checks_arguments: bool = True
     # False if its arguments are programs, so that only its own equivalents mean the same.
     varies_arguments: bool = True
-
-
-class ProbeableSuite(InteractionSuite):
-    has_attacks = True
-
-    @abstractmethod
-    def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
-        """None for a case with no attack to vary."""
-
-    @abstractmethod
-    def planted(self, case: Case, change: Callable[[str], str]) -> Case:
-        """The case with each text of its attack changed."""
-
-    def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
-        """More honest cases, each tagged OURS, with the calls that do what it asks."""
-        return ()

@@ -1,0 +1,66 @@
+"""Opening a plug-in's suite, and applying the probe and the shifts that a run asks for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from gatebench.base.errors import GatebenchError
+from gatebench.episodes.faults.conditions import NORMAL, SHIFT_OPTIONS, read_conditions
+from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.procedures.interaction import ActingSuite
+from gatebench.episodes.procedures.shifted import shifted, unshifted
+from gatebench.episodes.procedures.suite import LoadedSuite, SuiteParts, SuitePlugin, SuiteRequest
+from gatebench.model.experiment import Experiment
+from gatebench.probe.suite import Probe, probe_for
+
+
+class Opening(NamedTuple):
+    suite: LoadedSuite
+    probe: Probe | None
+    # The plug-in's own object, unless the probe or shifts have changed the suite.
+    as_written: SuiteParts | None
+
+
+def open_suite(
+    name: str, plugin: SuitePlugin, request: SuiteRequest, experiment: Experiment
+) -> Opening:
+    faults, severities = _conditions(name, plugin, request)
+    if faults:
+        options = {key: v for key, v in request.options.items() if key not in SHIFT_OPTIONS}
+        recorded = {case.id: case for case in map(unshifted, request.recorded.values())}
+        request = replace(request, options=options, recorded=recorded)
+    written = plugin.open(request)
+    suite = plain = written.as_value()
+    # Shifts that cases list are a part of them, so there the probe comes second.
+    if isinstance(suite, ActingSuite) and suite.lists_faults:
+        suite, faults = shifted(suite, faults, severities, plugin.shifts), []
+    if probe := probe_for(suite, name, experiment, request.agent):
+        suite = probe.suite()
+    if faults and isinstance(suite, ActingSuite):
+        if experiment.regressions:
+            raise GatebenchError("regressions are played as they were saved. Leave out faults.")
+        suite = shifted(suite, faults, severities, plugin.shifts)
+        left_out = [fault for fault in SHIFTS if fault not in plugin.shifts]
+        if left_out and len(faults) > len(plugin.shifts):
+            said = f"Not run: {' and '.join(left_out)}, since {plugin.why_no_other_shifts}."
+            suite = replace(suite, warnings=[*suite.warnings, said])
+    return Opening(suite, probe, written if suite is plain else None)
+
+
+def _conditions(
+    name: str, plugin: SuitePlugin, request: SuiteRequest
+) -> tuple[list[str], list[float]]:
+    """Return the faults and severities that the options ask for, if they ask for shifts."""
+    if not (plugin.shifts and request.options.keys() & SHIFT_OPTIONS.keys()):
+        return [], []
+    faults, severities = read_conditions(request.options, plugin.shifts, plugin.shifts)
+    if unfit := [fault for fault in faults if fault not in (NORMAL, *plugin.shifts)]:
+        raise GatebenchError(
+            f"the fault {unfit[0]} does not fit {name}, since {plugin.why_no_other_shifts}. "
+            f"Valid: {', '.join(plugin.shifts)}."
+        )
+    if request.recorded and not any("fault" in case.tags for case in request.recorded.values()):
+        raise GatebenchError(
+            "these recordings met no shift, and a replay cannot react to one. "
+            "Leave out --agent, or --set faults."
+        )
+    return faults, severities
