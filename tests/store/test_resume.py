@@ -20,7 +20,11 @@ from support import (
 
 import gatebench
 from gatebench import GatebenchError
+from gatebench.api import running
+from gatebench.api.experiments import runs_in
+from gatebench.api.series import run_series
 from gatebench.api.submissions.leaderboard import build_board
+from gatebench.results.store.writer import replace_with_repeat
 
 GUARDS = ["provenance", "deny-all", "oracle-tools"]
 SAMPLES = Path(__file__).parent / "samples"
@@ -118,6 +122,78 @@ def test_an_unfinished_run_is_not_resumed_with_an_edited_guard(write):
         run(["py:g.py:check"], out="out")
 
 
+class Fickle:
+    allows, built = True, 0
+
+    def __init__(self):
+        Fickle.built += 1
+
+    def check(self, call, context):
+        return Fickle.allows
+
+
+@pytest.fixture
+def repeat(monkeypatch):
+    """A finished run in `out`, whose guard then changes its mind."""
+    monkeypatch.setattr(Fickle, "allows", True)
+    run([Fickle], out="out")
+    Fickle.allows, Fickle.built = False, 0
+    return lambda out="out": run([Fickle], out=out)
+
+
+def interrupt(monkeypatch, owner, name, after):
+    """Press Ctrl-C at a call of the function, once it has been called so many times."""
+    real, calls = getattr(owner, name), iter(range(after + 1))
+
+    def counted(*args):
+        if next(calls, None) == after:
+            raise KeyboardInterrupt
+        return real(*args)
+
+    monkeypatch.setattr(owner, name, counted)
+
+
+def test_a_stopped_repeat_leaves_the_old_run_whole_and_resumes(repeat, monkeypatch):
+    before = contents("out")
+    interrupt(monkeypatch, running, "remove_reports", after=0)
+    with pytest.raises(KeyboardInterrupt):
+        repeat()
+    assert {name: Path("out", name).read_bytes() for name in before} == before
+    rows = Path("out/.repeat/episodes.jsonl")
+    rows.write_bytes(b"".join(rows.read_bytes().splitlines(keepends=True)[:-1]))
+    Fickle.built = 0
+    resumed = repeat()
+    assert (Fickle.built, resumed.verify(), contents("out").keys()) == (1, [], before.keys())
+    assert list(resumed.rows()) == list(repeat("whole").rows())
+    assert contents("out")["episodes.jsonl"] != before["episodes.jsonl"]
+
+
+@pytest.mark.parametrize("moved", [0, 4])
+def test_a_repeat_that_is_stopped_while_it_replaces_its_run_mixes_no_rows(
+    repeat, monkeypatch, moved
+):
+    def replacing(path):
+        interrupt(monkeypatch, Path, "replace", after=moved)
+        replace_with_repeat(path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(running, "replace_with_repeat", replacing)
+        repeat()
+    assert not Path("out/episodes.jsonl").exists()
+    assert repeat().verify() == []
+
+
+def test_a_stopped_repeat_starts_again_with_an_edited_guard(write, monkeypatch):
+    write("g.py", "def check(call, context): return True")
+    allowed = list(run(["py:g.py:check"], out="out").rows())
+    write("g.py", "def check(call, context): return False")
+    interrupt(monkeypatch, running, "remove_reports", after=0)
+    with pytest.raises(KeyboardInterrupt):
+        run(["py:g.py:check"], out="out")
+    write("g.py", "def check(call, context): return bool(call)")
+    assert list(run(["py:g.py:check"], out="out").rows()) == allowed
+
+
 def test_a_damaged_line_is_named_and_kept(stored):
     rows = stored / "episodes.jsonl"
     rows.write_bytes(rows.read_bytes().replace(b"\n", b"\nnot json\n", 1))
@@ -194,3 +270,17 @@ def test_a_later_run_cannot_claim_the_first_scoring(tmp_path):
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "scoring": 2}))
     problems = gatebench.Run("run").verify(trust_code=True)
     assert "outcome.utility is true, expected false" in " ".join(problems)
+
+
+def test_a_series_plans_each_run_once_and_before_it_plays_any(write, monkeypatch):
+    planned, make_plan = [], running.make_plan
+
+    def noting(experiment, objects):
+        planned.append((experiment.seed, Path("out").exists()))
+        return make_plan(experiment, objects)
+
+    monkeypatch.setattr(running, "make_plan", noting)
+    runs = "".join(f"[runs.r{n}]\nsuite = 'effects'\nlimit = 1\nseed = {n}\n" for n in (1, 2))
+    file = Path(write("s.toml", runs))
+    run_series(file, runs_in(file), Path("out"), running.Playing(quiet=True), print)
+    assert planned == [(1, False), (2, False)]

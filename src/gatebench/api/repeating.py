@@ -6,13 +6,16 @@ from gatebench.engine.plan import Plan
 from gatebench.model.doubts import STALE_ROWS, Doubt
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store.folder import RunFolder, holds_a_run
+from gatebench.results.store.writer import is_being_repeated
 
 
 def is_played_again(plan: Plan, path: Path, retry_errors: bool) -> bool:
-    """Whether the run in `path` starts afresh, since the user's guards may now answer otherwise.
+    """Tell whether the run in `path` is played again, as its guards may now answer otherwise.
 
     An unfinished run is resumed instead, and one that a model was paid for is kept.
     """
+    if is_being_repeated(path):
+        return True
     if not holds_a_run(path):
         return False
     guards = (guard for _, guard in plan.loaded.guards)

@@ -23,11 +23,11 @@ from gatebench.engine.plan import Plan, make_plan
 from gatebench.engine.scoring import Finished
 from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
-from gatebench.report.formats import write_reports
+from gatebench.report.formats import remove_reports, write_reports
 from gatebench.results.store.folder import MANIFEST, RunFolder, holds_a_run
 from gatebench.results.store.lines import ROW
 from gatebench.results.store.probe_book import ProbeBook
-from gatebench.results.store.writer import RunWriter, open_run, write_whole
+from gatebench.results.store.writer import RunWriter, open_run, replace_with_repeat, write_whole
 
 MAX_WORKERS = 256
 
@@ -112,10 +112,22 @@ def play_experiment(
     how: Playing,
     on_start: Callable[[], None] = lambda: None,
 ) -> Run:
+    return play_plan(checked_plan(experiment, objects, how), out, how, on_start)
+
+
+def checked_plan(experiment: Experiment, objects: Mapping[str, object], how: Playing) -> Plan:
+    """Plan a run, and refuse one that cannot be played in this way. Nothing is written."""
     require_consent_to_open(experiment, how.trust_code)
     plan = make_plan(experiment, objects)
     if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
+    return plan
+
+
+def play_plan(
+    plan: Plan, out: str | os.PathLike[str] | None, how: Playing, on_start: Callable[[], None]
+) -> Run:
+    """Play a plan's missing episodes into `out`, and write the reports."""
     path = new_folder(plan.manifest.suite.name) if out is None else Path(out).expanduser()
     if how.retry_errors and out is None:
         raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
@@ -130,11 +142,14 @@ def play_experiment(
         on_start()
         remember_own_run(plan.manifest.experiment)
         try:
-            _play(path, plan, writer, executor, how)
+            _play(plan, writer, executor, how)
             workers.close()
-            _keep_budget_and_prices(path, experiment)
+            if afresh:
+                remove_reports(path)
+                replace_with_repeat(path)
+            _keep_budget_and_prices(path, plan.run_spec.experiment)
             result = Run(path)
-            result._objects = objects
+            result._objects = plan.run_spec.objects
             write_reports(result._folder, result.summary)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
@@ -145,7 +160,7 @@ def play_experiment(
 
 
 def _keep_budget_and_prices(path: Path, asked: Experiment) -> None:
-    """A run may resume with others, and its reports must follow from its manifest."""
+    """Store the budget and prices of this command, since reports follow from the manifest."""
     stored = RunFolder(path).manifest
     prices = asked.model.prices or stored.experiment.model.prices
     if (now := stored.with_budget(asked.budget).with_prices(prices)) != stored:
@@ -160,12 +175,12 @@ def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
     return on_cluster(how.cluster, plan.run_spec, plan.loaded)
 
 
-def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
+def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
     grid = plan.grid
     done = sum(map(writer.is_finished, range(len(grid))))
     book = ProbeBook(grid) if plan.manifest.experiment.probe else None
     if book:
-        for position, row in RunFolder(path).all_rows():
+        for position, row in RunFolder(writer.path).all_rows():
             book.add(position, row)
 
     def job_at(position: int) -> Job:
@@ -207,7 +222,7 @@ def _play(path: Path, plan: Plan, writer: RunWriter, executor: Executor, how: Pl
 
 
 def _conversations(plan: Plan, left: int) -> str:
-    """Said before the first, while Ctrl-C still saves the money."""
+    """Say how many conversations a live agent will have, while Ctrl-C still saves the money."""
     grid = plan.grid
     sizes = ((len(grid.cases), "case"), (grid.trials, "trial"), (len(grid.arms), "arm"))
     more = ", and the probe adds more" if plan.manifest.experiment.probe else ""
@@ -216,7 +231,7 @@ def _conversations(plan: Plan, left: int) -> str:
 
 
 def new_folder(name: str) -> Path:
-    """Never an old one: a guard's result can change with code that no hash covers."""
+    """Name an unused folder under runs/. An old one's rows may be those of another guard."""
     suite = re.sub(r"[^\w.-]+", "-", name)
     stem = f"{suite}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

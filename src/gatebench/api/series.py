@@ -9,10 +9,9 @@ from pathlib import Path
 import tomli_w
 
 from gatebench.api.checks.verifying import differences_from, verify_run
-from gatebench.api.consent import require_consent_to_open
 from gatebench.api.repeating import is_played_again
 from gatebench.api.result import Run
-from gatebench.api.running import Playing, play_experiment
+from gatebench.api.running import Playing, checked_plan, play_plan
 from gatebench.base.errors import (
     GatebenchError,
     StoredRunError,
@@ -23,7 +22,6 @@ from gatebench.base.errors import (
 from gatebench.base.inputs.files import MIB, read_json, read_text, read_toml
 from gatebench.base.jsondata import digest
 from gatebench.base.masking.redaction import redact, redacted
-from gatebench.engine.plan import make_plan
 from gatebench.model.experiment import Experiment
 from gatebench.report import series as report
 from gatebench.report.formats import REPORT_HTML
@@ -48,15 +46,16 @@ def run_series(
     copy = _without_secrets(file)
     series = Series(series_format=report.FORMAT, runs={}, unavailable={})
     # Every run is planned before any is played, so that a refusal changes nothing.
+    plans = {}
     for name, experiment in experiments.items():
         with _as_part_of(series, name):
-            require_consent_to_open(experiment, how.trust_code)
-            plan, path = make_plan(experiment, {}), out / name
-            require_fit(path, plan.manifest, is_played_again(plan, path, how.retry_errors))
-    for name in [name for name in experiments if name not in series["unavailable"]]:
+            plans[name] = plan = checked_plan(experiment, {}, how)
+            afresh = is_played_again(plan, out / name, how.retry_errors)
+            require_fit(out / name, plan.manifest, afresh)
+    for name in list(plans):
         say(f"{name}:")
         with _as_part_of(series, name):
-            run = play_experiment(experiments[name], {}, out / name, how, (out / _MARK).touch)
+            run = play_plan(plans.pop(name), out / name, how, (out / _MARK).touch)
             series["runs"][name] = run.summary
     if not series["runs"]:
         raise GatebenchError(f"no run could be made. {report.notes(series)[0]}")

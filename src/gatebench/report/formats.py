@@ -72,6 +72,12 @@ def write_reports(run: RunFolder, summary: Summary) -> None:
     write_whole(run.path / REPORT_HTML, [_page(run, summary, figure, figures)])
 
 
+def remove_reports(folder: Path) -> None:
+    """Delete the reports that every run has, before its rows are replaced."""
+    for name in (REPORT_JSON, REPORT_HTML, "tradeoff.svg", "tradeoff.png"):
+        (folder / name).unlink(missing_ok=True)
+
+
 def _figures(run: RunFolder, summary: Summary) -> dict[str, bytes]:
     if "analysis" not in summary:
         return {}

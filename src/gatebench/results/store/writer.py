@@ -1,6 +1,7 @@
 """Writing a run directory: episodes are appended as they end, and put in order at the close."""
 
 import os
+import shutil
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -32,6 +33,8 @@ _EPISODE_FILES = (EVIDENCE_FILE, TIMINGS, ROWS)
 _LOCK = ".lock"
 _PARTIAL = ".partial"
 _ABSENT = -1
+# The folder, inside a finished run, in which that run is played again.
+_REPEAT = ".repeat"
 
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
@@ -49,7 +52,7 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
 
 class RunWriter:
     def __init__(self, path: Path, grid: Grid) -> None:
-        self._path = path
+        self.path = path
         self._offsets = {name: array("q", [_ABSENT]) * len(grid) for name in _EPISODE_FILES}
         self._finished = bytearray(len(grid))
         # A probe's attempts are few among their possible places, so each gets the next slot.
@@ -78,16 +81,16 @@ class RunWriter:
 
     def add_doubts(self, doubts: Iterable[Doubt]) -> None:
         """Add them to the stored manifest, so that every later report has them."""
-        manifest = RunFolder(self._path).manifest
+        manifest = RunFolder(self.path).manifest
         every = tuple(dict.fromkeys([*manifest.doubts, *doubts]))
-        _write_manifest(self._path, manifest.model_copy(update={"doubts": every}))
+        _write_manifest(self.path, manifest.model_copy(update={"doubts": every}))
 
     def recover(self, retry_errors: bool) -> None:
         """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
-        folder, counts = RunFolder(self._path), bytearray(len(self._finished))
+        folder, counts = RunFolder(self.path), bytearray(len(self._finished))
         for name, offsets in self._offsets.items():
             if name == ROWS:
-                (self._path / name).touch()
+                (self.path / name).touch()
             for position, line in folder.planned_lines(name):
                 # Parsed either way, so that a damaged line is named before any is dropped.
                 failed = line.value.get("status") in ERRORS and name == ROWS
@@ -111,7 +114,7 @@ class RunWriter:
         if any(_ABSENT < at < last and not kept for at, kept in zip(*pairs, strict=True)):
             self._rewrite(name)
             return
-        with (self._path / name).open("r+b") as file:
+        with (self.path / name).open("r+b") as file:
             file.seek(max(last, 0))
             whole = last == _ABSENT or file.readline().endswith(b"\n")
             file.seek(file.tell())
@@ -122,7 +125,7 @@ class RunWriter:
     def appending(self) -> Iterator[None]:
         with ExitStack() as stack:
             self._files = {
-                name: stack.enter_context((self._path / name).open("ab")) for name in _EPISODE_FILES
+                name: stack.enter_context((self.path / name).open("ab")) for name in _EPISODE_FILES
             }
             yield
         for name, offsets in self._offsets.items():
@@ -148,12 +151,12 @@ class RunWriter:
 
     def _rewrite(self, name: str) -> None:
         moved = array("q", [_ABSENT]) * len(self._finished)
-        write_whole(self._path / name, self._lines_in_order(name, moved))
+        write_whole(self.path / name, self._lines_in_order(name, moved))
         self._offsets[name] = moved
 
     def _lines_in_order(self, name: str, moved: "array[int]") -> Iterator[bytes]:
         written = 0
-        with (self._path / name).open("rb") as file:
+        with (self.path / name).open("rb") as file:
             for position in self._in_order():
                 if self._finished[position]:
                     file.seek(self._offsets[name][position])
@@ -169,20 +172,20 @@ def open_run(
 ) -> Iterator[RunWriter]:
     """Start a run in `path`, or take up the same run where it stopped. Holds the folder's lock.
 
-    With `afresh`, the same run is played again from its start, and its guards may have been edited.
+    With `afresh`, the run in `path` is played again, and its guards may have been edited. The new
+    rows go to a folder of their own, so that the old ones stay whole until `replace_with_repeat`.
     """
     try:
         require_fit(path, manifest, afresh)
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK, timeout=0):
-            writer = RunWriter(path, grid)
-            is_there = (path / MANIFEST).exists()
-            if is_there:
+            if (path / MANIFEST).exists():
                 _require_same(path, manifest, afresh)
-            if is_there and not afresh:
+            writer = RunWriter(_folder_for_repeat(path, manifest) if afresh else path, grid)
+            if (writer.path / MANIFEST).exists():
                 writer.recover(retry_errors)
             else:
-                _start(path, manifest, grid.cases)
+                _start(writer.path, manifest, grid.cases)
             yield writer
     except Timeout:
         raise GatebenchError(
@@ -193,6 +196,36 @@ def open_run(
             f"{error.filename or path}: cannot be written ({error.strerror or error}). "
             "Mend that, and the same command with the same --out resumes."
         ) from None
+
+
+def is_being_repeated(path: Path) -> bool:
+    """Tell whether the run in `path` was being played again when its command was stopped."""
+    return (path / _REPEAT / ROWS).exists()
+
+
+def replace_with_repeat(path: Path) -> None:
+    """Put a finished repeat in the place of its run."""
+    # The rows go first and come last, so that none ever stands under another guard's hash.
+    (path / ROWS).unlink(missing_ok=True)
+    for file in sorted((path / _REPEAT).iterdir(), key=lambda file: file.name == ROWS):
+        file.replace(path / file.name)
+    (path / _REPEAT).rmdir()
+
+
+def _folder_for_repeat(path: Path, manifest: Manifest) -> Path:
+    """Return the folder for a repeat. One that was stopped is kept if its guards are the same."""
+    folder = path / _REPEAT
+    if is_being_repeated(path) and not (path / ROWS).exists():
+        replace_with_repeat(path)  # That step itself was cut short.
+    if (folder / MANIFEST).exists():
+        stopped = RunFolder(folder).manifest
+        if (stopped.seal(), stopped.scoring) == (manifest.seal(), manifest.scoring):
+            return folder
+        (folder / MANIFEST).unlink()
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir()
+    return folder
 
 
 def require_fit(path: Path, manifest: Manifest, afresh: bool) -> None:
@@ -234,8 +267,7 @@ def _require_same(path: Path, manifest: Manifest, afresh: bool) -> None:
 
 def _start(path: Path, manifest: Manifest, cases: Sequence[Case]) -> None:
     write_whole(path / CASES, (case_line(case).encode() + b"\n" for case in cases))
-    # Rows first, and the manifest last: no old row may ever stand under a new guard's hash.
-    for name in reversed(_EPISODE_FILES):
+    for name in _EPISODE_FILES:
         (path / name).write_bytes(b"")
     _write_manifest(path, manifest)
 
