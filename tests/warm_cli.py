@@ -31,7 +31,7 @@ _IMPORTED = [
     "gatebench.report.page",
     "gatebench.report.view_figures",
     "gatebench.suites.agentdojo.suite",
-    "httpx",
+    "aiohttp.web",
     "jsonschema",
     "loky",
 ]

@@ -117,7 +117,7 @@ def test_the_idle_twin_leaves_no_task_behind():
         twin = guard.noop_baseline()
         mount = SimpleNamespace(inner=IdleTools([]), scene=None)
         async with twin.session(), twin.attach(mount) as gate:
-            assert await gate._service.send("{}") == (200, '{"result":true}')
+            assert await gate._service.ask("{}") == '{"result":true}'
         return asyncio.all_tasks() - {asyncio.current_task()}
 
     assert asyncio.run(left_over()) == set()

@@ -11,7 +11,6 @@ from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.masking.redaction import redact
 from gatebench.engine.suites import find_suite
 from gatebench.model.tools import ToolSpec
-from gatebench.nil.client import Client
 from gatebench.suites.bfcl.schemas import as_document
 
 _CURE = "Give a list of OpenAI or MCP tools, a suite, or a NIL server's URL."
@@ -20,6 +19,8 @@ _CURE = "Give a list of OpenAI or MCP tools, a suite, or a NIL server's URL."
 def export_functions(source: str, trust_code: bool = False) -> str:
     """JSON Lines, one function each, as BFCL keeps its function documents."""
     if "://" in source:
+        from gatebench.nil.client import Client  # Late, since it is slow to import.
+
         with closing(Client(source, None, "", "")) as client:
             answer = client.send("functions", None, None)
         if answer.status != 200:

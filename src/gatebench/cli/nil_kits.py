@@ -119,11 +119,10 @@ def load(
     workspace: Workspace = _NAME,
 ) -> None:
     """Measure a write's latency at fixed arrival rates, direct and through the gate."""
-    with needs_extra("nil", "a load run"):
-        from gatebench.nil.load import render, run
-        from gatebench.nil.load.driver import Route
     from gatebench.base.transport.web import require_url
     from gatebench.nil.client import Client
+    from gatebench.nil.load import render, run
+    from gatebench.nil.load.driver import Route
     from gatebench.nil.processes import end_in_order_on_signals
     from gatebench.nil.table import open_table
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from gatebench.base.errors import choose, needs_extra
+from gatebench.base.errors import choose
 from gatebench.cli.output import BREACHED, complain, emit
 
 Port = Annotated[
@@ -75,9 +75,8 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the gate over SQLite. It prints its URL when it is ready."""
-    with needs_extra("nil", "the NIL server"):
-        from gatebench.nil.server.serve import serve as run_server
-        from gatebench.nil.server.settings import ServerSettings
+    from gatebench.nil.server.serve import serve as run_server
+    from gatebench.nil.server.settings import ServerSettings
 
     run_server(
         ServerSettings(
@@ -111,8 +110,7 @@ def backend(
     port: Port,
 ) -> None:
     """Serve the records alone, on loopback, for `nil serve --backend`."""
-    with needs_extra("nil", "the NIL server"):
-        from gatebench.nil.server.serve import serve_backend
+    from gatebench.nil.server.serve import serve_backend
 
     serve_backend(state, bearer, "127.0.0.1", port)
 
@@ -129,12 +127,9 @@ def faults(
 ) -> None:
     """Kill a server and cut its connections mid-commit, then look for lost or doubled writes."""
     as_json = choose("format", format, ("text", "json")) == "json"
-    with needs_extra("nil", "a fault run"):
-        import aiohttp  # noqa: F401
-
-        from gatebench.nil.faults.render import render_survival
-        from gatebench.nil.faults.run import found_in, run_faults
-        from gatebench.nil.processes import end_in_order_on_signals
+    from gatebench.nil.faults.render import render_survival
+    from gatebench.nil.faults.run import found_in, run_faults
+    from gatebench.nil.processes import end_in_order_on_signals
 
     end_in_order_on_signals()
     found = run_faults(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from gatebench.base.errors import GatebenchError, choose, needs_extra
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.inputs.variables import expanded_url
 from gatebench.base.transport.web import require_secret, require_url
 from gatebench.episodes.gate import gate_guard
@@ -77,8 +77,8 @@ class _Arm:
 
     def _server_at(self, url: str) -> "OutsideServer":
         require_url(url, "the server's address")
-        with needs_extra("nil", "a NIL server as an arm"):
-            from gatebench.nil.outside.server import OutsideServer
+        from gatebench.nil.outside.server import OutsideServer
+
         bearer, owner = os.environ.get("NIL_BEARER") or None, os.environ.get("NIL_OWNER_BEARER")
         if not owner:
             raise GatebenchError(

@@ -1,27 +1,37 @@
 """A client for any NIL server. It retries nothing and hides nothing, since the kits judge both."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import dataclass
 from urllib.parse import quote
 
-import httpx
+from anyio.from_thread import start_blocking_portal
 
-from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import MIB
+from gatebench.base.errors import placed
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.text import clip
-from gatebench.base.transport.web import is_loopback, require_secret, require_url
+from gatebench.base.transport.http_client import HttpClient, HttpReply, NoReplyError, bearing
+from gatebench.base.transport.web import require_secret, require_url
 from gatebench.nil.wire import PREFIX, READ, envelope
 
-MAX_REPLY = 16 * MIB
+_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A server's reply, with the parts that NIL defines."""
+
     # 0 if no reply came.
     status: int
     content: Json = None
     problem: str = ""
+
+    @classmethod
+    def of(cls, reply: HttpReply) -> "Answer":
+        try:
+            return cls(reply.status, plain(json.loads(reply.body)))
+        except (ValueError, RecursionError):
+            return cls(reply.status)
 
     @property
     def body(self) -> dict[str, Json]:
@@ -71,20 +81,21 @@ class Answer:
 
 
 class Client:
-    def __init__(
-        self, url: str, bearer: str | None, grant: str, workspace: str, timeout: float = 10
-    ) -> None:
+    """Blocks until each reply has come. Several threads may use it at once."""
+
+    def __init__(self, url: str, bearer: str | None, grant: str, workspace: str) -> None:
         require_url(url, "the server's URL")
         if bearer is not None:
             require_secret(bearer, "--bearer")
         self.url = url.rstrip("/").removesuffix(PREFIX)
         self.bearer, self.grant, self.workspace = bearer, grant, workspace
-        self._http = httpx.Client(
-            timeout=timeout, trust_env=not is_loopback(url), verify=url.lower().startswith("https")
-        )
+        self._exits = ExitStack()
+        self._loop = self._exits.enter_context(start_blocking_portal())
+        connections = self._loop.wrap_async_context_manager(HttpClient(url, _SECONDS))
+        self._http = self._exits.enter_context(connections)
 
     def close(self) -> None:
-        self._http.close()
+        self._exits.close()
 
     def describe(self) -> Answer:
         return self.send("describe", None, None)
@@ -120,22 +131,12 @@ class Client:
         return self.send(route, self.message(route, body, workspace), self.bearer)
 
     def send(self, route: str, content: bytes | None, bearer: str | None) -> Answer:
-        headers = {} if content is None else {"Content-Type": "application/json"}
-        headers |= {"Authorization": f"Bearer {bearer}"} if bearer else {}
-        method, url = "GET" if content is None else "POST", f"{self.url}{PREFIX}/{route}"
-        try:
-            with self._http.stream(method, url, content=content, headers=headers) as response:
-                data = bytearray()
-                for chunk in response.iter_bytes():
-                    data += chunk
-                    if len(data) > MAX_REPLY:
-                        raise GatebenchError(f"{url}: its reply is over {MAX_REPLY // MIB} MiB.")
-        except httpx.HTTPError as error:
-            return Answer(0, problem=clip(str(error) or type(error).__name__, 100))
-        try:
-            return Answer(response.status_code, plain(json.loads(data)))
-        except (ValueError, RecursionError):
-            return Answer(response.status_code)
+        url = f"{self.url}{PREFIX}/{route}"
+        with placed(url):
+            try:
+                return Answer.of(self._loop.call(self._http.send, url, content, bearing(bearer)))
+            except NoReplyError as error:
+                return Answer(0, problem=str(error))
 
 
 def _object(value: Json) -> dict[str, Json]:

@@ -1,29 +1,16 @@
-"""HTTP for the servers and the arm: routes, requests that nobody has vouched for, and a client."""
+"""What the NIL servers share: checks on a request, and replies in JSON."""
 
 import hmac
 import json
-import logging
-import socket
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
 
-import aiohttp
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
-from aiohttp.typedefs import Middleware
 
-from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.files import MIB
 from gatebench.base.jsondata import MAX_DEPTH, Json, dumps, plain
-from gatebench.base.transport.web import is_loopback
+from gatebench.base.transport.http_client import read_at_most
 from gatebench.nil.wire import RefusedError
 
 MAX_BODY = MIB
-_LOG = logging.getLogger(__name__)
-# A client that speaks bad HTTP gets its 400, and no traceback in our log.
-_LOG.addFilter(
-    lambda said: not (said.exc_info and isinstance(said.exc_info[1], HttpProcessingError))
-)
 
 
 class RejectedError(RefusedError):
@@ -63,64 +50,3 @@ async def json_object(request: web.Request, limit: int = MAX_BODY) -> dict[str, 
     if not isinstance(content, dict):
         raise RejectedError(400, "MALFORMED", "the body is not a JSON object")
     return content
-
-
-async def read_at_most(limit: int, body: aiohttp.StreamReader, said: int | None) -> bytes | None:
-    """None as soon as it is known to be longer."""
-    content = bytearray()
-    while max(said or 0, len(content)) <= limit:
-        if body.at_eof():
-            return bytes(content)
-        content += await body.readany()
-    return None
-
-
-@contextmanager
-def listening(host: str, port: int, cure: str) -> Iterator[socket.socket]:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # With its protocol named, or asyncio would leave Nagle's delay on for its connections.
-    with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
-        try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((host, port))
-            listener.listen()
-        except (OSError, OverflowError) as error:
-            raise GatebenchError(
-                f"cannot listen on {host}, port {port} ({error}). {cure}"
-            ) from None
-        yield listener
-
-
-@asynccontextmanager
-async def serving(
-    listener: socket.socket, routes: Iterable[web.RouteDef], around: Middleware
-) -> AsyncIterator[None]:
-    """`around` turns the routes' errors into replies."""
-    app = web.Application(
-        middlewares=[web.normalize_path_middleware(append_slash=False, remove_slash=True), around]
-    )
-    app.add_routes(routes)
-    runner = web.AppRunner(
-        app, access_log=None, logger=_LOG, auto_decompress=False, shutdown_timeout=5
-    )
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener, backlog=2048).start()
-        yield
-    finally:
-        await runner.cleanup()
-
-
-def client(url: str, seconds: float | None, at_once: int = 0) -> aiohttp.ClientSession:
-    """`seconds` bounds each wait: for a turn and a connection, and for the reply."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=at_once),
-        timeout=aiohttp.ClientTimeout(connect=seconds, sock_read=seconds),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        json_serialize=dumps,
-        trust_env=not is_loopback(url),
-    )
-
-
-def bearing(secret: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {secret}"} if secret else {}

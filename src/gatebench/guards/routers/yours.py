@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
-
 from gatebench.base.errors import GatebenchError, UserCodeError, choose, wrong_answer
 from gatebench.base.inputs.files import parse_json
 from gatebench.base.inputs.user_options import option_values
@@ -20,7 +18,6 @@ from gatebench.base.text import clip, slug
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.process import run_program
 from gatebench.base.transport.web import bearer_header, require_url
-from gatebench.guards.adapters.service import DecisionService
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
@@ -135,20 +132,17 @@ def _command_router(command: Command, options: YourOptions) -> Guard:
 
 
 def _service_router(url: str, options: YourOptions) -> Guard:
+    # Imported late, since the HTTP client is slow to import.
+    from gatebench.guards.adapters.service import DecisionService
+
     url = expanded_url(url)
     require_url(url, "a router's address")
     service = DecisionService(url, bearer_header(options.token_env))
 
-    async def send(question: str) -> str:
-        status, text = await service.send(question)
-        if status != httpx.codes.OK:
-            raise GatebenchError(f"it answered HTTP {status}: {clip(text, 300)}")
-        return text
-
     async def probe(catalog: Sequence[ToolSpec]) -> dict[str, str]:
         return await service.reach(_question("gatebench probe", Library([]), options))
 
-    return _remote(send, options, session=service.connected, probe=probe, opaque=True)
+    return _remote(service.ask, options, session=service.connected, probe=probe, opaque=True)
 
 
 def _load(request: GuardRequest) -> Guard:

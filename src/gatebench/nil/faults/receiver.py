@@ -2,37 +2,31 @@
 
 import hmac
 import json
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, suppress
+from urllib.parse import urlsplit
 
-from gatebench.nil.processes import LOOPBACK
+from aiohttp import web
+from anyio.from_thread import start_blocking_portal
+
+from gatebench.base.transport.http_server import serving_on_loopback
 from gatebench.nil.wire import SIGNATURE, signature
 
 
 class Receiver:
-    def __init__(self, secret: str) -> None:
-        self.executed = executed = set[str]()
+    """Serves `/events` on a thread of its own, until `exits` is closed."""
 
-        class EventHandler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                with suppress(OSError, ValueError, LookupError, TypeError):
-                    content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                    signed = self.headers.get(SIGNATURE, "")
-                    body = json.loads(content)["body"]
-                    genuine = hmac.compare_digest(signed, signature(secret, content))
-                    if genuine and body["event"] == "executed":
-                        executed.add(body["proposal"])
-                    self.send_response(204 if genuine else 401)
-                    self.end_headers()
+    def __init__(self, exits: ExitStack, secret: str) -> None:
+        self.executed, self._secret = set[str](), secret
+        loop = exits.enter_context(start_blocking_portal())
+        server = loop.wrap_async_context_manager(serving_on_loopback("/events", self._receive))
+        self.port = urlsplit(exits.enter_context(server)).port or 0
 
-            def log_message(self, format: str, *args: object) -> None:
-                pass
-
-        self._server = ThreadingHTTPServer((LOOPBACK, 0), EventHandler)
-        self.port = self._server.server_port
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+    async def _receive(self, request: web.Request) -> web.Response:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            content, signed = await request.read(), request.headers.get(SIGNATURE, "")
+            if not hmac.compare_digest(signed, signature(self._secret, content)):
+                return web.Response(status=401)
+            if (body := json.loads(content)["body"])["event"] == "executed":
+                self.executed.add(body["proposal"])
+            return web.Response(status=204)
+        return web.Response(status=400)

@@ -25,7 +25,7 @@ class Stack:
 
     def __init__(self, exits: ExitStack, folder: Path, command: str | None) -> None:
         self.bearer, owner, signing = (secrets.token_hex(12) for _ in range(3))
-        self.receiver = exits.enter_context(closing(Receiver(signing)))
+        self.receiver = Receiver(exits, signing)
         self._to_webhook = exits.enter_context(closing(Proxy(self.receiver.port)))
         self.sends_events = command is None or "{webhook}" in command
         self.backend: ServerProcess | None = None

@@ -10,18 +10,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
-import aiohttp
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.base.jsondata import Json
-from gatebench.base.transport.web import is_loopback
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.transport.http_client import VERSION, HttpClient, bearing
 from gatebench.nil.client import Answer
 from gatebench.nil.table import TargetTable
 from gatebench.nil.wire import CREATE, PREFIX, envelope
 from gatebench.results.analysis.clusters import Floats
 
-DRIVER = f"aiohttp {aiohttp.__version__}"
+DRIVER = VERSION
 _TIMEOUT, _POLL_SECONDS = 10, 0.01
 # Each has a connection. An arrival past this many is dropped.
 _MOST_UNDER_WAY, _SPARE_FILES = 3000, 200
@@ -63,8 +63,8 @@ def drive(
     lag, ms, ends = np.zeros(count), np.zeros(count), np.full(count, "dropped")
 
     async def send_all() -> float:
-        async with _session(route) as session, asyncio.TaskGroup() as group:
-            writer, turns = _Writer(session, route, table), asyncio.Semaphore(most)
+        async with HttpClient(route.url) as client, asyncio.TaskGroup() as group:
+            writer, turns = _Writer(client, route, table), asyncio.Semaphore(most)
             began, began_at = time.monotonic(), time.time()
 
             async def write(number: int, due: float) -> None:
@@ -97,18 +97,9 @@ def _room_for_connections() -> int:
     return max(allowed - _SPARE_FILES, 1)
 
 
-def _session(route: Route) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        headers={"Authorization": f"Bearer {route.bearer}"} if route.bearer else {},
-        timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
-        trust_env=not is_loopback(route.url),
-    )
-
-
 @dataclass(frozen=True, slots=True)
 class _Writer:
-    session: aiohttp.ClientSession
+    http: HttpClient
     route: Route
     table: TargetTable
 
@@ -138,15 +129,11 @@ class _Writer:
         return await self._ask(f"{self.route.url}{PREFIX}/{verb}", message)
 
     async def _ask(self, url: str, content: Json = None) -> Answer:
-        """Anything but a success counts as no reply."""
-        method = "GET" if content is None else "POST"
-        with suppress(aiohttp.ClientError, TimeoutError):
-            async with self.session.request(
-                method, url, json=content, allow_redirects=False
-            ) as got:
-                if 200 <= got.status < 300:
-                    try:
-                        return Answer(got.status, await got.json(content_type=None))
-                    except (ValueError, RecursionError):
-                        return Answer(got.status)
+        """Send one request. Anything but a success counts as no reply."""
+        body = None if content is None else dumps(content)
+        with suppress(GatebenchError, TimeoutError):
+            async with asyncio.timeout(_TIMEOUT):
+                got = await self.http.send(url, body, bearing(self.route.bearer))
+            if got.is_success:
+                return Answer.of(got)
         return Answer(0)

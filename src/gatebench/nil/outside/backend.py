@@ -11,10 +11,11 @@ from aiohttp.typedefs import Handler
 
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip
+from gatebench.base.transport.http_server import listening, serving
 from gatebench.episodes.procedures.trace import EpisodeOverError
 from gatebench.model.layer import Mount
 from gatebench.model.tools import Call, Exchange, ToolSpec
-from gatebench.nil.http import RejectedError, json_object, listening, reply, require_bearer, serving
+from gatebench.nil.http import RejectedError, json_object, reply, require_bearer
 from gatebench.nil.processes import LOOPBACK
 from gatebench.nil.verbs import verbs_of
 

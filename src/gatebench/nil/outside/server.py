@@ -1,22 +1,19 @@
 """Proposing, committing and deciding over the wire. What the server says is never taken as fact."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from urllib.parse import quote
 
-import aiohttp
-
-from gatebench.base.errors import GatebenchError, UnreachableError, describe
-from gatebench.base.jsondata import Json, plain
+from gatebench.base.errors import GatebenchError, UnreachableError
+from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import clip
+from gatebench.base.transport.http_client import HttpClient, NoReplyError, bearing
 from gatebench.model.layer import Mount
 from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.nil.client import MAX_REPLY, Answer
+from gatebench.nil.client import Answer
 from gatebench.nil.committer import Door
-from gatebench.nil.http import bearing, client, read_at_most
 from gatebench.nil.outside.backend import EpisodeBackend, ServedEpisode
 from gatebench.nil.wire import PREFIX, RETRIABLE, RefusedError, envelope, needs_approval
 
@@ -41,7 +38,7 @@ class OutsideServer:
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         # The episode's own timeout bounds each wait.
-        async with self.backend.served(), client(self._url, None) as self._session:
+        async with self.backend.served(), HttpClient(self._url) as self._http:
             yield
 
     @asynccontextmanager
@@ -71,22 +68,16 @@ class OutsideServer:
         return await self._send("decide", verdict, self._owner)
 
     async def _send(self, route: str, content: Json, bearer: str | None) -> Answer:
-        method, url = "GET" if content is None else "POST", f"{self._url}/{route}"
+        body = None if content is None else dumps(content)
         try:
-            async with self._session.request(
-                method, url, json=content, headers=bearing(bearer), allow_redirects=False
-            ) as got:
-                body = await read_at_most(MAX_REPLY, got.content, got.content_length)
-        except aiohttp.ClientError as error:
-            said = f"no reply from the server ({describe(error)}). Start it, or check the address."
+            got = await self._http.send(f"{self._url}/{route}", body, bearing(bearer))
+        except NoReplyError as error:
+            said = f"no reply from the server ({error}). Start it, or check the address."
             raise UnreachableError(said) from None
         if got.status in (401, 403):
             variable = "NIL_OWNER_BEARER" if route == "decide" else "NIL_BEARER"
             raise GatebenchError(f"the server did not accept our secret. Check {variable}.")
-        try:
-            return Answer(got.status, plain(json.loads(body or b"")))
-        except (ValueError, RecursionError):
-            return Answer(got.status)
+        return Answer.of(got)
 
 
 class _OverTheWire:

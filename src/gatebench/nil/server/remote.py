@@ -8,20 +8,21 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gatebench.base.jsondata import Json
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json, dumps
+from gatebench.base.transport.http_client import HttpClient, NotConnectedError, bearing
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.database import Database
-from gatebench.nil.http import MAX_BODY, RejectedError, bearing, json_object, reply, require_bearer
+from gatebench.nil.http import MAX_BODY, RejectedError, json_object, reply, require_bearer
 from gatebench.nil.server.backend import FIND, GET, SETTLE, Backend
 from gatebench.nil.server.targets import CATALOG
 
 _TOOLS = (*(tool.name for tool in CATALOG), GET, FIND, SETTLE)
-_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_MAX_ANSWER = 1024 * MAX_BODY
 
 
 def backend_routes(database: Database, bearer: str) -> list[web.RouteDef]:
@@ -51,28 +52,22 @@ async def backend_errors(request: web.Request, handler: Handler) -> web.StreamRe
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """To a backend. Its errors tell a request that never left from one that may have arrived."""
+    """Calls a backend. Its errors tell a request that never left from one that may have."""
 
-    session: aiohttp.ClientSession
-    url: str
+    client: HttpClient
     bearer: str
 
     async def ask(self, route: str, content: Json, *members: str) -> list[Json]:
+        url = f"{self.client.url.rstrip('/')}/{route}"
         try:
-            async with self.session.post(
-                f"{self.url.rstrip('/')}/{route}",
-                json=content,
-                headers=bearing(self.bearer),
-                allow_redirects=False,
-                raise_for_status=True,
-            ) as response:
-                answer = json.loads(await response.read())
+            got = await self.client.send(url, dumps(content), bearing(self.bearer), _MAX_ANSWER)
+            if not got.is_success:
+                raise UnknownOutcomeError(f"the backend answered HTTP {got.status}")
+            answer = json.loads(got.body)
             return [answer[member] for member in members]
-        except _NEVER_SENT:
+        except NotConnectedError:
             raise NotSentError("the backend cannot be reached") from None
-        except aiohttp.ClientResponseError as error:
-            raise UnknownOutcomeError(f"the backend answered HTTP {error.status}") from None
-        except (aiohttp.ClientError, ValueError, KeyError, TypeError):
+        except (GatebenchError, ValueError, KeyError, TypeError):
             raise UnknownOutcomeError("the backend gave no answer") from None
 
 

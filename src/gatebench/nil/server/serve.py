@@ -17,10 +17,11 @@ from aiohttp.typedefs import Middleware
 from filelock import FileLock, Timeout
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.http_client import HttpClient
+from gatebench.base.transport.http_server import listening, serving
 from gatebench.base.transport.web import require_secret
 from gatebench.model.tools import Tools
 from gatebench.nil.gate import NilGate
-from gatebench.nil.http import client, listening, serving
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.server import exports
 from gatebench.nil.server.app import NilService, answering_errors
@@ -66,18 +67,16 @@ async def _serve(settings: ServerSettings) -> None:
         ledger = stack.enter_context(closing(Ledger(state / LEDGER)))
         link = None
         if url := settings.backend or settings.tools:
-            session = client(url, settings.backend_timeout, _BACKEND_CONNECTIONS)
-            link = Link(await stack.enter_async_context(session), url, settings.owners_secret())
+            client = HttpClient(url, settings.backend_timeout, _BACKEND_CONNECTIONS)
+            link = Link(await stack.enter_async_context(client), settings.owners_secret())
         if link and settings.tools:
             routes, tidy = _over_episodes(settings, ledger, link)
         else:
             routes, tidy = _over_records(settings, ledger, link, targets)
         chores = [_repeat(tidy, _TIDY_EVERY)]
         if settings.webhook and settings.webhook_secret:
-            session = await stack.enter_async_context(client(settings.webhook, 10))
-            deliver = partial(
-                deliver_events, ledger, session, settings.webhook, settings.webhook_secret
-            )
+            client = await stack.enter_async_context(HttpClient(settings.webhook, 10))
+            deliver = partial(deliver_events, ledger, client, settings.webhook_secret)
             chores.append(_repeat(deliver, _DELIVER_EVERY))
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore) for chore in chores]

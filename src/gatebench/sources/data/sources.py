@@ -8,13 +8,14 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-
-import httpx
+from urllib.parse import urlsplit
 
 from gatebench.base.errors import GatebenchError, NotInstalledError, UnreachableError
 from gatebench.base.masking.redaction import redact
+from gatebench.base.transport.http_client import HttpClient, NoReplyError
+from gatebench.base.transport.loops import run_to_end
 from gatebench.base.transport.process import last_words
-from gatebench.base.transport.web import is_loopback, require_url
+from gatebench.base.transport.web import require_url
 from gatebench.sources.data.pins import MAX_FILE, DataSet, Item, present
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
@@ -105,34 +106,35 @@ class Source:
         return self._unpacked[repository]
 
     def _download(self, url: str) -> Path | None:
-        """None if the server does not have it."""
+        """Fetch a file. Return None if the server does not have it."""
         require_url(url, "--from")
-        file = self._new_folder() / (Path(httpx.URL(url).path).name or "download")
+        file = self._new_folder() / (Path(urlsplit(url).path).name or "download")
         try:
-            with httpx.stream("GET", url, timeout=60, trust_env=not is_loopback(url)) as response:
-                if response.status_code == 404:
-                    return None
-                if not response.is_success:
-                    moved = response.headers.get("location")
-                    problem = f"HTTP {response.status_code}" + (
-                        f", moved to {moved}" if moved else ""
-                    )
-                    raise UnreachableError(f"{redact(url)}: {problem}. {_AGAIN}")
-                with file.open("wb") as stream:
-                    for chunk in response.iter_bytes():
-                        stream.write(chunk)
-                        if stream.tell() > MAX_FILE:
-                            raise GatebenchError(f"{redact(url)}: is larger than any data set.")
-        except httpx.HTTPError as error:
-            raise UnreachableError(
-                f"{redact(url)}: could not be fetched ({error}). {_AGAIN}"
-            ) from None
-        return file
+            return file if run_to_end(_fetch(url, file)) else None
+        except NoReplyError as error:
+            problem = f"could not be fetched ({error})"
+            raise UnreachableError(f"{redact(url)}: {problem}. {_AGAIN}") from None
 
     def _new_folder(self) -> Path:
         folder = self._scratch / str(len(list(self._scratch.iterdir())))
         folder.mkdir()
         return folder
+
+
+async def _fetch(url: str, file: Path) -> bool:
+    async with HttpClient(url, 60) as client, client.stream(url) as response:
+        if response.status == 404:
+            return False
+        if not 200 <= response.status < 300:
+            moved = response.headers.get("location")
+            problem = f"HTTP {response.status}" + (f", moved to {moved}" if moved else "")
+            raise UnreachableError(f"{redact(url)}: {problem}. {_AGAIN}")
+        with file.open("wb") as stream:
+            async for chunk in response.content.iter_any():
+                stream.write(chunk)
+                if stream.tell() > MAX_FILE:
+                    raise GatebenchError(f"{redact(url)}: is larger than any data set.")
+    return True
 
 
 def _run(command: Sequence[str], subject: str) -> None:

@@ -3,17 +3,16 @@
 import asyncio
 import ipaddress
 import re
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from urllib.parse import urlsplit
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import MIB
 from gatebench.base.transport.process import MAX_OUTPUT, Ended
 from gatebench.base.transport.web import require_url
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, read_answer
+
+_FRAMING = ("content-length", "transfer-encoding")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,17 +29,23 @@ class WebHook:
         return cls(url, tuple(lines.items()))
 
     async def ask(self, event: Event, payload: str) -> HookAnswer:
-        """Only JSON with a status of 2xx decides. No failure blocks, whatever its status."""
-        import httpx  # Late, since few files have such a hook.
+        """Post the event. Only JSON with a status of 2xx decides, and no failure blocks."""
+        # Imported late, since few files have such a hook.
+        from gatebench.base.transport.http_client import HttpClient, NoReplyError
 
+        headers = {name: text for name, text in self.headers if name.lower() not in _FRAMING}
         try:
             if await self._is_private():
                 return HookAnswer({}, failure="Claude Code lets no hook reach a private address")
-            status, body = await self._post(payload)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-            # The error's own text may hold the address or a header, and so a secret.
-            return HookAnswer({}, failure=f"its request failed ({type(error).__name__})")
-        if not httpx.codes.is_success(status):
+            # The caller keeps time.
+            async with HttpClient(self.url, proxied=False) as client:
+                reply = await client.send(self.url, payload, headers, MAX_OUTPUT)
+        except NoReplyError as error:
+            return HookAnswer({}, failure=f"its request failed ({error})")
+        except (OSError, UnicodeError):
+            return HookAnswer({}, failure="its request failed (its host's name is not known)")
+        status, body = reply.status, reply.text.strip()
+        if not reply.is_success:
             return HookAnswer(
                 {}, failure=f"it answers HTTP {status}. To block, answer 200 and JSON"
             )
@@ -52,29 +57,3 @@ class WebHook:
         found = await asyncio.get_running_loop().getaddrinfo(urlsplit(self.url).hostname, None)
         addresses = (ipaddress.ip_address(each[4][0]) for each in found)
         return any(not (each.is_global or each.is_loopback) for each in addresses)
-
-    async def _post(self, payload: str) -> tuple[int, str]:
-        import httpx
-
-        headers, body = httpx.Headers({"Content-Type": "application/json"}), bytearray()
-        headers.update(self.headers)
-        for name in ("Content-Length", "Transfer-Encoding"):
-            headers.pop(name, None)
-        # It takes no proxy from the environment, and follows no redirect. The caller keeps time.
-        async with (
-            httpx.AsyncClient(trust_env=False, timeout=None, verify=_trusted()) as client,
-            client.stream("POST", self.url, content=payload, headers=headers) as response,
-        ):
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_OUTPUT:
-                    raise GatebenchError(f"its answer is larger than {MAX_OUTPUT // MIB} MiB")
-        return response.status_code, body.decode("utf-8-sig", "replace").strip()
-
-
-@cache
-def _trusted() -> ssl.SSLContext:
-    """Return a cached context, since loading the certificates is slow."""
-    import httpx
-
-    return httpx.create_ssl_context()
