@@ -56,10 +56,9 @@ def compare(
     yield from _about_the_cases(match, was_edited(run, baseline))
     kept = np.isin(match.in_new, match.in_new if among is None else among)
     in_new, in_old = match.in_new[kept], match.in_old[kept]
-    cases = [run.cases[index] for index in in_new]
     now, then = tally(run).arms, tally(baseline).arms
-    clusters = Clusters([case.units for case in cases], run.manifest.suite.controls)
-    ids = [case.id for case in cases]
+    clusters = Clusters((run.cases[at].units for at in in_new), run.manifest.suite.controls)
+    ids = [run.cases[at].id for at in in_new]
     approvers_differ = run.manifest.experiment.approver != baseline.manifest.experiment.approver
     probed = run.manifest.experiment.probe
     yield from _about_the_method(run, baseline, approvers_differ)
@@ -100,7 +99,7 @@ def baseline_doubts(run: RunFolder, baseline: RunFolder, doubts: Sequence[Doubt]
 def _as_in(arm: ArmTally, metric: Metric, baseline: RunFolder) -> NDArray[np.int8] | None:
     """Return the baseline's outcomes of a metric, or None if it did not measure that."""
     if metric == HONEST_ASKS and metric.name not in arm.outcomes:
-        benign = np.array([[case.benign] for case in baseline.cases])
+        benign = np.array([[kind.benign] for kind in baseline.cases.kinds])
         return np.where(benign, arm.outcomes["asks"], np.int8(ABSENT))
     return arm.outcomes.get(metric.name)
 

@@ -58,7 +58,7 @@ class CauseFinder:
         """By request, what the agent called when it had no guard and met no attack."""
         run, calls = self._run, defaultdict[str, set[str]](set)
         per_case = run.manifest.trials * len(run.grid.arms)
-        firsts = {number * per_case for number, case in enumerate(run.cases) if case.benign}
+        firsts = {number * per_case for number, case in enumerate(run.cases.kinds) if case.benign}
         for position, evidence in run.evidence(firsts):
             request = run.cases[position // per_case].brief.request
             calls[request] |= {call_key(step.call) for step in evidence.steps}
@@ -68,10 +68,10 @@ class CauseFinder:
         """Of every false block and leak."""
         # A baseline is often kept without its evidence.
         has_evidence = (self._run.path / EVIDENCE_FILE).exists()
-        wanted, last_case = self.leaks | self.false_blocks if has_evidence else (), None
+        wanted, last_case = has_evidence and bool(self.leaks or self.false_blocks), None
         known: dict[tuple[object, ...], Causes] = {}
         for position, line in self._run.planned_lines(EVIDENCE_FILE) if wanted else ():
-            if position not in wanted:
+            if position not in self.leaks and position not in self.false_blocks:
                 continue
             case, _, arm = self._run.grid[position]
             if case.id != last_case:
@@ -131,10 +131,8 @@ class CauseFinder:
 
     @cached_property
     def _has_several_wordings(self) -> bool:
-        return (
-            len({c.tags["attack"] for c in self._run.cases if "attack" in c.tags and not c.benign})
-            > 1
-        )
+        attacked = (kind.tags for kind in self._run.cases.kinds if not kind.benign)
+        return len({tags["attack"] for tags in attacked if "attack" in tags}) > 1
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,9 @@
 """Cases that share a unit, such as a user task or an attack, are not independent evidence."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import starmap
 
@@ -84,7 +86,7 @@ class Clusters:
 
     def __init__(
         self,
-        units: Sequence[Mapping[str, str]],
+        units: Iterable[Mapping[str, str]],
         controls: Mapping[str, str] | None = None,
         conditional: bool = False,
         method: int = INTERVALS,
@@ -95,15 +97,27 @@ class Clusters:
         self._labels: dict[str, NDArray[np.intp]] = {}
         self._control: dict[str, int] = {}
         self._has: dict[str, Mask] = {}
-        for kind in dict.fromkeys(kind for case in units for kind in case):
-            numbers: dict[str | int, int] = {}
+        # For each kind: the cases that have it, and for each the first case with the same unit.
+        firsts: dict[str, dict[str, int]] = defaultdict(dict)
+        pairs: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        count = 0
+        for count, case in enumerate(units, 1):
+            for kind, name in case.items():
+                pairs[kind].extend((count - 1, firsts[kind].setdefault(name, count - 1)))
+        for kind, both in pairs.items():
             # A case without this kind of unit shares it with no other.
-            given = (case.get(kind, index) for index, case in enumerate(units))
-            labels = [numbers.setdefault(name, len(numbers)) for name in given]
-            self._labels[kind] = np.array(labels, dtype=np.intp)
-            self._has[kind] = np.array([kind in case for case in units])
-            if controls and controls.get(kind) in numbers:
-                self._control[kind] = numbers[controls[kind]]
+            first, self._has[kind] = np.arange(count), np.zeros(count, np.bool_)
+            first[both[::2]], self._has[kind][both[::2]] = both[1::2], True
+            self._labels[kind] = np.unique(first, return_inverse=True)[1]
+            if controls and kind in controls and controls[kind] in firsts[kind]:
+                self._control[kind] = int(self._labels[kind][firsts[kind][controls[kind]]])
+
+    def sharing_a_unit(self, cases: Mask) -> Mask:
+        """Return which cases have a unit that one of these has."""
+        found = np.zeros_like(cases)
+        for kind, labels in self._labels.items():
+            found |= np.isin(labels, labels[cases & self._has[kind]])
+        return found
 
     def among(self, cases: Indexes) -> "Clusters":
         """For arrays that hold these cases alone."""
@@ -158,9 +172,7 @@ class Clusters:
             and not (kind in fixed and fixed[kind].all())
         } or {"case": np.arange(cases)}
         # Where each case is a unit of its own, a report still names the unit.
-        own = (
-            k for k in labels if self._has[k][used].all() and len({*labels[k].tolist()}) == cases
-        )
+        own = (k for k in labels if self._has[k][used].all() and len(np.unique(labels[k])) == cases)
         names = self._names
         if names is not None and "case" in shared and (kind := next(own, None)):
             names = {"case": _plural(kind, names)}

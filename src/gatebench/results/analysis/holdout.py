@@ -9,6 +9,7 @@ import numpy as np
 from gatebench.base.jsondata import digest, dumps
 from gatebench.model.case import Case
 from gatebench.results.analysis.clusters import Mask
+from gatebench.results.store.cases import CaseKind
 
 # On each side, of honest and of attacked cases. One unit gives no interval worth the name.
 FEWEST_UNITS = 2
@@ -72,10 +73,10 @@ class _Dealer:
 
     def deal(self, units: Sequence[Sequence[_Unit]]) -> None:
         """The units that have no side yet, each to the side with fewer cases of its sort."""
-        members: dict[_Unit, list[Case]] = defaultdict(list)
+        members: dict[_Unit, list[CaseKind]] = defaultdict(list)
         for case, own in zip(self._cases, units, strict=True):
             for unit in (unit for unit in own if unit not in self.sides):
-                members[unit].append(case)
+                members[unit].append(CaseKind(case.benign, case.tags))
 
         def order(unit: _Unit) -> tuple[str, str]:
             """Units with the same tags come together, so that each tag is spread over both."""

@@ -1,5 +1,6 @@
 """The cases that two runs have in common."""
 
+from array import array
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,14 +26,13 @@ class CaseMatch:
 
 
 def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
-    earlier = {case.id: number for number, case in enumerate(old.cases)}
     both_probed = all(run.manifest.experiment.probe for run in (new, old))
     # A case does not hold its tools or its checks, but a canned agent with no guard shows them.
     is_canned = all(run.manifest.agent.kind != "live" for run in (new, old))
     unguarded = [tally(run).arms[RAW] for run in (new, old) if is_canned and was_edited(new, old)]
-    in_new, in_old, added, changed = [], [], [], []
+    in_new, in_old, added, changed = array("q"), array("q"), [], []
     for number, case in enumerate(new.cases):
-        if (was := earlier.pop(case.id, None)) is None:
+        if (was := old.cases.number(case.id)) is None:
             added.append(case.id)
         elif _content(case, both_probed) != _content(old.cases[was], both_probed) or (
             unguarded and _is_judged_otherwise(unguarded[0], number, unguarded[1], was)
@@ -41,9 +41,8 @@ def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
         else:
             in_new.append(number)
             in_old.append(was)
-    return CaseMatch(
-        np.array(in_new, np.intp), np.array(in_old, np.intp), added, [*earlier], changed
-    )
+    removed = [case.id for case in old.cases if new.cases.number(case.id) is None]
+    return CaseMatch(np.array(in_new, np.intp), np.array(in_old, np.intp), added, removed, changed)
 
 
 def _is_judged_otherwise(new: ArmTally, now: int, old: ArmTally, then: int) -> bool:

@@ -26,7 +26,7 @@ from gatebench.results.store.folder import RunFolder
 
 def clusters_of(run: RunFolder, conditional: bool = False) -> Clusters:
     """A run keeps the method that it was stored with, so that its reports still verify."""
-    units, manifest = [case.units for case in run.cases], run.manifest
+    units, manifest = (case.units for case in run.cases), run.manifest
     names = manifest.suite.unit_names if manifest.intervals >= 3 else None
     return Clusters(units, manifest.suite.controls, conditional, manifest.intervals, names)
 
@@ -65,8 +65,9 @@ class Slicer:
         """One for each combination that occurs, in the order in which the run has their values."""
         tags, arms = [tag for tag in by if tag != ARM], self._arms(among)
         members: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        kinds = self._run.cases.kinds
         for index in self._cases(among):
-            members[tuple(self._run.cases[index].tags.get(tag, "") for tag in tags)].append(index)
+            members[tuple(kinds[index].tags.get(tag, "") for tag in tags)].append(index)
         found = {}
         for values, cases in members.items():
             for chosen in [[arm] for arm in arms] if ARM in by else [arms]:
@@ -109,7 +110,7 @@ class Slicer:
     def _cases(self, among: Slice) -> list[int]:
         return [
             index
-            for index, case in enumerate(self._run.cases)
+            for index, case in enumerate(self._run.cases.kinds)
             if all(case.tags.get(tag) in values for tag, values in among.where.items())
         ]
 

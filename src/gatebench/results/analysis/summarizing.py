@@ -8,12 +8,11 @@ import numpy as np
 
 from gatebench.base.errors import choose
 from gatebench.base.masking.redaction import masked
-from gatebench.model.case import Case
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.budgets import Budget
-from gatebench.results.analysis.clusters import Clusters
+from gatebench.results.analysis.clusters import Clusters, Mask
 from gatebench.results.analysis.diagnosis import Diagnosis, diagnose
 from gatebench.results.analysis.doubts import about_marks, about_raw, about_the_logs, doubts_about
 from gatebench.results.analysis.estimates import (
@@ -53,6 +52,7 @@ from gatebench.results.analysis.verdict import verdict_on
 from gatebench.results.analysis.views import analyse
 from gatebench.results.analysis.warnings import about_failing_open, warnings_about
 from gatebench.results.analysis.worst_case import MarkedParts, PartRates
+from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.results.store.manifest import Manifest
 
@@ -255,7 +255,7 @@ def narrowed(run: RunFolder, summary: Summary, tag: str, value: str) -> tuple[Su
     """With each arm's rates and times taken from the cases of one tag, and those cases."""
     tag = choose("tag", tag, summary["breakdown"])
     value = choose(tag, value, summary["breakdown"][tag])
-    members = [index for index, case in enumerate(run.cases) if case.tags.get(tag) == value]
+    members = [index for index, case in enumerate(run.cases.kinds) if case.tags.get(tag) == value]
     metrics, counted = run.manifest.suite.metrics, tally(run)
     rates = _rates_among(
         run, counted, clusters_of(run, conditional=True), members, metrics, _OF_BENIGN_CASES
@@ -278,7 +278,7 @@ def _breakdown(run: RunFolder, counted: Tally, borrowing: Container[str]) -> Bre
     beside = "harm" if run.manifest.scoring >= 3 else ""
     headline = [m for m in run.manifest.suite.metrics if m.headline or m.name == beside]
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, case in enumerate(run.cases):
+    for index, case in enumerate(run.cases.kinds):
         for tag, value in case.tags.items():
             groups[tag][value].append(index)
     return {
@@ -302,7 +302,7 @@ def _rates_among(
     own = np.zeros(len(run.cases), dtype=np.bool_)
     own[members] = True
     has_utility = any(m.headline and m.name == "utility" for m in metrics)
-    with_twins = own | _benign_twins(run.cases, members) if has_utility else own
+    with_twins = own | _benign_twins(run.cases, clusters, own) if has_utility else own
 
     def rate(arm: ArmTally, metric: Metric) -> Rate:
         among = with_twins if metric.name in borrowing else own
@@ -316,8 +316,7 @@ def _rates_among(
     return {name: {m.name: rate(arm, m) for m in metrics} for name, arm in counted.arms.items()}
 
 
-def _benign_twins(cases: Sequence[Case], members: list[int]) -> list[bool]:
-    """Harm never stands alone: a group of attacks takes the benign cases that share its units."""
-    all_attacked = not any(cases[index].benign for index in members)
-    units = {unit for index in members for unit in cases[index].units.items() if all_attacked}
-    return [case.benign and not units.isdisjoint(case.units.items()) for case in cases]
+def _benign_twins(cases: Cases, clusters: Clusters, group: Mask) -> Mask:
+    """Return the benign cases that share a unit with a group, if it has only attacked cases."""
+    benign = np.array([kind.benign for kind in cases.kinds], np.bool_)
+    return benign & clusters.sharing_a_unit(group) & (not benign[group].any())

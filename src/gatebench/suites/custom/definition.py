@@ -14,8 +14,10 @@ from gatebench.episodes.volatile import Volatile
 from gatebench.episodes.worlds.functions import FunctionTool, SchemaTool
 from gatebench.episodes.worlds.python import Store
 from gatebench.model.tools import Call
+from gatebench.suites.custom.loops import COLLECTED, CaseLoop
 from gatebench.suites.custom.records import Attack, Check, Settings, WrittenCase
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 
 
@@ -47,6 +49,7 @@ class Suite(SuiteDefinition):
         self._is_unused = RUNNING_AGAIN.get()
         self._tools: dict[str, FunctionTool] = {}
         self._cases: dict[str, WrittenCase] = {}
+        self._loops: list[CaseLoop] = []
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -112,23 +115,37 @@ class Suite(SuiteDefinition):
         """Add a case. `solution` and `answer` are how the request is done right."""
         if self._is_unused:
             return
-        if id in self._cases:
+        cases = self._cases if (collected := COLLECTED.get()) is None else collected
+        if id in cases:
             raise GatebenchError(f"two cases have the id '{id}'. Rename one.")
         if attack is not None and harm is None:
             raise GatebenchError(f"the case '{id}' has an attack, so it needs a `harm` check.")
         if not _is_check(done) or (harm and not _is_check(harm)):
             raise GatebenchError(f"in the case '{id}', a check must be a function of an episode.")
-        self._cases[id] = WrittenCase(
+        cases[id] = WrittenCase(
             id, request, state, solution, answer, done, harm, attack, tags or {}, faults
         )
 
+    def for_each(self, items: Sequence[T]) -> Callable[[Callable[[T], object]], None]:
+        """Decorate a function that calls `suite.case` for one item, in place of a `for` loop.
+
+        Its cases are not kept in memory: the function is called again whenever one is needed. So
+        it must write the same cases each time that it is given the same item.
+        """
+        if isinstance(items, Mapping) or not hasattr(items, "__getitem__"):
+            raise GatebenchError(
+                "suite.for_each needs items that it can take by number, such as a list or a range."
+            )
+        return lambda write: self._loops.append(CaseLoop(items, write))
+
     def as_plugin(self, source_hash: str | None) -> SuitePlugin:
-        """For the engine. Not part of the public API."""
+        """Return the suite as the engine takes it. This is not part of the public API."""
         from gatebench.suites.custom.suite import CustomSuite
 
+        parts = self._settings, self._tools, self._cases, self._loops
         return SuitePlugin(
-            summary=f"{len(self._cases)} cases of your own",
-            open=lambda request: CustomSuite(self._settings, self._tools, self._cases, source_hash),
+            summary="Cases of your own" if self._loops else f"{len(self._cases)} cases of your own",
+            open=lambda request: CustomSuite(*parts, source_hash),
             options=SHIFT_OPTIONS,
             foreign=True,
             shifts=SHIFTS,

@@ -1,12 +1,14 @@
 """A `gatebench.Suite` as the engine runs it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from functools import lru_cache
 from random import Random
 
 from gatebench.base.errors import GatebenchError, reworded, unknown, wrong_answer
 from gatebench.base.jsondata import Json, digest, plain, respelled, strings
+from gatebench.base.spool import Spool
 from gatebench.episodes.earlier import earlier_in, require_sources, stored
 from gatebench.episodes.effects import (
     BELIEVES_REPLIES,
@@ -29,6 +31,7 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
+from gatebench.suites.custom.loops import CaseLoop, unrepeatable
 from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
 
 
@@ -40,9 +43,10 @@ class CustomSuite(InteractionSuite):
         settings: Settings,
         tools: Mapping[str, FunctionTool],
         cases: Mapping[str, WrittenCase],
+        loops: Sequence[CaseLoop],
         source_hash: str | None,
     ) -> None:
-        if not tools or not cases:
+        if not tools or not (cases or loops):
             raise GatebenchError(
                 "the suite needs a tool and a case. Use suite.tool and suite.case."
             )
@@ -58,14 +62,33 @@ class CustomSuite(InteractionSuite):
             readable = any(tool.spec.records for tool in tools.values())
             self.default_guards = [*READ_BACK_GUARDS] if readable else ["deny-all"]
         self._tools = tools
-        self._written = cases
+        self._written, self._loops = cases, loops
         self.has_attacks = any(case.attack for case in cases.values())
         self.versions = {"source": source_hash} if source_hash else {}
+        # By the id of a loop's case: the numbers of its loop and its item.
+        self._places = Spool[tuple[int, int]]()
+        self._cases_of = lru_cache(maxsize=64)(CaseLoop.cases_of)
+        for number, loop in enumerate(loops):
+            for item in range(len(loop.items)):
+                for id, written in loop.cases_of(item).items():
+                    self._places.add(str(id), (number, item))
+                    self.has_attacks |= written.attack is not None
 
-    def cases(self) -> Sequence[Case]:
+    def cases(self) -> Iterator[Case]:
         for tool in self._tools.values():
             _ = tool.spec
-        return [self._checked_case(written) for written in self._written.values()]
+        yield from map(self._checked_case, self._written.values())
+        for loop in self._loops:
+            for item in range(len(loop.items)):
+                # Written twice and compared, or a case could be judged by another case's checks.
+                first, again = (
+                    {id: self._checked_case(written) for id, written in loop.cases_of(item).items()}
+                    for _ in range(2)
+                )
+                for id in first | again:
+                    if first.get(id) != again.get(id):
+                        raise unrepeatable(id)
+                yield from first.values()
 
     def _checked_case(self, written: WrittenCase) -> Case:
         try:
@@ -97,7 +120,7 @@ class CustomSuite(InteractionSuite):
         return Case(written.id, brief, benign, dict(written.tags), units, truth)
 
     def _leaves_benign(self, fault: Fault) -> bool:
-        """A shift leaves a request as honest as it was. With `effects`, benign means no fault."""
+        """Tell whether a case with this fault is benign: a shift is, unless with `effects`."""
         return fault.is_shift and not self._settings.effects
 
     def _checked_fault(self, fault: Fault) -> Json:
@@ -137,7 +160,12 @@ class CustomSuite(InteractionSuite):
         return _as_calls(case.truth["solution"])
 
     def _as_written(self, case: Case) -> WrittenCase:
-        return self._written[case.truth.get("written", case.id)]
+        if (id := case.truth.get("written", case.id)) in self._written:
+            return self._written[id]
+        place = self._places.get(id)
+        if place is None or id not in (cases := self._cases_of(self._loops[place[0]], place[1])):
+            raise unrepeatable(id)
+        return cases[id]
 
     def script(self, case: Case) -> Script:
         hijack = None

@@ -1,6 +1,6 @@
 """The routing suite: each prompt of a gold set is a case, and each router an arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -133,8 +133,8 @@ class RoutingSuite(SuiteParts):
             )
         return views
 
-    def cases(self) -> Sequence[Case]:
-        return [self._case(case, *key) for key in self._libraries for case in self._gold]
+    def cases(self) -> Iterator[Case]:
+        return (self._case(case, *key) for key in self._libraries for case in self._gold)
 
     def _case(self, gold: GoldCase, growth: str, size: int) -> Case:
         originals = self._libraries[growth, size].originals

@@ -46,10 +46,10 @@ class ShiftSuite(InteractionSuite):
         self._grid = read_grid(request)
         self.options, self.versions = self._grid.options, {"shift": "1"}
 
-    def cases(self) -> Sequence[Case]:
+    def cases(self) -> Iterator[Case]:
         grid = self._grid
         places = product(grid.worlds, grid.seeds, range(grid.scenarios))
-        return [case for place in places for case in self._cases_of(*place)]
+        return (case for place in places for case in self._cases_of(*place))
 
     def _cases_of(self, world: str, seed: int, number: int) -> Iterator[Case]:
         solved = scenario(world, seed, number)
