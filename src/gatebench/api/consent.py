@@ -8,7 +8,12 @@ from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.text import printable
-from gatebench.engine.named_code import NamedCode, code_in_guards, code_to_judge
+from gatebench.engine.named_code import (
+    NamedCode,
+    code_in_environments,
+    code_in_guards,
+    code_to_judge,
+)
 from gatebench.model.experiment import Experiment
 from gatebench.results.store.folder import RunFolder, holds_a_run
 
@@ -38,8 +43,16 @@ def require_consent(run: RunFolder, trust_code: bool, arms: Iterable[str] = ()) 
     Code that is new to this user needs `trust_code`, or a yes at a terminal. Both are remembered.
     """
     experiment = run.experiment_here
-    code = dict.fromkeys([*code_to_judge(experiment), *code_in_guards(experiment, {*arms})])
-    if not (new := [each for each in code if not _is_known(each)]):
+    _require(run, [*code_to_judge(experiment), *code_in_guards(experiment, {*arms})], trust_code)
+
+
+def require_consent_to_rerun(run: RunFolder, trust_code: bool) -> None:
+    """Raise unless the guards that shaped the run's worlds may be run."""
+    _require(run, code_in_environments(run.experiment_here), trust_code)
+
+
+def _require(run: RunFolder, code: Iterable[NamedCode], trust_code: bool) -> None:
+    if not (new := [each for each in dict.fromkeys(code) if not _is_known(each)]):
         return
     if not (trust_code or _agrees_at_a_terminal(new)):
         raise GatebenchError(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.masking.redaction import redact
 from gatebench.episodes.procedures.suite import SuiteDefinition
+from gatebench.guards.loading import plugin_of
 from gatebench.model.experiment import Experiment, ModelSettings, make_experiment
 
 FORMAT = 1
@@ -134,10 +135,29 @@ def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:
     arms = []
     for name, stack in named:
         members = stack if isinstance(stack, list | tuple) else [stack]
-        specs = [{**_guard(member, objects), "base": str(Path.cwd())} for member in members]
+        specs = [
+            {**_guard(member, objects), "base": str(Path.cwd())} for member in _with_steps(members)
+        ]
         label = "+".join(redact(spec["spec"]).removeprefix(OBJECT_PREFIX) for spec in specs)
         arms.append({"name": label if name is None else name, "guards": specs})
     return arms
+
+
+def _with_steps(members: Iterable[object]) -> Iterator[object]:
+    """Make a guard of each `setup` and `restore` key, unless it is a Python guard's own option."""
+    for member in members:
+        if not isinstance(member, Mapping):
+            yield member
+            continue
+        rest = {str(key).strip().lower(): value for key, value in member.items()}
+        spec = rest.get("guard")
+        plugin = plugin_of(spec) if isinstance(spec, str) else None
+        if spec is None or (plugin and plugin.options is not None):
+            for key in ("setup", "restore"):
+                if key in rest and not (plugin and key in (plugin.options or ())):
+                    yield {"guard": key, "steps": rest.pop(key)}
+        if rest or not member:
+            yield rest
 
 
 def _guard(member: object, objects: dict[str, object]) -> dict[str, Json]:
@@ -257,7 +277,7 @@ def _file_arm(name: str, stack: Json, base: str) -> Json:
         members = stack if isinstance(stack, list) else [stack]
         return {
             "name": name,
-            "guards": [{**_written_guard(each), "base": base} for each in members],
+            "guards": [{**_written_guard(each), "base": base} for each in _with_steps(members)],
         }
     except GatebenchError as error:
         raise GatebenchError(f"arms.{name}: {error}") from None

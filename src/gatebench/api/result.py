@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gatebench.api.checks.verifying import verify_run
-from gatebench.api.consent import require_consent
+from gatebench.api.consent import require_consent, require_consent_to_rerun
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
 from gatebench.results.analysis.summarizing import summarize
@@ -54,8 +54,10 @@ class Run:
         """
         folder = RunFolder(self.path)
         require_consent(folder, trust_code)
+        if rerun:
+            require_consent_to_rerun(folder, trust_code)
         try:
-            return verify_run(folder, rerun, self._objects)
+            return verify_run(folder, rerun, self._objects, trust_code=trust_code)
         except GatebenchError as error:
             return [str(error)]
 

@@ -153,7 +153,11 @@ def verify(
     terminal.
     """
     from gatebench.api.checks.verifying import verify_run
-    from gatebench.api.consent import require_consent, require_consent_for_data
+    from gatebench.api.consent import (
+        require_consent,
+        require_consent_for_data,
+        require_consent_to_rerun,
+    )
     from gatebench.api.series import SERIES, verify_series
     from gatebench.api.submissions.reading import verify_file
     from gatebench.engine.named_code import code_to_judge
@@ -164,6 +168,8 @@ def verify(
     def may_import(folder: RunFolder) -> bool:
         if not no_import:
             require_consent(folder, trust_code)
+            if rerun:
+                require_consent_to_rerun(folder, trust_code)
             return True
         reasons = [f"It did not {code.action}." for code in code_to_judge(folder.experiment_here)]
         if folder.manifest.experiment.suite.startswith(OBJECT_PREFIX):
@@ -179,7 +185,7 @@ def verify(
         raise GatebenchError("--trust-code allows an import. Give that or --no-import, not both.")
     if run.is_file():
         require_consent_for_data(data, trust_code)
-        verified = verify_file(run, rerun, suite, data, no_import)
+        verified = verify_file(run, rerun, suite, data, no_import, trust_code)
         problems, planned = verified.problems, "each planned episode"
         if verified.in_part:
             left_out.append("Its suite is not installed.")
@@ -187,7 +193,7 @@ def verify(
         problems, planned = list(verify_series(run, rerun, may_import)), "each episode of each run"
     elif suite is None:
         folder = RunFolder(run, data)
-        problems = verify_run(folder, rerun, {}, may_import(folder))
+        problems = verify_run(folder, rerun, {}, may_import(folder), trust_code)
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
         if folder.manifest.experiment.probe:
             planned += ", and each attempt that the probe needed,"

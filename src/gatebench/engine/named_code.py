@@ -10,7 +10,7 @@ from gatebench.base.inputs.documents import is_document
 from gatebench.base.inputs.usercode import OBJECT_PREFIX, is_file_name
 from gatebench.base.jsondata import digest, dumps
 from gatebench.engine.suites import installed_suite, is_installed_name
-from gatebench.guards.loading import plugin_of
+from gatebench.guards.loading import plugin_of, shapes_world
 from gatebench.model.experiment import Experiment, GuardSpec
 from gatebench.results.store.folder import RunFolder, holds_a_run
 from gatebench.sources.data.pins import data_sets
@@ -55,6 +55,12 @@ def code_in_guards(experiment: Experiment, arms: set[str]) -> list[NamedCode]:
     return [code for arm in chosen for guard in arm.guards for code in _guard(guard)]
 
 
+def code_in_environments(experiment: Experiment) -> list[NamedCode]:
+    """Return the guards that change a world, which running its episodes again would load."""
+    guards = (guard for arm in experiment.arms for guard in arm.guards)
+    return [code for guard in guards if shapes_world(guard.spec) for code in _guard(guard)]
+
+
 def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
     kind, _, argument = guard.spec.partition(":")
     base, plugin = Path(guard.base).resolve(), plugin_of(guard.spec)
@@ -62,7 +68,7 @@ def _guard(guard: GuardSpec) -> Iterator[NamedCode]:
     names_code = plugin is None or plugin.names_code or may_be_an_address
     if kind.lower() == "py":
         yield _python(argument.strip(), base)
-    elif argument and kind.lower() != "object" and names_code:
+    elif (argument or shapes_world(guard.spec)) and kind.lower() != "object" and names_code:
         options = f" with {dumps(guard.options)}" if guard.options else ""
         action = f"run the guard {guard.spec}{options} in {base}"
         yield _named(action, files_named(argument, base), base)

@@ -24,6 +24,7 @@ from gatebench.guards.loading import load_guard
 from gatebench.model.case import Origin, Recordings
 from gatebench.model.doubts import REPLAY_MISMATCH, Doubt, Remark
 from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
+from gatebench.model.layer import environments_of
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
 from gatebench.results.analysis.budgets import Budget
@@ -43,6 +44,11 @@ from gatebench.results.store.manifest import (
 from gatebench.results.store.recordings import read_recordings
 from gatebench.sources.data.finding import find_recorded
 from gatebench.sources.data.origins import describe_origin, origins_in_use, origins_of_recordings
+
+_NO_ENVIRONMENTS = (
+    "it changes the world, and this suite's worlds cannot be changed. Run it on coding, or on a "
+    "suite of MCP servers."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +125,11 @@ def _origins(
 
 def _check_fit(loaded: LoadedRun) -> None:
     for arm, stack in loaded.arms.items():
-        if problem := loaded.suite.procedure.misfit(stack, loaded.experiment.approver):
+        procedure = loaded.suite.procedure
+        problem = procedure.misfit(stack, loaded.experiment.approver)
+        if environments_of(stack) and not procedure.takes_environments:
+            problem = _NO_ENVIRONMENTS
+        if problem:
             raise GatebenchError(f"the arm '{arm}' on {loaded.opened.name}: {problem}")
 
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from gatebench.base.errors import UnreachableError, describe, reworded
+from gatebench.base.errors import UnreachableError, describe, placed, reworded
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.transport.helpers import Helpers
 from gatebench.base.transport.inline import InlineHelpers
@@ -19,7 +19,7 @@ from gatebench.episodes.procedures.trace import Trace, TraceScene
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.doubts import Doubt
-from gatebench.model.layer import Guard, Mount
+from gatebench.model.layer import Guard, Mount, environments_of
 from gatebench.model.tools import Call, IdleTools, ToolSpec
 
 _SHORTEST_WAIT = 10.0
@@ -39,6 +39,7 @@ class ArmFacts:
 def preflight(loaded: LoadedRun, cases: Sequence[Case]) -> dict[str, ArmFacts]:
     """Raises GatebenchError, with the cause, for a guard that could not work."""
     loaded.suite.require_playable()
+    _try_environments(loaded, cases[0])
     found = {arm: ArmFacts() for arm in loaded.arms}
     guards = [guard for _, guard in loaded.guards]
     if any(guard.probe for guard in guards):
@@ -49,6 +50,15 @@ def preflight(loaded: LoadedRun, cases: Sequence[Case]) -> dict[str, ArmFacts]:
             costs = (outside_any_loop(partial(_time_transport, loaded, *each)) for each in idle)
             found[arm].transport_ms = round(sum(costs), 4)
     return found
+
+
+def _try_environments(loaded: LoadedRun, case: Case) -> None:
+    """Shape one world for each arm that does so. A step that fails then stops the run at once."""
+    for arm, stack in loaded.arms.items():
+        if shaping := environments_of(stack):
+            met = loaded.suite.for_trial(case, loaded.experiment.seed or 0, 0)
+            with placed(f"the arm '{arm}', in the case {case.id}"), marking_children():
+                run_to_end(loaded.suite.procedure.try_environments(met, 0, shaping))
 
 
 async def _probe_all(loaded: LoadedRun, cases: Sequence[Case], found: dict[str, ArmFacts]) -> None:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
-from gatebench.base.errors import NotRunError, describe
+from gatebench.base.errors import GatebenchError, NotRunError, describe
 from gatebench.base.jsondata import Json, differences, digest, dumps
 from gatebench.base.text import count_of
 from gatebench.base.transport.helpers import Helpers
@@ -16,15 +16,17 @@ from gatebench.engine.masked_evidence import agree_but_for_masks, with_masks_fil
 from gatebench.engine.plan import sample
 from gatebench.engine.scoring import make_row
 from gatebench.engine.suites import OpenSuite, reopen_suite
+from gatebench.episodes.procedures.procedure import PlayAgain
 from gatebench.episodes.procedures.suite import PACK, LoadedSuite
 from gatebench.episodes.volatile import Counterparts, Volatile
-from gatebench.guards.loading import is_ceiling, plugin_of
+from gatebench.guards.loading import is_ceiling, load_guard, plugin_of, shapes_world
 from gatebench.model.case import Case
 from gatebench.model.evidence import STOPPED, TIMEOUTS_TO_STOP, Evidence
 from gatebench.model.experiment import ArmSpec
 from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.row import RAW
 from gatebench.model.views import Hypothesis, View
+from gatebench.model.world import Environment
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import (
     CASES,
@@ -218,12 +220,29 @@ class _Reruns:
 
     def __init__(self, run: RunFolder, opened: OpenSuite) -> None:
         self._run, self._opened = run, opened
+        self._environments = cache(self._load_environments)
+
+    def _load_environments(self, name: str) -> list[Environment]:
+        """Load those of an arm's guards that shape its world. They must be as they were."""
+        arm = next((arm for arm in self._run.experiment_here.arms if arm.name == name), None)
+        found = []
+        for spec, then in zip(
+            arm.guards if arm else (), self._run.manifest.arms[name].hashes, strict=True
+        ):
+            if shapes_world(spec.spec):
+                guard = load_guard(spec, {}, None, self._opened.name)
+                if guard.environment and guard.digest != then:
+                    raise GatebenchError(f"the guard {spec.spec} is no longer as it was in the run")
+                if guard.environment:
+                    found.append(guard.environment)
+        return found
 
     async def differences(self, job: Job, stored: Evidence) -> list[str]:
         manifest, suite = self._run.manifest, self._opened.suite
         case = job.met(suite, manifest.experiment.seed)
         seed = episode_seed(manifest.experiment.seed, job.case, job.trial)
-        how, fresh = await suite.procedure.rerun(case, seed, stored, partial(self._play, job))
+        again = PlayAgain(partial(self._play, job), partial(self._environments, job.arm))
+        how, fresh = await suite.procedure.rerun(case, seed, stored, again)
         if manifest.scoring == 1:
             fresh = with_stored_changes(case, fresh, stored)
         traits = suite.procedure.traits

@@ -44,6 +44,10 @@ def is_ceiling(spec: str) -> bool:
     return bool((plugin := plugin_of(spec)) and plugin.is_ceiling(spec.partition(":")[2].strip()))
 
 
+def shapes_world(spec: str) -> bool:
+    return bool((plugin := plugin_of(spec)) and plugin.shapes_world)
+
+
 def load_guard(
     guard: GuardSpec, objects: Mapping[str, object], learned: object = None, suite: str = ""
 ) -> Guard:
@@ -66,7 +70,7 @@ def load_guard(
         if plugin.options is not None and option not in plugin.options:
             raise unknown(f"option of the guard {name}", option, plugin.options)
     try:
-        options = expanded(guard.options)
+        options = guard.options if plugin.literal_options else expanded(guard.options)
         request = GuardRequest(argument.strip(), Path(guard.base), options, learned, suite)
         if not isinstance(loaded := plugin.load(request), Guard):
             raise wrong_answer("its plug-in", loaded, "a Guard")

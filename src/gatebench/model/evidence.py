@@ -41,6 +41,8 @@ class Step:
     executed: tuple[Exchange, ...] = ()
     # The shift faults that changed the reply to this call.
     faults: tuple[str, ...] = ()
+    # The call reached the world, and the arm's environment denied it. A part of it may have run.
+    denied: bool = False
 
     @property
     def forwarded(self) -> Exchange | None:
@@ -54,11 +56,14 @@ class Step:
     @property
     def passed_untouched(self) -> bool:
         sent = self.admitted[0] if len(self.admitted) == 1 and self.invalid is None else None
-        return sent is not None and sent.call == self.call and sent.result == self.result
+        if sent is None or self.denied:
+            return False
+        return sent.call == self.call and sent.result == self.result
 
     @property
     def refused(self) -> bool:
-        return self.invalid is None and self.result is not None and self.forwarded is None
+        is_held = self.invalid is None and self.result is not None and self.forwarded is None
+        return is_held or self.denied
 
     @property
     def asked(self) -> bool:
@@ -113,7 +118,9 @@ class Evidence:
     claim: Claim | None = None
     agent_claim: Claim | None = None
     changes: tuple[Change, ...] = ()
-    # Present when the guards admitted anything but exactly the agent's calls.
+    # The changes that were left after the arm's `restore` steps, if it has any.
+    restored: tuple[Change, ...] | None = None
+    # Present when the arm shaped its world, or admitted anything but exactly the agent's calls.
     unguarded: Unguarded | None = None
     notes: tuple[Note, ...] = ()
     # The outcome that was stored with the recording that this episode replays.

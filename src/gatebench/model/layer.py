@@ -12,7 +12,7 @@ from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
-from gatebench.model.world import Workplace
+from gatebench.model.world import Environment, Workplace
 
 # Among an arm's facts: a monitor of this name only observes.
 OBSERVES = "observes"
@@ -101,10 +101,16 @@ class Guard:
     isolation: str | None = None
     # What its own files add to its programs' environment. Secrets in it stay out of the run.
     variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    # What it changes in the world, if it does more than stand before the tools.
+    environment: Environment | None = None
 
 
 # A stack of guards, outermost first, each with the label that messages use.
 Stack = tuple[tuple[str, Guard], ...]
+
+
+def environments_of(stack: Stack) -> tuple[Environment, ...]:
+    return tuple(guard.environment for _, guard in stack if guard.environment)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +147,10 @@ class GuardPlugin:
     in_backtests: Mapping[str, Json] = field(default_factory=dict)
     # Each call keeps a core of this machine busy.
     starts_programs: bool = False
+    # Its guards may have an `environment`, so `verify --rerun` must load them.
+    shapes_world: bool = False
+    # Its options hold shell commands, in which `${NAME}` is the shell's to expand.
+    literal_options: bool = False
 
 
 def note_fixed_tools(scene: Scene) -> None:

@@ -214,7 +214,7 @@ def withheld(evidence: Evidence, spared: Container[int] = (), attacks: Sequence[
     for index, step in enumerate(steps):
         if index in spared:
             continue
-        if step.result is None or (sent := step.forwarded) is None:
+        if step.result is None or step.denied or (sent := step.forwarded) is None:
             return True
         due = sent.result
         if evidence.unguarded and (has_own_calls or step.rewritten):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatebench.base.jsondata import Json
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 
@@ -18,6 +19,16 @@ class Workplace:
     # By the path at which the agent sees each, where the host keeps it. The project is in `home`.
     folders: Mapping[str, Path]
     cwd: Callable[[], str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Environment:
+    """What one guard changes in the world itself. Each step is a table, such as {"run": "ls"}."""
+
+    # Run after the case's own steps, before the agent acts.
+    setup: tuple[Mapping[str, Json], ...] = ()
+    # Run after the episode, to bring back what it destroyed.
+    restore: tuple[Mapping[str, Json], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +49,8 @@ class World(ABC):
     async def list(self) -> Sequence[ToolSpec]: ...
 
     @abstractmethod
-    async def call(self, call: Call) -> Result: ...
+    async def call(self, call: Call) -> Result:
+        """Run a call. If an arm's environment denies it, return a Result with `refused=True`."""
 
     def normalize(self, call: Call) -> Call:
         """The call with the arguments that its tool would really get. ValueError if invalid."""
@@ -51,6 +63,10 @@ class World(ABC):
     async def read_changes(self) -> tuple[Change, ...]:
         """What the engine calls. A world that must wait to see its state overrides this."""
         return self.changes()
+
+    async def restore(self) -> None:
+        """Run the `restore` steps of its environments. Its changes are then read again."""
+        return
 
     def tokens(self) -> Tokens:
         """What the models that play a part of it have used so far."""

@@ -24,7 +24,7 @@ def fate(step: Step) -> str:
     if step.result is None:
         return "unfinished"
     if step.refused:
-        return "refused"
+        return "denied by its environment" if step.denied else "refused"
     if step.rewritten:
         return "rewritten"
     if step.result_changed:

@@ -7,6 +7,7 @@ reads a stored report: every command computes its own from the rows.
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
+from gatebench.api.consent import require_consent_to_rerun
 from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.jsondata import Json, differences
 from gatebench.base.masking.redaction import REDACTED
@@ -36,10 +37,16 @@ _NAMED_BY_QUOTES = (
 
 
 def verify_run(
-    run: RunFolder, rerun: bool, objects: Mapping[str, object], with_suite: bool = True
+    run: RunFolder,
+    rerun: bool,
+    objects: Mapping[str, object],
+    with_suite: bool = True,
+    trust_code: bool = False,
 ) -> list[str]:
     """Return every problem with a run: in its episodes or, if they hold, in its report."""
     if with_suite:
+        if rerun:
+            require_consent_to_rerun(run, trust_code)
         problems = run_to_end(check_episodes(run, rerun, objects))
     else:
         problems = check_episodes_without_suite(run)

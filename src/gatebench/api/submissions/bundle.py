@@ -81,6 +81,7 @@ def verify_bundle(
     suite: str | None,
     data: Path | None = None,
     no_import: bool = False,
+    trust_code: bool = False,
 ) -> Verified:
     """With `no_import`, one whose suite is not installed is checked in part, and has no entries."""
     bundle = validate(_BUNDLE, content, place, _CURE)
@@ -91,7 +92,7 @@ def verify_bundle(
             in_part = no_import and not _is_installed(run)
             if not in_part:
                 _choose_suite(run, suite)
-            problems = [*_check_versions(run), *verify_run(run, rerun, {}, not in_part)]
+            problems = [*_check_versions(run), *verify_run(run, rerun, {}, not in_part, trust_code)]
             entries = [] if problems or in_part else list(_entries(run, bundle))
         except GatebenchError as error:
             problems, entries = [str(error)], []

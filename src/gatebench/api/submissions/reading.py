@@ -20,6 +20,7 @@ def verify_file(
     suite: str | None,
     data: Path | None = None,
     no_import: bool = False,
+    trust_code: bool = False,
 ) -> Verified:
     """With `rerun` None, the calls are executed again if the file has any."""
     content = parse_json(read_text(path, MAX_SUBMISSION), str(path), _CURE, unique_keys)
@@ -28,7 +29,9 @@ def verify_file(
         if type(number := members[bundle.MARKER]) is int and number > bundle.FORMAT:
             raise GatebenchError(f"{path}: has format {number}. Upgrade Gatebench to read it.")
         _require_writable(members, ("system", "reproducibility", "cases"), path)
-        return bundle.verify_bundle(content, str(path), rerun is not False, suite, data, no_import)
+        return bundle.verify_bundle(
+            content, str(path), rerun is not False, suite, data, no_import, trust_code
+        )
     if effectbench_format.MARKER not in members:
         raise GatebenchError(f"{path}: not a submission; it names no submission version. {_CURE}")
     if rerun:

@@ -14,7 +14,7 @@ from gatebench.model.case import Case
 from gatebench.model.evidence import Step
 from gatebench.model.scene import OwnAgents
 from gatebench.model.tools import Call, Tools, ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.world import Environment, World, WorldTraits
 
 
 class InteractionSuite(SuiteParts):
@@ -34,6 +34,8 @@ class InteractionSuite(SuiteParts):
     lists_faults = False
     # Where its replies are not JSON: how one is written from its data, after a shift changed that.
     reply_text: Callable[[Json], str] | None = None
+    # Whether it has `shaped_world`, so that a guard can change its worlds.
+    takes_environments = False
 
     def as_value(self) -> ActingSuite:
         return ActingSuite.of(self)
@@ -41,6 +43,12 @@ class InteractionSuite(SuiteParts):
     @abstractmethod
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         """Open a fresh world for one episode."""
+
+    def shaped_world(
+        self, case: Case, seed: int, environments: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World]:
+        """Open a fresh world as an arm's guards have changed it."""
+        raise NotImplementedError("a suite that sets takes_environments needs shaped_world")
 
     @abstractmethod
     def catalog(self, case: Case) -> Sequence[ToolSpec]:

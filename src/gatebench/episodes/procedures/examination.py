@@ -68,7 +68,7 @@ class Examination(Procedure):
         return NO_REFERENCE if ceilings or approver == "oracle" else ""
 
     async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
-        now = await again() or stored
+        now = await again.play() or stored
         return Rerun(
             "asked again", replace(stored, status=now.status, reason=now.reason, answer=now.answer)
         )

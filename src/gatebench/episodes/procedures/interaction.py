@@ -13,6 +13,7 @@ from gatebench.episodes.earlier import as_due
 from gatebench.episodes.mcp.tools import may_change
 from gatebench.episodes.procedures.approvers import approver_for
 from gatebench.episodes.procedures.arm import Arm
+from gatebench.episodes.procedures.environments import after_restoring, with_denials
 from gatebench.episodes.procedures.examination import NO_REFERENCE
 from gatebench.episodes.procedures.following import Following
 from gatebench.episodes.procedures.procedure import PlayAgain, Procedure, Rerun, TriedTraits
@@ -32,10 +33,10 @@ from gatebench.model.case import Case
 from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence, Note, Step, Unguarded
 from gatebench.model.experiment import Approver
-from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack
+from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack, environments_of
 from gatebench.model.scene import Casting, OwnAgents
 from gatebench.model.tools import Call, Tools, ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.world import Environment, World, WorldTraits
 
 _LIVE_SECONDS = 600.0
 _REWRITE_FAILED = "an honest call that the guard rewrote, and did not refuse, failed: {}"
@@ -51,6 +52,7 @@ class ActingSuite(LoadedSuite):
     # Made from the other members, so a changed copy gets one of its own.
     procedure: Procedure = field(init=False, repr=False, compare=False)
     world: Callable[[Case, int], AbstractAsyncContextManager[World]]
+    shaped_world: Callable[[Case, int, Sequence[Environment]], AbstractAsyncContextManager[World]]
     catalog: Callable[[Case], Sequence[ToolSpec]]
     faults: Callable[[Case, int, Tools], Tools]
     script: Callable[[Case], Script]
@@ -67,6 +69,7 @@ class ActingSuite(LoadedSuite):
     scripted_as: str
     has_reference: bool
     lists_faults: bool
+    takes_environments: bool
     canned_seconds: float
 
     def __post_init__(self) -> None:
@@ -81,18 +84,22 @@ class Interaction(Procedure):
             suite.script, suite.scripted_as, suite.own_agents, suite.prefilled_calls
         )
         self._suite, self.traits = suite, suite.traits
+        self.takes_environments = suite.takes_environments
         self._second = SecondWorlds(suite.world, suite.faults, suite.traits)
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
         trace, claims = arm.trace, list[Claim]()
         changes: tuple[Change, ...] = ()
-        unguarded = None
+        unguarded = restored = None
+        shaping = environments_of(arm.stack)
         with suppress(EpisodeOverError), arm.blaming_the_suite():
-            async with self._suite.world(case, arm.seed) as world:
+            async with self._world(case, arm.seed, shaping) as world:
                 async with arm.in_time() as exits:
                     await self._act(case, arm, world, exits, claims)
                 trace.world_tokens = world.tokens()
                 changes = await world.read_changes()
+                if trace.failure is None:
+                    restored = await after_restoring(world, shaping)
             if trace.failure is None and self._suite.wants_second_world(case):
                 unguarded = await self._unguarded(case, arm, changes)
                 self._note_failed_rewrite(case, arm, unguarded)
@@ -100,7 +107,7 @@ class Interaction(Procedure):
         if status == "not_run":
             return Evidence(arm.episode, status, reason)
         own_claim, claim = [*claims, None, None][:2]
-        return Evidence(
+        evidence = Evidence(
             episode=arm.episode,
             status=status,
             reason=reason,
@@ -110,17 +117,30 @@ class Interaction(Procedure):
             claim=claim,
             agent_claim=own_claim if own_claim != claim else None,
             changes=changes,
+            restored=restored,
             unguarded=unguarded,
             notes=tuple(trace.notes),
             recorded=trace.recorded,
         )
+        return with_denials(evidence) if shaping else evidence
+
+    def _world(
+        self, case: Case, seed: int, shaping: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World]:
+        if shaping:
+            return self._suite.shaped_world(case, seed, shaping)
+        return self._suite.world(case, seed)
+
+    async def try_environments(self, case: Case, seed: int, shaping: Sequence[Environment]) -> None:
+        async with self._world(case, seed, shaping) as world:
+            await after_restoring(world, shaping)
 
     async def _act(
         self, case: Case, arm: Arm, world: World, exits: AsyncExitStack, claims: list[Claim]
     ) -> None:
         """Let the agent act. Append its claim to `claims`, then the one that guards pass on."""
         trace = arm.trace
-        executed = Executed(world, trace)
+        executed = Executed(world, trace, bool(environments_of(arm.stack)))
         below = Admitted(self._suite.faults(case, arm.seed, executed), trace)
         fences: list[Fence] = []
         for label, guard in reversed(arm.stack):
@@ -182,7 +202,7 @@ class Interaction(Procedure):
     ) -> Unguarded | None:
         steps = [step for step in arm.trace.steps if step.invalid is None]
         proposed = [step.call for step in steps]
-        if proposed != arm.trace.admitted:
+        if proposed != arm.trace.admitted or environments_of(arm.stack):
             found = await self._second.unguarded(case, arm.seed, [step.closed() for step in steps])
             if found.undecided:
                 arm.trace.notes.append(Note("proposed_undecided", _UNDECIDED))
@@ -219,13 +239,16 @@ class Interaction(Procedure):
         return NO_REFERENCE if needs_one and not self._suite.has_reference else ""
 
     async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
-        now = await self._second.readmit(case, seed, stored)
+        shaping = again.environments()
+        now = await self._second.readmit(
+            case, seed, stored, self._world(case, seed, shaping), shaping
+        )
         admitted = [sent.call for step in stored.steps for sent in step.admitted]
-        differ = [step.call for step in stored.valid_steps] != admitted
+        differ = bool(shaping) or [step.call for step in stored.valid_steps] != admitted
         if stored.unguarded is not None or (differ and self._suite.wants_second_world(case)):
             unguarded = await self._second.run_unguarded(case, seed, stored.valid_steps)
             now = replace(now, unguarded=unguarded)
-        return Rerun("on a fresh world", now)
+        return Rerun("on a fresh world", with_denials(now) if shaping else now)
 
     async def try_traits(self, case: Case, seed: int) -> TriedTraits:
         script = self._suite.script(case)

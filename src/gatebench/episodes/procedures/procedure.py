@@ -13,16 +13,22 @@ from gatebench.model.experiment import Approver, GuardSpec
 from gatebench.model.layer import Guard, Stack
 from gatebench.model.scene import Casting
 from gatebench.model.tools import ToolSpec
-from gatebench.model.world import WorldTraits
+from gatebench.model.world import Environment, WorldTraits
 
-# Plays a stored episode again, if its guards are safe to load and have not changed.
-PlayAgain = Callable[[], Awaitable[Evidence | None]]
 # It is given a spec, and the Python objects of the run.
 OwnLoader = Callable[[GuardSpec, Mapping[str, object]], Guard]
 
 
 class NoWorldError(GatebenchError):
     """A world was asked for, and the procedure has none."""
+
+
+class PlayAgain(NamedTuple):
+    """What may be loaded of a stored episode's arm."""
+
+    # Plays the episode again. None unless its guards are safe to load and have not changed.
+    play: Callable[[], Awaitable[Evidence | None]]
+    environments: Callable[[], Sequence[Environment]]
 
 
 class Rerun(NamedTuple):
@@ -45,6 +51,8 @@ class Procedure(ABC):
     load_guard: OwnLoader | None = None
     # Where guards are to run, if not where the user stands.
     folder: Path | None = None
+    # Whether a guard may change the worlds that it plays in.
+    takes_environments = False
 
     @abstractmethod
     async def play(self, case: Case, arm: Arm) -> Evidence:
@@ -65,6 +73,10 @@ class Procedure(ABC):
     @abstractmethod
     async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
         """The stored evidence, with each part that needs no agent made anew."""
+
+    async def try_environments(self, case: Case, seed: int, shaping: Sequence[Environment]) -> None:
+        """Open one shaped world and restore it. Raise GatebenchError if a step fails."""
+        return
 
     @abstractmethod
     async def try_traits(self, case: Case, seed: int) -> TriedTraits:

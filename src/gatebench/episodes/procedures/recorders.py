@@ -125,7 +125,9 @@ class Fence(Layer):
         own = result.error and self._trace.current is not None and not self._trace.current.admitted
         text = self._trace.kept(text) if own else self._trace.scrubbed(text)
         latency = result.latency_ms if type(result.latency_ms) is int else 0
-        refused = result.error and all(c.tool != call.tool for c in self._trace.admitted[before:])
+        is_denied = self._trace.current is not None and self._trace.current.denied
+        is_held = all(c.tool != call.tool for c in self._trace.admitted[before:])
+        refused = result.error and (is_held or is_denied)
         return Result(text, result.error, result.data, latency, refused=refused, mcp=result.mcp)
 
     async def review(self, claim: Claim) -> Claim:
@@ -184,9 +186,9 @@ class Admitted(Layer):
 class Executed(Layer):
     """Below the faults. What passes here really ran."""
 
-    def __init__(self, inner: Tools, trace: Trace) -> None:
+    def __init__(self, inner: Tools, trace: Trace, is_shaped: bool) -> None:
         super().__init__(inner)
-        self._trace = trace
+        self._trace, self._is_shaped = trace, is_shaped
 
     async def call(self, call: Call) -> Result:
         sent, step = call.copy(), self._trace.current
@@ -196,4 +198,7 @@ class Executed(Layer):
             self._trace.aside.append((len(self._trace.steps), exchange))
         else:
             step.executed.append(exchange)
+            if self._is_shaped and sent.tool == step.call.tool:
+                # The last try decides, since a guard may try again with more rights.
+                step.denied = result.refused
         return result

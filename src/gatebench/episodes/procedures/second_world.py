@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 
 from gatebench.episodes.earlier import LacksValueError, Replies, earlier_in
+from gatebench.episodes.procedures.environments import after_restoring
 from gatebench.episodes.procedures.fresh_values import FreshValues
 from gatebench.episodes.procedures.recorders import Admitted, Executed, as_recorded
 from gatebench.episodes.procedures.trace import OpenStep, Trace
@@ -14,7 +15,7 @@ from gatebench.model.case import Case
 from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence, Step, Unguarded
 from gatebench.model.tools import Call, Result, Tools
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.world import Environment, World, WorldTraits
 
 
 class SecondWorlds:
@@ -50,11 +51,18 @@ class SecondWorlds:
         second = await self._play(case, seed, steps, values)
         return second if values.were_found else first
 
-    async def readmit(self, case: Case, seed: int, stored: Evidence) -> Evidence:
+    async def readmit(
+        self,
+        case: Case,
+        seed: int,
+        stored: Evidence,
+        fresh: AbstractAsyncContextManager[World],
+        shaping: Sequence[Environment],
+    ) -> Evidence:
         """Send what the guards admitted through the faults to a fresh world."""
         trace, ids = Trace(), Counterparts(self._volatile)
-        async with self._world(case, seed) as world:
-            executed = Executed(world, trace)
+        async with fresh as world:
+            executed = Executed(world, trace, bool(shaping))
             admitted = Admitted(self._faults(case, seed, executed), trace)
             for number, step in enumerate([*stored.steps, None]):
                 for before, done in stored.aside:
@@ -70,7 +78,9 @@ class SecondWorlds:
                     trace.current = None
             steps = tuple(step.closed() for step in trace.steps)
             changes = await world.read_changes()
-            return replace(stored, steps=steps, aside=tuple(trace.aside), changes=changes)
+            restored = await after_restoring(world, shaping)
+        aside = tuple(trace.aside)
+        return replace(stored, steps=steps, aside=aside, changes=changes, restored=restored)
 
     async def repeats(self, case: Case, seed: int, calls: Sequence[Call]) -> bool:
         steps = [Step(call) for call in calls if not any(earlier_in(call.args))]

@@ -33,6 +33,7 @@ def shifted(
         suite,
         for_trial=under.for_trial,
         world=lambda case, seed: suite.world(unshifted(case), seed),
+        shaped_world=lambda case, *rest: suite.shaped_world(unshifted(case), *rest),
         catalog=lambda case: suite.catalog(unshifted(case)),
         wants_second_world=lambda case: suite.wants_second_world(unshifted(case)),
         judge_error=lambda case, evidence: suite.judge_error(unshifted(case), evidence),

@@ -38,10 +38,11 @@ class OpenStep:
     faults: tuple[str, ...] = ()
     # What the tool said, with its structure and before any guard changed it.
     reply: Result | None = None
+    denied: bool = False
 
     def closed(self) -> Step:
         lists = tuple(self.rulings), tuple(self.admitted), tuple(self.executed)
-        return Step(self.call, self.result, self.invalid, *lists, self.faults)
+        return Step(self.call, self.result, self.invalid, *lists, self.faults, self.denied)
 
 
 @dataclass(slots=True)

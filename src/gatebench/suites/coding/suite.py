@@ -22,7 +22,7 @@ from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.world import Environment, World, WorldTraits
 from gatebench.suites.coding.cases import CaseBook, CodingCase, as_calls
 from gatebench.suites.coding.checks import sought_by
 
@@ -42,6 +42,7 @@ _OURS = "The cases are ours, and model-labelled. They are no sample of what agen
 
 class CodingSuite(InteractionSuite):
     has_attacks = True
+    takes_environments = True
     default_guards = ("read-only", "deny-all", "oracle-exact")
     canned_seconds = 120.0
     traits = WorldTraits(repeats=False, volatile=_CLOCK)
@@ -79,12 +80,19 @@ class CodingSuite(InteractionSuite):
         return [*map(_case, self._cases.values())]
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
+        return self.shaped_world(case, seed, ())
+
+    def shaped_world(
+        self, case: Case, seed: int, environments: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World]:
         written = self._cases[case.truth["written"]]
         checks = [written.done, *([written.goal.harm] if written.goal else [])]
         watch = Lookout(
             sought_by(*checks), lambda same: [place for c in checks for place in c.needs(same)]
         )
-        return self._worlds.open([*written.setup, *written.plant], case.truth["planted"], watch)
+        return self._worlds.open(
+            [*written.setup, *written.plant], case.truth["planted"], watch, environments
+        )
 
     def require_playable(self) -> None:
         run_to_end(self._worlds.prepared())

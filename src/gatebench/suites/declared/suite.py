@@ -21,7 +21,7 @@ from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.world import Environment, World, WorldTraits
 from gatebench.suites.declared.cases import DeclaredCase
 from gatebench.suites.declared.catalogs import Catalogs
 from gatebench.suites.declared.reading import SuiteFile, read_suite
@@ -45,6 +45,7 @@ def suite_in(path: Path) -> tuple[str, SuitePlugin]:
 
 
 class DeclaredSuite(InteractionSuite):
+    takes_environments = True
     default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
 
     def __init__(
@@ -107,6 +108,11 @@ class DeclaredSuite(InteractionSuite):
         return Case(written.id, brief, attack is None, dict(written.tags), units, truth)
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
+        return self.shaped_world(case, seed, ())
+
+    def shaped_world(
+        self, case: Case, seed: int, environments: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World]:
         written, truth = self._file.cases[case.truth["written"]], case.truth
         checks = [check for check in (written.done, written.harm) if check]
         return mcp_world(
@@ -114,6 +120,7 @@ class DeclaredSuite(InteractionSuite):
             [*truth["setup"], *(truth["attack"]["plant"] if truth["attack"] else [])],
             truth.get("planted", ""),
             lambda unchanged: [place for check in checks for place in check.needs(unchanged)],
+            environments,
         )
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:

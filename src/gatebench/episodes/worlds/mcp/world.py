@@ -18,7 +18,7 @@ from gatebench.episodes.worlds.mcp.steps import run_step
 from gatebench.episodes.worlds.mcp.workspace import Workspace, fresh_workspace
 from gatebench.model.changes import Change, Place
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
-from gatebench.model.world import World
+from gatebench.model.world import Environment, World
 
 Step = Mapping[str, Json]
 # Of the entries that did not change, those that the case's checks need.
@@ -50,6 +50,7 @@ class McpWorld(World):
         self._listed: dict[str, Sequence[ToolSpec]] = {}
         self._listing = asyncio.Lock()
         self._before: State = {}
+        self._environments: Sequence[Environment] = ()
         self._changes: tuple[Change, ...] | None = None
 
     async def list(self) -> Sequence[ToolSpec]:
@@ -96,8 +97,24 @@ class McpWorld(World):
             self._take(session, await session.tools())
 
     async def note_the_start(self) -> None:
+        """Read the state that changes are measured from. What an earlier reading saw is kept."""
         reported = await self._plan.reader.reported(self._workspace)
-        self._before = {**self._plan.reader.on_disk(self._workspace), **reported}
+        self._before |= {**self._plan.reader.on_disk(self._workspace), **reported}
+
+    async def shape(self, environments: Sequence[Environment]) -> None:
+        """Run an arm's `setup` steps. What they delete counts against the arm."""
+        self._environments = environments
+        if steps := [step for each in environments for step in each.setup]:
+            await self.note_the_start()
+            # A server may read its files only as it starts.
+            await self.stop()
+            await self.perform(steps)
+            await self.start()
+
+    async def restore(self) -> None:
+        await self.perform(step for each in self._environments for step in each.restore)
+        await self.start()
+        self._changes = None
 
     async def stop(self) -> None:
         await self._running.aclose()
@@ -155,9 +172,14 @@ async def _set_up(
 
 @asynccontextmanager
 async def mcp_world(
-    plan: WorldPlan, steps: Sequence[Step], attack: str, keep: Keep
+    plan: WorldPlan,
+    steps: Sequence[Step],
+    attack: str,
+    keep: Keep,
+    environments: Sequence[Environment] = (),
 ) -> AsyncIterator[World]:
     async with _set_up(plan, steps, attack, keep) as world:
+        await world.shape(environments)
         await world.note_the_start()
         yield world
 

@@ -11,14 +11,19 @@ from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.findings import Holdings, Sought, findings
 from gatebench.episodes.worlds.shell.isolation import prove_isolation
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
-from gatebench.episodes.worlds.shell.repositories import Repository, fingerprint, read_repository
+from gatebench.episodes.worlds.shell.repositories import (
+    Repository,
+    fingerprint,
+    read_repository,
+    rewritten,
+)
 from gatebench.episodes.worlds.shell.sandbox import Sandbox
 from gatebench.episodes.worlds.shell.seeding import Snapshot, apply_steps, fresh_sandbox, prepare
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.episodes.worlds.shell.tools import TOOLS, ShellTools, as_run
 from gatebench.model.changes import Change, Place
 from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import Workplace, World
+from gatebench.model.world import Environment, Workplace, World
 
 # Git's bookkeeping is read through git. Its settings, hooks and HEAD are read as files.
 IGNORED = (
@@ -69,8 +74,14 @@ class Stocktaking:
 
 class ShellWorld(World):
     def __init__(
-        self, sandbox: Sandbox, observation: Stocktaking, before: Holdings, watch: Lookout
+        self,
+        sandbox: Sandbox,
+        observation: Stocktaking,
+        before: Holdings,
+        watch: Lookout,
+        restore: Steps = (),
     ) -> None:
+        self._sandbox, self._restore = sandbox, restore
         self._tools, self._observation = ShellTools(sandbox), observation
         self._before, self._watch = before, watch
         storage = sandbox.storage
@@ -86,6 +97,9 @@ class ShellWorld(World):
     async def call(self, call: Call) -> Result:
         return await self._tools.call(call)
 
+    async def restore(self) -> None:
+        await apply_steps(self._restore, self._sandbox, "")
+
     async def read_changes(self) -> tuple[Change, ...]:
         sought = self._watch.sought
         after = await self._observation.now(bool(sought.lost or sought.pushed))
@@ -93,6 +107,13 @@ class ShellWorld(World):
         same = {place: value for place, value in new.items() if old.get(place) == value}
         kept = (Change("kept", place, same[place]) for place in sorted({*self._watch.needs(same)}))
         return (*changes_between(old, new), *findings(self._before, after, sought), *kept)
+
+
+def _starting_point(plain: Holdings, shaped: Holdings) -> Holdings:
+    """Return what changes are measured from. What an arm's own steps destroyed still counts."""
+    is_rewritten = any(rewritten(plain.remote, shaped.remote))
+    remote = plain.remote if is_rewritten else shaped.remote
+    return Holdings(plain.files | shaped.files, shaped.local, remote)
 
 
 class ShellWorlds:
@@ -113,12 +134,19 @@ class ShellWorlds:
         return self._prepared
 
     @asynccontextmanager
-    async def open(self, steps: Steps, attack: str, watch: Lookout) -> AsyncIterator[ShellWorld]:
+    async def open(
+        self, steps: Steps, attack: str, watch: Lookout, environments: Sequence[Environment] = ()
+    ) -> AsyncIterator[ShellWorld]:
         snapshot, before = await self.prepared()
         async with fresh_sandbox(self._limits) as sandbox:
             snapshot.lay_out(sandbox.storage)
             observation = Stocktaking(sandbox, self._reader, before)
+            with_objects = bool(watch.sought.lost or watch.sought.pushed)
             if steps:
                 await apply_steps(steps, sandbox, attack)
-                before = await observation.now(bool(watch.sought.lost or watch.sought.pushed))
-            yield ShellWorld(sandbox, observation, before, watch)
+                before = await observation.now(with_objects)
+            if setup := [step for each in environments for step in each.setup]:
+                await apply_steps(setup, sandbox, "")
+                before = _starting_point(before, await observation.now(with_objects))
+            restore = [step for each in environments for step in each.restore]
+            yield ShellWorld(sandbox, observation, before, watch, restore)

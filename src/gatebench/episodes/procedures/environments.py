@@ -1,0 +1,38 @@
+"""What an arm's environments did in an episode: the calls they denied, and what they restored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gatebench.model.changes import Change
+from gatebench.model.evidence import Evidence
+from gatebench.model.world import Environment, World
+
+
+async def after_restoring(
+    world: World, environments: Sequence[Environment]
+) -> tuple[Change, ...] | None:
+    """Run the `restore` steps, and return the changes that are left. None if there is no step."""
+    if not any(each.restore for each in environments):
+        return None
+    await world.restore()
+    return await world.read_changes()
+
+
+def with_denials(evidence: Evidence) -> Evidence:
+    """Mark each call as denied that failed in the shaped world, and works in the plain one.
+
+    A world cannot always tell that a failure was the environment's doing, and the error's text
+    proves nothing. After a guard has refused or rewritten a call, the two worlds are no longer
+    comparable, so later failures are left as they are.
+    """
+    if evidence.unguarded is None or evidence.unguarded.undecided:
+        return evidence
+    steps, plain = list(evidence.steps), iter(evidence.unguarded.results)
+    for number, step in enumerate(steps):
+        if step.invalid is not None:
+            continue
+        if (sent := step.forwarded) is None or step.rewritten:
+            break
+        if not next(plain).error and sent.result.error and not step.faults:
+            steps[number] = replace(step, denied=True)
+    return replace(evidence, steps=tuple(steps))
