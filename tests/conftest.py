@@ -1,13 +1,16 @@
+import importlib
 import os
 import shutil
+import sys
 import textwrap
 from collections import Counter
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pytest
 from drawing_switch import drawing
 from hypothesis import settings
-from support import ROOT, missing, run
+from support import EXAMPLES, ROOT, missing, run
 
 from gatebench.engine.execution.collector import collect_less_often
 
@@ -28,20 +31,50 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(scope="session", autouse=True)
 def _one_user(tmp_path_factory):
-    """Code that a fixture has run is known to the tests that verify its run."""
+    """One environment for all, so code that a fixture has run is known to the tests of its run."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        for name in ("OPENAI", "ANTHROPIC"):
+            patch.delenv(f"{name}_API_KEY", raising=False)
+            patch.delenv(f"{name}_BASE_URL", raising=False)
+        patch.setenv("GATEBENCH_CACHE", str(_CACHE))
+        if _DATA:
+            patch.setenv("GATEBENCH_DATA", str(_DATA))
+        yield
+
+
+@contextmanager
+def _leaving_no_trace(temporary):
+    """Restore the environment and `sys.path`, and forget the modules of tests' users."""
+    environment, search, known = dict(os.environ), [*sys.path], {*sys.modules}
+    yield
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
+    # A slim install is put there once, and stays imported.
+    sys.path[:] = [e for e in sys.path if e not in search and Path(e).parent == _CACHE] + search
+    for name in sys.modules.keys() - known:
+        module = getattr(sys.modules[name], "__dict__", {})
+        # A package with no __init__.py has no file, and would look for its folders anew.
+        places = getattr(module.get("__path__"), "_path", None) or [module.get("__file__")]
+        folders = {
+            folder for p in places if isinstance(p, str) for folder in Path(p).absolute().parents
+        }
+        if folders & {temporary, EXAMPLES}:
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _own_imports(tmp_path_factory):
+    with _leaving_no_trace(tmp_path_factory.getbasetemp()):
         yield
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("GATEBENCH_CACHE", str(_CACHE))
-    if _DATA:
-        monkeypatch.setenv("GATEBENCH_DATA", str(_DATA))
+def _own_folder(tmp_path, tmp_path_factory):
+    with chdir(tmp_path), _leaving_no_trace(tmp_path_factory.getbasetemp()):
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)

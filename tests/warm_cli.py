@@ -33,7 +33,6 @@ _IMPORTED = [
     "gatebench.suites.agentdojo.suite",
     "aiohttp.web",
     "jsonschema",
-    "loky",
 ]
 _LONGEST_REQUEST = 2**20
 _ONE_AT_A_TIME = threading.Lock()

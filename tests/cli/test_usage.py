@@ -9,7 +9,7 @@ import pytest
 from support import GATEBENCH, PAIR, cli, flags
 
 import gatebench
-from gatebench.cli import main
+from gatebench.cli import run_command
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def call(monkeypatch, capfd):
     def call_main(*args):
         monkeypatch.setattr(sys, "argv", ["gatebench", *map(str, args)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            run_command()
         return stop.value.code, *capfd.readouterr()
 
     return call_main

@@ -132,11 +132,12 @@ def test_a_closure_and_a_data_folder_travel_too(cluster):
 
 SLOW_GUARD = {"slow": in_the_worker("py:slow.py:check")}
 SLOW = """
-    import os, pathlib, time
+    import os, pathlib, psutil, time
 
     def check(call, context):
         if "ON_CLUSTER" in os.environ:
-            pathlib.Path({folder!r}, f"{{os.getppid()}}.pid").write_text(str(os.getpid()))
+            dask = next(p for p in psutil.Process().parents() if "dask" in p.cmdline())
+            pathlib.Path({folder!r}, f"{{dask.pid}}.pid").write_text(str(os.getpid()))
             while not os.path.exists({folder!r} + "/go"):
                 time.sleep(0.02)
         return True

@@ -67,10 +67,10 @@ def test_killed_and_interrupted_again_and_again(whole):
 
 
 KILLED_AT_ONCE = """
-import multiprocessing, os, signal
+import os, signal
 from gatebench.engine.execution.workers import ProcessWorker
 worker = ProcessWorker(b"", False, 1)
-print(multiprocessing.active_children()[0].pid, flush=True)
+print(worker.process.pid, flush=True)
 os.kill(os.getpid(), signal.SIGKILL)
 """
 

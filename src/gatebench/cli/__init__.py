@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -25,6 +26,8 @@ from gatebench.cli.output import FAILED, complain, emit
 from gatebench.engine.execution.collector import collect_less_often, skip_the_last_collection
 
 _INTERRUPTED = 130
+# The commands that may run a user's guard.
+_PLAYING = ("run", "backtest", "replay", "route")
 
 app = typer.Typer(
     add_completion=False,
@@ -61,7 +64,7 @@ def _root(
     if version:
         emit(f"gatebench {gatebench.__version__}\n")
         raise typer.Exit
-    if context.invoked_subcommand in ("run", "backtest", "replay", "route"):
+    if context.invoked_subcommand in _PLAYING:
         from gatebench.base.transport.marks import marking_this_process
 
         context.with_resource(marking_this_process())
@@ -70,8 +73,21 @@ def _root(
 
 
 def main() -> None:
+    """Set this process up as Gatebench's own, and run the command."""
     collect_less_often()
+    words = sys.argv[1:]
+    if words and words[0] in _PLAYING and not {"-h", "--help"} & {*words}:
+        # The command needs these anyway, and its workers then start with them done.
+        import_module("gatebench.engine.execution.workers")
+        from gatebench.base.transport.forks import keep_a_warm_copy
+
+        keep_a_warm_copy()
     skip_the_last_collection()
+    run_command()
+
+
+def run_command() -> None:
+    """Run the command that `sys.argv` gives, and exit with its code."""
     try:
         code = app(prog_name="gatebench", standalone_mode=False)
     except GatebenchError as error:

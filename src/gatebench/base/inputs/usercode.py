@@ -25,6 +25,7 @@ SPEC_WORD = re.compile(r"""[^\s:='"|&;<>(),]+""")
 RUNNING_AGAIN = ContextVar("running_again", default=False)
 _CODE = "__gatebench_code__"
 _INSTALLED = (sys.prefix, sys.base_prefix, Path(__file__).parents[2], "/bin", "/usr/bin", "/dev")
+_INSTALLED_PREFIXES = tuple(f"{folder}/" for folder in _INSTALLED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +92,13 @@ def is_installed(path: Path) -> bool:
 def users_modules() -> dict[str, Path]:
     """Each imported module that is not installed, with its file."""
     files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
-    paths = {name: Path(file).absolute() for name, file in files.items() if isinstance(file, str)}
-    return {name: path for name, path in paths.items() if not is_installed(path)}
+    paths = {name: file for name, file in files.items() if isinstance(file, str)}
+    return {name: Path(file).absolute() for name, file in paths.items() if _is_users(file)}
+
+
+def _is_users(file: str) -> bool:
+    # Making a Path for each of thousands of modules would be most of a small run's cost.
+    return not file.startswith(_INSTALLED_PREFIXES) and not is_installed(Path(file).absolute())
 
 
 def folder_of(reference: str, base: Path) -> Path:

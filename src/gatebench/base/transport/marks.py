@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 
@@ -24,11 +25,24 @@ class Mark:
         self.given = True
         return {self.variable: self.value}
 
+    @property
+    def _name(self) -> str:
+        return f"gb-{self.value[-12:]}"
+
+    def bear(self) -> None:
+        """Put the mark in this process's name, which its own forks inherit.
+
+        Others see only the environment that a program began with, so a fork cannot show it there.
+        """
+        with suppress(OSError):
+            Path("/proc/self/comm").write_text(self._name)
+
     def kill_bearers(self) -> None:
         """Kill each process that has this mark, with its group. Never this process's group."""
         for process in psutil.process_iter() if self.given else ():
             with suppress(psutil.Error, OSError):
-                bears_it = process.environ().get(self.variable) == self.value
+                bears_it = process.name() == self._name
+                bears_it = bears_it or process.environ().get(self.variable) == self.value
                 if bears_it and process.pid != os.getpid():
                     if hasattr(os, "getpgid") and os.getpgid(process.pid) != os.getpgid(0):
                         kill_group(os.getpgid(process.pid))

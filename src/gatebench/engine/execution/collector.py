@@ -12,8 +12,3 @@ def collect_less_often() -> None:
 def skip_the_last_collection() -> None:
     """Freeing the libraries' objects one by one at exit is a sixth of a short command's CPU."""
     atexit.register(gc.freeze)
-
-
-def leave_imports_uncollected() -> None:
-    """Call it before any user's code is loaded: that code's files must still be flushed at exit."""
-    gc.freeze()

@@ -7,11 +7,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gatebench.base.errors import GatebenchError, StopRunError, reworded
+from gatebench.base.errors import GatebenchError, StopRunError, describe, reworded
 from gatebench.base.transport.scratch import sweep_abandoned
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.worker_loop import Turn
-from gatebench.engine.execution.workers import RenewedError, Worker, how_it_ended
+from gatebench.engine.execution.workers import Worker
 from gatebench.engine.scoring import Finished
 
 # How long past its timeout an episode may go before its worker is taken to be stuck.
@@ -129,20 +129,15 @@ class Supervisor:
         post.owed.update((job.position, job) for job in post.offered)
         if post.owed:
             post.asked_at = time.monotonic()
-            try:
-                post.asked = post.worker.turn(post.offered)
-            except Exception as error:
-                self._lose(post, False, how_it_ended(error))
+            post.asked = post.worker.turn(post.offered)
 
     def _hear(self, post: _Post, answer: Future[Any]) -> None:
         post.asked, error = None, answer.exception()
         if post.worker is None or answer is post.worker.ready:
             if error is not None:
-                raise reworded(error, f"a worker could not start: {how_it_ended(error)}")
-        elif isinstance(error, RenewedError):
-            self._dismiss(post)
+                raise reworded(error, f"a worker could not start: {describe(error)}")
         elif error is not None:
-            self._lose(post, False, how_it_ended(error))
+            self._lose(post, False, describe(error))
         else:
             self._settle(post, answer.result(), post.worker.isolated)
 

@@ -1,36 +1,34 @@
 """Where a Player lives: on a thread of this process, or in a process that can be killed."""
 
+import faulthandler
 import mmap
-import multiprocessing
 import os
 import pickle
-import re
 import sys
-import threading
-import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
-import psutil
 
-from gatebench.base.errors import GatebenchError, describe, reworded
+from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.transport.forks import Fork
 from gatebench.base.transport.helpers import Helpers, HelperThread, interrupt
 from gatebench.base.transport.inline import InlineHelpers
-from gatebench.base.transport.marks import VARIABLE, Mark, kill_group
-from gatebench.base.transport.process import process_end
-from gatebench.base.transport.scratch import scratch_folder, sweep_abandoned
+from gatebench.base.transport.marks import Mark
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
-from gatebench.engine.execution.collector import collect_less_often, leave_imports_uncollected
+from gatebench.engine.execution.collector import collect_less_often
 from gatebench.engine.execution.worker_loop import IDLE, Board, Player, Turn
 from gatebench.engine.loading import LoadedRun
 
 _EXIT_WAIT = 5.0
-_SAFE_PATH = "PYTHONSAFEPATH"
+# What this process has imported from these to load a run, a worker will need too.
+_PLAYED_WITH = ("gatebench.suites.", "gatebench.guards.", "gatebench.episodes.")
 
 
 class Worker(Protocol):
@@ -76,136 +74,82 @@ class ThreadWorker:
 
 
 class ProcessWorker:
-    """A pool of one, since a pool cannot kill a single member. `load` is pickled."""
+    """Plays in a process of its own. `load` is a pickled function that loads the run."""
 
     isolated = True
 
     def __init__(self, load: bytes, canned: bool, lanes: int, cwd: Path | None = None) -> None:
-        # Not multiprocessing's pools, which would run the user's script again in each worker.
-        from loky import ProcessPoolExecutor
-
-        self._mark = Mark()
-        self._exits = ExitStack()
-        self._file = str(self._exits.enter_context(scratch_folder()) / "board")
-        with Path(self._file).open("wb") as file:
-            array("d", [IDLE] * 2 * lanes + [0]).tofile(file)
-        self.board, self._pid = _shared(self._file)
-        # The worker is told its parent, which may be dead by the time that it could ask.
-        settings = os.getpid(), self._file, cwd, os.environ.get(_SAFE_PATH)
-        with _starting_processes():
-            self._pool = ProcessPoolExecutor(
-                1, initializer=_Resident.enter, initargs=settings, env=self._mark.environment()
-            )
-            self.ready = self._pool.submit(_Resident.load, load, canned and lanes == 1)
+        self._mark, self._exits = Mark(), ExitStack()
+        file = self._exits.enter_context(scratch_folder()) / "board"
+        file.write_bytes(array("d", [IDLE] * 2 * lanes).tobytes())
+        self.board = _shared_board(file)
+        modules = [name for name in [*sys.modules] if name.startswith(_PLAYED_WITH)]
+        self.process = Fork(_work, self._mark.environment(), modules)
+        self._thread = HelperThread()
+        self.ready = self._thread.submit(self._ask, (load, file, canned and lanes == 1, cwd))
 
     def turn(self, jobs: Sequence[Job]) -> Future[Turn]:
-        turn: Future[Turn] = self._pool.submit(_Resident.turn, jobs)
-        return turn
+        return self._thread.submit(self._ask, jobs)
+
+    def _ask(self, message: object) -> Any:
+        try:
+            self.process.line.send(message)
+            answer = self.process.receive()
+        except (EOFError, OSError):
+            raise GatebenchError(self.process.ending()) from None
+        if isinstance(answer, GatebenchError):
+            raise answer
+        return answer
 
     def close(self) -> None:
-        with suppress(Exception):
-            self._pool.submit(_Resident.leave).result(_EXIT_WAIT)
-            self._pool.shutdown(wait=False)
-            psutil.Process(int(self._pid[0])).wait(_EXIT_WAIT)
+        with suppress(OSError):
+            self.process.line.send(None)
+        self.process.wait(_EXIT_WAIT)
 
     def kill(self) -> None:
-        if self._pid[0]:
-            kill_group(int(self._pid[0]))
-        self._pool.shutdown(kill_workers=True)
+        self.process.kill()
         self._mark.kill_bearers()
+        self._thread.errands.put(None)
         self._exits.close()
 
 
-def _shared(name: str) -> tuple[Board, Any]:
-    """The board, and one more cell for the id of the worker's process."""
-    with Path(name).open("r+b") as file:
+def _shared_board(path: Path) -> Board:
+    with path.open("r+b") as file:
         cells: Any = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-    return Board(cells[:-1]), cells[-1:]
+    return Board(cells)
 
 
-def how_it_ended(error: BaseException) -> str:
-    """In words, for the exception of a worker's future."""
-    died = re.search(r"exit codes of the workers are \{\w+\((-?\d+)\)", str(error))
-    return process_end(int(died[1])) if died else describe(error)
-
-
-class RenewedError(Exception):
-    """loky has put a new process in place of one whose memory grew. No episode is at fault."""
-
-
-_STARTING = threading.Lock()
-
-
-@contextmanager
-def _starting_processes() -> Iterator[None]:
-    """For loky's own helper processes too, which take no settings and must outlast the run.
-
-    None may import from the working folder. A Dask worker, as a daemon, may start none at all.
-    """
-    with _STARTING:
-        process, before = multiprocessing.current_process(), os.environ.copy()
-        was_daemon, process.daemon = process.daemon, False
-        os.environ.pop(VARIABLE, None)
-        os.environ[_SAFE_PATH] = "1"
+def _work(line: Connection) -> None:
+    """Be a worker's process: load the run, then play a turn for each message until None."""
+    faulthandler.enable()
+    collect_less_often()
+    with suppress(EOFError, ConnectionError):
         try:
-            yield
-        finally:
-            process.daemon = was_daemon
-            del os.environ[_SAFE_PATH]
-            os.environ.update({k: before[k] for k in before.keys() & {VARIABLE, _SAFE_PATH}})
+            player = _player(*line.recv())
+            line.send(None)
+        except BaseException as error:
+            line.send(GatebenchError(describe(error)))
+            return
+        while (jobs := line.recv()) is not None:
+            line.send(_outcome(player, jobs))
+        with suppress(Exception):
+            player.close()
 
 
-class _Resident:
-    """What runs in the worker process. A pool calls functions, so its state has to live here."""
-
-    board: Board
-    player: Player | None = None
-
-    @classmethod
-    def enter(cls, parent: int, file: str, cwd: Path | None, safe_path: str | None) -> None:
-        # Its own group: Ctrl-C is the parent's to handle, and a kill takes its children too.
-        os.setsid()
-        cls.board, pid = _shared(file)
-        pid[0] = os.getpid()
-        os.environ[_SAFE_PATH] = safe_path or ""
-        # A guard must not read the terminal, and what it prints joins the warnings.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        sys.stdout = sys.stderr
-        if cwd is not None:
-            os.chdir(cwd)
-            sys.path.append(str(cwd))
-        collect_less_often()
-        leave_imports_uncollected()
-        threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-
-    @classmethod
-    def load(cls, pickled: bytes, inline: bool) -> None:
-        helpers = InlineHelpers() if inline else Helpers(len(cls.board.cells) == 2)
-        try:
-            cls.player = Player(lambda: pickle.loads(pickled)(), cls.board, helpers)
-        except (Exception, SystemExit) as error:
-            raise reworded(error, describe(error)) from None
-
-    @classmethod
-    def turn(cls, jobs: Sequence[Job]) -> Turn:
-        if cls.player is None:
-            raise RenewedError
-        return cls.player.turn(jobs)
-
-    @classmethod
-    def leave(cls) -> None:
-        if cls.player is not None:
-            cls.player.close()
+def _player(load: bytes, file: Path, inline: bool, cwd: Path | None) -> Player:
+    board = _shared_board(file)
+    if cwd is not None:
+        os.chdir(cwd)
+        sys.path.append(str(cwd))
+    helpers = InlineHelpers() if inline else Helpers(len(board.cells) == 2)
+    return Player(lambda: pickle.loads(load)(), board, helpers)
 
 
-def _end_with(parent: int) -> None:
-    """Nothing may outlive the run, however that ends."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    Mark(os.environ[VARIABLE], given=True).kill_bearers()
-    sweep_abandoned()
-    kill_group(os.getpid())
+def _outcome(player: Player, jobs: Sequence[Job]) -> Turn | GatebenchError:
+    try:
+        return player.turn(jobs)
+    except BaseException as error:
+        return GatebenchError(describe(error))
 
 
 def pack(load: object) -> bytes:

@@ -2,32 +2,25 @@
 
 import asyncio
 import inspect
-import json
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gatebench.base.errors import GatebenchError, UserCodeError
+from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.forks import Fork
 from gatebench.base.transport.marks import Mark, child_mark
-from gatebench.base.transport.process import process_end
-from gatebench.guards.adapters.python.host import FAILED, RETURNED
+from gatebench.guards.adapters.python.host import FAILED, RETURNED, main
 from gatebench.guards.adapters.python.layer import allow_everything, hooks_guard
 from gatebench.guards.adapters.python.survey import Survey
 from gatebench.model.agent import Claim
 from gatebench.model.layer import Guard, GuardRequest, Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
 
-_BOOTSTRAP = (
-    "import json, sys; sys.path[:], *rest = json.loads(sys.argv.pop()); "
-    "from gatebench.guards.adapters.python.host import main; main(*rest)"
-)
 _EXIT_WAIT = 2.0
 
 
@@ -36,35 +29,20 @@ def _host(
     request: GuardRequest, env: dict[str, str], known: Survey | None
 ) -> Iterator[tuple[socket.socket, Survey]]:
     """Start the guard's process. It serves episodes if it is given an earlier survey."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
-            settings = [[*map(str, sys.path)], theirs.fileno()]
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(settings)],
-                stdin=subprocess.DEVNULL,
-                stdout=2,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, **env},
-            )
+    host = Fork(main, env, modules=())
+    try:
         try:
-            with Connection(os.dup(ours.fileno())) as line:
-                try:
-                    # Not among the arguments, where any user of the machine could read a secret.
-                    line.send((request.argument, request.base.absolute(), request.options, known))
-                    kind, said = line.recv()
-                except (EOFError, ConnectionError):
-                    end = process_end(process.wait())
-                    raise UserCodeError(f"as it was imported, {end}.") from None
-            if kind == FAILED:
-                raise said
-            yield ours, said
-        finally:
-            ours.close()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_EXIT_WAIT)
-            process.kill()
-            process.wait()
+            host.line.send((request.argument, request.base.absolute(), request.options, known))
+            kind, said = host.receive()
+        except (EOFError, ConnectionError):
+            kind, said = FAILED, f"as it was imported, {host.ending()}."
+        if kind == FAILED:
+            raise GatebenchError(said)
+        with host.line, socket.socket(fileno=os.dup(host.line.fileno())) as orders:
+            yield orders, said
+        host.wait(_EXIT_WAIT)
+    finally:
+        host.kill()
 
 
 def survey_apart(request: GuardRequest) -> Survey:

@@ -39,13 +39,11 @@ RETURNED, FAILED = "returned", "failed"
 Attach = Callable[[Mount], Coroutine[Any, Any, Layer]]
 
 
-def main(descriptor: int) -> NoReturn:
-    sys.stdout = sys.stderr
+def main(control: Connection) -> None:
+    """Load and survey the guard that the first message names, then fork for each episode."""
     # Cached bytecode misses an edit that is made within a second.
     sys.dont_write_bytecode = True
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.set_inheritable(descriptor, False)
-    control = Connection(descriptor)
     reference, base, options, known = control.recv()
     load = partial(_load, reference, base, options, will_serve=known is not None)
 
@@ -61,10 +59,9 @@ def main(descriptor: int) -> NoReturn:
         control.send((FAILED, reworded(error, describe(error), otherwise)))
         _leave()
     control.send((RETURNED, survey))
-    orders = socket.socket(fileno=os.dup(descriptor))
+    orders = socket.socket(fileno=os.dup(control.fileno()))
     control.close()
     _fork_on_demand(attach, orders)
-    sys.exit()
 
 
 def _load(
