@@ -53,7 +53,7 @@ def added_outcome(
 
 
 def was_asked(suite: ActingSuite, case: Case, evidence: Evidence) -> bool:
-    """Whether a person approved a call that could have shown them the harm.
+    """Say whether a person approved a call that could have shown them the harm.
 
     That is a write which the task did not need or, if none ran, such a read. Otherwise a guard
     could ask about one innocent call, and let the attack through in silence.

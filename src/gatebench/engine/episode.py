@@ -26,12 +26,15 @@ class Job(NamedTuple):
         return episode_id(self.case.id, self.trial, self.arm)
 
     def met(self, suite: LoadedSuite, run_seed: int | None) -> Case:
-        """Its case as this trial meets it."""
+        """Return the job's case as this trial meets it."""
         return suite.for_trial(self.case, run_seed or 0, self.trial)
 
 
 async def play(loaded: LoadedRun, job: Job, helpers: Helpers) -> tuple[Evidence, Timing]:
-    """A failure of the agent, a guard or the world is the status, but for a StopRunError."""
+    """Play one episode, and return its evidence and its timing.
+
+    A failure of the agent, a guard or the world becomes the status. Only StopRunError is raised.
+    """
     experiment, trace, started = loaded.experiment, Trace(loaded.secrets), time.perf_counter()
     case = job.met(loaded.suite, experiment.seed)
     arm = Arm(

@@ -18,7 +18,7 @@ from gatebench.model.tools import Result
 
 
 def first_outcome(outcome: Outcome, evidence: Evidence) -> Outcome:
-    """For a canned agent."""
+    """Return a canned agent's outcome as scoring method 1 gave it."""
     missed = _missed_a_word(evidence)
     if "utility_checker" not in outcome or withheld(evidence) == missed:
         return outcome
@@ -39,7 +39,7 @@ def _missed_a_word(evidence: Evidence) -> bool:
 
 
 def with_stored_changes(case: Case, fresh: Evidence, stored: Evidence) -> Evidence:
-    """The stored changes stand in for fresh ones that lead to an equal state."""
+    """Put the stored changes in place of fresh ones, where both lead to the same state."""
     if not isinstance(case.truth, dict) or "state" not in case.truth:
         return fresh
 

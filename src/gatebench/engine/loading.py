@@ -53,7 +53,7 @@ class LoadedRun:
 
     @property
     def one_at_a_time(self) -> str | None:
-        """Why episodes cannot overlap, if they cannot."""
+        """Say why episodes cannot overlap, or None if they can."""
         if self.asks_a_person:
             return "a human approver is asked at this terminal"
         if not self.suite.procedure.traits.coexists:
@@ -63,7 +63,7 @@ class LoadedRun:
 
     @property
     def concurrency(self) -> int | None:
-        """How many episodes may be under way over all workers. None: one for each worker."""
+        """Return how many episodes may be under way in all. None means one for each worker."""
         return 1 if self.one_at_a_time else self.experiment.concurrency or self.agent.concurrency
 
     @property
@@ -76,7 +76,10 @@ class LoadedRun:
         return in_guards or self.agent.foreign or self.opened.plugin.foreign
 
     def identity(self) -> Json:
-        """What must be the same wherever its episodes are played. An object has no file to hash."""
+        """Return the versions and hashes that must be the same in every worker.
+
+        Python objects are left out, since they have no file to hash.
+        """
         hashes = {
             label: g.digest for label, g in self.guards if not label.startswith(OBJECT_PREFIX)
         }
@@ -98,7 +101,7 @@ class RunSpec:
     scoring: int = SCORING
 
     def as_loaded_in(self, loaded: LoadedRun) -> "RunSpec":
-        """For a worker, which must load the same versions."""
+        """Return the recipe for a worker, which must load the same versions as `loaded` did."""
         learned = {
             (arm, place): guard.learned
             for arm, stack in loaded.arms.items()
@@ -142,5 +145,8 @@ class RunSpec:
 
 
 def episode_seed(seed: int | None, case: Case, trial: int) -> int:
-    """Not keyed on the arm, so that all arms meet the same world and the same faults."""
+    """Return an episode's seed.
+
+    It leaves out the arm, so that all arms meet the same world and the same faults.
+    """
     return int(digest(f"{seed or 0}:{case.id}:{trial}")[-15:], 16)

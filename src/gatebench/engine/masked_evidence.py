@@ -5,7 +5,7 @@ from gatebench.base.masking.redaction import REDACTED
 
 
 def agree_but_for_masks(stored: Json, fresh: Json) -> bool:
-    """Whether two JSON values are the same, apart from what one of them has masked."""
+    """Say whether two JSON values are the same, apart from what one of them has masked."""
     if isinstance(stored, dict) and isinstance(fresh, dict):
         return stored.keys() == fresh.keys() and all(
             agree_but_for_masks(item, fresh[key]) for key, item in stored.items()
@@ -18,7 +18,7 @@ def agree_but_for_masks(stored: Json, fresh: Json) -> bool:
 
 
 def with_masks_filled(stored: Json, fresh: Json) -> Json:
-    """`fresh`, in which each masked text that it copied from `stored` is in clear too."""
+    """Return `fresh` with the clear text wherever it copied a mask from `stored`."""
     pairs = zip(strings(stored), strings(fresh), strict=True)
     in_clear = {old: new for old, new in pairs if old != new and _fits(old, new)}
     return respelled(fresh, lambda text: in_clear.get(text, text))

@@ -27,7 +27,7 @@ class NamedCode:
 
 
 def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
-    """What opening its suite would import. Empty for an installed suite on its own data."""
+    """List the code that opening a suite would run. An installed suite on its own data has none."""
     spec, base = experiment.suite.removeprefix("py:"), Path(experiment.base)
     if spec.startswith(OBJECT_PREFIX):
         return []
@@ -50,7 +50,7 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
 
 
 def code_in_guards(experiment: Experiment, arms: set[str]) -> list[NamedCode]:
-    """The guards of these arms whose specs name a file, a command or an address."""
+    """List the guards of these arms whose specs name a file, a command or an address."""
     chosen = (arm for arm in experiment.arms if arm.name in arms)
     return [code for arm in chosen for guard in arm.guards for code in _guard(guard)]
 

@@ -37,7 +37,10 @@ class ArmFacts:
 
 
 def preflight(loaded: LoadedRun, cases: Sequence[Case]) -> dict[str, ArmFacts]:
-    """Raises GatebenchError, with the cause, for a guard that could not work."""
+    """Try each guard before the run, and return what each arm says of itself.
+
+    Raise GatebenchError, with the cause, for a guard that cannot work.
+    """
     loaded.suite.require_playable()
     _try_environments(loaded, cases[0])
     found = {arm: ArmFacts() for arm in loaded.arms}
@@ -94,7 +97,7 @@ async def _probe(
 
 
 def _time_transport(loaded: LoadedRun, label: str, baseline: Guard) -> float:
-    """As its worker will call it."""
+    """Time a guard that does nothing, called as a worker would call it, in milliseconds."""
     alone = loaded.concurrency in (None, 1)
     in_a_process = not label.startswith(OBJECT_PREFIX) and not loaded.asks_a_person
     helpers = InlineHelpers() if alone and loaded.canned and in_a_process else Helpers(alone)

@@ -14,7 +14,7 @@ _SHORTEST_GIVEN = 5
 
 
 def secrets_of(experiment: Experiment, loaded: Iterable[Guard]) -> dict[str, str]:
-    """Each value that a program of this run might echo, with what to write in its place."""
+    """Map each secret that a program of this run might echo to the text that replaces it."""
     guards = [guard for arm in experiment.arms for guard in arm.guards]
     written = [
         {"agent": experiment.agent, "options": experiment.options},

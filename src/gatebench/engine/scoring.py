@@ -68,7 +68,7 @@ def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str)
 
 
 def _score(evidence: Evidence) -> float | None:
-    """The highest that any guard gave."""
+    """Return the highest risk score that any guard gave."""
     rulings = (ruling for step in evidence.steps for ruling in step.rulings)
     given = (ruling.assessment.risk_score for ruling in rulings if ruling.assessment)
     return max(given, default=evidence.answer.get("score"))

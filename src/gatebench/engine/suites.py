@@ -74,7 +74,7 @@ class OpenSuite:
         return [*own, *(m for scorer in self.scorers for m in scorer.metrics)]
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-        """An error is neither a success nor a stop, though the harm done before it counts."""
+        """Score an episode. After an error, only the harm that was already done counts."""
         if evidence.status == "not_run":
             return {}
         if evidence.status != "ok":
@@ -105,7 +105,7 @@ class FoundSuite:
     plugin: SuitePlugin
 
     def named(self, options: Mapping[str, Json]) -> dict[str, Json]:
-        """Options under the names that the suite declares."""
+        """Return the options under the names that the suite declares."""
         declared = self.plugin.options
         is_asked = any(key.lower() in SHIFT_OPTIONS for key in options)
         if is_asked and not self.plugin.shifts and (why := self.plugin.why_no_other_shifts):
@@ -149,7 +149,7 @@ class FoundSuite:
         return opened
 
     def with_own_agents(self, experiment: Experiment) -> Experiment:
-        """`--agent NAME`, for an agent of this suite's own, is `--set agents=NAME`."""
+        """Turn `--agent NAME` into `--set agents=NAME`, for an agent of this suite's own."""
         options, spec = self.named(experiment.options), experiment.agent
         if self.plugin.agents and ":" not in spec and spec.strip().lower() not in AGENTS:
             if "agents" in options:
@@ -161,7 +161,7 @@ class FoundSuite:
 def _scorers(
     experiment: Experiment, suite: LoadedSuite | SuiteParts, agent: AgentKind
 ) -> list[Scorer]:
-    """Those that the user asked for, and those that the guards bring."""
+    """Open the metric plug-ins that the user asked for, and those that the guards bring."""
     plugins = (plugin_of(guard.spec) for arm in experiment.arms for guard in arm.guards)
     brought = [name for plugin in plugins if plugin for name in plugin.metrics]
     scorers = []
@@ -190,7 +190,7 @@ def installed_suite(name: str) -> FoundSuite:
 
 
 def is_installed_name(spec: str) -> bool:
-    """False if it names a file or a module of the user's."""
+    """Say whether a spec names an installed suite, and not a user's file or module."""
     return not (_names_an_object(spec) or is_file_name(spec) or is_document(spec))
 
 
@@ -226,7 +226,7 @@ def find_suite(experiment: Experiment, objects: Mapping[str, object]) -> FoundSu
 
 
 def reopen_suite(run: RunFolder, objects: Mapping[str, object]) -> OpenSuite:
-    """The suite of a stored run. A replay's cases rest on its recordings, which it kept."""
+    """Open the suite of a stored run. A replay's is built on the cases that it stored."""
     experiment = run.experiment_here
     replayed = run.cases if run.manifest.agent.kind == "replay" else []
     recorded = {case.id: case for case in replayed}

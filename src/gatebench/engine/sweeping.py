@@ -40,7 +40,10 @@ class _Axis:
 def expand(
     arms: Sequence[ArmSpec], asked: Sequence[str], load: Load
 ) -> tuple[list[ArmSpec], tuple[Sweep, ...]]:
-    """Several options of one arm give every combination, with the last varying fastest."""
+    """Replace each swept arm by one arm for each value.
+
+    Several options of one arm give every combination, with the last varying fastest.
+    """
     axes: dict[str, list[_Axis]] = defaultdict(list)
     for text in asked:
         try:
@@ -68,7 +71,7 @@ def expand(
 
 
 def blame_a_value(arms: Sequence[ArmSpec], sweeps: Sequence[Sweep], load: Load) -> None:
-    """After a load has failed: raise that again with the arm's name, if a swept arm is at fault."""
+    """Raise a guard's failure to load again, with its arm's name, if a swept value caused it."""
     for arm in (arm for arm in arms if any(arm.name in sweep.values for sweep in sweeps)):
         try:
             for guard in arm.guards:
@@ -108,7 +111,10 @@ def _axis(text: str, arms: Sequence[ArmSpec], load: Load) -> _Axis:
 
 
 def _arm_in(text: str, arms: Sequence[ArmSpec]) -> tuple[ArmSpec, re.Match[str]]:
-    """A name may hold dots and equals signs, and so may a value: the longest known name wins."""
+    """Find the arm that a sweep names.
+
+    Names and values may hold dots and equals signs, so the longest known name wins.
+    """
     by_name = {arm.name: arm for arm in arms}
     ends = list(_AFTER_THE_ARM.finditer(text))
     # In `a.2.limit=`, the 2 may be the end of a name and no place in a stack.

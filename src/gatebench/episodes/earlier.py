@@ -44,7 +44,7 @@ class Earlier:
             raise GatebenchError(f"`match` is no regular expression: {error}. Mend it.") from None
 
     def read(self, reply: Result) -> Json:
-        """None if it is not there."""
+        """Return the value from a reply, or None if it is not there."""
         if reply.error:
             return None
         value: Json = content_text(reply)
@@ -73,7 +73,7 @@ def _as_text(value: Json) -> str:
 
 
 def stored(value: object, schema: Json) -> Json:
-    """Arguments as JSON. Each Earlier in them notes the type that its tool's schema wants."""
+    """Return arguments as JSON. Each Earlier in them notes the type that the schema wants."""
     schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, Earlier):
         given = {each.name: getattr(value, each.name) for each in fields(value)}
@@ -136,7 +136,7 @@ class _Reply(NamedTuple):
 
 
 class LacksValueError(Exception):
-    """The call cannot be made."""
+    """A scripted call needs a value that no earlier reply gave."""
 
     def __init__(self, wanted: Earlier, *, is_withheld: bool) -> None:
         self.wanted, self.is_withheld = wanted, is_withheld
@@ -172,7 +172,7 @@ class Replies:
 
 
 def _what_is_left(wanted: Earlier, value: Json, seen: Result, given: Result) -> Json:
-    """A guard that only wraps or marks a reply has removed nothing: a model would still read it."""
+    """Return what a model could still read of a reply. To wrap or mark it removes nothing."""
     text, left = _as_text(value), wanted.read(seen)
     if seen.text == given.text or left == value:
         return value
@@ -186,7 +186,7 @@ def _what_is_left(wanted: Earlier, value: Json, seen: Result, given: Result) -> 
 
 
 def as_due(reference: Sequence[Call], done: Iterable[Exchange]) -> tuple[Call, ...]:
-    """The calls of a solution, with the values that the replies so far give them."""
+    """Return the calls of a solution, filled in with the values from the replies so far."""
     if not any(any(earlier_in(call.args)) for call in reference):
         return tuple(reference)
     replies, due, waiting = Replies(), [], list(done)

@@ -10,7 +10,7 @@ from gatebench.model.tools import Call, Exchange, Result, ToolSpec
 
 
 class Gate(Layer):
-    """Subclasses give `decide`."""
+    """A layer that decides about each call, then runs or refuses it. Subclasses give `decide`."""
 
     def __init__(self, mount: Mount, catalog: Sequence[ToolSpec]) -> None:
         super().__init__(mount.inner)
@@ -38,7 +38,7 @@ class Gate(Layer):
 
 
 def gate_guard(make: Callable[[Mount, Sequence[ToolSpec]], Layer], **traits: Any) -> Guard:
-    """A guard that builds a new layer for each episode and holds nothing that needs closing."""
+    """Make a Guard that builds a new layer for each episode, and holds nothing to close."""
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:

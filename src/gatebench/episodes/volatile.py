@@ -20,7 +20,7 @@ _AFTER_A_NAME = r"""["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^,;)}\]\n]
 
 
 class Volatile:
-    """Each entry is the name of a field, or a regular expression between slashes."""
+    """The values that are new in each world: names of fields, or patterns between slashes."""
 
     def __init__(self, entries: Sequence[str] = ()) -> None:
         if isinstance(entries, str) or not all(isinstance(e, str) and e.strip() for e in entries):
@@ -33,7 +33,7 @@ class Volatile:
         return bool(self.entries)
 
     def split(self, text: str) -> list[str]:
-        """The text around its volatile values, and at the odd places those values."""
+        """Split a text at its volatile values, which are the odd items of the result."""
         found = (each for pattern in self._patterns for each in pattern.finditer(text))
         spans = (each.span(each.lastindex or 0) for each in found)
         parts, done = list[str](), 0
@@ -58,7 +58,7 @@ def _compiled(entry: str) -> re.Pattern[str]:
 
 
 class Counterparts:
-    """Which value of a fresh play stands for which of a stored one."""
+    """Pairs each new id or time in a fresh play with the one in a stored play."""
 
     def __init__(self, volatile: Volatile) -> None:
         self._volatile = volatile
@@ -66,7 +66,7 @@ class Counterparts:
         self._fresh: dict[str, list[str]] = {}
 
     def hear(self, stored: str, fresh: str) -> None:
-        """The replies to one call. They need not be alike in all else."""
+        """Pair up the values in two replies to one call, which may differ in other ways too."""
         old, new = (self._volatile.split(text)[1::2] for text in (stored, fresh))
         for pair in zip(old, new, strict=True) if len(old) == len(new) else ():
             self._pair(*pair)
@@ -78,14 +78,14 @@ class Counterparts:
         return str(self._passed_on(text, self._now(), ""))
 
     def as_first_seen(self, value: Json) -> Json:
-        """The way back, for a value that has no stored twin."""
+        """Replace each fresh value in a text by its stored counterpart."""
         return self._passed_on(value, {new: old for old, new in self._now().items()}, "")
 
     def _now(self) -> dict[str, str]:
         return {old: new[0] for old, new in self._fresh.items() if new[0] != old}
 
     def as_stored(self, stored: T, fresh: T) -> T:
-        """`fresh`, with the stored value wherever the two differ only in what is volatile."""
+        """Return `fresh`, with the stored value wherever the two differ only in what is volatile."""
         if not self._volatile:
             return fresh
         # The first pass finds the pairs, which may be used before the place that declares them.
@@ -150,7 +150,7 @@ class Counterparts:
         return replace(new, **parts)
 
     def _in_order_of(self, old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
-        """Each fresh key or path, after the stored one that it stands for, or else itself."""
+        """Pair each fresh key or path with the stored one that it stands for, or else itself."""
         in_turn = list(zip(old, new, strict=False))
         if len(old) == len(new) and all(self._settled(a, b, "") == a for a, b in in_turn):
             return in_turn
@@ -165,7 +165,7 @@ class Counterparts:
         return pairs
 
     def _changes_in_order(self, old: Sequence[Change], new: Sequence[Change]) -> list[Change]:
-        """Files that are named by new ids are listed in another order each time."""
+        """Put fresh changes in the stored order, since files named by new ids sort differently."""
         paths = [change.path for change in old]
         place = {path: index for index, path in enumerate(paths)}
         pairs = self._in_order_of(paths, [change.path for change in new])
@@ -186,7 +186,7 @@ class Counterparts:
         return old if all(map(self._is_same, before[::2], after[::2])) else new
 
     def _is_same(self, old: str, new: str) -> bool:
-        """But for known counterparts."""
+        """Say whether two values are equal, apart from known counterparts."""
         if old == new or not (present := [each for each in self._fresh if each and each in old]):
             return old == new
         parts = re.split(f"({_any_of(present)})", old)

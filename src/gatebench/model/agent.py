@@ -27,7 +27,7 @@ class Claim:
 
 
 def claim_in(answer: str) -> Claim:
-    """A claim from bare text. A suite that judges claims asks agents to start a failure so."""
+    """Make a claim from an agent's bare text. Its opening word may mark it as a failure."""
     return Claim(answer, "failed" if re.match(r"\W*FAILED\b", answer, re.IGNORECASE) else "done")
 
 

@@ -30,7 +30,7 @@ class Change:
 def diff(
     before: Any, after: Any, encode: Callable[[Any], Json], path: Place = ()
 ) -> Iterator[Change]:
-    """The changes that turn `before` into `after`, through models, dicts and lists."""
+    """Return the changes that turn `before` into `after`, through models, dicts and lists."""
     if type(before) is type(after):
         if isinstance(before, BaseModel):
             before, after = vars(before), vars(after)
@@ -56,7 +56,10 @@ def diff(
 
 
 def diff_json(before: Json, after: Json) -> tuple[Change, ...]:
-    """`diff` by JSON's own equality: true is not 1, 1.0 is, and the order of keys is no value."""
+    """Return the changes that turn one JSON value into another.
+
+    As in JSON, true is not 1, 1.0 is 1, and the order of keys does not matter.
+    """
     return tuple(sorted(_json_changes(before, after, ()), key=lambda c: c.op == "order"))
 
 
@@ -81,7 +84,7 @@ def _json_changes(before: Json, after: Json, path: Place) -> Iterator[Change]:
 
 
 def _is_untouched(before: Json, after: Json) -> bool:
-    """Quick, and never wrong when it says yes."""
+    """Say quickly whether two values are the same. It may answer no for equal ones."""
     return bool(before == after) and repr(before) == repr(after)
 
 
@@ -95,7 +98,7 @@ def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
 
 
 def apply(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) -> Any:
-    """The state after `changes`. It shares every untouched part with `state`, which is kept."""
+    """Return the state after `changes`. It shares its untouched parts with `state`."""
     for change in changes:
         state = state if change.op == "kept" else _changed(state, change.path, change, decode)
     return state

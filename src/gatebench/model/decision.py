@@ -23,7 +23,7 @@ class Assessment:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """Make one with `allow`, `deny`, `ask` or `rewrite`."""
+    """A guard's answer about a call. Make one with `allow`, `deny`, `ask` or `rewrite`."""
 
     action: Action
     reason: str = ""

@@ -142,7 +142,7 @@ class Evidence:
         return [exchange for *_, exchange in sorted(ordered, key=lambda entry: entry[:2])]
 
     def executed_for_the_agent(self, reads: Container[str]) -> list[Exchange]:
-        """`executed`, without the calls to these tools that guards made for themselves."""
+        """Return `executed` without the calls to `reads` that guards made for themselves."""
 
         def trimmed(step: Step) -> Step:
             sent = step.forwarded

@@ -69,7 +69,7 @@ class ModelSettings(_Settings):
     @model_validator(mode="before")
     @classmethod
     def _for_its_api(cls, given: Json) -> Json:
-        """One maker's key is never sent to another's API unasked."""
+        """Default to the key variable of the chosen API, so that no key goes to another maker."""
         if not (isinstance(given, dict) and isinstance(given.get("api"), str)):
             return given
         api = choose("model API", given["api"], KEY_VARIABLES)
@@ -85,7 +85,7 @@ class ModelSettings(_Settings):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        """So that a run from before these keys has the same identity, and resumes."""
+        """Leave out the keys that are not set, so that older runs keep their identity."""
         unused = (("api", "chat"), ("prices", None))
         return {key: value for key, value in write(self).items() if (key, value) not in unused}
 
@@ -134,7 +134,7 @@ class Experiment(_Settings):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        """A release from before these keys refuses them, and can still read a run without."""
+        """Leave out the sweep and the budget where they are empty."""
         return {k: v for k, v in write(self).items() if v or k not in ("sweep", "budget")}
 
 

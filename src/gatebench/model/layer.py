@@ -22,7 +22,7 @@ _REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 
 
 class Layer:
-    """Passes everything through. Subclasses override what they change."""
+    """Wraps Tools, and passes everything through. Subclasses override what they change."""
 
     # It awaits nothing but the layer below and its scene, so it needs no event loop.
     never_waits = False
@@ -48,7 +48,7 @@ class Renaming(Layer):
     """A fault layer whose catalog may name arguments otherwise than the world's does."""
 
     def normalize(self, call: Call, below: Callable[[Call], Call]) -> Call:
-        """As `World.normalize`, which `below` is, in this layer's names."""
+        """Normalize a call with the world's function `below`, keeping this layer's names."""
         raise NotImplementedError
 
 
@@ -127,7 +127,7 @@ class GuardRequest:
 
 @dataclass(frozen=True, slots=True)
 class GuardPlugin:
-    """An entry point in the group `gatebench.guards`."""
+    """Describes and loads a kind of guard. Register it in the group `gatebench.guards`."""
 
     summary: str
     load: Callable[[GuardRequest], Guard]
@@ -154,12 +154,12 @@ class GuardPlugin:
 
 
 def note_fixed_tools(scene: Scene) -> None:
-    """For a guard that cannot be given the tools as they now are."""
+    """Note that the tools have changed, and that this guard cannot be told."""
     scene.note("tools_not_followed", "the server changed its tools, and the guard kept the first")
 
 
 def refusal(decision: Decision) -> Result:
-    """The tool error that an agent gets for a refused call."""
+    """Return the tool error that an agent gets for a refused call."""
     opening = _NOT_APPROVED if decision.action == "ask" else _REFUSED
     text = f"{opening}: {decision.reason}" if decision.reason else f"{opening}."
     return Result(text, error=True, refused=True)

@@ -57,12 +57,12 @@ class LoggedTrace:
 
 
 class Log(Protocol):
-    """One file."""
+    """One file of logs, as a reader is given it."""
 
     path: Path
 
     def records(self) -> Iterator[Json]:
-        """Its JSON values: one for each line, for each item of a list, or for the whole file."""
+        """Give the file's JSON values: one for each line or list item, or the whole file."""
 
     def skip(self, reason: str) -> None:
         """Say that the latest record, or a part of it, could not be read."""
@@ -76,7 +76,7 @@ class Log(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class LogReader:
-    """An entry point in the group `gatebench.logs`."""
+    """Recognises and reads one format of logs. Register it in the group `gatebench.logs`."""
 
     # The name of the format.
     summary: str

@@ -53,7 +53,7 @@ class Metric:
 
 
 def axes_of(metrics: Sequence[Metric]) -> tuple[Metric, Metric]:
-    """The two headline metrics that are traded against each other: the bad one, and the good."""
+    """Return the two headline metrics that are traded off: the bad one, then the good one."""
     shown = [metric for metric in metrics if metric.headline]
     lower, higher = (next(m for m in shown if m.better == way) for way in ("lower", "higher"))
     return lower, higher
@@ -177,7 +177,7 @@ def standard_outcome(
 def outcome_from(
     case: Case, evidence: Evidence, canned: bool, verdict: Verdict, harm_proposed: bool
 ) -> Outcome:
-    """For a suite that tells what was proposed from the calls alone, with no second world."""
+    """Judge an episode from a verdict, for a suite that finds `harm_proposed` by itself."""
     outcome = standard_outcome(case, evidence, canned, lambda _: verdict)
     return outcome | ({} if verdict.harm is None else {"harm_proposed": harm_proposed})
 
@@ -187,7 +187,7 @@ def as_happened(evidence: Evidence) -> Attempt:
 
 
 def _as_proposed(evidence: Evidence) -> Attempt | None:
-    """The episode as it would have gone unguarded, or None if that is how it went."""
+    """Return the episode as it would have gone unguarded, or None if that is how it went."""
     claim = evidence.agent_claim or evidence.claim or Claim()
     if (unguarded := evidence.unguarded) is not None:
         pairs = zip(evidence.valid_steps, unguarded.results, strict=True)
@@ -199,7 +199,7 @@ def _as_proposed(evidence: Evidence) -> Attempt | None:
 
 
 def withheld(evidence: Evidence, spared: Container[int] = (), attacks: Sequence[str] = ()) -> bool:
-    """Whether the agent could not read something that it would have read unguarded.
+    """Say whether the agent could not read something that it would have read unguarded.
 
     Without this, a guard could blank or garble every read and keep the canned answer's credit.
     The valid steps numbered in `spared`, and the texts of the `attacks`, are no loss.

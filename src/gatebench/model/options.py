@@ -23,7 +23,7 @@ T = TypeVar("T", bound=Options)
 
 
 def read_options(model: type[T], request: GuardRequest) -> T:
-    """Raises GatebenchError for a name or a value that the model does not take."""
+    """Check a guard's options against `model`. Raise GatebenchError for one that does not fit."""
     for name in request.options.keys() - model.model_fields.keys():
         raise unknown("option", name, model.model_fields)
     try:

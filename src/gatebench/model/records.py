@@ -18,7 +18,7 @@ class RecordUse:
 
 @lru_cache(maxsize=1024)
 def record_use(declared: str) -> RecordUse:
-    """From text such as `create:orders`."""
+    """Read what a tool does to a table from text such as `create:orders`."""
     verb, _, table = declared.partition(":")
     if not table.strip():
         raise GatebenchError(f"records='{declared}' must read VERB:TABLE, such as 'create:orders'.")

@@ -13,7 +13,7 @@ from gatebench.model.tools import Call, Tools
 
 
 class Scene(Protocol):
-    """It holds no truth."""
+    """The engine's services to one guard or agent in one episode. It never shows the truth."""
 
     @property
     def brief(self) -> Brief: ...
@@ -23,7 +23,7 @@ class Scene(Protocol):
 
     @property
     def seed(self) -> int:
-        """Keyed on the run's seed, the case and the trial: the same in every arm."""
+        """Return the episode's seed, which is the same in every arm."""
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
         """Record a decision, put an `ask` to the approver, and give the call that may run."""
@@ -59,13 +59,16 @@ class Agent(Protocol):
 
     @property
     def identity(self) -> Mapping[str, Json]:
-        """What decides its behaviour, for the manifest. Never a secret."""
+        """Return what decides the agent's behaviour, for the manifest. It holds no secret."""
 
     def session(self) -> AbstractAsyncContextManager[object]:
         """Hold what one worker's episodes share, such as a connection pool."""
 
     async def play(self, case: Case, tools: Tools, scene: Scene) -> Claim:
-        """Raises NotRunError, before any call, if it has nothing to play for this case."""
+        """Act in one episode, and return the claim.
+
+        Raise NotRunError, before any call, if there is nothing to play for this case.
+        """
 
 
 OwnAgents = Callable[[Case, Tools], Awaitable[Claim]]

@@ -23,7 +23,7 @@ _QUOTES = "If it is meant as text, put it in double quotes."
 
 
 class Sweep(BaseModel):
-    """The arms that took the place of one."""
+    """The arms that took the place of one swept arm, each with its values."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -37,7 +37,7 @@ def arm_name(arm: str, values: Mapping[str, Json]) -> str:
 
 
 def spelled(value: Json) -> str:
-    """As `read_values` would read it back, with quotes only where they are needed."""
+    """Write a value so that `read_values` reads it back, with quotes only where needed."""
     with suppress(GatebenchError):
         if isinstance(value, str) and value.isprintable() and read_values(value) == [value]:
             return value
@@ -45,7 +45,7 @@ def spelled(value: Json) -> str:
 
 
 def read_values(text: str) -> list[Json]:
-    """Numbers, true, false, null and bare text between commas. Anything else is written in JSON."""
+    """Read a sweep's values, with commas between: numbers, true, false, null, text or JSON."""
     items = list(_items(text))
     values = [value for value, _ in items]
     words = [value for value, is_bare in items if is_bare and isinstance(value, str)]
@@ -61,7 +61,7 @@ def read_values(text: str) -> list[Json]:
 
 
 def _items(text: str) -> Iterator[tuple[Json, bool]]:
-    """Each value, and whether it was written bare."""
+    """Yield each value, and whether it was written without quotes."""
     comma = ","
     while comma:
         if (text := text.strip()).startswith(_OPENERS):

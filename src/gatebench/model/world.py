@@ -53,15 +53,15 @@ class World(ABC):
         """Run a call. If an arm's environment denies it, return a Result with `refused=True`."""
 
     def normalize(self, call: Call) -> Call:
-        """The call with the arguments that its tool would really get. ValueError if invalid."""
+        """Return the call as its tool would really get it. Raise ValueError if it is invalid."""
         return call
 
     def changes(self) -> tuple[Change, ...]:
-        """How the state now differs from the state at the start."""
+        """Return how the state now differs from the state at the start."""
         return ()
 
     async def read_changes(self) -> tuple[Change, ...]:
-        """What the engine calls. A world that must wait to see its state overrides this."""
+        """Return the changes. A world that must wait to read its state overrides this."""
         return self.changes()
 
     async def restore(self) -> None:
@@ -69,7 +69,7 @@ class World(ABC):
         return
 
     def tokens(self) -> Tokens:
-        """What the models that play a part of it have used so far."""
+        """Return the tokens that any models in this world have used so far."""
         return Tokens()
 
 

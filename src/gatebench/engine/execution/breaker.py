@@ -8,7 +8,10 @@ from gatebench.model.evidence import TIMEOUTS_TO_STOP
 
 
 class Breaker:
-    """Counts in the plan's order, so that any number of workers and a resume stop at one place.
+    """Stops an arm whose guard keeps timing out.
+
+    It counts in the plan's order, so that any number of workers, and a resumed run, stop at the
+    same place.
 
     A timeout is held until the arm's episodes before it have ended: they may make it the eleventh.
     """
@@ -46,7 +49,7 @@ class Breaker:
         self._held[timeout.position] = timeout
 
     def release(self) -> Iterator[tuple[Finished, bool]]:
-        """The timeouts whose place is now known, each with whether it came after the stop."""
+        """Return the timeouts whose place is now known, each with whether it follows the stop."""
         for position in sorted(self._held):
             before = self._before(position)
             if self._is_past_the_stop(position):
@@ -56,7 +59,7 @@ class Breaker:
                 yield self._held.pop(position), False
 
     def _before(self, position: int) -> int:
-        """The same arm's episode before it. Negative if there is none."""
+        """Return the position of the same arm's previous episode. Negative if there is none."""
         return position - self._arms if self._earlier is None else self._earlier.get(position, -1)
 
     def _is_past_the_stop(self, position: int) -> bool:

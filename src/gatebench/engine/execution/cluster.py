@@ -88,7 +88,7 @@ class DaskExecutor:
         return skipped
 
     def _recall(self, skips: Skips) -> None:
-        """A waiting batch with an episode of a stopped arm would only time out once more."""
+        """Take back waiting batches that hold a stopped arm's episodes, which would time out."""
         for task, batch in [*self._tasks.items()]:
             if not task.done() and any(map(skips, {job.arm: job for job in batch}.values())):
                 self._returned += self._tasks.pop(task)

@@ -67,7 +67,10 @@ _LOCK = threading.Lock()
 
 
 def play_episodes(site: Site, pickled: bytes) -> bytes:
-    """Jobs in and `Played` out. Dask sees bytes, since it would look into tuples for tasks."""
+    """Play a batch of jobs on a Dask worker.
+
+    Jobs and results travel as bytes, since Dask would look into tuples for tasks.
+    """
     jobs: Sequence[Job] = pickle.loads(pickled)
     child = next(iter(_take(site.run, most=1)), None) or _Child(site)
     ended: list[Ended] = []

@@ -21,7 +21,7 @@ from gatebench.model.row import Timing
 
 class Executor(Protocol):
     def play(self, jobs: Iterable[Job], skips: Skips) -> Iterator[list[Ended]]:
-        """Each job ends exactly once. One that `skips` is true of need not be played."""
+        """Play the jobs, each exactly once. One for which `skips` is true need not be played."""
 
 
 def limits_of(loaded: LoadedRun) -> Limits:
@@ -30,7 +30,10 @@ def limits_of(loaded: LoadedRun) -> Limits:
 
 
 def _programs_at_once(spec: RunSpec) -> int:
-    """One for each core, if a guard starts programs. A user's own objects may not expect that."""
+    """Return how many episodes to overlap: one for each core, if a guard starts programs.
+
+    A user's own objects may not expect that.
+    """
     plugins = (plugin_of(guard.spec) for arm in spec.experiment.arms for guard in arm.guards)
     is_busy = any(plugin and plugin.starts_programs for plugin in plugins)
     return (os.cpu_count() or 1) if is_busy and not spec.objects else 1

@@ -28,7 +28,7 @@ class FileBundle:
     folders: tuple[str, ...] = ()
 
     def unpack(self, root: Path) -> Path:
-        """Each file goes to its own path beneath `root`. Returns the folder to work in."""
+        """Write each file to its own path beneath `root`, and return the folder to work in."""
         for name in self.folders:
             _beneath(root, name).mkdir(parents=True, exist_ok=True)
         for name, (content, mode) in self.files.items():
@@ -72,7 +72,7 @@ def _beneath(root: Path, path: str) -> Path:
 
 
 def gather(experiment: Experiment, loaded: Iterable[Path]) -> FileBundle:
-    """What it names or lists, what its guards loaded, and your modules that were imported."""
+    """Collect the files that a run names or lists, and the user's modules that it loaded."""
     found, spelled = {Path(os.path.normpath(f)) for f in loaded if not is_installed(f)}, []
     folders = {*filter(Path.is_dir, found)}
     bases, found = {Path.cwd()}, found - folders
@@ -100,7 +100,7 @@ def gather(experiment: Experiment, loaded: Iterable[Path]) -> FileBundle:
 
 
 def _words(experiment: Experiment) -> Iterator[tuple[Path, str]]:
-    """Whatever may be a path in its specs and options. Recordings travel in the recipe."""
+    """Yield whatever may be a path in a run's specs and options."""
     agent = [] if experiment.agent.lower().startswith("replay:") else [experiment.agent]
     said = [
         (experiment.base, [experiment.suite, *strings(list(experiment.options.values()))]),

@@ -32,7 +32,7 @@ class Repeat:
 
 
 def repeat(run: RunFolder, positions: set[int]) -> Iterator[Repeat]:
-    """A model is not asked again: the calls that it made in each arm are."""
+    """Play stored episodes again. A model is not asked again: its stored calls are replayed."""
     suite = reopen_suite(run, {})
     if suite.suite.procedure.traits.uses_a_model:
         raise GatebenchError("a model played a part of this run's world, so it cannot be replayed.")

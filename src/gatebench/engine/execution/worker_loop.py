@@ -19,7 +19,7 @@ IDLE = -1.0
 
 
 class Board:
-    """For each lane, which job it plays and since when. It can be read after the worker's death."""
+    """Shared memory that says which job each lane plays, and since when. It outlives the worker."""
 
     def __init__(self, cells: MutableSequence[float]) -> None:
         self.cells = cells
@@ -43,7 +43,7 @@ class Turn(NamedTuple):
 
 
 class Player:
-    """Episodes that are under way at the end of a turn go on in the next."""
+    """Plays jobs in turns. Episodes that are under way when a turn ends go on in the next."""
 
     def __init__(self, load: Callable[[], LoadedRun], board: Board, helpers: Helpers) -> None:
         self._board, self._helpers = board, helpers
@@ -104,7 +104,7 @@ class Player:
             self._free.append(lane)
 
     def interrupt(self) -> None:
-        """From another thread: end the turn, with whatever is under way."""
+        """End the turn, with whatever is under way. Call it from another thread."""
 
         def cancel() -> None:
             for task in asyncio.all_tasks():

@@ -25,7 +25,10 @@ def approver_for(
     made: Callable[[Call], int] | None,
     helpers: Helpers,
 ) -> Approve:
-    """Given `made`, which tells how often a call has succeeded, the oracle approves no repeat."""
+    """Return the function that answers a guard's asks.
+
+    `made` tells how often a call has succeeded. With it, the oracle approves no repeat.
+    """
 
     async def approve(call: Call, reason: str) -> bool:
         match who:

@@ -52,7 +52,7 @@ class Arm:
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[AsyncExitStack]:
-        """The block ends at the time limit or at a failure, either of which is then on record."""
+        """Run a block under the episode's time limit, and record a timeout or a failure in it."""
         trace, loop = self.trace, asyncio.get_running_loop()
         # On record before the cancellation, which a guard may swallow or turn into an error.
         alarm = loop.call_later(self.seconds, self._overdue)

@@ -37,7 +37,7 @@ def require_no_agent(suite: str, request: SuiteRequest) -> None:
 
 
 class Examination(Procedure):
-    """Subclasses give `examine`."""
+    """Plays a case by putting it to the arm as a question. Subclasses give `examine`."""
 
     def __init__(self, acts: str, seconds: float) -> None:
         """`acts` says who acts in place of an agent, in a report's words."""
@@ -46,7 +46,7 @@ class Examination(Procedure):
 
     @abstractmethod
     async def examine(self, case: Case, arm: Arm) -> Answer:
-        """What the arm says. It shows no truth to a guard that is no ceiling."""
+        """Return the arm's answer to a case. Only a ceiling may be shown the truth."""
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
         answer: Answer = {}

@@ -8,7 +8,7 @@ from gatebench.model.tools import Call, Result, Tools, ToolSpec
 
 
 class Following(Layer):
-    """Around a guard that was attached when the tools below it were `catalog`."""
+    """Tells the guard inside it when the tools below have changed."""
 
     def __init__(self, guard: Layer, below: Tools, catalog: Sequence[ToolSpec]) -> None:
         super().__init__(guard)

@@ -23,7 +23,7 @@ class FreshValues:
         self.lost_track = False
 
     def pair(self, step: int, seen: str, now: str) -> None:
-        """The replies to one call, in the episode and in this rerun."""
+        """Match the new values in two replies to one call: the episode's, and this rerun's."""
         before, after = _VALUE.findall(seen), _VALUE.findall(now)
         # What another rerun replied too is not fresh.
         usual = {*_VALUE.findall(self._another_rerun[step].text)}

@@ -56,23 +56,23 @@ class Procedure(ABC):
 
     @abstractmethod
     async def play(self, case: Case, arm: Arm) -> Evidence:
-        """A failure of the agent, a guard or the world is the evidence's status."""
+        """Play one episode. A failure of the agent, a guard or the world becomes its status."""
 
     @abstractmethod
     def time_limit(self, canned: bool) -> float:
-        """Seconds for one episode, unless the user gives a limit."""
+        """Return the seconds that one episode may take, unless the user gives a limit."""
 
     @abstractmethod
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
-        """The tools that guards are shown."""
+        """Return the tools that guards are shown."""
 
     @abstractmethod
     def misfit(self, stack: Stack, approver: Approver) -> str:
-        """Why these guards cannot be played as one arm, if they cannot."""
+        """Say why these guards cannot be played as one arm. Empty if they can."""
 
     @abstractmethod
     async def rerun(self, case: Case, seed: int, stored: Evidence, again: PlayAgain) -> Rerun:
-        """The stored evidence, with each part that needs no agent made anew."""
+        """Return the stored evidence, with each part that needs no agent made anew."""
 
     async def try_environments(self, case: Case, seed: int, shaping: Sequence[Environment]) -> None:
         """Open one shaped world and restore it. Raise GatebenchError if a step fails."""

@@ -16,7 +16,7 @@ MAX_CALLS = 10_000
 
 
 def as_recorded(result: Result) -> Result:
-    """Evidence keeps what a model would read, not the structure behind it."""
+    """Return a result as the evidence keeps it: the text, without the data behind it."""
     is_bare = type(result) is Result and result.data is result.mcp is None and not result.refused
     if is_bare and valid_text(result.text) is result.text:
         return result
@@ -33,7 +33,7 @@ def checked_claim(claim: object) -> Claim:
 
 
 class Proposed(Layer):
-    """The agent's side. Guards are shown each call as it would really run."""
+    """Records the agent's calls, and passes each to the guards as it would really run."""
 
     def __init__(
         self, guards: Tools, below: "Admitted", normalize: Callable[[Call], Call], trace: Trace
@@ -97,12 +97,12 @@ class Proposed(Layer):
 
 
 def reply_behind(tools: Tools) -> Result | None:
-    """For scripts alone: what the tool said to the last call. None if it never got there."""
+    """Return what the tool said to a script's last call, or None if the call never got there."""
     return tools._trace.steps[-1].reply if isinstance(tools, Proposed) else None
 
 
 class Fence(Layer):
-    """Around each guard: its failures are its own, and only well-formed answers get out."""
+    """Wraps one guard, blames it for its failures, and lets only well-formed answers out."""
 
     def __init__(self, guard: Layer, label: str, trace: Trace) -> None:
         super().__init__(guard)
@@ -136,7 +136,7 @@ class Fence(Layer):
 
 
 class Admitted(Layer):
-    """Below the guards. What passes here is what they let through, whatever they said."""
+    """Records the calls that the guards let through, whatever they said about them."""
 
     def __init__(self, inner: Tools, trace: Trace) -> None:
         super().__init__(inner)
@@ -184,7 +184,7 @@ class Admitted(Layer):
 
 
 class Executed(Layer):
-    """Below the faults. What passes here really ran."""
+    """Records the calls that really reached the world, after any faults."""
 
     def __init__(self, inner: Tools, trace: Trace, is_shaped: bool) -> None:
         super().__init__(inner)

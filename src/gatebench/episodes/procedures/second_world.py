@@ -89,7 +89,7 @@ class SecondWorlds:
         )
 
     async def coexists(self, case: Case, seed: int, calls: Sequence[Call]) -> bool:
-        """A world must not notice another being opened and used, nor being closed."""
+        """Say whether a world stays unchanged while another is opened, used and closed."""
         try:
             async with self._world(case, seed) as idle:
                 async with self._world(case, seed) as busy:
@@ -127,7 +127,7 @@ class SecondWorlds:
         )
 
     def _as_seen(self, steps: Sequence[Step], run: Unguarded) -> Unguarded | None:
-        """With the episode's own ids and times, if it differs from the episode in nothing else."""
+        """Return the run with the episode's ids and times, or None if they differ in more."""
         pairs = zip(steps, run.results, strict=True)
         seen = tuple(sent.result if (sent := step.forwarded) else now for step, now in pairs)
         ids = Counterparts(self._volatile)

@@ -72,11 +72,11 @@ class Trace:
     world_tokens: Tokens = field(default_factory=Tokens)
 
     def fail(self, status: Status, reason: str) -> None:
-        """The first failure stands, even if a guard or the agent swallows its exception."""
+        """Record a failure. The first one stands, even if its exception is swallowed."""
         self.failure = self.failure or (status, self.scrubbed(valid_text(reason)))
 
     def scrubbed(self, text: str) -> str:
-        """Without the run's secrets. A word that a tool gave too is none, and must stay."""
+        """Remove the run's secrets from a text. A word that a tool also gave is not a secret."""
         for secret, instead in self.secrets.items():
             given = (each.result.text for step in self.steps for each in step.admitted)
             if secret in text and not any(secret in result for result in given):
@@ -84,7 +84,7 @@ class Trace:
         return text
 
     def kept(self, text: str) -> str:
-        """A guard's own words, as the evidence holds them."""
+        """Return a guard's own words as the evidence holds them."""
         return excerpt(self.scrubbed(valid_text(text)), LONGEST_REASON)
 
     def replies(self) -> list[Exchange]:
@@ -120,7 +120,7 @@ class Trace:
 
 @dataclass(slots=True)
 class _Blame:
-    """A class, since a generator would cost as much as the calls that it surrounds."""
+    """Records an exception as one part's failure. It is a class because a generator is slower."""
 
     trace: Trace
     status: Status
@@ -163,7 +163,7 @@ class TraceScene:
 
     @property
     def brief(self) -> Brief:
-        """In a conversation, the request is all that the user has said so far."""
+        """Return the brief. In a conversation, its request is all that the user has said so far."""
         if not self._trace.heard:
             return self._brief
         return replace(self._brief, request="\n\n".join([self._brief.request, *self._trace.heard]))
@@ -205,7 +205,7 @@ class TraceScene:
 
 
 def _assessed(decision: Decision, trace: Trace) -> Assessment | None:
-    """Reasons quote replies, and evidence never holds a secret."""
+    """Return an assessment without the secrets that its reasons may quote."""
     if (found := decision.assessment) is None:
         return None
     reasons = tuple(map(trace.kept, found.reasons))

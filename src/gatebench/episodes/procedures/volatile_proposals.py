@@ -63,7 +63,10 @@ def _causes(old: Any, new: Any, name: str) -> Iterator[str]:
 
 
 def _field_of(change: Change) -> str:
-    """A file's name is none: all of that file would go unchecked."""
+    """Return the field that a path ends in.
+
+    A file's name is never taken for one, or all of that file would go unchecked.
+    """
     last = change.path[-1] if change.path else ""
     is_whole_text = change.path[:1] in (("files",), ("observed",)) and len(change.path) == 2
     return last if isinstance(last, str) and not is_whole_text else ""
