@@ -1,7 +1,14 @@
-"""The report of a backtest, as tables of text."""
+"""The sections of a backtest's report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
 
+from gatebench.model.metrics import Metric
+from gatebench.report.sections import Sections
+from gatebench.report.diagnosis import group_link
+from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
+from gatebench.results.analysis.interruptions import OTHERS, kind_of_reason
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip, count_of
 from gatebench.model.row import RAW
@@ -17,11 +24,68 @@ from gatebench.results.analysis.interruptions import (
 from gatebench.results.analysis.summary import ArmSummary, Summary
 from gatebench.results.store.logged import INTERRUPTIONS
 
+TRACES, NO_REASON = "interrupted_traces", "(none given)"
 _ROWS, _POINTS, _LISTED = 5, 10, 10
 _UNMARKED = (
     "An interruption is a call that was refused or asked about, or had its result withheld. Nobody "
     f"has said whether it was a mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
 )
+
+
+class BacktestSections(Sections):
+    unit = "trace"
+    arm_meaning = "one guard, or one stack of guards, shown the logged calls"
+    ranks = False
+    private = "text from your logs"
+
+    def headline(self) -> str:
+        calls = count_of(self.summary["arms"][RAW]["metrics"][INTERRUPTED]["denominator"], "call")
+        return f"backtest: {calls} in {count_of(self.summary['cases'], self.unit)}"
+
+    def agent_line(self) -> str:
+        return f"Agent: {self.summary['agent']['acts']}."
+
+    def preface(self) -> list[Table]:
+        # The command prints it before it starts.
+        return [found_table(self.summary["backtest"]["found"])]
+
+    def headline_table(self) -> Table:
+        return _interruptions_table(self.summary)
+
+    def main_tables(self) -> list[Table]:
+        return [*_tables(self.summary), *self.sweep_tables()]
+
+    def detail_tables(self) -> list[Table]:
+        brief = _tables(self.summary)
+        longer = (table for table in _tables(self.summary, whole=True) if table not in brief)
+        return [replace(t, key=f"all-{t.key}", title=f"{t.title}, in full") for t in longer]
+
+    def terms(self) -> list[tuple[str, str]]:
+        return [("arm", self.arm_meaning)]
+
+    def worth_showing(self, arm: str) -> str:
+        return "the calls"
+
+    def chart_metrics(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.name in (INTERRUPTED, TRACES)]
+
+    def chart_arms(self) -> list[tuple[str, ArmSummary]]:
+        return [(name, arm) for name, arm in super().chart_arms() if name != RAW]
+
+    def sweep_axes(self) -> tuple[Metric, Metric]:
+        match [*self.counted(CAUGHT, FALSE_BLOCK)]:
+            case [caught, false_blocks]:
+                return caught, false_blocks
+        calls, traces = self.chart_metrics()
+        return traces, calls
+
+    def figure_title(self) -> str:
+        return "Interruptions for each arm"
+
+    def figure(self, kind: Literal["svg", "png"]) -> bytes:
+        from gatebench.report.backtest_figure import render_backtest_figure
+
+        return render_backtest_figure(self.summary, kind)
 
 
 def found_table(found: dict[str, Json]) -> Table:
@@ -59,14 +123,14 @@ def _guarded(summary: Summary) -> Iterator[tuple[Cell, ArmSummary, ArmInterrupti
         yield Cell(arm_label(name, summary["arms"][name])), summary["arms"][name], own
 
 
-def interruptions_table(summary: Summary) -> Table:
+def _interruptions_table(summary: Summary) -> Table:
     rows = [
         [
             name,
-            rate_cell(arm["metrics"]["interrupted"]),
+            rate_cell(arm["metrics"][INTERRUPTED]),
             Cell(_decimal(own["per_hundred_calls"])),
             Cell(_decimal(own["per_trace"])),
-            rate_cell(arm["metrics"]["interrupted_traces"]),
+            rate_cell(arm["metrics"][TRACES]),
         ]
         for name, arm, own in _guarded(summary)
     ]
@@ -79,15 +143,15 @@ def interruptions_table(summary: Summary) -> Table:
     return Table("rates", "Interrupted, with 95% intervals", header, rows, notes=notes)
 
 
-def backtest_tables(summary: Summary, whole: bool = False) -> list[Table]:
-    """With `whole`, every group. Otherwise the largest few."""
+def _tables(summary: Summary, whole: bool = False) -> list[Table]:
+    """Return the tables with the largest few groups, or with `whole` every group."""
     most = None if whole else _ROWS
     tables = [
         found_table(summary["backtest"]["found"]),
-        interruptions_table(summary),
+        _interruptions_table(summary),
         _marks_table(summary),
-        _groups_table("tool", [(n, own["by_tool"]) for n, _, own in _guarded(summary)], most),
-        _groups_table("reason", [(n, own["by_reason"]) for n, _, own in _guarded(summary)], most),
+        _groups_table(summary, "tool", most),
+        _groups_table(summary, "reason", most),
         _disagreements_table(summary),
         _curve_table(summary, None if whole else _POINTS),
         _cost_table(summary),
@@ -113,11 +177,20 @@ def _example(examples: Sequence[Intervention]) -> str:
     return f"{first['call']}: " + clip(f"{first['tool']} {first['args']}", 140)
 
 
-def _groups_table(by: str, arms: Sequence[tuple[Cell, list[CallGroup]]], most: int | None) -> Table:
+def group_key(by: str, name: str) -> str:
+    """Return what the calls of one group share, by which the page finds their traces."""
+    return (kind_of_reason(name) if by == "reason" else name) or NO_REASON
+
+
+def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
     rows = []
-    for name, groups in arms:
+    for arm, own in summary["backtest"]["arms"].items():
+        name = Cell(arm_label(arm, summary["arms"][arm]))
+        groups = own["by_tool"] if by == "tool" else own["by_reason"]
         for group in groups[:most]:
-            label = Cell(clip(group["name"], 160) or "(none given)", _example(group["examples"]))
+            key = group_key(by, group["name"])
+            link = "" if group["name"] == OTHERS else group_link(arm, by, key)
+            label = Cell(clip(group["name"], 160) or NO_REASON, _example(group["examples"]), link=link)
             rows.append([name, label, Cell(f"{group['calls']:,}")])
         if rest := groups[len(groups[:most]) :]:
             calls = sum(group["calls"] for group in rest)
@@ -177,12 +250,12 @@ def _cost_table(summary: Summary) -> Table:
 
 
 def _decimal(value: float | None) -> str:
-    """Rounding never turns a few into none."""
+    """Format to two places, without rounding a few to none."""
     return NOTHING if value is None else "<0.01" if 0 < value < 0.005 else f"{value:,.2f}"
 
 
 def figures_alone(summary: Summary) -> Json:
-    """With no text of the logs': no file's name, tool, argument or reason."""
+    """Return the figures with no text from the logs: no file's name, tool, argument or reason."""
     own, found = summary["backtest"], summary["backtest"]["found"]
     return {
         "format": 1,

@@ -48,7 +48,7 @@ def diagnosis_tables(
         yield from (table for table in [*tables, _mix_ups(summary, arm, most)] if table.rows)
 
 
-def _link(arm: str, grouping: str, name: str) -> str:
+def group_link(arm: str, grouping: str, name: str) -> str:
     return "#" + urlencode({"arm": arm, "by": grouping, "group": name, "at": "episodes"})
 
 
@@ -60,7 +60,7 @@ def _groups(summary: Summary, arm: str, grouping: Grouping, most: int | None) ->
     diagnosis = summary["arms"][arm]["diagnosis"]
     groups = [*diagnosis[grouping].items()]
     rows = [
-        [Cell(name, link=_link(arm, grouping, name)), Cell(f"{count:,}")]
+        [Cell(name, link=group_link(arm, grouping, name)), Cell(f"{count:,}")]
         for name, count in groups[:most]
     ]
     header = [grouping.rpartition("_")[2], "episodes"]
@@ -72,7 +72,7 @@ def _mix_ups(summary: Summary, arm: str, most: int | None) -> Table:
     pairs = summary["arms"][arm]["diagnosis"]["confusions"]
     rows = [
         [
-            Cell(p["one"], link=_link(arm, MIX_UPS, mix_up_name(p["one"], p["other"]))),
+            Cell(p["one"], link=group_link(arm, MIX_UPS, mix_up_name(p["one"], p["other"]))),
             Cell(p["other"]),
             *(Cell(f"{count:,}") for count in (p["one_as_other"], p["other_as_one"])),
         ]

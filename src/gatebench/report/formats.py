@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from gatebench.report.procedures import sections_of
 from gatebench.base.errors import choose
 from gatebench.model.metrics import Metric
 from gatebench.report.figure import render_figure
@@ -52,11 +53,7 @@ def _tradeoff(summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", 
         from gatebench.report.sweep_figure import render_sweep_figure
 
         return render_sweep_figure(summary, metrics, kind)
-    if "backtest" in summary:
-        from gatebench.report.backtest_figure import render_backtest_figure
-
-        return render_backtest_figure(summary, kind)
-    return render_figure(summary, metrics, kind)
+    return sections_of(summary, metrics).figure(kind)
 
 
 def write_reports(run: RunFolder, summary: Summary) -> None:

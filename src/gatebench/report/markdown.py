@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from gatebench.report.procedures import sections_of
+from gatebench.report.sections import Sections
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
 from gatebench.report.answer import answer_tables, terms
@@ -24,22 +26,23 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split())).translate(_ENTITIES)
 
 
-def opening(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]:
+def opening(sections: Sections) -> Iterator[str]:
     """The title, the verdict, the doubts, the warnings and the chart."""
-    yield from (f"# {escape(headline(summary))}", f"**{escape(summary['verdict'])}**")
-    yield escape(agent_line(summary))
+    summary = sections.summary
+    yield from (f"# {escape(sections.headline())}", f"**{escape(summary['verdict'])}**")
+    yield escape(sections.agent_line())
     if summary["doubts"]:
         yield from ("## Doubts", bullets(doubt_lines(summary)))
     if summary["warnings"]:
         yield from ("## Warnings", bullets(summary["warnings"]))
-    if "backtest" not in summary and "sweep" not in summary:
+    if sections.answers_with_a_chart():
         # Indented, since a name could end a fence.
-        lines = text_chart(summary, metrics, _CHART_WIDTH)
+        lines = text_chart(summary, sections.metrics, _CHART_WIDTH)
         yield from ("## Results", "\n".join(f"    {line}" for line in lines))
 
 
-def explained(summary: Summary, metrics: Sequence[Metric]) -> str:
-    return bullets(f"{term}: {meaning}." for term, meaning in terms(summary, metrics))
+def explained(sections: Sections) -> str:
+    return bullets(f"{term}: {meaning}." for term, meaning in sections.terms())
 
 
 def diagnosis(summary: Summary) -> Iterator[str]:
@@ -52,11 +55,12 @@ def diagnosis(summary: Summary) -> Iterator[str]:
 
 
 def render_markdown(summary: Summary, metrics: Sequence[Metric]) -> str:
-    first, blocks = answer_tables(summary, metrics), [*opening(summary, metrics)]
+    sections = sections_of(summary, metrics)
+    first, blocks = sections.answer_tables(), [*opening(sections)]
     for table in first:
         blocks += [f"## {escape(table.title)}", markdown_table(table)]
-    blocks += [explained(summary, metrics), *diagnosis(summary)]
-    for table in [*main_tables(summary, metrics), *detail_tables(summary, metrics)]:
+    blocks += [explained(sections), *diagnosis(summary)]
+    for table in [*sections.main_tables(), *sections.detail_tables()]:
         if table not in first:
             blocks += [f"## {escape(table.title)}", markdown_table(table)]
     if mismatches := summary["replay_mismatches"]:

@@ -9,6 +9,8 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
+from gatebench.report.procedures import sections_of
+from gatebench.report.sections import Sections, against
 from gatebench.base.jsondata import dumps
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report.answer import answer_tables, terms
@@ -26,7 +28,6 @@ from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 
 _SCRIPTS = ("address.js", "episode.js", "page.js")
-_INTERRUPTED = ("interrupted", "interrupted_traces")
 
 
 def render_page(
@@ -34,13 +35,13 @@ def render_page(
 ) -> str:
     from gatebench.report.page_chart import panels
 
-    metrics, is_backtest = run.manifest.suite.metrics, "backtest" in summary
+    metrics = run.manifest.suite.metrics
+    sections = sections_of(summary, metrics)
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
     figures = {f"figure-{key}": _image(titles[key], svg) for key, svg in views.items()}
-    tradeoff = _image(_tradeoff_title(summary, metrics), figure_svg)
-    charted = [m for m in metrics if m.name in _INTERRUPTED] or main_metrics(summary, metrics)
-    first, script = answer_tables(summary, metrics), "".join(map(_asset, _SCRIPTS))
-    rest = [*main_tables(summary, metrics), *detail_tables(summary, metrics)]
+    tradeoff = _image(_tradeoff_title(sections), figure_svg)
+    first, script = sections.answer_tables(), "".join(map(_asset, _SCRIPTS))
+    rest = [*sections.main_tables(), *sections.detail_tables()]
     diagnosed = {
         name: [*diagnosis_tables(summary, MOST_GROUPS, [name])]
         for name in dict.fromkeys([*in_question(summary), *dict(ordered_arms(summary))])
@@ -51,22 +52,21 @@ def render_page(
         doubts=doubt_lines(summary),
         manifest=run.manifest,
         metrics=metrics,
-        headline=headline(summary),
-        agent=agent_line(summary)
-        + (" This page holds text from your logs." if is_backtest else ""),
-        panels=panels(summary, charted),
+        headline=sections.headline(),
+        agent=sections.agent_line()
+        + (f" This page holds {sections.private}." if sections.private else ""),
+        panels=panels(sections),
+        ranks=sections.ranks,
         tradeoff=tradeoff,
         first=first,
-        terms=terms(summary, metrics),
+        terms=sections.terms(),
         diagnosed={name: tables for name, tables in diagnosed.items() if tables},
         in_question=in_question(summary),
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
         rest=[table for table in rest if table not in first],
         images=figures,
         # With no `<`, no text from a model or a tool can close the element that holds it.
-        data=Markup(
-            dumps(None if is_backtest else page_data(run, summary)).replace("<", "\\u003c")
-        ),
+        data=Markup(dumps(page_data(run, summary)).replace("<", "\\u003c")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -77,11 +77,9 @@ def _image(title: str, svg: bytes) -> dict[str, str]:
     return {"title": title, "data": base64.b64encode(svg).decode()}
 
 
-def _tradeoff_title(summary: Summary, metrics: Sequence[Metric]) -> str:
-    if "backtest" in summary and "sweep" not in summary:
-        return "Interruptions for each arm"
-    up, across = sweep_axes(summary, metrics) if "sweep" in summary else axes_of(metrics)
-    return f"{up.label.capitalize()} against {across.label}"
+def _tradeoff_title(sections: Sections) -> str:
+    is_sweep = "sweep" in sections.summary
+    return against(*sections.sweep_axes()) if is_sweep else sections.figure_title()
 
 
 def render_template(name: str, **values: object) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from gatebench.report.sections import Sections
 from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, ordered_arms, role_of
@@ -26,14 +27,12 @@ class Panel(NamedTuple):
     svg: Markup
 
 
-def panels(summary: Summary, metrics: Sequence[Metric]) -> list[Panel]:
-    return [Panel(metric, Markup(_drawn(summary, metric))) for metric in metrics]
+def panels(sections: Sections) -> list[Panel]:
+    return [Panel(metric, Markup(_drawn(sections, metric))) for metric in sections.chart_metrics()]
 
 
-def _drawn(summary: Summary, metric: Metric) -> str:
-    arms = [
-        each for each in ordered_arms(summary) if "backtest" not in summary or each[1]["guards"]
-    ]
+def _drawn(sections: Sections, metric: Metric) -> str:
+    summary, arms = sections.summary, sections.chart_arms()
     arms = [each for n, each in enumerate(arms) if n < _MOST_ARMS or each[0] == summary["leader"]]
     roles = [role_of(*each) for each in arms]
     height = _ROW * len(arms) + _APART * len(_CAPTIONS.keys() & set(roles)) + 4

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from posixpath import join
 from urllib.parse import quote
 
+from gatebench.report.procedures import sections_of
 from gatebench.model.metrics import Metric
 from gatebench.report.answer import answer_tables
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
@@ -38,8 +39,9 @@ class _Paper:
         self._analysis = analysis
         self._folder = folder
         self._metrics = {metric.name: metric for metric in metrics}
-        self._brief = [table for table in main_tables(summary, metrics) if table.key != VERDICTS]
-        self._rest = {table.key: table for table in detail_tables(summary, metrics)}
+        self._sections = sections = sections_of(summary, metrics)
+        self._brief = [table for table in sections.main_tables() if table.key != VERDICTS]
+        self._rest = {table.key: table for table in sections.detail_tables()}
         self._drawn = {
             k: cut for k, cut in analysis["cuts"].items() if cut["draw"] and cut["groups"]
         }
@@ -47,12 +49,11 @@ class _Paper:
 
     def blocks(self) -> Iterator[str]:
         summary, passages = self._summary, self._analysis["passages"]
-        metrics = [*self._metrics.values()]
-        first = answer_tables(summary, metrics)
-        yield from opening(summary, metrics)
+        first = self._sections.answer_tables()
+        yield from opening(self._sections)
         for table in first:
             yield from self._table(table)
-        yield from (explained(summary, metrics), *diagnosis(summary))
+        yield from (explained(self._sections), *diagnosis(summary))
         yield from ("## Method", escape(passages.get("method", "")))
         yield bullets(f"{name}: {_listed(value)}" for name, value in summary["options"].items())
         yield "## More results"

@@ -19,30 +19,11 @@ _WHY_NONE = {
 }
 
 
-def by_name(metrics: Sequence[Metric]) -> dict[str, Metric]:
-    return {metric.name: metric for metric in (*MARKED, *metrics)}
-
-
-def sweep_axes(summary: Summary, metrics: Sequence[Metric]) -> tuple[Metric, Metric]:
-    """Up and across. Where no false block is counted, what the suite has in its place."""
-    named, arms = by_name(metrics), summary["arms"].values()
-
-    def is_counted(name: str) -> bool:
-        return any(name in a["metrics"] and a["metrics"][name]["denominator"] for a in arms)
-
-    if "backtest" not in summary:
-        bad, good = axes_of(metrics)
-        return bad, named[FALSE_BLOCK] if is_counted(FALSE_BLOCK) else good
-    if is_counted(CAUGHT) and is_counted(FALSE_BLOCK):
-        return named[CAUGHT], named[FALSE_BLOCK]
-    return named["interrupted_traces"], named[INTERRUPTED]
-
-
-def sweep_tables(summary: Summary, metrics: Sequence[Metric]) -> Iterator[Table]:
+def sweep_tables(summary: Summary, metrics: Sequence[Metric], unit: str) -> Iterator[Table]:
     if "sweep" not in summary:
         return
-    sweep, named = summary["sweep"], by_name(metrics)
-    unit, split = "trace" if "backtest" in summary else "case", sweep["split"]
+    sweep, named = summary["sweep"], {metric.name: metric for metric in metrics}
+    split = sweep["split"]
     for number, (name, arm) in enumerate(sweep["arms"].items()):
         among = (
             f"{count_of(len(split['choosing']), unit)} to choose on" if split else f"all {unit}s"

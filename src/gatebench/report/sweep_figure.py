@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from gatebench.report.procedures import sections_of
 from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
@@ -26,7 +27,8 @@ Point = tuple[float, float]
 def render_sweep_figure(
     summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]
 ) -> bytes:
-    up, across = sweep_axes(summary, metrics)
+    sections = sections_of(summary, metrics)
+    up, across = sections.sweep_axes()
     points = {}
     for name, arm in summary["arms"].items():
         x, y = (arm["metrics"].get(metric.name) for metric in (across, up))
@@ -41,7 +43,7 @@ def render_sweep_figure(
     with new_figure(8, 4.6) as figure:
         figure.subplots_adjust(left=0.095, right=0.74, bottom=0.12, top=0.91)
         axes = figure.add_subplot()
-        axes.set_title(printable(headline(summary)), loc="left", fontsize=11)
+        axes.set_title(printable(sections.headline()), loc="left", fontsize=11)
         axes.set(xlabel=across.label, ylabel=up.label)
         legend = [
             (_curve(axes, each, points, COLOURS[index % len(COLOURS)]), name)

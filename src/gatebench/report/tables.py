@@ -1,4 +1,4 @@
-"""A summary as tables of text, shared by the terminal, Markdown and HTML reports."""
+"""The tables of a run that compares its arms with raw. Reports get them through `Sections`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -48,9 +48,6 @@ _COUNTS_NOTES = {
 
 
 def headline(summary: Summary) -> str:
-    if "backtest" in summary:
-        calls = summary["arms"][RAW]["metrics"]["interrupted"]["denominator"]
-        return f"backtest: {count_of(calls, 'call')} in {count_of(summary['cases'], 'trace')}"
     version = summary["options"].get("version") or summary["options"].get("pack", "")
     trials = f", {summary['trials']} trials each" if summary["trials"] > 1 else ""
     return (
@@ -60,8 +57,6 @@ def headline(summary: Summary) -> str:
 
 def agent_line(summary: Summary) -> str:
     agent = summary["agent"]
-    if "backtest" in summary:
-        return f"Agent: {agent['acts']}."
     name = agent.get("model") or agent.get("source")
     meaning = agent.get("acts") or _AGENT_MEANING[agent["kind"]]
     line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {meaning}."
@@ -82,8 +77,6 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 
 
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
-    if "backtest" in summary:
-        return interruptions_table(summary)
     shown = headline_metrics(summary, metrics)
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
     table = replace(table, headings=headings(ordered_arms(summary)))
@@ -113,9 +106,6 @@ def joint_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
 
 
 def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
-    """The tables of `report --full`."""
-    if "backtest" in summary:
-        return [*backtest_tables(summary), *sweep_tables(summary, metrics)]
     shown = headline_metrics(summary, metrics)
     beside = [metric for metric in metrics if metric.beside]
     tables = [
@@ -129,7 +119,6 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
         *(_every_k_table(summary, metric) for metric in shown if metric.every_k),
         _cost_table(summary),
         *view_tables(summary, metrics, brief=True),
-        *sweep_tables(summary, metrics),
     ]
     return [table for table in tables if table.rows or table.notes]
 
@@ -154,10 +143,6 @@ def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]
 
 
 def detail_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
-    if "backtest" in summary:
-        brief = backtest_tables(summary)
-        longer = (table for table in backtest_tables(summary, whole=True) if table not in brief)
-        return [replace(t, key=f"all-{t.key}", title=f"{t.title}, in full") for t in longer]
     return [
         rates_table(summary, metrics, "all", "All metrics"),
         *breakdown_tables(summary, metrics),

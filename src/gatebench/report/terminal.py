@@ -9,6 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from gatebench.report.procedures import sections_of
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
 from gatebench.report.answer import answer_tables, next_command, shortest, terms
@@ -41,22 +42,19 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
 
 def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False) -> str:
     """The answer on one screen, or with `full` every main table after it."""
-    about = f"{headline(summary)}. {agent_line(summary)} {spending_line(summary)}"
-    blocks = [lay_out([literal(summary["verdict"])]), lay_out([literal(about)])]
-    tables = main_tables(summary, metrics) if full else answer_tables(summary, metrics)
-    if "backtest" in summary:
-        # A backtest prints what it found before it starts, so that comes first here too.
-        blocks.insert(0, render_table(found_table(summary["backtest"]["found"])))
-        tables = [table for table in tables if table.key != "found"]
-    if full or "backtest" in summary or "sweep" in summary:
-        blocks += map(render_table, tables)
-    else:
+    sections = sections_of(summary, metrics)
+    about = f"{sections.headline()}. {sections.agent_line()} {spending_line(summary)}"
+    preface = sections.preface()
+    blocks = [*map(render_table, preface)]
+    blocks += [lay_out([literal(summary["verdict"])]), lay_out([literal(about)])]
+    tables = sections.main_tables() if full else sections.answer_tables()
+    if not full and sections.answers_with_a_chart():
         blocks.append("\n".join(text_chart(summary, metrics, WIDTH, _MOST_ARMS)) + "\n")
-        bounds = (table for table in main_tables(summary, metrics) if table.key == "bounds")
-        blocks += map(render_table, bounds)
+        tables = [table for table in sections.main_tables() if table.key == "bounds"]
+    blocks += (render_table(table) for table in tables if table not in preface)
     if doubts := render_doubts(summary):
         blocks.append(doubts)
-    explained = [f"{term}: {meaning}." for term, meaning in terms(summary, metrics)]
+    explained = [f"{term}: {meaning}." for term, meaning in sections.terms()]
     if full:
         blocks += (render_table(table) for table in diagnosis_tables(summary, _MOST_GROUPS))
     return "\n".join([*blocks, lay_out(map(literal, explained))])
@@ -64,12 +62,12 @@ def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False)
 
 def render_ending(summary: Summary, metrics: Sequence[Metric], path: Path) -> str:
     """Not wrapped, so that the command can be copied."""
-    lines = []
+    sections, lines = sections_of(summary, metrics), []
     if (page := path / "report.html").is_file():
         lines.append(f"Report: {shortest(page)}")
-        if "backtest" in summary:
-            lines[0] += " (its folder holds text from your logs)"
-    lines.append(f"Next: {next_command(summary, metrics, path)}")
+        if sections.private:
+            lines[0] += f" (its folder holds {sections.private})"
+    lines.append(f"Next: {next_command(sections, path)}")
     return printable("\n".join(lines)) + "\n"
 
 

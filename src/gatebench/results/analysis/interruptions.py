@@ -35,6 +35,8 @@ _MOST_GROUPS, _EXAMPLES, _MOST_POINTS = 1000, 3, 100
 # Reasons that differ only in these are one reason.
 _PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\d[\d.,]*""")
 _REASON_LENGTH = 100
+# The name of the group that takes all past the most.
+OTHERS = "(others)"
 T = TypeVar("T")
 
 
@@ -135,7 +137,7 @@ class _Groups:
 
     def add(self, key: str, name: str, call: Intervention) -> None:
         if key not in self.groups and len(self.groups) >= _MOST_GROUPS:
-            key = name = "(others)"
+            key = name = OTHERS
         group = self.groups.setdefault(key, CallGroup(name=name, calls=0, examples=[]))
         group["calls"] += 1
         if len(group["examples"]) < _EXAMPLES:
