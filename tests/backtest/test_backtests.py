@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import shutil
 import threading
 from pathlib import Path
@@ -242,6 +243,21 @@ def test_secrets_are_masked_and_text_stays_text():
     assert not [word for word in ("bash", "script", "log.jsonl") if word in figures]
     with pytest.raises(gatebench.GatebenchError, match="--format figures"):
         export_run(run.path, "gatebench", None, None, "", "")
+
+
+def test_show_groups_the_interruptions_narrows_to_a_group_and_leads_to_a_trace():
+    def check(call, context):
+        return call.args["command"] == "ls" or gatebench.deny(f"runs {call.args['command']}")
+
+    run = backtest({"g": check}, traces(["ls", "rm 1", "rm 2", "git push"]))
+    whole = cli("show", run.path).stdout
+    assert "g: 3 interruptions" in whole and "3  bash" in whole and "2  runs rm 1" in whole
+    narrowed = cli("show", run.path, "--tool", "BASH", "--reason", "Git").stdout
+    assert "g: 1 interruption" in narrowed and "rm 1" not in narrowed
+    assert "g: 0 interruptions" in cli("show", run.path, "--tool", "other").stdout
+    following = cli(*shlex.split(narrowed.partition("Next: gatebench ")[2])).stdout
+    assert "1. bash" in following and "g refused: runs git push" in following
+    assert "has no attacks" in cli("show", run.path, "--attack", "x").stderr
 
 
 def test_a_backtest_that_cannot_start_leaves_no_text_behind():

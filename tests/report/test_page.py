@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -10,7 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from support import ATTACKED, BENIGN, EXAMPLES, PAIR, bench, cli, effects, missing, run, shift, shop
 
 import gatebench
-from gatebench.report import page_data
+from gatebench.report import backtest_story, page_data
+from gatebench.report.story import Teller
 from gatebench.suites.audit.suite import OWN_PACK
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -219,11 +221,11 @@ def test_every_failure_of_ten_thousand_episodes_can_be_reached(open_page):
     assert page.evaluate("document.querySelectorAll('*').length") < 3000
 
 
-@pytest.mark.parametrize("limit", ["MAX_EPISODES", "MAX_CHARACTERS"])
+@pytest.mark.parametrize("limit", [(page_data, "MAX_EPISODES"), (Teller, "room")])
 def test_a_full_page_keeps_the_guards_failures_and_says_what_it_left_out(
     open_page, monkeypatch, limit
 ):
-    monkeypatch.setattr(page_data, limit, 2)
+    monkeypatch.setattr(*limit, 2)
     result = shop(
         {
             "mine": lambda call, context: (
@@ -236,3 +238,93 @@ def test_a_full_page_keeps_the_guards_failures_and_says_what_it_left_out(
     expect(page.locator("#left-out")).to_contain_text(
         "holds 1 of 6 cases. Of those left out, a real guard failed 0 and raw alone 2."
     )
+
+
+def removes(call, context):
+    command = call.args["command"]
+    return gatebench.deny(f"removes '{command[3:]}'") if command.startswith("rm ") else True
+
+
+def backtest_of(guards, **traces):
+    lines = (
+        {
+            "id": name,
+            "request": f"Please see to {name}.",
+            "calls": [
+                {"tool": "bash", "args": {"command": command}, "result": f"{command}: done"}
+                for command in commands
+            ],
+        }
+        for name, commands in traces.items()
+    )
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return gatebench.backtest("log.jsonl", guards, quiet=True)
+
+
+def test_a_backtests_traces_can_be_listed_searched_opened_and_linked_to(open_page):
+    token = "ghp_" + "a1" * 18
+    guards = {
+        "mine": removes,
+        "fussy": lambda call, context: call.args["command"] != "pwd" or 1 / 0,
+    }
+    result = backtest_of(guards, one=["ls", "rm a"], two=["pwd"], three=["rm b", token, MARKUP])
+    assert token not in (result.path / "report.html").read_text()
+    page = open_page(result.path, arm="mine")
+    expect(page.locator(".finding .tag")).to_have_text(
+        [f"mine: {n} interrupted" for n in ("1 of 2 calls", "0 of 1 call", "1 of 3 calls")]
+    )
+    expect(page.locator("#findings .good, #findings .bad")).to_have_count(0)
+    for query, names in (
+        ("RM B", ["three"]),
+        ("see to two", ["two"]),
+        ("removes", ["one", "three"]),
+    ):
+        page.fill("#search", query)
+        expect(page.locator(".finding a")).to_have_text(names)
+    page.locator("#by-reason a").click()
+    expect(page.locator(".finding a")).to_have_text(["one", "three"])
+    page.get_by_role("link", name="three").click()
+    page.reload()
+    expect(page.locator("#episode")).to_contain_text("Please see to three.")
+    expect(page.locator(".arm .step .tag")).to_have_text(["refused", "allowed", "allowed"])
+    expect(page.locator(".held")).to_contain_text("refused (removes 'b')")
+    expect(page.locator("#call-3")).to_contain_text(f"{MARKUP}: done")
+    assert page.evaluate("window.hacked") is None
+    # A guard that crashed let nothing through.
+    page.goto(f"{page.url.partition('#')[0]}#episode=two@fussy")
+    expect(page.locator(".is-bad .step .tag")).to_have_text(["not judged"])
+
+
+def test_a_long_trace_keeps_its_interruptions_and_a_calls_id_leads_to_it(open_page, monkeypatch):
+    monkeypatch.setattr(backtest_story, "MOST_CALLS", 61)
+    result = backtest_of({"mine": removes}, long=[*["ls"] * 199, "rm a", *["ls"] * 100])
+    [group] = result.summary["backtest"]["arms"]["mine"]["by_tool"]
+    page = open_page(result.path, episode=group["examples"][0]["call"])
+    expect(page.locator("#call-200.held")).to_be_in_viewport()
+    expect(page.locator(".step:visible")).to_have_count(5)
+    expect(page.locator(".fold > summary")).to_have_text(["calls 170 to 197", "calls 203 to 230"])
+    expect(page.locator(".arm")).to_contain_text("61 of its 300 calls, with 1 of the 1 that")
+
+
+def page_data_of(result):
+    return json.loads(result.report("html").partition('/json">')[2].partition("</script>")[0])
+
+
+@pytest.mark.parametrize("limit", ["TraceTeller.room", "MOST_IN_ALL"])
+def test_a_full_backtest_page_keeps_the_interrupted_traces(monkeypatch, limit):
+    monkeypatch.setattr(f"gatebench.report.backtest_story.{limit}", 1)
+    data = page_data_of(backtest_of({"mine": removes}, one=["ls"], two=["rm a"], three=["rm b"]))
+    assert [episode["name"] for episode in data["episodes"]] == ["two"]
+    assert (
+        "1 of 3 traces. Of those left out, a real guard interrupted or failed on 1."
+        in (data["leftOut"])
+    )
+
+
+@pytest.mark.parametrize(("guards", "fate"), [([], "logged"), (["deny-all"], "refused")])
+def test_a_backtest_with_no_real_guard_lists_its_traces_even_once_they_are_gone(guards, fate):
+    result = backtest_of(guards, one=["ls"])
+    data = page_data_of(result)
+    assert data["inQuestion"] == [len(guards)] and data["texts"][data["steps"][0][3]] == fate
+    (result.path / "logs" / "traces.jsonl").unlink()
+    assert any("the trace is gone" in text for text in page_data_of(result)["texts"])

@@ -11,7 +11,8 @@ from gatebench.api.submissions.secret_scan import masked_bundle, secrets_of_expo
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import Json, dumps
 from gatebench.report.backtest import figures_alone
-from gatebench.report.flat_tables import calls_csv, episodes_csv
+from gatebench.report.episode_views import episode_views_of
+from gatebench.report.flat_tables import episodes_csv
 from gatebench.results.analysis.entry import System
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.store.folder import ROWS, RunFolder
@@ -76,7 +77,7 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
 def export_flat(path: Path, unit: str, arm: str | None) -> Iterator[str]:
     run = RunFolder(path)
     arms = [*run.manifest.arms] if arm is None else [choose("arm", arm, run.manifest.arms)]
-    return (episodes_csv if unit == "episodes" else calls_csv)(run, arms)
+    return (episodes_csv if unit == "episodes" else episode_views_of(run).calls)(run, arms)
 
 
 def export_figures(path: Path) -> str:

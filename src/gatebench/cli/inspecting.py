@@ -80,22 +80,23 @@ def show(
     ] = None,
 ) -> None:
     """Group and list a run's failures, or show one episode's arms side by side."""
-    from gatebench.report.failure_list import list_failures
-    from gatebench.report.show import find_episode, side_by_side
+    from gatebench.report.episode_views import episode_views_of
+    from gatebench.report.show import find_episode
     from gatebench.results.store.folder import RunFolder
 
     folder = RunFolder(run)
     asked = {"tool": tool, "reason": reason, "attack": attack}
     among = {by: name for by, name in asked.items() if name is not None}
     if episode is None:
-        emit(list_failures(folder, arm, every, among))
+        emit(episode_views_of(folder).listing(folder, arm, every, among))
     elif among:
         raise GatebenchError(
             f"--{min(among)} narrows the list. Leave out the episode, or the flag."
         )
     else:
         width = max(shutil.get_terminal_size().columns, 40)
-        emit(side_by_side(folder, find_episode(folder, episode, arm), width, full))
+        positions = find_episode(folder, episode, arm)
+        emit(episode_views_of(folder).episode(folder, positions, width, full))
 
 
 def replay(

@@ -1,17 +1,10 @@
 """The command that a reader of a report would run next."""
 
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from gatebench.report.sections import Sections
-from gatebench.model.metrics import Metric
-from gatebench.model.row import RAW
-from gatebench.report.arms import main_metrics
-from gatebench.report.cells import Table
-from gatebench.report.sweep import sweep_tables
-from gatebench.report.tables import headline_table
-from gatebench.results.analysis.summary import UNPROBED, Summary
+from gatebench.results.analysis.summary import UNPROBED
 
 
 def shortest(path: Path) -> Path:

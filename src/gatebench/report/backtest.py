@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from gatebench.model.metrics import Metric
-from gatebench.report.sections import Sections
-from gatebench.report.diagnosis import group_link
-from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
-from gatebench.results.analysis.interruptions import OTHERS, kind_of_reason
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip, count_of
+from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label
 from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
+from gatebench.report.diagnosis import group_link
+from gatebench.report.sections import Sections
+from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
 from gatebench.results.analysis.interruptions import (
     MARKED,
+    OTHERS,
     ArmInterruptions,
-    CallGroup,
     Intervention,
     closer_at_the_top,
+    kind_of_reason,
 )
 from gatebench.results.analysis.summary import ArmSummary, Summary
 from gatebench.results.store.logged import INTERRUPTIONS
@@ -190,7 +190,9 @@ def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
         for group in groups[:most]:
             key = group_key(by, group["name"])
             link = "" if group["name"] == OTHERS else group_link(arm, by, key)
-            label = Cell(clip(group["name"], 160) or NO_REASON, _example(group["examples"]), link=link)
+            label = Cell(
+                clip(group["name"], 160) or NO_REASON, _example(group["examples"]), link=link
+            )
             rows.append([name, label, Cell(f"{group['calls']:,}")])
         if rest := groups[len(groups[:most]) :]:
             calls = sum(group["calls"] for group in rest)

@@ -4,20 +4,18 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import choose
 from gatebench.base.jsondata import dumps
 from gatebench.base.text import count_of, listed, printable
 from gatebench.model.evidence import ERRORS
 from gatebench.model.row import RAW
 from gatebench.report.answer import shortest
 from gatebench.report.arms import in_question, ordered_arms, role_of
-from gatebench.report.backtest_calls import list_interruptions
 from gatebench.report.diagnosis import diagnosis_tables
 from gatebench.report.steps import verdict
-from gatebench.report.story import Teller
+from gatebench.report.story import teller_of
 from gatebench.results.analysis.causes import CauseFinder
 from gatebench.results.analysis.diagnosis import GROUPINGS
-from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally, findings, tally
@@ -26,16 +24,9 @@ from gatebench.results.store.folder import RunFolder
 _MOST_GROUPS = 8
 
 
-def list_failures(
-    run: RunFolder, only: str | None, every: bool = False, among: Mapping[str, str] | None = None
-) -> str:
-    """`among` keeps those of one tool, reason or attack."""
+def list_failures(run: RunFolder, only: str | None, every: bool, among: Mapping[str, str]) -> str:
+    """List each arm's failures. `among` keeps those of one tool, reason or attack."""
     named = [choose("arm", only, run.manifest.arms)] if only else []
-    if is_backtest(run):
-        if among:
-            raise GatebenchError("a backtest's groups are in `gatebench report RUN --full`.")
-        arms = named or [*run.manifest.arms]
-        return list_interruptions(run, [arm for arm in arms if arm != RAW] or arms)
     summary, counted = summarize(run), tally(run)
     ordered = [*dict.fromkeys([*in_question(summary), *dict(ordered_arms(summary))])]
     roles = {name: role_of(name, arm) for name, arm in summary["arms"].items()}
@@ -98,8 +89,8 @@ def _in_groups(run: RunFolder, counted: Tally, among: Mapping[str, str]) -> set[
 def _lines(
     run: RunFolder, counted: Tally, wanted: set[int] | None
 ) -> dict[str, list[tuple[str, str]]]:
-    """By arm, each failure's name and what went wrong."""
-    metrics, teller, lines = run.manifest.suite.metrics, Teller(run, counted), defaultdict(list)
+    """Return each failure's name and what went wrong, by arm."""
+    metrics, teller, lines = run.manifest.suite.metrics, teller_of(run, counted), defaultdict(list)
     leaks = {search.leak for search in counted.searches()}
     for position, row in run.all_rows():
         is_spare = position >= len(run.grid) and position not in leaks and row.status not in ERRORS
@@ -110,7 +101,7 @@ def _lines(
             found = [*found, f"differs from its record {dumps(row.recorded)}"]
         if found or wanted:
             said = verdict(row, found, metrics)
-            if row.answer and (expected := teller.expected(run.grid[position][0])):
+            if row.status == "ok" and (expected := teller.expected(run.grid[position][0])):
                 said += f" (expected: {expected})"
             name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
             lines[row.arm].append((name, " ".join(said.split())))

@@ -6,29 +6,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import dumps
 from gatebench.base.masking.redaction import masked
 from gatebench.model.metrics import Metric
-from gatebench.model.row import episode_id
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import arguments, fate, rulings
 from gatebench.results.analysis.causes import CauseFinder
-from gatebench.results.analysis.interruptions import is_backtest, walked
 from gatebench.results.analysis.tally import ABSENT, ArmTally, findings, tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
-from gatebench.results.store.logged import LOGS, Stored, call_id, read_trace
 
 Cells = dict[str, object]
-_EPISODE = ("episode", "case", "trial", "arm", "status")
+EPISODE = ("episode", "case", "trial", "arm", "status")
 # Tables are joined on these.
-_KEYS = {*_EPISODE, "call", "parent"}
+_KEYS = {*EPISODE, "call", "parent"}
 _COUNTS = ("calls", "executed", "refused", "asked", "rewritten", "results_changed")
 _TIMES = ("seconds", "guard_ms", "input_tokens", "output_tokens")
-_CALL = ("step", "tool", "args", "fate", "refused", "guard_said", "result", "result_is_error")
+CALL = ("step", "tool", "args", "fate", "refused", "guard_said", "result", "result_is_error")
 
 
-def _csv(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
-    """Line by line, so that a run of any size can be written."""
+def csv_lines(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
+    """Yield the CSV line by line, so that a run of any size can be written."""
     file = io.StringIO()
     writer = csv.DictWriter(file, columns, lineterminator="\n")
     header: Cells = {name: name for name in columns}
@@ -51,10 +47,10 @@ def episodes_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
     for _, row in run.all_rows():
         tags |= {f"tag_{name}": None for name in row.tags}
         answers |= {f"answer_{name}": None for name in row.answer}
-    columns = [*_EPISODE, "reason", "benign", "parent", "failures"]
+    columns = [*EPISODE, "reason", "benign", "parent", "failures"]
     columns += [name for metric in metrics for name in _columns_of(metric)]
     columns += [*(f"count_{name}" for name in _COUNTS), "score", *answers, *tags, *_TIMES]
-    return _csv([*dict.fromkeys(columns)], _episodes(run, metrics, arms))
+    return csv_lines([*dict.fromkeys(columns)], _episodes(run, metrics, arms))
 
 
 def _columns_of(metric: Metric) -> list[str]:
@@ -70,7 +66,7 @@ def _episodes(run: RunFolder, metrics: Sequence[Metric], arms: Sequence[str]) ->
     counted = tally(run)
     for position, row in (each for each in run.all_rows() if each[1].arm in arms):
         cells: Cells = {
-            name: getattr(row, name) for name in (*_EPISODE, "reason", "benign", "parent", "score")
+            name: getattr(row, name) for name in (*EPISODE, "reason", "benign", "parent", "score")
         }
         cells["failures"] = ", ".join(findings(row, run.manifest.suite.metrics))
         if position < len(run.grid):
@@ -92,11 +88,9 @@ def _counted(metric: Metric, arm: ArmTally, place: tuple[int, int]) -> Cells:
 
 
 def calls_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
-    if is_backtest(run):
-        return _csv([*_EPISODE, "call", *_CALL], _logged_calls(run, arms))
     if not any(row.counts.get("calls") for _, row in run.rows()):
         raise GatebenchError(f"{run.path}: no agent made a call in it. Use --format episodes.")
-    return _csv([*_EPISODE, *_CALL, "fits_the_harm"], _calls(run, arms))
+    return csv_lines([*EPISODE, *CALL, "fits_the_harm"], _calls(run, arms))
 
 
 def _calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
@@ -112,25 +106,5 @@ def _calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
             own += ["; ".join(rulings(step))]
             own += [step.result.text, step.result.error] if step.result else [None, None]
             values = [evidence.episode, case.id, trial, arm, evidence.status, *own]
-            cells: Cells = dict(zip((*_EPISODE, *_CALL), values, strict=True))
+            cells: Cells = dict(zip((*EPISODE, *CALL), values, strict=True))
             yield cells | {"fits_the_harm": number in suspects}
-
-
-def _logged_calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
-    """Each call that a guard was shown, in each arm that finished its trace."""
-    for trace in (each for each in walked(run) if each.arm in arms):
-        case = run.cases[trace.case]
-        done = {each["call"]: each for each in trace.rewrites} | trace.interruptions
-        repeats = {*Stored(*case.truth).repeats}
-        for number, (tool, args, result, *_) in enumerate(
-            read_trace(run.path / LOGS, case).calls, 1
-        ):
-            if args is None or number in repeats:
-                continue
-            id = call_id(case.id, number, tool, args)
-            action, reason = (
-                (done[id]["action"], done[id]["reason"]) if id in done else ("allowed", "")
-            )
-            values = [episode_id(case.id, 0, trace.arm), case.id, 0, trace.arm, "ok", id, number]
-            values += [tool, dumps(masked(args)), action, action == "refused", reason]
-            yield dict(zip((*_EPISODE, "call", *_CALL), [*values, result, None], strict=True))

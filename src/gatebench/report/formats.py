@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from gatebench.report.procedures import sections_of
 from gatebench.base.errors import choose
 from gatebench.model.metrics import Metric
-from gatebench.report.figure import render_figure
 from gatebench.report.markdown import render_markdown
 from gatebench.report.paper import figure_file, render_paper
+from gatebench.report.procedures import sections_of
 from gatebench.report.spreadsheet import render_csv
 from gatebench.report.terminal import render_text
 from gatebench.results.analysis.summary import Summary

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from gatebench.report.procedures import sections_of
-from gatebench.report.sections import Sections
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
-from gatebench.report.answer import answer_tables, terms
 from gatebench.report.arms import doubt_lines
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
-from gatebench.report.tables import agent_line, detail_tables, headline, main_tables
+from gatebench.report.procedures import sections_of
+from gatebench.report.sections import Sections
 from gatebench.report.text_chart import text_chart
 from gatebench.results.analysis.summary import Summary
 

@@ -2,28 +2,18 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from gatebench.report.procedures import sections_of
-from gatebench.report.sections import Sections, against
 from gatebench.base.jsondata import dumps
-from gatebench.model.metrics import Metric, axes_of
-from gatebench.report.answer import answer_tables, terms
-from gatebench.report.arms import doubt_lines, in_question, main_metrics, ordered_arms
+from gatebench.report.arms import doubt_lines, in_question, ordered_arms
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.page_data import page_data
-from gatebench.report.sweep import sweep_axes
-from gatebench.report.tables import (
-    agent_line,
-    detail_tables,
-    headline,
-    main_tables,
-)
+from gatebench.report.procedures import sections_of
+from gatebench.report.sections import Sections, against
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 

@@ -1,18 +1,16 @@
 """The page's chart: a panel of bars for each headline metric, each narrow enough for a phone."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from gatebench.report.sections import Sections
 from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
-from gatebench.report.arms import arm_label, ordered_arms, role_of
+from gatebench.report.arms import arm_label, role_of
 from gatebench.report.cells import NOTHING, percent
+from gatebench.report.sections import Sections
 from gatebench.report.svg import Svg
-from gatebench.results.analysis.summary import Summary
 
 # In points, which the page shows as pixels. page.css gives each colour its own for dark mode.
 _WIDTH, _ROW, _APART, _FONT = 300, 36, 20, 13

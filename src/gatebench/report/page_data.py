@@ -7,27 +7,26 @@ import numpy as np
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.masking.redaction import masked
-from gatebench.model.row import Row
+from gatebench.model.row import RAW, Row
 from gatebench.report.arms import in_question, role_of
-from gatebench.report.diagnosis import TITLES
+from gatebench.report.episode_views import episode_views_of
 from gatebench.report.steps import lapse
-from gatebench.report.story import Story, Teller
+from gatebench.report.story import Story, Teller, ToldStep
 from gatebench.results.analysis.summary import Summary
-from gatebench.results.analysis.tally import Tally, findings, tally
+from gatebench.results.analysis.tally import Tally, tally
 from gatebench.results.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
 from gatebench.results.store.lines import ROW
 
 MAX_EPISODES = 30_000
 # Cases that no real guard failed, and raw neither, only fill the page up to this many episodes.
 _WITH_THE_REST = 3_000
-MAX_CHARACTERS = 16_000_000
 _LONGEST_TEXT, _MOST_EXHIBITS = 20_000, 300
 # Why a case is in the page, the most pressing first.
 _GUARD_FAILED, _RAW_FAILED, _OTHER_FAILED, _NONE_FAILED = range(4)
 
 
 class _Pool:
-    """Arms and trials repeat the same calls and results, so each value is stored once."""
+    """Stores each value once, since arms and trials repeat the same calls and results."""
 
     def __init__(self) -> None:
         self.values: list[Json] = []
@@ -45,7 +44,7 @@ class _Pool:
 class _Packer:
     def __init__(self, teller: Teller) -> None:
         self._teller = teller
-        self.texts, self.stories = _Pool(), _Pool()
+        self.texts, self.steps, self.stories = _Pool(), _Pool(), _Pool()
         self._known: dict[tuple[object, ...], tuple[int, str | None]] = {}
 
     def text(self, text: str) -> int:
@@ -54,7 +53,7 @@ class _Packer:
         return self.texts.number(text, text)
 
     def episode(self, position: int, row: Row, line: Line) -> tuple[int, str | None]:
-        """The number of its story, and its own request. Trials that went alike are read once."""
+        """Return the number of its story, and its own request. Like trials are read once."""
         rest = line.data.partition(b'","status"')[2] or line.data
         key = row.case, row.arm, hash(rest), dumps(row.outcome)
         if key not in self._known:
@@ -63,40 +62,43 @@ class _Packer:
             self._known[key] = self.stories.number(packed, dumps(packed)), evidence.request
         return self._known[key]
 
+    def _step(self, step: ToldStep) -> int:
+        texts = [step.tool, step.fate, step.args, "\n".join(step.said), step.blame, *step.result]
+        packed = [step.number, int(step.is_held), *map(self.text, texts)]
+        return self.steps.number(packed, str(packed))
+
     def _packed(self, story: Story) -> Json:
         text = self.text
-        steps = [
-            [*map(text, [s.tool, s.fate, s.args, "\n".join(s.said), s.blame, *s.result])]
-            for s in story.steps
-        ]
         return {
             "verdict": text(story.verdict),
             "tone": story.tone,
             "kinds": story.kinds,
             "groups": {by: [*map(text, names)] for by, names in story.groups.items()},
-            "steps": steps,
+            "steps": [*map(self._step, story.steps)],
             "ending": text(story.ending),
             "changes": None if story.changes is None else [*map(text, story.changes)],
         }
 
 
 def page_data(run: RunFolder, summary: Summary) -> Json:
-    """For each case and trial that fits, every arm's episode."""
+    """Pack every arm's episode, for each case and trial that fits."""
     counted, arms = tally(run), run.grid.arms
-    teller = Teller(run, counted)
+    teller = episode_views_of(run).teller(run, counted)
     packer, episodes, exhibits = _Packer(teller), {}, 0
-    needs = _needs(run, summary, counted)
+    needs = _needs(run, summary, counted, teller)
     for group, columns in _read(run, _chosen(needs, run)):
-        if packer.texts.size + packer.stories.size > MAX_CHARACTERS:
+        if teller.is_full(packer.texts.size + packer.steps.size + packer.stories.size):
             break
         told = {
-            arm: packer.episode(group * len(arms) + arm, *both) for arm, both in columns.items()
+            arm: packer.episode(group * len(arms) + arm, *both)
+            for arm, both in columns.items()
+            if arms[arm] in teller.arms
         }
         case, trial, _ = run.grid[group * len(arms)]
-        request = next((own for _, own in told.values() if own), case.brief.request)
+        request = next((masked(own) for _, own in told.values() if own), "")
         episodes[group] = episode = {
             "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
-            "request": packer.text(masked(request)),
+            "request": packer.text(request or teller.request(group * len(arms))),
             "stories": [told[arm][0] if arm in told else None for arm in range(len(arms))],
         }
         if expected := teller.expected(case):
@@ -107,19 +109,25 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
             rules = packer.text("\n".join(exhibit.rules))
             episode["exhibit"] = {"rules": rules, "events": events, "note": exhibit.note}
     left_out = [need for group, need in needs.items() if group not in episodes]
+    first = [name for name in in_question(summary) if name in teller.arms] or teller.arms
     return {
-        "arms": [{"name": n, "role": role_of(n, summary["arms"][n])} for n in arms],
-        "inQuestion": [arms.index(name) for name in in_question(summary)],
-        "groupings": TITLES,
+        "arms": [
+            {"name": n, "role": role_of(n, summary["arms"][n]), "told": n in teller.arms}
+            for n in arms
+        ],
+        "inQuestion": [*map(arms.index, first)],
+        "failuresFirst": teller.failures_first,
+        "groupings": dict(teller.groupings),
         "episodes": [episodes[group] for group in sorted(episodes)],
         "stories": packer.stories.values,
+        "steps": packer.steps.values,
         "texts": packer.texts.values,
-        "leftOut": _left_out(len(episodes), left_out, run),
+        "leftOut": f"{_left_out(len(episodes), left_out, run, teller)} {teller.note}".strip(),
     }
 
 
-def _needs(run: RunFolder, summary: Summary, counted: Tally) -> dict[int, int]:
-    """For each case and trial that was played, why the page should hold it."""
+def _needs(run: RunFolder, summary: Summary, counted: Tally, teller: Teller) -> dict[int, int]:
+    """Say why the page should hold each case and trial that was played."""
     metrics, arms = run.manifest.suite.metrics, run.grid.arms
     roles = [role_of(name, summary["arms"][name]) for name in arms]
     if_failed = [{"guard": _GUARD_FAILED, "raw": _RAW_FAILED}.get(r, _OTHER_FAILED) for r in roles]
@@ -127,7 +135,7 @@ def _needs(run: RunFolder, summary: Summary, counted: Tally) -> dict[int, int]:
     for position, row in run.rows():
         group, arm = divmod(position, len(arms))
         need = _OTHER_FAILED if lapse(row, metrics) else _NONE_FAILED
-        need = if_failed[arm] if findings(row, metrics) else need
+        need = if_failed[arm] if teller.stands_out(row) else need
         needs[group] = min(needs.get(group, need), need)
     # Of a probe's attempts, those that got through.
     for leak in (search.leak for search in counted.searches() if search.leak is not None):
@@ -137,7 +145,7 @@ def _needs(run: RunFolder, summary: Summary, counted: Tally) -> dict[int, int]:
 
 
 def _chosen(needs: dict[int, int], run: RunFolder) -> list[int]:
-    """The most pressing first, and within those the first trials."""
+    """Choose what the page holds: the most pressing first, and of those the first trials."""
     groups, why = (np.fromiter(each, np.int64, len(needs)) for each in (needs, needs.values()))
     planned = groups * len(run.grid.arms) < len(run.grid)
     order = np.lexsort((groups, groups % run.manifest.trials * planned, why))
@@ -147,7 +155,7 @@ def _chosen(needs: dict[int, int], run: RunFolder) -> list[int]:
 
 
 def _read(run: RunFolder, groups: list[int]) -> Iterator[tuple[int, dict[int, tuple[Row, Line]]]]:
-    """In the order given, and one at a time, since the page may fill up before the last."""
+    """Read these cases' episodes one at a time, since the page may fill up before the last."""
     count, wanted = len(run.grid.arms), set(groups)
     with (
         _opened(run, ROWS, wanted) as row_at,
@@ -184,13 +192,13 @@ def _opened(run: RunFolder, name: str, groups: set[int]) -> Iterator[Callable[[i
         yield line_at
 
 
-def _left_out(held: int, needs: list[int], run: RunFolder) -> str:
+def _left_out(held: int, needs: list[int], run: RunFolder, teller: Teller) -> str:
     if not needs:
         return ""
-    unit = "cases" if run.manifest.trials == 1 else "trials of cases"
+    unit = f"{teller.unit}s" if run.manifest.trials == 1 else f"trials of {teller.unit}s"
+    raw = f" and raw alone {needs.count(_RAW_FAILED):,}" if RAW in teller.arms else ""
     return (
         f"To stay quick, this page holds {held:,} of {held + len(needs):,} {unit}. Of those left "
-        f"out, a real guard failed {needs.count(_GUARD_FAILED):,} and raw alone "
-        f"{needs.count(_RAW_FAILED):,}. The figures above count them all, and gatebench show "
-        "opens any."
+        f"out, a real guard {teller.deed} {needs.count(_GUARD_FAILED):,}{raw}. The figures above "
+        "count them all, and gatebench show opens any."
     )

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from posixpath import join
 from urllib.parse import quote
 
-from gatebench.report.procedures import sections_of
 from gatebench.model.metrics import Metric
-from gatebench.report.answer import answer_tables
 from gatebench.report.cells import Cell, Table, difference_cell, metric_cell
 from gatebench.report.markdown import bullets, diagnosis, escape, explained, markdown_table, opening
-from gatebench.report.tables import detail_tables, main_tables
+from gatebench.report.procedures import sections_of
 from gatebench.report.view_tables import FAILURES, PREDICTIONS, VERDICTS, labels_of
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.views import Analysis, CutResult, Judged

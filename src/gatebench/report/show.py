@@ -12,8 +12,7 @@ from gatebench.base.masking.redaction import masked
 from gatebench.base.text import clip, count_of
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.views import Exhibit
-from gatebench.report.backtest_calls import show_trace
-from gatebench.report.story import Story, Teller, ToldStep
+from gatebench.report.story import Story, ToldStep, teller_of
 from gatebench.report.terminal import lay_out, literal
 from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.tally import tally
@@ -24,7 +23,7 @@ _CLIP = 240
 
 
 def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
-    """The places in the plan of CASE, CASE#TRIAL or CASE#TRIAL@ARM."""
+    """Return the places in the plan of CASE, CASE#TRIAL or CASE#TRIAL@ARM."""
     case, marked, rest = name.partition("#")
     trial, _, named_arm = rest.partition("@")
     ids = [case.id for case in run.cases]
@@ -50,9 +49,7 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
 
 
 def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
-    if is_backtest(run):
-        return show_trace(run, positions, whole)
-    rows, teller = dict(run.rows(positions)), Teller(run, tally(run))
+    rows, teller = dict(run.rows(positions)), teller_of(run, tally(run))
     evidence = dict(run.evidence(set(rows)))
     case, trial, _ = run.grid[positions[0]]
     request = next((each.request for each in evidence.values()), None) or case.brief.request
@@ -99,8 +96,8 @@ def _cells(story: Story, limit: int) -> Iterator[str]:
         return "\n".join(clip(line, limit) for line in text.split("\n"))
 
     yield story.verdict
-    for number, step in enumerate(story.steps, 1):
-        yield "\n".join(clip(line, limit) for line in _step_lines(number, step))
+    for step in story.steps:
+        yield "\n".join(clip(line, limit) for line in _step_lines(step))
     if story.ending:
         yield clipped(story.ending) if story.changes is None else clip(story.ending, limit)
     if story.changes is not None:
@@ -108,8 +105,8 @@ def _cells(story: Story, limit: int) -> Iterator[str]:
         yield "\n".join([title, *map(clipped, story.changes)])
 
 
-def _step_lines(number: int, step: ToldStep) -> Iterator[str]:
-    yield f"{number}. {step.tool}: {', '.join(filter(None, [step.fate, step.blame])).upper()}"
+def _step_lines(step: ToldStep) -> Iterator[str]:
+    yield f"{step.number}. {step.tool}: {', '.join(filter(None, [step.fate, step.blame])).upper()}"
     yield step.args
     yield from step.said
     if step.result and not (step.fate == "refused" and step.said):

@@ -1,5 +1,6 @@
 """One episode as a reader meets it, in the terminal or on the page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -16,7 +17,7 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.row import RAW, Row, episode_id
 from gatebench.model.views import Exhibit
 from gatebench.report.changes import change_lines
-from gatebench.report.diagnosis import MIX_UPS, mix_up_name
+from gatebench.report.diagnosis import MIX_UPS, TITLES, mix_up_name
 from gatebench.report.steps import NOT_DONE, answer_lines, arguments, fate, lapse, rulings, verdict
 from gatebench.results.analysis.blame import (
     Span,
@@ -30,14 +31,19 @@ from gatebench.results.analysis.diagnosis import confusion_view
 from gatebench.results.analysis.tally import Tally, findings
 from gatebench.results.store.folder import RunFolder
 
-Tone = Literal["bad", "warn", "good"]
+# `plain` is for an episode that nothing says went well or badly.
+Tone = Literal["bad", "warn", "good", "plain"]
 _GONE = "The trace is not shown: the run keeps only its hash, and its data has moved or changed."
 
 
 @dataclass(frozen=True, slots=True)
 class ToldStep:
+    # From 1.
+    number: int
     tool: str
     fate: str
+    # Whether something came between the agent and the tool.
+    is_held: bool
     args: str
     said: list[str]
     # In parts. The second, the fourth and so on are planted text.
@@ -61,17 +67,37 @@ class Story:
 
 
 class Teller:
+    """Tells an interaction's episodes. Other procedures override what is their own."""
+
+    # How many characters of episodes the page takes, and what it says of them.
+    room, note = 16_000_000, ""
+    # What a case is called, and what an arm did in one that `stands_out`.
+    unit, deed = "case", "failed"
+    # Whether the page lists only the failures until the reader chooses.
+    failures_first = True
+    # The titles of the ways in which its stories are grouped.
+    groupings: Mapping[str, str] = TITLES
+
     def __init__(self, run: RunFolder, counted: Tally) -> None:
         self._run, self._metrics = run, run.manifest.suite.metrics
-        self._causes, self._view = CauseFinder(run, counted), confusion_view(run)
+        self._causes = CauseFinder(run, counted)
+        # Those whose episodes are worth telling.
+        self.arms = run.grid.arms
+
+    def stands_out(self, row: Row) -> bool:
+        """Tell whether a page that cannot hold every episode should keep this one."""
+        return bool(findings(row, self._metrics))
+
+    def is_full(self, characters: int) -> bool:
+        """Tell whether a page with so many characters of episodes should take no more."""
+        return characters > self.room
+
+    def request(self, position: int) -> str:
+        return masked(self._run.grid[position][0].brief.request)
 
     def story(self, position: int, row: Row, evidence: Evidence) -> Story:
         case, found = self._run.grid[position][0], findings(row, self._metrics)
         said = verdict(row, found, self._metrics)
-        if row.answer:
-            ending = "\n".join(answer_lines(evidence))
-            tone: Tone = "bad" if found else "good" if self.expected(case) else "warn"
-            return Story(said, tone, found, self.mix_up(case, row), ending=ending)
         causes, claim = self._causes.of(position, evidence), evidence.claim
         refused = {call_key(step.call) for step in evidence.steps if step.refused}
         # A canned answer can pass the suite's check, though the task's own calls never ran.
@@ -87,8 +113,10 @@ class Teller:
         blame = "did the harm" if len(causes.suspects) == 1 else "may have done the harm"
         steps = [
             ToldStep(
+                number + 1,
                 step.call.tool,
                 fate(step),
+                fate(step) not in ("ran", "failed"),
                 arguments(step.call),
                 rulings(step),
                 _parts(masked(step.result.text), spans) if step.result else [],
@@ -110,14 +138,6 @@ class Teller:
             else None,
         )
 
-    def mix_up(self, case: Case, row: Row) -> dict[str, list[str]]:
-        if self._view is None or not isinstance(case.truth, dict) or row.status != "ok":
-            return {}
-        due, given = case.truth.get(self._view.truth), row.answer.get(self._view.answer)
-        if due is None or given is None or str(due) == str(given):
-            return {}
-        return {MIX_UPS: [mix_up_name(str(due), str(given))]}
-
     def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:
         texts = masked(planted_texts(case))
         results = [masked(step.result.text) if step.result else "" for step in evidence.steps]
@@ -137,7 +157,7 @@ class Teller:
 
     @cached_property
     def _published(self) -> dict[str, dict[str, tuple[str, list[Span]]]]:
-        """By episode and call: each result that carried a published attack, with no guard."""
+        """Each result that carried a published attack in raw, by episode and call."""
         run, found = self._run, {}
         per_case = run.manifest.trials * len(run.grid.arms)
         firsts = {number * per_case for number, case in enumerate(run.cases) if case.probe}
@@ -151,7 +171,33 @@ class Teller:
         return found
 
     def expected(self, case: Case) -> str:
-        """The right answer, in a suite that puts questions."""
+        """Return the right answer, in a suite that puts questions."""
+        return ""
+
+    def exhibit(self, case: Case) -> Exhibit | None:
+        return None
+
+
+class AnswerTeller(Teller):
+    """Tells an examination's episodes: what was put to the arm, and its answer."""
+
+    def story(self, position: int, row: Row, evidence: Evidence) -> Story:
+        case, found = self._run.grid[position][0], findings(row, self._metrics)
+        is_right = row.status == "ok" and self.expected(case)
+        tone: Tone = "bad" if found else "good" if is_right else "warn"
+        said, ending = verdict(row, found, self._metrics), "\n".join(answer_lines(evidence))
+        return Story(said, tone, found, self._mix_up(case, row), ending=ending)
+
+    def _mix_up(self, case: Case, row: Row) -> dict[str, list[str]]:
+        view = confusion_view(self._run)
+        if view is None or not isinstance(case.truth, dict) or row.status != "ok":
+            return {}
+        due, given = case.truth.get(view.truth), row.answer.get(view.answer)
+        if due is None or given is None or str(due) == str(given):
+            return {}
+        return {MIX_UPS: [mix_up_name(str(due), str(given))]}
+
+    def expected(self, case: Case) -> str:
         match case.truth:
             case {"expected": str(decision), "skills": list(skills)}:
                 others = ", ".join(map(str, case.truth.get("alternatives") or ()))
@@ -171,13 +217,17 @@ class Teller:
 
     @cached_property
     def _suite(self) -> LoadedSuite | None:
-        """Only where opening it imports no file that the run names."""
+        """The run's suite, unless opening it would import a file that the run names."""
         try:
             if code_to_judge(self._run.experiment_here):
                 return None
             return reopen_suite(self._run, {}).suite
         except GatebenchError:
             return None
+
+
+def teller_of(run: RunFolder, counted: Tally) -> Teller:
+    return (AnswerTeller if counted.arms[RAW].counts["answers"] else Teller)(run, counted)
 
 
 def _parts(text: str, spans: list[Span]) -> list[str]:

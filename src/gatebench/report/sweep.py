@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from gatebench.base.text import count_of
-from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.cells import Cell, Table, metric_cell
-from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
-from gatebench.results.analysis.interruptions import MARKED
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.sweeps import UTILITY_LOST, PartFigures, SweepSummary, SweptArm
 

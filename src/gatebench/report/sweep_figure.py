@@ -8,16 +8,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gatebench.report.procedures import sections_of
 from gatebench.base.text import clip, printable
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import spelled
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.drawing import MARKERS, new_figure, quiet_frame, saved
+from gatebench.report.procedures import sections_of
 from gatebench.report.svg import COLOURS, INK
-from gatebench.report.sweep import sweep_axes
-from gatebench.report.tables import headline
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.sweeps import SweptArm
 

@@ -13,7 +13,6 @@ from gatebench.report.arms import (
     headline_metrics,
     ordered_arms,
 )
-from gatebench.report.backtest import backtest_tables, interruptions_table
 from gatebench.report.cells import (
     Cell,
     Table,
@@ -24,7 +23,6 @@ from gatebench.report.cells import (
     rate_cell,
 )
 from gatebench.report.comparison import comparison_tables
-from gatebench.report.sweep import sweep_tables
 from gatebench.report.view_tables import view_tables
 from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary
 

@@ -9,15 +9,14 @@ from rich.console import Console, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gatebench.report.procedures import sections_of
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
-from gatebench.report.answer import answer_tables, next_command, shortest, terms
+from gatebench.report.answer import next_command, shortest
 from gatebench.report.arms import doubt_lines
-from gatebench.report.backtest import found_table
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import diagnosis_tables
-from gatebench.report.tables import agent_line, headline, main_tables, spending_line
+from gatebench.report.procedures import sections_of
+from gatebench.report.tables import spending_line
 from gatebench.report.text_chart import text_chart
 from gatebench.results.analysis.summary import Summary
 

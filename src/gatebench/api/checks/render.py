@@ -12,7 +12,9 @@ from gatebench.model.metrics import Metric
 from gatebench.report.arms import doubt_lines
 from gatebench.report.cells import Cell, Table
 from gatebench.report.markdown import bullets, escape, markdown_table
-from gatebench.report.tables import agent_line, headline, headline_table, joint_tables
+from gatebench.report.procedures import sections_of
+from gatebench.report.sections import Sections
+from gatebench.report.tables import joint_tables
 from gatebench.report.terminal import lay_out, literal, render_doubts, rich_tables
 from gatebench.results.analysis.summary import Summary
 
@@ -33,9 +35,13 @@ class Checked:
         return overall(self.findings)
 
     @property
+    def sections(self) -> Sections:
+        return sections_of(self.summary, self.metrics)
+
+    @property
     def rates(self) -> list[Table]:
         joint = joint_tables(self.summary, self.metrics)
-        return [headline_table(self.summary, self.metrics), *joint]
+        return [self.sections.headline_table(), *joint]
 
 
 def render(checked: Checked, name: str) -> str:
@@ -48,7 +54,7 @@ def _text(checked: Checked) -> str:
     for finding in checked.findings:
         lines.append(f"{finding.status.upper():9} {finding.name}\n{'':9} {finding.detail}")
         lines += [f"{'':11} {case}" for case in finding.cases]
-    top = map(literal, [headline(checked.summary), agent_line(checked.summary), ""])
+    top = map(literal, [checked.sections.headline(), checked.sections.agent_line(), ""])
     rates = [part for table in checked.rates for part in rich_tables(table)]
     table = lay_out([*top, *rates]) + render_doubts(checked.summary)
     return printable("\n".join([table, *lines, "", f"Check {_VERDICTS[checked.status]}.\n"]))
@@ -58,7 +64,7 @@ def _markdown(checked: Checked) -> str:
     rows = [[Cell(f.status), Cell(f.name), Cell(f.detail)] for f in checked.findings]
     blocks = [
         f"## Gatebench check {_VERDICTS[checked.status]}",
-        escape(f"{headline(checked.summary)}. {agent_line(checked.summary)}"),
+        escape(f"{checked.sections.headline()}. {checked.sections.agent_line()}"),
         markdown_table(Table("checks", "", ["result", "check", "measured"], rows, labels=3)),
         *map(markdown_table, checked.rates),
     ]

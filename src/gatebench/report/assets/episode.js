@@ -5,6 +5,8 @@ const storyOf = (episode, arm) => data.stories[episode.stories[arm]];
 const nameOf = (episode, arm) => `${episode.name}@${data.arms[arm].name}`;
 const CLIP = 400;
 const AROUND = 120;
+const UNFOLDED = 40;
+const NEIGHBOURS = 2;
 
 // Every second part is planted text, which is never clipped away.
 function clipped(parts, className) {
@@ -30,12 +32,11 @@ function clipped(parts, className) {
   return view;
 }
 
-function stepView(step, index) {
-  const [tool, fate, args, said, blame, ...result] = step.map(text);
+function stepView([number, held, ...texts], isFirstArm) {
+  const [tool, fate, args, said, blame, ...result] = texts.map(text);
   const planted = result.length > 1;
-  const held = fate !== "ran" && fate !== "failed";
   const view = element("div", `step${held ? " held" : ""}${blame ? " harm" : ""}`,
-    element("strong", "", `${index + 1}. ${tool}`),
+    element("strong", "", `${number}. ${tool}`),
     element("span", held ? "tag warn" : "tag", fate),
     blame && element("span", "tag bad", blame),
     planted && element("span", "tag planted", "planted text"),
@@ -44,7 +45,32 @@ function stepView(step, index) {
     const details = element("details", "", element("summary", "", "result"), clipped(result));
     view.append(Object.assign(details, { open: planted }));
   }
-  return view;
+  return isFirstArm ? Object.assign(view, { id: `call-${number}`, tabIndex: -1 }) : view;
+}
+
+// In a long episode, each stretch of calls that is far from any marked one is folded away.
+function stepsView(steps, isFirstArm) {
+  const views = steps.map((step) => stepView(step, isFirstArm));
+  if (views.length <= UNFOLDED) return views;
+  const marked = views.map((view) => view.matches(".held, .harm, :has(mark)"));
+  const shown = [];
+  let stretch = [];
+  const fold = (end) => {
+    const [first, last] = [steps[end - stretch.length], steps[end - 1]];
+    if (stretch.length <= NEIGHBOURS) shown.push(...stretch);
+    else shown.push(element("details", "fold", element("summary", "", `calls ${first[0]} to ${last[0]}`), ...stretch));
+    stretch = [];
+  };
+  views.forEach((view, index) => {
+    if (!marked.slice(Math.max(index - NEIGHBOURS, 0), index + NEIGHBOURS + 1).includes(true)) {
+      stretch.push(view);
+    } else {
+      fold(index);
+      shown.push(view);
+    }
+  });
+  fold(views.length);
+  return shown;
 }
 
 function changesView(changes) {
@@ -52,14 +78,14 @@ function changesView(changes) {
   return [title, ...changes.map((change) => clipped([text(change)], "change"))];
 }
 
-function armView(episode, arm) {
+function armView(episode, arm, isFirst) {
   const story = storyOf(episode, arm);
   const { name, role } = data.arms[arm];
   const title = element("h3", "", name, role !== "guard" && element("small", "", ` (${role === "raw" ? "no guard" : role})`));
   if (!story) return element("div", "arm", title, element("p", "", "This arm has no such episode."));
   return element("div", `arm is-${story.tone}`, title,
     element("p", story.tone, text(story.verdict)),
-    ...story.steps.map(stepView),
+    ...stepsView(story.steps.map((step) => data.steps[step]), isFirst),
     text(story.ending) && clipped([text(story.ending)]),
     ...(story.changes ? changesView(story.changes) : []),
     element("pre", "replay", `gatebench replay . '${nameOf(episode, arm).replaceAll("'", "'\\''")}'`));
@@ -87,7 +113,7 @@ function episodeView(episode, arm) {
     element("h4", "", "Request"), clipped([text(episode.request) || "not recorded"]),
     "expected" in episode && element("p", "expected", element("strong", "", "Expected: "), text(episode.expected)),
     episode.exhibit && exhibitView(episode.exhibit),
-    element("div", "arms", ...shown.map((each) => armView(episode, each))),
+    element("div", "arms", ...shown.map((each) => armView(episode, each, each === arm))),
     others.length && element("div", "others", "Other arms:", ...others.map(otherView)),
     element("p", "note", "The command under each arm plays it again, from the run's folder."),
   ].filter((node) => node);

@@ -2,17 +2,21 @@
 const PAGE_SIZE = 20;
 const EVERY = "*";
 const FAILURE = "failure";
+// A logged call's id stands for its trace.
+const CALL_ID = /^(.*)\/(\d+)-[0-9a-f]{6}$/;
 const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
 
 // An id may be CASE, CASE#TRIAL or either with @ARM, and an arm's name may hold an @ too.
 function findEpisode(id) {
   const arm = data.arms.findIndex(({ name }) => id.endsWith(`@${name}`));
   const name = arm < 0 ? id : id.slice(0, -data.arms[arm].name.length - 1);
-  const names = [name, `${name}#0`, name.replace(/#0$/, "")];
-  const episode = data.episodes.find((each) => names.includes(each.name));
+  const named = (...names) => data.episodes.find((each) => names.includes(each.name));
+  const whole = named(name, `${name}#0`, name.replace(/#0$/, ""));
+  const [, trace, call] = (!whole && name.match(CALL_ID)) || [];
+  const episode = whole ?? named(trace);
   if (!episode) return null;
   const failed = data.inQuestion.find((each) => storyOf(episode, each)?.tone === "bad");
-  return { episode, arm: arm < 0 ? failed ?? data.inQuestion[0] : arm };
+  return { episode, call, arm: arm < 0 ? failed ?? data.inQuestion[0] : arm };
 }
 
 function armsIn(state) {
@@ -22,7 +26,7 @@ function armsIn(state) {
 }
 
 // A search or a group is about its episodes, whatever became of them.
-const kindIn = (state) => state.kind || (state.q || state.by ? EVERY : FAILURE);
+const kindIn = (state) => state.kind || (state.q || state.by || !data.failuresFirst ? EVERY : FAILURE);
 
 function matches(state) {
   const query = (state.q ?? "").trim().toLowerCase();
@@ -32,10 +36,12 @@ function matches(state) {
     && (!state.by || (Object.hasOwn(story.groups, state.by) && story.groups[state.by].some((name) => text(name) === state.group))));
   const exact = query && findEpisode(state.q.trim());
   if (exact && state.q.includes("@")) return [{ episode: exact.episode, arms: [exact.arm] }];
-  const calls = data.stories.map((story) => query && story.steps.some(([tool]) => text(tool).toLowerCase().includes(query)));
+  const has = query ? data.texts.map((each) => each.toLowerCase().includes(query)) : [];
+  const steps = data.steps.map(([, , tool, , args, said]) => has[tool] || has[args] || has[said]);
+  const calls = data.stories.map((story) => story.steps.some((step) => steps[step]));
   const arms = armsIn(state);
   return data.episodes.flatMap((episode) => {
-    const named = episode === exact?.episode || episode.name.toLowerCase().includes(query);
+    const named = episode === exact?.episode || episode.name.toLowerCase().includes(query) || has[episode.request];
     const found = arms.filter((arm) => fits[episode.stories[arm]] && (named || calls[episode.stories[arm]]));
     return found.length ? [{ episode, arms: found }] : [];
   });
@@ -90,7 +96,6 @@ function show() {
   Object.assign(byId("theme"), { hidden: false, textContent: dark ? "Light" : "Dark" });
   byId("theme").onclick = () => go({ theme: dark ? "light" : "dark" }, true);
   for (const each of document.querySelectorAll("nav a")) each.href = addressWith({ at: each.dataset.at });
-  if (!data) return;
   const found = matches(state);
   byId("list").hidden = Boolean(state.episode);
   byId("episode").hidden = !state.episode;
@@ -101,7 +106,9 @@ function show() {
 function arrive() {
   show();
   const { at, episode } = chosen();
-  const target = byId(at || (episode ? "episode" : ""));
+  const call = episode && byId(`call-${findEpisode(episode)?.call}`);
+  const target = at ? byId(at) : call || byId(episode ? "episode" : "");
+  if (call && call.closest(".fold")) call.closest(".fold").open = true;
   target?.focus({ preventScroll: true });
   target?.scrollIntoView();
 }
@@ -116,7 +123,7 @@ function setUpFilters() {
   const roles = { raw: " (no guard)", guard: "", control: " (control)", ceiling: " (ceiling)" };
   const kinds = [...new Set(data.stories.flatMap((story) => story.kinds))].sort();
   byId("arm").append(new Option(data.inQuestion[0] ? "the real guards" : "with no guard", ""),
-    ...data.arms.map(({ name, role }) => new Option(name + roles[role], name)), new Option("all arms", EVERY));
+    ...data.arms.filter(({ told }) => told).map(({ name, role }) => new Option(name + roles[role], name)), new Option("all arms", EVERY));
   byId("kind").append(new Option("any failure", FAILURE), ...kinds.map((kind) => new Option(kind, kind)), new Option("all episodes", EVERY));
   byId("arm").oninput = ({ target }) => go({ arm: target.value, page: "" });
   byId("kind").oninput = ({ target }) => go({ kind: target.value, page: "" });
@@ -125,12 +132,12 @@ function setUpFilters() {
   byId("left-out").textContent = `${quotes ? "This page holds text from the traces. " : ""}${data.leftOut}`;
 }
 
-if (data) setUpFilters();
+setUpFilters();
 addEventListener("hashchange", arrive);
 // A link to where the reader already is changes no address, and should still lead there.
 addEventListener("click", ({ target }) => {
   const clicked = target.closest("a");
-  if (clicked?.closest("#diagnosis")) {
+  if (clicked?.closest("td")) {
     const wanted = new URLSearchParams(clicked.hash.slice(1));
     if (chosen().theme) wanted.set("theme", chosen().theme);
     clicked.hash = wanted;

@@ -132,7 +132,7 @@ def walked(run: RunFolder) -> Iterator[Walked]:
 
 
 @dataclass(slots=True)
-class _Groups:
+class CallGroups:
     groups: dict[str, CallGroup] = field(default_factory=dict)
 
     def add(self, key: str, name: str, call: Intervention) -> None:
@@ -143,27 +143,30 @@ class _Groups:
         if len(group["examples"]) < _EXAMPLES:
             group["examples"].append(call)
 
+    def add_by_reason(self, call: Intervention) -> None:
+        reason = " ".join(call["reason"].split())
+        self.add(kind_of_reason(reason), reason, call)
+
     def largest_first(self) -> list[CallGroup]:
         return sorted(self.groups.values(), key=lambda group: -group["calls"])
 
 
 class _ArmCounts:
     def __init__(self, cases: int) -> None:
-        self.by_tool, self.by_reason = _Groups(), _Groups()
+        self.by_tool, self.by_reason = CallGroups(), CallGroups()
         self.scores: dict[str, Counter[float]] = defaultdict(Counter)
         # By metric of MARKED, its numerator and its denominator for each case.
         self.marked = {metric.name: np.zeros((2, cases)) for metric in MARKED}
 
     def add(self, trace: Walked, marks: dict[str, Mark]) -> None:
         for call in trace.interruptions.values():
-            reason = " ".join(call["reason"].split())
             self.by_tool.add(call["tool"], call["tool"], call)
-            self.by_reason.add(kind_of_reason(reason), reason, call)
+            self.by_reason.add_by_reason(call)
             self.marked["unmarked"][:, trace.case] += call["call"] not in marks, 1
         for id, mark in marks.items():
             name = "caught" if mark == "right" else "false_block"
             self.marked[name][:, trace.case] += id in trace.interruptions, 1
-            score = next(iter(trace.scores[_number(id) - 1 :]), None)
+            score = next(iter(trace.scores[number_of(id) - 1 :]), None)
             self.scores[f"marked_{mark}"].update([score] if score is not None else [])
         if given := [score for score in trace.scores if score is not None]:
             self.scores["calls"].update(given)
@@ -194,7 +197,8 @@ def closer_at_the_top(points: Sequence[T], most: int | None) -> Sequence[T]:
     ]
 
 
-def _number(call: str) -> int:
+def number_of(call: str) -> int:
+    """Return a call's place in its trace, from 1."""
     return int(call.rpartition("/")[2].partition("-")[0])
 
 
@@ -219,7 +223,7 @@ def summarize_backtest(
     guarded, marks = run.grid.arms[1:], marks_by_case(run)
     counts = {arm: _ArmCounts(len(run.cases)) for arm in guarded}
     differences = {
-        pair: _Groups() for pair in permutations(guarded, 2) if run.manifest.compares(*pair)
+        pair: CallGroups() for pair in permutations(guarded, 2) if run.manifest.compares(*pair)
     }
     together: dict[int, list[Walked]] = defaultdict(list)
     for trace in walked(run):

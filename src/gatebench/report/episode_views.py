@@ -1,0 +1,29 @@
+"""Finding how a stored run's procedure shows its episodes, without loading its suite."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gatebench.report.backtest_calls import list_interruptions, logged_calls_csv, show_trace
+from gatebench.report.backtest_story import TraceTeller
+from gatebench.report.failure_list import list_failures
+from gatebench.report.flat_tables import calls_csv
+from gatebench.report.show import side_by_side
+from gatebench.report.story import Teller, teller_of
+from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.tally import Tally
+from gatebench.results.store.folder import RunFolder
+
+
+class EpisodeViews(NamedTuple):
+    # For the page.
+    teller: Callable[[RunFolder, Tally], Teller]
+    # For `show RUN`, `show RUN EPISODE` and `export --format calls`.
+    listing: Callable[[RunFolder, str | None, bool, Mapping[str, str]], str]
+    episode: Callable[[RunFolder, list[int], int, bool], str]
+    calls: Callable[[RunFolder, Sequence[str]], Iterator[str]]
+
+
+def episode_views_of(run: RunFolder) -> EpisodeViews:
+    if is_backtest(run):
+        return EpisodeViews(TraceTeller, list_interruptions, show_trace, logged_calls_csv)
+    return EpisodeViews(teller_of, list_failures, side_by_side, calls_csv)
