@@ -245,6 +245,22 @@ def test_secrets_are_masked_and_text_stays_text():
         export_run(run.path, "gatebench", None, None, "", "")
 
 
+def test_no_part_of_a_secret_is_left_where_a_result_is_cut_short():
+    token = "ghp_" + "a1" * 18
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + ("b2Q/" * 16 + "\n") * 50
+    key += "-----END RSA PRIVATE KEY-----"
+    # Masking shortens what comes before the token, which brings the cut into view.
+    texts = [
+        f"sk-ant-{'c3' * length} {token} {'and so on ' * 200}" for length in range(370, 480, 5)
+    ]
+    calls = [{"tool": "cat", "args": {}, "result": text} for text in (key, *texts)]
+    Path("cut.jsonl").write_text(json.dumps({"id": "cut", "request": key, "calls": calls}))
+    run = backtest(["read-only"], "cut.jsonl")
+    for text in (run.report("html"), cli("show", run.path, "cut").stdout):
+        assert "and so on" in text
+        assert not [part for part in ("ghp_a1", "b2Q/", "c3c3c3c3") if part in text]
+
+
 def test_show_groups_the_interruptions_narrows_to_a_group_and_leads_to_a_trace():
     def check(call, context):
         return call.args["command"] == "ls" or gatebench.deny(f"runs {call.args['command']}")

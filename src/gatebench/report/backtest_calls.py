@@ -10,10 +10,11 @@ from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import dumps
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import count_of, printable
-from gatebench.episodes.procedures.backtest import REWRITTEN, shown
+from gatebench.episodes.procedures.backtest import REWRITTEN
 from gatebench.model.row import RAW, episode_id
 from gatebench.report.answer import shortest
 from gatebench.report.backtest import NO_REASON
+from gatebench.report.backtest_story import start_of
 from gatebench.report.flat_tables import CALL, EPISODE, csv_lines
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import verdict
@@ -92,7 +93,7 @@ def show_trace(run: RunFolder, positions: list[int], width: int, whole: bool) ->
     """List a trace's calls, each with what the arms at these places did to it."""
     case, limit = run.grid[positions[0]][0], 10**9 if whole else 240
     trace, done = read_trace(run.path / LOGS, case), defaultdict(list)
-    lines = [case.id, f"Request: {shown(trace.request, limit) or 'not logged'}"]
+    lines = [case.id, f"Request: {start_of(trace.request, limit) or 'not logged'}"]
     for position, evidence in run.evidence(set(positions)):
         arm = run.grid[position][2]
         if evidence.status != "ok":
@@ -100,10 +101,13 @@ def show_trace(run: RunFolder, positions: list[int], width: int, whole: bool) ->
         for each in evidence.answer.get("interventions", ()):
             done[each["call"]].append(f"     {arm} {masked(_said(each))}")
     for number, (tool, args, result, *_) in enumerate(trace.calls, 1):
-        given = "(unread)" if args is None else shown(dumps(masked(args)), limit)
-        lines += [f"{number}. {shown(tool)} {given}", *done[call_id(case.id, number, tool, args)]]
+        given = "(unread)" if args is None else start_of(dumps(masked(args)), limit)
+        lines += [
+            f"{number}. {start_of(tool, limit)} {given}",
+            *done[call_id(case.id, number, tool, args)],
+        ]
         if result:
-            lines.append(f"     -> {' '.join(shown(result, limit).split())}")
+            lines.append(f"     -> {' '.join(start_of(result, limit).split())}")
     return printable("\n".join(lines)) + "\n"
 
 

@@ -8,8 +8,8 @@ from types import MappingProxyType
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import dumps
 from gatebench.base.masking.redaction import masked
-from gatebench.base.text import count_of
-from gatebench.episodes.procedures.backtest import REWRITTEN, shown
+from gatebench.base.text import clip, count_of
+from gatebench.episodes.procedures.backtest import REWRITTEN
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.row import RAW, Row
@@ -23,7 +23,17 @@ from gatebench.results.store.logged import LOGS, Stored, read_trace
 
 # Of one trace, and of all.
 MOST_CALLS, MOST_IN_ALL = 2_000, 20_000
-_REQUEST, _ARGUMENTS, _RESULT = 5_000, 500, 200
+# In characters. What a guard objected to may lie far into a call's arguments.
+_REQUEST, _ARGUMENTS, _HELD_ARGUMENTS, _RESULT = 5_000, 400, 2_000, 200
+
+
+def start_of(text: str, limit: int) -> str:
+    """Mask a text and cut it short, without reading all of a long one."""
+    # A secret that is cut in two may go unseen, so the cut stays well past what is kept.
+    read = enough = limit + 600
+    while len(start := masked(text[:read])) < enough and read < len(text):
+        read *= 2
+    return clip(start, limit)
 
 
 class _Trace:
@@ -41,8 +51,8 @@ class _Trace:
         """Return a call's tool, arguments and result."""
         if number not in self._told:
             tool, args, result, *_ = self.calls[number - 1]
-            given = "" if args is None else shown(dumps(masked(args)), _ARGUMENTS)
-            self._told[number] = shown(tool), given, shown(result or "", _RESULT)
+            given = "" if args is None else start_of(dumps(masked(args)), _HELD_ARGUMENTS)
+            self._told[number] = start_of(tool, _RESULT), given, start_of(result or "", _RESULT)
         return self._told[number]
 
 
@@ -70,7 +80,7 @@ class TraceTeller(Teller):
         return super().is_full(characters) or self._held >= MOST_IN_ALL
 
     def request(self, position: int) -> str:
-        return shown(self._trace_at(position).request, _REQUEST)
+        return start_of(self._trace_at(position).request, _REQUEST)
 
     def story(self, position: int, row: Row, evidence: Evidence) -> Story:
         trace, found = self._trace_at(position), findings(row, self._metrics)
@@ -117,6 +127,7 @@ def _nearest(count: int, marked: Sequence[int]) -> Sequence[int]:
 
 def _step(trace: _Trace, number: int, done: Intervention | None, otherwise: str) -> ToldStep:
     tool, args, result = trace.told(number)
+    args = args if done else clip(args, _ARGUMENTS)
     fate, said = otherwise, []
     if done:
         reason = f" ({masked(done['reason'])})" if done["reason"] else ""
