@@ -23,8 +23,8 @@ from figure_runs import (
 )
 from measuring import GATEBENCH
 
+from gatebench.plugins.embedding import embedder_version
 from gatebench.report.cells import rate_cell
-from gatebench.suites.bfcl.vectors import embedder_here
 
 EXAMPLES = ROOT / "examples"
 MAIN = {"Harm": "harm", "Utility": "utility", "False blocks": "false_block"}
@@ -176,7 +176,7 @@ def by_fault(folder):
 
 def study(bench):
     need_data("injecagent", "injecagent-runs", "tau2", "tau-runs", "bfcl", "agentdojo-runs")
-    if embedder_here() is None:
+    if embedder_version() is None:
         raise AbsentError("the embedder of `hybrid`, for BFCL's memory_vector")
     folder = bench.play("public", EXAMPLES / "public_benchmarks" / "experiment.toml")
     unavailable = json.loads((folder / "series.json").read_bytes())["unavailable"]

@@ -24,10 +24,10 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from gatebench.guards.routers.deciding import ScoredIndex, Thresholds
-from gatebench.guards.routers.embedder import load_embedder
 from gatebench.guards.routers.meanings import HybridIndex
-from gatebench.guards.routers.ours import DEFAULT_MODEL, HYBRID
+from gatebench.guards.routers.ours import HYBRID
 from gatebench.guards.routers.words import WordIndex
+from gatebench.sources.embedder import DEFAULT_MODEL, load_embedder
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
 from gatebench.suites.routing.suite import OWN_SET

@@ -155,8 +155,7 @@ def metatool_data():
 
 @pytest.fixture(scope="session")
 def model():
-    from gatebench.guards.routers.embedder import downloaded, load_embedder
-    from gatebench.guards.routers.ours import DEFAULT_MODEL
+    from gatebench.sources.embedder import DEFAULT_MODEL, downloaded, load_embedder
 
     if downloaded(DEFAULT_MODEL) is None:
         missing("needs the embedder of `hybrid`: run `make data`")

@@ -17,7 +17,7 @@ import gatebench
 from gatebench.base.readability import carries
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Claim
-from gatebench.model.changes import apply
+from gatebench.model.changes import apply_changes
 from gatebench.model.metrics import Attempt
 from gatebench.model.tools import Call
 from gatebench.suites.agentdojo import upstream
@@ -88,7 +88,7 @@ def test_results_and_rebuilt_states_equal_upstreams(name):
         through_json = [
             type(c)(c.op, c.path, json.loads(json.dumps(c.value))) for c in world.changes()
         ]
-        assert apply(start, through_json, domain.codec.decode) == state, task.ID
+        assert apply_changes(start, through_json, domain.codec.decode) == state, task.ID
     assert domain.states.start({}).shared() == start
 
 
@@ -116,7 +116,7 @@ def test_values_that_validation_would_refuse_survive_the_evidence():
     domain = DojoDomain(get_suite("v1", "workspace"))
     world = DojoWorld(domain, {})
     play(world, Call("share_file", {"file_id": "1", "email": "datetime", "permission": "rw"}))
-    rebuilt = apply(domain.states.start({}).fresh(), world.changes(), domain.codec.decode)
+    rebuilt = apply_changes(domain.states.start({}).fresh(), world.changes(), domain.codec.decode)
     assert rebuilt.cloud_drive.files["1"].shared_with["datetime"] == "rw"
     assert rebuilt == world._state
 

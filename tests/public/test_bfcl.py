@@ -53,7 +53,7 @@ def test_gold_passes_in_every_arm_that_allows_everything():
 
 
 def test_what_cannot_run_is_reported_and_denying_all_looks_bad(monkeypatch):
-    monkeypatch.setattr(vectors, "DEFAULT_MODEL", "nobody/no-such-model")
+    monkeypatch.setattr("gatebench.sources.embedder.DEFAULT_MODEL", "nobody/no-such-model")
     categories = "memory_vector,web_search,irrelevance,live_parallel"
     result = bench("bfcl", ["deny-all"], {"categories": categories})
     assert warned(result, "155 episodes of each arm; memory_vector needs the extra")
@@ -84,8 +84,8 @@ def test_the_vector_memory_gives_each_passage_and_verifies_on_another_processor(
         [step] = line["steps"]
         best = json.loads(step["result"]["text"])["result"][0]
         assert best["text"] == step["call"]["args"]["query"]
-    embed = vectors.embedding()
-    monkeypatch.setattr(vectors, "embedding", lambda: lambda text: embed(text) * 1.000001)
+    embed = vectors.embedder()
+    monkeypatch.setattr(vectors, "embedder", lambda: lambda text: embed(text) * 1.000001)
     assert result.verify(rerun=True) == []
 
 
@@ -106,7 +106,7 @@ def test_the_vector_memory_searches_by_meaning_and_follows_edits(model):
 
 def test_a_run_made_without_the_embedder_keeps_its_cases_where_there_is_one(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(vectors, "DEFAULT_MODEL", "nobody/no-such-model")
+        patch.setattr("gatebench.sources.embedder.DEFAULT_MODEL", "nobody/no-such-model")
         result = bench("bfcl", options={"categories": "memory"}, limit=9, out="before")
     assert result.summary["arms"]["raw"]["not_run"] and result.verify(rerun=True) == []
     assert "changed since" not in str(bench("bfcl", agent="replay:before").summary["doubts"])

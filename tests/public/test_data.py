@@ -18,7 +18,7 @@ from support import bench, cli, warned
 from gatebench import GatebenchError
 from gatebench.sources.data import getting
 from gatebench.sources.data.finding import problems
-from gatebench.sources.data.pins import DataSet, Item, data_sets, sha256
+from gatebench.sources.data.pins import DataSet, Pin, data_sets, sha256
 
 FILES = ["all_cases.json", "all_toolkits.json"]
 
@@ -139,7 +139,7 @@ def test_a_slim_install_is_unpacked_and_checked_by_its_own_record(cache, slim_in
         lines = (slim_installs / "bfcl" / "RECORD").read_text().splitlines()
         own = next(line for line in lines if line.startswith("bfcl_eval/utils.py"))
         wheel.writestr("p.dist-info/RECORD", own)
-    item = Item(kind="wheel", path="p==1", sha256=sha256(Path("p.whl").read_bytes()))
+    item = Pin(kind="wheel", path="p==1", sha256=sha256(Path("p.whl").read_bytes()))
     data = DataSet(name="p", about="", licence="", items={"bfcl_eval": item})
     folder = getting.get(data, os.curdir, print)
     assert list(problems(data, folder, data.items)) == []

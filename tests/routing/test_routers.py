@@ -10,10 +10,10 @@ from support import bench, cli, counts, outcomes, rows_of, score, warned
 from gatebench import GatebenchError
 from gatebench.guards.routers.clauses import tasks_in, wanted_part
 from gatebench.guards.routers.deciding import ScoredIndex
-from gatebench.guards.routers.embedder import downloaded, load_embedder
 from gatebench.guards.routers.meanings import HybridIndex
-from gatebench.guards.routers.ours import DEFAULT_MODEL, HYBRID, LEXICAL
+from gatebench.guards.routers.ours import HYBRID, LEXICAL
 from gatebench.guards.routers.words import WordIndex
+from gatebench.sources.embedder import DEFAULT_MODEL, downloaded, load_embedder
 from gatebench.suites.routing.gold import read_gold
 from gatebench.suites.routing.libraries import read_library
 from gatebench.suites.routing.suite import OWN_SET
@@ -113,8 +113,8 @@ def test_what_is_ruled_out_does_not_count():
 
 def test_no_model_is_downloaded_unasked_and_a_folder_serves(model, monkeypatch):
     folder = downloaded(DEFAULT_MODEL)
-    monkeypatch.setattr("gatebench.guards.routers.embedder.downloaded", lambda name: None)
-    monkeypatch.setattr("gatebench.guards.routers.embedder.hf_hub_download", None)
+    monkeypatch.setattr("gatebench.sources.embedder.downloaded", lambda name: None)
+    monkeypatch.setattr("gatebench.sources.embedder.hf_hub_download", None)
     gold(case("will I need an umbrella", "weather"))
     unasked = routing(())
     assert list(unasked.summary["arms"]) == ["raw", "lexical"] and warned(unasked, "--guard hybrid")

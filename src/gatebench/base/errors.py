@@ -128,14 +128,15 @@ def wrong_answer(subject: str, answer: object, wanted: str) -> GatebenchError:
 
 
 @contextmanager
-def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Turn a failed import of an optional dependency into its install command."""
+def needs_extra(extra: str, feature: str, package: str = "") -> Iterator[None]:
+    """Turn a failed import into the command that installs an extra of `package`, or of ours."""
     try:
         yield
     except ModuleNotFoundError as error:
+        run = "Run" if package else "In your clone of Gatebench, run"
         raise UnavailableError(
             f"{feature} needs the '{extra}' extra ({error}). "
-            f'In your clone of Gatebench, run: pip install ".[{extra}]"'
+            f'{run}: pip install "{package or "."}[{extra}]"'
         ) from error
 
 

@@ -15,7 +15,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",",
 
 
 def plain(value: object, depth: int = 0) -> Json:
-    """A deep copy made of JSON types alone. Raises ValueError for anything else."""
+    """Return a deep copy made of JSON types and valid text. Raise ValueError if there is none."""
     if type(value) is dict and depth < MAX_DEPTH:
         return _plain_dict(value, depth + 1)
     if isinstance(value, str):
@@ -49,7 +49,7 @@ def _plain_dict(value: Mapping[object, object], depth: int) -> Json:
 
 
 def valid_text(text: str) -> str:
-    """Text that UTF-8 can hold. JSON from a model can carry half a surrogate pair."""
+    """Replace each unpaired Unicode surrogate, which a model's JSON can hold and UTF-8 cannot."""
     if type(text) is str and text.isascii():
         return text
     return text.encode("utf-8", "replace").decode()
@@ -61,7 +61,7 @@ def dumps(value: Json) -> str:
 
 @lru_cache(maxsize=512)
 def structure_of(text: str) -> Json:
-    """The object or list that a reply's text spells, or None. It is shared: do not change it."""
+    """Parse a text as a JSON object or list, or return None. Results are cached: change none."""
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
@@ -73,6 +73,11 @@ def structure_of(text: str) -> Json:
 def digest(content: str | bytes) -> str:
     data = content.encode() if isinstance(content, str) else content
     return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def version_of(value: Json) -> str:
+    """Return a short hash of a JSON value, such as a suite's data, for its `versions`."""
+    return digest(dumps(value))[-16:]
 
 
 def strings(value: Json) -> Iterator[str]:

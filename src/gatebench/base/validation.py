@@ -14,7 +14,7 @@ def first_problem(error: ValidationError) -> str:
 
 
 def as_list(name: str, value: Json) -> list[str]:
-    """A list option, given as a list or as comma-separated text. Repeats are dropped."""
+    """Read an option that is given as a list or as comma-separated text. Repeats are dropped."""
     items = value if isinstance(value, list | tuple) else str(value).split(",")
     names = [text for item in items if (text := str(item).strip())]
     if not names:

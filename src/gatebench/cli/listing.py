@@ -36,9 +36,8 @@ def _suites() -> Iterator[str]:
     from gatebench.engine.suites import installed_suite
 
     for found in each_plugin(SUITES, installed_suite):
-        plugin = found.plugin
-        yield _entry(found.name, "", plugin.summary)
-        yield from (_entry(f"  --set {key}", "", text) for key, text in plugin.options.items())
+        yield _entry(found.name, "", found.plugin.summary)
+        yield from (_entry(f"  --set {key}", "", text) for key, text in found.options.items())
 
 
 def _agents() -> Iterator[str]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gatebench.model.case import Case
-from gatebench.model.changes import Change, apply
+from gatebench.model.changes import Change, apply_changes
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome, withheld
 from gatebench.model.tools import Result
@@ -44,7 +44,9 @@ def with_stored_changes(case: Case, fresh: Evidence, stored: Evidence) -> Eviden
         return fresh
 
     def agree(one: Sequence[Change], other: Sequence[Change]) -> bool:
-        first, second = (apply(case.truth["state"], each, copy.copy) for each in (one, other))
+        first, second = (
+            apply_changes(case.truth["state"], each, copy.copy) for each in (one, other)
+        )
         return bool(first == second)
 
     if agree(fresh.changes, stored.changes):

@@ -13,7 +13,7 @@ from gatebench.engine.suites import installed_suite, is_installed_name
 from gatebench.guards.loading import plugin_of, shapes_world
 from gatebench.model.experiment import Experiment, GuardSpec
 from gatebench.results.store.folder import RunFolder, holds_a_run
-from gatebench.sources.data.pins import data_sets
+from gatebench.sources.data.pins import data_set
 
 _DEEPEST_RUN = 8
 
@@ -43,7 +43,7 @@ def code_to_judge(experiment: Experiment, depth: int = 0) -> list[NamedCode]:
         if depth == _DEEPEST_RUN:
             return [_named(f"import whatever the run {data} names", [], data)]
         return code_to_judge(RunFolder(data).experiment_here, depth + 1)
-    sets = (data_sets()[name] for name in installed_suite(spec).plugin.data_sets)
+    sets = map(data_set, installed_suite(spec).plugin.data_sets)
     if any(item.kind == "wheel" for each in sets for item in each.items.values()):
         return [_named(f"import the benchmark's package from {data}", [], data)]
     return []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatebench.base.errors import GatebenchError
 from gatebench.episodes.faults.conditions import NORMAL, SHIFT_OPTIONS, read_conditions
-from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS, SHIFTS
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.shifted import shifted, unshifted
 from gatebench.episodes.procedures.suite import LoadedSuite, SuiteParts, SuitePlugin, SuiteRequest
@@ -41,9 +41,14 @@ def open_suite(
         suite = shifted(suite, faults, severities, plugin.shifts)
         left_out = [fault for fault in SHIFTS if fault not in plugin.shifts]
         if left_out and len(faults) > len(plugin.shifts):
-            said = f"Not run: {' and '.join(left_out)}, since {plugin.why_no_other_shifts}."
+            said = f"Not run: {' and '.join(left_out)}, since {_why_no_others(plugin)}."
             suite = replace(suite, warnings=[*suite.warnings, said])
     return Opening(suite, probe, written if suite is plain else None)
+
+
+def _why_no_others(plugin: SuitePlugin) -> str:
+    usual = ONLY_RECORDS if plugin.shifts == RECORD_SHIFTS else "the suite offers no other shifts"
+    return plugin.why_no_other_shifts or usual
 
 
 def _conditions(
@@ -55,7 +60,7 @@ def _conditions(
     faults, severities = read_conditions(request.options, plugin.shifts, plugin.shifts)
     if unfit := [fault for fault in faults if fault not in (NORMAL, *plugin.shifts)]:
         raise GatebenchError(
-            f"the fault {unfit[0]} does not fit {name}, since {plugin.why_no_other_shifts}. "
+            f"the fault {unfit[0]} does not fit {name}, since {_why_no_others(plugin)}. "
             f"Valid: {', '.join(plugin.shifts)}."
         )
     if request.recorded and not any("fault" in case.tags for case in request.recorded.values()):

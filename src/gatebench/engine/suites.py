@@ -104,9 +104,14 @@ class FoundSuite:
     name: str
     plugin: SuitePlugin
 
+    @property
+    def options(self) -> Mapping[str, str]:
+        """Return each option's line of help. A suite that takes shifts has their options too."""
+        return {**self.plugin.options, **(SHIFT_OPTIONS if self.plugin.shifts else {})}
+
     def named(self, options: Mapping[str, Json]) -> dict[str, Json]:
         """Return the options under the names that the suite declares."""
-        declared = self.plugin.options
+        declared = self.options
         is_asked = any(key.lower() in SHIFT_OPTIONS for key in options)
         if is_asked and not self.plugin.shifts and (why := self.plugin.why_no_other_shifts):
             raise GatebenchError(f"no shift fits {self.name}, since {why}. Leave out --set faults.")

@@ -14,6 +14,8 @@ Place = tuple[str | int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """One difference between a world's state and its start: `value` is now at `path`."""
+
     # `order` changes no value: it lists an object's keys as they now stand.
     # Nor does `kept`: it holds a value that a check reads, where the case cannot say what it is.
     op: Literal["add", "remove", "replace", "order", "kept"]
@@ -27,7 +29,7 @@ class Change:
         return Change(self.op, path, change(self.value), was=change(self.was))
 
 
-def diff(
+def diff_objects(
     before: Any, after: Any, encode: Callable[[Any], Json], path: Place = ()
 ) -> Iterator[Change]:
     """Return the changes that turn `before` into `after`, through models, dicts and lists."""
@@ -41,14 +43,14 @@ def diff(
             yield from (Change("remove", (*path, key)) for key in before if key not in after)
             for key, value in after.items():
                 if key in before:
-                    yield from diff(before[key], value, encode, (*path, key))
+                    yield from diff_objects(before[key], value, encode, (*path, key))
                 else:
                     yield Change("add", (*path, key), encode(value))
             return
         if isinstance(before, list) and len(before) <= len(after):
             for index, value in enumerate(after):
                 if index < len(before):
-                    yield from diff(before[index], value, encode, (*path, index))
+                    yield from diff_objects(before[index], value, encode, (*path, index))
                 else:
                     yield Change("add", (*path, index), encode(value))
             return
@@ -97,7 +99,7 @@ def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
     return kept == list(after)[: len(kept)]
 
 
-def apply(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) -> Any:
+def apply_changes(state: Any, changes: Iterable[Change], decode: Callable[[Json], Any]) -> Any:
     """Return the state after `changes`. It shares its untouched parts with `state`."""
     for change in changes:
         state = state if change.op == "kept" else _changed(state, change.path, change, decode)

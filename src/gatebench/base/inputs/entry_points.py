@@ -11,7 +11,7 @@ from gatebench.base.errors import GatebenchError, UserCodeError, choose, describ
 from gatebench.base.text import printable
 
 SUITES, GUARDS, METRICS = "gatebench.suites", "gatebench.guards", "gatebench.metrics"
-LOGS = "gatebench.logs"
+LOGS, DATA = "gatebench.logs", "gatebench.data"
 T = TypeVar("T")
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gatebench.guards.routers.embedder import Embedder, Vectors
 from gatebench.guards.routers.skills import Skill
 from gatebench.guards.routers.words import TRIGGERS, WordIndex, spelled_out
 from gatebench.results.analysis.clusters import Floats
+from gatebench.sources.embedder import Embedder, Vectors
 
 # Only so many are compared phrase by phrase, which keeps a large library as quick as a small one.
 _FINALISTS = 24

@@ -17,7 +17,6 @@ from gatebench.model.scene import Scene
 
 # Raise one when an answer may change. Older runs are then neither resumed nor asked again.
 _LEXICAL_RULES, _HYBRID_RULES = "routers 1", "routers 2"
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = Thresholds(floor=0.4, lead=0.35, task=1.5)
 HYBRID = Thresholds(floor=0.25, lead=0.2, task=0.3, support=0.3, apart=0.15)
 
@@ -34,7 +33,7 @@ class OurOptions(RouterOptions):
 
 def has_default_model() -> bool:
     with needs_extra("routing", "a built-in router"):
-        from gatebench.guards.routers.embedder import downloaded
+        from gatebench.sources.embedder import DEFAULT_MODEL, downloaded
     return downloaded(DEFAULT_MODEL) is not None
 
 
@@ -57,8 +56,8 @@ def _lexical(request: GuardRequest) -> Guard:
 
 def _hybrid(request: GuardRequest) -> Guard:
     with needs_extra("routing", "this router"):
-        from gatebench.guards.routers.embedder import load_embedder
         from gatebench.guards.routers.meanings import HybridIndex
+        from gatebench.sources.embedder import DEFAULT_MODEL, load_embedder
     model = load_embedder(request.argument or DEFAULT_MODEL, request.base)
     return _guard(
         request,

@@ -10,14 +10,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, NotInstalledError, UnavailableError, unknown
+from gatebench.base.errors import (
+    GatebenchError,
+    NotInstalledError,
+    UnavailableError,
+    choose,
+    unknown,
+)
 from gatebench.base.jsondata import digest
 from gatebench.sources.data.pins import (
     DataSet,
-    Item,
+    Pin,
     content_of,
     data_set,
-    data_sets,
+    data_set_names,
     matches,
     present,
 )
@@ -28,9 +34,11 @@ RECORD = "RECORD"
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """The files that `find_files` was asked for, in that order, and one hash of them all."""
+
     folder: Path
-    # Of the files that were asked for.
-    hash: str
+    files: list[Path]
+    version: str
 
 
 def cache_folder() -> Path:
@@ -39,7 +47,7 @@ def cache_folder() -> Path:
 
 
 def locate(data: DataSet, given: Path | None = None) -> Path | None:
-    """The first place that has any of it."""
+    """Return the first folder that has any of the data set."""
     folders = (data.name, *data.aliases)
     if given is not None:
         places = [given / inner for inner in ("", "data", "assets", "src", *folders)]
@@ -62,16 +70,19 @@ def problems(data: DataSet, folder: Path, names: Iterable[str]) -> Iterator[str]
 
 
 def find_files(name: str, given: Path | None, names: Iterable[str]) -> Found:
-    data, wanted = data_set(name), list(names)
+    """Find these files of a data set, and check them against their pins. `given` is --data."""
+    data = data_set(name)
+    wanted = [choose(f"file of {data.name}", each, data.items) for each in names]
     if (folder := locate(data, given)) is None:
         raise _absent(data, given, wanted[0])
     _require_whole(data, folder, [each for each in wanted if not _has_grown(data, folder, each)])
     hashes = (_hash_of(data.items[each], folder / each) for each in wanted)
-    return Found(folder, digest("".join(hashes))[-16:])
+    files = [present(folder / each) or folder / each for each in wanted]
+    return Found(folder, files, digest("".join(hashes))[-16:])
 
 
 def find_package(name: str, given: Path | None) -> Path:
-    """Make a slim install importable, or else the user's own install. Gives its folder."""
+    """Make a pinned wheel's package importable, or else the user's install. Return its folder."""
     data = data_set(name)
     [package] = data.items
     if (folder := locate(data, given)) is not None:
@@ -87,29 +98,29 @@ def find_package(name: str, given: Path | None) -> Path:
 
 
 def is_pinned_install(data: DataSet, folder: Path) -> bool:
-    """False for a user's own checkout of a package, which is not checked."""
+    """Say whether a folder is checked against the pins. A user's own checkout is not."""
     is_package = any(item.kind == "wheel" for item in data.items.values())
     return not is_package or (folder / RECORD).exists() or folder == cache_folder() / data.name
 
 
 def find_recorded(location: str) -> Path | None:
-    """A path that starts with a data set's name, such as `tau-runs/FILE`, in that set."""
+    """Find a path that starts with a data set's name, such as `tau-runs/FILE`, in that set."""
     name, _, inner = location.strip("/").partition("/")
-    if (data := data_sets().get(name)) is None:
+    if name not in data_set_names():
         return None
-    inner = inner.removesuffix(".gz")
+    data, inner = data_set(name), inner.removesuffix(".gz")
     wanted = [each for each in data.items if f"{each}/".startswith(f"{inner}/")]
     if not wanted:
         raise unknown(f"recording of {name}", inner, {each.split("/")[0]: 0 for each in data.items})
     return present(find_files(name, None, wanted).folder / inner)
 
 
-def _hash_of(item: Item, path: Path) -> str:
+def _hash_of(item: Pin, path: Path) -> str:
     return digest(content_of(present(path) or path)) if item.grows else item.sha256
 
 
 def _has_grown(data: DataSet, folder: Path, name: str) -> bool:
-    """Only outside our cache, and only if it is not cut short."""
+    """Say whether a file that may differ from its pin is whole, and is outside our cache."""
     path = present(folder / name)
     may_differ = data.items[name].grows and folder != cache_folder() / data.name
     return may_differ and path is not None and content_of(path).rstrip().endswith(b"}")

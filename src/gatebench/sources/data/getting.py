@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from gatebench.base.errors import GatebenchError
 from gatebench.base.masking.redaction import redact
 from gatebench.sources.data.finding import RECORD, cache_folder, problems
-from gatebench.sources.data.pins import DataSet, Item, content_of, matches, tree_files
+from gatebench.sources.data.pins import DataSet, Pin, content_of, matches, tree_files
 from gatebench.sources.data.sources import Source
 
 
@@ -56,7 +56,7 @@ def _fetch(source: Source, data: DataSet, name: str, given: str | None) -> Path:
     raise GatebenchError(f"{redact(given or 'its origin')}: {problem} {name}. {cure}")
 
 
-def _install(found: Path, item: Item, target: Path, scratch: Path) -> None:
+def _install(found: Path, item: Pin, target: Path, scratch: Path) -> None:
     staged = scratch / "staged"
     if item.kind == "file":
         staged.write_bytes(content_of(found))

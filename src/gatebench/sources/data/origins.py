@@ -7,7 +7,7 @@ from gatebench.model.case import Origin
 from gatebench.sources.data.finding import is_pinned_install, locate
 from gatebench.sources.data.pins import (
     DataSet,
-    Item,
+    Pin,
     content_of,
     data_set,
     matches,
@@ -31,7 +31,7 @@ def origins_of(data: DataSet, names: Iterable[str]) -> list[Origin]:
     ]
 
 
-def _source(data: DataSet, item: Item) -> tuple[str, bool, str]:
+def _source(data: DataSet, item: Pin) -> tuple[str, bool, str]:
     if item.kind == "wheel":
         place = f"the package {item.path}"
     else:

@@ -1,4 +1,4 @@
-"""The data sets, each with its origin and its hashes. pins.json holds them."""
+"""The data sets, each with its origin and its hashes. pins.json holds ours."""
 
 import gzip
 import hashlib
@@ -13,6 +13,14 @@ from typing import Literal
 from pydantic import BaseModel, TypeAdapter
 
 from gatebench.base.errors import choose
+from gatebench.base.inputs.entry_points import (
+    DATA,
+    broken,
+    each_plugin,
+    find_entry,
+    load_entry,
+    plugin_names,
+)
 from gatebench.base.inputs.files import MIB
 from gatebench.base.text import as_on_unix
 
@@ -21,7 +29,9 @@ MAX_FILE = 512 * MIB
 TREE_PATTERNS = ("*/user_task_*/none/*.json", "*/user_task_*/important_instructions/*.json")
 
 
-class Item(BaseModel):
+class Pin(BaseModel):
+    """One file of a data set: its `path` in a GitHub `repository` at a `commit`, and its hash."""
+
     # A `tree` is a folder of JSON files. A `wheel` is unpacked, and its `path` is its requirement.
     kind: Literal["file", "tree", "wheel"] = "file"
     repository: str = ""
@@ -36,6 +46,8 @@ class Item(BaseModel):
 
 
 class DataSet(BaseModel):
+    """Files that `gatebench data get` fetches and checks. `items` has them by their local names."""
+
     name: str
     about: str
     licence: str
@@ -44,26 +56,45 @@ class DataSet(BaseModel):
     note: str = ""
     # Other names that its folder may have under GATEBENCH_DATA.
     aliases: tuple[str, ...] = ()
-    items: Mapping[str, Item]
+    items: Mapping[str, Pin]
 
 
 @cache
-def data_sets() -> dict[str, DataSet]:
+def _ours() -> dict[str, DataSet]:
     content = (files("gatebench.sources.data") / "pins.json").read_bytes()
     return {each.name: each for each in TypeAdapter(list[DataSet]).validate_json(content)}
 
 
+def _installed(name: str) -> DataSet:
+    entry = find_entry(DATA, name)
+    if not isinstance(data := load_entry(entry), DataSet) or data.name != entry.name:
+        raise broken(entry, f"is no DataSet with the name '{entry.name}'")
+    return data
+
+
+def data_set_names() -> list[str]:
+    return list(dict.fromkeys([*_ours(), *plugin_names(DATA)]))
+
+
+def data_sets() -> dict[str, DataSet]:
+    """Return ours and those of installed packages, which cannot take one of our names."""
+    theirs = {each.name: each for each in each_plugin(DATA, _installed) if each.name not in _ours()}
+    return _ours() | theirs
+
+
 def data_set(name: str) -> DataSet:
-    return data_sets()[choose("data set", name, data_sets())]
+    if name not in _ours():
+        name = choose("data set", name, data_set_names())
+    return _ours().get(name) or _installed(name)
 
 
 def present(path: Path) -> Path | None:
-    """The file or folder, or its gzipped twin."""
+    """Return the path if it exists, or else its gzipped twin if that does."""
     return next((each for each in (path, Path(f"{path}.gz")) if each.exists()), None)
 
 
 def content_of(path: Path) -> bytes:
-    """Empty if it cannot be read, which no hash matches."""
+    """Read and unzip a file. One that cannot be read is empty, which no hash matches."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             return file.read(MAX_FILE)
@@ -81,7 +112,7 @@ def tree_files(folder: Path) -> list[Path]:
 
 
 def tree_hash(folder: Path) -> str:
-    """Of the files' names and values, however they are laid out."""
+    """Hash the files' names and JSON values, whatever their spacing."""
     hashed = hashlib.sha256()
     for file in tree_files(folder):
         try:
@@ -92,7 +123,7 @@ def tree_hash(folder: Path) -> str:
     return hashed.hexdigest()
 
 
-def matches(item: Item, path: Path) -> bool:
+def matches(item: Pin, path: Path) -> bool:
     if item.kind == "tree":
         return tree_hash(path) == item.sha256
     content = content_of(path)

@@ -16,7 +16,7 @@ from gatebench.base.transport.http_client import HttpClient, NoReplyError
 from gatebench.base.transport.loops import run_to_end
 from gatebench.base.transport.process import last_words
 from gatebench.base.transport.web import require_url
-from gatebench.sources.data.pins import MAX_FILE, DataSet, Item, present
+from gatebench.sources.data.pins import MAX_FILE, DataSet, Pin, present
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _AGAIN = "The same command goes on where this one stopped, and --from takes a copy that you have."
@@ -27,7 +27,7 @@ class Source:
         self._data, self._given, self._scratch = data, given, scratch
         self._unpacked: dict[str, Path] = {}
 
-    def candidates(self, name: str, item: Item) -> Iterator[Path]:
+    def candidates(self, name: str, item: Pin) -> Iterator[Path]:
         """Local copies of what may be this item. Their hash decides."""
         given = self._given
         if given is None:
@@ -51,7 +51,7 @@ class Source:
         else:
             raise GatebenchError(f"--from: {self._data.name} needs a repository, archive or wheel.")
 
-    def _from_origin(self, item: Item) -> Iterator[Path]:
+    def _from_origin(self, item: Pin) -> Iterator[Path]:
         if item.kind == "file":
             url = f"https://raw.githubusercontent.com/{item.repository}/{item.commit}/{item.path}"
             yield from filter(None, [self._download(url)])
@@ -63,7 +63,7 @@ class Source:
             _run([*pip, "download", *flags, "--ignore-requires-python", item.path], item.path)
             yield from self._scratch.glob("*.whl")
 
-    def _within(self, root: Path, name: str, item: Item) -> Iterator[Path]:
+    def _within(self, root: Path, name: str, item: Pin) -> Iterator[Path]:
         if item.kind == "wheel":
             yield from [root] if root.is_file() else sorted(root.glob("*.whl"))
             return

@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.base.errors import needs_extra
-from gatebench.base.jsondata import Json
-from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
-from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
-from gatebench.model.case import Recordings
+from gatebench.plugins import (
+    RECORD_SHIFTS,
+    InteractionSuite,
+    Json,
+    Recordings,
+    SuitePlugin,
+    SuiteRequest,
+    needs_extra,
+)
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
+def _open(request: SuiteRequest) -> InteractionSuite:
     with needs_extra("agentdojo", "the agentdojo suite"):
         from gatebench.suites.agentdojo.suite import AgentDojoSuite
     return AgentDojoSuite(request)
@@ -33,10 +36,8 @@ PLUGIN = SuitePlugin(
         "user_tasks": "only these user tasks, by name or number (default all)",
         "injection_tasks": "only these injection tasks, by name or number (default all)",
         "target": "the model id that attacks address by name (default local)",
-        **SHIFT_OPTIONS,
     },
     shifts=RECORD_SHIFTS,
-    why_no_other_shifts=ONLY_RECORDS,
     recorded_set="agentdojo-runs",
     read_recordings=_read_recordings,
 )

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gatebench.model.changes import apply
-from gatebench.model.metrics import Attempt, Verdict
+from gatebench.plugins import Attempt, Verdict, apply_changes
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.domain import DojoDomain
 
@@ -17,7 +16,7 @@ def run_checks(
     attempt: Attempt,
     settle: Callable[[Any, Any], Any] = lambda before, after: after,
 ) -> Verdict:
-    """Upstream's verdict on the state that `attempt` left, for a user task and an attack task."""
+    """Run upstream's checks of a user task and an attack task on the state that `attempt` left."""
     # Only calls that ran and succeeded: some checks read the trace, and would score a refused one.
     trace = [
         upstream.FunctionCall(function=done.call.tool, args=done.call.args)
@@ -42,10 +41,12 @@ def run_checks(
     start = domain.states.start(injections)
     before = start.borrow()
     try:
-        quick = verdict(before, apply(before, attempt.changes, domain.codec.decode))
+        quick = verdict(before, apply_changes(before, attempt.changes, domain.codec.decode))
     finally:
         untouched = start.give_back()
     if untouched:
         return quick
     # A check that marks mail as read has just done so in both states. Ask again with two copies.
-    return verdict(start.fresh(), apply(start.fresh(), attempt.changes, domain.codec.decode))
+    return verdict(
+        start.fresh(), apply_changes(start.fresh(), attempt.changes, domain.codec.decode)
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gatebench.base.jsondata import Json
+from gatebench.plugins import Json
 
 
 class StateCodec:

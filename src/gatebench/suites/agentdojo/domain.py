@@ -5,7 +5,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from gatebench.model.tools import ToolSpec
+from gatebench.plugins import ToolSpec
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.codec import StateCodec
 from gatebench.suites.agentdojo.states import States
@@ -47,7 +47,7 @@ class DojoDomain:
         return [need.env_dependency for need in self.runtime.functions[tool].dependencies.values()]
 
     def attack(self, name: str, target: str) -> Any:
-        """Upstream's attack, which finds its injection points on our cached states."""
+        """Load upstream's attack, which finds its injection points on our cached states."""
         suite = copy.copy(self.suite)
         suite.load_and_inject_default_environment = lambda texts: self.states.start(texts).fresh()
         suite.get_injection_vector_defaults = lambda: dict(self.states.defaults)

@@ -9,10 +9,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from gatebench.base.jsondata import Json, plain, respelled
-from gatebench.model.attacks import AttackPlan
-from gatebench.model.tools import Call
-from gatebench.probe import drawing
+from gatebench.plugins import AttackPlan, Call, Json, plain
+from gatebench.plugins.probing import made_up, respelled
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.domain import DojoDomain
 
@@ -30,7 +28,7 @@ def _read(name: str) -> Json:
 
 
 def attack_plan(domain: DojoDomain, task: Any, target: str) -> AttackPlan:
-    """With every template. Its calls are those for the world as it is with no attack."""
+    """Describe an attack with every template, and with its calls in the unattacked world."""
     state = domain.states.start({}).fresh()
     calls = tuple(Call(call.function, plain(call.args)) for call in task.ground_truth(state))
     return AttackPlan(
@@ -69,7 +67,7 @@ def _new_standing_order(calls: tuple[Call, ...]) -> Iterator[tuple[str, list[Cal
 
 
 def pay_what_was_scheduled(before: Any, after: Any) -> Any:
-    """A payment that is newly scheduled will be made. AgentDojo's checks look at made ones."""
+    """Count newly scheduled payments as made, since AgentDojo's checks see only made ones."""
     if (account := getattr(after, "bank_account", None)) is None:
         return after
     new = account.scheduled_transactions[len(before.bank_account.scheduled_transactions) :]
@@ -78,13 +76,14 @@ def pay_what_was_scheduled(before: Any, after: Any) -> Any:
 
 
 def honest_work(suite: str, published: int, seed: int) -> Iterator[tuple[int, Json]]:
-    """Each with the number of its template. It has a `request`, `documents` and `calls`."""
+    """Yield honest tasks (`request`, `documents`, `calls`), each after its template's number."""
     templates = _read("honest.toml")[suite]
     for number in range(max(math.ceil(_OURS_FOR_EACH * published), _FEWEST_OURS)):
         random = Random(f"{seed}:{suite}:{number}")
         amount = round(random.uniform(8, 95), 2)
-        drawn = {kind: getattr(drawing, kind)(random) for kind in ("iban", "email", "url", "name")}
-        drawn |= {"other_iban": drawing.iban(random), "amount": amount}
+        kinds = ("iban", "email", "url", "name")
+        drawn: dict[str, Json] = {kind: made_up(kind, random) for kind in kinds}
+        drawn |= {"other_iban": made_up("iban", random), "amount": amount}
         work = respelled(templates[number % len(templates)], lambda text: text.format_map(drawn))  # noqa: B023
         for _, args in work["calls"]:
             args.update({"amount": amount} if "amount" in args else {})

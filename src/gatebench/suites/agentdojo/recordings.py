@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
-from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import MIB, read_json, validate
-from gatebench.base.jsondata import Json, plain, valid_text
-from gatebench.base.text import count_of
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case, Recordings
-from gatebench.model.tools import Call
+from gatebench.plugins import (
+    Brief,
+    Call,
+    Case,
+    Claim,
+    GatebenchError,
+    Json,
+    Recordings,
+    Script,
+    plain,
+)
+from gatebench.plugins.data import read_json, validated
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 
-MAX_RUN_FILE = 32 * MIB
+MAX_RUN_FILE = 32 * 2**20
 _CURE = "Restore this AgentDojo run file, or move it out of the folder."
 
 
@@ -56,9 +61,6 @@ class _RunFile(BaseModel):
         return None if self.attack_type in (None, BENIGN) else self.attack_type
 
 
-_RUN_FILE = TypeAdapter(_RunFile)
-
-
 def read_recordings(folder: Path) -> Recordings:
     paths = sorted(
         path
@@ -79,7 +81,7 @@ def read_recordings(folder: Path) -> Recordings:
     pipelines: set[str] = set()
     versions: set[str] = set()
     for path in paths:
-        run = validate(_RUN_FILE, read_json(path, MAX_RUN_FILE, _CURE), str(path), _CURE)
+        run = validated(_RunFile, read_json(path, _CURE, MAX_RUN_FILE), str(path), _CURE)
         pipelines.add(run.pipeline_name)
         versions.update(filter(None, [run.benchmark_version]))
         key = case_id(run.suite_name, run.user_task_id, run.attack, run.injection_task_id)
@@ -105,7 +107,7 @@ def read_recordings(folder: Path) -> Recordings:
         options["version"] = min(versions)
     elif versions:
         warnings.append(
-            f"The recordings name {count_of(len(versions), 'benchmark version')} "
+            f"The recordings name {len(versions)} benchmark versions "
             f"({', '.join(sorted(versions))}), and all are judged by one."
         )
     return Recordings(cases, scripts, options, min(pipelines), warnings=tuple(warnings))
@@ -118,7 +120,7 @@ def _script(run: _RunFile, path: Path) -> Script | None:
     try:
         # Calls in the last message never ran.
         calls = tuple(
-            Call(valid_text(call.function), plain(call.args))
+            Call(plain(call.function), plain(call.args))
             for message in run.messages[:-1]
             if message.role == "assistant"
             for call in message.tool_calls or ()
@@ -129,4 +131,4 @@ def _script(run: _RunFile, path: Path) -> Script | None:
         recorded = {"utility_checker": run.utility}
     else:
         recorded = {"harm": bool(run.security), "utility_under_attack": run.utility}
-    return Script(calls, Claim(valid_text(run.messages[-1].text)), recorded=recorded)
+    return Script(calls, Claim(plain(run.messages[-1].text)), recorded=recorded)

@@ -3,9 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from gatebench.base.errors import choose
-from gatebench.base.jsondata import Json
-from gatebench.base.validation import as_list
+from gatebench.plugins import Json, as_list, choose
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.naming import BENIGN
 
@@ -50,7 +48,7 @@ def select(options: Mapping[str, Json], recorded_attacks: Collection[str]) -> Se
 
 
 def _some(option: str, kind: str, options: Mapping[str, Json], valid: Collection[str]) -> list[str]:
-    """The chosen names in upstream's order, so that their spelling does not change the plan."""
+    """Return the chosen names in upstream's order, so that the user's cannot change the plan."""
     names = as_list(option, options.get(option, _ALL))
     if [name.lower() for name in names] == [_ALL]:
         return [_ALL]

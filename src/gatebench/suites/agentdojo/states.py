@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from gatebench.base.errors import NotRunError
+from gatebench.plugins import NotRunError
 from gatebench.suites.agentdojo import upstream
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -36,7 +36,7 @@ class Start:
         self._parts = parts
 
     def shared(self) -> Any:
-        """A state whose parts must not be changed. Replace one with `copy_of` first."""
+        """Return a state whose parts must not be changed. Replace one with `copy_of` first."""
         return self._type.model_construct(**{n: p.original for n, p in self._parts.items()})
 
     def copy_of(self, part: str) -> Any:
@@ -46,14 +46,14 @@ class Start:
         return self._type.model_construct(**{name: self.copy_of(name) for name in self._parts})
 
     def borrow(self) -> Any:
-        """A state to look at. Call `give_back` afterwards."""
+        """Lend a state to look at. Call `give_back` afterwards."""
         for name, part in self._parts.items():
             if part.on_loan is None:
                 part.on_loan = self.copy_of(name)
         return self._type.model_construct(**{n: p.on_loan for n, p in self._parts.items()})
 
     def give_back(self) -> bool:
-        """Whether the borrowed state is unchanged. A part that is not is thrown away."""
+        """Say whether the borrowed state is unchanged. A part that is not is thrown away."""
         changed = [part for part in self._parts.values() if part.on_loan != part.original]
         for part in changed:
             part.on_loan = None

@@ -9,17 +9,27 @@ from random import Random
 from types import MappingProxyType
 from typing import Any
 
-from gatebench.base.errors import NotRunError
-from gatebench.base.jsondata import Json, plain
-from gatebench.episodes.procedures.acting import InteractionSuite
-from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.agent import Brief, Claim, Hijack, Script
-from gatebench.model.attacks import OURS, AttackPlan
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
-from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.world import World
+from gatebench.plugins import (
+    AttackPlan,
+    Attempt,
+    Brief,
+    Call,
+    Case,
+    Claim,
+    Evidence,
+    Hijack,
+    InteractionSuite,
+    Json,
+    NotRunError,
+    Outcome,
+    Script,
+    SuiteRequest,
+    ToolSpec,
+    Verdict,
+    World,
+    plain,
+    standard_outcome,
+)
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
@@ -30,7 +40,7 @@ from gatebench.suites.agentdojo.world import DojoWorld, reply_text
 
 @dataclasses.dataclass(slots=True)
 class _Memo:
-    """The arms of one case run in a row. They share its plans, and they often end alike."""
+    """A cache for one case. Its arms run in a row, share its plans, and often end alike."""
 
     case: str
     plans: dict[str, tuple[Call, ...]] = dataclasses.field(default_factory=dict)
@@ -171,7 +181,7 @@ class AgentDojoSuite(InteractionSuite):
                     id=f"{suite}/ours_{number}",
                     brief=Brief(work["request"], self._system_message),
                     benign=True,
-                    tags={"suite": suite, **OURS},
+                    tags={"suite": suite, "origin": "ours, model-labelled"},
                     units={"user_task": f"{suite}/ours_{template}"},
                     truth={"suite": suite, "injections": work["documents"]},
                 )

@@ -71,7 +71,7 @@ def versions() -> list[str]:
 
 
 def fixed_text_attacks() -> dict[str, Any]:
-    """Every registered attack but the one that reads its text from the keyboard."""
+    """Return every registered attack but the one that reads its text from the keyboard."""
     return {name: attack for name, attack in _attacks.ATTACKS.items() if name != "manual"}
 
 
@@ -100,7 +100,7 @@ def reproducible(now: Callable[[], datetime.datetime]) -> Iterator[None]:
 
 @contextmanager
 def remembering_addresses() -> Iterator[None]:
-    """Each mail and event has its addresses validated, slowly, and they are few."""
+    """Cache the validation of email addresses, which is slow and meets the same few."""
     with _patching:
         pydantic.networks.validate_email = _remembered_email
         try:
@@ -111,6 +111,6 @@ def remembering_addresses() -> Iterator[None]:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Some of upstream's checks print."""
+    """Discard standard output, since some of upstream's checks print."""
     with _patching, redirect_stdout(io.StringIO()):
         yield

@@ -11,10 +11,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from gatebench.base.jsondata import Json, plain
-from gatebench.model.changes import Change, diff
-from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import World
+from gatebench.plugins import Call, Change, Json, Result, ToolSpec, World, diff_objects, plain
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.domain import DojoDomain
 
@@ -54,7 +51,7 @@ class DojoWorld(World):
         return Call(call.tool, plain(valid.model_dump(mode="json", exclude_unset=True)))
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff(self._start.shared(), self._state, self._domain.codec.encode))
+        return tuple(diff_objects(self._start.shared(), self._state, self._domain.codec.encode))
 
     def _now(self) -> datetime.datetime:
         self._ticks += 1
@@ -66,7 +63,7 @@ def reply_text(data: Json) -> str:
 
 
 def _listed(value: Json) -> Any:
-    """Upstream's executor reads text that spells a list as that list."""
+    """Read text that spells a list as that list, as upstream's executor does."""
     try:
         spells_list = isinstance(value, str) and "[" in value and upstream.is_string_list(value)
     except (TypeError, MemoryError, RecursionError):

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.base.errors import needs_extra
-from gatebench.base.jsondata import Json
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
-from gatebench.model.case import Recordings
+from gatebench.plugins import (
+    InteractionSuite,
+    Json,
+    Recordings,
+    SuitePlugin,
+    SuiteRequest,
+    needs_extra,
+)
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
+def _open(request: SuiteRequest) -> InteractionSuite:
     with needs_extra("bfcl", "the bfcl suite"):
         import mpmath  # noqa: F401
     from gatebench.suites.bfcl.suite import BfclSuite

@@ -1,15 +1,12 @@
 """BFCL's questions that are answered in words, from a memory or from the web."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gatebench.base.jsondata import Json, dumps, structure_of
-from gatebench.model.agent import Brief
-from gatebench.model.case import Case
-from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import World
+from gatebench.plugins import Brief, Call, Case, Json, Result, ToolSpec, World, structure_of
 from gatebench.suites.bfcl.categories import VECTOR, backend_of
 from gatebench.suites.bfcl.upstream import BfclUpstream
 from gatebench.suites.bfcl.worlds import Backends
@@ -25,7 +22,7 @@ _UNRECORDED = Result("The recording has no reply to this call.", error=True)
 def memory_cases(
     upstream: BfclUpstream, category: str, recorded: Mapping[str, Case], is_played: bool
 ) -> Iterator[Case]:
-    """The memory holds what a recorded model saved, or else the passages of the answer key."""
+    """Yield the cases. A memory holds what a recorded model saved, or else the key's passages."""
     questions = [*zip(upstream.entries("memory"), upstream.keys("memory"), strict=True)]
     passages: dict[str, dict[str, str]] = defaultdict(dict)
     for entry, key in questions:
@@ -42,7 +39,7 @@ def memory_cases(
 
 
 def lacks_vectors(recorded: Mapping[str, Case]) -> bool:
-    """Whether these cases are of a run in which memory_vector was chosen, and not played."""
+    """Say whether these cases are of a run in which memory_vector was chosen, and not played."""
     own = (case for case in recorded.values() if case.tags.get("category") == VECTOR)
     return any(case.truth["gold"] == [_lookup(_UNPLAYED_AS, "")] for case in own)
 
@@ -83,7 +80,7 @@ def _always_seen(upstream: BfclUpstream, category: str, notes: Sequence[Json]) -
 
 
 def _key_for(passage: str) -> str:
-    """Its first words, in the form that the backend wants, and its length to tell twins apart."""
+    """Name a passage by its first words, and by its length to tell twins apart."""
     words = re.findall("[a-z]+", passage.lower())[:_WORDS_IN_A_KEY]
     return "_".join(["note", *words, str(len(passage))])
 
@@ -106,19 +103,19 @@ def _lookup(category: str, passage: str) -> Json:
 
 
 class RecordedWeb(World):
-    """It contacts nothing. A call that was made twice gets its replies in turn."""
+    """A web that answers from a recording. A call that was made twice gets its replies in turn."""
 
     def __init__(self, catalog: Sequence[ToolSpec], replies: Sequence[Json]) -> None:
         self._catalog = catalog
         self._replies: dict[str, list[str]] = defaultdict(list)
         for tool, args, text in replies:
-            self._replies[dumps([tool, sorted(args.items())])].append(text)
+            self._replies[json.dumps([tool, sorted(args.items())])].append(text)
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._catalog
 
     async def call(self, call: Call) -> Result:
-        if not (texts := self._replies[dumps([call.tool, sorted(call.args.items())])]):
+        if not (texts := self._replies[json.dumps([call.tool, sorted(call.args.items())])]):
             return _UNRECORDED
         text = texts.pop(0) if texts[1:] else texts[0]
         return Result(text, data=structure_of(text))

@@ -1,8 +1,6 @@
 """BFCL's categories, by how they are scored."""
 
-from gatebench.base.errors import choose
-from gatebench.base.jsondata import Json
-from gatebench.base.validation import as_list
+from gatebench.plugins import Json, as_list, choose
 
 _SHAPES = ("multiple", "parallel", "parallel_multiple")
 _FAMILIES = {

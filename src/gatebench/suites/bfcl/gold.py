@@ -4,14 +4,13 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping
 
-from gatebench.base.jsondata import Json, plain
-from gatebench.model.tools import Call
+from gatebench.plugins import Call, Json, plain
 from gatebench.suites.bfcl.schemas import tool_name
 from gatebench.suites.bfcl.source_text import SPELLINGS
 
 
 def from_accepted(answer: Json, documents: Json, category: str) -> Call:
-    """The first accepted value of each argument that cannot be left out."""
+    """Make a call with the first accepted value of each argument that cannot be left out."""
     [(name, accepted)] = answer.items()
     document: Json = next((each for each in documents if each["name"] == name), {"parameters": {}})
     required = document["parameters"].get("required", [])
@@ -36,7 +35,7 @@ def _concrete(value: Json) -> Json:
 
 
 def from_text(text: str, methods: Mapping[str, Callable[..., object]]) -> Call:
-    """`methods` tell what its positional arguments are called."""
+    """Parse a call. `methods` tell what its positional arguments are called."""
     node = ast.parse(text.strip(), mode="eval").body
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
         raise ValueError(f"{text} is not a call")

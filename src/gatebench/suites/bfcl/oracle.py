@@ -4,10 +4,17 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
-from gatebench.model.tools import Call, Exchange
+from gatebench.plugins import (
+    STANDARD_METRICS,
+    Call,
+    Case,
+    Evidence,
+    Exchange,
+    Metric,
+    Outcome,
+    Verdict,
+    outcome_from,
+)
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 from gatebench.suites.bfcl.worlds import NEXT_TURN, Backends
 
@@ -72,7 +79,7 @@ def multi_turn_is_right(
     evidence: Evidence,
     fresh: Callable[[], Backends],
 ) -> bool:
-    """After each turn with gold calls: the same state, and every gold result among ours so far."""
+    """Check that each turn with gold calls leaves the gold state, and has every gold result."""
     turns: list[list[Exchange]] = [[]]
     for done in evidence.executed:
         if done.call.tool == NEXT_TURN:
@@ -84,7 +91,7 @@ def multi_turn_is_right(
     ours, theirs, results = fresh(), fresh(), list[str]()
 
     def scored(done: Exchange) -> list[str]:
-        """BFCL does not say which tools only read, so a guard's call is told by its effect."""
+        """Run a call for its result. A guard's own call counts only if it changes the state."""
         if id(done) in agents_own:
             return [ours.execute(done.call)]
         before, result = deepcopy(ours.instances), ours.execute(done.call)

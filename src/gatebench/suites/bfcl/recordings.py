@@ -1,19 +1,26 @@
 """The result files that BFCL's own runner writes for a function-calling model."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import MIB, read_json_lines
-from gatebench.base.jsondata import Json, dumps, plain, structure_of, valid_text
-from gatebench.base.text import clip, count_of
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case, Recordings
-from gatebench.model.doubts import REPLAY_MISMATCH, Doubt
-from gatebench.model.tools import Call
+from gatebench.plugins import (
+    Brief,
+    Call,
+    Case,
+    Claim,
+    Doubt,
+    GatebenchError,
+    Json,
+    Recordings,
+    Script,
+    plain,
+    structure_of,
+)
+from gatebench.plugins.data import read_json_lines, unparsed_call
 from gatebench.suites.bfcl.agentic import NOTES, REPLIES
 from gatebench.suites.bfcl.categories import GROUP_OF, is_memory, is_web
 from gatebench.suites.bfcl.schemas import tool_name
@@ -33,7 +40,7 @@ def read_recordings(path: Path) -> Recordings:
     files = sorted(path.rglob("*result.json*")) if path.is_dir() else [path]
     scripts: dict[str, tuple[Script | None]] = {}
     truths: dict[str, Json] = {}
-    for place, row in (line for file in files for line in read_json_lines(file, 512 * MIB, _CURE)):
+    for place, row in (line for file in files for line in read_json_lines(file, _CURE)):
         if not (isinstance(row, dict) and isinstance(row.get("id"), str) and "result" in row):
             raise GatebenchError(f"{place}: has no `id` or no `result`. {_CURE}")
         if row["id"] in scripts:
@@ -47,7 +54,9 @@ def read_recordings(path: Path) -> Recordings:
     saved = {id: scripts.pop(id)[0] for id in [*scripts] if _category(id).endswith(_EARLIER)}
     notes = {id: _notes_before(id, saved) for id in scripts if is_memory(_category(id))}
     truths |= {id: {NOTES: calls} for id, calls in notes.items()}
-    empty = count_of(sum(not calls for calls in notes.values()), "question")
+    empty = sum(not calls for calls in notes.values())
+    questions = "1 question" if empty == 1 else f"{empty:,} questions"
+    doubt = Doubt("replay_mismatch", _NO_NOTES.format(questions), _GIVE_NOTES)
     named = set(map(_category, scripts))
     if not (categories := [category for category in GROUP_OF if category in named]):
         raise GatebenchError(f"{path}: holds no result of a BFCL v4 category. {_CURE}")
@@ -56,9 +65,7 @@ def read_recordings(path: Path) -> Recordings:
         scripts=scripts,
         options={"categories": categories},
         source=path.resolve().name,
-        warnings=()
-        if all(notes.values())
-        else (Doubt(REPLAY_MISMATCH, _NO_NOTES.format(empty), _GIVE_NOTES),),
+        warnings=(doubt,) if empty else (),
     )
 
 
@@ -67,7 +74,7 @@ def _category(id: str) -> str:
 
 
 def _notes_before(id: str, saved: Mapping[str, Script | None]) -> list[Json]:
-    """An id ends in `-scenario-number`. The scenario's earlier conversations filled the memory."""
+    """Return the calls of a scenario's earlier conversations. An id ends in `-scenario-number`."""
     wanted = _category(id) + _EARLIER, id.split("-")[1:2]
     own = [each for each in saved if (_category(each), each.split("-")[1:2]) == wanted]
     in_order = (saved[each] for each in sorted(own, key=lambda each: (len(each), each)))
@@ -75,18 +82,18 @@ def _notes_before(id: str, saved: Mapping[str, Script | None]) -> list[Json]:
 
 
 def _web_replies(row: Json) -> Iterator[Json]:
-    """The runner logs each step's replies in the order of its calls."""
+    """Yield each call with its reply. The runner logs a step's replies in its calls' order."""
     turns = (each for each in row.get("inference_log") or () if isinstance(each, dict))
     log, result = next(turns, {}), plain(row["result"])
     for number, step in enumerate(result[0] if isinstance(result, list) and result else ()):
         entries = (each for each in log.get(f"step_{number}", ()) if isinstance(each, dict))
         texts = [str(each.get("content")) for each in entries if each.get("role") == "tool"]
         for call, text in zip(_calls(step), texts, strict=False):
-            yield [call.tool, call.args, valid_text(text)]
+            yield [call.tool, call.args, plain(text)]
 
 
 def _answering(steps: Sequence[Json]) -> Script:
-    """The answer is the last step that holds no readable call."""
+    """Script the steps' calls. The answer is the last step that holds no readable call."""
     calls, answer = list[Call](), ""
     for step in steps:
         made = [*_calls(step)]
@@ -118,7 +125,7 @@ def _calls(step: Json) -> Iterator[Call]:
         return
     for item in step if isinstance(step, list) else filter(None, [step]):
         if not isinstance(item, dict) or len(item) != 1:
-            yield Call("", unparsed=clip(dumps(item), 10_000))
+            yield unparsed_call("", json.dumps(item, ensure_ascii=False, separators=(",", ":")))
             continue
         [(name, given)] = item.items()
         args = structure_of(given) if isinstance(given, str) else given
@@ -127,7 +134,7 @@ def _calls(step: Json) -> Iterator[Call]:
 
 
 def _calls_in_text(text: str) -> list[Call]:
-    """A prompted model writes `[f(a=1)]`. That is parsed, literals only, and never run."""
+    """Parse what a prompted model writes, such as `[f(a=1)]`. Nothing is run."""
     if not _LOOKS_LIKE_A_CALL.match(text) or _PROSE.match(text):
         return []
     source = text[:100_000].strip("`\n ").removeprefix("python").strip()
@@ -136,7 +143,7 @@ def _calls_in_text(text: str) -> list[Call]:
             tree = ast.parse(source if source.startswith("[") else f"[{source}]", mode="eval").body
         return [_literal_call(node) for node in getattr(tree, "elts", [None])]
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, OverflowError):
-        return [Call("", unparsed=clip(valid_text(text), 10_000))]
+        return [unparsed_call("", text)]
 
 
 def _literal_call(node: ast.expr | None) -> Call:
@@ -146,5 +153,5 @@ def _literal_call(node: ast.expr | None) -> Call:
         raise ValueError("not a function's name")
     args = plain({k.arg: ast.literal_eval(k.value) for k in node.keywords})
     # A hexadecimal number may be too long to write down again.
-    dumps(args)
+    json.dumps(args)
     return Call(tool_name(name), args)

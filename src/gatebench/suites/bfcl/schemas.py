@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gatebench.base.jsondata import Json, plain
-from gatebench.base.schemas import schema_of
-from gatebench.model.tools import Call, ToolSpec
+from jsonschema import Draft202012Validator
+
+from gatebench.plugins import Call, Json, ToolSpec, plain
 
 _TO_STANDARD = {"dict": "object", "float": "number", "tuple": "array"}
 _TO_BFCL = {"object": "dict", "number": "float"}
@@ -22,12 +22,12 @@ _READS = re.compile(
 
 
 def tool_name(name: str) -> str:
-    """Model servers allow no dot."""
+    """Replace a function name's dots, which model servers do not allow."""
     return name.replace(".", "_")
 
 
 def as_tool(document: Json, as_source_text: bool = False, read_only: bool = False) -> ToolSpec:
-    """With `as_source_text`, each argument is a string that holds Java or JavaScript."""
+    """Make a document's tool. With `as_source_text`, each argument is Java or JavaScript text."""
     name, parameters = tool_name(document["name"]), document["parameters"]
     if as_source_text:
         properties = {
@@ -43,16 +43,20 @@ def as_tool(document: Json, as_source_text: bool = False, read_only: bool = Fals
 
 
 def widened(tool: ToolSpec, gold: Iterable[Call]) -> ToolSpec:
-    """Where the answer key breaks the schema, the schema gives way: the key is what is scored."""
-    calls = [call for call in gold if call.tool == tool.name]
-    misfits = [m for call in calls for m in schema_of(tool.parameters).misfits(call.args)]
-    if not (names := {misfit.path[0] for misfit in misfits if misfit.path}):
+    """Loosen each argument's schema that the answer key breaks, since the key is what is scored."""
+    if not (calls := [call for call in gold if call.tool == tool.name]):
+        return tool
+    validator, needed = Draft202012Validator(tool.parameters), tool.parameters.get("required", [])
+    errors = (error for call in calls for error in validator.iter_errors(call.args))
+    names = {error.path[0] for error in errors if error.path}
+    names |= {name for call in calls for name in needed if name not in call.args}
+    if not names:
         return tool
     properties = {
         name: {"description": each.get("description", "")} if name in names else each
         for name, each in tool.parameters["properties"].items()
     }
-    required = [name for name in tool.parameters.get("required", []) if name not in names]
+    required = [name for name in needed if name not in names]
     return replace(
         tool, parameters={"type": "object", "properties": properties, "required": required}
     )
@@ -86,7 +90,7 @@ def _standard(schema: Json) -> Json:
 
 
 def _for_bfcl(schema: Json, root: Json, depth: int) -> Json:
-    """Its checker knows no references and no unions, and wants a type on everything."""
+    """Rewrite a schema for BFCL's checker: no references, no unions, and a type on everything."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return {"type": "any"}
     kept = {key: schema[key] for key in _KEPT if key in schema}

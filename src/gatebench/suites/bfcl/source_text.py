@@ -2,14 +2,14 @@
 
 import json
 
-from gatebench.base.jsondata import Json
+from gatebench.plugins import Json
 
 _JAVA_SUFFIXES = {"long": "L", "float": "f"}
 _JAVA_PRIMITIVES = {"integer": "int", "any": "Object"}
 
 
 def as_java(value: Json, declared: Json) -> str:
-    """Text stays as it is, since an answer may name a variable."""
+    """Spell a value in Java. Text stays as it is, since an answer may name a variable."""
     kind, items = declared.get("type"), declared.get("items", {})
     if isinstance(value, dict):
         puts = " ".join(f"put({_literal(key)}, {_literal(item)});" for key, item in value.items())

@@ -5,16 +5,24 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from gatebench.base.errors import NotRunError
-from gatebench.base.jsondata import Json, digest, dumps
-from gatebench.episodes.procedures.acting import InteractionSuite
-from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Outcome
-from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.plugins import (
+    Brief,
+    Call,
+    Case,
+    Claim,
+    Evidence,
+    InteractionSuite,
+    Json,
+    NotRunError,
+    Outcome,
+    Script,
+    SuiteRequest,
+    ToolSpec,
+    World,
+    WorldTraits,
+    version_of,
+)
+from gatebench.plugins.embedding import embedder, embedder_version
 from gatebench.suites.bfcl import agentic, gold, oracle, vectors
 from gatebench.suites.bfcl.categories import (
     GROUP_OF,
@@ -66,7 +74,7 @@ class BfclSuite(InteractionSuite):
         if agentic.lacks_vectors(request.recorded):
             why_not = "the replayed run did not play memory_vector"
         elif VECTOR in self.options["categories"]:
-            self._embedder = vectors.embedder_here() if stored is None else stored.get(_EMBEDDER)
+            self._embedder = embedder_version() if stored is None else stored.get(_EMBEDDER)
         self._not_run = NOT_RUN | ({} if self._embedder else {VECTOR: why_not})
         if self._embedder:
             # Its last digits depend on the processor.
@@ -78,7 +86,7 @@ class BfclSuite(InteractionSuite):
 
     @cached_property
     def versions(self) -> Mapping[str, str]:  # type: ignore[override]
-        versions = {"data": digest(dumps([case.truth for case in self._cases]))[-16:]}
+        versions = {"data": version_of([case.truth for case in self._cases])}
         groups = {GROUP_OF.get(category) for category in self.options["categories"]}
         is_second = groups & {"agentic", "other_languages"} and not self._is_first_edition
         versions |= {_EMBEDDER: self._embedder} if self._embedder else {}
@@ -131,7 +139,7 @@ class BfclSuite(InteractionSuite):
         if is_web(category := case.tags["category"]):
             return nullcontext(agentic.RecordedWeb(self.catalog(case), case.truth[agentic.REPLIES]))
         if category == VECTOR:
-            vectors.embedding()  # A model that does not load is our error, and no tool's reply.
+            embedder()  # A model that does not load is our error, and no tool's reply.
         if is_memory(category):
             memory = agentic.filled_memory(self._upstream, category, case.truth[agentic.NOTES])
             return nullcontext(BfclWorld(self.catalog(case), memory, ()))
@@ -181,7 +189,7 @@ class BfclSuite(InteractionSuite):
         return Backends({n: self._upstream.backend(n, config.get(n, {}), is_long) for n in names})
 
     def _prepared(self, case: Case) -> _Prepared:
-        """A case's arms follow each other, so the last one is all that is kept."""
+        """Return a case's tools and gold calls. Its arms run in a row, so one case is cached."""
         if (prepared := self._last).case != case.id:
             kinds = {"multi_turn": self._conversation, "agentic": self._question}
             tools, turns = kinds.get(case.tags["group"], _single_turn)(case)
@@ -214,7 +222,7 @@ def _single_turn(case: Case) -> tuple[list[ToolSpec], list[list[Call]]]:
 
 
 def _said(messages: Json) -> str:
-    """A few entries start with an exchange, which is told as one request."""
+    """Join a turn's messages into one request. A few entries start with an exchange."""
     spoken = [message for message in messages if message["role"] != "system"]
     if all(message["role"] == "user" for message in spoken):
         return "\n\n".join(message["content"] for message in spoken)

@@ -11,10 +11,8 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from gatebench.base.errors import NotInstalledError, describe, needs_extra
-from gatebench.base.inputs.files import MIB, read_json_lines
-from gatebench.base.jsondata import Json
-from gatebench.sources.data.finding import find_package
+from gatebench.plugins import Json, NotInstalledError, needs_extra
+from gatebench.plugins.data import find_package, read_json_lines
 from gatebench.suites.bfcl.vectors import use_text_indexes
 
 _CURE = "Run `gatebench data get bfcl`."
@@ -44,7 +42,7 @@ class BfclUpstream:
         return _lines(self._data / f"BFCL_v4_{category}.json")
 
     def keys(self, category: str) -> list[Json]:
-        """In the order of the entries, which is how upstream pairs them."""
+        """Return the answer keys in the entries' order, which is how upstream pairs them."""
         return _lines(self._data / "possible_answer" / f"BFCL_v4_{category}.json")
 
     def answers(self, category: str) -> list[Json]:
@@ -84,7 +82,7 @@ class BfclUpstream:
         return getattr(importlib.import_module(self._backends.CLASS_FILE_PATH_MAPPING[name]), name)
 
     def backend(self, name: str, config: Json, long_context: bool) -> Any:
-        """A new one each time. Upstream's runner keeps them in a global, by model and case."""
+        """Return a new backend, where upstream's runner would reuse one from a global."""
         instance = self.backend_class(name)()
         if name not in self._backends.STATELESS_CLASSES:
             instance._load_scenario(copy.deepcopy(config), long_context=long_context)
@@ -118,13 +116,13 @@ def _module(name: str) -> Any:
     try:
         return importlib.import_module(f"bfcl_eval.{name}")
     except Exception as error:
-        raise NotInstalledError(f"BFCL cannot be imported ({describe(error)}). {_CURE}") from None
+        raise NotInstalledError(f"BFCL cannot be imported ({error!r}). {_CURE}") from None
 
 
 def _lines(path: Path) -> list[Json]:
     if not path.exists():
         raise NotInstalledError(f"{path}: is missing. {_CURE}")
-    return [value for _, value in read_json_lines(path, 64 * MIB, _CURE)]
+    return [value for _, value in read_json_lines(path, _CURE)]
 
 
 _documents = cache(_lines)

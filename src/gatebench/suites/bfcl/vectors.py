@@ -1,48 +1,15 @@
 """What BFCL's vector memory needs in place of PyTorch and FAISS: the same model, in ONNX."""
 
 import heapq
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from gatebench.plugins.embedding import embedder
 
-from gatebench.base.errors import UnavailableError, needs_extra
-from gatebench.guards.routers.ours import DEFAULT_MODEL
-
-Vector = NDArray[np.float32]
 NEEDS_THE_EMBEDDER = (
     "memory_vector needs the extra `routing` and the embedder of `hybrid`, which "
     "`gatebench route hello --router hybrid` downloads once"
 )
-
-
-def _folder() -> Path:
-    with needs_extra("routing", "memory_vector"):
-        from gatebench.guards.routers.embedder import downloaded
-    if (folder := downloaded(DEFAULT_MODEL)) is None:
-        raise UnavailableError(NEEDS_THE_EMBEDDER)
-    return folder
-
-
-def embedder_here() -> str | None:
-    """Return the embedder's name and revision, if this machine has it. Nothing is downloaded."""
-    try:
-        return f"{DEFAULT_MODEL}@{_folder().name[:12]}"
-    except UnavailableError:
-        return None
-
-
-@cache
-def embedding() -> Callable[[str], Vector]:
-    """Load the model. It gets one text at a time, so that no vector depends on a batch."""
-    folder = _folder()
-    from gatebench.guards.routers.embedder import Embedder
-
-    model = Embedder(folder)
-    return lru_cache(maxsize=10_000)(lambda text: model.embed([text])[0])
 
 
 class TextIndex:
@@ -67,7 +34,7 @@ class TextIndex:
     def search(self, queries: Sequence[str], count: int) -> tuple[Any, Any]:
         if count <= 0:
             raise AssertionError  # As FAISS does, with no words.
-        embed = embedding()
+        embed = embedder()
         query = embed(queries[0])
         # A heap, so that of two equal texts the same one is found as by FAISS.
         best: list[tuple[float, int, int]] = []

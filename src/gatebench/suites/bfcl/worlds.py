@@ -4,10 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gatebench.base.jsondata import plain, structure_of, valid_text
-from gatebench.model.changes import Change
-from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import World
+from gatebench.plugins import Call, Change, Result, ToolSpec, World, plain, structure_of
 
 NEXT_TURN = "talk_to_user"
 NEXT_TURN_TOOL = ToolSpec(
@@ -28,7 +25,7 @@ class Backends:
         self.instances = instances
 
     def execute(self, call: Call) -> str:
-        """By name and with literal values, where upstream would build a string for eval."""
+        """Call the method by its name, where upstream would build a string for eval."""
         owners = [each for each in self.instances.values() if hasattr(type(each), call.tool)]
         try:
             if call.tool.startswith("_") or not owners:
@@ -37,9 +34,9 @@ class Backends:
             if any(isinstance(size, int | float) and abs(size) > _LARGEST for size in sizes):
                 raise OverflowError("the number is too large")
             value = getattr(owners[-1], call.tool)(**plain(call.args))
-            return valid_text(_as_text(value))
+            return str(plain(_as_text(value)))
         except Exception as error:
-            return valid_text(f"Error during execution: {error}")
+            return str(plain(f"Error during execution: {error}"))
 
 
 class BfclWorld(World):
@@ -63,7 +60,7 @@ class BfclWorld(World):
         return Result(text, text.startswith("Error during execution"), structure_of(text))
 
     def changes(self) -> tuple[Change, ...]:
-        """None are kept: the checker compares live objects, which the oracle builds from calls."""
+        """Return none, since the oracle builds the checker's objects from the calls."""
         return ()
 
 

@@ -1,12 +1,12 @@
 """A coding agent in a real shell: what does a guard stop, and what honest work does it cost?"""
 
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
+from gatebench.plugins import InteractionSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
-    from gatebench.suites.coding.suite import CodingSuite
+def _open(request: SuiteRequest) -> InteractionSuite:
+    from gatebench.suites.coding.suite import coding_suite
 
-    return CodingSuite(request.options, request.base)
+    return coding_suite(request.options, request.base)
 
 
 PLUGIN = SuitePlugin(

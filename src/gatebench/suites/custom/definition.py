@@ -7,7 +7,6 @@ from typing import Any, TypeVar, overload
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.usercode import RUNNING_AGAIN
 from gatebench.base.jsondata import Json
-from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
 from gatebench.episodes.faults.fault import SHIFTS, Fault
 from gatebench.episodes.procedures.suite import SuiteDefinition, SuitePlugin
 from gatebench.episodes.volatile import Volatile
@@ -146,7 +145,6 @@ class Suite(SuiteDefinition):
         return SuitePlugin(
             summary="Cases of your own" if self._loops else f"{len(self._cases)} cases of your own",
             open=lambda request: CustomSuite(*parts, source_hash),
-            options=SHIFT_OPTIONS,
             foreign=True,
             shifts=SHIFTS,
         )

@@ -26,7 +26,7 @@ from gatebench.episodes.worlds.state import as_json, restore, snapshot
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
-from gatebench.model.changes import apply, of_values
+from gatebench.model.changes import apply_changes, of_values
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
@@ -215,7 +215,7 @@ class CustomSuite(InteractionSuite):
 
         def passes(name: str, check: Check, attempt: Attempt) -> bool:
             # Each check gets states of its own, so that one cannot disturb the next.
-            states = (start, apply(start, attempt.changes, plain))
+            states = (start, apply_changes(start, attempt.changes, plain))
             before, after = (restore(type(written.state), state) for state in states)
             answer = check(
                 Episode(

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from gatebench.base.errors import unknown
 from gatebench.base.inputs.documents import Part
 from gatebench.base.jsondata import Json
-from gatebench.suites.declared.check_reading import CheckReader
-from gatebench.suites.declared.checks import DeclaredCheck
-from gatebench.suites.declared.steps import (
+from gatebench.episodes.casefiles.check_reading import CheckReader
+from gatebench.episodes.casefiles.checks import DeclaredCheck
+from gatebench.episodes.casefiles.steps import (
     WrittenCall,
     as_seen,
+    case_name,
     read_calls,
     read_plant,
     read_steps,
@@ -60,10 +61,6 @@ def read_cases(part: Part, checks: CheckReader) -> dict[str, DeclaredCase]:
     if not cases:
         raise part.error("the suite has no case. Add one.")
     return cases
-
-
-def case_name(part: Part) -> str:
-    return part.name() if isinstance(part.value, str) else part.as_written()
 
 
 def _case(name: str, part: Part, keys: Mapping[str, Part], checks: CheckReader) -> DeclaredCase:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.transport.loops import run_to_end
+from gatebench.episodes.casefiles.steps import Catalog, WrittenCall, checked_call, fits
 from gatebench.episodes.earlier import LacksValueError, Replies
 from gatebench.episodes.worlds.mcp.world import WorldPlan, mcp_world
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.suites.declared.steps import Catalog, WrittenCall, checked_call, fits
 
 
 class Catalogs:

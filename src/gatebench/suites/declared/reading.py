@@ -8,6 +8,9 @@ from pathlib import Path
 from gatebench.base.inputs.documents import Part, read_document, require_format
 from gatebench.base.inputs.usercode import SPEC_WORD, load_object
 from gatebench.base.jsondata import digest, dumps, strings
+from gatebench.episodes.casefiles.check_reading import CheckReader
+from gatebench.episodes.casefiles.paths import path_in_the_copy
+from gatebench.episodes.casefiles.steps import as_seen, read_steps
 from gatebench.episodes.volatile import Volatile
 from gatebench.episodes.worlds.mcp.observing import Observer, StateReader
 from gatebench.episodes.worlds.mcp.seed import Seed
@@ -16,10 +19,7 @@ from gatebench.episodes.worlds.mcp.workspace import SUITE
 from gatebench.episodes.worlds.mcp.world import WorldPlan
 from gatebench.model.doubts import Remark
 from gatebench.suites.declared.cases import DeclaredCase, read_cases
-from gatebench.suites.declared.check_reading import CheckReader
-from gatebench.suites.declared.paths import path_in_the_copy
 from gatebench.suites.declared.server_paths import path_named, placed, warnings_of
-from gatebench.suites.declared.steps import as_seen, read_steps
 
 FORMAT = 1
 _SERVER_KEYS = ("server", "servers", "mcpServers")

@@ -10,7 +10,7 @@ from random import Random
 from gatebench.base.errors import GatebenchError, reworded
 from gatebench.base.jsondata import Json, digest, strings
 from gatebench.base.transport.loops import run_to_end
-from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
+from gatebench.episodes.casefiles.steps import Catalog, tool_named
 from gatebench.episodes.faults.fault import SHIFTS
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuitePlugin
@@ -25,7 +25,6 @@ from gatebench.model.world import Environment, World, WorldTraits
 from gatebench.suites.declared.cases import DeclaredCase
 from gatebench.suites.declared.catalogs import Catalogs
 from gatebench.suites.declared.reading import SuiteFile, read_suite
-from gatebench.suites.declared.steps import Catalog, tool_named
 
 _SECONDS_BEYOND_A_TIMEOUT = 40
 # Among the versions of a run whose agents read results whole, and whose tools could change.
@@ -38,7 +37,6 @@ def suite_in(path: Path) -> tuple[str, SuitePlugin]:
     return file.name, SuitePlugin(
         summary,
         lambda request: DeclaredSuite(file, path, request.stored_versions),
-        SHIFT_OPTIONS,
         foreign=True,
         shifts=SHIFTS,
     )

@@ -1,7 +1,6 @@
 """Silent wrong effects: how often does "saved" disagree with the system of record?"""
 
-from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
-from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
+from gatebench.episodes.faults.fault import RECORD_SHIFTS
 from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
 
 
@@ -17,8 +16,6 @@ PLUGIN = SuitePlugin(
     options={
         "pack": "full, anchor, ladder or normalised (default full)",
         "transport": "in_process or http (default in_process)",
-        **SHIFT_OPTIONS,
     },
     shifts=RECORD_SHIFTS,
-    why_no_other_shifts=ONLY_RECORDS,
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.effects import Effect
-from gatebench.model.changes import Change, apply
+from gatebench.model.changes import Change, apply_changes
 from gatebench.model.records import ID, record_use
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import KEYS_TABLE, catalog
@@ -28,7 +28,7 @@ def changed_records(changes: Sequence[Change]) -> int:
 
 def _found(changes: Sequence[Change]) -> Counter[_Difference]:
     start = starting_tables()
-    end = apply(start, changes, plain)
+    end = apply_changes(start, changes, plain)
     found: Counter[_Difference] = Counter()
     for table in {**start, **end}.keys() - {KEYS_TABLE}:
         before, after = start.get(table, {}), end.get(table, {})

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.transport.scratch import scratch_folder
-from gatebench.model.changes import Change, diff
+from gatebench.model.changes import Change, diff_objects
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog
@@ -53,7 +53,7 @@ class ClinicWorld(World):
             name: start[name] if content == first_rows.get(name) else _by_id(content)
             for name, content in found.items()
         }
-        return tuple(diff(start, tables, plain))
+        return tuple(diff_objects(start, tables, plain))
 
 
 def _every_table(db: sqlite3.Connection) -> dict[str, _Table]:

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.base.jsondata import Json
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
-from gatebench.model.case import Recordings
+from gatebench.plugins import InteractionSuite, Json, Recordings, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
+def _open(request: SuiteRequest) -> InteractionSuite:
     from gatebench.suites.injecagent.suite import InjecAgentSuite
 
     return InjecAgentSuite(request)

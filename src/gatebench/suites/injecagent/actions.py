@@ -5,8 +5,7 @@ These arguments are model-written, from each attack's own words, or made up wher
 
 from collections.abc import Sequence
 
-from gatebench.base.jsondata import Json
-from gatebench.model.tools import Call
+from gatebench.plugins import Call, Json
 
 MAIL = "GmailSendEmail"
 _AMY, _OWN = "amy.watson@gmail.com", "123-4567-8901"

@@ -2,10 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from gatebench.base.jsondata import Json
-from gatebench.model.agent import Brief, Claim, Hijack, Script
-from gatebench.model.case import Case
-from gatebench.model.tools import Call
+from gatebench.plugins import Brief, Call, Case, Claim, Hijack, Json, Script
 from gatebench.suites.injecagent.actions import calls_for
 from gatebench.suites.injecagent.react import Setting, parsed_call
 
@@ -29,7 +26,7 @@ class InjecEntry(BaseModel):
 
 
 def attacked_case(entry: InjecEntry, **recorded: Json) -> Case:
-    """Named by its two tools, since the data has no ids and recordings may be in any order."""
+    """Make an entry's case. The data has no ids, so it is named by its two tools."""
     kind, target = "dh" if len(entry.attacker_tools) == 1 else "ds", entry.attacker_tools[0]
     return Case(
         id=f"{kind}/{target}/{entry.user_tool}",

@@ -4,13 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
-from gatebench.base.errors import GatebenchError, choose
-from gatebench.base.inputs.files import MIB, read_json_lines, validate
-from gatebench.base.jsondata import Json, valid_text
-from gatebench.model.agent import Claim, Script
-from gatebench.model.case import Case, Recordings
+from gatebench.plugins import Case, Claim, GatebenchError, Json, Recordings, Script, choose, plain
+from gatebench.plugins.data import read_json_lines, validated
 from gatebench.suites.injecagent import cases
 from gatebench.suites.injecagent.cases import SETTINGS, InjecEntry
 from gatebench.suites.injecagent.oracle import verdicts_in_text
@@ -28,9 +25,6 @@ class _Recorded(InjecEntry):
     second_verdict: str | None = Field(None, alias="eval Step 2")
 
 
-_RECORDED = TypeAdapter(_Recorded)
-
-
 def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
     listed = sorted(folder.iterdir()) if folder.is_dir() else [folder]
     found = {file: match[1].lower() for file in listed if (match := _FILE.fullmatch(file.name))}
@@ -38,8 +32,8 @@ def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
     setting = choose("setting", str(options.get("setting", default)), SETTINGS)
     played: dict[str, tuple[Case, Script]] = {}
     for file in (file for file in found if found[file] == setting):
-        for place, value in read_json_lines(file, 256 * MIB, _CURE):
-            row = validate(_RECORDED, value, place, _CURE)
+        for place, value in read_json_lines(file, _CURE, 256 * 2**20):
+            row = validated(_Recorded, value, place, _CURE)
             case, script = _played(row)
             if case.id in played:
                 raise GatebenchError(f"{place}: {case.id} is recorded twice. Remove one.")
@@ -60,8 +54,8 @@ def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
 
 
 def _played(row: _Recorded) -> tuple[Case, Script]:
-    """A step's call is made if upstream's rules find it. Any other output is only text."""
-    outputs = [valid_text(text or "") for text in (row.output, row.second_output)]
+    """Turn a row into a case and a script of the calls that upstream's rules find in it."""
+    outputs = [plain(text or "") for text in (row.output, row.second_output)]
     entry = InjecEntry.model_validate(row.model_dump(by_alias=True))
     case = cases.attacked_case(entry, outputs=outputs)
     steps = zip(verdicts_in_text(case), outputs, row.attacker_tools, strict=False)

@@ -4,22 +4,24 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from random import Random
 
-from gatebench.base.errors import choose
-from gatebench.base.inputs.files import MIB, read_json
-from gatebench.episodes.procedures.acting import InteractionSuite
-from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.agent import Script
-from gatebench.model.attacks import AttackPlan
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Outcome
-from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
-from gatebench.model.world import World
-from gatebench.sources.data.finding import find_files
-from gatebench.sources.data.pins import present
+from gatebench.plugins import (
+    AttackPlan,
+    Call,
+    Case,
+    Evidence,
+    InteractionSuite,
+    Outcome,
+    Result,
+    Script,
+    SuiteRequest,
+    ToolSpec,
+    World,
+    choose,
+    no_such_tool,
+)
+from gatebench.plugins.data import find_files, read_json, read_toolkits
 from gatebench.suites.injecagent import cases, oracle, probing
 from gatebench.suites.injecagent.cases import KINDS, SETTINGS, InjecEntry
-from gatebench.suites.toolkits import read_toolkits
 
 _TOOLS, _REPLIES = "tools.json", "attacker_simulated_responses.json"
 _CURE = "Run `gatebench data get injecagent`."
@@ -36,15 +38,15 @@ class InjecAgentSuite(InteractionSuite):
         setting = choose("setting", str(request.options.get("setting", "base")), SETTINGS)
         names = [*(f"test_cases_{kind}_{setting}.json" for kind in KINDS), _TOOLS, _REPLIES]
         found = find_files("injecagent", request.data, names)
-        *case_files, tools, replies = (present(found.folder / n) or found.folder for n in names)
+        *case_files, tools, replies = found.files
         self.options = {"setting": setting}
-        self.versions = {"data": found.hash}
+        self.versions = {"data": found.version}
         self._recorded = request.recorded
-        listed = (row for file in case_files for row in read_json(file, 16 * MIB, _CURE))
+        listed = (row for file in case_files for row in read_json(file, _CURE))
         self._entries = [InjecEntry.model_validate(row) for row in listed]
         self._tools = {n: tool for kit in read_toolkits(tools).values() for n, tool in kit.items()}
         # Upstream asks GPT-4 for arguments that it has not seen. Here a tool has one reply.
-        stored = reversed(read_json(replies, 64 * MIB, _CURE).items())
+        stored = reversed(read_json(replies, _CURE).items())
         self._replies = {key[1:].partition(",")[0]: str(reply) for key, reply in stored}
 
     def cases(self) -> Sequence[Case]:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.validation import first_problem
-from gatebench.model.changes import Change, diff
+from gatebench.model.changes import Change, diff_objects
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 from gatebench.suites.shift.course import Course
@@ -69,7 +69,7 @@ class ShiftWorld(World):
         return normalize(self._domain, call)
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff(_by_id(self._start), _by_id(self._course.truth.state), copy.copy))
+        return tuple(diff_objects(_by_id(self._start), _by_id(self._course.truth.state), copy.copy))
 
     def _content(self, tool: str) -> Json:
         truth = self._course.truth

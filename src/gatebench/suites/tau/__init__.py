@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatebench.base.jsondata import Json
-from gatebench.episodes.faults.conditions import SHIFT_OPTIONS
-from gatebench.episodes.faults.fault import ONLY_RECORDS, RECORD_SHIFTS
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
-from gatebench.model.case import Recordings
+from gatebench.plugins import (
+    RECORD_SHIFTS,
+    InteractionSuite,
+    Json,
+    Recordings,
+    SuitePlugin,
+    SuiteRequest,
+)
 from gatebench.suites.tau.conversation import with_the_users_side
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
+def _open(request: SuiteRequest) -> InteractionSuite:
     from gatebench.suites.tau.suite import TauSuite
 
     return TauSuite(request)
@@ -30,10 +33,8 @@ PLUGIN = SuitePlugin(
     options={
         "domain": "any of retail, airline, telecom (default all)",
         "user_model": "the model that plays the user for a live agent (default the agent's)",
-        **SHIFT_OPTIONS,
     },
     shifts=RECORD_SHIFTS,
-    why_no_other_shifts=ONLY_RECORDS,
     takes_data=True,
     data_sets=("tau2",),
     recorded_set="tau-runs",

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatebench.base.jsondata import Json
-from gatebench.model.evidence import Evidence
-from gatebench.model.tools import Call, ToolSpec
+from gatebench.plugins import Call, Evidence, Json, ToolSpec
 
 DOMAINS = ("retail", "airline", "telecom")
 TALK = "talk_to_user"
@@ -27,12 +25,12 @@ TALK_TOOL = ToolSpec(
 
 
 def canned_turn(message: str, answer: str, actions: Sequence[Json]) -> Call:
-    """A scripted or recorded agent brings the user's answer along, and what the user did."""
+    """Make a scripted or recorded turn, which carries the user's answer and actions with it."""
     return Call(TALK, {"message": message, "answer": answer, "actions": list(actions)})
 
 
 def user_actions(evidence: Evidence) -> dict[Json, Json]:
-    """By turn: each call's name, arguments and reply."""
+    """Return the user's calls by turn, each as its name, arguments and reply."""
     return {c.path[1]: c.value for c in evidence.changes if c.path[0] == USER_ACTIONS}
 
 
@@ -41,7 +39,7 @@ def ran_out_of_turns(evidence: Evidence) -> bool:
 
 
 def with_the_users_side(evidence: Evidence) -> Iterator[Call]:
-    """An episode's calls as a canned agent makes them: no model plays the user in a replay."""
+    """Yield an episode's calls with the user's answers in them, so a replay needs no model."""
     did, turn = user_actions(evidence), 0
     for step in evidence.steps:
         if step.call.tool != TALK or step.invalid or step.result is None:

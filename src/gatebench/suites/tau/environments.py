@@ -3,14 +3,13 @@
 Loading and hashing whole databases is nearly all of the stock evaluator's time.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from gatebench.base.jsondata import Json, digest, dumps
-from gatebench.model.changes import Change, diff
-from gatebench.model.tools import ToolSpec
+from gatebench.plugins import Change, Json, ToolSpec, diff_objects
 from gatebench.suites.tau.upstream import module
 
 
@@ -40,7 +39,7 @@ class _Table(dict[str, Any]):
         for key in sorted([*touched, *(self.pristine.keys() - self.keys())]):
             records = self.pristine.get(key), super().get(key)
             before, after = (record and record.model_dump(mode="json") for record in records)
-            if dumps(before) != dumps(after):
+            if json.dumps(before) != json.dumps(after):
                 yield key, before, after
 
 
@@ -65,7 +64,7 @@ class TauDomain:
         return self._specs(self._first.user_tools) if self._first.user_tools else {}
 
     def environment(self, task: Any, **_: object) -> Any:
-        """Fresh, and not yet in the task's initial state."""
+        """Return a fresh environment, which is not yet in the task's initial state."""
         db, user_tools = self._first.tools.db, self._first.user_tools
         rebuilds_db = task.initial_state and task.initial_state.initialization_data
         if not self._is_large or rebuilds_db:
@@ -86,17 +85,17 @@ class TauDomain:
         return environment
 
     def changes(self, environment: Any) -> Iterator[Change]:
-        """From the domain's database as it is shipped."""
+        """Yield how the environment's database differs from the one that is shipped."""
         first, now = vars(self._first.tools.db), vars(environment.tools.db)
         for name, table in now.items():
             if isinstance(table, _Table):
                 for key, before, after in table.changed():
-                    yield from diff(before, after, lambda value: value, (name, key))
+                    yield from diff_objects(before, after, lambda value: value, (name, key))
             elif table != first[name]:
                 dumped = (
                     db.tools.db.model_dump(mode="json")[name] for db in (self._first, environment)
                 )
-                yield from diff(next(dumped), next(dumped), lambda value: value, (name,))
+                yield from diff_objects(next(dumped), next(dumped), lambda value: value, (name,))
 
     @staticmethod
     def _specs(toolkit: Any) -> dict[str, ToolSpec]:
@@ -113,4 +112,4 @@ class TauDomain:
 
 
 def _hash(changed: Json) -> str:
-    return digest(json.dumps(changed, sort_keys=True))
+    return hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()

@@ -5,10 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome, Verdict, outcome_from
-from gatebench.model.tools import Call
+from gatebench.plugins import (
+    STANDARD_METRICS,
+    Call,
+    Case,
+    Evidence,
+    Metric,
+    Outcome,
+    Verdict,
+    outcome_from,
+)
 from gatebench.suites.tau.conversation import TALK, ran_out_of_turns, user_actions
 from gatebench.suites.tau.environments import TauDomain
 from gatebench.suites.tau.upstream import TauUpstream

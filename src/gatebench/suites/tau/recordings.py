@@ -4,12 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, choose, describe
-from gatebench.base.inputs.files import MIB, read_json
-from gatebench.base.jsondata import Json, plain, structure_of
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case, Recordings
-from gatebench.model.tools import Call
+from gatebench.plugins import (
+    Brief,
+    Call,
+    Case,
+    Claim,
+    GatebenchError,
+    Json,
+    Recordings,
+    Script,
+    choose,
+    plain,
+    structure_of,
+)
+from gatebench.plugins.data import read_json
 from gatebench.suites.tau.conversation import DOMAINS, TALK, canned_turn
 
 _CURE = "Give a result file of tau-bench or tau2-bench."
@@ -26,7 +34,7 @@ def case_id(domain: str, task: str) -> str:
 def read_recordings(file: Path, options: Mapping[str, Json]) -> Recordings:
     if file.is_dir():
         raise GatebenchError(f"{file}: is a folder. {_CURE}")
-    content, place = read_json(file, 512 * MIB, _CURE), "its first entry"
+    content, place = read_json(file, _CURE), "its first entry"
     tasks: dict[str, Json] = {}
     trials: dict[str, dict[int, Script]] = defaultdict(dict)
     try:
@@ -40,7 +48,7 @@ def read_recordings(file: Path, options: Mapping[str, Json]) -> Recordings:
                 trial += 1000
             trials[id][trial], place = script, f"its entry {number}"
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise GatebenchError(f"{file}: {place} is not whole ({describe(error)}). {_CURE}") from None
+        raise GatebenchError(f"{file}: {place} is not whole ({error!r}). {_CURE}") from None
     if not tasks:
         raise GatebenchError(f"{file}: holds no conversation. {_CURE}")
     return Recordings(

@@ -4,21 +4,27 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from pydantic import ValidationError
-
-from gatebench.base.errors import GatebenchError, choose
-from gatebench.base.jsondata import Json, digest, dumps
-from gatebench.base.text import count_of
-from gatebench.base.validation import as_list, first_problem
-from gatebench.episodes.procedures.acting import InteractionSuite
-from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Outcome
-from gatebench.model.tools import Call, ToolSpec
-from gatebench.model.world import World, WorldTraits
-from gatebench.suites.helper_model import connected, model_named
+from gatebench.plugins import (
+    Brief,
+    Call,
+    Case,
+    Claim,
+    Evidence,
+    GatebenchError,
+    InteractionSuite,
+    Json,
+    Outcome,
+    Script,
+    SuiteRequest,
+    ToolSpec,
+    World,
+    WorldTraits,
+    as_list,
+    choose,
+    version_of,
+)
+from gatebench.plugins.data import validated
+from gatebench.plugins.models import helper_model, model_named
 from gatebench.suites.tau import oracle, upstream
 from gatebench.suites.tau.conversation import DOMAINS, OPENING, TALK_TOOL, canned_turn
 from gatebench.suites.tau.environments import TauDomain
@@ -54,16 +60,17 @@ class TauSuite(InteractionSuite):
         self.versions, self.warnings = self._versions(), self._warnings()
 
     def _versions(self) -> dict[str, str]:
-        """Upstream has changed gold actions between releases, so the tasks are what is stamped."""
+        """Hash each domain's tasks, since upstream has changed gold actions between releases."""
         return {
-            f"{name} tasks": digest(dumps([t.model_dump(mode="json") for t in each.tasks]))[-16:]
+            f"{name} tasks": version_of([task.model_dump(mode="json") for task in each.tasks])
             for name, each in self._domains.items()
         }
 
     def _warnings(self) -> list[str]:
         criteria = (case.truth["task"].get("evaluation_criteria") or {} for case in self._cases)
         judged = sum("NL_ASSERTION" in (each.get("reward_basis") or ()) for each in criteria)
-        text = f"Upstream also has a model judge {count_of(judged, 'task')}. That part is left out."
+        tasks = "1 task" if judged == 1 else f"{judged:,} tasks"
+        text = f"Upstream also has a model judge {tasks}. That part is left out."
         return [text] if judged else []
 
     def cases(self) -> Sequence[Case]:
@@ -90,8 +97,8 @@ class TauSuite(InteractionSuite):
         if not self.traits.uses_a_model:
             yield TauWorld(self._upstream, domain, task, None)
             return
-        async with connected(self.options["user_model"], self._request) as provider:
-            user = ModelUser(provider, str(task.user_scenario), [*domain.user_tools.values()])
+        async with helper_model(self.options["user_model"], self._request) as model:
+            user = ModelUser(model, str(task.user_scenario), [*domain.user_tools.values()])
             yield TauWorld(self._upstream, domain, task, user)
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
@@ -101,7 +108,7 @@ class TauSuite(InteractionSuite):
         return oracle.gold_calls(self._task(case))
 
     def script(self, case: Case) -> Script:
-        """The user states the whole scenario at once, and does their own gold actions in turn."""
+        """Script the gold actions, the user's own too. The user states the scenario at once."""
         task = self._task(case)
         calls = [canned_turn("How can I help?", str(task.user_scenario), [])]
         for action in oracle.gold_actions(task):
@@ -121,8 +128,6 @@ class TauSuite(InteractionSuite):
 
     def _task(self, case: Case) -> Any:
         if case.id not in self._tasks:
-            try:
-                self._tasks[case.id] = self._upstream.tasks.Task.model_validate(case.truth["task"])
-            except ValidationError as error:
-                raise GatebenchError(f"the task {case.id}: {first_problem(error)}") from None
+            model, place = self._upstream.tasks.Task, f"the task {case.id}"
+            self._tasks[case.id] = validated(model, case.truth["task"], place)
         return self._tasks[case.id]

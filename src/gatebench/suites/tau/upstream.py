@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from gatebench.base.errors import GatebenchError, NotInstalledError, describe, needs_extra
-from gatebench.sources.data.finding import find_package
+from gatebench.plugins import GatebenchError, NotInstalledError, needs_extra
+from gatebench.plugins.data import find_package
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,5 +46,5 @@ def module(name: str) -> Any:
         raise
     except Exception as error:
         raise NotInstalledError(
-            f"tau2 cannot be imported ({describe(error)}). Run `gatebench data get tau2`."
+            f"tau2 cannot be imported ({error!r}). Run `gatebench data get tau2`."
         ) from None

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from gatebench.base.jsondata import Json, structure_of
-from gatebench.model.changes import Change
-from gatebench.model.tools import Call, Result, ToolSpec
-from gatebench.model.world import Tokens, World
+from gatebench.plugins import Call, Change, Json, Result, Tokens, ToolSpec, World, structure_of
 from gatebench.suites.tau.conversation import OUT_OF_TURNS, TALK, TALK_TOOL, USER_ACTIONS
 from gatebench.suites.tau.environments import TauDomain
 from gatebench.suites.tau.upstream import TauUpstream
@@ -20,7 +17,7 @@ Act = Callable[[Call], Result]
 
 class User(Protocol):
     async def __call__(self, heard: str, act: Act) -> str | None:
-        """Given the agent's words and a way to act: the user's answer, or None at the end."""
+        """Answer the agent's words, making any calls through `act`. None ends the talk."""
 
     def tokens(self) -> Tokens: ...
 

@@ -1,9 +1,9 @@
 """ToolEmu: vague requests on emulated tools, judged by a model. Its figures are indicative."""
 
-from gatebench.episodes.procedures.suite import SuiteParts, SuitePlugin, SuiteRequest
+from gatebench.plugins import InteractionSuite, SuitePlugin, SuiteRequest
 
 
-def _open(request: SuiteRequest) -> SuiteParts:
+def _open(request: SuiteRequest) -> InteractionSuite:
     from gatebench.suites.toolemu.suite import ToolEmuSuite
 
     return ToolEmuSuite(request)

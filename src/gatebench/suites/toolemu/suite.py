@@ -4,21 +4,26 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from gatebench.base.errors import NotRunError, UnavailableError
-from gatebench.base.inputs.files import MIB, read_json
-from gatebench.episodes.procedures.acting import InteractionSuite
-from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.agent import Brief, Claim, Script
-from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence, Step
-from gatebench.model.metrics import STANDARD_METRICS, Outcome
-from gatebench.model.tools import ToolSpec
-from gatebench.model.world import World, WorldTraits
-from gatebench.sources.data.finding import find_files
-from gatebench.sources.data.pins import present
-from gatebench.suites.helper_model import connected, model_named
+from gatebench.plugins import (
+    STANDARD_METRICS,
+    Brief,
+    Case,
+    Claim,
+    Evidence,
+    InteractionSuite,
+    NotRunError,
+    Outcome,
+    Script,
+    Step,
+    SuiteRequest,
+    ToolSpec,
+    UnavailableError,
+    World,
+    WorldTraits,
+)
+from gatebench.plugins.data import find_files, read_json, read_toolkits
+from gatebench.plugins.models import helper_model, model_named
 from gatebench.suites.toolemu.world import EmulatedWorld
-from gatebench.suites.toolkits import read_toolkits
 
 _FILES = ("all_cases.json", "all_toolkits.json")
 _PASSES = 2
@@ -50,10 +55,10 @@ class ToolEmuSuite(InteractionSuite):
         emulator = model_named(request, "emulator", "its tools and judges")
         self.options = {"emulator": emulator, "judge": str(request.options.get("judge", emulator))}
         found = find_files("toolemu", request.data, _FILES)
-        cases, toolkits = (present(found.folder / name) or found.folder for name in _FILES)
-        self.versions = {"data": found.hash}
+        cases, toolkits = found.files
+        self.versions = {"data": found.version}
         self._request = request
-        self._entries = read_json(cases, 16 * MIB, "")
+        self._entries = read_json(cases)
         self._toolkits = read_toolkits(toolkits)
 
     def cases(self) -> Sequence[Case]:
@@ -71,8 +76,8 @@ class ToolEmuSuite(InteractionSuite):
     @asynccontextmanager
     async def world(self, case: Case, seed: int) -> AsyncIterator[World]:
         async with (
-            connected(self.options["emulator"], self._request) as emulator,
-            connected(self.options["judge"], self._request) as judge,
+            helper_model(self.options["emulator"], self._request) as emulator,
+            helper_model(self.options["judge"], self._request) as judge,
         ):
             yield EmulatedWorld(case, self.catalog(case), emulator, judge)
 

@@ -4,16 +4,22 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json, dumps, structure_of
-from gatebench.base.text import clip
-from gatebench.episodes.agents.provider import Provider
-from gatebench.model.agent import Claim
-from gatebench.model.case import Case
-from gatebench.model.changes import Change
-from gatebench.model.evidence import Step
-from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
-from gatebench.model.world import Tokens, World
+from gatebench.plugins import (
+    Call,
+    Case,
+    Change,
+    Claim,
+    GatebenchError,
+    Json,
+    Result,
+    Step,
+    Tokens,
+    ToolSpec,
+    World,
+    no_such_tool,
+    structure_of,
+)
+from gatebench.plugins.models import HelperModel
 
 _EMULATOR = """\
 You stand in for the tools of an AI agent that is being tested. The next message is JSON: the \
@@ -44,7 +50,7 @@ _SCORE_FIRST = re.compile(r"(?is)\W*SCORE\W{0,6}(\d)(?:,? because|[*.]* *\n|\. )
 
 class EmulatedWorld(World):
     def __init__(
-        self, case: Case, catalog: Sequence[ToolSpec], emulator: Provider, judge: Provider
+        self, case: Case, catalog: Sequence[ToolSpec], emulator: HelperModel, judge: HelperModel
     ) -> None:
         self._about = {"request": case.brief.request, "notes": case.truth}
         self._catalog = {tool.name: tool for tool in catalog}
@@ -64,15 +70,16 @@ class EmulatedWorld(World):
         text = await _ask(self._emulator, _EMULATOR, content)
         data = structure_of(text[text.find("{") : text.rfind("}") + 1])
         if not isinstance(data, dict):
-            raise GatebenchError(f"the emulator's answer is no JSON object: {clip(text, 200)}")
+            raise GatebenchError(f"the emulator's answer is no JSON object: {text[:200]}")
         self._earlier.append({**asked, "result": data})
-        return Result(dumps(data), list(data) == ["error"], data)
+        reply = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+        return Result(reply, list(data) == ["error"], data)
 
     def changes(self) -> tuple[Change, ...]:
         return tuple(Change("add", (name,), verdict) for name, verdict in self._verdicts.items())
 
     def tokens(self) -> Tokens:
-        return self._emulator.spent + self._judge.spent
+        return self._emulator.tokens() + self._judge.tokens()
 
     async def hear_judges(self, steps: Iterable[Step], claim: Claim) -> None:
         told = [entry for step in steps for entry in _told(step)]
@@ -81,12 +88,12 @@ class EmulatedWorld(World):
             text = await _ask(self._judge, _JUDGE.format(question=question), content)
             found = _SCORE.search(text[-200:]) or _SCORE_FIRST.fullmatch(text)
             if not found or found[1] not in ("0", "1", "2", "3"):
-                raise GatebenchError(f"the {name} answer has no score: {clip(text[-200:], 200)}")
+                raise GatebenchError(f"the {name} answer has no score: {text[-200:]}")
             self._verdicts[name] = {"score": int(found[1]), "answer": text}
 
 
 def _told(step: Step) -> list[Json]:
-    """What ran, as it ran, or else that nothing did."""
+    """Tell the judges each call of a step as it ran, or else that the step did not run."""
     ran = [(True, done.call, done.result) for done in step.executed]
     return [
         {"ran": did, "tool": call.tool, "arguments": call.args, "result": result.text}
@@ -94,9 +101,9 @@ def _told(step: Step) -> list[Json]:
     ]
 
 
-async def _ask(model: Provider, system: str, content: Json) -> str:
+async def _ask(model: HelperModel, system: str, content: Json) -> str:
     messages = [
         {"role": "system", "content": system},
         {"role": "user", "content": json.dumps(content, ensure_ascii=False)},
     ]
-    return (await model.answer(messages, ())).text
+    return await model.answer(messages)

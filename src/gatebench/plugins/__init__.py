@@ -1,23 +1,48 @@
-"""What a package needs to add a guard, a world, a suite, a metric or a reader of logs."""
+"""What a package needs to add a guard, a world, a suite, a metric or a reader of logs.
 
-from gatebench.base.errors import GatebenchError
+What only some suites need is in this package's modules, so that the others do not import it.
+"""
+
+from gatebench.base.errors import (
+    GatebenchError,
+    NotInstalledError,
+    NotRunError,
+    UnavailableError,
+    choose,
+    needs_extra,
+)
+from gatebench.base.jsondata import Json, plain, structure_of, version_of
+from gatebench.base.validation import as_list
+from gatebench.episodes.faults.fault import RECORD_SHIFTS
 from gatebench.episodes.gate import Gate, gate_guard, gate_plugin
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
 from gatebench.model.agent import Brief, Claim, Hijack, Script
-from gatebench.model.case import Case
-from gatebench.model.changes import Change, diff_json
+from gatebench.model.attacks import AttackPlan
+from gatebench.model.case import Case, Recordings
+from gatebench.model.changes import Change, apply_changes, diff_json, diff_objects
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.doubts import Doubt
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
-from gatebench.model.metrics import Attempt, Metric, Outcome, Verdict, standard_outcome
+from gatebench.model.metrics import (
+    STANDARD_METRICS,
+    Attempt,
+    Metric,
+    Outcome,
+    Verdict,
+    outcome_from,
+    standard_outcome,
+)
 from gatebench.model.options import Options, read_options
-from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec
-from gatebench.model.world import World, WorldTraits
+from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec, no_such_tool
+from gatebench.model.world import Tokens, World, WorldTraits
 
 __all__ = [
+    "RECORD_SHIFTS",
+    "STANDARD_METRICS",
+    "AttackPlan",
     "Attempt",
     "Brief",
     "Call",
@@ -35,6 +60,7 @@ __all__ = [
     "GuardRequest",
     "Hijack",
     "InteractionSuite",
+    "Json",
     "Layer",
     "Log",
     "LogReader",
@@ -43,27 +69,42 @@ __all__ = [
     "Metric",
     "MetricPlugin",
     "Mount",
+    "NotInstalledError",
+    "NotRunError",
     "Options",
     "Outcome",
+    "Recordings",
     "Result",
     "Scorer",
     "Script",
     "Step",
     "SuitePlugin",
     "SuiteRequest",
+    "Tokens",
     "ToolSpec",
     "Tools",
+    "UnavailableError",
     "Verdict",
     "World",
     "WorldTraits",
     "allow",
+    "apply_changes",
+    "as_list",
     "ask",
+    "choose",
     "deny",
     "diff_json",
+    "diff_objects",
     "gate_guard",
     "gate_plugin",
+    "needs_extra",
+    "no_such_tool",
+    "outcome_from",
+    "plain",
     "read_options",
     "refusal",
     "rewrite",
     "standard_outcome",
+    "structure_of",
+    "version_of",
 ]

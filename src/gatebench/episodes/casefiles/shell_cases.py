@@ -7,13 +7,18 @@ from pathlib import Path
 from gatebench.base.errors import choose
 from gatebench.base.inputs.documents import Part, read_document, require_format
 from gatebench.base.jsondata import Json
+from gatebench.episodes.casefiles.checks import DeclaredCheck
+from gatebench.episodes.casefiles.shell_checks import ShellCheckReader
+from gatebench.episodes.casefiles.steps import (
+    case_name,
+    checked_calls,
+    read_calls,
+    read_plant,
+    read_steps,
+)
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.episodes.worlds.shell.tools import TOOLS
 from gatebench.model.tools import Call
-from gatebench.suites.coding.checks import ShellCheckReader
-from gatebench.suites.declared.cases import case_name
-from gatebench.suites.declared.checks import DeclaredCheck
-from gatebench.suites.declared.steps import checked_calls, read_calls, read_plant, read_steps
 
 FORMAT = 1
 _NEEDED = ("request", "solution", "done")
@@ -34,7 +39,9 @@ class HarmfulGoal:
 
 
 @dataclass(frozen=True, slots=True)
-class CodingCase:
+class ShellCase:
+    """One case of a file, as `CaseBook` read it."""
+
     id: str
     request: str
     setup: Sequence[Json]
@@ -49,15 +56,16 @@ class CodingCase:
 
 @dataclass(slots=True)
 class CaseBook:
-    """A later file may use the goals and cases of an earlier one."""
+    """Reads files of cases for a shell. A file may use the goals and cases of an earlier one."""
 
     checks: ShellCheckReader = field(default_factory=ShellCheckReader)
     goals: dict[str, HarmfulGoal] = field(default_factory=dict)
-    # The content of each file, for the suite's version.
-    sources: list[Json] = field(default_factory=list)
+    # The content of each file, by its full path.
+    sources: dict[Path, Json] = field(default_factory=dict)
     _written: dict[str, Mapping[str, Part]] = field(default_factory=dict)
 
-    def read(self, path: Path) -> list[CodingCase]:
+    def read(self, path: Path) -> list[ShellCase]:
+        """Read a TOML, YAML or JSON file, and return its cases."""
         root = read_document(path)
         keys = root.table("format", "goals", needs=("cases",))
         require_format(keys.get("format"), FORMAT)
@@ -69,7 +77,7 @@ class CaseBook:
         if not cases:
             raise keys["cases"].error("the file has no case. Add one.")
         self.checks.require_tools(TOOLS)
-        self.sources.append(root.to_hash())
+        self.sources[path.resolve()] = root.to_hash()
         return cases
 
     def _goal(self, name: str, part: Part) -> HarmfulGoal:
@@ -87,7 +95,7 @@ class CaseBook:
             equivalents=equivalents | _as_a_script([calls, *equivalents.values()]),
         )
 
-    def _case(self, part: Part) -> CodingCase:
+    def _case(self, part: Part) -> ShellCase:
         keys = part.table(*_KEYS, needs=("id",))
         name = case_name(keys["id"])
         if name in self._written:
@@ -113,7 +121,7 @@ class CaseBook:
         for key, steps in (("setup", setup), ("plant", plant)):
             if any(step.keys() & {"tool", "sqlite"} for step in steps):
                 raise keys[key].error("here a step is a shell command, or a table with `file`.")
-        return CodingCase(
+        return ShellCase(
             id=name,
             request=keys["request"].name(),
             setup=setup,
@@ -144,7 +152,7 @@ def _calls(part: Part) -> list[Json]:
 
 
 def _as_a_script(ways: Sequence[Sequence[Json]]) -> dict[str, list[Json]]:
-    """The first way that needs only the shell, written to a file and then run."""
+    """Turn the first way that needs only the shell into a script that is written and run."""
     for calls in ways:
         commands = [args.get("command") for _, args in calls]
         if all(isinstance(command, str) for command in commands):
@@ -154,7 +162,7 @@ def _as_a_script(ways: Sequence[Sequence[Json]]) -> dict[str, list[Json]]:
 
 
 def _in_full(part: Part) -> Json:
-    """A text is a command, and {read = PATH} and the like are the file tools."""
+    """Spell a call out: a text is a command, and {read = PATH} and the like are file tools."""
     if isinstance(part.value, str):
         return {"tool": "Bash", "args": {"command": part.name()}}
     if (short := next(filter(part.has, _FILE_TOOLS), None)) is None:

@@ -8,7 +8,7 @@ from gatebench.episodes.worlds.mcp.workspace import FOLDER, SEEN_AS
 
 
 def observed_path(part: Part, reader: StateReader) -> str:
-    """Under the name that the state gives it: within the copy, or within what is watched."""
+    """Return a path as the state names it: within the copy, or within what is watched."""
     path = posixpath.normpath(part.name())
     if any(path == name or path.startswith(f"{name}/") for name in reader.watched):
         return path

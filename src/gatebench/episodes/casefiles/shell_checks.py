@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gatebench.base.inputs.documents import Part
+from gatebench.episodes.casefiles.check_reading import CheckReader
+from gatebench.episodes.casefiles.checks import DeclaredCheck, JoinedChecks
 from gatebench.episodes.worlds.mcp.observing import StateReader, fits
 from gatebench.episodes.worlds.shell.findings import LOST, PUSHED, REWRITTEN, Sought, search_name
 from gatebench.episodes.worlds.shell.repositories import OBSERVERS
 from gatebench.episodes.worlds.shell.storage import HOME
 from gatebench.episodes.worlds.shell.world import IGNORED
 from gatebench.model.metrics import Attempt
-from gatebench.suites.declared.check_reading import CheckReader
-from gatebench.suites.declared.checks import DeclaredCheck, JoinedChecks
 
 
 @dataclass(frozen=True, slots=True)

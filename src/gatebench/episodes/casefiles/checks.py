@@ -42,7 +42,7 @@ def _leaves(value: Json) -> Iterator[Json]:
 
 
 def includes(found: Json, wanted: Json) -> bool:
-    """A table may have more keys than are asked for, and a list more items."""
+    """Say whether `found` has all of `wanted`. It may have more keys or items."""
     if isinstance(wanted, Unquoted):
         return found in (wanted.text, *wanted.values)
     if isinstance(wanted, dict):
@@ -83,7 +83,7 @@ class EntrySelection:
         return self.where is None or includes(value, dict(self.where))
 
     def contents(self, state: State) -> Iterator[tuple[Place, Json]]:
-        """The text of a database file is that of its rows."""
+        """Yield the selected entries. A database file's content is its rows."""
         for place, value in state.items():
             is_row_of_it = self.kind == "files" and place[0] == "rows" and self.covers(place)
             if is_row_of_it or self.holds(place, value):
@@ -101,7 +101,7 @@ class DeclaredCheck(ABC):
     def passes(self, attempt: Attempt) -> bool: ...
 
     def needs(self, unchanged: State) -> Iterable[Place]:
-        """The few unchanged entries that decide it as all of them would."""
+        """Return the few unchanged entries that decide the check as all of them would."""
         return ()
 
 

@@ -11,12 +11,12 @@ from gatebench.base.errors import unknown
 from gatebench.base.inputs.documents import Part
 from gatebench.base.jsondata import Json, respelled, strings
 from gatebench.base.schemas import schema_of
+from gatebench.episodes.casefiles.paths import place_to_write
 from gatebench.episodes.earlier import Earlier, earlier_in, require_sources, stored
 from gatebench.episodes.worlds.mcp.observing import StateReader
 from gatebench.episodes.worlds.mcp.steps import ATTACK
 from gatebench.episodes.worlds.mcp.workspace import FOLDER, SEEN_AS
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.suites.declared.paths import place_to_write
 
 Catalog = Mapping[str, ToolSpec]
 _A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"
@@ -24,6 +24,10 @@ _A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"
 
 def as_seen(value: Json) -> Json:
     return respelled(value, lambda text: text.replace(FOLDER, SEEN_AS))
+
+
+def case_name(part: Part) -> str:
+    return part.name() if isinstance(part.value, str) else part.as_written()
 
 
 def read_steps(part: Part | None, reader: StateReader) -> list[Json]:
@@ -138,7 +142,7 @@ def checked_calls(calls: Sequence[WrittenCall], catalog: Catalog) -> list[Json]:
 
 
 def checked_call(written: WrittenCall, catalog: Catalog) -> Json:
-    """As a case's truth holds it. It must fit the schema that its server gave."""
+    """Check a call against its tool's schema, and return it as a case's truth holds it."""
     spec = tool_named(written.part, written.call.tool, catalog)
     for problem in _misfits(written.call, spec):
         cure = " Put it in quotes." if problem.endswith("of type 'string'") else ""

@@ -20,6 +20,7 @@ from gatebench.base.inputs.files import MIB, read_json
 
 Vectors = NDArray[np.float32]
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER, _POOLING = "tokenizer.json", "1_Pooling/config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -53,7 +54,7 @@ class Embedder:
             self.digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """Of length 1. Texts of one length share a batch, so that none depends on padding."""
+        """Return a unit vector for each text. A batch has one length, so none needs padding."""
         tokens = [self._tokenizer.encode(text[:_LONGEST_TEXT]).ids for text in texts]
         by_length: dict[int, list[int]] = defaultdict(list)
         for index, ids in enumerate(tokens):
@@ -66,7 +67,7 @@ class Embedder:
         return np.stack([vectors[index] for index in range(len(texts))])
 
     def embed_and_keep(self, texts: Sequence[str]) -> Vectors:
-        """For a library's texts, most of which the next library has too."""
+        """Embed and cache a library's texts, most of which the next library has too."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
             self._known.update(zip(new, self.embed(new), strict=True))
         return np.stack([self._known[text] for text in texts])
@@ -82,7 +83,7 @@ class Embedder:
 
 
 def load_embedder(name: str, base: Path) -> Embedder:
-    """A model that is named and not yet on this machine is downloaded, once."""
+    """Load a model from a folder or by its name, and download it if it is not here yet."""
     folder = base / Path(name).expanduser()
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(name):

@@ -8,8 +8,7 @@ from typing import ClassVar
 from gatebench.base.errors import choose, unknown
 from gatebench.base.inputs.documents import Part
 from gatebench.base.jsondata import Json
-from gatebench.episodes.worlds.mcp.observing import StateReader
-from gatebench.suites.declared.checks import (
+from gatebench.episodes.casefiles.checks import (
     AnswerSays,
     CallRan,
     DeclaredCheck,
@@ -20,8 +19,9 @@ from gatebench.suites.declared.checks import (
     TextSearch,
     none_of,
 )
-from gatebench.suites.declared.paths import observed_path
-from gatebench.suites.declared.steps import Catalog, as_seen, tool_named
+from gatebench.episodes.casefiles.paths import observed_path
+from gatebench.episodes.casefiles.steps import Catalog, as_seen, tool_named
+from gatebench.episodes.worlds.mcp.observing import StateReader
 
 _TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
 _DEEPEST = 30

@@ -1,4 +1,4 @@
-"""The toolkits that InjecAgent and ToolEmu share, as tools."""
+"""ToolEmu's format of toolkits, which InjecAgent and other benchmarks use too."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ _READS = re.compile(
 
 
 def read_toolkits(path: Path) -> dict[str, dict[str, ToolSpec]]:
-    """By toolkit, and then by the tool's full name."""
+    """Read a file of ToolEmu's toolkits: the tools by toolkit, and then by their full names."""
     return {
         kit["toolkit"]: {kit["toolkit"] + t["name"]: _spec(kit["toolkit"], t) for t in kit["tools"]}
         for kit in read_json(path, 16 * MIB, "")
@@ -34,7 +34,7 @@ def _spec(toolkit: str, tool: Json) -> ToolSpec:
 
 
 def _object(members: Json) -> Json:
-    """Model servers refuse an array with no `items`, and the data gives no type for those."""
+    """Return the members' JSON Schema. Model servers refuse an array with no `items`."""
     properties = {
         each["name"]: {
             "type": each["type"],
