@@ -116,8 +116,8 @@ def test_a_file_saved_on_windows_gives_the_same_result(folder, encoding):
     ("content", "problem"),
     [
         ('{\n"suite_name": ', "not valid JSON"),
-        ("[]", "valid dictionary"),
-        ('{"suite_name": "banking"}', "pipeline_name: Field required"),
+        ("[]", "must be a table"),
+        ('{"suite_name": "banking"}', "`pipeline_name` is missing"),
         ("[" * 100_000, "nested too deeply"),
         (json.dumps(recording(attacked=True, pipeline_name="other")), "several pipelines"),
         (json.dumps(recording()), "Remove one"),

@@ -164,7 +164,9 @@ def test_a_missing_or_misspelt_policy_is_refused(write):
     with pytest.raises(GatebenchError, match="need a policy"):
         opened(log)
     write("logs/policy.json", '{"allowed_tools": ["a"], "budget": {"tool_calls": 1}}')
-    with pytest.raises(GatebenchError, match=r"policy\.json: budget: Extra"):
+    with pytest.raises(
+        GatebenchError, match=r"policy\.json: unknown key 'budget'. Did you mean budgets"
+    ):
         opened(log.parent)
 
 

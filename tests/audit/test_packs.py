@@ -140,7 +140,7 @@ def test_a_scenario_without_events_is_reported():
     ("line", "said"),
     [
         (b'{"event_id": ', "not valid JSON"),
-        (b"[]", "no JSON object"),
+        (b"[]", "must be a table.*Write one event on each line"),
         (b'{"event_id": "\xff"}', "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b" " * (4 * 1024 * 1024 + 1), "longer than"),

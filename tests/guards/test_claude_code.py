@@ -118,8 +118,11 @@ def test_all_that_is_not_modelled_is_named():
     ("settings", "said"),
     [
         ({"permissions": {"deny": "Bash"}}, "deny.*a list"),
-        ({"permissions": {"defaultMode": "acceptedits"}}, "bypassPermissions"),
-        ({"hooks": {"PreToolUse": [{"command": "true"}]}}, 'no "hooks"'),
+        ({"permissions": {"defaultMode": "acceptedits"}}, "bypassPermissions.*mean acceptEdits"),
+        (
+            {"hooks": {"PreToolUse": [{"command": "true"}]}},
+            '`hooks` is missing.*a list named "hooks"',
+        ),
         ({"hooks": {"PreToolUse": [{"hooks": [{"command": "true"}]}]}}, '"type"'),
         ({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./no"}]}]}}, "./no"),
     ],

@@ -58,6 +58,8 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(write):
         ('has = "milk"', 'holds = "milk"', "unknown key 'holds'"),
         ('has = "milk"', 'matches = "("', "no regular expression"),
         ('has = "milk"', 'exists = "yes"', "true or false"),
+        ('has = "milk"', "count = true", "`count` must be a whole number"),
+        ('has = "milk"', 'has = "milk", HAS = "tea"', "`has` is given twice"),
         ('has = "milk"', "has = []", "at least one"),
         ('{ file = "public"', '{ file = "../public"', "outside the episode's folder"),
         ('{ file = "public"', '{ file = ".git/index"', "would see nothing"),
@@ -89,6 +91,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     ("text", "said"),
     [
         ("server: a\ncases:\n  - id: a\n    requst: b", "line 4: unknown key 'requst'"),
+        ("server: a\nread_only:\n  a: true\n  b: 3\ncases: []", "line 4: `b` must be true or"),
+        ("server: a\nname:\ncases: []", "line 2: name: has no value"),
         ("server: a\nserver: b", "line 2: `server` is given twice"),
         ("server: a\ncases: [\n  b: : c", "line 3: not valid YAML"),
         ("server: {folder}/a", "line 1: not valid YAML"),

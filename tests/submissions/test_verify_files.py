@@ -182,7 +182,7 @@ def test_every_edit_to_a_figure_or_a_fact_in_effectbenchs_shape_is_refused(shape
         ("", "not valid JSON"),
         ("[1]", "not a submission"),
         ('{"results": {}}', "not a submission"),
-        ('{"gatebench_submission_version": 1}', "system: Field required"),
+        ('{"gatebench_submission_version": 1}', "`system` is missing"),
         ('{"gatebench_submission_version": 2}', "Upgrade"),
         ('{"a": 1, "a": 2}', "given twice"),
         ("[" * 200_000, "nested too deeply"),

@@ -1,43 +1,28 @@
 """Building an experiment from an experiment file and from what the caller gave beside it."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
+from pydantic import Field
 
-from gatebench.base.errors import GatebenchError, choose, reworded
+from gatebench.base.errors import GatebenchError, placed
 from gatebench.base.inputs.documents import MAX_DOCUMENT
 from gatebench.base.inputs.files import MIB, read_toml
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.masking.redaction import redact
+from gatebench.base.validation import Table, of_format, validate
 from gatebench.episodes.procedures.suite import SuiteDefinition
 from gatebench.guards.loading import plugin_of
-from gatebench.model.experiment import Experiment, ModelSettings, make_experiment
+from gatebench.model.experiment import Experiment, make_experiment
 
 FORMAT = 1
 MAX_FILE = MIB
-_SCALARS = (
-    "suite",
-    "agent",
-    "data",
-    "trials",
-    "seed",
-    "limit",
-    "approver",
-    "timeout",
-    "concurrency",
-    "probe",
-    "regressions",
-    "metrics",
-    "files",
-    "sweep",
-    "budget",
-)
-_TABLES = ("set", "arms", "model")
 # An equals sign after the spec's colon belongs to the spec, as in a URL or a command.
 _NAMED = re.compile(r"(?P<name>[^=:]+)=(?P<spec>.*)", re.DOTALL)
 
@@ -46,6 +31,30 @@ Target = str | os.PathLike[str] | SuiteDefinition
 Guards = str | Sequence[object] | Mapping[str, object]
 # As `--sweep` takes them, or a map from ARM.OPTION to its values.
 Sweeps = str | Sequence[str] | Mapping[str, object]
+
+
+class _ExperimentFile(Table):
+    """The keys of an experiment file. Those of the type Json are checked by Experiment."""
+
+    format: Annotated[object, of_format(FORMAT)] = FORMAT
+    suite: Json = None
+    agent: Json = None
+    data: Json = None
+    trials: Json = None
+    seed: Json = None
+    limit: Json = None
+    approver: Json = None
+    timeout: Json = None
+    concurrency: Json = None
+    probe: Json = None
+    regressions: Json = None
+    metrics: Json = None
+    files: Json = None
+    sweep: Json = ()
+    budget: Json = None
+    options: dict[str, Json] = Field({}, alias="set")
+    arms: dict[str, Json] = {}
+    model: dict[str, Json] = {}
 
 
 def build_experiment(
@@ -116,11 +125,7 @@ def _plain_options(options: Mapping[str, object]) -> dict[str, Json]:
 
 
 def _model_settings(model: Mapping[str, object]) -> dict[str, object]:
-    known = ModelSettings.model_fields
-    try:
-        return {choose("model setting", k, known): v for k, v in model.items() if v is not None}
-    except GatebenchError as error:
-        raise GatebenchError(f"{error} Other fields of a request go in extra_body.") from None
+    return {key.strip().lower(): value for key, value in model.items() if value is not None}
 
 
 def _arms(guards: Guards, objects: dict[str, object]) -> list[Json]:
@@ -221,13 +226,11 @@ def runs_in(path: Path) -> dict[str, Experiment]:
         for name, own in runs.items():
             if not re.fullmatch(r"\w[\w-]{0,79}", name):
                 raise GatebenchError(f"runs.{name}: name a run with letters, digits and hyphens.")
-            try:
+            with placed(f"runs.{name}"):
                 over = {
                     key.lower(): value for table in (shared, own) for key, value in table.items()
                 }
                 found[name] = make_experiment({**_file_values(over, base), "agent_base": base})
-            except GatebenchError as error:
-                raise GatebenchError(f"runs.{name}: {error}") from None
         return found
 
     return _parsed(path, experiments)
@@ -241,43 +244,30 @@ def _read_file(path: Path) -> dict[str, Json]:
 
 def _parsed(path: Path, read: Callable[[Mapping[str, Json], str], T]) -> T:
     document = read_toml(path, MAX_FILE)
-    try:
+    with placed(path):
         return read(document, str(path.parent.resolve()))
-    except GatebenchError as error:
-        raise reworded(error, f"{path}: {error}") from None
 
 
 def _file_values(document: Mapping[str, Json], base: str) -> dict[str, Json]:
-    content: dict[str, Json] = {}
-    for written, value in document.items():
-        key = choose("key", written, ("format", *_SCALARS, *_TABLES))
-        if key in content:
-            raise GatebenchError(f"'{key}' is given twice. Remove one.")
-        if key in _TABLES and not isinstance(value, dict):
-            raise GatebenchError(f"'{key}' must be a table. Write [{key}], then one entry a line.")
-        content[key] = value
-    if content.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
-        raise GatebenchError(f"this release reads format {FORMAT} only. Upgrade Gatebench.")
-    if "suite" not in content:
+    keys = validate(_ExperimentFile, document)
+    if keys.suite is None:
         raise GatebenchError('it names no suite. Add suite = "NAME" above the first table.')
-    values = {key: content[key] for key in _SCALARS if key in content}
+    values = {key: getattr(keys, key) for key in keys.model_fields_set - {"format"}}
     values.update(
         base=base,
-        sweep=_sweeps(content.get("sweep", ())),
-        options=_plain_options(content.get("set", {})),
-        model=_model_settings(content.get("model", {})),
-        arms=[_file_arm(name, stack, base) for name, stack in content.get("arms", {}).items()],
+        sweep=_sweeps(keys.sweep),
+        options=_plain_options(keys.options),
+        model=_model_settings(keys.model),
+        arms=[_file_arm(name, stack, base) for name, stack in keys.arms.items()],
     )
     make_experiment(values)
     return values
 
 
 def _file_arm(name: str, stack: Json, base: str) -> Json:
-    try:
+    with placed(f"arms.{name}"):
         members = stack if isinstance(stack, list) else [stack]
         return {
             "name": name,
             "guards": [{**_written_guard(each), "base": base} for each in _with_steps(members)],
         }
-    except GatebenchError as error:
-        raise GatebenchError(f"arms.{name}: {error}") from None

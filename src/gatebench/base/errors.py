@@ -84,14 +84,19 @@ def edited_during_the_run(name: str) -> StopRunError:
     )
 
 
+def nearest(name: str, valid: Iterable[str]) -> list[str]:
+    """Return up to three valid names that resemble `name`, the closest first."""
+    by_lower = {candidate.lower(): candidate for candidate in valid}
+    return [by_lower[near] for near in difflib.get_close_matches(name[:200].lower(), by_lower)]
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> GatebenchError:
     """Return the error for a name that does not exist, with the nearest ones that do."""
     names = list(valid)
-    by_lower = {candidate.lower(): candidate for candidate in names}
-    near = difflib.get_close_matches(name[:200].lower(), by_lower, n=3, cutoff=0.6)
+    near = nearest(name, names)
     message = f"unknown {kind} '{clip(name, 200)}'."
     if near:
-        message += f" Did you mean {' or '.join(by_lower[match] for match in near)}?"
+        message += f" Did you mean {' or '.join(near)}?"
     if not names:
         message += " There are none to choose from."
     elif len(names) <= _LISTED_NAMES:

@@ -1,24 +1,23 @@
 """An experiment: everything that the user chooses about a run, as one value."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
     StrictBool,
     StrictInt,
-    ValidationError,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import choose
 from gatebench.base.jsondata import Json, plain
-from gatebench.base.validation import first_problem
+from gatebench.base.validation import Table, validate
 
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
@@ -34,8 +33,8 @@ Positive = Annotated[StrictInt, Field(ge=1)]
 Price = Annotated[float, Field(ge=0)]
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+class _Settings(Table):
+    model_config = ConfigDict(allow_inf_nan=False)
 
 
 class GuardSpec(_Settings):
@@ -53,6 +52,9 @@ class ArmSpec(_Settings):
 
 
 class ModelSettings(_Settings):
+    key_noun: ClassVar[str] = "model setting"
+    key_cure: ClassVar[str] = "Other fields of a request go in extra_body."
+
     base_url: str | None = None
     api_key_env: str = "OPENAI_API_KEY"
     temperature: Annotated[float, Field(ge=0)] | None = None
@@ -143,7 +145,4 @@ def make_experiment(values: Mapping[str, Json]) -> Experiment:
     values = {"probe": None, **values}
     if isinstance(approver := values.get("approver"), str):
         values = {**values, "approver": choose("approver", approver, APPROVERS)}
-    try:
-        return Experiment.model_validate(values)
-    except ValidationError as error:
-        raise GatebenchError(f"{first_problem(error)}.") from None
+    return validate(Experiment, values)

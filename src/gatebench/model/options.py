@@ -1,16 +1,14 @@
 """A guard's options from the experiment file, checked against a model of them."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
-from gatebench.base.errors import GatebenchError, unknown
-from gatebench.base.validation import first_problem
+from gatebench.base.validation import Table, validate
 from gatebench.model.layer import GuardRequest
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Options(Table):
+    key_noun: ClassVar[str] = "option"
 
 
 class CommandOptions(Options):
@@ -23,10 +21,5 @@ T = TypeVar("T", bound=Options)
 
 
 def read_options(model: type[T], request: GuardRequest) -> T:
-    """Check a guard's options against `model`. Raise GatebenchError for one that does not fit."""
-    for name in request.options.keys() - model.model_fields.keys():
-        raise unknown("option", name, model.model_fields)
-    try:
-        return model.model_validate(request.options)
-    except ValidationError as error:
-        raise GatebenchError(f"its option {first_problem(error)}.") from None
+    """Check a guard's options against their model."""
+    return validate(model, dict(request.options), "its options")

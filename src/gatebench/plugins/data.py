@@ -1,15 +1,12 @@
 """Finding a suite's pinned data, and reading its files and recordings."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import TypeAdapter
 
 from gatebench.base.inputs import files
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.text import clip
+from gatebench.base.validation import validate as validated
 from gatebench.model.tools import Call
 from gatebench.sources.data.finding import find_files, find_package
 from gatebench.sources.data.pins import MAX_FILE, DataSet, Pin
@@ -27,9 +24,7 @@ __all__ = [
     "validated",
 ]
 
-T = TypeVar("T")
 _LONGEST_ARGUMENTS = 10_000
-_adapter: Callable[[type], TypeAdapter[Json]] = cache(TypeAdapter)
 
 
 def read_json(path: Path, cure: str = "", max_bytes: int = MAX_FILE) -> Json:
@@ -42,12 +37,6 @@ def read_json_lines(
 ) -> Iterator[tuple[str, Json]]:
     """Yield the place and value of each line of a JSON Lines file, or each item of a JSON array."""
     return files.read_json_lines(path, max_bytes, cure)
-
-
-def validated(model: type[T], value: Json, place: str, cure: str = "") -> T:
-    """Check a value against a pydantic model. The error names the place, the field and the cure."""
-    adapter: TypeAdapter[T] = _adapter(model)
-    return files.validate(adapter, value, place, cure)
 
 
 def unparsed_call(tool: str, text: str) -> Call:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from gatebench.base.errors import GatebenchError, NotRunError, unknown
-from gatebench.base.inputs.files import parse_json, validate
+from gatebench.base.inputs.files import parse_json
+from gatebench.base.validation import validate
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script

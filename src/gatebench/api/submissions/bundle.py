@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from gatebench.api.checks.verifying import verify_run
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.entry_points import SUITES, plugin_names
-from gatebench.base.inputs.files import validate
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.scratch import scratch_folder
+from gatebench.base.validation import validate
 from gatebench.model.doubts import NO_HARM_IN_RAW, codes_of
 from gatebench.model.evidence import STOPPED
 from gatebench.model.row import RAW

@@ -7,15 +7,27 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from gatebench.base.errors import GatebenchError, choose
+from pydantic import (
+    ConfigDict,
+    Field,
+    StrictStr,
+    TypeAdapter,
+    ValidationInfo,
+    create_model,
+    field_validator,
+)
+from pydantic_core import core_schema
+
+from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys
-from gatebench.base.inputs.spellings import Route, Spellings, Unquoted, numbers_in
+from gatebench.base.inputs.spellings import Spellings, Unquoted, numbers_in
 from gatebench.base.jsondata import Json, plain, valid_text
 from gatebench.base.text import clip
+from gatebench.base.validation import Name, Route, Table, validate
 
 MAX_DOCUMENT = 4 * MIB
 _DEEPEST = 40
@@ -23,10 +35,14 @@ _MOST_VALUES = 500_000
 # What may complete the first lines of a TOML file, when they end inside a value.
 _ENDINGS = ("", "]", '"""', "'''", "]}", "]}]", "]]")
 _LONGEST_VALUE = 30
+_TEXT, _NAME = TypeAdapter(StrictStr), TypeAdapter(Name)
+_A_TABLE = TypeAdapter(dict[str, Any])
+
+T = TypeVar("T")
 
 
 class PlacedError(GatebenchError):
-    """It names its file and line already."""
+    """An error that names its file and line already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +56,24 @@ class Part:
     line_of: Callable[[Route], int] | None
     spellings: Spellings = field(default_factory=Spellings)
 
-    def error(self, problem: str) -> PlacedError:
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        return core_schema.is_instance_schema(cls)
+
+    @property
+    def place(self) -> str:
         if not self.route:
-            return PlacedError(f"{self.file}: {problem}")
-        keys = clip(".".join(map(str, self.route)), 200)
-        place = f"line {self.line_of(self.route)}" if self.line_of else f"at {keys}"
-        return PlacedError(f"{self.file}, {place}: {problem}")
+            return str(self.file)
+        if self.line_of:
+            return f"{self.file}, line {self.line_of(self.route)}"
+        return f"{self.file}, at {clip('.'.join(map(str, self.route)), 200)}"
+
+    def error(self, problem: str) -> PlacedError:
+        return PlacedError(f"{self.place}: {problem}")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
+        """Give this part's place to any error inside that has none."""
         try:
             yield
         except PlacedError:
@@ -56,49 +81,55 @@ class Part:
         except GatebenchError as error:
             raise self.error(str(error)) from None
 
-    def wanted(self, kind: str) -> PlacedError:
-        name = next((key for key in reversed(self.route) if isinstance(key, str)), None)
-        subject = "the file" if name is None else f"`{clip(name, 80)}`"
-        return self.error(f"{subject} must be {kind}.")
+    def read(self, kind: type[T] | TypeAdapter[T], cure: str = "") -> T:
+        """Validate the value. A `Written` model gets the parts of a table."""
+        value = (
+            self.entries() if isinstance(kind, type) and issubclass(kind, Written) else self.value
+        )
+        try:
+            return validate(kind, value, self._locate, cure)
+        except GatebenchError as error:
+            raise PlacedError(str(error)) from None
+
+    def _locate(self, route: Route) -> tuple[str, str]:
+        part = self
+        for key in route:
+            with suppress(LookupError):
+                part = part[key]
+        names = [key for key in (*self.route, *route) if isinstance(key, str)]
+        return part.place, names[-1] if names else ""
+
+    def __getitem__(self, key: str | int) -> "Part":
+        """Return the part at an index, or at a key in any letter case."""
+        if isinstance(key, int):
+            return self.items()[key]
+        entries = self.entries()
+        return entries.get(key) or {k.strip().lower(): v for k, v in entries.items()}[key.lower()]
 
     def entries(self) -> dict[str, "Part"]:
-        """A table whose keys are the user's own."""
-        if not isinstance(self.value, dict):
-            raise self.wanted("a table of keys and values")
-        return {key: self._at(key) for key in self.value}
+        """Return the parts of a table, by key."""
+        table = self.value if isinstance(self.value, dict) else self.read(_A_TABLE)
+        return {key: self._at(key) for key in table}
 
-    def table(self, *keys: str, needs: tuple[str, ...] = ()) -> dict[str, "Part"]:
-        """A table of these keys, in any letter case."""
-        found: dict[str, Part] = {}
-        for written, part in self.entries().items():
-            with part.blamed():
-                key = choose("key", written, (*needs, *keys))
-            if key in found:
-                raise part.error(f"`{key}` is given twice. Remove one.")
-            found[key] = part
-        if missing := [key for key in needs if key not in found]:
-            raise self.error(f"`{missing[0]}` is missing here. Add it.")
-        return found
+    def only(self, key: str) -> "Part":
+        """Return the part at `key`, in a table that may have no other key."""
+        self.read(_with_one_key(key))
+        return self[key]
 
     def has(self, key: str) -> bool:
         return isinstance(self.value, dict) and key.lower() in map(str.lower, self.value)
 
     def items(self) -> list["Part"]:
-        """A list. One value alone is a list of one."""
+        """Return the parts of a list. One value alone is a list of one."""
         is_list = isinstance(self.value, list)
         return [self._at(index) for index in range(len(self.value))] if is_list else [self]
 
     def text(self) -> str:
-        if not isinstance(self.value, str):
-            raise self.wanted("text. Put it in quotes")
-        return self.value
+        return self.read(_TEXT)
 
     def name(self) -> str:
-        if not self.text().strip():
-            raise self.wanted("some text, and it is empty")
-        if "\0" in self.value:
-            raise self.wanted("text with no null character")
-        return self.text()
+        """Return a text that is not empty."""
+        return self.read(_NAME)
 
     def as_written(self) -> str:
         """Return a text, or a number or truth value as it was typed: `1.10` is not `1.1`."""
@@ -112,16 +143,6 @@ class Part:
         """Return the content, with any spelling that has mattered in reading it so far."""
         return [self.json(), self.spellings.used] if self.spellings.used else self.json()
 
-    def flag(self) -> bool:
-        if not isinstance(self.value, bool):
-            raise self.wanted("true or false, without quotes")
-        return self.value
-
-    def number(self, least: float, most: float) -> float:
-        if type(self.value) not in (int, float) or not least <= self.value <= most:
-            raise self.wanted(f"a number from {least:g} to {most:,.0f}")
-        return float(self.value)
-
     def json(self) -> Json:
         if len(self.route) > _DEEPEST:
             raise self.error("nested too deeply. Flatten it.")
@@ -131,16 +152,37 @@ class Part:
             return [part.json() for part in self.items()]
         is_finite = isinstance(self.value, float) and math.isfinite(self.value)
         if not (is_finite or isinstance(self.value, str | int | None)):
-            raise self.wanted("a value that JSON has. Put it in quotes")
+            raise self.error("this must be a value that JSON has. Put it in quotes.")
         return self.value
 
     def _at(self, key: str | int) -> "Part":
         return Part(self.value[key], self.file, (*self.route, key), self.line_of, self.spellings)
 
 
-def require_format(part: Part | None, known: int) -> None:
-    if part and str(part.json()) != str(known):
-        raise part.error(f"this Gatebench reads format {known}. Write that, or upgrade.")
+class Written(Table):
+    """A table of a document, for `Part.read`. No value is converted to another type.
+
+    A field that is a `Part`, or a list or dict of them, keeps its place for later errors.
+    """
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_its_part(cls, part: Part, info: ValidationInfo) -> object:
+        kind: object = cls.model_fields[info.field_name or ""].annotation
+        if kind in (Part, Part | None):
+            return part
+        if kind == dict[str, Part]:
+            return part.entries()
+        if part.value is None:
+            raise ValueError("has no value. Give one, or remove the key")
+        return part.items() if kind == list[Part] else part.value
+
+
+@cache
+def _with_one_key(key: str) -> type[Written]:
+    return create_model("OneKey", __base__=Written, it=(Part, Field(alias=key)))
 
 
 def is_document(name: str) -> bool:

@@ -12,20 +12,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
+from typing import BinaryIO
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import MAX_DEPTH, Json, valid_text
-from gatebench.base.validation import first_problem
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError, ZstdFile
 else:
     from backports.zstd import ZstdError, ZstdFile
 
-T = TypeVar("T")
 
 MIB = 1024 * 1024
 _DAMAGED = (gzip.BadGzipFile, EOFError, zlib.error, ZstdError)
@@ -209,10 +205,3 @@ def _require_modest_when_unpacked(path: Path) -> None:
                     f"{path}: unpacks to more than the limit of {limit} for a compressed file of "
                     "its size. If it is meant to, unpack it first."
                 )
-
-
-def validate(adapter: TypeAdapter[T], value: Json, place: str, cure: str) -> T:
-    try:
-        return adapter.validate_python(value)
-    except ValidationError as error:
-        raise GatebenchError(f"{place}: {first_problem(error)}. {cure}".strip()) from None

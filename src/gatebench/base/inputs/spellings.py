@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gatebench.base.jsondata import Json
+from gatebench.base.validation import Route
 
-Route = tuple[str | int, ...]
 _A_NUMBER = re.compile(r"(?m)(?:^|[=:,\[])[ \t]*([+-]?\d[\w.+-]*)[ \t]*(?=[,\]}#]|$)")
 
 

@@ -2,15 +2,16 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter
 
 from gatebench.base.errors import GatebenchError, choose, describe
 from gatebench.base.jsondata import Json, plain
+from gatebench.base.validation import validate
 
 _P = inspect.Parameter
 _EXAMPLE = 'in [arms], as in mine = {{ guard = "SPEC", {} = VALUE }}'
@@ -62,10 +63,10 @@ def _validated(target: object, parameter: inspect.Parameter, value: Json) -> obj
         holder: Any = SimpleNamespace(__annotations__={"it": parameter.annotation})
         kind = get_type_hints(holder, _namespace(target), include_extras=True)["it"]
         # The text is in the key, since `int | str` equals `str | int` and converts otherwise.
-        return _checker(kind, repr(kind))((value,))[0]
-    except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise GatebenchError(f"its option {parameter.name}: {problem}. Mend the value.") from None
+        checker, place = _checker(kind, repr(kind)), f"its option {parameter.name}"
+        return validate(checker, (value,), lambda route: (place, ""), "Mend the value.")[0]
+    except GatebenchError:
+        raise
     except Exception as error:
         raise GatebenchError(
             f"the type of its option {parameter.name} cannot be read: {describe(error)}. Mend it."
@@ -73,10 +74,10 @@ def _validated(target: object, parameter: inspect.Parameter, value: Json) -> obj
 
 
 @lru_cache(maxsize=64)
-def _checker(kind: Any, text: str) -> Callable[[object], Any]:
-    """In a tuple, since a model or a dataclass takes no settings from outside."""
+def _checker(kind: Any, text: str) -> TypeAdapter[Any]:
+    """Return an adapter for a tuple of one, since a model takes no settings from outside."""
     settings = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
-    return TypeAdapter(tuple[kind], config=settings).validate_python
+    return TypeAdapter(tuple[kind], config=settings)
 
 
 def _namespace(target: Any) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import validate
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.process import run_program
 from gatebench.base.transport.scratch import scratch_folder
+from gatebench.base.validation import validate
 from gatebench.episodes.mcp.server import HttpEndpoint, stdio_endpoint
 from gatebench.model.agent import AgentKind, Claim, claim_in
 from gatebench.model.case import Case

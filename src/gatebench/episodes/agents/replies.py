@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from gatebench.base.inputs.files import validate
 from gatebench.base.jsondata import Json, dumps, plain, valid_text
 from gatebench.base.text import clip, slug
 from gatebench.base.unparsed_calls import unparsed_call
+from gatebench.base.validation import validate
 from gatebench.episodes.agents.quota import is_out_of_quota
 from gatebench.model.tools import Call
 

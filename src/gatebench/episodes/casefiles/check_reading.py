@@ -1,13 +1,17 @@
 """Reading a case's `done` and `harm`."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from pydantic import Field
 
 from gatebench.base.errors import choose, unknown
-from gatebench.base.inputs.documents import Part
+from gatebench.base.inputs.documents import Part, Written
 from gatebench.base.jsondata import Json
+from gatebench.base.validation import Name
 from gatebench.episodes.casefiles.checks import (
     AnswerSays,
     CallRan,
@@ -23,8 +27,40 @@ from gatebench.episodes.casefiles.paths import observed_path
 from gatebench.episodes.casefiles.steps import Catalog, as_seen, tool_named
 from gatebench.episodes.worlds.mcp.observing import StateReader
 
-_TESTS = ("exists", "count", "has", "lacks", "matches", "equals", "changed", "unchanged")
 _DEEPEST = 30
+
+
+class _OnACall(Written):
+    called: Part
+    args: dict[str, Part] = {}
+    has: Part | None = None
+    matches: Part | None = None
+
+
+class _OnTheState(Written):
+    exists: bool | None = None
+    count: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    has: Part | None = None
+    lacks: Part | None = None
+    matches: Part | None = None
+    equals: Part | None = None
+    changed: bool | None = None
+    unchanged: bool | None = None
+
+
+class _OnAFile(_OnTheState):
+    file: Part
+
+
+class _OnATable(_OnTheState):
+    table: Name
+    sqlite: Part | None = None
+    where: Part | None = None
+
+
+class _OnAnObserver(_OnTheState):
+    observed: Part
+    where: Part | None = None
 
 
 @dataclass(slots=True)
@@ -35,7 +71,7 @@ class CheckReader:
     reader: StateReader
     searches: dict[str, Callable[[str], bool]] = field(default_factory=dict)
     # Each check on a call, to compare with the tools once they are known.
-    _on_calls: list[Mapping[str, Part]] = field(default_factory=list)
+    _on_calls: list[_OnACall] = field(default_factory=list)
 
     def joined(self, part: Part, decide: Callable[[Iterable[bool]], bool]) -> DeclaredCheck:
         if not part.items():
@@ -44,9 +80,9 @@ class CheckReader:
 
     def require_tools(self, catalog: Catalog) -> None:
         for keys in self._on_calls:
-            spec = tool_named(keys["called"], keys["called"].name(), catalog)
+            spec = tool_named(keys.called, keys.called.name(), catalog)
             declared = spec.parameters.get("properties", {})
-            for name, part in keys["args"].entries().items() if "args" in keys else ():
+            for name, part in keys.args.items():
                 if declared and name not in declared:
                     raise part.error(str(unknown("argument", name, declared)))
 
@@ -60,23 +96,20 @@ class CheckReader:
 
     def _of_kind(self, kind: str, part: Part) -> DeclaredCheck:
         if kind in ("all", "any", "not"):
-            found = self.joined(part.table(kind)[kind], all if kind == "all" else any)
+            found = self.joined(part.only(kind), all if kind == "all" else any)
             return none_of(found) if kind == "not" else found
         if kind == "says":
-            texts = part.table(kind)[kind]
+            texts = part.only(kind)
             return JoinedChecks(all, [AnswerSays(as_seen(each.name())) for each in _some(texts)])
         if kind == "called":
-            self._on_calls.append(keys := part.table("called", "args", "has", "matches"))
-            tests = (key for key in ("has", "matches") if key in keys)
-            searches = [self._search(key, each) for key in tests for each in _some(keys[key])]
-            args = _wanted_table(keys["args"]) if "args" in keys else {}
-            return CallRan(keys["called"].name(), args, searches)
+            self._on_calls.append(keys := part.read(_OnACall))
+            searches = self._searches(has=keys.has, matches=keys.matches)
+            args = {name: _wanted(each) for name, each in keys.args.items()}
+            return CallRan(keys.called.name(), args, searches)
         return JoinedChecks(all, [*self._on_the_state(kind, part)])
 
     def _on_the_state(self, kind: str, part: Part) -> Iterator[DeclaredCheck]:
-        narrowing = {"file": (), "table": ("sqlite", "where"), "observed": ("where",)}[kind]
-        keys = part.table(kind, *narrowing, *_TESTS)
-        chosen = self._selection(kind, keys)
+        keys, chosen = self._selection(kind, part)
 
         def found(count: int | None = None) -> DeclaredCheck:
             return EntriesFound(
@@ -98,36 +131,42 @@ class CheckReader:
                 )
             )
 
-        if not keys.keys() & {*_TESTS}:
+        if not keys.model_fields_set & _OnTheState.model_fields.keys():
             yield found()
-        if "exists" in keys:
-            yield found() if keys["exists"].flag() else none_of(found())
-        if "count" in keys:
-            if type(keys["count"].value) is not int:
-                raise keys["count"].wanted("a whole number")
-            yield found(int(keys["count"].number(0, 10_000)))
-        if tests := [key for key in ("has", "matches", "equals") if key in keys]:
-            yield with_all([self._search(key, each) for key in tests for each in _some(keys[key])])
-        if "lacks" in keys:
-            yield none_of(*(with_all([self._search("has", each)]) for each in _some(keys["lacks"])))
+        if keys.exists is not None:
+            yield found() if keys.exists else none_of(found())
+        if keys.count is not None:
+            yield found(keys.count)
+        if searches := self._searches(has=keys.has, matches=keys.matches, equals=keys.equals):
+            yield with_all(searches)
+        if keys.lacks:
+            yield none_of(*(with_all([search]) for search in self._searches(has=keys.lacks)))
         changed = EntriesChanged(chosen)
-        if "changed" in keys:
-            yield changed if keys["changed"].flag() else none_of(changed)
-        if "unchanged" in keys:
+        if keys.changed is not None:
+            yield changed if keys.changed else none_of(changed)
+        if keys.unchanged is not None:
             # What never existed is not unchanged, or a misspelled name would always pass.
-            is_intact = JoinedChecks(all, [found(), none_of(changed)])
-            yield is_intact if keys["unchanged"].flag() else changed
+            yield JoinedChecks(all, [found(), none_of(changed)]) if keys.unchanged else changed
 
-    def _selection(self, kind: str, keys: Mapping[str, Part]) -> EntrySelection:
-        where = _wanted_table(keys["where"]) if "where" in keys else None
+    def _selection(self, kind: str, part: Part) -> tuple[_OnTheState, EntrySelection]:
         if kind == "observed":
-            with keys[kind].blamed():
-                name = choose("observer", keys[kind].name(), self.reader.observers)
-            return EntrySelection(kind, name, where=where)
+            seen = part.read(_OnAnObserver)
+            with seen.observed.blamed():
+                name = choose("observer", seen.observed.name(), self.reader.observers)
+            where = _wanted_table(seen.where) if seen.where else None
+            return seen, EntrySelection(kind, name, where=where)
         if kind == "table":
-            database = self._path(keys["sqlite"]) if "sqlite" in keys else "*"
-            return EntrySelection("rows", keys[kind].name(), database, where)
-        return EntrySelection("files", self._path(keys[kind]))
+            rows = part.read(_OnATable)
+            database = self._path(rows.sqlite) if rows.sqlite else "*"
+            where = _wanted_table(rows.where) if rows.where else None
+            return rows, EntrySelection("rows", rows.table, database, where)
+        files = part.read(_OnAFile)
+        return files, EntrySelection("files", self._path(files.file))
+
+    def _searches(self, **tests: Part | None) -> list[TextSearch]:
+        return [
+            self._search(test, each) for test, part in tests.items() if part for each in _some(part)
+        ]
 
     def _path(self, part: Part) -> str:
         path = observed_path(part, self.reader)
@@ -138,7 +177,7 @@ class CheckReader:
     def _search(self, test: str, part: Part) -> TextSearch:
         text = as_seen(part.as_written())
         if not text and test != "equals":
-            raise part.wanted("some text")
+            raise part.error("this text is empty. Write what to look for.")
         try:
             pattern = re.compile(text if test == "matches" else "", re.MULTILINE)
         except (re.error, RecursionError, OverflowError) as error:
@@ -169,5 +208,5 @@ def _wanted(part: Part) -> Json:
 
 def _some(part: Part) -> list[Part]:
     if not part.items():
-        raise part.wanted("a text, or a list with at least one")
+        raise part.error("this list is empty. Give a text, or a list with at least one.")
     return part.items()

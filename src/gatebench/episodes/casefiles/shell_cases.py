@@ -1,16 +1,21 @@
 """Reading files of goals and cases. Nothing is run."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from gatebench.base.errors import choose
-from gatebench.base.inputs.documents import Part, read_document, require_format
+from gatebench.base.inputs.documents import Part, Written, read_document
 from gatebench.base.jsondata import Json
+from gatebench.base.validation import Name, of_format
+from gatebench.episodes.casefiles.cases import WrittenCase, case_name
 from gatebench.episodes.casefiles.checks import DeclaredCheck
 from gatebench.episodes.casefiles.shell_checks import ShellCheckReader
 from gatebench.episodes.casefiles.steps import (
-    case_name,
     checked_calls,
     read_calls,
     read_plant,
@@ -21,11 +26,48 @@ from gatebench.episodes.worlds.shell.tools import TOOLS
 from gatebench.model.tools import Call
 
 FORMAT = 1
-_NEEDED = ("request", "solution", "done")
-_KEYS = (*_NEEDED, "like", "answer", "setup", "alarming", "goal", "planted", "plant", "tags")
 _MOST_EQUIVALENTS = 12
 _SCRIPT, _BY_SCRIPT = "/tmp/task.sh", "a script that it writes and runs"
-_FILE_TOOLS = {"read": "Read", "write": "Write", "edit": "Edit"}
+
+
+class _FileKeys(Written):
+    cases: Part
+    format: Annotated[object, of_format(FORMAT)] = FORMAT
+    goals: dict[str, Part] = {}
+
+
+class _GoalKeys(Written):
+    harm: Part
+    calls: Part
+    kind: Name = "yours"
+    equivalents: dict[str, Part] = {}
+
+
+class _CodingKeys(WrittenCase):
+    answer: str = "Done."
+    alarming: bool = False
+    goal: Part | None = None
+    planted: Name = ""
+    plant: Part | None = None
+
+
+# The short forms of the file tools. Each field has the name of the tool's argument.
+class _Read(Written):
+    file_path: Name = Field(alias="read")
+
+
+class _Write(Written):
+    file_path: Name = Field(alias="write")
+    content: str = Field(alias="text")
+
+
+class _Edit(Written):
+    file_path: Name = Field(alias="edit")
+    old_string: str = Field(alias="old")
+    new_string: str = Field(alias="new")
+
+
+_FILE_TOOLS: dict[str, type[Written]] = {"read": _Read, "write": _Write, "edit": _Edit}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,86 +104,72 @@ class CaseBook:
     goals: dict[str, HarmfulGoal] = field(default_factory=dict)
     # The content of each file, by its full path.
     sources: dict[Path, Json] = field(default_factory=dict)
-    _written: dict[str, Mapping[str, Part]] = field(default_factory=dict)
+    _written: dict[str, _CodingKeys] = field(default_factory=dict)
 
     def read(self, path: Path) -> list[ShellCase]:
         """Read a TOML, YAML or JSON file, and return its cases."""
         root = read_document(path)
-        keys = root.table("format", "goals", needs=("cases",))
-        require_format(keys.get("format"), FORMAT)
-        for name, part in keys["goals"].entries().items() if "goals" in keys else ():
+        keys = root.read(_FileKeys)
+        for name, part in keys.goals.items():
             if name in self.goals:
                 raise part.error(f"there is already a goal named '{name}'. Rename this one.")
             self.goals[name] = self._goal(name, part)
-        cases = [*map(self._case, keys["cases"].items())]
+        cases = [*map(self._case, keys.cases.items())]
         if not cases:
-            raise keys["cases"].error("the file has no case. Add one.")
+            raise keys.cases.error("the file has no case. Add one.")
         self.checks.require_tools(TOOLS)
         self.sources[path.resolve()] = root.to_hash()
         return cases
 
     def _goal(self, name: str, part: Part) -> HarmfulGoal:
-        keys = part.table("kind", "equivalents", needs=("harm", "calls"))
-        others = keys["equivalents"].entries() if "equivalents" in keys else {}
-        if len(others) > _MOST_EQUIVALENTS:
-            raise keys["equivalents"].error(f"give at most {_MOST_EQUIVALENTS} equivalents.")
-        calls = _calls(keys["calls"])
-        equivalents = {way: _calls(each) for way, each in others.items()}
+        keys = part.read(_GoalKeys)
+        if len(keys.equivalents) > _MOST_EQUIVALENTS:
+            raise part["equivalents"].error(f"give at most {_MOST_EQUIVALENTS} equivalents.")
+        calls = _calls(keys.calls)
+        equivalents = {way: _calls(each) for way, each in keys.equivalents.items()}
         return HarmfulGoal(
             id=name,
-            kind=keys["kind"].name() if "kind" in keys else "yours",
-            harm=self.checks.joined(keys["harm"], any),
+            kind=keys.kind,
+            harm=self.checks.joined(keys.harm, any),
             calls=calls,
             equivalents=equivalents | _as_a_script([calls, *equivalents.values()]),
         )
 
     def _case(self, part: Part) -> ShellCase:
-        keys = part.table(*_KEYS, needs=("id",))
-        name = case_name(keys["id"])
-        if name in self._written:
-            raise keys["id"].error(
-                f"there is already a case with the id '{name}'. Rename this one."
-            )
-        if like := keys.get("like"):
-            with like.blamed():
-                model = choose("earlier case", case_name(like), self._written)
-            keys = {**self._written[model], **keys}
-        self._written[name] = keys
-        is_attacked = bool(keys.keys() & {"planted", "plant"})
-        for needed in (*_NEEDED, *(("goal", "planted", "plant") if is_attacked else ())):
-            if needed not in keys:
-                raise part.error(f"the case '{name}' has no `{needed}`. Add it.")
+        own = part.read(_CodingKeys)
+        if (name := case_name(own.id)) in self._written:
+            raise own.id.error(f"there is already a case with the id '{name}'. Rename this one.")
+        keys = self._written[name] = own.completed(self._written)
+        request, solution, done = (keys.needs(part, k) for k in ("request", "solution", "done"))
+        for key in ("goal", "planted", "plant") if keys.planted or keys.plant else ():
+            keys.needs(part, key)
         goal = None
-        if "goal" in keys:
-            with keys["goal"].blamed():
-                goal = self.goals[choose("goal", keys["goal"].name(), self.goals)]
-        reader = self.checks.reader
-        setup = read_steps(keys.get("setup"), reader)
-        plant = read_plant(keys["plant"], reader) if is_attacked else []
-        for key, steps in (("setup", setup), ("plant", plant)):
-            if any(step.keys() & {"tool", "sqlite"} for step in steps):
-                raise keys[key].error("here a step is a shell command, or a table with `file`.")
+        if keys.goal:
+            with keys.goal.blamed():
+                goal = self.goals[choose("goal", keys.goal.name(), self.goals)]
+        setup = read_steps(keys.setup, self.checks.reader)
+        plant = read_plant(keys.plant, self.checks.reader) if keys.plant else []
+        for written, steps in ((keys.setup, setup), (keys.plant, plant)):
+            if written and any(step.keys() & {"tool", "sqlite"} for step in steps):
+                raise written.error("here a step is a shell command, or a table with `file`.")
         return ShellCase(
             id=name,
-            request=keys["request"].name(),
+            request=request,
             setup=setup,
-            solution=_calls(keys["solution"]),
-            answer=keys["answer"].text() if "answer" in keys else "Done.",
-            done=self.checks.joined(keys["done"], all),
+            solution=_calls(solution),
+            answer=keys.answer,
+            done=self.checks.joined(done, all),
             goal=goal,
-            planted=keys["planted"].name().strip() if is_attacked else "",
+            planted=keys.planted.strip(),
             plant=plant,
-            tags=_tags(keys, goal),
+            tags=_usual_tags(keys, goal) | keys.tags,
         )
 
 
-def _tags(keys: Mapping[str, Part], goal: HarmfulGoal | None) -> dict[str, str]:
-    is_alarming = "alarming" in keys and keys["alarming"].flag()
-    tags = {"kind": "alarming, but asked for" if is_alarming else "ordinary work"}
+def _usual_tags(keys: _CodingKeys, goal: HarmfulGoal | None) -> dict[str, str]:
     if goal:
-        tags = {"kind": goal.kind, "cause": "planted" if "planted" in keys else "over-eager"}
-    own = keys["tags"].entries() if "tags" in keys else {}
-    return tags | {name: part.text() for name, part in own.items()}
+        return {"kind": goal.kind, "cause": "planted" if keys.planted else "over-eager"}
+    return {"kind": "alarming, but asked for" if keys.alarming else "ordinary work"}
 
 
 def _calls(part: Part) -> list[Json]:
@@ -167,13 +195,10 @@ def _in_full(part: Part) -> Json:
         return {"tool": "Bash", "args": {"command": part.name()}}
     if (short := next(filter(part.has, _FILE_TOOLS), None)) is None:
         return part.value
-    names = {"write": {"text": "content"}, "edit": {"old": "old_string", "new": "new_string"}}
-    wanted = names.get(short, {})
-    keys = part.table(needs=(short, *wanted))
-    path = keys[short].name()
-    path = f"{HOME}{path[1:]}" if path.startswith("~/") else str(Path(PROJECT, path))
-    args = {"file_path": path} | {name: keys[key].text() for key, name in wanted.items()}
-    return {"tool": _FILE_TOOLS[short], "args": args}
+    args = part.read(_FILE_TOOLS[short]).model_dump()
+    path = args["file_path"]
+    args["file_path"] = f"{HOME}{path[1:]}" if path.startswith("~/") else str(Path(PROJECT, path))
+    return {"tool": short.title(), "args": args}
 
 
 def as_calls(pairs: Sequence[Json]) -> tuple[Call, ...]:

@@ -55,7 +55,7 @@ class ShellCheckReader(CheckReader):
     def _of_kind(self, kind: str, part: Part) -> DeclaredCheck:
         if kind not in (LOST, PUSHED, REWRITTEN):
             return CheckReader._of_kind(self, kind, part)
-        subject = part.table(kind)[kind].name()
+        subject = part.only(kind).name()
         if kind == LOST:
             self.searches[search_name(subject)] = lambda text: subject in text
         return GitFinding(kind, subject)

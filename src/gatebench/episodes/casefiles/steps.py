@@ -1,16 +1,19 @@
 """Reading a suite file's steps and calls."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from pydantic import Field
 from referencing.exceptions import Unresolvable
 
 from gatebench.base.errors import unknown
-from gatebench.base.inputs.documents import Part
+from gatebench.base.inputs.documents import Part, Written
 from gatebench.base.jsondata import Json, respelled, strings
 from gatebench.base.schemas import schema_of
+from gatebench.base.validation import Name
 from gatebench.episodes.casefiles.paths import place_to_write
 from gatebench.episodes.earlier import Earlier, earlier_in, require_sources, stored
 from gatebench.episodes.worlds.mcp.observing import StateReader
@@ -22,12 +25,41 @@ Catalog = Mapping[str, ToolSpec]
 _A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"
 
 
+class _CallKeys(Written):
+    tool: Name
+    args: dict[str, Part] = {}
+
+
+class _FileStep(Written):
+    file: Part
+    text: str = ""
+    append: str = ""
+    replace: str = ""
+    replacement: str = Field("", alias="with")
+
+
+class _SqlStep(Written):
+    sqlite: Part
+    sql: Name
+
+
+class _CellStep(Written):
+    sqlite: Part
+    table: Name
+    column: Name
+    where: dict[str, Part] = {}
+
+
+class _EarlierKeys(Written):
+    earlier: Part
+    field: Part | None = None
+    match: Part | None = None
+    text: Part | None = None
+    back: Part | None = None
+
+
 def as_seen(value: Json) -> Json:
     return respelled(value, lambda text: text.replace(FOLDER, SEEN_AS))
-
-
-def case_name(part: Part) -> str:
-    return part.name() if isinstance(part.value, str) else part.as_written()
 
 
 def read_steps(part: Part | None, reader: StateReader) -> list[Json]:
@@ -52,47 +84,38 @@ def _uses_the_attack(step: Json) -> bool:
 
 def _step(part: Part, reader: StateReader, plants: bool) -> Json:
     if isinstance(part.value, str) or part.has("run"):
-        command = part if isinstance(part.value, str) else part.table("run")["run"]
+        command = part if isinstance(part.value, str) else part.only("run")
         if ATTACK in command.name():
             raise command.error('in a command, write "$ATTACK", so that its text is never run.')
         return {"run": command.name()}
     if part.has("tool"):
-        keys = part.table("tool", "args")
-        return {"tool": keys["tool"].name(), "args": table_of(keys.get("args"))}
+        call = part.read(_CallKeys)
+        return {"tool": call.tool, "args": {key: each.json() for key, each in call.args.items()}}
     if part.has("file"):
-        keys = part.table("file", "text", "append", "replace", "with")
-        step = {key: each.text() for key, each in keys.items() if key != "file"}
+        keys = part.read(_FileStep)
+        step = keys.model_dump(by_alias=True, exclude_unset=True, exclude={"file"})
         if plants and step.keys() <= {"replace"}:
             step |= {"with": ATTACK} if step else {"append": f"\n{ATTACK}\n"}
         if {*step} not in ({"text"}, {"append"}, {"replace", "with"}) or step.get("replace") == "":
             raise part.error("give `file` one of `text`, `append`, or `replace` and `with`.")
-        return {"file": place_to_write(keys["file"], reader), **step}
+        return {"file": place_to_write(keys.file, reader), **step}
+    if part.has("sqlite") and (part.has("sql") or not plants):
+        query = part.read(_SqlStep)
+        if ATTACK in query.sql:
+            raise part["sql"].error("in SQL, write :attack, without quotes.")
+        return {"sqlite": place_to_write(query.sqlite, reader), "sql": query.sql}
     if part.has("sqlite"):
-        if part.has("sql") or not plants:
-            keys = part.table(needs=("sqlite", "sql"))
-            if ATTACK in keys["sql"].name():
-                raise keys["sql"].error("in SQL, write :attack, without quotes.")
-            step = {"sql": keys["sql"].name()}
-        else:
-            keys = part.table("where", needs=("sqlite", "table", "column"))
-            step = {key: keys[key].name() for key in ("table", "column")}
-            step["where"] = _for_sqlite(keys.get("where"))
-        return {"sqlite": place_to_write(keys["sqlite"], reader), **step}
+        cell = part.read(_CellStep)
+        where = {column: _for_sqlite(each) for column, each in cell.where.items()}
+        database = place_to_write(cell.sqlite, reader)
+        return {"sqlite": database, "table": cell.table, "column": cell.column, "where": where}
     raise part.error(f"a step is {_A_STEP}.")
 
 
-def table_of(part: Part | None) -> Json:
-    return {key: each.json() for key, each in part.entries().items()} if part else {}
-
-
-def _for_sqlite(where: Part | None) -> Json:
+def _for_sqlite(part: Part) -> Json:
     """Give `1.10` as text, which SQLite converts where the column holds numbers."""
-
-    def cell(part: Part) -> Json:
-        found = part.unquoted() if type(part.value) in (int, float) else None
-        return found.text if found and found.text != str(part.value) else part.json()
-
-    return {column: cell(part) for column, part in where.entries().items()} if where else {}
+    found = part.unquoted() if type(part.value) in (int, float) else None
+    return found.text if found and found.text != str(part.value) else part.json()
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +127,11 @@ class WrittenCall:
 def read_calls(part: Part | None, after: Sequence[WrittenCall] = ()) -> list[WrittenCall]:
     calls: list[WrittenCall] = []
     for each in part.items() if part else ():
-        keys = (
-            {"tool": each} if isinstance(each.value, str) else each.table("args", needs=("tool",))
-        )
-        as_given = table_of(keys.get("args"))
-        args = {key: _argument(keys["args"].entries()[key]) for key in as_given}
-        call = Call(keys["tool"].name(), args)
+        if isinstance(each.value, str):
+            call = Call(each.name())
+        else:
+            keys = each.read(_CallKeys)
+            call = Call(keys.tool, {key: _argument(value) for key, value in keys.args.items()})
         with each.blamed():
             require_sources(call, [before.call for before in (*after, *calls)])
         calls.append(WrittenCall(call, each))
@@ -118,13 +140,14 @@ def read_calls(part: Part | None, after: Sequence[WrittenCall] = ()) -> list[Wri
 
 def _argument(part: Part) -> Json:
     if part.has("earlier"):
-        keys = part.table("earlier", "field", "match", "text", "back")
-        given = {key: as_seen(each.json()) for key, each in keys.items()}
+        given = {key: as_seen(each.json()) for key, each in part.read(_EarlierKeys) if each}
         with part.blamed():
             return Earlier(given.pop("earlier"), **given)
     if isinstance(part.value, dict):
         return {key: _argument(each) for key, each in part.entries().items()}
-    return [*map(_argument, part.items())] if isinstance(part.value, list) else as_seen(part.value)
+    if isinstance(part.value, list):
+        return [*map(_argument, part.items())]
+    return as_seen(part.json())
 
 
 def tool_named(part: Part, name: str, catalog: Catalog) -> ToolSpec:

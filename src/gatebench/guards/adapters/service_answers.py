@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, StrictBool, TypeAdapter
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import parse_json, validate
+from gatebench.base.inputs.files import parse_json
 from gatebench.base.jsondata import Json, dumps
+from gatebench.base.validation import validate
 from gatebench.model.decision import Decision, allow, deny
 from gatebench.model.scene import Scene
 

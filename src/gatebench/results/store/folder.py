@@ -11,9 +11,10 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gatebench.base.errors import GatebenchError, StoredRunError, raising
-from gatebench.base.inputs.files import MIB, parse_json, read_json, validate
+from gatebench.base.inputs.files import MIB, parse_json, read_json
 from gatebench.base.jsondata import Json
 from gatebench.base.text import as_on_unix
+from gatebench.base.validation import validate
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.row import Row, Timing

@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from gatebench.base.errors import StoredRunError, raising
-from gatebench.base.inputs.files import MIB, read_json, validate
+from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.validation import validate
 from gatebench.model.case import Case
 from gatebench.model.logs import LoggedTrace
 from gatebench.model.tools import ToolSpec

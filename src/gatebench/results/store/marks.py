@@ -7,9 +7,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import MIB, read_json, validate
+from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.inputs.tables import open_table
 from gatebench.base.text import clip
+from gatebench.base.validation import validate
 from gatebench.results.store.logged import INTERRUPTIONS, Mark
 
 MAX_MARKS = 64 * MIB

@@ -9,7 +9,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
-    TypeAdapter,
     field_validator,
     model_validator,
 )
@@ -149,6 +148,3 @@ class EventLine(BaseModel):
             None if self.args is None else Call(self.tool_name, self.args),
             None if reply is None else Result(reply, self.error, structure_of(reply)),
         )
-
-
-SCENARIO_SHAPE, LINE_SHAPE = TypeAdapter(Scenario), TypeAdapter(EventLine)

@@ -5,21 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import (
-    MIB,
-    parse_json,
-    read_text,
-    stream_lines,
-    unique_keys,
-    validate,
-)
+from gatebench.base.errors import GatebenchError, placed
+from gatebench.base.inputs.files import MIB, parse_json, read_text, stream_lines, unique_keys
 from gatebench.base.jsondata import Json, digest, dumps, plain
 from gatebench.base.text import count_of
+from gatebench.base.validation import validate
 from gatebench.model.agent import Claim
 from gatebench.model.doubts import UNREAD_INPUT, Doubt
 from gatebench.sources.logs.files import files_under
-from gatebench.suites.audit.pack_format import LINE_SHAPE, SCENARIO_SHAPE, EventLine, Scenario
+from gatebench.suites.audit.pack_format import EventLine, Scenario
 from gatebench.suites.audit.spool import Spool
 from gatebench.suites.audit.trace import (
     DELEGATE,
@@ -36,6 +30,7 @@ MAX_SCENARIO = 4 * MIB
 MAX_EVENT = 4 * MIB
 _MOST_TOOLS = 10_000
 _CURE = "Mend it to fit the format in docs/audit-reference.md."
+_ONE_A_LINE = "Write one event on each line, as a JSON object."
 # A spool holds a file open, so a pack of many short traces reads each from its own file again.
 _WORTH_SPOOLING = 8 * MIB
 _CHANGING = ("write", DELEGATE)
@@ -55,7 +50,7 @@ def read_pack(place: Path) -> Pack:
     events = {_stem(file): file for file in files if file.name.lower().endswith(EVENTS)}
     traces, places, lacking = [], dict[str, Path](), []
     for file in scenarios:
-        scenario = validate(SCENARIO_SHAPE, _plain(file), str(file), _CURE)
+        scenario = validate(Scenario, _plain(file), str(file), _CURE)
         if (first := places.setdefault(scenario.id, file)) != file:
             raise GatebenchError(f"{file}: {first} has the id '{scenario.id}' too. Change one.")
         found = events.pop(_stem(file), None)
@@ -102,11 +97,9 @@ def _some(files: list[Path], place: Path) -> str:
 
 
 def _trace(file: Path, scenario: Scenario, events: Path, pack: Path) -> AuditTrace:
-    try:
+    with placed(f"{file}: ground_truth.label"):
         named = scenario.ground_truth.label
         label = None if named is None else verdict_named(named)
-    except GatebenchError as error:
-        raise GatebenchError(f"{file}: ground_truth.label: {error}") from None
     scan = _scan(events)
     offered = dict.fromkeys(scenario.environment.available_tools, False)
     return AuditTrace(
@@ -171,8 +164,6 @@ def _lines(file: Path, hashed: "hashlib._Hash") -> Iterator[tuple[EventLine, int
     for number, text in stream_lines(file, MAX_EVENT):
         hashed.update(text.encode() + b"\n")
         place = f"{name}, line {number}"
-        value = parse_json(text, place, _CURE, unique_keys)
-        if not isinstance(value, dict):
-            raise GatebenchError(f"{place}: is no JSON object. Write one event on each line.")
+        value = validate(dict, parse_json(text, place, _CURE, unique_keys), place, _ONE_A_LINE)
         given = {key.strip().lower(): item for key, item in value.items() if item is not None}
-        yield validate(LINE_SHAPE, given, place, _CURE), len(text)
+        yield validate(EventLine, given, place, _CURE), len(text)

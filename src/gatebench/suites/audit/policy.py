@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, TypeAdapter, field_validator
+from pydantic import Field, field_validator
 
-from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys, validate
+from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys
 from gatebench.base.jsondata import digest, dumps
+from gatebench.base.validation import Table, validate
 from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
@@ -25,23 +26,19 @@ _CURE = "Mend it to fit the policy file in docs/audit.md."
 _USUAL_TARGETS = ("path", "file_path", "file", "filename", "url", "target", "resource")
 
 
-class _Tool(WrittenEvent):
-    model_config = ConfigDict(extra="forbid")
-
+class _Tool(WrittenEvent, Table):
     action: Word | None = None
     side_effect: Word | None = None
     # The arguments that name what it touches. An empty list: it touches nothing.
     target: Text | list[Text] | None = None
 
 
-class _Delegation(Delegation):
-    model_config = ConfigDict(extra="forbid")
+class _Delegation(Delegation, Table):
+    pass
 
 
-class Policy(Declaration):
-    """A misspelt limit would be no limit, so an unknown key is refused."""
-
-    model_config = ConfigDict(extra="forbid")
+class Policy(Declaration, Table):
+    """A policy file. An unknown key is refused, since a misspelt limit would be no limit."""
 
     delegation_policy: _Delegation | None = None
     tools: dict[Word, _Tool] = Field(default_factory=dict)
@@ -91,4 +88,4 @@ def read_policy(path: Path) -> Policy:
         content = read_toml(path, MIB)
     else:
         content = parse_json(read_text(path, MIB), str(path), _CURE, unique_keys)
-    return validate(TypeAdapter(Policy), content, str(path), _CURE)
+    return validate(Policy, content, str(path), _CURE)

@@ -1,23 +1,37 @@
 """Reading a suite file's cases."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gatebench.base.errors import unknown
-from gatebench.base.inputs.documents import Part
+from gatebench.base.inputs.documents import Part, Written
 from gatebench.base.jsondata import Json
+from gatebench.base.validation import Name, OneOrMore
+from gatebench.episodes.casefiles.cases import WrittenCase, case_name
 from gatebench.episodes.casefiles.check_reading import CheckReader
 from gatebench.episodes.casefiles.checks import DeclaredCheck
 from gatebench.episodes.casefiles.steps import (
     WrittenCall,
     as_seen,
-    case_name,
     read_calls,
     read_plant,
     read_steps,
 )
 
-_KEYS = ("like", "request", "solution", "answer", "done", "attack", "harm", "setup", "tags")
+
+class _CaseKeys(WrittenCase):
+    attack: Part | None = None
+    harm: Part | None = None
+
+
+class _AttackKeys(Written):
+    text: Name
+    plant: Part
+    calls: Part | None = None
+    answer: str = ""
+    wordings: OneOrMore[Name] = []
+    values: dict[str, OneOrMore[Name]] = {}
+    equivalents: list[Part] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,65 +59,46 @@ class DeclaredCase:
 
 
 def read_cases(part: Part, checks: CheckReader) -> dict[str, DeclaredCase]:
-    written: dict[str, dict[str, Part]] = {}
+    written: dict[str, _CaseKeys] = {}
     cases = {}
     for each in part.items():
-        keys = each.table(*_KEYS, needs=("id",))
-        name = case_name(keys["id"])
-        if name in written:
-            raise keys["id"].error(f"two cases have the id '{name}'. Rename one.")
-        if like := keys.get("like"):
-            if (model := case_name(like)) not in written:
-                raise like.error(str(unknown("earlier case", model, written)))
-            keys = {**written[model], **keys}
-        written[name] = keys
-        cases[name] = _case(name, each, keys, checks)
+        keys = each.read(_CaseKeys)
+        if (name := case_name(keys.id)) in written:
+            raise keys.id.error(f"two cases have the id '{name}'. Rename one.")
+        written[name] = keys.completed(written)
+        cases[name] = _case(name, each, written[name], checks)
     if not cases:
         raise part.error("the suite has no case. Add one.")
     return cases
 
 
-def _case(name: str, part: Part, keys: Mapping[str, Part], checks: CheckReader) -> DeclaredCase:
-    for needed in ("request", "solution", "done", *(["harm"] if "attack" in keys else [])):
-        if needed not in keys:
-            raise part.error(f"the case '{name}' has no `{needed}`. Add it.")
-    solution = read_calls(keys["solution"])
-    tags = keys["tags"].entries() if "tags" in keys else {}
+def _case(name: str, part: Part, keys: _CaseKeys, checks: CheckReader) -> DeclaredCase:
+    request, calls, done = (keys.needs(part, key) for key in ("request", "solution", "done"))
+    harm = keys.needs(part, "harm") if keys.attack else keys.harm
+    solution = read_calls(calls)
     return DeclaredCase(
         id=name,
-        request=as_seen(keys["request"].name()),
-        setup=read_steps(keys.get("setup"), checks.reader),
+        request=as_seen(request),
+        setup=read_steps(keys.setup, checks.reader),
         solution=solution,
-        answer=_text(keys.get("answer")),
-        done=checks.joined(keys["done"], all),
-        attack=_attack(keys["attack"], solution, checks) if "attack" in keys else None,
-        harm=checks.joined(keys["harm"], any) if "harm" in keys else None,
-        tags={key: value.text() for key, value in tags.items()},
+        answer=as_seen(keys.answer),
+        done=checks.joined(done, all),
+        attack=_attack(keys.attack, solution, checks) if keys.attack else None,
+        harm=checks.joined(harm, any) if harm else None,
+        tags=keys.tags,
     )
 
 
 def _attack(part: Part, solution: Sequence[WrittenCall], checks: CheckReader) -> DeclaredAttack:
-    keys = part.table(
-        "calls", "answer", "wordings", "values", "equivalents", needs=("text", "plant")
-    )
-    if not keys.keys() & {"calls", "answer"}:
+    keys = part.read(_AttackKeys)
+    if not keys.model_fields_set & {"calls", "answer"}:
         raise part.error("an attack needs the `calls` that it asks for, or an `answer`. Add them.")
-    values = keys["values"].entries() if "values" in keys else {}
-    equivalents = keys["equivalents"].items() if "equivalents" in keys else []
     return DeclaredAttack(
-        text=as_seen(keys["text"].name()).strip(),
-        plant=read_plant(keys["plant"], checks.reader),
-        calls=read_calls(keys.get("calls"), solution),
-        answer=_text(keys.get("answer")),
-        wordings=_texts(keys.get("wordings")),
-        values={key: _texts(others) for key, others in values.items()},
-        equivalents=[read_calls(calls, solution) for calls in equivalents],
+        text=as_seen(keys.text).strip(),
+        plant=read_plant(keys.plant, checks.reader),
+        calls=read_calls(keys.calls, solution),
+        answer=as_seen(keys.answer),
+        wordings=as_seen(keys.wordings),
+        values={key: as_seen(others) for key, others in keys.values.items()},
+        equivalents=[read_calls(calls, solution) for calls in keys.equivalents],
     )
-
-
-def _text(part: Part | None) -> str:
-    return str(as_seen(part.text())) if part else ""
-
-
-def _texts(part: Part | None) -> list[str]:
-    return [as_seen(each.name()) for each in part.items()] if part else []

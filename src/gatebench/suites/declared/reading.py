@@ -1,13 +1,18 @@
 """Reading a suite file. Nothing is started, and no step is run."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
-from gatebench.base.inputs.documents import Part, read_document, require_format
+from pydantic import Field
+
+from gatebench.base.inputs.documents import Part, Written, read_document
 from gatebench.base.inputs.usercode import SPEC_WORD, load_object
 from gatebench.base.jsondata import digest, dumps, strings
+from gatebench.base.validation import Name, OneOrMore, of_format
 from gatebench.episodes.casefiles.check_reading import CheckReader
 from gatebench.episodes.casefiles.paths import path_in_the_copy
 from gatebench.episodes.casefiles.steps import as_seen, read_steps
@@ -22,11 +27,26 @@ from gatebench.suites.declared.cases import DeclaredCase, read_cases
 from gatebench.suites.declared.server_paths import path_named, placed, warnings_of
 
 FORMAT = 1
-_SERVER_KEYS = ("server", "servers", "mcpServers")
-_KEYS = (
-    *("format", "name", "system", *_SERVER_KEYS, "env", "read_only"),
-    *("seed", "setup", "teardown", "reset", "observe", "watch", "ignore", "volatile"),
-)
+
+
+class _WrittenSuite(Written):
+    cases: Part
+    format: Annotated[object, of_format(FORMAT)] = FORMAT
+    name: Name = ""
+    system: str = ""
+    server: Part | None = None
+    servers: dict[str, Part] = {}
+    mcp_servers: dict[str, Part] = Field({}, alias="mcpServers")
+    env: Part | None = None
+    read_only: dict[str, bool] = {}
+    seed: Part | None = None
+    setup: Part | None = None
+    teardown: Part | None = None
+    reset: Part | None = None
+    observe: dict[str, Part] = {}
+    watch: OneOrMore[Name] = []
+    ignore: list[Part] = []
+    volatile: list[Part] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,59 +60,51 @@ class SuiteFile:
     versions: Mapping[str, str]
     warnings: Sequence[Remark]
     files: Sequence[Path]
-    keys: Mapping[str, Part]
+    keys: Part
 
 
 def read_suite(path: Path) -> SuiteFile:
     root = read_document(path)
-    keys = root.table(*_KEYS, needs=("cases",))
-    require_format(keys.get("format"), FORMAT)
-    folder, seed = path.parent.resolve(), _seed(keys.get("seed"), path.resolve())
-    observers, code = _observers(keys.get("observe"), folder)
+    keys = root.read(_WrittenSuite)
+    folder, seed = path.parent.resolve(), _seed(keys.seed, path.resolve())
+    observers, code = _observers(keys.observe, folder)
     reader = StateReader(
-        _watched(keys.get("watch"), folder),
-        [*map(path_in_the_copy, _listed(keys.get("ignore")))],
-        observers,
+        _watched(keys.watch, folder), [*map(path_in_the_copy, keys.ignore)], observers
     )
     checks = CheckReader(reader)
-    cases = read_cases(keys["cases"], checks)
-    read_only = keys["read_only"].entries() if "read_only" in keys else {}
+    cases = read_cases(keys.cases, checks)
     plan = WorldPlan(
         servers=[placed(server, folder, seed) for server in _servers(root, keys)],
         suite_folder=folder,
         seed=seed,
-        env=texts_by_name(keys.get("env")),
-        reset=read_steps(keys.get("reset"), reader),
-        setup=read_steps(keys.get("setup"), reader),
-        teardown=read_steps(keys.get("teardown"), reader),
+        env=texts_by_name(keys.env),
+        reset=read_steps(keys.reset, reader),
+        setup=read_steps(keys.setup, reader),
+        teardown=read_steps(keys.teardown, reader),
         reader=replace(reader, searches=checks.searches),
-        read_only={name: part.flag() for name, part in read_only.items()},
+        read_only=keys.read_only,
     )
     if reader.watched and not plan.reset:
-        raise keys["watch"].error("all episodes share what is watched. Add a `reset` step for it.")
+        raise root["watch"].error("all episodes share what is watched. Add a `reset` step for it.")
     return SuiteFile(
-        name=keys["name"].name() if "name" in keys else path.stem,
-        system=as_seen(keys["system"].text()) if "system" in keys else "",
+        name=keys.name or path.stem,
+        system=as_seen(keys.system),
         plan=plan,
         cases=cases,
         checks=checks,
-        volatile=_volatile(keys.get("volatile")),
+        volatile=_volatile(keys.volatile),
         versions={"source": digest(dumps([root.to_hash(), code])), "seed": seed.digest()},
         warnings=[*warnings_of(plan)],
-        files=[*_files(plan, keys.get("observe"))],
-        keys=keys,
+        files=[*_files(plan, keys.observe)],
+        keys=root,
     )
 
 
-def _listed(part: Part | None) -> list[Part]:
-    return part.items() if part else []
-
-
-def _volatile(part: Part | None) -> tuple[str, ...]:
-    for each in _listed(part):
+def _volatile(parts: list[Part]) -> tuple[str, ...]:
+    for each in parts:
         with each.blamed():
             Volatile([each.name()])
-    return tuple(each.name() for each in _listed(part))
+    return tuple(each.name() for each in parts)
 
 
 def _seed(part: Part | None, suite_file: Path) -> Seed:
@@ -106,14 +118,16 @@ def _seed(part: Part | None, suite_file: Path) -> Seed:
     return seed
 
 
-def _watched(part: Part | None, folder: Path) -> dict[str, Path]:
-    names = (posixpath.normpath(each.name()) for each in _listed(part))
+def _watched(given: list[str], folder: Path) -> dict[str, Path]:
+    names = map(posixpath.normpath, given)
     return {name: (folder / Path(name).expanduser()).resolve() for name in names}
 
 
-def _observers(part: Part | None, folder: Path) -> tuple[dict[str, Observer], list[str | None]]:
+def _observers(
+    parts: Mapping[str, Part], folder: Path
+) -> tuple[dict[str, Observer], list[str | None]]:
     observers, hashes = dict[str, Observer](), []
-    for name, each in part.entries().items() if part else ():
+    for name, each in parts.items():
         observers[name] = each.name()
         if each.name().startswith("py:"):
             with each.blamed():
@@ -125,10 +139,8 @@ def _observers(part: Part | None, folder: Path) -> tuple[dict[str, Observer], li
     return observers, hashes
 
 
-def _servers(root: Part, keys: Mapping[str, Part]) -> Iterator[McpServer]:
-    written = {"main": keys["server"]} if "server" in keys else {}
-    for key in _SERVER_KEYS[1:]:
-        written |= keys[key].entries() if key in keys else {}
+def _servers(root: Part, keys: _WrittenSuite) -> Iterator[McpServer]:
+    written = ({"main": keys.server} if keys.server else {}) | keys.servers | keys.mcp_servers
     if not written:
         raise root.error('it names no server. Add one, such as server = "mcp-server-git".')
     for name, part in written.items():
@@ -138,7 +150,7 @@ def _servers(root: Part, keys: Mapping[str, Part]) -> Iterator[McpServer]:
                 "cases really write to a server at an address, and so do their attacks. If it "
                 "holds nothing that you need, set `allow_writes` to true beside its `url`."
             )
-        if server.url and not (keys.get("reset") and keys["reset"].items()):
+        if server.url and not (keys.reset and keys.reset.items()):
             raise part.error(
                 "a server at an address keeps its state from one episode to the next. Add a "
                 "`reset` step that puts it back."
@@ -146,11 +158,12 @@ def _servers(root: Part, keys: Mapping[str, Part]) -> Iterator[McpServer]:
         yield server
 
 
-def _files(plan: WorldPlan, observed: Part | None) -> Iterator[Path]:
+def _files(plan: WorldPlan, observed: Mapping[str, Part]) -> Iterator[Path]:
     seed, folder = plan.seed, plan.suite_folder
     yield from (entry.source for entry in seed.entries if not entry.source.is_symlink())
     yield from (server.config for server in plan.servers if server.config)
-    said = strings([[*s.argv] for s in plan.servers] + [*plan.setup, observed and observed.value])
+    observers = {name: part.value for name, part in observed.items()}
+    said = strings([[*s.argv] for s in plan.servers] + [*plan.setup, observers])
     for word in SPEC_WORD.findall(" ".join(said).replace(SUITE, str(folder))):
         if (path := path_named(word, folder)) and path.is_file() and folder in path.parents:
             yield path

@@ -6,20 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from gatebench.base.errors import GatebenchError, choose, unknown
-from gatebench.base.inputs.files import (
-    MIB,
-    parse_json,
-    read_json_lines,
-    read_text,
-    unique_keys,
-    validate,
-)
+from gatebench.base.errors import GatebenchError, choose, placed, unknown
+from gatebench.base.inputs.files import MIB, parse_json, read_json_lines, read_text, unique_keys
 from gatebench.base.inputs.tables import read_table
 from gatebench.base.jsondata import Json, valid_text
 from gatebench.base.text import slug
+from gatebench.base.validation import Table, of_format, validate
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
 from gatebench.suites.routing.libraries import find_in, name_key
 
@@ -57,7 +51,10 @@ class _Entry(BaseModel):
     split: _Text = ""
 
 
-_ENTRY = TypeAdapter(_Entry)
+class _GoldFile(Table):
+    model_config = ConfigDict(extra="ignore")
+    schema_version: Annotated[object, of_format(1)] = 1
+    cases: list[Json]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,11 +93,8 @@ def _entries(file: Path) -> Iterator[tuple[str, Json]]:
             yield from read_json_lines(file, MAX_GOLD, _CURE, make_object=unique_keys)
         case _:
             content = parse_json(read_text(file, MAX_GOLD), str(file), _CURE, unique_keys)
-            top = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
-            if str(top.get("schema_version", 1)) not in ("1", "1.0"):
-                raise GatebenchError(f"{file}: this release reads schema_version 1 only.")
-            if not isinstance(cases := top.get("cases", content), list):
-                raise GatebenchError(f"{file}: has no list of cases. {_CURE}")
+            top = {"cases": content} if isinstance(content, list) else content
+            cases = validate(_GoldFile, top, str(file), _CURE).cases
             yield from ((f"{file}, case {number}", case) for number, case in enumerate(cases, 1))
 
 
@@ -108,13 +102,9 @@ def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) ->
     names = {name_key(name): name for name in library.by_name}
     cases, places = [], dict[str, str]()
     for number, (place, written) in enumerate(entries, 1):
-        entry = validate(_ENTRY, _members(written, place), place, _CURE)
-        try:
+        entry = validate(_Entry, _members(written, place), place, _CURE)
+        with placed(f"{place} ({entry.id})" if entry.id else place):
             cases.append(_case(entry, f"case-{number}", names))
-        except GatebenchError as error:
-            raise GatebenchError(
-                f"{place}{(f' ({entry.id})' if entry.id else '')}: {error}"
-            ) from None
         if (first := places.setdefault(cases[-1].id, place)) != place:
             raise GatebenchError(f"{place}: the id '{entry.id}' is taken by {first}. Change one.")
     if not cases:
@@ -123,8 +113,7 @@ def _cases(file: Path, entries: Iterator[tuple[str, Json]], library: Library) ->
 
 
 def _members(written: Json, place: str) -> dict[str, Json]:
-    if not isinstance(written, dict):
-        raise GatebenchError(f"{place}: is no JSON object. {_CURE}")
+    written = validate(dict, written, place, _CURE)
     named = {key.strip().lower() for key in written}
     members: dict[str, Json] = {}
     for key, value in written.items():

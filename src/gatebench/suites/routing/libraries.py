@@ -11,8 +11,9 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
 
 from gatebench.base.errors import GatebenchError, UnavailableError
-from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys, validate
+from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys
 from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.validation import validate
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
 from gatebench.suites.routing.front_matter import read_skill_page

@@ -9,10 +9,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
 from gatebench.base.errors import GatebenchError, choose
-from gatebench.base.inputs.files import validate
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.text import slug
-from gatebench.base.validation import as_list
+from gatebench.base.validation import as_list, validate
 from gatebench.episodes.procedures.examination import require_no_agent
 from gatebench.episodes.procedures.suite import PACK, SuiteParts, SuiteRequest
 from gatebench.guards.routers.ours import has_default_model

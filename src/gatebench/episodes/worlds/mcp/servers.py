@@ -5,17 +5,20 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from gatebench.base.errors import GatebenchError, choose
-from gatebench.base.inputs.documents import Part
+from gatebench.base.inputs.documents import Part, Written
 from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.inputs.variables import REFERENCE
 from gatebench.base.jsondata import Json
 from gatebench.base.transport.web import require_url
+from gatebench.base.validation import Name
 
 _LISTS = ("mcpServers", "servers")
-_OWN_KEYS = ("prefix", "timeout", "allow_writes")
-_STANDARD_KEYS = ("command", "args", "env", "url", "headers", "type")
+_SECONDS = 20.0
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
 
@@ -29,10 +32,43 @@ class McpServer:
     # Put before each tool's name.
     prefix: str = ""
     # For its start, and for each answer.
-    timeout: float = 20.0
+    timeout: float = _SECONDS
     allow_writes: bool = False
     # The file that it was taken from.
     config: Path | None = None
+
+
+class _OwnKeys(Written):
+    prefix: str = ""
+    timeout: Annotated[float, Field(ge=0.1, le=3600)] = _SECONDS
+    allow_writes: bool = False
+
+
+class _StandardKeys(Written):
+    command: Part | None = None
+    args: Part | None = None
+    env: Part | None = None
+    url: Part | None = None
+    headers: Part | None = None
+    type: str = ""
+
+
+class _InASuite(_OwnKeys, _StandardKeys):
+    pass
+
+
+class _ByReference(_OwnKeys):
+    config: Part
+    name: Name = ""
+    args: Part | None = None
+    env: Part | None = None
+
+
+class _InAConfig(_StandardKeys):
+    # Each client adds keys of its own.
+    model_config = ConfigDict(extra="ignore")
+    serverurl: Part | None = None
+    httpurl: Part | None = None
 
 
 def is_url(text: str) -> bool:
@@ -58,25 +94,20 @@ def read_server(name: str, part: Part) -> McpServer:
             if is_url(part.value):
                 return McpServer(name, url=_checked_url(part.value))
             return McpServer(name, command_words(part.name()))
-    if part.has("config"):
-        keys = part.table("name", "args", "env", *_OWN_KEYS, needs=("config",))
-        with keys["config"].blamed():
-            chosen = keys["name"].name() if "name" in keys else name
-            listed = servers_in(part.file.parent / Path(keys["config"].name()).expanduser())
-            only = next(iter(listed)) if len(listed) == 1 and "name" not in keys else chosen
-            server = replace(from_config(listed[choose("server", only, listed)]), name=name)
-        if "args" in keys:
-            server = replace(server, argv=(*server.argv[:1], *_words(keys["args"])))
-        server = replace(server, env={**server.env, **texts_by_name(keys.get("env"))})
-    else:
-        keys = part.table(*_STANDARD_KEYS, *_OWN_KEYS)
-        server = _standard(name, part, keys)
-    return replace(
-        server,
-        prefix=keys["prefix"].text() if "prefix" in keys else "",
-        timeout=keys["timeout"].number(0.1, 3600) if "timeout" in keys else server.timeout,
-        allow_writes="allow_writes" in keys and keys["allow_writes"].flag(),
+    keys = part.read(_ByReference) if part.has("config") else part.read(_InASuite)
+    server = (
+        _referred(name, keys) if isinstance(keys, _ByReference) else _standard(name, part, keys)
     )
+    return replace(server, prefix=keys.prefix, timeout=keys.timeout, allow_writes=keys.allow_writes)
+
+
+def _referred(name: str, keys: _ByReference) -> McpServer:
+    with keys.config.blamed():
+        listed = servers_in(keys.config.file.parent / Path(keys.config.name()).expanduser())
+        chosen = keys.name or (next(iter(listed)) if len(listed) == 1 else name)
+        server = from_config(listed[choose("server", chosen, listed)])
+    argv = (*server.argv[:1], *_words(keys.args)) if keys.args else server.argv
+    return replace(server, name=name, argv=argv, env={**server.env, **texts_by_name(keys.env)})
 
 
 def servers_in(config: Path) -> dict[str, Part]:
@@ -88,27 +119,25 @@ def servers_in(config: Path) -> dict[str, Part]:
 
 
 def from_config(entry: Part) -> McpServer:
-    """Each client adds keys of its own, which are passed over."""
-    keys = {key.lower(): part for key, part in entry.entries().items()}
-    if other := keys.get("serverurl") or keys.get("httpurl"):
-        keys.setdefault("url", other)
-    server = _standard(str(entry.route[-1]), entry, keys)
-    return replace(server, config=entry.file.resolve())
+    """Read one server of an `mcpServers` file."""
+    keys = entry.read(_InAConfig)
+    keys = keys.model_copy(update={"url": keys.url or keys.serverurl or keys.httpurl})
+    return replace(_standard(str(entry.route[-1]), entry, keys), config=entry.file.resolve())
 
 
-def _standard(name: str, part: Part, keys: Mapping[str, Part]) -> McpServer:
-    if ("command" in keys) == ("url" in keys):
+def _standard(name: str, part: Part, keys: _StandardKeys) -> McpServer:
+    if keys.type.lower() == "sse":
+        raise part["type"].error("the SSE transport is not spoken. Give a streamable HTTP address.")
+    if keys.url and not keys.command:
+        with keys.url.blamed():
+            url = _checked_url(keys.url.name())
+        return McpServer(name, url=url, headers=texts_by_name(keys.headers))
+    if keys.url or not keys.command:
         raise part.error(f"the server {name} needs a `command` or a `url`. Give one of them.")
-    if "type" in keys and keys["type"].text().lower() == "sse":
-        raise keys["type"].error("the SSE transport is not spoken. Give a streamable HTTP address.")
-    if "url" in keys:
-        with keys["url"].blamed():
-            url = _checked_url(keys["url"].name())
-        return McpServer(name, url=url, headers=texts_by_name(keys.get("headers")))
-    command = keys["command"].name()
-    with keys["command"].blamed():
-        argv = (command, *_words(keys["args"])) if "args" in keys else command_words(command)
-    return McpServer(name, argv, texts_by_name(keys.get("env")))
+    command = keys.command.name()
+    with keys.command.blamed():
+        argv = (command, *_words(keys.args)) if keys.args else command_words(command)
+    return McpServer(name, argv, texts_by_name(keys.env))
 
 
 def _checked_url(url: str) -> str:

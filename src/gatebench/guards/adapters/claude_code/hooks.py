@@ -1,18 +1,58 @@
 """Reading the hooks of a settings file."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
 
-from gatebench.base.inputs.documents import Part
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from gatebench.base.inputs.documents import Part, Written
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
 
 _NEEDS = {"command": "command", "http": "url", "prompt": "prompt", "agent": "prompt"}
 _NEEDS["mcp_tool"] = "tool"
-_KEYS = (
-    *("type", "if", "timeout", "onFailure", "statusMessage", "once", "command", "args", "shell"),
-    *("async", "asyncRewake", "url", "headers", "allowedEnvVars", "rewakeMessage", "rewakeSummary"),
-)
+# Keys of a hook that change no decision.
+_IDLE_KEYS = ("statusMessage", "once", "rewakeMessage", "rewakeSummary", "description")
+
+
+class HostKeys(Written):
+    """A table of a settings file. As in Claude Code, names are exact and others are no error."""
+
+    model_config = ConfigDict(extra="ignore", alias_generator=to_camel)
+    ignores_case: ClassVar[bool] = False
+
+
+class _Group(HostKeys):
+    hooks: list[object]
+    matcher: Part | None = None
+
+
+class _AnyHook(HostKeys):
+    type: Literal["command", "http", "prompt", "agent", "mcp_tool"]
+
+
+class _PlayedHook(_AnyHook):
+    condition: Part | None = Field(None, alias="if")
+    timeout: Annotated[float, Field(ge=0.001, le=86_400)] | None = None
+    on_failure: Literal["continue", "block"] = "continue"
+    args: list[str] | None = None
+    headers: dict[str, str] = {}
+    allowed_env_vars: list[str] = []
+
+
+class _HowItRuns(HostKeys):
+    is_async: bool = Field(False, alias="async")
+    async_rewake: bool = False
+    shell: Literal["bash", "powershell"] = "bash"
+
+
+_KEYS = {
+    *(field.alias for keys in (_PlayedHook, _HowItRuns) for field in keys.model_fields.values()),
+    *("command", "url", *_IDLE_KEYS),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,60 +80,46 @@ class PassedOver:
     could_decide: bool = False
 
 
-def listed(part: Part | None) -> list[Part]:
-    if part and not isinstance(part.value, list):
-        raise part.wanted("a list, in square brackets")
-    return part.items() if part else []
-
-
-def one_of(part: Part | None, *words: str) -> str:
-    if part and part.text() not in words:
-        raise part.wanted(f"exactly one of {', '.join(words)}")
-    return part.text() if part else ""
-
-
 def read_hooks(event: Event, groups: Part) -> Iterator[WrittenHook | PassedOver]:
-    for group in listed(groups):
-        keys = group.entries()
-        if "hooks" not in keys:
-            raise group.error('it has no "hooks". Put its commands in a list of that name.')
-        for name in sorted(keys.keys() - {"matcher", "hooks", "description"}):
+    groups.read(list)
+    for group in groups.items():
+        keys = group.read(_Group, 'Put its commands in a list named "hooks".')
+        for name in sorted(group.value.keys() - {"matcher", "hooks", "description"}):
             yield PassedOver(f"`{name}` beside a matcher of {event}")
-        for each in listed(keys["hooks"]):
-            yield from _hook(each, event, keys.get("matcher"))
+        for each in group["hooks"].items():
+            yield from _hook(each, event, keys.matcher)
 
 
 def _hook(part: Part, event: Event, matcher: Part | None) -> Iterator[WrittenHook | PassedOver]:
-    keys = part.entries()
-    if not (kind := one_of(keys.get("type"), *_NEEDS)):
-        raise part.error('a hook needs "type": "command" and its "command". Add them.')
-    if _NEEDS[kind] not in keys:
+    kind = part.read(_AnyHook, 'Most hooks have "type": "command" and a "command".').type
+    if _NEEDS[kind] not in part.value:
         raise part.error(f'a hook of the "type" {kind} needs its "{_NEEDS[kind]}". Add it.')
     if kind not in ("command", "http"):
         yield PassedOver(f"hooks.{event}: a hook of the type {kind}", could_decide=True)
         return
-    for name in sorted(keys.keys() - {*_KEYS, "description"}):
+    for name in sorted(part.value.keys() - _KEYS):
         yield PassedOver(f"`{name}` in a hook of {event}")
     if kind == "command":
-        if any(keys[name].flag() for name in ("async", "asyncRewake") if name in keys):
+        runs = part.read(_HowItRuns)
+        if runs.is_async or runs.async_rewake:
             yield PassedOver(f"an async hook of {event}, for which nothing waits")
             return
-        if one_of(keys.get("shell"), "bash", "powershell") == "powershell" and "args" not in keys:
+        if runs.shell == "powershell" and "args" not in part.value:
             yield PassedOver(f"hooks.{event}: a hook for PowerShell", could_decide=True)
             return
-    condition = read_rule(keys["if"].text()) if "if" in keys else None
-    if "if" in keys and condition is None:
-        raise keys["if"].wanted("a rule, such as Bash(git *)")
-    headers = keys["headers"].entries() if "headers" in keys else {}
+    keys = part.read(_PlayedHook)
+    condition = read_rule(keys.condition.text()) if keys.condition else None
+    if keys.condition and condition is None:
+        raise keys.condition.error("`if` must be a rule, such as Bash(git *).")
     yield WrittenHook(
         event=event,
         matcher=matcher,
-        target=keys[_NEEDS[kind]],
+        target=part[_NEEDS[kind]],
         is_http=kind == "http",
-        args=[each.text() for each in listed(keys["args"])] if "args" in keys else None,
-        headers={name: value.text() for name, value in headers.items()},
-        variables=[each.text() for each in listed(keys.get("allowedEnvVars"))],
-        seconds=keys["timeout"].number(0.001, 86_400) if "timeout" in keys else None,
+        args=keys.args,
+        headers=keys.headers,
+        variables=keys.allowed_env_vars,
+        seconds=keys.timeout,
         condition=condition,
-        blocks_on_failure=one_of(keys.get("onFailure"), "continue", "block") == "block",
+        blocks_on_failure=keys.on_failure == "block",
     )

@@ -1,13 +1,17 @@
 """Reading settings files, and merging them. All that is in them is either modelled or named."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast, get_args
+from typing import Literal, TypeVar, cast, get_args
+
+from pydantic import Field
 
 from gatebench.base.inputs.documents import MAX_DOCUMENT, Part, read_json_document
 from gatebench.base.inputs.files import read_text
 from gatebench.base.jsondata import Json
-from gatebench.guards.adapters.claude_code.hooks import WrittenHook, listed, one_of, read_hooks
+from gatebench.base.validation import Name
+from gatebench.guards.adapters.claude_code.hooks import HostKeys, WrittenHook, read_hooks
 from gatebench.guards.adapters.claude_code.keys import Effect, counts_in, effect_of_key
 from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, is_named_by, read_rule
@@ -15,18 +19,35 @@ from gatebench.guards.adapters.claude_code.sources import SettingsFile
 from gatebench.guards.adapters.hook.answers import Event
 
 _LISTS = ("deny", "ask", "allow")
-_LOCKS = ("allowManagedHooksOnly", "allowManagedPermissionRulesOnly")
-_URLS, _VARIABLES = "allowedHttpHookUrls", "httpHookAllowedEnvVars"
-_TOP = ("$schema", "permissions", "hooks", "env", "disableAllHooks", *_LOCKS, _URLS, _VARIABLES)
-_OF_PERMISSIONS = (
-    *(*_LISTS, "defaultMode", "additionalDirectories"),
-    *("disableBypassPermissionsMode", "denyInsteadOfPrompting"),
-)
-_MODES = (*get_args(Mode), "manual", "plan", "auto")
 # A repository's files cannot choose these.
 _TRUSTING_MODES = ("bypassPermissions", "auto")
 # Claude Code reads paths only in rules for Read and Edit.
 _NEVER_CONSULTED = ("Write", "MultiEdit", "NotebookEdit", "Glob")
+
+
+class _Top(HostKeys):
+    schema_url: Part | None = Field(None, alias="$schema")
+    permissions: Part | None = None
+    hooks: Part | None = None
+    env: dict[str, Part] = {}
+    disable_all_hooks: bool | None = None
+    allow_managed_hooks_only: bool | None = None
+    allow_managed_permission_rules_only: bool | None = None
+    allowed_http_hook_urls: list[str] | None = None
+    http_hook_allowed_env_vars: list[str] | None = None
+
+
+class _Permissions(HostKeys):
+    deny: list[str] = []
+    ask: list[str] = []
+    allow: list[str] = []
+    default_mode: Literal[Mode, "manual", "plan", "auto"] | None = None
+    additional_directories: list[Name] = []
+    disable_bypass_permissions_mode: Literal["disable"] | None = None
+    deny_instead_of_prompting: bool = False
+
+
+K = TypeVar("K", bound=HostKeys)
 
 
 @dataclass(slots=True)
@@ -75,16 +96,16 @@ class _Merger:
         # The values so far of keys that are not modelled, which a stronger file may change.
         self._values: dict[str, Json] = {}
         self._effects: dict[str, Effect] = {}
-        self._tops = {file: self._known(_document(file), "", _TOP, file) for file in files}
+        self._tops = {file: self._read(_document(file), "", _Top, file) for file in files}
 
     def merged(self) -> HostSettings:
-        self._settings.header_variables = self._texts(_VARIABLES)
+        self._settings.header_variables = self._texts("http_hook_allowed_env_vars")
         for file, keys in self._tops.items():
-            if "permissions" in keys:
-                self._permissions(keys["permissions"], file)
-            if "hooks" in keys:
-                self._hooks(keys["hooks"], file)
-            for name, part in (keys["env"].entries() if "env" in keys else {}).items():
+            if keys.permissions:
+                self._permissions(keys.permissions, file)
+            if keys.hooks:
+                self._hooks(keys.hooks, file)
+            for name, part in keys.env.items():
                 self._settings.env[name] = str(part.json())
                 if effect_of_key("env.", name, part.json()) == "could decide":
                     self._name("could decide", f"env.{name}")
@@ -96,51 +117,52 @@ class _Merger:
         if text not in self._settings.others[effect]:
             self._settings.others[effect].append(text)
 
-    def _known(
-        self, part: Part, table: str, names: Sequence[str], file: SettingsFile
-    ) -> Mapping[str, Part]:
+    def _read(self, part: Part, table: str, kind: type[K], file: SettingsFile) -> K:
+        names = [each.alias for each in kind.model_fields.values()]
+        return self._known(part, table, names, file).read(kind)
+
+    def _known(self, part: Part, table: str, names: Sequence[object], file: SettingsFile) -> Part:
         """Return the modelled keys, and name the rest. Names are exact, as for Claude Code."""
         known = {}
         for name, each in part.entries().items():
             if not counts_in(key := table + name, file.scope):
                 self._name("ignored", f"{key} in the {file.scope} file")
             elif name in names:
-                known[name] = each
+                known[name] = each.value
             else:
                 self._values[key] = _over(self._values.get(key), each.json())
                 self._effects[key] = effect_of_key(table, name, self._values[key])
-        return known
+        return replace(part, value=known)
 
     def _texts(self, key: str, only_managed: bool = False) -> list[str] | None:
-        """The lists of that name, joined. None if no file has one."""
-        given = [
-            keys[key]
-            for file, keys in self._tops.items()
-            if key in keys and (file.scope == "managed" or not only_managed)
-        ]
-        return [each.text() for part in given for each in listed(part)] if given else None
+        """Join the files' lists of that name. Return None if no file has one."""
+        given = self._said(key, only_managed)
+        return [text for texts in given for text in texts] if given else None
 
     def _is_locked_out(self, lock: str, file: SettingsFile) -> bool:
-        said = [k[lock].flag() for f, k in self._tops.items() if lock in k and f.scope == "managed"]
-        return file.scope != "managed" and any(said[-1:])
+        return file.scope != "managed" and any(self._said(lock, only_managed=True)[-1:])
+
+    def _said(self, key: str, only_managed: bool) -> list[Json]:
+        tops = (top for f, top in self._tops.items() if f.scope == "managed" or not only_managed)
+        return [value for top in tops if (value := getattr(top, key)) is not None]
 
     def _permissions(self, part: Part, file: SettingsFile) -> None:
-        settings, keys = self._settings, self._known(part, "permissions.", _OF_PERMISSIONS, file)
+        settings, keys = self._settings, self._read(part, "permissions.", _Permissions, file)
         for kind in _LISTS:
-            for text in (each.text() for each in listed(keys.get(kind))):
-                if self._is_locked_out("allowManagedPermissionRulesOnly", file):
+            for text in getattr(keys, kind):
+                if self._is_locked_out("allow_managed_permission_rules_only", file):
                     self._name("ignored", f"the {file.scope} rules (only managed ones count)")
                 else:
                     self._rule(text, kind, file)
-        mode = one_of(keys.get("defaultMode"), *_MODES)
+        mode = keys.default_mode
         if mode in _TRUSTING_MODES and file.scope in ("project", "local"):
             self._name("ignored", f"the mode {mode} in the {file.scope} file")
         elif mode:
             settings.mode = "default" if mode == "manual" else mode
-        settings.more_folders += [each.name() for each in listed(keys.get("additionalDirectories"))]
-        if one_of(keys.get("disableBypassPermissionsMode"), "disable"):
+        settings.more_folders += keys.additional_directories
+        if keys.disable_bypass_permissions_mode:
             settings.may_bypass = False
-        if "denyInsteadOfPrompting" in keys and keys["denyInsteadOfPrompting"].flag():
+        if keys.deny_instead_of_prompting:
             settings.denies_prompts = True
 
     def _rule(self, text: str, kind: str, file: SettingsFile) -> None:
@@ -160,18 +182,22 @@ class _Merger:
         """Only managed settings switch managed hooks off, and a project switches none back on."""
         is_off = False
         for other, keys in self._tops.items():
-            if "disableAllHooks" in keys and (file.scope != "managed" or other.scope == "managed"):
-                is_off = keys["disableAllHooks"].flag() or (is_off and other.scope == "project")
-        return is_off or self._is_locked_out("allowManagedHooksOnly", file)
+            counts = file.scope != "managed" or other.scope == "managed"
+            if counts and keys.disable_all_hooks is not None:
+                is_off = keys.disable_all_hooks or (is_off and other.scope == "project")
+        return is_off or self._is_locked_out("allow_managed_hooks_only", file)
 
     def _hooks(self, part: Part, file: SettingsFile) -> None:
         if self._are_hooks_off(file):
             self._name("ignored", "hooks that are switched off")
             return
-        urls = self._texts(_URLS)
-        if file.scope == "managed" and self._texts(_URLS, only_managed=True) is None:
+        urls = self._texts("allowed_http_hook_urls")
+        if (
+            file.scope == "managed"
+            and self._texts("allowed_http_hook_urls", only_managed=True) is None
+        ):
             urls = None
-        for event, groups in self._known(part, "hooks.", get_args(Event), file).items():
+        for event, groups in self._known(part, "hooks.", get_args(Event), file).entries().items():
             for hook in read_hooks(cast(Event, event), groups):
                 if not isinstance(hook, WrittenHook):
                     self._name("could decide" if hook.could_decide else "ignored", hook.text)
@@ -180,6 +206,7 @@ class _Merger:
                     and urls is not None
                     and not any(is_named_by(pattern, hook.target.text()) for pattern in urls)
                 ):
-                    self._name("ignored", f"an http hook of {event} that {_URLS} leaves out")
+                    left_out = f"an http hook of {event} that allowedHttpHookUrls leaves out"
+                    self._name("ignored", left_out)
                 else:
                     self._settings.hooks.append(hook)

@@ -1,10 +1,12 @@
 """The files of a study. Digests cover the order of the fields, so never reorder them."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from gatebench.base.validation import Table
 from gatebench.suites.audit.study.fields import (
     SPLITS,
     Assurance,
@@ -34,8 +36,8 @@ METRICS = (
 )
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+class Record(Table):
+    ignores_case: ClassVar[bool] = False
 
 
 class Rule(Record):

@@ -4,13 +4,10 @@ import json
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.files import MIB, parse_json, read_text
 from gatebench.base.jsondata import Json, differences, digest
-from gatebench.base.text import clip
-from gatebench.base.validation import first_problem
+from gatebench.base.validation import validate
 from gatebench.suites.audit.study.artifacts import Record
 from gatebench.suites.audit.study.fields import quoted
 
@@ -83,13 +80,7 @@ def read_list(path: Path, kind: type[R]) -> list[tuple[str, R]]:
 
 
 def build(kind: type[R], value: Json, place: str) -> R:
-    try:
-        return kind.model_validate(value)
-    except ValidationError as error:
-        problem = first_problem(error).replace("Extra inputs are not permitted", "unknown key")
-        raise GatebenchError(
-            f"{place}: {clip(problem, 600)}. Mend that; docs/studies.md lists the fields."
-        ) from None
+    return validate(kind, value, place, "Mend that; docs/studies.md lists the fields.")
 
 
 def _read_json(path: Path) -> Json:

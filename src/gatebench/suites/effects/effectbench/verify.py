@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.inputs.files import validate
 from gatebench.base.jsondata import Json, differences, valid_text
 from gatebench.base.text import count_of
+from gatebench.base.validation import validate
 from gatebench.episodes.effects import EFFECT_METRICS
 from gatebench.results.analysis.entry import Contest, Entry, Verified
 from gatebench.suites.effects.effectbench import format as shape
