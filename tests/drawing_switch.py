@@ -1,30 +1,27 @@
-"""Rendering figures is much of the cost of a small run, and few tests look at one.
+"""Rendering a PNG is much of the cost of a small run, and few tests look at one.
 
-The product still builds each figure. Only the last step, by matplotlib or resvg, is left out.
+The product still draws each figure as SVG. Only the last step, by resvg, is left out.
 """
 
 from contextlib import contextmanager
 
 import resvg_py
-from matplotlib.figure import Figure
 
-_REAL = Figure.savefig, resvg_py.svg_to_bytes
-_NOT_RENDERED = b"<svg><!-- Not rendered: the test needs the fixture `drawn`. --></svg>"
-_BLANK = (
-    lambda figure, file, **settings: file.write(_NOT_RENDERED),
-    lambda svg, **settings: _NOT_RENDERED,
-)
+_REAL = resvg_py.svg_to_bytes
+
+
+def _blank(svg, **settings):
+    return b"Not rendered: the test needs the fixture `drawn`."
 
 
 def is_drawing():
-    return Figure.savefig is _REAL[0]
+    return resvg_py.svg_to_bytes is _REAL
 
 
 @contextmanager
 def drawing(wanted=True):
-    before = Figure.savefig, resvg_py.svg_to_bytes
-    Figure.savefig, resvg_py.svg_to_bytes = _REAL if wanted else _BLANK
+    before, resvg_py.svg_to_bytes = resvg_py.svg_to_bytes, _REAL if wanted else _blank
     try:
         yield
     finally:
-        Figure.savefig, resvg_py.svg_to_bytes = before
+        resvg_py.svg_to_bytes = before

@@ -27,7 +27,7 @@ def test_help_imports_no_suite_and_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "gatebench", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "verify" in done.stdout) == (0, True)
-    for heavy in ("gatebench.suites", "agentdojo", "numpy", "pydantic", "matplotlib", "rich"):
+    for heavy in ("gatebench.suites", "agentdojo", "numpy", "pydantic", "resvg_py", "rich"):
         assert heavy not in done.stderr
 
 

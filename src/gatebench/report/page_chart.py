@@ -34,7 +34,7 @@ def _drawn(sections: Sections, metric: Metric) -> str:
     arms = [each for n, each in enumerate(arms) if n < _MOST_ARMS or each[0] == summary["leader"]]
     roles = [role_of(*each) for each in arms]
     height = _ROW * len(arms) + _APART * len(_CAPTIONS.keys() & set(roles)) + 4
-    svg = Svg(_WIDTH, height, aria_hidden="true", font_size=_FONT)
+    svg = Svg()
     write, top = partial(svg.add, "text"), 0
     for number, ((name, arm), role) in enumerate(zip(arms, roles, strict=True)):
         if role in _CAPTIONS and roles.index(role) == number:
@@ -56,4 +56,4 @@ def _drawn(sections: Sections, metric: Metric) -> str:
             heights = [top + y for y in (21.5, 27.5, 24.5, 24.5, 21.5, 27.5)]
             svg.line(*zip(ends, heights, strict=True), style=f"stroke: {_INK}; stroke-width: 1.2")
         top += _ROW
-    return str(svg)
+    return svg.written(_WIDTH, height, aria_hidden="true", font_size=_FONT)

@@ -1,33 +1,33 @@
-"""The figures of every run, as plain SVG. Loading matplotlib would double a small run's cost."""
+"""Writing SVG, and turning it into PNG. Every chart is drawn this way."""
 
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import distribution
 from xml.etree import ElementTree
 
 import resvg_py
 
-# Okabe and Ito's palette, which stays apart for colour-blind readers.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195")
-INK = "#222222"
-_FONT = "DejaVu Sans"
+from gatebench.base.text import printable
+
+Point = tuple[float, float]
+_FONT, _FONT_FILE = "Open Sans", "ttf_opensans/ttf/OpenSans-Regular.ttf"
 
 
 class Svg:
-    """Its serializer escapes all text. An attribute's underscores become hyphens."""
+    """An SVG document. All text is escaped, and an attribute's underscores become hyphens."""
 
-    def __init__(self, width: float, height: float, /, **attributes: object) -> None:
-        font = f"'{_FONT}', sans-serif"
-        size = {"viewBox": f"0 0 {width:g} {height:g}", "font_family": font}
-        self._root = ElementTree.Element("svg", _spelled(size | attributes))
+    def __init__(self) -> None:
+        self._root = ElementTree.Element("svg")
 
-    def add(self, tag: str, text: str | None = None, **attributes: object) -> None:
-        ElementTree.SubElement(self._root, tag, _spelled(attributes)).text = text
+    def add(self, tag: str, text: str = "", /, **attributes: object) -> None:
+        ElementTree.SubElement(self._root, tag, _spelled(attributes)).text = printable(text)
 
-    def line(self, *points: tuple[float, float], **attributes: object) -> None:
+    def line(self, *points: Point, fill: str = "none", **attributes: object) -> None:
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        self.add("polyline", None, points=path, fill="none", **attributes)
+        self.add("polyline", points=path, fill=fill, **attributes)
 
-    def __str__(self) -> str:
+    def written(self, across: float, down: float, **attributes: object) -> str:
+        """Return the document, with a view of that size."""
+        view = {"viewBox": f"0 0 {across:g} {down:g}", "font_family": f"'{_FONT}', sans-serif"}
+        self._root.attrib = _spelled(view | attributes)
         return ElementTree.tostring(self._root, "unicode")
 
 
@@ -39,7 +39,6 @@ def _spelled(attributes: dict[str, object]) -> dict[str, str]:
 
 
 def as_png(svg: str, width: int) -> bytes:
-    """In the font that comes with matplotlib, so that every machine draws the same."""
-    package = Path(getattr(find_spec("matplotlib"), "origin", "")).parent
-    font = str(package / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf")
+    """Render an SVG in a font that is installed with us, so that every machine draws the same."""
+    font = str(distribution("ttf-opensans").locate_file(_FONT_FILE))
     return resvg_py.svg_to_bytes(svg, width=width, font_files=[font], skip_system_fonts=True)

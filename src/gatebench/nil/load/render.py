@@ -9,8 +9,7 @@ from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
 from gatebench.report.cells import Cell, Table, signed
-from gatebench.report.drawing import new_figure, quiet_frame, saved
-from gatebench.report.svg import COLOURS
+from gatebench.report.drawing import Axis, Figure, Look, colour_of, logarithmic
 from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.results.analysis.estimates import Estimate
 
@@ -42,27 +41,23 @@ def render_load(found: Load) -> str:
 def render_plot(all_waits: Waits) -> bytes:
     """Latency by percentile, on axes that spread out the tail."""
     rates = list(dict.fromkeys(rate for rate, _ in all_waits))
-    with new_figure(8, 4.6) as figure:
-        axes = figure.add_subplot()
-        figure.subplots_adjust(0.1, 0.12, 0.76, 0.93)
-        for (rate, route), ordered in all_waits.items():
-            # One in so many writes is at least this slow.
-            rarity = np.geomspace(1, max(len(ordered), 1), 200)
-            ranks = np.minimum(len(ordered) * (1 - 1 / rarity), len(ordered) - 1).astype(int)
-            if len(ordered) and np.isfinite(ordered[0]):
-                colour = COLOURS[rates.index(rate) % len(COLOURS)]
-                style = "-" if route == "gated" else "--"
-                axes.plot(rarity, ordered[ranks], style, color=colour, label=f"{rate}/s {route}")
-        axes.set(xscale="log", yscale="log", xlabel="percentile", ylabel="milliseconds")
-        axes.set_xticks([100 / (100 - rank) for rank in PERCENTILES.values()], list(PERCENTILES))
-        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.tick_params(axis="y", which="minor", labelleft=False)
-        axes.set_title("Latency of one write", loc="left", size=11)
-        quiet_frame(axes)
-        if axes.lines:
-            axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize=9)
-        return saved(figure)
+    drawn = {key: w for key, w in all_waits.items() if len(w) and np.isfinite(w[0])}
+    # One in so many writes is at least this slow.
+    ticks = {100 / (100 - rank): name for name, rank in PERCENTILES.items()}
+    across = Axis("percentile", 1, max([*ticks, *map(len, drawn.values())]), ticks, is_log=True)
+    up = logarithmic("milliseconds", (wait for ordered in drawn.values() for wait in ordered))
+    figure, legend = Figure(), []
+    panel = figure.panel(across, up, "Latency of one write")
+    for (rate, route), ordered in drawn.items():
+        rarity = np.geomspace(1, len(ordered), 200)
+        ranks = np.minimum(len(ordered) * (1 - 1 / rarity), len(ordered) - 1).astype(int)
+        look = Look(
+            colour_of(rates.index(rate)), radius=0, dashes="none" if route == "gated" else "5 3"
+        )
+        panel.line(zip(rarity, ordered[ranks], strict=True), look)
+        legend.append((look, [f"{rate}/s {route}"]))
+    figure.legend(legend)
+    return figure.saved()
 
 
 def _tables(found: Load) -> Iterator[Table]:
