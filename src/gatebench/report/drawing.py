@@ -81,7 +81,7 @@ def linear(label: str, values: Iterable[float] = (0, 1), in_percent: bool = Fals
 
 def logarithmic(label: str, values: Iterable[float]) -> Axis:
     """Return an axis from a power of ten to a higher one, which holds the positive values."""
-    powers = [math.log10(value) for value in values if 0 < value < _LARGEST] or [0]
+    powers = [math.log10(value) for value in values if 1 / _LARGEST < value < _LARGEST] or [0]
     first = math.floor(min(powers))
     last = max(math.ceil(max(powers)), first + 1)
     ticks = {10.0**n: f"{10.0**n:,.{max(-n, 0)}f}" for n in range(first, last + 1)}
