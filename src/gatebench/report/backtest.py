@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from gatebench.report.backtest_figure import render_backtest_figure
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip, count_of
 from gatebench.model.metrics import Metric
@@ -83,8 +84,6 @@ class BacktestSections(Sections):
         return "Interruptions for each arm"
 
     def figure(self, kind: Literal["svg", "png"]) -> bytes:
-        from gatebench.report.backtest_figure import render_backtest_figure
-
         return render_backtest_figure(self.summary, kind)
 
 

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from gatebench.report.drawing import Kind
+from gatebench.report.sweep_figure import render_sweep_figure
+from gatebench.report.view_figures import view_figures
 from gatebench.base.errors import choose
 from gatebench.model.metrics import Metric
 from gatebench.report.markdown import render_markdown
@@ -42,17 +45,11 @@ def render(
             return render_csv(summary).encode()
         case "html":
             return _page(run, summary, render(run, summary, "svg"), _figures(run, summary))
-        case kind:
-            return _tradeoff(summary, metrics, "svg" if kind == "svg" else "png")
-
-
-def _tradeoff(summary: Summary, metrics: Sequence[Metric], kind: Literal["svg", "png"]) -> bytes:
-    """Imported here, since matplotlib takes longer to load than most reports to write."""
-    if "sweep" in summary:
-        from gatebench.report.sweep_figure import render_sweep_figure
-
-        return render_sweep_figure(summary, metrics, kind)
-    return sections_of(summary, metrics).figure(kind)
+        case other:
+            kind: Kind = "svg" if other == "svg" else "png"
+            if "sweep" in summary:
+                return render_sweep_figure(summary, metrics, kind)
+            return sections_of(summary, metrics).figure(kind)
 
 
 def write_reports(run: RunFolder, summary: Summary) -> None:
@@ -75,11 +72,7 @@ def remove_reports(folder: Path) -> None:
 
 
 def _figures(run: RunFolder, summary: Summary) -> dict[str, bytes]:
-    if "analysis" not in summary:
-        return {}
-    from gatebench.report.view_figures import view_figures
-
-    return view_figures(summary, run.manifest.suite.metrics)
+    return view_figures(summary, run.manifest.suite.metrics) if "analysis" in summary else {}
 
 
 def _page(run: RunFolder, summary: Summary, figure: bytes, figures: dict[str, bytes]) -> bytes:

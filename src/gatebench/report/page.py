@@ -8,6 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
+from gatebench.report.page_chart import panels
 from gatebench.base.jsondata import dumps
 from gatebench.report.arms import doubt_lines, in_question, ordered_arms
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
@@ -23,8 +24,6 @@ _SCRIPTS = ("address.js", "episode.js", "page.js")
 def render_page(
     run: RunFolder, summary: Summary, figure_svg: bytes, views: dict[str, bytes]
 ) -> str:
-    from gatebench.report.page_chart import panels
-
     metrics = run.manifest.suite.metrics
     sections = sections_of(summary, metrics)
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}

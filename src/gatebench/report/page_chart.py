@@ -12,10 +12,10 @@ from gatebench.report.cells import NOTHING, percent
 from gatebench.report.sections import Sections
 from gatebench.report.svg import Svg
 
-# In points, which the page shows as pixels. page.css gives each colour its own for dark mode.
+# In points, which the page shows as pixels. The colours are those of page.css's theme.
 _WIDTH, _ROW, _APART, _FONT = 300, 36, 20, 13
-_INK, _SOFT, _TRACK = "#1c2128", "#59636e", "#eaeef2"
-_FILLS = {"raw": "#6e7781", "guard": "#0969da", "control": "#afb8c1", "ceiling": "#afb8c1"}
+_INK, _SOFT, _TRACK, _FAINT = "var(--ink)", "var(--soft)", "var(--track)", "var(--faint)"
+_FILLS = {"raw": "#6e7781", "guard": "var(--bar)", "control": _FAINT, "ceiling": _FAINT}
 _CAPTIONS = {"control": "Controls", "ceiling": "Ceilings, which read the answer"}
 _MOST_ARMS = 24
 
@@ -42,7 +42,7 @@ def _drawn(sections: Sections, metric: Metric) -> str:
             write(_CAPTIONS[role], y=top + 15, font_size=_FONT - 1, style=caption)
             top += _APART
         rate = arm["metrics"][metric.name]
-        label = " ".join(printable(arm_label(clip(name, 26), arm)).split())
+        label = " ".join(arm_label(clip(name, 26), arm).split())
         if role == "raw":
             label += " (no guard)"
         share = NOTHING if rate["rate"] is None else percent(rate["rate"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from gatebench.report.figure import render_figure
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report import tables
 from gatebench.report.arms import main_metrics, ordered_arms
@@ -100,8 +101,6 @@ class Sections:
         return against(*axes_of(self.metrics))
 
     def figure(self, kind: Literal["svg", "png"]) -> bytes:
-        from gatebench.report.figure import render_figure
-
         return render_figure(self.summary, self.metrics, kind)
 
 
