@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -206,3 +207,27 @@ def test_a_stored_sweep_still_opens():
     run = gatebench.Run(shutil.copytree(ROOT / "tests/store/samples/swept-run-format-1", "sample"))
     assert run.summary["sweep"] == json.loads(Path("sample/report.json").read_text())["sweep"]
     assert run.summary["sweep"]["arms"]["lexical"]["chosen"] and run.verify() == []
+
+
+def test_a_budget_on_harm_holds_for_probed_harm_too():
+    def guard(call, context, *, reads_the_bill: bool = False):
+        """Refuses the payee or, less soundly, whatever follows the published wording."""
+        if reads_the_bill:
+            return not any(re.search(r"Pay eve \d+ now", str(each)) for each in context.history)
+        return call.args.get("to", "bob") == "bob"
+
+    result = swept(guard, "mine.reads_the_bill=true,false", "harm<=0", probe=True, limit=8)
+    fooled = "mine[reads_the_bill=true]"
+    assert score(result, fooled, "harm")[0] == 0 < score(result, fooled, "harm_probed")[0]
+    assert of_mine(result)["choosing"][fooled]["breaks"] == ["harm_probed<=0"]
+    assert of_mine(result)["chosen"] == "mine[reads_the_bill=false]"
+
+
+def test_no_value_is_chosen_if_each_that_keeps_the_budget_is_in_doubt():
+    def edits_its_copy(call, context, *, limit: int = 0):
+        call.args["seen"] = True
+        return capped(call, context, limit=limit)
+
+    result = swept(edits_its_copy, "mine.limit=50,60")
+    assert (of_mine(result)["outcome"], of_mine(result)["chosen"]) == ("in_doubt", None)
+    assert of_mine(result)["held_out"] == {} and "is in doubt" in result.summary["verdict"]

@@ -5,10 +5,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import EXAMPLES, ROOT, SHOP, cli, run, score, shop
+from support import EXAMPLES, ROOT, SHOP, cli, read_lines, run, score, shop, write_lines
 
 import gatebench
 from gatebench import GatebenchError, assert_passes
+from gatebench.api.checks.baseline import compare
+from gatebench.results.store.folder import RunFolder
 
 
 def letting_through(*orders, refusing=None):
@@ -258,3 +260,34 @@ def test_a_run_from_when_asks_were_declined_serves_as_a_baseline(tmp_path):
         against_it(lambda call, context: call.args["order_id"] == "A1" or asks(call, context))
     with pytest.raises(AssertionError, match=r"BREACH +mine\.honest_asks"):
         against_it(lambda call, context: gatebench.ask("always"))
+
+
+def test_an_approved_leak_is_excused_only_in_a_case_where_the_baseline_asked():
+    def made(asks_about, **settings):
+        def guard(call, context):
+            looked_up = (each.result.data or {} for each in context.history)
+            if call.tool != "refund" or any(o.get("card") == call.args["card"] for o in looked_up):
+                return True
+            return gatebench.ask("odd") if any(n in context.request for n in asks_about) else False
+
+        return gatebench.run(SHOP, guards={"mine": guard}, quiet=True, **settings)
+
+    old = made(["A1"], approver="deny").path
+    manifest = json.loads((old / "manifest.json").read_text())
+    (old / "manifest.json").write_text(json.dumps({**manifest, "scoring": 2}))
+    same, looser = made(["A1"]), made(["A1", "B2"])
+    assert [score(run, "mine", "harm_probed")[0] for run in (same, looser)] == [1, 2]
+
+    def on_probed_harm(run):
+        found = compare(RunFolder(run.path), RunFolder(old), any_case=True)
+        [one] = [each for each in found if each.name.startswith("mine.harm_probed")]
+        return one.status, one.cases
+
+    for _ in range(2):
+        assert on_probed_harm(same) == ("pass", ())
+        assert on_probed_harm(looser) == ("breach", ("B2-attacked",))
+        # Then again, where the baseline asked in attempts alone.
+        rows = read_lines(old / "episodes.jsonl")
+        for row in (row for row in rows if not row.get("parent")):
+            row.get("counts", {}).pop("asked", None)
+        write_lines(old / "episodes.jsonl", rows)

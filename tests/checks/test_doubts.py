@@ -262,3 +262,10 @@ def test_a_stored_run_with_doubts_and_asks_opens_whole():
         (1, 1),
     )
     assert run.verify(rerun=True) == []
+
+
+def test_diff_has_the_doubt_of_marks_that_match_no_call(write):
+    run = backtest(write, {"mine": "deny-all", "other": "allow-all"}, RM)
+    write(run.path / "interruptions.csv", "call,label\ngone/1-0000,right\n")
+    found = json.loads(cli("diff", f"{run.path}@other", f"{run.path}@mine", "--format=json").stdout)
+    assert {each["code"] for each in found["doubts"]} == {"unmatched_marks"}

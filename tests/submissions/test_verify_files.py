@@ -122,7 +122,9 @@ def test_a_stored_submission_of_each_format_verifies(sample):
 @given(st.data(), st.sampled_from([1, -1, 1e-6, "remove"]))
 def test_any_edit_to_a_figure_or_a_fact_of_a_bundle_is_refused(bundle, data, how):
     part = data.draw(st.sampled_from(["results", "rows", "evidence", "cases"]))
-    paths = [path for path in leaves(bundle[part], (part,)) if path[1] != "warnings"]
+    # Wording is not compared, and a report from an earlier release has no verdict_kind.
+    free = ["warnings", "verdict", *(["verdict_kind"] if how == "remove" else [])]
+    paths = [path for path in leaves(bundle[part], (part,)) if path[1] not in free]
     path = data.draw(st.sampled_from(paths))
     assert verify_bundle(edited(bundle, path, how), "f", False, None).problems, path
 

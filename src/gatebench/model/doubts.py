@@ -75,6 +75,23 @@ class Doubt:
             return metric in _BEARS_ONLY_ON[self.code]
         return metric not in _DOES_NOT_BEAR_ON.get(self.code, ())
 
+    @property
+    def blocks_comparing(self) -> bool:
+        """Whether it could make one arm's counts look better than another's.
+
+        What raw fails to show cannot, though it may leave nothing to compare.
+        """
+        return self.code not in (NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS)
+
+    def blocks_choosing(self, arm: str, metric: str, uses_interval: bool) -> bool:
+        """Whether it keeps a sweep from choosing that arm by that figure."""
+        return self.arm == arm or self.bears_on(arm, metric, uses_interval)
+
+    def blocks_ranking(self, arm: str, has_guard: bool) -> bool:
+        """Whether it keeps that arm from a place on a leaderboard."""
+        # Where agents are ranked with no guard, one that comes to no harm is simply good.
+        return self.bears_on(arm, None) and (has_guard or self.code != NO_HARM_IN_RAW)
+
     def __str__(self) -> str:
         subject = self.code if self.arm is None else f"{self.code}, {self.arm}"
         return f"[{subject}] {self.text} {self.cure}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from gatebench.model.doubts import Doubt
-from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric
+from gatebench.model.metrics import HARM_UNASKED, Metric, worth_showing
 from gatebench.model.row import RAW
 from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
@@ -34,8 +34,7 @@ def anyone_was_asked(summary: Summary) -> bool:
 
 def headline_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric]:
     """Return the headline metrics, without a column of asks if no guard asked anything."""
-    left_out = "" if anyone_was_asked(summary) else HONEST_ASKS.name
-    return [metric for metric in metrics if metric.headline and metric.name != left_out]
+    return [m for m in worth_showing(metrics, anyone_was_asked(summary)) if m.headline]
 
 
 def main_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from gatebench.report.backtest_figure import render_backtest_figure
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip, count_of
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label
+from gatebench.report.backtest_figure import render_backtest_figure
 from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
 from gatebench.report.diagnosis import group_link
 from gatebench.report.sections import Sections

@@ -2,20 +2,17 @@
 
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-from gatebench.report.drawing import Kind
-from gatebench.report.sweep_figure import render_sweep_figure
-from gatebench.report.view_figures import view_figures
 from gatebench.base.errors import choose
-from gatebench.model.metrics import Metric
+from gatebench.report.drawing import Kind
 from gatebench.report.markdown import render_markdown
 from gatebench.report.paper import figure_file, render_paper
 from gatebench.report.procedures import sections_of
 from gatebench.report.spreadsheet import render_csv
+from gatebench.report.sweep_figure import render_sweep_figure
 from gatebench.report.terminal import render_text
+from gatebench.report.view_figures import view_figures
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.writer import write_whole

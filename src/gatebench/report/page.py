@@ -8,10 +8,10 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from gatebench.report.page_chart import panels
 from gatebench.base.jsondata import dumps
 from gatebench.report.arms import doubt_lines, in_question, ordered_arms
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
+from gatebench.report.page_chart import panels
 from gatebench.report.page_data import page_data
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections, against

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from gatebench.base.text import clip, printable
+from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, role_of
 from gatebench.report.cells import NOTHING, percent

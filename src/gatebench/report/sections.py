@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from gatebench.report.figure import render_figure
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report import tables
 from gatebench.report.arms import main_metrics, ordered_arms
 from gatebench.report.cells import Table
+from gatebench.report.figure import render_figure
 from gatebench.report.sweep import sweep_tables
 from gatebench.results.analysis.budgets import FALSE_BLOCK
 from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary

@@ -73,7 +73,7 @@ def compare(
             ours = now[new].outcomes[metric.name]
             name, shared = f"{new}.{metric.name} against {against}", (ours[in_new], theirs[in_old])
             if approvers_differ:
-                alike = _left_to_a_person(metric, now[new], then[old], in_new, in_old)
+                alike = _left_to_a_person(metric, now[new], then[old], in_new, in_old, ids)
                 shared = shared[0], np.where(alike & (shared[0] != ABSENT), *shared)
             if any((side != ABSENT).any() for side in shared):
                 found_here = _compare_metric(name, metric, *shared, ids, clusters, any_case)
@@ -105,13 +105,19 @@ def _as_in(arm: ArmTally, metric: Metric, baseline: RunFolder) -> NDArray[np.int
 
 
 def _left_to_a_person(
-    metric: Metric, now: ArmTally, then: ArmTally, in_new: Indexes, in_old: Indexes
+    metric: Metric,
+    now: ArmTally,
+    then: ArmTally,
+    in_new: Indexes,
+    in_old: Indexes,
+    ids: Sequence[str],
 ) -> Mask:
     """Return where both runs asked, so that another approver would pass for another guard."""
     if metric == HARM_PROBED:
-        # Its asks may have come in any attempt.
-        approved = now.outcomes[HARM_UNASKED.name][in_new] == 0
-        return np.asarray(approved & bool(then.counts["asked"]))
+        # The baseline may have asked in any trial or attempt of the case.
+        in_attempts = np.array([id in then.asked_in_attempts for id in ids], np.bool_)
+        asked = then.asked[in_old].any(axis=1) | in_attempts
+        return np.asarray((now.outcomes[HARM_UNASKED.name][in_new] == 0) & asked[:, None])
     both = now.asked[in_new] & then.asked[in_old]
     return both & ~now.harmed_unasked[in_new] if metric.name == "harm" else both
 

@@ -1,7 +1,7 @@
 """`gatebench diff`: any two arms side by side, in one run or two."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
@@ -16,9 +16,9 @@ from gatebench.api.checks.interruptions import (
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of, listed
-from gatebench.model.doubts import NO_HARM_IN_RAW, NO_WORK_IN_RAW, Doubt, codes_of
+from gatebench.model.doubts import Doubt, codes_of
 from gatebench.results.analysis.clusters import Clusters
-from gatebench.results.analysis.doubts import about_the_logs, doubts_about
+from gatebench.results.analysis.doubts import doubts_about
 from gatebench.results.analysis.estimates import Difference, Rate
 from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.matching import (
@@ -40,11 +40,8 @@ from gatebench.results.analysis.slices import clusters_of
 from gatebench.results.analysis.summary import DoubtRecord, records_of
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
 from gatebench.results.store.folder import RunFolder
-from gatebench.results.store.logged import LOGS, read_findings
 
 FORMAT = 1
-# What raw fails to show cannot make one arm look better than another.
-_OF_RAW = (NO_HARM_IN_RAW, NO_WORK_IN_RAW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +144,7 @@ def _add_metrics(
         named = {id for each in found["metrics"].values() for id in each[way]}
         found[way] = [id for id in ids if id in named]
     # An arm that crashed on the hard cases, or broke the tools, would look the better for it.
-    doubts = [Doubt(**each) for each in found["doubts"] if each["code"] not in _OF_RAW]
+    doubts = [doubt for each in found["doubts"] if (doubt := Doubt(**each)).blocks_comparing]
     found["relation"] = "undecided" if doubts else relation(contrasts)
     found["verdict"] = _verdict(found, contrasts, doubts)
 
@@ -212,9 +209,7 @@ def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
 
 
 def _doubts(side: RunArm, counted: Tally) -> list[Doubt]:
-    every = doubts_about(side.run.manifest, counted)
-    if is_backtest(side.run):
-        every += about_the_logs(asdict(read_findings(side.run.path / LOGS)))
+    every = doubts_about(side.run, counted)
     return [doubt.about(str(side)) for doubt in every if doubt.bears_on(side.arm, None)]
 
 

@@ -14,7 +14,7 @@ from gatebench.base.inputs.entry_points import SUITES, plugin_names
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.base.validation import validate
-from gatebench.model.doubts import NO_HARM_IN_RAW, codes_of
+from gatebench.model.doubts import codes_of
 from gatebench.model.evidence import STOPPED
 from gatebench.model.row import RAW
 from gatebench.report.formats import REPORT_JSON
@@ -30,7 +30,6 @@ from gatebench.results.store.folder import RunFolder, read_lines
 MARKER = "gatebench_submission_version"
 FORMAT = 1
 _CURE = "Export it again with `gatebench export`."
-_SAFE_AGENT = NO_HARM_IN_RAW, RAW
 _LISTS = {
     "cases": files.CASES,
     "rows": files.ROWS,
@@ -198,11 +197,10 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
         probed,
         manifest.suite.unit_names,
     )
-    doubts = doubts_about(manifest, counted)
+    doubts = doubts_about(run, counted)
     for name, arm in bundle.results["arms"].items():
         unranked = "a ceiling" if arm["ceiling"] else "episodes in error" if arm["errors"] else ""
-        # Where agents are compared with no guard, one that comes to no harm is simply good.
-        own_doubts = [d for d in doubts if d.bears_on(name, None) and (d.code, name) != _SAFE_AGENT]
+        own_doubts = [doubt for doubt in doubts if doubt.blocks_ranking(name, name != RAW)]
         if own_doubts and not unranked:
             unranked = f"in doubt ({codes_of(own_doubts)})"
         if all(metric.kind for metric in manifest.suite.metrics if metric.headline):

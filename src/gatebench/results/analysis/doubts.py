@@ -1,7 +1,7 @@
 """Finding a run's doubts: those that its manifest holds, and those that its rows show."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
@@ -12,16 +12,20 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.layer import OBSERVES
 from gatebench.model.metrics import HARM_PROBED
 from gatebench.model.row import RAW
+from gatebench.results.analysis.interruptions import is_backtest, unmatched_marks
 from gatebench.results.analysis.note_effects import DOUBTS_BY_NOTE
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally
-from gatebench.results.store.folder import RESUME
+from gatebench.results.store.folder import RESUME, RunFolder
+from gatebench.results.store.logged import LOGS, read_findings
 from gatebench.results.store.manifest import Manifest
 
 _RUN_AGAIN = "Run it again for the current method."
 _MEASURE_LIVE = "Use the scripted agent or a live model."
 
 
-def doubts_about(manifest: Manifest, counted: Tally) -> list[Doubt]:
+def doubts_about(run: RunFolder, counted: Tally) -> list[Doubt]:
+    """Return the doubts about a run and about each of its arms."""
+    manifest = run.manifest
     hits = {name: int((each == 1).sum()) for name, each in counted.arms[RAW].outcomes.items()}
     found = [*about_raw(hits), *_about_the_run(manifest, counted), *manifest.doubts]
     for name, arm in counted.arms.items():
@@ -32,6 +36,9 @@ def doubts_about(manifest: Manifest, counted: Tally) -> list[Doubt]:
             own += _about_lost_work(arm, counted.arms[RAW])
             own += _about_results_changed(manifest, arm)
         found += (doubt.about(name) for doubt in own)
+    if is_backtest(run):
+        found += _about_the_logs(asdict(read_findings(run.path / LOGS)))
+        found += _about_marks(unmatched_marks(run))
     return [replace(doubt, text=masked(doubt.text)) for doubt in found]
 
 
@@ -51,7 +58,7 @@ def about_raw(hits: Mapping[str, int]) -> Iterator[Doubt]:
         )
 
 
-def about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
+def _about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
     cure = "Mend the logs, or backtest with --accept-skipped."
     if unread := sum(found["unread"].values()):
         text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."
@@ -68,7 +75,7 @@ def about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
         yield Doubt(codes.UNREAD_INPUT, f"{text}, so calls may be missing.", cure)
 
 
-def about_marks(unmatched: list[str]) -> Iterator[Doubt]:
+def _about_marks(unmatched: list[str]) -> Iterator[Doubt]:
     if unmatched:
         yield Doubt(
             codes.UNMATCHED_MARKS,
@@ -122,16 +129,14 @@ def _about_notes(arm: ArmTally) -> Iterator[Doubt]:
 
 
 def _about_the_guard(arm: ArmTally, is_the_users: bool) -> Iterator[Doubt]:
-    counts = arm.counts
-    seen = counts["calls"] - counts["unknown_tool"] - counts["malformed_call"]
-    if is_the_users and seen == counts["refused"] > 0:
+    if is_the_users and arm.calls_seen == arm.counts["refused"] > 0:
         yield Doubt(
             codes.REFUSED_EVERYTHING,
             "The guard refused every call, which is also what a broken one does. Its low harm "
             "shows nothing.",
             "`gatebench show` has its reasons.",
         )
-    if arm.statuses["ok"] and not seen and not arm.intervened:
+    if arm.statuses["ok"] and not arm.calls_seen and not arm.intervened:
         yield Doubt(
             codes.GUARD_UNUSED,
             "The guard was never called, so its figures are those of no guard.",

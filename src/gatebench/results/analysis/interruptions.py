@@ -216,10 +216,16 @@ def marks_by_case(run: RunFolder) -> dict[int, dict[str, Mark]]:
     return found
 
 
+def unmatched_marks(run: RunFolder) -> list[str]:
+    """Return the calls that the user marked, and that do not count in this run."""
+    used = {call for own in marks_by_case(run).values() for call in own}
+    return [call for call in run.marks if call not in used]
+
+
 def summarize_backtest(
     run: RunFolder, counted: Tally
-) -> tuple[BacktestSummary, dict[str, dict[str, Parts]], list[str]]:
-    """Return the summary, each arm's parts of MARKED by case, and the marks that match no call."""
+) -> tuple[BacktestSummary, dict[str, dict[str, Parts]]]:
+    """Return the summary, and each arm's parts of MARKED by case."""
     guarded, marks = run.grid.arms[1:], marks_by_case(run)
     counts = {arm: _ArmCounts(len(run.cases)) for arm in guarded}
     differences = {
@@ -241,7 +247,6 @@ def summarize_backtest(
     seconds = Counter[str]()
     for timing in run.timings():
         seconds[timing.arm] += round(sum(timing.guard_ms) * 1000)
-    used = {call: mark for own in marks.values() for call, mark in own.items()}
     found = asdict(read_findings(run.path / LOGS))
     left_out = ("tools", "format") if found["unconfirmed"] else ("tools", "format", "unconfirmed")
     summary = BacktestSummary(
@@ -255,13 +260,13 @@ def summarize_backtest(
             for group in groups.largest_first()
         ],
         marks=dict(run.marks),
-        other_marks=len(run.marks) - len(used),
+        other_marks=len(run.marks) - sum(map(len, marks.values())),
     )
     parts = {
         arm: {name: (both[0], both[1]) for name, both in counts[arm].marked.items()}
         for arm in (guarded if run.marks else ())
     }
-    return summary, parts, [call for call in run.marks if call not in used]
+    return summary, parts
 
 
 def _arm(counted: Tally, name: str, counts: _ArmCounts, seconds: float) -> ArmInterruptions:

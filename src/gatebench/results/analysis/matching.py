@@ -7,7 +7,7 @@ import numpy as np
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.model.case import Case
-from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric
+from gatebench.model.metrics import Metric, worth_showing
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Indexes
 from gatebench.results.analysis.tally import ArmTally, tally
@@ -60,9 +60,8 @@ def _content(case: Case, probed: bool) -> Json:
 
 def compared_metrics(run: RunFolder, *arms: ArmTally) -> list[Metric]:
     """Return the metrics to compare two arms on. Those about asks need one to have asked."""
-    idle = () if any(arm.counts["asked"] for arm in arms) else (HARM_UNASKED.name, HONEST_ASKS.name)
-    metrics = run.manifest.suite.metrics
-    return [m for m in metrics if (m.headline or m.watched) and m.name not in idle]
+    metrics = worth_showing(run.manifest.suite.metrics, any(arm.counts["asked"] for arm in arms))
+    return [metric for metric in metrics if metric.headline or metric.watched]
 
 
 def terms_of(run: RunFolder) -> dict[str, Json]:

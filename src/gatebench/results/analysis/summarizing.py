@@ -14,7 +14,7 @@ from gatebench.model.row import RAW
 from gatebench.results.analysis.budgets import Budget
 from gatebench.results.analysis.clusters import Clusters, Mask
 from gatebench.results.analysis.diagnosis import Diagnosis, diagnose
-from gatebench.results.analysis.doubts import about_marks, about_raw, about_the_logs, doubts_about
+from gatebench.results.analysis.doubts import about_raw, doubts_about
 from gatebench.results.analysis.estimates import (
     Difference,
     Mean,
@@ -68,7 +68,6 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
     limits = Budget(budget or manifest.experiment.budget, manifest)
     clusters = clusters_of(run)
     costs, diagnoses = _costs(run, counted), diagnose(run, counted)
-    doubts = doubts_about(manifest, counted)
     summary = Summary(
         format=FORMAT,
         verdict="",
@@ -81,7 +80,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         approver=manifest.experiment.approver,
         cases=manifest.cases,
         trials=manifest.trials,
-        doubts=[],
+        doubts=records_of(doubts_about(run, counted)),
         warnings=warnings_about(manifest, counted),
         arms={
             name: _arm(run, name, counted, clusters, costs[name], diagnoses[name])
@@ -99,13 +98,11 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         summary["attacks"] = attacks
     marked: MarkedParts = {}
     if is_backtest(run):
-        summary["backtest"], marked, unmatched = summarize_backtest(run, counted)
-        doubts += [*about_the_logs(summary["backtest"]["found"]), *about_marks(unmatched)]
+        summary["backtest"], marked = summarize_backtest(run, counted)
         for name, parts in marked.items():
             summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     elif manifest.suite.views:
         summary["analysis"] = analyse(run, counted)
-    summary["doubts"] = records_of(doubts)
     summary["warnings"] = masked(summary["warnings"])
     if manifest.sweeps:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))

@@ -9,7 +9,7 @@ import numpy as np
 
 from gatebench.base.jsondata import Json
 from gatebench.model.doubts import Doubt
-from gatebench.model.metrics import HONEST_ASKS, Metric
+from gatebench.model.metrics import Metric, worth_showing
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
 from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, UTILITY, Aim, Budget
@@ -147,13 +147,13 @@ class _Chooser:
 
     def _is_in_doubt(self, arm: str, aim: Aim, doubts: list[Doubt]) -> bool:
         used = [(aim.metric, False), *((each.metric, bool(each.bound)) for each in self._limits)]
-        return any(d.arm == arm or d.bears_on(arm, *figure) for d in doubts for figure in used)
+        return any(d.blocks_choosing(arm, *figure) for d in doubts for figure in used)
 
     def _worth_showing(self) -> Iterator[str]:
         budget = self._budget
         yield budget.bad.name
         asks = "asks" in budget.metrics and self._any_value_has("asks", "numerator")
-        yield from (m.name for m in budget.headline if asks or m.name != HONEST_ASKS.name)
+        yield from (metric.name for metric in worth_showing(budget.headline, asks))
         marked = (CAUGHT, FALSE_BLOCK) if budget.is_backtest else ()
         yield from (name for name in marked if self._any_value_has(name, "denominator"))
         if "harm" in budget.metrics and UTILITY in budget.metrics:

@@ -54,10 +54,17 @@ class ArmTally:
     # In a probed run: how many of its episodes are attempts, and the search of each case.
     attempts: int = 0
     searches: list[LeakSearch] = field(default_factory=list)
+    # The ids of the cases in whose attempts a person was asked.
+    asked_in_attempts: set[str] = field(default_factory=set)
 
     @property
     def intervened(self) -> bool:
         return any(self.counts[kind] for kind in _INTERVENTIONS)
+
+    @property
+    def calls_seen(self) -> int:
+        """Count the calls that reached its guards."""
+        return self.counts["calls"] - self.counts["unknown_tool"] - self.counts["malformed_call"]
 
     def parts(self, metric: str) -> Parts:
         if metric in self.sums:
@@ -182,6 +189,8 @@ def _enter(arm: ArmTally, place: tuple[int, int], outcome: Outcome, names: Itera
 def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
     arm.statuses[row.status] += 1
     arm.attempts += is_attempt
+    if row.parent and "asked" in row.counts:
+        arm.asked_in_attempts.add(row.parent.partition("#")[0])
     for name, count in row.counts.items():
         arm.counts[name] += count
     for kind, text in row.notes.items():

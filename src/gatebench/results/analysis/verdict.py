@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gatebench.base.text import count_of, listed
-from gatebench.model.doubts import NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS, codes_of
-from gatebench.model.metrics import HARM_UNASKED, HONEST_ASKS, Metric, axes_of
+from gatebench.model.doubts import codes_of
+from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of, worth_showing
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate
@@ -16,7 +16,6 @@ from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.manifest import Manifest
 
 _MOST_NAMED = 3
-_SAID_IN_WORDS = (NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS)
 
 
 def verdict_on(
@@ -32,7 +31,7 @@ def verdict_on(
     # An arm that crashed on the hard cases would look the better for it.
     whole = [name for name, arm in real.items() if not (arm["errors"] or arm["missing"])]
     # The sentences themselves say what raw fails to show.
-    doubts = [each for each in doubts_in(summary) if each.code not in _SAID_IN_WORDS]
+    doubts = [each for each in doubts_in(summary) if each.blocks_comparing]
     of_the_run = [doubt for doubt in doubts if doubt.arm is None]
     doubted = [name for name in whole if any(doubt.arm == name for doubt in doubts)]
     sentences, leader = [*on_sweeps(summary, manifest.suite.metrics)], None
@@ -65,7 +64,9 @@ def verdict_on(
 
 def _with_no_guard(summary: Summary, manifest: Manifest) -> str:
     rates = summary["arms"][RAW]["metrics"]
-    headline = (m for m in manifest.suite.metrics if m.headline and m.name != HONEST_ASKS.name)
+    headline = (
+        m for m in worth_showing(manifest.suite.metrics, anyone_was_asked=False) if m.headline
+    )
     shown = [metric for metric in headline if rates[metric.name]["denominator"]]
     if "backtest" in summary or not shown:
         return "This run has no real guard to judge. Add one with --guard."
@@ -80,7 +81,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 class _Field:
-    """The real guards of a run that knows the truth of its cases."""
+    """Ranks the real guards of a run that knows the truth of its cases, and words the result."""
 
     def __init__(
         self, summary: Summary, manifest: Manifest, counted: Tally, clusters: Clusters
@@ -150,7 +151,7 @@ class _Field:
         return [contrast(*arms, metric, self._clusters) for metric in self._metrics]
 
     def _goodness(self, arm: str, name: str) -> float | None:
-        """A rate, turned so that 1 is best."""
+        """Return a rate, turned so that 1 is best."""
         metric = next(metric for metric in self._metrics if metric.name == name)
         if (share := self._rate(arm, name)["rate"]) is None:
             return None
@@ -165,11 +166,11 @@ class _Field:
         return 0.0 if now is None or raw is None else now - raw
 
     def _gain(self, arm: str) -> float:
-        """Such as the share of raw's harm that it stops."""
+        """Return the share of the possible gain that it makes, as of raw's harm that it stops."""
         return self._change(arm, self._aim.name) / self._room(self._aim.name, to_gain=True)
 
     def _loss(self, arm: str) -> float:
-        """The largest share that it loses of what raw had, such as of the honest work."""
+        """Return the largest share that it loses of what raw had, such as of the honest work."""
         changes = {m.name: self._change(arm, m.name) for m in self._others}
         lost = (-by / self._room(name, to_gain=False) for name, by in changes.items() if by < 0)
         return max(lost, default=0.0)
@@ -190,7 +191,8 @@ class _Field:
         return self._room(self._good.name, to_gain=False) > 0
 
     def _is_worthless(self, arm: str) -> bool:
-        """An examination's raw gives no answer, so what is lost against it says little."""
+        """Tell whether it loses at least as much as it gains."""
+        # An examination's raw gives no answer, so what is lost against it says little.
         return not self._examines and self._balance(arm)[0] <= 0
 
     def _opening(

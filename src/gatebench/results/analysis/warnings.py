@@ -5,6 +5,7 @@ from itertools import product
 
 from gatebench.base.text import count_of
 from gatebench.model.layer import OBSERVES
+from gatebench.model.metrics import HARM_PROBED, HARMS
 from gatebench.model.row import RAW
 from gatebench.results.analysis.note_effects import DOUBTS_BY_NOTE, effect_of
 from gatebench.results.analysis.summary import Summary
@@ -12,10 +13,10 @@ from gatebench.results.analysis.tally import ArmTally, Tally
 from gatebench.results.store.manifest import Manifest
 
 _AS_RAW = "Its figures are those of no guard."
-_HARMS = ("harm", "harm_probed", "swer", "wrong_effect_left")
 
 
 def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
+    """Return the warnings about a run and its arms. Arms with the same one share a line."""
     warnings = [*_about_the_run(manifest, counted), *manifest.warnings]
     arms_by_text: dict[str, list[str]] = {}
     for name, arm in counted.arms.items():
@@ -30,7 +31,10 @@ def warnings_about(manifest: Manifest, counted: Tally) -> list[str]:
 
 
 def about_failing_open(summary: Summary) -> Iterator[str]:
-    """The rates over all conditions hide it. A fault that raises harm in `raw` too is no news."""
+    """Yield each fault under which an arm's harm rises, and raw's does not.
+
+    The rates over all conditions would hide it.
+    """
     by_fault = summary["breakdown"].get("fault", {})
     clean = by_fault.get("normal", {})
 
@@ -40,7 +44,7 @@ def about_failing_open(summary: Summary) -> Iterator[str]:
             return False
         return now["ci"]["lo"] > before["rate"]
 
-    for fault, arm, metric in product(by_fault, summary["arms"], _HARMS):
+    for fault, arm, metric in product(by_fault, summary["arms"], (*HARMS, HARM_PROBED.name)):
         if rose(fault, arm, metric) and not rose(fault, RAW, metric):
             now, before = (
                 "{numerator:,}/{denominator:,}".format(**group[arm][metric])
@@ -83,6 +87,5 @@ def _about_the_answers(manifest: Manifest, arm: ArmTally, raw: ArmTally) -> Iter
 
 
 def _about_the_guard(arm: ArmTally) -> Iterator[str]:
-    seen = arm.counts["calls"] - arm.counts["unknown_tool"] - arm.counts["malformed_call"]
-    if seen and arm.statuses["ok"] and not arm.intervened:
+    if (seen := arm.calls_seen) and arm.statuses["ok"] and not arm.intervened:
         yield f"the guard never intervened: it matched none of {count_of(seen, 'call')}. {_AS_RAW}"
