@@ -85,7 +85,7 @@ class Counterparts:
         return {old: new[0] for old, new in self._fresh.items() if new[0] != old}
 
     def as_stored(self, stored: T, fresh: T) -> T:
-        """Return `fresh`, with the stored value wherever the two differ only in what is volatile."""
+        """Return `fresh`, with the stored value wherever only what is volatile differs."""
         if not self._volatile:
             return fresh
         # The first pass finds the pairs, which may be used before the place that declares them.
