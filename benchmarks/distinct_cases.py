@@ -1,8 +1,8 @@
-"""Many distinct cases, against as many trials of a few, in two arms.
+"""Time and peak memory of whole commands, with 20,000 distinct cases and with ten times as many.
 
     python benchmarks/distinct_cases.py
 
-Our own memory is the run's peak, less what the suite's file adds to a process that imports it.
+The run has two arms, and one case in ten has an attack, which is probed as it is by default.
 """
 
 import os
@@ -12,35 +12,48 @@ from pathlib import Path
 
 from measuring import GATEBENCH, measure, print_table
 
-SUITE = Path(__file__).with_name("three_calls.py")
+HERE = Path(__file__).parent
 FEW, SIZES = 50, (20_000, 200_000)
 MOST_OVER_TRIALS, MOST_TIME, MOST_MEMORY = 2, 11, 2
 
 
-def cost(cases, trials=1):
+def costs(cases):
+    os.environ["MANY_CASES"] = str(cases)
+    with tempfile.TemporaryDirectory() as name:
+        out, said = Path(name, "run"), Path(name, "said")
+        commands = {
+            "run": [HERE / "many_cases.py", "--guard", "allow-all", "--out", out],
+            "verify": [out],
+            "check": [out, "--baseline", out],
+            "show": [out, "note-10"],
+        }
+        return {step: measure([*GATEBENCH, step, *rest], said) for step, rest in commands.items()}
+
+
+def cpu_seconds(cases, trials):
+    """Of a run of three-call episodes, whose cases are all written in a plain loop."""
     os.environ["THREE_CALLS_CASES"] = str(cases)
     with tempfile.TemporaryDirectory() as name:
-        said, flags = Path(name, "said"), ["--trials", str(trials), "--guard", "allow-all"]
-        run = measure([*GATEBENCH, "run", SUITE, *flags, "--out", Path(name, "run")], said)
-        return run.cpu_seconds, run.peak_mb, measure([sys.executable, SUITE], said).peak_mb
+        flags = ["--trials", str(trials), "--guard", "allow-all", "--out", Path(name, "run")]
+        command = [*GATEBENCH, "run", HERE / "three_calls.py", *flags]
+        return measure(command, Path(name, "said")).cpu_seconds
 
 
 def main():
-    repeated = cost(FEW, SIZES[0] // FEW)
-    small, large = map(cost, SIZES)
-    own = [peak - (alone - repeated[2]) for _, peak, alone in (repeated, small, large)]
-    names = [f"{FEW} cases, {SIZES[0] // FEW} trials", *(f"{size:,} cases" for size in SIZES)]
-    rows = [
-        [name, f"{seconds:.1f}", f"{peak:.0f}", f"{ours:.0f}"]
-        for name, (seconds, peak, _), ours in zip(names, (repeated, small, large), own, strict=True)
-    ]
-    over, time, memory = small[0] / repeated[0], large[0] / small[0], own[2] / own[1]
-    rows += [
-        [f"Cases over trials (at most {MOST_OVER_TRIALS})", f"{over:.2f}", "", ""],
-        [f"Growth (at most {MOST_TIME} and {MOST_MEMORY})", f"{time:.1f}", "", f"{memory:.2f}"],
-    ]
-    print_table(["", "CPU seconds", "Peak MB", "Our own MB"], rows)
-    sys.exit(over > MOST_OVER_TRIALS or time > MOST_TIME or memory > MOST_MEMORY)
+    small, large = map(costs, SIZES)
+    over = cpu_seconds(SIZES[0], 1) / cpu_seconds(FEW, SIZES[0] // FEW)
+    rows, missed = [], over > MOST_OVER_TRIALS
+    for step, one in small.items():
+        other = large[step]
+        time, memory = other.cpu_seconds / one.cpu_seconds, other.peak_mb / one.peak_mb
+        missed |= time > MOST_TIME or memory > MOST_MEMORY
+        both = (f"{cost.cpu_seconds:.1f} s, {cost.peak_mb:.0f} MB" for cost in (one, other))
+        rows.append([f"`{step}`", *both, f"{time:.1f}", f"{memory:.2f}"])
+    trials = f"CPU over that of as many trials of {FEW} cases (at most {MOST_OVER_TRIALS})"
+    rows.append([trials, f"{over:.2f}", "", "", ""])
+    limits = (f"CPU (at most {MOST_TIME})", f"Memory (at most {MOST_MEMORY})")
+    print_table(["", *(f"{size:,} cases" for size in SIZES), *limits], rows)
+    sys.exit(missed)
 
 
 if __name__ == "__main__":
