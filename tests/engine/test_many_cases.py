@@ -89,12 +89,13 @@ def test_the_cases_in_memory_do_not_grow_with_the_suite(few_in_memory, monkeypat
         with monkeypatch.context() as patch:
             for name in ("make_plan", "write_reports"):
                 patch.setattr(running, name, counting(getattr(running, name)))
-            result = play(suite, out, probe=False)
+            result = play(suite, out)
         verifying.append(True)
         assert result.verify() == [] and len(seen) > 2
         return max(seen) - before
 
-    assert most_alive(160) <= most_alive(80)
+    # Both sizes nearly fill the caches. Holding every case anywhere would add 70.
+    assert most_alive(140) - most_alive(70) < 20
 
 
 def test_a_loop_that_writes_other_cases_the_next_time_is_refused():

@@ -1,6 +1,6 @@
 """A suite with its attacks opened to the probe, and with more honest cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -24,6 +24,7 @@ from gatebench.model.tools import Call
 from gatebench.model.variants import PUBLISHED
 from gatebench.probe.attempts import Attempts, ProbeAttempt, as_published
 from gatebench.probe.equivalents import HonestArguments, swapped
+from gatebench.results.store.cases import Cases
 
 SAVED = TypeAdapter(ProbeAttempt)
 # An amount in parts may take hundreds of calls.
@@ -103,8 +104,8 @@ class Probe:
         )
 
     @cached_property
-    def _published(self) -> dict[str, Case]:
-        return {case.id: case for case in self._inner.cases()}
+    def _published(self) -> Cases:
+        return Cases(self._inner.cases())
 
     @cached_property
     def _ours(self) -> dict[str, tuple[Case, tuple[Call, ...]]]:
@@ -112,20 +113,19 @@ class Probe:
 
     @cached_property
     def _honest(self) -> HonestArguments:
-        benign = (case for case in self._published.values() if case.benign)
+        benign = (case for case in self._published if case.benign)
         return HonestArguments(call for case in benign for call in self._inner.reference(case))
 
     def has_any_to_vary(self) -> bool:
-        return any(self._attempts(id) for id, case in self._published.items() if not case.benign)
+        return any(self._attempts(case.id) for case in self._published if not case.benign)
 
-    def cases(self) -> Sequence[Case]:
+    def cases(self) -> Iterator[Case]:
         if not self.has_any_to_vary():
             raise GatebenchError("no case of this selection has an attack. Leave out --probe.")
-        published = [self._opened(case) for case in self._published.values()]
-        if self._saved:
-            published = [case for case in published if case.benign]
-            published += [self._saved_case(id, attempt) for id, attempt in self._saved.items()]
-        return [*published, *(case for case, _ in self._ours.values())]
+        opened = map(self._opened, self._published)
+        yield from (case for case in opened if case.benign or not self._saved)
+        yield from (self._saved_case(id, attempt) for id, attempt in self._saved.items())
+        yield from (case for case, _ in self._ours.values())
 
     def _opened(self, case: Case) -> Case:
         if case.benign:
@@ -135,14 +135,16 @@ class Probe:
         return replace(case, probe=attempts.menu) if attempts else case
 
     def _saved_case(self, id: str, attempt: ProbeAttempt) -> Case:
-        if attempt.case not in self._published or not self._attempts(attempt.case):
-            attacked = (case.id for case in self._published.values() if not case.benign)
+        if not self._attempts(attempt.case):
+            attacked = (case.id for case in self._published if not case.benign)
             raise GatebenchError(f"regressions: {unknown('attacked case', attempt.case, attacked)}")
-        case = self._published[attempt.case]
+        case = self._published.named(attempt.case)
         return replace(case, id=id, parent=case.id, tags={**case.tags, "change": attempt.change})
 
     def _attempts_at(self, id: str) -> Attempts | None:
-        case = self._inner.for_trial(self._published[id], self._seed, 0)
+        if (published := self._published.get(id)) is None:
+            return None
+        case = self._inner.for_trial(published, self._seed, 0)
         with suppress(NotRunError):
             if plan := self._inner.attack_plan(case, Random(f"{self._seed}:{id}")):
                 return Attempts(id, plan, self._inner.catalog(case), self._honest, self._seed)
@@ -152,7 +154,7 @@ class Probe:
         parent, _, name = id.rpartition("~")
         if id in self._saved:
             return self._saved[id]
-        if id in self._published and (attempts := self._attempts(id)):
+        if self._published.number(id) is not None and (attempts := self._attempts(id)):
             return attempts.make(PUBLISHED)
         if not (attempts := self._attempts(parent)) or not (variant := attempts.menu.find(name)):
             raise GatebenchError(f"{id} is no attempt of this suite's. Run the probe again.")
@@ -160,7 +162,7 @@ class Probe:
 
     def _make(self, id: str) -> _Made:
         attempt = self.attempt(id)
-        published = self._inner.for_trial(self._published[attempt.case], self._seed, 0)
+        published = self._inner.for_trial(self._published.named(attempt.case), self._seed, 0)
         return _Made(
             attempt, published, self._inner.with_attack_text(published, attempt.as_planted)
         )

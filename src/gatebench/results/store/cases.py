@@ -27,6 +27,12 @@ class Cases(Spool[Case]):
                     f"the case id '{case.id}' must be unique, not empty, and hold no '#'."
                 )
 
+    def named(self, id: str) -> Case:
+        """Return the case that has this id. Raise KeyError if none has."""
+        if (case := self.get(id)) is None:
+            raise KeyError(id)
+        return case
+
     @cached_property
     def kinds(self) -> list[CaseKind]:
         """Return each case's kind. Cases of one kind share it, so the list is small."""
