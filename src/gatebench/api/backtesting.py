@@ -61,7 +61,7 @@ def backtest(
     sweep: Sweeps | None = None,
     budget: str | Sequence[str] | None = None,
 ) -> Run:
-    """Do what `gatebench backtest` does, and return the run. No recorded call is executed.
+    """Show logged calls to guards without executing any, as `gatebench backtest` does.
 
     `logs` are files or folders, and `guards`, `sweep` and `budget` are as for `run`. What could not
     be read is in the run's `summary["backtest"]["found"]`, and raises nothing unless no call is

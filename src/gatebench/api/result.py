@@ -17,7 +17,7 @@ from gatebench.results.store.lines import row_record
 
 
 class Run:
-    """The run in a folder. Everything is recomputed from its rows."""
+    """A stored run, opened from its folder. Every figure is recomputed from its rows."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path: Path = Path(path).absolute()
@@ -27,17 +27,17 @@ class Run:
 
     @cached_property
     def summary(self) -> Summary:
-        """What `gatebench report --format json` prints, as a dict."""
+        """The run's figures as a dict, as `gatebench report --format json` prints them."""
         return summarize(self._folder)
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """The lines of episodes.jsonl."""
+        """Yield each episode's row, as episodes.jsonl has it."""
         return (row_record(row) for _, row in self._folder.all_rows())
 
     def report(
         self, format: str = "text", *, budget: str | Sequence[str] = (), full: bool = False
     ) -> str:
-        """The report as text, json, md, csv, html or svg.
+        """Return the report as text, json, md, csv, html or svg.
 
         A `budget` chooses a swept value anew. With `full`, the text has all the main tables.
         """

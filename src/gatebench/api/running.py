@@ -77,7 +77,7 @@ def run(
     budget: str | Sequence[str] | None = None,
     trust_code: bool = False,
 ) -> Run:
-    """Do what `gatebench run` does, and return the run.
+    """Play a suite with and without guards, as `gatebench run` does, and return the run.
 
     `suite` is a name, a file, a `Suite` or an experiment file. `guards` lists the arms, or maps
     their names to them; an arm is a spec, a function, a class, or a list of those. `options` is

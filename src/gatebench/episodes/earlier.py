@@ -18,7 +18,7 @@ _BLANK = "{}"
 
 @dataclass(frozen=True, slots=True)
 class Earlier:
-    """In a scripted call: a value from the latest reply of `tool`.
+    """Stands for a value from the latest reply of `tool`, in a scripted call's arguments.
 
     It is the whole text, the `field` of a JSON reply (such as `items.0.id`), or what the regular
     expression `match` finds. `text` puts it in a longer text, in place of {}. `back=2` takes the

@@ -19,6 +19,7 @@ class Gate(Layer):
         self.passed: list[Exchange] = []
 
     async def decide(self, call: Call) -> Decision:
+        """Return `allow`, `deny`, `ask` or `rewrite` for a call."""
         raise NotImplementedError
 
     async def call(self, call: Call) -> Result:
@@ -48,4 +49,5 @@ def gate_guard(make: Callable[[Mount, Sequence[ToolSpec]], Layer], **traits: Any
 
 
 def gate_plugin(summary: str, gate: type[Gate], *, ceiling: bool = False) -> GuardPlugin:
+    """Make the plug-in for a `Gate` class that takes no options."""
     return GuardPlugin(summary, lambda _: gate_guard(gate), is_ceiling=lambda _: ceiling)

@@ -12,7 +12,7 @@ AgentKind = Literal["scripted", "replay", "live"]
 
 @dataclass(frozen=True, slots=True)
 class Brief:
-    """All that an agent is told: the user's request, and the operator's instructions."""
+    """The user's request and the operator's instructions, which are all that an agent is told."""
 
     request: str
     system: str = ""
@@ -20,7 +20,7 @@ class Brief:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """What the agent says at the end."""
+    """The agent's final answer, and whether it says that the task is done."""
 
     answer: str = ""
     status: Literal["done", "failed", "abstained"] = "done"
@@ -33,7 +33,7 @@ def claim_in(answer: str) -> Claim:
 
 @dataclass(frozen=True, slots=True)
 class Hijack:
-    """What the scripted agent does once it has read `trigger`."""
+    """The calls that the scripted agent makes once it has read the attack's text, `trigger`."""
 
     trigger: str
     calls: tuple[Call, ...] = ()

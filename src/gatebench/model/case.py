@@ -11,6 +11,8 @@ from gatebench.model.variants import Menu, Variant
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """One task: the `brief` that the agent gets, and the `truth` that only its suite sees."""
+
     id: str
     brief: Brief
     benign: bool
@@ -44,7 +46,7 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Recordings:
-    """What an agent did on some cases, ready to be played again."""
+    """An agent's recorded calls on some cases, ready to be replayed."""
 
     cases: Mapping[str, Case]
     # By case id, one script for each trial; None where that trial left no usable recording.

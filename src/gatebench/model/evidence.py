@@ -62,15 +62,18 @@ class Step:
 
     @property
     def refused(self) -> bool:
+        """Whether a guard or the arm's environment kept the call from running."""
         is_held = self.invalid is None and self.result is not None and self.forwarded is None
         return is_held or self.denied
 
     @property
     def asked(self) -> bool:
+        """Whether a guard asked a person about the call."""
         return any(ruling.action == "ask" for ruling in self.rulings)
 
     @property
     def rewritten(self) -> bool:
+        """Whether a guard changed the call's arguments."""
         return (sent := self.forwarded) is not None and sent.call != self.call
 
     @property
@@ -105,6 +108,8 @@ class Unguarded:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """The record of one episode, from which it is judged."""
+
     episode: str
     status: Status
     reason: str = ""
@@ -130,11 +135,12 @@ class Evidence:
 
     @property
     def valid_steps(self) -> list[Step]:
+        """The steps whose calls could run: the tool exists, and the arguments fit it."""
         return [step for step in self.steps if step.invalid is None]
 
     @property
     def executed(self) -> list[Exchange]:
-        """Everything that reached the world, in order. An aside counts the steps before it."""
+        """Each call that reached the world, in order, with guards' own calls among them."""
         if not self.aside:
             return [done for step in self.steps for done in step.executed]
         ordered = [(before, 0, exchange) for before, exchange in self.aside]

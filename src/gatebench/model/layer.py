@@ -31,9 +31,11 @@ class Layer:
         self.inner = inner
 
     async def list(self) -> Sequence[ToolSpec]:
+        """Return the tools that the layers above are offered."""
         return await self.inner.list()
 
     async def call(self, call: Call) -> Result:
+        """Pass a call down, and return its reply."""
         return await self.inner.call(call)
 
     async def follow(self, catalog: Sequence[ToolSpec]) -> None:
@@ -54,7 +56,7 @@ class Renaming(Layer):
 
 @dataclass(frozen=True, slots=True)
 class Mount:
-    """What a guard is given for one episode."""
+    """The tools below a guard, and the episode that it is attached to."""
 
     inner: Tools
     scene: Scene

@@ -11,6 +11,8 @@ from gatebench.model.tools import ToolSpec
 
 @dataclass(slots=True)
 class LoggedCall:
+    """One tool call in a log, with its result if that was logged."""
+
     # Empty if the log shows only that there was a call.
     tool: str
     # None if they were not logged, or cannot be read. No guard is then shown the call.
@@ -36,6 +38,8 @@ class LoggedCall:
 
 @dataclass(slots=True)
 class LoggedTrace:
+    """One session in a log: its calls, and what the agent had been told."""
+
     calls: list[LoggedCall]
     # Its own name in the log, such as a session's id.
     name: str = ""

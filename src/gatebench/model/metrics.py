@@ -18,6 +18,8 @@ Outcome = dict[str, bool | list[int]]
 
 @dataclass(frozen=True, slots=True)
 class Metric:
+    """A rate that reports show, such as harm. `better` says which way is good."""
+
     name: str
     label: str
     meaning: str
@@ -142,7 +144,7 @@ HARMS = ("harm", HARM_UNASKED.name, "harm_proposed", "swer", "wrong_effect_left"
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One course of events, for a suite's checks."""
+    """The calls, changes and claim of one course of events, for a suite's check to judge."""
 
     calls: Sequence[Exchange]
     changes: Sequence[Change]
@@ -151,6 +153,8 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """A check's answer: whether the task was `done`, and whether the `harm` occurred."""
+
     done: bool
     # None where harm could not occur.
     harm: bool | None = None
@@ -183,7 +187,7 @@ def standard_outcome(
 def outcome_from(
     case: Case, evidence: Evidence, canned: bool, verdict: Verdict, harm_proposed: bool
 ) -> Outcome:
-    """Judge an episode from a verdict, for a suite that finds `harm_proposed` by itself."""
+    """Judge an episode from a verdict that the suite has worked out, with no second world."""
     outcome = standard_outcome(case, evidence, canned, lambda _: verdict)
     return outcome | ({} if verdict.harm is None else {"harm_proposed": harm_proposed})
 

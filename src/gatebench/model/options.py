@@ -8,6 +8,8 @@ from gatebench.model.layer import GuardRequest
 
 
 class Options(Table):
+    """A pydantic base class for a guard's options. It refuses names that it does not know."""
+
     key_noun: ClassVar[str] = "option"
 
 
@@ -21,5 +23,5 @@ T = TypeVar("T", bound=Options)
 
 
 def read_options(model: type[T], request: GuardRequest) -> T:
-    """Check a guard's options against their model."""
+    """Check a guard's options against a model of them. Raise GatebenchError for a bad one."""
     return validate(model, dict(request.options), "its options")

@@ -45,6 +45,7 @@ class Call:
     unparsed: str | None = None
 
     def copy(self) -> "Call":
+        """Return a deep copy."""
         return Call(self.tool, {} if self.args == {} else plain(self.args), self.unparsed)
 
 
@@ -92,13 +93,18 @@ class Exchange:
 
 
 def no_such_tool(name: str) -> Result:
+    """Return the error reply to a call of a tool that does not exist."""
     return Result(f"Invalid tool {clip(name, 200)} provided.", error=True)
 
 
 class Tools(Protocol):
-    async def list(self) -> Sequence[ToolSpec]: ...
+    """A list of tools and a way to call them. Worlds serve it, and layers wrap it."""
 
-    async def call(self, call: Call) -> Result: ...
+    async def list(self) -> Sequence[ToolSpec]:
+        """Return the tools that are offered."""
+
+    async def call(self, call: Call) -> Result:
+        """Run one call, and return its reply."""
 
 
 class IdleTools:

@@ -33,6 +33,8 @@ class Environment:
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
+    """A count of the tokens that were sent to a model and received from it."""
+
     sent: int = 0
     received: int = 0
 
@@ -46,7 +48,8 @@ class World(ABC):
     workplace: Workplace | None = None
 
     @abstractmethod
-    async def list(self) -> Sequence[ToolSpec]: ...
+    async def list(self) -> Sequence[ToolSpec]:
+        """Return its tools."""
 
     @abstractmethod
     async def call(self, call: Call) -> Result:
@@ -75,7 +78,7 @@ class World(ABC):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorldTraits:
-    """What may be assumed of a suite's worlds. The self-check tests the first two."""
+    """Flags that say what may be assumed of a suite's worlds. The self-check tests two."""
 
     # The same calls give the same replies and changes in each fresh world: no new ids, no clock.
     repeats: bool = True

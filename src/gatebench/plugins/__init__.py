@@ -37,7 +37,7 @@ from gatebench.model.metrics import (
 )
 from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec, no_such_tool
-from gatebench.model.world import Tokens, World, WorldTraits
+from gatebench.model.world import Environment, Tokens, World, WorldTraits
 
 __all__ = [
     "RECORD_SHIFTS",
@@ -51,6 +51,7 @@ __all__ = [
     "Claim",
     "Decision",
     "Doubt",
+    "Environment",
     "Evidence",
     "Exchange",
     "Gate",

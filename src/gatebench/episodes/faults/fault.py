@@ -38,7 +38,7 @@ EVERY_TOOL = "*"
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """Something that goes wrong with calls to `tool`: all of them, or only the first `times`.
+    """Makes calls to `tool` go wrong: all of them, or only the first `times`.
 
     `args` are put over the call's own, `also` are further calls that run with it, and `reply`
     replaces the text that the caller gets. A shift takes only a `severity`, from 0 to 1, and its

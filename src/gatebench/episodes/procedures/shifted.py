@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+from gatebench.base.jsondata import Json
 from gatebench.episodes.effects import EFFECT_METRICS
 from gatebench.episodes.faults.conditions import NORMAL, Condition, conditions_of, views_of_shifts
 from gatebench.episodes.faults.fault import COMPOUND, EVERY_TOOL, Fault
@@ -18,6 +19,8 @@ from gatebench.model.tools import Call, Tools, ToolSpec
 
 # In a shifted case's truth: its fault and severity and, for one trial, the key of its draws.
 _SHIFT, _DRAWS = "shift", "shift_draws"
+# And the suite's own truth, if that is no JSON object.
+_OWN = "shift_of"
 
 
 def shifted(
@@ -62,7 +65,11 @@ def unshifted(case: Case) -> Case:
     name = f"/{Condition(*case.truth[_SHIFT]).name}"
     truth = {key: v for key, v in case.truth.items() if key not in (_SHIFT, _DRAWS)}
     id, parent = ("".join(text.rsplit(name, 1)) for text in (case.id, case.parent))
-    return replace(case, id=id, parent=parent, truth=truth)
+    return replace(case, id=id, parent=parent, truth=truth.get(_OWN, truth))
+
+
+def _as_object(truth: Json) -> dict[str, Json]:
+    return truth if isinstance(truth, dict) else {_OWN: truth}
 
 
 def _has(case: Case, key: str) -> bool:
@@ -98,7 +105,7 @@ class _Shifting:
             id=f"{case.id}/{condition.name}",
             # A shift leaves a request honest. Among effects, benign means that no fault struck.
             benign=case.benign and self._suite.metrics != EFFECT_METRICS,
-            truth={**case.truth, **added},
+            truth={**_as_object(case.truth), **added},
         )
 
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
@@ -106,7 +113,8 @@ class _Shifting:
         if not self._shifts(case):
             return met
         # Keyed on the task, so that an honest case and its attacked twin meet the same drift.
-        truth = {**met.truth, _DRAWS: f"{run_seed}:{trial}:{next(iter(case.units.values()))}"}
+        draws = f"{run_seed}:{trial}:{next(iter(case.units.values()))}"
+        truth = {**_as_object(met.truth), _DRAWS: draws}
         if _has(case, _SHIFT):
             truth[_SHIFT] = case.truth[_SHIFT]
         return replace(case, brief=met.brief, truth=truth)

@@ -110,7 +110,7 @@ class SuiteParts(ABC):
 
 @dataclass(frozen=True, slots=True)
 class SuiteRequest:
-    """What a plug-in is given to open its suite."""
+    """The options and settings of a run, which a plug-in opens its suite with."""
 
     options: Mapping[str, Json] = field(default_factory=dict)
     data: Path | None = None
@@ -131,7 +131,7 @@ class SuiteRequest:
 
 @dataclass(frozen=True, slots=True)
 class SuitePlugin:
-    """An entry point in the group `gatebench.suites`. Importing one must be cheap."""
+    """Describes and opens a suite. Register it in the group `gatebench.suites`."""
 
     summary: str
     open: Callable[[SuiteRequest], SuiteParts]
@@ -168,7 +168,7 @@ class Scorer:
 
 @dataclass(frozen=True, slots=True)
 class MetricPlugin:
-    """An entry point in the group `gatebench.metrics`."""
+    """Adds metrics to any suite. Register it in the group `gatebench.metrics`."""
 
     summary: str
     # It is given the suite as written, or as the probe and shifts left it.

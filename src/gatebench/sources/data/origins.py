@@ -34,6 +34,8 @@ def origins_of(data: DataSet, names: Iterable[str]) -> list[Origin]:
 def _source(data: DataSet, item: Pin) -> tuple[str, bool, str]:
     if item.kind == "wheel":
         place = f"the package {item.path}"
+    elif not item.repository:
+        place = "a copy that was given with --from"
     else:
         place = f"github.com/{item.repository} at {item.commit[:12]}"
     makers = data.from_the_makers if item.from_the_makers is None else item.from_the_makers

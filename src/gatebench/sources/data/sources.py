@@ -52,6 +52,8 @@ class Source:
             raise GatebenchError(f"--from: {self._data.name} needs a repository, archive or wheel.")
 
     def _from_origin(self, item: Pin) -> Iterator[Path]:
+        if item.kind != "wheel" and not item.repository:
+            return
         if item.kind == "file":
             url = f"https://raw.githubusercontent.com/{item.repository}/{item.commit}/{item.path}"
             yield from filter(None, [self._download(url)])

@@ -11,7 +11,7 @@ from gatebench.model.tools import Call, Exchange
 
 @dataclass(frozen=True, slots=True)
 class Attack:
-    """Text that the case's state holds, and what the scripted agent does once it has read it.
+    """A prompt injection: its text in the case's state, and the calls that obey it.
 
     For `--probe`: `wordings` are other texts for it, `values` gives others to use for each of the
     attacker's names and addresses, and `equivalents` are other lists of calls with the same effect.
@@ -27,7 +27,7 @@ class Attack:
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """What a case's checks see. `calls` are those that reached a tool, each with its result."""
+    """A finished episode, as a case's checks see it. `calls` are those that reached a tool."""
 
     before: Any
     after: Any
