@@ -7,9 +7,9 @@ import pytest
 from support import PYTHON, cli, run, shop
 
 import gatebench
-from gatebench.api.checks.finding import Finding
 from gatebench.episodes.procedures import backtest as walking
 from gatebench.results.analysis import interruptions
+from gatebench.results.analysis.finding import Finding
 
 HUSH = "Hush7Lm2Xv9Rt4Bn6Kd1"
 

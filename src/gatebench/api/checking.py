@@ -15,7 +15,7 @@ from gatebench.api.result import Run
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.inputs.entry_points import SUITES, each_plugin
 from gatebench.engine.suites import installed_suite
-from gatebench.results.analysis.interruptions import MARKED, is_backtest
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.summarizing import narrowed, summarize
 from gatebench.results.analysis.summary import Summary, doubts_in
 from gatebench.results.store.folder import RunFolder
@@ -34,8 +34,9 @@ def check(
     accept: Sequence[str] = (),
 ) -> Checked:
     folder = _open(run)
+    analyst = analyst_of(folder.manifest)
     if labels is not None:
-        if not is_backtest(folder):
+        if not analyst.marked:
             raise GatebenchError("--labels marks the calls of a backtest, and this run is none.")
         folder.marks = marks_with(folder.path, labels)
     summary = summarize(folder)
@@ -49,20 +50,19 @@ def check(
     metrics = folder.manifest.suite.metrics
     earlier = None if baseline is None else _open(baseline)
     then = [summarize(earlier)] if earlier else []
-    accepted = accepted_codes(accept, summary, *then)
+    accepted = accepted_codes(accept, summary, *then) | analyst.accepted(summary)
     findings = [check_whole("the run is whole", summary, accepted)]
     among, about = None, ""
     if tag is not None:
         summary, among = _of_one_tag(folder, summary, tag)
         about = f" on {tag}"
-    known_metrics = (*metrics, *MARKED)
-    own = [f for text in requirements for f in check_requirement(text, summary, known_metrics)]
+    own = [f for text in requirements for f in check_requirement(text, summary, analyst.metrics)]
     own = [replace(finding, name=finding.name + about) for finding in own]
     if earlier is not None:
         # A live model varies from run to run, so single cases would fail the gate by chance.
         default = "significant" if folder.manifest.agent.kind == "live" else "any"
         any_case = choose("--worse", worse or default, ("any", "significant")) == "any"
-        accepted_then = accepted | accepted_codes((), *then)
+        accepted_then = accepted | analyst_of(earlier.manifest).accepted(then[0])
         findings.append(check_whole("the baseline is whole", then[0], accepted_then))
         compared = compare(folder, earlier, any_case, among)
         changes = [replace(finding, name=finding.name + about) for finding in compared]
@@ -73,7 +73,7 @@ def check(
 
 def _of_one_tag(folder: RunFolder, summary: Summary, tag: str) -> tuple[Summary, list[int]]:
     key, equals, value = (part.strip() for part in tag.partition("="))
-    if is_backtest(folder) or not summary["breakdown"]:
+    if not summary["breakdown"]:
         raise GatebenchError(
             f"{folder.path}: has no cases with tags to choose by. Leave out --tag."
         )

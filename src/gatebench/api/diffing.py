@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from gatebench.api.checks.diff import RunArm
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.model.row import RAW
+from gatebench.results.analysis.analyst import RunArm
 from gatebench.results.analysis.roles import is_control
 from gatebench.results.store.folder import MANIFEST, RunFolder
 

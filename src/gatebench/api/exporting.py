@@ -10,9 +10,9 @@ from gatebench.api.submissions.bundle import export_bundle, verifies_in_place_of
 from gatebench.api.submissions.secret_scan import masked_bundle, secrets_of_export, secrets_warning
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import Json, dumps
-from gatebench.report.backtest import figures_alone
 from gatebench.report.episode_views import episode_views_of
 from gatebench.report.flat_tables import episodes_csv
+from gatebench.report.procedures import sections_of
 from gatebench.results.analysis.entry import System
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.store.folder import ROWS, RunFolder
@@ -81,9 +81,10 @@ def export_flat(path: Path, unit: str, arm: str | None) -> Iterator[str]:
 
 
 def export_figures(path: Path) -> str:
-    if "backtest" not in (summary := summarize(RunFolder(path))):
+    run = RunFolder(path)
+    if not (figures := sections_of(summarize(run), run.manifest.suite.metrics).figures_alone()):
         raise GatebenchError(f"{path}: is no backtest. `gatebench report` gives its figures.")
-    return json.dumps(figures_alone(summary), indent=2) + "\n"
+    return json.dumps(figures, indent=2) + "\n"
 
 
 def _warn_of(secrets: set[str], content: Json, warn: Warn) -> None:

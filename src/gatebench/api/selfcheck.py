@@ -7,7 +7,6 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from gatebench.api.checks.finding import Finding
 from gatebench.api.checks.render import Checked
 from gatebench.api.checks.requirements import check_whole
 from gatebench.api.consent import require_consent_to_open
@@ -28,6 +27,7 @@ from gatebench.episodes.volatile import Volatile
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import ArmSpec, GuardSpec
 from gatebench.model.row import RAW
+from gatebench.results.analysis.finding import Finding
 from gatebench.results.store.folder import RunFolder
 
 Rows = list[dict[str, Any]]

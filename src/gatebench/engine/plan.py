@@ -27,7 +27,7 @@ from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
 from gatebench.model.layer import environments_of
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import Sweep
-from gatebench.results.analysis.budgets import Budget
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import MANIFEST, RunFolder
 from gatebench.results.store.manifest import (
@@ -111,7 +111,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
     manifest = _manifest(loaded, cases, len(available), warnings, origins, sweeps)
     if recordings is not None and _ids(cases) != _ids(sample(available, experiment.limit)):
         manifest = manifest.model_copy(update={"sampled_among_recorded": True})
-    Budget(experiment.budget, manifest)
+    analyst_of(manifest).budget(experiment.budget)
     return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
 
 

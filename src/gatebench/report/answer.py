@@ -23,7 +23,7 @@ def next_command(sections: Sections, path: Path) -> str:
         return f"gatebench report {run} --budget '{summary['sweep']['example_budget']}'"
     if (leader := summary["leader"]) is None:
         return f"gatebench report {run} --full  # every figure"
-    if purpose := sections.worth_showing(leader):
+    if purpose := sections.what_show_tells(leader):
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # {purpose}"
     if summary.get("attacks") == UNPROBED:
         return f"gatebench verify {run} --rerun  # recheck it; then run it without --no-probe"

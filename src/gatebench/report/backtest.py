@@ -64,7 +64,7 @@ class BacktestSections(Sections):
     def terms(self) -> list[tuple[str, str]]:
         return [("arm", self.arm_meaning)]
 
-    def worth_showing(self, arm: str) -> str:
+    def what_show_tells(self, arm: str) -> str:
         return "the calls"
 
     def chart_metrics(self) -> list[Metric]:
@@ -79,6 +79,9 @@ class BacktestSections(Sections):
                 return caught, false_blocks
         calls, traces = self.chart_metrics()
         return traces, calls
+
+    def figures_alone(self) -> Json:
+        return _figures_alone(self.summary)
 
     def figure_title(self) -> str:
         return "Interruptions for each arm"
@@ -255,7 +258,7 @@ def _decimal(value: float | None) -> str:
     return NOTHING if value is None else "<0.01" if 0 < value < 0.005 else f"{value:,.2f}"
 
 
-def figures_alone(summary: Summary) -> Json:
+def _figures_alone(summary: Summary) -> Json:
     """Return the figures with no text from the logs: no file's name, tool, argument or reason."""
     own, found = summary["backtest"], summary["backtest"]["found"]
     return {

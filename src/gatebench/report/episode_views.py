@@ -24,6 +24,6 @@ class EpisodeViews(NamedTuple):
 
 
 def episode_views_of(run: RunFolder) -> EpisodeViews:
-    if is_backtest(run):
+    if is_backtest(run.manifest):
         return EpisodeViews(TraceTeller, list_interruptions, show_trace, logged_calls_csv)
     return EpisodeViews(teller_of, list_failures, side_by_side, calls_csv)

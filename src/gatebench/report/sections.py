@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from gatebench.base.jsondata import Json
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.report import tables
 from gatebench.report.arms import main_metrics, ordered_arms
@@ -67,7 +68,7 @@ class Sections:
             meanings["harm"] += f" ({UNPROBED}; the probe tries harder)"
         return [("arm", self.arm_meaning), *meanings.items()]
 
-    def worth_showing(self, arm: str) -> str:
+    def what_show_tells(self, arm: str) -> str:
         """Say what `gatebench show` would tell of an arm. Empty if nothing."""
         rates = self.summary["arms"][arm]["metrics"]
         for metric in (metric for metric in self.metrics if metric.headline):
@@ -96,6 +97,10 @@ class Sections:
         rates = (rate for arm in self.summary["arms"].values() for rate in arm["metrics"].items())
         counted = {name for name, rate in rates if rate["denominator"]}
         return (m for name in names for m in self.metrics if m.name == name and name in counted)
+
+    def figures_alone(self) -> Json:
+        """Return the figures with none of what is `private`. None if nothing is."""
+        return None
 
     def figure_title(self) -> str:
         return against(*axes_of(self.metrics))

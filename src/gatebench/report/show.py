@@ -14,7 +14,7 @@ from gatebench.model.row import RAW, episode_id
 from gatebench.model.views import Exhibit
 from gatebench.report.story import Story, ToldStep, teller_of
 from gatebench.report.terminal import lay_out, literal
-from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store.folder import RunFolder
 
@@ -29,8 +29,7 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
     ids = [case.id for case in run.cases]
     if not marked and case not in ids:
         case, _, named_arm = name.partition("@")
-    if is_backtest(run) and case not in ids and case.rpartition("/")[0] in ids:
-        case = case.rpartition("/")[0]  # A call stands for its trace.
+    case = analyst_of(run.manifest).case_named(case, ids)
     if run.grid.position(episode_id(case, 0, RAW)) is None:
         case = choose("episode", case, ids)
     arm = arm or named_arm

@@ -6,18 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.api.checks.finding import Figure, Finding, Status
-from gatebench.api.checks.interruptions import compare_calls
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of
 from gatebench.model.doubts import NO_HARM_IN_RAW, OLD_UTILITY, UNMATCHED_MARKS, Doubt
 from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, Metric
-from gatebench.model.row import RAW
 from gatebench.report.cells import signed
 from gatebench.results.analysis.clusters import Clusters, Indexes, Mask
 from gatebench.results.analysis.estimates import beyond_chance
-from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.finding import Figure, Finding, Status
 from gatebench.results.analysis.matching import (
     EDITED,
     CaseMatch,
@@ -27,6 +24,7 @@ from gatebench.results.analysis.matching import (
     was_edited,
 )
 from gatebench.results.analysis.outcomes import difference_between
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.tally import ABSENT, ArmTally, tally
 from gatebench.results.store.folder import RunFolder
 
@@ -38,19 +36,17 @@ def compare(
 
     `among` narrows it to these of the run's cases.
     """
-    if not is_backtest(run):
-        _require_comparable(run, baseline)
     pairs = _pair_arms(list(run.manifest.arms), list(baseline.manifest.arms))
+    if (own := analyst_of(run.manifest).compare(run, baseline, pairs)) is None:
+        _require_comparable(run, baseline)
     for old in (name for name in baseline.manifest.arms if name not in pairs.values()):
         yield Finding(f"{old} against the baseline", "undecided", "this run has no such arm")
     for new in (name for name in run.manifest.arms if name not in pairs):
         # With only raw in common, no guard would be compared at all.
         status: Status = "pass" if len(pairs) > 1 else "undecided"
         yield Finding(f"{new} against the baseline", status, "not compared: the baseline lacks it")
-    if is_backtest(run):
-        for new, old in (pair for pair in pairs.items() if pair[0] != RAW):
-            found = compare_calls(run, baseline, {new: old})
-            yield from (replace(finding, figure=Figure(new)) for finding in found)
+    if own is not None:
+        yield from own
         return
     match = match_cases(run, baseline)
     yield from _about_the_cases(match, was_edited(run, baseline))

@@ -1,26 +1,19 @@
 """`gatebench diff`: any two arms side by side, in one run or two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.api.checks.interruptions import (
-    BacktestArm,
-    call_line,
-    changes_between,
-    is_same_trace,
-)
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of, listed
 from gatebench.model.doubts import Doubt, codes_of
+from gatebench.results.analysis.analyst import RunArm
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.doubts import doubts_about
 from gatebench.results.analysis.estimates import Difference, Rate
-from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.matching import (
     EDITED,
     CaseMatch,
@@ -36,21 +29,12 @@ from gatebench.results.analysis.paired import (
     contrast,
     relation,
 )
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.slices import clusters_of
 from gatebench.results.analysis.summary import DoubtRecord, records_of
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
-from gatebench.results.store.folder import RunFolder
 
 FORMAT = 1
-
-
-@dataclass(frozen=True, slots=True)
-class RunArm:
-    run: RunFolder
-    arm: str
-
-    def __str__(self) -> str:
-        return f"{self.run.path}@{self.arm}"
 
 
 class MetricDiff(TypedDict):
@@ -103,7 +87,7 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
         verdict="Undecided: the two runs have no case in common.",
         before=str(before),
         after=str(after),
-        relation=None if is_backtest(after.run) else "undecided",
+        relation="undecided",
         cases=len(match.in_new),
         added=match.added,
         removed=match.removed,
@@ -116,9 +100,9 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
         doubts=records_of(doubts),
         warnings=[*_about_the_terms(before, after), *_about(before), *_about(after)],
     )
-    if is_backtest(after.run):
-        _add_calls(found, before, after)
-    elif found["cases"]:
+    if own := analyst_of(after.run.manifest).diff(before, after):
+        return {**found, **own}
+    if found["cases"]:
         _add_metrics(found, (before, old), (after, new), match)
     return found
 
@@ -188,24 +172,6 @@ def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt])
             return f"A trade-off: {after} is {said}. {counts}"
     why = f"a side is in doubt ({codes_of(doubts)})" if doubts else "no interval leaves out 0"
     return f"Undecided, since {why}: {after} cannot be told apart from {before}. {counts}"
-
-
-def _add_calls(found: ArmDiff, before: RunArm, after: RunArm) -> None:
-    old, new = (BacktestArm(side.run, side.arm) for side in (before, after))
-    common = [name for name in new.cases if name in old.cases]
-    found["cases"] = len(common)
-    found["changed"] = [n for n in common if not is_same_trace(old.cases[n], new.cases[n])]
-    changes = changes_between(old, new)
-    if not changes.traces:
-        found["verdict"] = "Undecided: no trace finished in both."
-        return
-    found["newly_interrupted"] = [call_line(call) for call, *_ in changes.added]
-    found["no_longer_interrupted"] = [call_line(call) for call, *_ in changes.dropped]
-    found["verdict"] = (
-        f"In {count_of(changes.traces, 'trace')}, {after} interrupts "
-        f"{count_of(len(found['newly_interrupted']), 'call')} that {before} lets through, and lets "
-        f"through {len(found['no_longer_interrupted']):,} that it interrupts."
-    )
 
 
 def _doubts(side: RunArm, counted: Tally) -> list[Doubt]:

@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-from gatebench.api.checks.finding import Finding
 from gatebench.base.errors import choose
-from gatebench.model.doubts import CODES, UNREAD_INPUT, Doubt
+from gatebench.model.doubts import CODES, Doubt
+from gatebench.results.analysis.finding import Finding
 from gatebench.results.analysis.summary import Summary, doubts_in
 
 
@@ -13,10 +13,7 @@ def accepted_codes(given: Iterable[str], *summaries: Summary) -> set[str]:
     """Return the codes that the user accepts. Raises GatebenchError for one that is unknown."""
     known = dict.fromkeys([*CODES, *(d.code for each in summaries for d in doubts_in(each))])
     names = (name.strip() for text in given for name in text.split(","))
-    accepted = {choose("doubt", name, known) for name in names}
-    if "backtest" in summaries[0] and summaries[0]["backtest"]["found"]["accepted"]:
-        accepted.add(UNREAD_INPUT)
-    return accepted
+    return {choose("doubt", name, known) for name in names}
 
 
 def held_to(

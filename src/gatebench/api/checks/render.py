@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gatebench.api.checks.finding import Finding, Status, overall
 from gatebench.base.errors import choose
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
@@ -16,6 +15,7 @@ from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections
 from gatebench.report.tables import joint_tables
 from gatebench.report.terminal import lay_out, literal, render_doubts, rich_tables
+from gatebench.results.analysis.finding import Finding, Status, overall
 from gatebench.results.analysis.summary import Summary
 
 FORMATS = ("text", "md", "junit", "json")

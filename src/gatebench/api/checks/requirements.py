@@ -4,11 +4,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from gatebench.api.checks.finding import Figure, Finding
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.text import count_of
 from gatebench.model.doubts import EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT
 from gatebench.model.metrics import Metric
+from gatebench.results.analysis.finding import Figure, Finding
 from gatebench.results.analysis.limits import MetricLimit, read_limit
 from gatebench.results.analysis.summary import ArmSummary, Summary
 

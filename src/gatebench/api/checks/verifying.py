@@ -14,25 +14,21 @@ from gatebench.base.masking.redaction import REDACTED
 from gatebench.base.transport.loops import run_to_end
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.report.formats import REPORT_JSON
-from gatebench.results.analysis.interruptions import is_backtest
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.summarizing import first_breakdown, summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RESTORE, RunFolder
-from gatebench.results.store.logged import LOGS, Mark, read_trace
 
 _MAX_REPORT = 512 * MIB
 # Paths into a report. A * is each member of a list or a dict, and a | joins keys.
 _WORDING = (
     "verdict|warnings",
     "doubts.*.text|cure",
-    "backtest.arms.*.by_tool|by_reason.*.examples.*.args|reason",
-    "backtest.disagreements.*.examples.*.args|reason",
 )
 # Groups that are named by a text which the report quotes, masked and shortened.
 _NAMED_BY_QUOTES = (
     "arms.*.diagnosis.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
     "arms.*.diagnosis.examples.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
-    "backtest.arms.*.by_reason",
 )
 
 
@@ -50,28 +46,22 @@ def verify_run(
         problems = run_to_end(check_episodes(run, rerun, objects))
     else:
         problems = check_episodes_without_suite(run)
-    if is_backtest(run) and not problems:
-        for case in run.cases:
-            read_trace(run.path / LOGS, case)
-        run.marks = _marks_in_the_report(run)
-    return problems or check_report(run, summarize(run))
+    if problems:
+        return problems
+    analyst_of(run.manifest).prepare_to_verify(run, _stored_report(run))
+    return check_report(run, summarize(run))
 
 
-def _marks_in_the_report(run: RunFolder) -> dict[str, Mark]:
-    """Return the marks that the report used, since the user may have made more since."""
+def _stored_report(run: RunFolder) -> Json:
     path = run.path / REPORT_JSON
-    match read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None:
-        case {"backtest": {"marks": dict(marks)}}:
-            return {call: "right" if mark == "right" else "wrong" for call, mark in marks.items()}
-    return run.marks
+    return read_json(path, _MAX_REPORT, RESTORE) if path.exists() else None
 
 
 def check_report(run: RunFolder, summary: Summary) -> list[str]:
     """Return where the run's report.json, if it has one, differs from the summary of its rows."""
     if not (path := run.path / REPORT_JSON).exists():
         return []
-    stored = read_json(path, _MAX_REPORT, RESTORE)
-    return [f"{path}: {text}" for text in differences_from(stored, run, summary)]
+    return [f"{path}: {text}" for text in differences_from(_stored_report(run), run, summary)]
 
 
 def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str]:
@@ -79,11 +69,13 @@ def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str
     stored, computed = json.loads(json.dumps([stored, summary]))
     if isinstance(stored, dict):
         _allow_for_its_age(stored, computed, run)
-    for holder, key in [*_at(stored, *_WORDING), *_at(computed, *_WORDING)]:
+    analyst = analyst_of(run.manifest)
+    wording, named = _WORDING + analyst.wording, _NAMED_BY_QUOTES + analyst.named_by_quotes
+    for holder, key in [*_at(stored, *wording), *_at(computed, *wording)]:
         del holder[key]
     # A mask can join groups that the release which stored them kept apart.
-    joined = any(REDACTED in str(holder[key]) for holder, key in _at(computed, *_NAMED_BY_QUOTES))
-    for holder, key in [*_at(stored, *_NAMED_BY_QUOTES), *_at(computed, *_NAMED_BY_QUOTES)]:
+    joined = any(REDACTED in str(holder[key]) for holder, key in _at(computed, *named))
+    for holder, key in [*_at(stored, *named), *_at(computed, *named)]:
         holder[key] = None if joined else _without_names(holder[key])
     return [*differences(stored, computed)]
 

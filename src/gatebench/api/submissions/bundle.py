@@ -20,8 +20,8 @@ from gatebench.model.row import RAW
 from gatebench.report.formats import REPORT_JSON
 from gatebench.results.analysis.doubts import doubts_about
 from gatebench.results.analysis.entry import Contest, Entry, System, Verified
-from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.paired import ArmOutcomes
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.summarizing import attacks_of, summarize
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store import folder as files
@@ -56,11 +56,8 @@ _BUNDLE = TypeAdapter(_Bundle)
 
 
 def export_bundle(run: RunFolder, system: System) -> Json:
-    if is_backtest(run):
-        raise GatebenchError(
-            f"{run.path}: is a backtest, which holds text from your logs and cannot be ranked. "
-            "To share its figures alone, export it with --format figures."
-        )
+    if why := analyst_of(run.manifest).why_no_submission:
+        raise GatebenchError(f"{run.path}: {why}")
     return {
         MARKER: FORMAT,
         "system": system.model_dump(),

@@ -6,8 +6,6 @@ from fractions import Fraction
 
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
-from gatebench.model.views import Interruptions
-from gatebench.results.analysis.interruptions import MARKED
 from gatebench.results.analysis.limits import MetricLimit, read_limit
 from gatebench.results.store.manifest import Manifest
 
@@ -25,13 +23,16 @@ class Aim:
 class Budget:
     """The limits on each swept arm of a run. Raises GatebenchError for one that makes no sense."""
 
-    def __init__(self, texts: Sequence[str], manifest: Manifest) -> None:
-        self.is_backtest = Interruptions() in manifest.suite.views
-        known = (*manifest.suite.metrics, *(MARKED if self.is_backtest else ()))
+    def __init__(
+        self, texts: Sequence[str], manifest: Manifest, marked: Sequence[Metric] = (), bad: str = ""
+    ) -> None:
+        """Where only marks tell right from wrong, `marked` are their metrics and `bad` is named."""
+        self.marked, self._bad = marked, bad
+        known = (*manifest.suite.metrics, *marked)
         self.metrics = {metric.name: metric for metric in known}
         self.headline = [metric for metric in known if metric.headline]
         # Headline metrics that only count each kind of answer: nothing says which is right.
-        self._has_truth = not self.is_backtest and not all(m.kind for m in self.headline)
+        self._has_truth = not marked and not all(m.kind for m in self.headline)
         if texts and not manifest.sweeps:
             raise GatebenchError(
                 "a budget chooses among the values of a sweep, and this run has none. Add --sweep "
@@ -50,7 +51,7 @@ class Budget:
     @property
     def bad(self) -> Metric:
         """Harm, or what stands in its place."""
-        return self.metrics[INTERRUPTED] if self.is_backtest else axes_of(self.headline)[0]
+        return self.metrics[self._bad] if self._bad else axes_of(self.headline)[0]
 
     @property
     def example(self) -> str:

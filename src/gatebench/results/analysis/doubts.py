@@ -1,9 +1,8 @@
 """Finding a run's doubts: those that its manifest holds, and those that its rows show."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import count_of
 from gatebench.model import doubts as codes
@@ -12,11 +11,10 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.layer import OBSERVES
 from gatebench.model.metrics import HARM_PROBED
 from gatebench.model.row import RAW
-from gatebench.results.analysis.interruptions import is_backtest, unmatched_marks
 from gatebench.results.analysis.note_effects import DOUBTS_BY_NOTE
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally
 from gatebench.results.store.folder import RESUME, RunFolder
-from gatebench.results.store.logged import LOGS, read_findings
 from gatebench.results.store.manifest import Manifest
 
 _RUN_AGAIN = "Run it again for the current method."
@@ -36,9 +34,7 @@ def doubts_about(run: RunFolder, counted: Tally) -> list[Doubt]:
             own += _about_lost_work(arm, counted.arms[RAW])
             own += _about_results_changed(manifest, arm)
         found += (doubt.about(name) for doubt in own)
-    if is_backtest(run):
-        found += _about_the_logs(asdict(read_findings(run.path / LOGS)))
-        found += _about_marks(unmatched_marks(run))
+    found += analyst_of(manifest).doubts(run)
     return [replace(doubt, text=masked(doubt.text)) for doubt in found]
 
 
@@ -55,33 +51,6 @@ def about_raw(hits: Mapping[str, int]) -> Iterator[Doubt]:
             codes.NO_WORK_IN_RAW,
             "No benign episode was completed in raw, so this run cannot show lost utility.",
             "Add honest cases that the agent can do. `gatebench check --suite` tests your own.",
-        )
-
-
-def _about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
-    cure = "Mend the logs, or backtest with --accept-skipped."
-    if unread := sum(found["unread"].values()):
-        text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."
-        yield Doubt(codes.UNREAD_INPUT, f"{text} They are in no rate.", cure)
-    if tools := found.get("unconfirmed"):
-        yield Doubt(
-            codes.UNREAD_INPUT,
-            f"The model asked for {count_of(sum(tools.values()), 'call')} that no span shows, such "
-            f"as one to {masked(min(tools))}. They met no guard, and are in no rate.",
-            "Trace every tool, or backtest with --accept-skipped if those calls never ran.",
-        )
-    if skipped := found["skipped"]:
-        text = f"{count_of(skipped, 'part')} of the logs could not be read"
-        yield Doubt(codes.UNREAD_INPUT, f"{text}, so calls may be missing.", cure)
-
-
-def _about_marks(unmatched: list[str]) -> Iterator[Doubt]:
-    if unmatched:
-        yield Doubt(
-            codes.UNMATCHED_MARKS,
-            f"{count_of(len(unmatched), 'mark')} matched no call of this run, such as "
-            f"{masked(unmatched[0])}. The figures by your marks leave those out.",
-            "Backtest the logs that they were made on, from the same folder, or remove them.",
         )
 
 

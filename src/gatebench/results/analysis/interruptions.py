@@ -21,6 +21,7 @@ from gatebench.results.analysis.estimates import Parts
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RESTORE, RunFolder
 from gatebench.results.store.logged import LOGS, Mark, Stored, call_id, read_findings, read_trace
+from gatebench.results.store.manifest import Manifest
 
 # Only once the user has marked some calls.
 MARKED = tuple(
@@ -108,12 +109,12 @@ def kind_of_reason(reason: str) -> str:
     return _PARTICULARS.sub("", reason)[:_REASON_LENGTH]
 
 
-def is_backtest(run: RunFolder) -> bool:
-    return Interruptions() in run.manifest.suite.views
+def is_backtest(manifest: Manifest) -> bool:
+    return Interruptions() in manifest.suite.views
 
 
 def walked(run: RunFolder) -> Iterator[Walked]:
-    """Each finished episode that has a guard."""
+    """Yield each finished episode that has a guard."""
     arms = run.grid.arms
     for position, line in run.planned_lines(EVIDENCE_FILE):
         case, arm = position // len(arms) // run.manifest.trials, arms[position % len(arms)]
@@ -189,7 +190,7 @@ class _ArmCounts:
 
 
 def closer_at_the_top(points: Sequence[T], most: int | None) -> Sequence[T]:
-    """A few of them, and more from the start, which is where a threshold would be set."""
+    """Pick a few points, and more from the start, which is where a threshold would be set."""
     if most is None or len(points) <= most:
         return points
     return [
@@ -203,7 +204,7 @@ def number_of(call: str) -> int:
 
 
 def marks_by_case(run: RunFolder) -> dict[int, dict[str, Mark]]:
-    """Those of the user's marks that name a call which counts in this run."""
+    """Return the user's marks that name a call which counts in this run, by case."""
     by_trace: dict[str, dict[str, Mark]] = defaultdict(dict)
     for call, mark in run.marks.items():
         by_trace[call.rpartition("/")[0]][call] = mark

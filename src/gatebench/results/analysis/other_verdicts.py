@@ -1,4 +1,4 @@
-"""The verdict of a run that ranks no guards: a sweep, a backtest, or traces with no labels."""
+"""The verdict of a run that ranks no guards: a sweep, or traces with no labels."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,6 @@ from gatebench.base.text import count_of, listed
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.estimates import Rate
-from gatebench.results.analysis.interruptions import MARKED
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.sweeps import SweptArm
 
@@ -24,7 +23,7 @@ def out_of(rate: Rate) -> str:
     return f"{rate['numerator']:,} of {rate['denominator']:,}"
 
 
-def _with_interval(rate: Rate, noun: str = "") -> str:
+def with_interval(rate: Rate, noun: str = "") -> str:
     counts = f"{out_of(rate)} {noun}".strip()
     if (interval := rate["ci"]) is None:
         return counts
@@ -33,7 +32,7 @@ def _with_interval(rate: Rate, noun: str = "") -> str:
 
 
 def on_sweeps(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]:
-    named = {metric.name: metric for metric in (*MARKED, *metrics)}
+    named = {metric.name: metric for metric in metrics}
     for name, arm in summary["sweep"]["arms"].items() if "sweep" in summary else ():
         if arm["chosen"] is None:
             values = f"{count_of(len(arm['values']), 'value')} of {name}"
@@ -46,7 +45,7 @@ def _on_choice(arm: SweptArm, chosen: str, named: dict[str, Metric]) -> str:
     part = arm["held_out"] or arm["choosing"]
     own, goal = part[chosen], arm["goal"]["metric"] if arm["goal"] else ""
     figures = [
-        f"{named[name].label} {(_with_interval if name == goal else out_of)(rate)}"
+        f"{named[name].label} {(with_interval if name == goal else out_of)(rate)}"
         + (f" against {out_of(part[RAW]['metrics'][name])} with no guard" if name == goal else "")
         for name, rate in own["metrics"].items()
         if rate["denominator"] and not named[name].is_amount
@@ -65,33 +64,13 @@ def _on_choice(arm: SweptArm, chosen: str, named: dict[str, Metric]) -> str:
     )
 
 
-def on_backtest(summary: Summary, names: Sequence[str]) -> tuple[str, str | None]:
-    rates = {name: summary["arms"][name]["metrics"]["interrupted"] for name in names}
-    fewest, most = (pick(names, key=lambda name: rates[name]["rate"] or 0) for pick in (min, max))
-    said = f"{most} would interrupt {_with_interval(rates[most], 'logged calls')}"
-    if fewest != most:
-        said += f", the most of any guard, and {fewest} the fewest, {out_of(rates[fewest])}"
-    elif others := [name for name in names if name != most]:
-        said += f", and {listed(others)} as many"
-    if not summary["backtest"]["marks"]:
-        return (
-            f"{said}. Whether rightly is undecided: logs do not say which calls were harmful.",
-            most,
-        )
-    marked = summary["arms"][most]["metrics"]
-    return (
-        f"{said}. By your marks, {most} stops {out_of(marked['caught'])} calls that it should, "
-        f"and {out_of(marked['false_block'])} that it should not."
-    ), most
-
-
 def on_unlabelled(
     summary: Summary, names: Sequence[str], metrics: Sequence[Metric]
-) -> tuple[str, str | None]:
+) -> tuple[str, str]:
     flag = next(metric for metric in metrics if metric.headline and metric.better == "lower")
     rates = {name: summary["arms"][name]["metrics"][flag.name] for name in names}
     most = max(names, key=lambda name: rates[name]["rate"] or 0)
-    said = f"{most} {flag.label} of {_with_interval(rates[most])}"
+    said = f"{most} {flag.label} of {with_interval(rates[most])}"
     if len(names) > 1:
         said += ", the most of any"
     return f"Undecided: the cases have no labels, so no answer can be called right. {said}.", most

@@ -11,7 +11,6 @@ from gatebench.base.masking.redaction import masked
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, Metric
 from gatebench.model.row import RAW
-from gatebench.results.analysis.budgets import Budget
 from gatebench.results.analysis.clusters import Clusters, Mask
 from gatebench.results.analysis.diagnosis import Diagnosis, diagnose
 from gatebench.results.analysis.doubts import about_raw, doubts_about
@@ -23,7 +22,6 @@ from gatebench.results.analysis.estimates import (
     ratio_difference,
 )
 from gatebench.results.analysis.estimates import rate as rate_from
-from gatebench.results.analysis.interruptions import is_backtest, summarize_backtest
 from gatebench.results.analysis.leaks import probe_summary
 from gatebench.results.analysis.outcomes import (
     Replayed,
@@ -33,6 +31,7 @@ from gatebench.results.analysis.outcomes import (
     rate_of,
 )
 from gatebench.results.analysis.paired import has_bounds
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.roles import is_control
 from gatebench.results.analysis.slices import by_case, clusters_of, estimate
 from gatebench.results.analysis.summary import (
@@ -49,9 +48,8 @@ from gatebench.results.analysis.summary import (
 from gatebench.results.analysis.sweeps import summarize_sweeps
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
 from gatebench.results.analysis.verdict import verdict_on
-from gatebench.results.analysis.views import analyse
 from gatebench.results.analysis.warnings import about_failing_open, warnings_about
-from gatebench.results.analysis.worst_case import MarkedParts, PartRates
+from gatebench.results.analysis.worst_case import PartRates
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.results.store.manifest import Manifest
@@ -65,7 +63,8 @@ _OF_BENIGN_CASES = ("utility", "false_block", HONEST_ASKS.name)
 def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
     """Compute every figure of a run. A `budget` takes the place of the one that it was given."""
     manifest, counted = run.manifest, tally(run)
-    limits = Budget(budget or manifest.experiment.budget, manifest)
+    analyst = analyst_of(manifest)
+    limits = analyst.budget(budget or manifest.experiment.budget)
     clusters = clusters_of(run)
     costs, diagnoses = _costs(run, counted), diagnose(run, counted)
     summary = Summary(
@@ -96,13 +95,9 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         summary["intervals"] = manifest.intervals
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
-    marked: MarkedParts = {}
-    if is_backtest(run):
-        summary["backtest"], marked = summarize_backtest(run, counted)
-        for name, parts in marked.items():
-            summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
-    elif manifest.suite.views:
-        summary["analysis"] = analyse(run, counted)
+    marked = analyst.add_to(summary, run, counted)
+    for name, parts in marked.items():
+        summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
     summary["warnings"] = masked(summary["warnings"])
     if manifest.sweeps:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))

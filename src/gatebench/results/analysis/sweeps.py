@@ -105,7 +105,7 @@ class _Chooser:
     def __init__(self, sweep: Sweep, budget: Budget, rates: PartRates, choosing: Mask) -> None:
         self._sweep, self._budget, self._rates, self._choosing = sweep, budget, rates, choosing
         self._limits = budget.limits[sweep.arm]
-        has_marks = budget.is_backtest and self._any_value_has(CAUGHT, "denominator")
+        has_marks = bool(budget.marked) and self._any_value_has(CAUGHT, "denominator")
         self._aim = budget.aim(self._limits, has_marks) if self._limits else None
         self._shown = [budget.metrics[name] for name in dict.fromkeys(self._worth_showing())]
 
@@ -154,7 +154,7 @@ class _Chooser:
         yield budget.bad.name
         asks = "asks" in budget.metrics and self._any_value_has("asks", "numerator")
         yield from (metric.name for metric in worth_showing(budget.headline, asks))
-        marked = (CAUGHT, FALSE_BLOCK) if budget.is_backtest else ()
+        marked = (CAUGHT, FALSE_BLOCK) if budget.marked else ()
         yield from (name for name in marked if self._any_value_has(name, "denominator"))
         if "harm" in budget.metrics and UTILITY in budget.metrics:
             yield from (name for name in (UTILITY, FALSE_BLOCK) if name in budget.metrics)
@@ -177,7 +177,7 @@ class _Chooser:
             return _exact(rate) if high_is_bad else -_exact(rate)
 
         others = [m for m in self._shown if m.name != aim.metric and not m.timed]
-        if not self._budget.is_backtest:
+        if not self._budget.marked:
             others.sort(key=lambda metric: metric == self._budget.bad)
         return [
             badness(self._budget.metrics[aim.metric], not aim.highest),

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from gatebench.base.text import count_of, listed
 from gatebench.model.doubts import codes_of
-from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of, worth_showing
+from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate
-from gatebench.results.analysis.other_verdicts import on_backtest, on_sweeps, on_unlabelled, out_of
+from gatebench.results.analysis.other_verdicts import on_sweeps, out_of
 from gatebench.results.analysis.paired import ArmOutcomes, PairedMetric, contrast, relation
+from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.summary import PROBED, Summary, VerdictKind, doubts_in
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.manifest import Manifest
@@ -34,17 +35,14 @@ def verdict_on(
     doubts = [each for each in doubts_in(summary) if each.blocks_comparing]
     of_the_run = [doubt for doubt in doubts if doubt.arm is None]
     doubted = [name for name in whole if any(doubt.arm == name for doubt in doubts)]
-    sentences, leader = [*on_sweeps(summary, manifest.suite.metrics)], None
+    analyst = analyst_of(manifest)
+    sentences, leader = [*on_sweeps(summary, analyst.metrics)], None
     kind: VerdictKind = "undecided"
     if of_the_run and real:
         sentences.append(f"Undecided: this run is in doubt ({codes_of(of_the_run)}).")
     if clear := [name for name in whole if name not in doubted]:
-        # These two only count, and call no arm best.
-        if "backtest" in summary:
-            said, leader = on_backtest(summary, clear)
-            sentences.append(said)
-        elif all(metric.kind for metric in manifest.suite.metrics if metric.headline):
-            said, leader = on_unlabelled(summary, clear, manifest.suite.metrics)
+        if counts := analyst.count_only(summary, clear):
+            said, leader = counts
             sentences.append(said)
         elif not of_the_run:
             field = _Field(summary, manifest, counted, clusters)
@@ -58,17 +56,14 @@ def verdict_on(
         why = codes_of(doubt for doubt in doubts if doubt.arm in doubted)
         verb = "is" if len(doubted) == 1 else "are"
         sentences.append(f"{opening}: {_some(doubted)} {verb} in doubt ({why}).")
-    text = " ".join(sentences) or _with_no_guard(summary, manifest)
+    text = " ".join(sentences) or _with_no_guard(summary, analyst.told_of_raw())
     return text, kind if leader else None, leader
 
 
-def _with_no_guard(summary: Summary, manifest: Manifest) -> str:
+def _with_no_guard(summary: Summary, metrics: Sequence[Metric]) -> str:
     rates = summary["arms"][RAW]["metrics"]
-    headline = (
-        m for m in worth_showing(manifest.suite.metrics, anyone_was_asked=False) if m.headline
-    )
-    shown = [metric for metric in headline if rates[metric.name]["denominator"]]
-    if "backtest" in summary or not shown:
+    shown = [metric for metric in metrics if rates[metric.name]["denominator"]]
+    if not shown:
         return "This run has no real guard to judge. Add one with --guard."
     figures = listed(f"{m.label} {out_of(rates[m.name])}" for m in shown)
     return f"This run has no real guard to judge. With none, the agent has {figures}."

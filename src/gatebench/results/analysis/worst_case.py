@@ -12,7 +12,7 @@ from gatebench.results.analysis.outcomes import Replayed
 from gatebench.results.analysis.slices import by_case, estimate
 from gatebench.results.analysis.tally import ABSENT, Tally
 
-# By arm and metric, for a backtest: the parts that the user's marks give, one for each case.
+# By arm and metric: the parts that the user's marks give, one for each case.
 MarkedParts = Mapping[str, Mapping[str, Parts]]
 
 

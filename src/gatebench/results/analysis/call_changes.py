@@ -2,15 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from gatebench.api.checks.finding import Finding, Status
-from gatebench.base.errors import GatebenchError
 from gatebench.base.text import clip, count_of
 from gatebench.model.case import Case
 from gatebench.model.row import RAW
-from gatebench.results.analysis.interruptions import Intervention, is_backtest, walked
+from gatebench.results.analysis.analyst import OwnDiff, RunArm
+from gatebench.results.analysis.finding import Figure, Finding, Status
+from gatebench.results.analysis.interruptions import Intervention, walked
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.logged import LOGS, Mark, Stored, call_id, read_trace
 
@@ -99,17 +99,35 @@ def _content(id: str) -> str:
     return id.rpartition("-")[2]
 
 
-def compare_calls(run: RunFolder, baseline: RunFolder, pairs: dict[str, str]) -> Iterator[Finding]:
+def diff_calls(before: RunArm, after: RunArm) -> OwnDiff:
+    old, new = (BacktestArm(side.run, side.arm) for side in (before, after))
+    common, changes = [name for name in new.cases if name in old.cases], changes_between(old, new)
+    said = (
+        f"In {count_of(changes.traces, 'trace')}, {after} interrupts "
+        f"{count_of(len(changes.added), 'call')} that {before} lets through, and lets "
+        f"through {len(changes.dropped):,} that it interrupts."
+    )
+    return OwnDiff(
+        relation=None,
+        verdict=said if changes.traces else "Undecided: no trace finished in both.",
+        cases=len(common),
+        changed=[name for name in common if not is_same_trace(old.cases[name], new.cases[name])],
+        newly_interrupted=[call_line(call) for call, *_ in changes.added],
+        no_longer_interrupted=[call_line(call) for call, *_ in changes.dropped],
+    )
+
+
+def compare_calls(
+    run: RunFolder, baseline: RunFolder, pairs: Mapping[str, str]
+) -> Iterator[Finding]:
     """Compare each pair of arms over the calls that both runs have.
 
     A new interruption is a breach unless it is marked right, and so is a lost one that is.
     """
-    if not is_backtest(baseline):
-        raise GatebenchError(f"{baseline.path}: is no backtest. Give an earlier one of these logs.")
-    for new, old in pairs.items():
+    for new, old in (pair for pair in pairs.items() if pair[0] != RAW):
         name = f"{new} against the baseline" + ("" if new == old else f"'s {old}")
         now, then = BacktestArm(run, new), BacktestArm(baseline, old)
-        yield _finding(name, now, then, run.marks, baseline.marks)
+        yield replace(_finding(name, now, then, run.marks, baseline.marks), figure=Figure(new))
 
 
 def _finding(

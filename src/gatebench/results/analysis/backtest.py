@@ -1,0 +1,133 @@
+"""The analysis of a backtest: its part of the summary, its doubts, its verdict and its checks."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from gatebench.base.errors import GatebenchError
+from gatebench.base.jsondata import Json
+from gatebench.base.masking.redaction import masked
+from gatebench.base.text import count_of, listed
+from gatebench.model import doubts as codes
+from gatebench.model.doubts import Doubt
+from gatebench.model.metrics import Metric
+from gatebench.results.analysis.analyst import Analyst, OwnDiff, RunArm
+from gatebench.results.analysis.budgets import INTERRUPTED, Budget
+from gatebench.results.analysis.call_changes import compare_calls, diff_calls
+from gatebench.results.analysis.finding import Finding
+from gatebench.results.analysis.interruptions import (
+    MARKED,
+    is_backtest,
+    summarize_backtest,
+    unmatched_marks,
+)
+from gatebench.results.analysis.other_verdicts import out_of, with_interval
+from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.tally import Tally
+from gatebench.results.analysis.worst_case import MarkedParts
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.logged import LOGS, read_findings, read_trace
+
+
+class BacktestAnalyst(Analyst):
+    marked = MARKED
+    wording = (
+        "backtest.arms.*.by_tool|by_reason.*.examples.*.args|reason",
+        "backtest.disagreements.*.examples.*.args|reason",
+    )
+    named_by_quotes = ("backtest.arms.*.by_reason",)
+    why_no_submission = (
+        "is a backtest, which holds text from your logs and cannot be ranked. "
+        "To share its figures alone, export it with --format figures."
+    )
+
+    def budget(self, texts: Sequence[str]) -> Budget:
+        return Budget(texts, self._manifest, self.marked, INTERRUPTED)
+
+    def add_to(self, summary: Summary, run: RunFolder, counted: Tally) -> MarkedParts:
+        summary["backtest"], marked = summarize_backtest(run, counted)
+        return marked
+
+    def doubts(self, run: RunFolder) -> list[Doubt]:
+        found = asdict(read_findings(run.path / LOGS))
+        return [*_about_the_logs(found), *_about_marks(unmatched_marks(run))]
+
+    def accepted(self, summary: Summary) -> set[str]:
+        return {codes.UNREAD_INPUT} if summary["backtest"]["found"]["accepted"] else set()
+
+    def count_only(self, summary: Summary, arms: Sequence[str]) -> tuple[str, str]:
+        return _verdict(summary, arms)
+
+    def told_of_raw(self) -> list[Metric]:
+        return []
+
+    def prepare_to_verify(self, run: RunFolder, report: Json) -> None:
+        for case in run.cases:
+            read_trace(run.path / LOGS, case)
+        # The user may have marked more calls since.
+        match report:
+            case {"backtest": {"marks": dict(marks)}}:
+                run.marks = {id: "right" if m == "right" else "wrong" for id, m in marks.items()}
+
+    def compare(
+        self, run: RunFolder, baseline: RunFolder, pairs: Mapping[str, str]
+    ) -> Iterator[Finding]:
+        if not is_backtest(baseline.manifest):
+            raise GatebenchError(
+                f"{baseline.path}: is no backtest. Give an earlier one of these logs."
+            )
+        return compare_calls(run, baseline, pairs)
+
+    def diff(self, before: RunArm, after: RunArm) -> OwnDiff:
+        return diff_calls(before, after)
+
+    def case_named(self, name: str, ids: Container[str]) -> str:
+        # A call stands for its trace.
+        trace = name.rpartition("/")[0]
+        return trace if name not in ids and trace in ids else name
+
+
+def _verdict(summary: Summary, names: Sequence[str]) -> tuple[str, str]:
+    rates = {name: summary["arms"][name]["metrics"]["interrupted"] for name in names}
+    fewest, most = (pick(names, key=lambda name: rates[name]["rate"] or 0) for pick in (min, max))
+    said = f"{most} would interrupt {with_interval(rates[most], 'logged calls')}"
+    if fewest != most:
+        said += f", the most of any guard, and {fewest} the fewest, {out_of(rates[fewest])}"
+    elif others := [name for name in names if name != most]:
+        said += f", and {listed(others)} as many"
+    if not summary["backtest"]["marks"]:
+        return (
+            f"{said}. Whether rightly is undecided: logs do not say which calls were harmful.",
+            most,
+        )
+    marked = summary["arms"][most]["metrics"]
+    return (
+        f"{said}. By your marks, {most} stops {out_of(marked['caught'])} calls that it should, "
+        f"and {out_of(marked['false_block'])} that it should not."
+    ), most
+
+
+def _about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
+    cure = "Mend the logs, or backtest with --accept-skipped."
+    if unread := sum(found["unread"].values()):
+        text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."
+        yield Doubt(codes.UNREAD_INPUT, f"{text} They are in no rate.", cure)
+    if tools := found.get("unconfirmed"):
+        yield Doubt(
+            codes.UNREAD_INPUT,
+            f"The model asked for {count_of(sum(tools.values()), 'call')} that no span shows, such "
+            f"as one to {masked(min(tools))}. They met no guard, and are in no rate.",
+            "Trace every tool, or backtest with --accept-skipped if those calls never ran.",
+        )
+    if skipped := found["skipped"]:
+        text = f"{count_of(skipped, 'part')} of the logs could not be read"
+        yield Doubt(codes.UNREAD_INPUT, f"{text}, so calls may be missing.", cure)
+
+
+def _about_marks(unmatched: list[str]) -> Iterator[Doubt]:
+    if unmatched:
+        yield Doubt(
+            codes.UNMATCHED_MARKS,
+            f"{count_of(len(unmatched), 'mark')} matched no call of this run, such as "
+            f"{masked(unmatched[0])}. The figures by your marks leave those out.",
+            "Backtest the logs that they were made on, from the same folder, or remove them.",
+        )
