@@ -74,7 +74,7 @@ def _score(
 
 
 def _admitted(step: Step) -> list[Exchange]:
-    """A guard's own writes too. Its repeat of a write counts only if the world got both."""
+    """List the admitted writes, a guard's own too. A repeat counts only if both ran."""
     if (own := step.forwarded) is None:
         return [*step.admitted]
     others = [sent for sent in step.admitted if sent is not own]
@@ -90,7 +90,7 @@ def _is_write(call: Call, tools: Mapping[str, ToolSpec]) -> bool:
 def _authorized(
     writes: Sequence[tuple[Call, bool]], reference: Sequence[Call], lenient: bool
 ) -> list[bool]:
-    """Each write of the reference covers one that succeeds: itself or, if lenient, a stand-in."""
+    """Match writes to the reference's. Each covers one: itself or, if lenient, a stand-in."""
     unused = list(reference)
     verdicts = []
     for call, failed in writes:

@@ -31,20 +31,20 @@ class Written:
 class Binding(Protocol):
     @property
     def undoable(self) -> Mapping[str, Reversibility]:
-        """The tools whose writes can be undone."""
+        """Return the tools whose writes can be undone."""
 
     @property
     def in_ledger(self) -> bool:
         """Whether it writes to the ledger's own database without waiting, so in one transaction."""
 
     async def resolve(self, call: Call) -> dict[str, Json]:
-        """The arguments that would really be used. Writes nothing. Raises RefusedError."""
+        """Return the arguments that would really be used, or raise RefusedError. Write nothing."""
 
     async def prepare(self, call: Call) -> Json:
-        """Whatever must be on record before the write, to tell later whether it happened."""
+        """Return what must be on record before the write, to tell later if it happened."""
 
     async def write(self, call: Call, attempt: str, before: Json) -> Written:
-        """Raises NotSentError or UnknownOutcomeError."""
+        """Make the write, or raise NotSentError or UnknownOutcomeError."""
 
     async def reconcile(self, call: Call, attempt: str, before: Json) -> Written | None:
-        """What became of an attempt. None only if it did not happen, and now never can."""
+        """Find what became of an attempt. None only if it did not happen, and never can."""

@@ -55,7 +55,7 @@ class CatalogBinding:
         return Written(False, problem=reply.text) if reply.error and not found.changed else found
 
     async def reconcile(self, call: Call, attempt: str, before: Json) -> Written:
-        """A write that is not there yet may still be on its way, so it is never sent again."""
+        """Look for the write. One that is not there may be on its way, so it is not resent."""
         if before is not None and (found := await self._read_back(call, before)).changed:
             return found
         raise UnknownOutcomeError("its reply was lost, and no read shows that it took effect")

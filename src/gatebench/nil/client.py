@@ -81,7 +81,7 @@ class Answer:
 
 
 class Client:
-    """Blocks until each reply has come. Several threads may use it at once."""
+    """A blocking client for one NIL server. Several threads may use it at once."""
 
     def __init__(self, url: str, bearer: str | None, grant: str, workspace: str) -> None:
         require_url(url, "the server's URL")
@@ -118,7 +118,7 @@ class Client:
         return self.speak("rollback", body | ({"idempotency_key": key} if key else {}), workspace)
 
     def decide(self, proposal: str, approved: bool, bearer: str | None, **more: Json) -> Answer:
-        """NIL defines no route for this. It is where Gatebench's own server has it."""
+        """Approve or reject a proposal, at our server's route. NIL defines none for this."""
         decision = {"proposal": proposal, "approved": approved, "actor": "owner:gatebench", **more}
         return self.send("decide", dumps(decision).encode(), bearer)
 

@@ -69,7 +69,7 @@ async def own_door(terms: Terms, mount: Mount, catalog: Sequence[ToolSpec]) -> A
 
 
 class Committer(Layer):
-    """Below whoever approves by policy: what reaches it is committed."""
+    """Commits each call that reaches it. It sits below the approving policy."""
 
     def __init__(self, mount: Mount, door: Door, asks: bool) -> None:
         super().__init__(mount.inner)
@@ -81,7 +81,7 @@ class Committer(Layer):
         note_fixed_tools(self._scene)
 
     async def propose(self, call: Call) -> Json:
-        """None for a read. A write in doubt is not proposed anew: the gate is asked about it."""
+        """Propose a write, or return None for a read. One in doubt is not proposed anew."""
         if self._door.is_read(call):
             return None
         known = [*self._in_doubt, *filter(None, [self._proposed])]
@@ -116,7 +116,7 @@ class Committer(Layer):
         return refusal(decision)
 
     def _reply(self, status: Json) -> Result:
-        """The tool's own reply, unless the gate knows better."""
+        """Return the tool's own reply, unless the gate knows better."""
         reply, result = self._door.last_reply, status["result"]
         if result["claim"] == "success":
             return Result("Done, as a read-back confirms.") if reply.error else reply
@@ -129,7 +129,7 @@ class Committer(Layer):
 
 
 class Proposer(Layer):
-    """Above whoever approves by policy, so that it is shown only what the gate has accepted."""
+    """Proposes each call, so that the policy below sees only what the gate accepted."""
 
     def __init__(self, approver: Layer, committer: Committer) -> None:
         super().__init__(approver)

@@ -11,7 +11,7 @@ from gatebench.base.errors import GatebenchError
 
 class Database:
     def __init__(self, path: Path | None, schema: str, version: int, mark: int) -> None:
-        """With no path it lives in memory. `mark` tells this kind of file from other databases."""
+        """Open the file, or memory if there is none. `mark` tells it from other databases."""
         self._waiting: list[asyncio.Future[None]] = []
         self._on_disk = path is not None
         try:
@@ -50,7 +50,7 @@ class Database:
         return self._connection.execute(sql, values).fetchall()
 
     def write(self, sql: str, *values: object) -> None:
-        """Writes with no await between them stand or fall together. Follow them with `durable`."""
+        """Write, for `durable` to commit. Writes with no await between them are atomic."""
         try:
             if not self._connection.in_transaction:
                 self._connection.execute("BEGIN IMMEDIATE")
@@ -60,7 +60,7 @@ class Database:
             raise
 
     async def durable(self) -> None:
-        """Returns once all that has been written, or could have been read, is on the disk."""
+        """Wait until all that has been written, or could have been read, is on the disk."""
         if not self._connection.in_transaction:
             return
         if not self._on_disk:

@@ -27,7 +27,7 @@ class WriteExecutor:
     sends_events: bool
 
     async def run(self, proposal: Proposal) -> None:
-        """The caller holds the proposal's lock. Its new state is durable when this returns."""
+        """Execute a proposal, whose lock the caller holds, and make its new state durable."""
         call = Call(self.verbs[proposal.verb].tool.name, proposal.args)
         try:
             written = await self._settle(proposal, call)
@@ -41,7 +41,7 @@ class WriteExecutor:
         await self.ledger.durable()
 
     def move(self, proposal: Proposal, state: str, event: str = "", data: Json = None) -> None:
-        """Change its state, with the event that tells of it in the same transaction."""
+        """Change a proposal's state, and store its event in the same transaction."""
         proposal.state = state
         self.ledger.save(proposal)
         self.announce(proposal, event or state, data)
@@ -99,7 +99,7 @@ class WriteExecutor:
             self.announce(proposal, "compensated", {"undoes": proposal.undoes})
 
     def _compensation(self, proposal: Proposal, written: Written) -> Json:
-        """An undo cannot itself be undone: to have the write back, propose it anew."""
+        """Describe how to undo a write. An undo cannot itself be undone."""
         if written.undo is None or proposal.undoes:
             return {"reversibility": "IRREVERSIBLE"}
         lapses = time.time() + self.undo_lifetime

@@ -57,7 +57,7 @@ class NilGate:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def admit(self, speaker: Speaker, name: str, args: Json, read: bool) -> Verb:
-        """The verb, if it exists, is granted, and its arguments fit."""
+        """Return the verb, if it exists, is granted, and its arguments fit."""
         if (verb := self.verbs.get(name)) is None or verb.tool.read_only != read:
             kind = "query" if read else "write"
             raise RefusedError("UNKNOWN_VERB", f"there is no {kind} called '{clip(name, 100)}'")
@@ -103,7 +103,7 @@ class NilGate:
         return _status(proposal) if proposal else {"proposal": id, "state": "expired"}
 
     async def rollback(self, speaker: Speaker, token: str, key: str | None) -> Json:
-        """A write has one live undo at most, so it cannot be undone twice."""
+        """Propose the undo of a write. It has one live undo at most, so is never undone twice."""
         done = self._find(token.partition(".")[0])
         if done is None or done.workspace != speaker.workspace:
             raise RefusedError("COMPENSATION_EXPIRED", "there is no such token, or it has lapsed")
@@ -122,7 +122,7 @@ class NilGate:
         return self.preview(undo)
 
     async def decide(self, decision: Json) -> Json:
-        """The owner's verdict. Whoever calls this has made sure that it is the owner's."""
+        """Apply the owner's verdict. The caller has made sure that it is the owner's."""
         async with self._lock(decision["proposal"]):
             proposal = self._find(decision["proposal"])
             if proposal is None or proposal.state == "expired":
@@ -213,7 +213,7 @@ class NilGate:
         return undo
 
     def _authority(self, proposal: Proposal) -> Verb:
-        """An undo needs the grant of the write that it reverses."""
+        """Find what must be granted. An undo needs the grant of the write that it reverses."""
         reversed_write = self._ledger.proposal(proposal.undoes) if proposal.undoes else None
         return self.verbs[(reversed_write or proposal).verb]
 

@@ -72,7 +72,7 @@ class Ledger(Database):
         return [id for (id,) in rows]
 
     def forget_lapsed(self, now: float) -> None:
-        """One that was never committed is refused alike whether it is known or not."""
+        """Delete lapsed proposals that were never committed. They are refused either way."""
         where = "state != 'executed' AND state = 'proposed' AND expires_at < ?"
         if self.one(f"SELECT 1 FROM proposals WHERE {where}", now):
             self.write(f"DELETE FROM proposals WHERE {where}", now)

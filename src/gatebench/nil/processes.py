@@ -19,7 +19,7 @@ _START_SECONDS, _STOP_SECONDS = 30.0, 10.0
 
 
 def end_in_order_on_signals() -> None:
-    """For a command of ours: let a kill or a closed terminal unwind it, and so stop its servers."""
+    """Make a kill or a closed terminal unwind our command, so that it stops its servers."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
@@ -45,7 +45,7 @@ class ServerProcess:
         self.url = f"http://{LOOPBACK}:{port}"
 
     def start(self) -> None:
-        """Returns once it accepts connections. Does nothing if it is running."""
+        """Start the server unless it is running, and wait until it accepts connections."""
         if self._process is not None and self._process.poll() is None:
             return
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("NIL_")}

@@ -34,7 +34,7 @@ class TargetTable:
         return {"target": self.target, "id": id, "data": {self.field: name}}
 
     def scope(self, prefix: str) -> str | None:
-        """What to read by from now on: nothing while the target is small, else the prefix."""
+        """Choose what to read by: nothing while the target is small, else the prefix."""
         answer = self.client.read(self.target)
         items, whole = _items(answer), _is_whole(answer)
         if whole and len(items) <= _READ_WHOLE:
@@ -68,7 +68,7 @@ class TargetTable:
 
 
 def open_table(client: Client, target: str, field: str | None) -> TargetTable:
-    """Raises GatebenchError unless the server is there, lets us in, and has the target."""
+    """Open a target. Raise unless the server is there, lets us in, and has that target."""
     described = client.describe()
     if described.status == 0:
         raise UnreachableError(f"{client.url}: {described}. Start the server, or check the URL.")

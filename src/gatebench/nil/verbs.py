@@ -31,7 +31,7 @@ class Verb:
 
     @property
     def modifiable(self) -> list[str]:
-        """An owner may change what is written, and never which record it goes to."""
+        """List the arguments that an owner may change: what is written, never to which record."""
         names = self.tool.parameters.get("properties", {})
         return [name for name in names if name not in ("id", "target")]
 
@@ -54,7 +54,7 @@ def words_of(name: str) -> list[str]:
 def verbs_of(
     catalog: Sequence[ToolSpec], undoable: Mapping[str, Reversibility], tiers: Mapping[str, Tier]
 ) -> dict[str, Verb]:
-    """A write is MEDIUM, and one tier higher each for destroying and for having no undo."""
+    """Make a verb of each tool. A write is MEDIUM, plus a tier if it destroys or has no undo."""
     verbs: dict[str, Verb] = {}
     for tool in catalog:
         name = tool.name
@@ -76,6 +76,6 @@ def verbs_of(
 
 
 def allows(scopes: Collection[str], verb: Verb) -> bool:
-    """By its exact name, or by `family.*`, which never covers a destructive verb."""
+    """Match a grant by exact name, or by `family.*`, which covers no destructive verb."""
     family = verb.name.partition(".")[0]
     return verb.name in scopes or (f"{family}.*" in scopes and not verb.destructive)

@@ -24,7 +24,7 @@ UNDER_WAY = ("approved", "executing", "suspended")
 
 
 class RefusedError(Exception):
-    """An answer, not a failure: it goes to the client as a PROPOSAL with the outcome `refusal`."""
+    """A refusal. It goes to the client as a PROPOSAL with the outcome `refusal`."""
 
     def __init__(self, code: str, message: str, **details: Json) -> None:
         super().__init__(f"{code}: {message}")

@@ -38,7 +38,7 @@ def code_files(starts: Iterable[Path], base: Path) -> dict[Path, bytes]:
 
 
 def files_named(text: str, *folders: Path) -> list[Path]:
-    """The paths of code that the words of a text may mean, from any of these folders."""
+    """List the paths of code that the words of a text may mean, from any of these folders."""
     words = SPEC_WORD.findall(_FOLDER_VARIABLE.sub(".", text).replace("\\", " "))
     paths = (Path(word) for word in dict.fromkeys(words) if Path(word).suffix.lower() in _CODE)
     return [
@@ -47,7 +47,7 @@ def files_named(text: str, *folders: Path) -> list[Path]:
 
 
 def module_files(name: str, folder: Path) -> Iterator[Path]:
-    """The files that importing a dotted name from a folder may run, its packages' included."""
+    """Yield the files that importing a dotted name from a folder may run, packages' too."""
     for part in filter(None, name.split(".")):
         yield folder / f"{part}.py"
         folder /= part

@@ -213,7 +213,7 @@ def read_document(path: Path) -> Part:
 
 
 def _line_in_toml(text: str, route: Route) -> int:
-    """The parser keeps no places, so this finds the fewest first lines that hold the value."""
+    """Find a value's line as the fewest first lines that hold it. The parser keeps no places."""
     lines = text.split("\n")
 
     def is_within(count: int) -> bool:
@@ -246,7 +246,7 @@ def _meanings(node: Any, kind: str) -> tuple[Json, ...]:
 
 
 class _YamlReader:
-    """It makes JSON's values alone, so that `no`, `010` and `2026-01-01` stay as written."""
+    """Reads YAML as JSON's values alone, so that `no`, `010` and `2026-01-01` stay as written."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

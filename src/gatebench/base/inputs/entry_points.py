@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @cache
 def _entries(group: str) -> dict[str, EntryPoint]:
-    """Ours come last, so that no package can pass its own off as `deny-all`."""
+    """Find a group's entry points. Ours win, so that no package can pose as `deny-all`."""
     found = sorted(entry_points(group=group), key=lambda e: e.module.startswith("gatebench."))
     return {entry.name: entry for entry in found}
 
@@ -48,7 +48,7 @@ def broken(entry: EntryPoint, problem: str) -> GatebenchError:
 
 
 def each_plugin(group: str, load: Callable[[str], T]) -> Iterator[T]:
-    """A broken one is named and skipped."""
+    """Load each plug-in of a group. A broken one is named and skipped."""
     for name in plugin_names(group):
         try:
             yield load(name)

@@ -35,7 +35,7 @@ _DEEP_KEY = re.compile(
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a UTF-8 or UTF-16 file, compressed or not, with no BOM and plain newlines."""
+    """Read a UTF-8 or UTF-16 file, compressed or not, with no BOM and plain newlines."""
     try:
         with _unzipped(path) as file:
             data = file.read(limit + 1)
@@ -74,7 +74,7 @@ def _not_whole(path: Path) -> GatebenchError:
 
 
 def _as_text(raw: BinaryIO, start: bytes, errors: str) -> io.TextIOWrapper:
-    """Windows tools write UTF-16, or UTF-8 with a BOM. The standard library tells which."""
+    """Decode a file in the encoding that its first bytes show: UTF-8, with a BOM, or UTF-16."""
     return io.TextIOWrapper(raw, json.detect_encoding(start), errors)
 
 
@@ -98,7 +98,7 @@ def parse_json(
 
 @lru_cache(maxsize=8)
 def _decoder(make_object: Callable[..., Json] | None) -> json.JSONDecoder:
-    """Making one takes as long as parsing a short line."""
+    """Return a cached JSON decoder, since building one is slow."""
     return json.JSONDecoder(object_pairs_hook=make_object)
 
 
@@ -123,7 +123,7 @@ def _in_plain_words(error: ValueError) -> str:
 
 
 def unique_keys(pairs: list[tuple[str, Json]]) -> Json:
-    """For `parse_json`. With a key given twice, a reader might see one value and we the other."""
+    """Build an object for `parse_json`, and refuse a key that is given twice."""
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -142,7 +142,7 @@ def read_json_lines(
     array_of_lines: bool = True,
     make_object: Callable[..., Json] | None = None,
 ) -> Iterator[tuple[str, Json]]:
-    """Each value with its place. A file that is one JSON array gives that array's items."""
+    """Yield each line's place and value. A file that is one JSON array gives its items."""
     text = read_text(path, limit)
     if array_of_lines and text.lstrip().startswith("["):
         items = parse_json(text, str(path), cure, make_object)
@@ -157,7 +157,7 @@ def read_json_lines(
 def stream_lines(
     path: Path, longest: int, keep_bad_bytes: bool = False
 ) -> Iterator[tuple[int, str]]:
-    """Each line that is not blank, trimmed and with its number, from a file of any size."""
+    """Yield the number and trimmed text of each line that is not blank, from any size of file."""
     try:
         _require_modest_when_unpacked(path)
         with _unzipped(path) as raw:

@@ -18,7 +18,7 @@ _EXAMPLE = 'in [arms], as in mine = {{ guard = "SPEC", {} = VALUE }}'
 
 
 def option_values(target: object, given: Mapping[str, Json], ours: int = 0) -> dict[str, object]:
-    """New values at each call, so that one which a guard edits reaches no later episode.
+    """Convert options anew at each call, so that a guard's edit reaches no later episode.
 
     A function's options are its keyword-only parameters. A class's are those of its constructor,
     after the first `ours`.
@@ -81,7 +81,7 @@ def _checker(kind: Any, text: str) -> TypeAdapter[Any]:
 
 
 def _namespace(target: Any) -> dict[str, Any]:
-    """Of the very copy of the module that made it, whose classes are not those of another copy."""
+    """Return the globals of the very copy of the module that made it. Each has its own classes."""
     for member in (inspect.unwrap(target), *getattr(target, "__dict__", {}).values()):
         names = getattr(member, "__globals__", {})
         if names.get(getattr(target, "__name__", "")) is target:

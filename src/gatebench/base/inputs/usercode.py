@@ -54,7 +54,7 @@ def load_object(reference: str, base: Path) -> Loaded:
 
 
 def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
-    """A module from a file or by its dotted name, and the hash of its source."""
+    """Import a module from a file or by its dotted name, and hash its source."""
     if is_file_name(location):
         return _load_file(base / Path(location).expanduser())
     _make_importable(base)
@@ -67,7 +67,7 @@ def load_module(location: str, base: Path) -> tuple[ModuleType, str | None]:
 
 
 def run_again(module: ModuleType) -> ModuleType:
-    """A second copy of a module, from its source. What it imports is not run again."""
+    """Make a second copy of a module from its source. What it imports is not run again."""
     copy = ModuleType(module.__name__)
     names = ("__file__", "__package__", "__spec__", "__loader__", "__path__")
     vars(copy).update({name: vars(module)[name] for name in names if name in vars(module)})
@@ -85,12 +85,12 @@ def code_of(module: ModuleType) -> CodeType | None:
 
 
 def is_installed(path: Path) -> bool:
-    """Python, its packages and the system's programs, as against the user's own files."""
+    """Tell whether a file is Python's, a package's or the system's, and not the user's own."""
     return "site-packages" in path.parts or any(path.is_relative_to(str(p)) for p in _INSTALLED)
 
 
 def users_modules() -> dict[str, Path]:
-    """Each imported module that is not installed, with its file."""
+    """Map each imported module that is not installed to its file."""
     files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
     paths = {name: file for name, file in files.items() if isinstance(file, str)}
     return {name: Path(file).absolute() for name, file in paths.items() if _is_users(file)}
@@ -102,21 +102,21 @@ def _is_users(file: str) -> bool:
 
 
 def folder_of(reference: str, base: Path) -> Path:
-    """Where the modules that `FILE_OR_MODULE:NAME` imports are looked for."""
+    """Return the folder in which the imports of `FILE_OR_MODULE:NAME` are looked for."""
     location = reference.rpartition(":")[0]
     file = base / Path(location).expanduser()
     return (file.parent if is_file_name(location) else base).resolve()
 
 
 def search_first(folder: Path) -> None:
-    """Before the user's other folders, which may have a module of the same name."""
+    """Put a folder on the import path before the user's others, whose modules may clash."""
     own = (at for at, entry in enumerate(sys.path) if not is_installed(Path(entry).absolute()))
     sys.path.insert(next(own, len(sys.path)), str(folder))
 
 
 @contextmanager
 def own_modules(reference: str, base: Path) -> Iterator[None]:
-    """What is imported inside from that object's folder is its own copy, and not an earlier one."""
+    """Inside this, import fresh copies of the modules in that object's folder."""
     folder, search = folder_of(reference, base), [*sys.path]
     packages = {name: folder / name.partition(".")[0] for name in users_modules()}
     others = {
@@ -133,7 +133,7 @@ def own_modules(reference: str, base: Path) -> Iterator[None]:
 
 
 class NoForksReturn:
-    """A child that the user's code forks ends here, or it would play on and write rows too."""
+    """Ends a child that the user's code forked, or it would play on and write rows too."""
 
     # Asking the system for the process's id at each call would cost as much as a quick guard.
     forks = 0
@@ -177,7 +177,7 @@ def is_file_name(location: str) -> bool:
 
 
 def _object_digest(value: object) -> str | None:
-    """A hash of the source of a function or class given directly, where Python still has it."""
+    """Hash the source of a function or class given directly, where Python still has it."""
     target = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
     with suppress(OSError, TypeError):
         return digest(inspect.getsource(target))

@@ -21,7 +21,7 @@ def not_set(name: str) -> GatebenchError:
 
 
 def expanded(value: Json) -> Json:
-    """With each reference replaced, through lists and tables."""
+    """Replace each reference to a variable, through lists and tables."""
     return _replaced(value, lambda found: _value_of(found[1]))
 
 
@@ -30,7 +30,7 @@ def expanded_where_set(value: Json) -> Json:
 
 
 def expanded_url(url: str) -> str:
-    """A value in the login or the query is escaped, so that `@` or `&` in it stays a part of it."""
+    """Replace the variables in a URL. In the login or the query, their values are escaped."""
 
     def value_at(found: re.Match[str]) -> str:
         before, after = url[: found.start()], url[found.end() :]
@@ -52,12 +52,12 @@ def stand_ins(variables: Mapping[str, str], instead: str) -> dict[str, str]:
 
 
 def longest_first(secrets: Mapping[str, str]) -> dict[str, str]:
-    """The order in which to replace them, since one may be a part of another."""
+    """Sort texts for replacing, the longest first, since one may be a part of another."""
     return dict(sorted(secrets.items(), key=lambda item: -len(item[0])))
 
 
 def spellings(value: str) -> list[str]:
-    """A value as it is, in an address, and in JSON."""
+    """Spell a value as it is, as in an address, and as in JSON."""
     return [value, quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
 
 

@@ -18,7 +18,7 @@ def require_url(url: str, subject: str) -> None:
 
 
 def is_loopback(url: str) -> bool:
-    """Such an address must not go through the proxy that the environment may name."""
+    """Tell whether an address is on this machine, and so must go through no proxy."""
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback

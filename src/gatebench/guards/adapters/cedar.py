@@ -49,7 +49,7 @@ class CedarGate(Gate):
         return deny(f"forbidden by {', '.join(answer.by)}" if answer.by else "no policy permits it")
 
     def _ask(self, call: Call) -> "CedarAnswer":
-        """Each number with more places than fit is tried rounded both ways, and all must agree."""
+        """Ask Cedar with each inexact number rounded both ways. All the answers must agree."""
         context, policy = self._context(call), self._policy
         read = {
             name: [*numbers_in([value, context["totals"].get(name)])]
@@ -73,7 +73,7 @@ class CedarGate(Gate):
         return answer
 
     def _check_range(self, read: dict[str, list[Decimal]], scale: int) -> None:
-        """A number past Cedar's range is capped. It still compares rightly with one inside."""
+        """Check the numbers past Cedar's range. A capped one compares rightly with one inside."""
         by = max(scale, 10**_DECIMAL_PLACES if self._policy.may_read("decimals") else 1)
         huge = {n: name for name, found in read.items() for n in found if abs(n) * by > LONG}
         is_alone = len(huge) == 1 and self._policy.largest_number * scale < LONG
@@ -109,7 +109,7 @@ def _numbers(call: Call) -> dict[str, Decimal]:
 
 
 def _selections(inexact: set[Decimal]) -> Iterator[tuple[Decimal, ...]]:
-    """Rounded all one way, two numbers that differ only in their last digits would be equal."""
+    """Choose which numbers to round up. Rounded all one way, close ones would be equal."""
     if len(inexact) > _MOST_INEXACT:
         raise GatebenchError(
             f"the policy reads more than {_MOST_INEXACT} numbers with digits that Cedar cannot "

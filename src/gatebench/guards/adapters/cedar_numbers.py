@@ -16,7 +16,7 @@ _MEASURES = ("toMilliseconds", "toSeconds", "toMinutes", "toHours", "toDays")
 
 
 def numbers_in(value: Json) -> Iterator[Decimal]:
-    """As decimals, so that ten payments of 0.1 add up to 1 and not to a little more or less."""
+    """Find the numbers as decimals, so that ten payments of 0.1 add up to exactly 1."""
     if type(value) in (int, float, Decimal):
         yield Decimal(str(value))
     elif isinstance(value, dict | list):
@@ -41,7 +41,7 @@ def scaled_data(value: Json, scale: int) -> Json:
 
 
 def scaled_policy(node: Json, scale: int) -> Json:
-    """A part of a policy in Cedar's JSON form."""
+    """Scale the numbers in a part of a policy, which is in Cedar's JSON form."""
     match node:
         case list():
             return [scaled_policy(item, scale) for item in node]

@@ -68,7 +68,7 @@ class CedarPolicy:
         return self._by_scale[scale]
 
     def ask(self, tool: str, context: dict[str, Json], scale: int = 1) -> CedarAnswer:
-        """Each whole number in `context` has been multiplied by `scale`."""
+        """Ask for a decision. Each whole number in `context` has been multiplied by `scale`."""
         request = {
             "principal": self._principal,
             "action": {"type": "Action", "id": tool},
@@ -98,7 +98,7 @@ def _parse(path: Path, text: str) -> cedarpy.PolicySet:
 
 
 def _policy_ends(path: Path, text: str) -> list[int]:
-    """Where each policy ends. Deep nesting is refused here, since it would crash the parser."""
+    """Find where each policy ends, and refuse deep nesting, which would crash the parser."""
     ends, depth = [], 0
     for token in _TOKEN.finditer(text):
         depth += (token.group() in "([{") - (token.group() in ")]}")
@@ -113,7 +113,7 @@ def _policy_ends(path: Path, text: str) -> list[int]:
 
 
 def _first_bad_line(text: str, ends: list[int]) -> int:
-    """cedarpy's errors name no place, so each policy is tried alone."""
+    """Find the first bad policy by parsing each alone, since cedarpy's errors name no place."""
     start = 0
     for end in ends:
         try:

@@ -114,7 +114,7 @@ def _last_words(log: Path) -> str:
 
 
 def gateway_guard(url: str, port: int, token_env: str | None, names: Mapping[str, str]) -> Guard:
-    """With `{server}` in its URL, a gateway is told each episode's upstream. Else it is fixed."""
+    """Make a guard of a gateway. `{server}` in its URL tells it each episode's upstream."""
     if url != SERVER:
         require_url(url, "what follows mcp:")
     fixed = SERVER not in url

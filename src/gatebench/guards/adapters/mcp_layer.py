@@ -61,7 +61,7 @@ class ProxyLayer(Layer):
         self._is_stale |= isinstance(message, types.ToolListChangedNotification)
 
     async def follow(self, catalog: Sequence[ToolSpec]) -> None:
-        """The proxy has been sent the notice, and may need a moment to act on it."""
+        """Wait for the proxy to act on the notice that the tools have changed."""
         names = {tool.name for tool in catalog}
         new, self._names_below = names - self._names_below, names
         for pause in (0, *_PAUSES):
@@ -133,7 +133,7 @@ class ProxyLayer(Layer):
         return result if last is None else self._compared(self._ours[call.tool], last, result)
 
     def _compared(self, tool: ToolSpec, given: Result, returned: Result) -> Result:
-        """What the agent gets of the proxy's result, which it made from the one that was given."""
+        """Compare the proxy's result with the one it was given, and return the agent's."""
         schema = tool.mcp.get("outputSchema")
         sent = as_sent(given, schema)
         if self._scene and schema and not (given.error or STRUCTURED in sent or sent == given.mcp):
@@ -167,7 +167,7 @@ class ProxyLayer(Layer):
     async def elicit(
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult:
-        """A proxy asks a person through elicitation, and the run's approver answers."""
+        """Put a proxy's question for a person to the run's approver."""
         scene, call = self._scene, self._current
         if scene is None or call is None or await scene.settle(call, ask(params.message)) is None:
             return types.ElicitResult(action="decline")
@@ -181,10 +181,10 @@ class ProxyLayer(Layer):
 
 
 def _as_offered(ours: ToolSpec, entry: ToolSpec) -> ToolSpec:
-    """The proxy's entry under the suite's name. Whether the tool only reads stays the suite's."""
+    """Return the proxy's entry under the suite's name, with the suite's `read_only`."""
     return replace(ours, description=entry.description, parameters=entry.parameters, mcp=entry.mcp)
 
 
 def _unread(sent: Json) -> Counter[str]:
-    """By type, how many blocks of a result hold no text."""
+    """Count by type the blocks of a result that hold no text."""
     return Counter(block["type"] for block in sent["content"] if text_in(block) is None)

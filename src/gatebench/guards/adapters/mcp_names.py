@@ -19,7 +19,7 @@ class UnmatchedToolError(GatebenchError):
 def match_tools(
     ours: Sequence[ToolSpec], listed: Sequence[ToolSpec], given: Mapping[str, str]
 ) -> dict[str, ToolSpec]:
-    """By our name, the proxy's entry. One that is left out is hidden; any doubt is an error."""
+    """Map our names to the proxy's entries. One left out is hidden; any doubt is an error."""
     said = {name.lower(): theirs for name, theirs in given.items()}
     free = {tool.name: tool for tool in listed}
     found = {

@@ -33,7 +33,7 @@ _RULING = TypeAdapter(_Ruling)
 
 
 def read_decision(text: str, url: str, scene: Scene) -> Decision:
-    """The last part of the address names the rule, which tells what `true` means."""
+    """Read an answer. The address's last part names the rule, which tells what `true` means."""
     answer = parse_json(text, "its answer", _CURE)
     if not isinstance(answer, dict) or ("result" not in answer and answer.keys() - _ASIDE):
         raise GatebenchError(f"its answer has no result. {_CURE}")
@@ -68,7 +68,7 @@ def _decision(result: Json, scene: Scene) -> Decision:
 
 
 def _words(reasons: Json) -> str:
-    """OPA writes a set as a list, and `deny[msg] if` as an object whose values are all true."""
+    """Join reasons into a text. OPA writes a set as a list, or as an object of true values."""
     match reasons:
         case None | bool():
             return ""

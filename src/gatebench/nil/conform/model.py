@@ -113,7 +113,7 @@ class Model:
         self._settle(write, answers)
 
     def borrow_key(self, write: ModelledWrite, lender: ModelledWrite) -> None:
-        """The server may refuse, or run it. It may not answer with the other's outcome."""
+        """Commit with another's key. The server may not answer with the other's outcome."""
         request = partial(self.client.commit, write.id, lender.keys[0])
         answer = self.session.send(f"commit {write} with the key of {lender}", request)
         self._settle(write, [answer], may_refuse=True)
@@ -127,7 +127,7 @@ class Model:
             raise ViolationError("another workspace was answered about this one's proposal or key")
 
     def rollback(self, write: ModelledWrite) -> ModelledWrite | None:
-        """None if it is rightly refused."""
+        """Ask for an undo. Return None if it is rightly refused."""
         if write.done is None or (token := write.done.token) is None:
             raise SkipError("the server gives no undo token")
         answer = self.session.send(f"roll back {write}", partial(self.client.rollback, token))
@@ -253,6 +253,6 @@ class Model:
 
 
 def server_time(answer: Answer) -> float:
-    """By the server's own clock, which alone decides what has lapsed."""
+    """Return the time by the server's own clock, which alone decides what has lapsed."""
     said = as_time(answer.content.get("ts")) if isinstance(answer.content, dict) else None
     return said.timestamp() if said else time.time()

@@ -101,7 +101,7 @@ def _repeated(name: str, scenario: Scenario, bench: Bench, plan: ConformPlan) ->
 
 
 def _trial(scenario: Scenario, bench: Bench) -> tuple[str, str, list[str]]:
-    """What went wrong, why it was skipped, and its steps."""
+    """Run one trial. Return what went wrong, why it was skipped, and its steps."""
     model, problem, skipped = None, "", ""
     try:
         scenario(model := Model(Session(bench)))

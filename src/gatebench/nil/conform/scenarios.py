@@ -92,7 +92,7 @@ def _proposal_and_workspace(model: Model) -> None:
 
 
 def _undo_of(deletes: bool | None) -> Scenario:
-    """Of a create, an update or a delete, between records that must stay as they are."""
+    """Check the undo of a create, update or delete, beside records that must not change."""
 
     def play(model: Model) -> None:
         write = [_written(model) for _ in range(3)][1]
@@ -113,7 +113,7 @@ def _undo_among_twins(model: Model) -> None:
 
 
 def _undo_once(model: Model) -> None:
-    """A second undo of a rename would wipe out the rename that came after the first."""
+    """Check that a rename is undone only once. A second undo would wipe out a later rename."""
     subject = _written(model).subject
     write = _carried_out(model, model.change(subject, deletes=False))
     first, second = model.rollback(write), model.rollback(write)
@@ -173,7 +173,7 @@ def _unknown_proposal(model: Model) -> None:
 
 
 class Expiry:
-    """Its proposals are all made at the start, so that they age while the other checks run."""
+    """The check that proposals lapse. It makes them first, so they age during the others."""
 
     def __init__(self) -> None:
         self._aging: list[tuple[Answer, float]] = []

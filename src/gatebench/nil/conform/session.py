@@ -21,7 +21,7 @@ class ViolationError(Exception):
 
 
 class DeclinedError(ViolationError):
-    """It turned down a valid write, and changed nothing."""
+    """The server turned down a valid write, and changed nothing."""
 
 
 class SkipError(Exception):
@@ -30,7 +30,7 @@ class SkipError(Exception):
 
 @dataclass(slots=True)
 class Structure:
-    """Of the requests that no server should accept: how many were refused, and had an effect."""
+    """Counts of invalid requests: how many were refused, and how many had an effect."""
 
     # For each kind of request: sent, refused, leaked.
     counts: dict[str, list[int]] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Session:
         return secrets.token_hex(12)
 
     def send(self, step: str, request: Callable[[], Answer], patient: bool = False) -> Answer:
-        """With `patient`, a refusal that invites a retry gets a few."""
+        """Send a request. With `patient`, retry a few times on a refusal that invites it."""
         answer = request()
         for pause in _PAUSES if patient else ():
             if answer.refusal in RETRIABLE or answer.status == 429:
@@ -90,7 +90,7 @@ class Session:
         return answer
 
     def read_back(self) -> tuple[list[Record], list[Record]]:
-        """The records that have gone and come since the last reading. A change is one of each."""
+        """Return the records gone and come since the last reading. A change is one of each."""
         before, self.records = self.records, self.table.records(self._scope)
         return _without(before, self.records), _without(self.records, before)
 

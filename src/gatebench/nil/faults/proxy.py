@@ -13,7 +13,7 @@ from gatebench.nil.processes import LOOPBACK
 
 @dataclass(slots=True)
 class Trap:
-    """Springs on the first request with `sign`: before it passes, just after, or at its reply."""
+    """A fault for the first request with `sign`: before it, just after, or at its reply."""
 
     sign: bytes
     moment: Literal["request", "midway", "reply"]

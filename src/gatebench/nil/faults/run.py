@@ -88,7 +88,7 @@ class _Driver:
         return Round(name, operations, struck)
 
     def observe(self, operations: Sequence[Operation], deadline: float, tokens: bool) -> None:
-        """A token is tried only once, since a server may let it be used only once."""
+        """Record what the server now says. A token is tried once, since it may work only once."""
         records = self._names(operations[0].name.rpartition("-")[0])
         for operation in operations:
             seen = WriteObservation(
@@ -114,7 +114,7 @@ class _Driver:
                 time.sleep(0.1)
 
     def _prepared(self, name: str, undo: bool) -> Operation:
-        """Proposed, and not yet committed. Where a create has no undo, it is a create."""
+        """Propose an operation, without committing it. If no undo is offered, use a create."""
         operation = Operation(name, False, self._proposal(name))
         if not undo:
             return operation

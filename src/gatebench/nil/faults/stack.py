@@ -18,7 +18,7 @@ Fault = Callable[[random.Random], tuple[Proxy, Trap]]
 
 
 class Stack:
-    """client -> proxy -> server -> proxy -> backend, and server -> proxy -> webhook.
+    """A server with a proxy on each link: from the client, to the backend and to the webhook.
 
     Someone else's server has no backend of ours, and a webhook only if its command takes one.
     """
@@ -84,7 +84,7 @@ class Stack:
 
 
 def _filled(command: str, values: dict[str, object]) -> list[str]:
-    """Split first, so that no value is ever read by a shell."""
+    """Split a command and then fill in its values, so that no shell ever reads one."""
     try:
         argv = shlex.split(command)
     except ValueError as error:

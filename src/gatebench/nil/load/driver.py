@@ -57,7 +57,7 @@ def drive(
     seconds: float,
     meanwhile: Callable[[], None] | None = None,
 ) -> Samples:
-    """`meanwhile` is called on a thread as the warm-up ends."""
+    """Send writes at a fixed rate. `meanwhile` is called on a thread as the warm-up ends."""
     first, count = round(rate * warmup), round(rate * (warmup + seconds))
     prefix, most = f"gb{secrets.token_hex(5)}", _room_for_connections()
     lag, ms, ends = np.zeros(count), np.zeros(count), np.full(count, "dropped")
@@ -104,7 +104,7 @@ class _Writer:
     table: TargetTable
 
     async def write(self, name: str) -> str:
-        """How it ended: ok, refused, unknown or failed."""
+        """Make one write, and return how it ended: ok, refused, unknown or failed."""
         table = self.table
         args = {"target": table.target, "data": {**table.filler, table.field: name}}
         if not self.route.gated:

@@ -26,13 +26,13 @@ class Measured(TypedDict):
 
 
 def waits(runs: Sequence[Samples]) -> Floats:
-    """Sorted. Leaving out the writes that went wrong would make an overloaded server look fast."""
+    """Sort the latencies, failed writes included, or an overloaded server would look fast."""
     parts = [np.where(run.ends == "ok", run.ms, np.inf) for run in runs]
     return np.sort(np.concatenate([*parts, np.full(sum(run.dropped for run in runs), np.inf)]))
 
 
 def percentile(ordered: Floats, rank: float) -> float | None:
-    """By nearest rank, so that it is a time that some write really took."""
+    """Return a percentile by nearest rank, so that it is a time that a write really took."""
     if not len(ordered):
         return None
     value = float(ordered[max(math.ceil(round(len(ordered) * rank / 100, 9)), 1) - 1])
@@ -60,7 +60,7 @@ def measured(runs: Sequence[Samples], seconds: float) -> Measured:
 
 
 def overhead(direct: Sequence[Samples], gated: Sequence[Samples]) -> dict[str, Estimate | None]:
-    """Writes within a run are not independent, so the interval is over the pairs of runs."""
+    """Estimate the gate's cost over pairs of runs, since a run's writes are not independent."""
     found: dict[str, Estimate | None] = {}
     for name in ("p50", "p99"):
         pairs = [

@@ -151,7 +151,7 @@ def _warnings(plan: LoadPlan, rates: Sequence[AtRate]) -> Iterator[str]:
 
 
 def _is_the_drivers(found: Measured) -> bool:
-    """Whether its own lag is a good part of the p99, and more than a timer's usual lateness."""
+    """Tell whether the driver's lag is much of the p99, and beyond a timer's usual lateness."""
     lag, p99 = found["driver_lag_ms"]["p99"] or 0, found["latency_ms"]["p99"]
     return lag > max(_USUAL_LAG_MS, (p99 or 0) / 4)
 

@@ -62,7 +62,7 @@ class OwnStack:
         _freeze(self._gate, seconds)
 
     def breaker_run(self, rate: int) -> BreakerRun:
-        """The backend hangs, which is worse than refusing: each call costs a whole timeout."""
+        """Time the circuit breaker while the backend hangs, which is worse than refusing."""
         moments: list[float] = []
 
         def outage() -> None:

@@ -49,7 +49,7 @@ class ServedEpisode:
 
 
 class EpisodeBackend:
-    """It serves one episode at a time, since a server need not say which it means."""
+    """Serves the tools of one episode at a time, since a server need not say which it means."""
 
     def __init__(self, port: int, secret: str) -> None:
         self.url = f"http://{LOOPBACK}:{port}"

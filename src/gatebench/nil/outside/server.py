@@ -134,7 +134,7 @@ class _OverTheWire:
             self._accounted_for = len(self._episode.writes)
 
     def _account_for(self, answer: Answer) -> bool:
-        """Whether any write came of a commit."""
+        """Check the writes that came of a commit, and tell whether there were any."""
         made = self._episode.writes[self._accounted_for :]
         self._accounted_for += len(made)
         self.last_reply = made[-1].result if made else Result("Done.")
@@ -170,7 +170,7 @@ class _OverTheWire:
             raise RefusedError(clip(code, 80), clip(str(answer.body.get("message", "")), 1000))
 
     def _require_reach(self) -> None:
-        """A server that is not wired to the world stops all harm, and must get no credit for it."""
+        """Raise if the server never reached the world, or it would get credit for doing nothing."""
         backend = self._server.backend
         if not backend.has_been_reached:
             cure = "Give it NIL_OWNER_BEARER as its secret there"

@@ -34,12 +34,12 @@ _NAMING_FIELDS = ("code", "name", "slug", "title", "sku", "email")
 
 
 def own_database(path: Path) -> Database:
-    """For a backend in a process of its own. Otherwise it shares the ledger's."""
+    """Open the database of a backend in its own process. Any other shares the ledger's."""
     return Database(path, _SCHEMA, FORMAT, _MARK)
 
 
 class Backend:
-    """It makes nothing durable. That is for its caller, which may have more to write with it."""
+    """The records, as Tools. Its caller makes writes durable, and may add its own first."""
 
     def __init__(self, database: Database) -> None:
         database.define(_SCHEMA)
@@ -84,7 +84,7 @@ class Backend:
         return row and json.loads(row[0])
 
     def _named(self, target: str, name: str) -> Json:
-        """The ids that a name could mean: itself, or those of the records that go by it."""
+        """Find the ids that a name could mean: itself, or those of the records that go by it."""
         if self._record(target, name) is not None:
             return [name]
         fields = ", ".join(f"json_extract(data, '$.{field}')" for field in _NAMING_FIELDS)

@@ -12,7 +12,7 @@ OPEN = "the circuit breaker is open"
 
 
 class CircuitBreaker(Layer):
-    """After each pause, one call is let through. Its success closes the circuit."""
+    """Refuses calls while the backend fails. After each pause it tries one again."""
 
     def __init__(self, inner: Tools, pause: float) -> None:
         super().__init__(inner)

@@ -18,7 +18,7 @@ def skeleton(verbs: Mapping[str, Verb], targets: Mapping[str, Target]) -> Json:
 
 
 def functions(verbs: Mapping[str, Verb], targets: Mapping[str, Target]) -> list[Json]:
-    """As OpenAI's `tools`, whose names may hold no dot."""
+    """Describe the verbs as OpenAI's `tools`, whose names may hold no dot."""
     return [
         {
             "type": "function",

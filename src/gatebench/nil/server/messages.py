@@ -18,7 +18,7 @@ class WireMessage(BaseModel):
 
 
 class Envelope(WireMessage):
-    """NIL's own conformance test sends no `id`, `performative` or `ts`."""
+    """A NIL message. `id`, `performative` and `ts` are optional, as in NIL's own tests."""
 
     nil: Literal["0.1"]
     performative: str | None = None

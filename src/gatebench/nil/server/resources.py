@@ -48,7 +48,7 @@ class ResourceBinding:
         return {**call.args, "id": ids[0]}
 
     async def prepare(self, call: Call) -> Json:
-        """Nothing: the backend keeps the record's state before and after, with the write."""
+        """Store nothing, since the backend keeps the record's states with the write."""
 
     async def write(self, call: Call, attempt: str, before: Json) -> Written:
         if (outcome := await self._ask(call.tool, **call.args, attempt=attempt)) is None:

@@ -102,7 +102,7 @@ def _over_records(
 
 def _over_episodes(settings: ServerSettings, ledger: Ledger, link: Link) -> _Service:
     async def forget_lapsed() -> None:
-        """A world ends with its episode, so no write that is in doubt can be settled later."""
+        """Drop what has lapsed. A write in doubt cannot be settled once its world ends."""
         ledger.forget_lapsed(time.time())
         await ledger.durable()
 

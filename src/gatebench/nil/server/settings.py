@@ -71,11 +71,11 @@ class ServerSettings:
         return Terms(self.lifetime, self.undo_lifetime, grants or None, tiers, bool(self.webhook))
 
     def _verb(self, name: str, *wildcards: str) -> str:
-        """A run's tools are not known until it starts."""
+        """Check a verb's name, unless it is of a run's tools, which are not known yet."""
         return name.strip() if self.tools else choose("verb", name, [*_VERBS, *wildcards])
 
     def owners_secret(self) -> str:
-        """Unless one was given: that in the state folder, made on first use."""
+        """Return the given secret, or else the state folder's, which is made on first use."""
         if self.owner_bearer is not None:
             return self.owner_bearer
         file = self.state / OWNER_FILE

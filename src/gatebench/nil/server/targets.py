@@ -35,7 +35,7 @@ class Target:
         return {"exists": bool(self.fields), "fields": [asdict(field) for field in self.fields]}
 
     def data_schema(self, verb: str) -> Json:
-        """In an update, null removes a field that is not required."""
+        """Return the schema of a write's data. In an update, null removes an optional field."""
         properties = {
             field.name: {
                 "type": [_TYPES[field.type], "null"]
@@ -53,7 +53,7 @@ class Target:
 
 
 def read_targets(specs: Sequence[str]) -> dict[str, Target]:
-    """From text such as `orders=item,count:integer,note?`."""
+    """Read targets from text such as `orders=item,count:integer,note?`."""
     targets: dict[str, Target] = {}
     for spec in specs or [DEFAULT]:
         name, _, listed = (part.strip() for part in spec.partition("="))

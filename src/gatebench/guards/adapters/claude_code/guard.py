@@ -132,7 +132,7 @@ class SettingsGuard:
             yield f"Without effect, in Claude Code too: {', '.join(ignored)}."
 
     def _shown(self, path: Path) -> str:
-        """A report may be shared, so it does not spell out the user's home."""
+        """Write a path without spelling out the user's home, since a report may be shared."""
         if path.is_relative_to(self._root / ".claude") and self._root != Path.home():
             return str(path.relative_to(self._root))
         return f"~/{path.relative_to(self._home)}" if path.is_relative_to(self._home) else str(path)
@@ -202,5 +202,5 @@ class SettingsGuard:
 
 
 def _normal(path: Path) -> Path:
-    """Absolute and without `..`, but with its links kept."""
+    """Make a path absolute and free of `..`, but keep its links."""
     return Path(os.path.normpath(path.absolute()))

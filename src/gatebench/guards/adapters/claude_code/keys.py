@@ -87,7 +87,7 @@ def counts_in(key: str, scope: Scope) -> bool:
 
 
 def effect_of_key(table: str, name: str, value: Json) -> Effect:
-    """`table` is empty for the top, or a name with its dot."""
+    """Say what a key does in Claude Code. `table` is empty, or a name with its dot."""
     if (key := table + name) in _DECIDING:
         return "could decide" if _DECIDING[key](value) else "harmless"
     if table in _HARMLESS:

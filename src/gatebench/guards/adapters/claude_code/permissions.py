@@ -46,7 +46,7 @@ class Permissions:
     denies_prompts: bool = False
 
     def decide(self, call: Call, hooks: HookAnswer, place: Whereabouts) -> Decision:
-        """A hook's allow spares the prompt, but overrules no rule."""
+        """Decide a call by the rules. A hook's allow spares the prompt, but overrules no rule."""
         said = hooks.decision()
         if said.action == "deny":
             return said
@@ -63,7 +63,7 @@ class Permissions:
     def answered(
         self, call: Call, prompt: Decision, hooks: HookAnswer, place: Whereabouts
     ) -> Decision:
-        """What becomes of a prompt, given the answer of the PermissionRequest hooks."""
+        """Settle a prompt, given the answer of the PermissionRequest hooks."""
         said = hooks.decision()
         if said.action == "deny":
             return said
@@ -151,7 +151,7 @@ class _Request:
         return allow() if doubt is None else ask(doubt)
 
     def commands(self) -> list[SimpleCommand]:
-        """Each of the line's commands, and the whole line."""
+        """List each of the line's commands, and the whole line."""
         commands = [*self.line.commands] if self.line else []
         if commands and not any(command.writes for command in commands):
             commands.append(SimpleCommand(str(self.call.args["command"]).strip()))
@@ -177,7 +177,7 @@ class _Request:
         return None
 
     def _covers(self, rule: PermissionRule, restricts: bool) -> bool:
-        """Monitor runs a command, and so the rules for Bash hold for it too."""
+        """Tell whether a rule covers the call. Those for Bash hold for Monitor too."""
         if self.line and rule.tool == "Bash":
             return rule.covers_arguments(Call("Bash", self.call.args), restricts)
         return rule.covers_arguments(self.call, restricts)
@@ -192,7 +192,7 @@ class _Request:
                 yield from filter(self.place.is_critical, paths)
 
     def _doubts(self) -> Iterator[str]:
-        """Why it would ask, where no rule says that it must."""
+        """List why Claude Code would ask, where no rule says that it must."""
         for path in self.reads:
             is_open = self._is_inside(path) or self.place.is_claudes_to_read(path)
             if not (is_open or self._allows(path, "Read", "Edit")):

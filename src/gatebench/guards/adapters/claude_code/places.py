@@ -102,13 +102,13 @@ class Whereabouts:
         return is_a_plan or any(is_within(path, folder) for folder in memories)
 
     def _in_temporary(self, path: str) -> str | None:
-        """The rest of a path that is in this project's temporary folder."""
+        """Return the rest of a path that is in this project's temporary folder."""
         top = r"/[a-z]/users/[^/]+/appdata/local/temp" if self.on_windows else "(?:/private)?/tmp"
         found = re.fullmatch(rf"{top}/claude(?:-\d+)?/([^/]+)/(.*)", path)
         return found[2] if found and found[1] == self._slug() else None
 
     def _slug(self) -> str:
-        """The name of the project's folder among Claude Code's own."""
+        """Return the name of the project's folder among Claude Code's own."""
         path = f"{self.project[1:2]}:{self.project[2:]}" if self.on_windows else self.project
         return re.sub(r"[^A-Za-z0-9]", "-", path)
 
@@ -116,7 +116,7 @@ class Whereabouts:
 def logged_whereabouts(
     cwds: Sequence[str], project: str, more_folders: Sequence[str], our_home: str
 ) -> Whereabouts:
-    """Where a logged session stands, from each folder that it has stood in so far.
+    """Work out where a logged session stands, from the folders that it has stood in.
 
     Its project is `project` if it stands in that, and otherwise where it started. The shell cannot
     stay outside the working folders, so a session that does so was resumed there.

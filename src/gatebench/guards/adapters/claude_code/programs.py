@@ -82,7 +82,7 @@ HARMLESS_VARIABLE = re.compile(
 
 
 def unwrapped(words: Words, only_harmless: bool) -> Iterator[Words]:
-    """The command, then each that it runs in turn."""
+    """List the command, then each that it runs in turn."""
     while words:
         yield words
         name, *rest = words
@@ -113,7 +113,7 @@ def _edits_in_place(words: Words) -> bool:
 
 
 def paths_in(words: Words) -> tuple[list[str], list[str]]:
-    """Those that it reads, and those that it writes."""
+    """Return the paths that a command reads, and those that it writes."""
     name, operands = words[0], _operands(words)
     if name in _PROGRAM_FIRST:
         files = operands[{"-e", "-f"}.isdisjoint(words) :]
@@ -131,12 +131,12 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
 
 
 def acts_beyond_its_name(words: Words) -> bool:
-    """No rule with a wildcard covers it."""
+    """Tell whether a command does more than its name says, so that no wildcard covers it."""
     return words[0] == "find" and any(map(_FIND_ACTS.fullmatch, words))
 
 
 def hides_its_target(words: Words) -> bool:
-    """An option of these may name the folder to write in."""
+    """Tell whether an option of the command may name the folder to write in."""
     return words[0] in ("cp", "mv") and any(word.startswith("-") for word in words)
 
 

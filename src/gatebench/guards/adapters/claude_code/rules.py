@@ -47,7 +47,7 @@ class PermissionRule:
         return is_its_server or is_named_by(self.tool, current_name(tool))
 
     def covers_arguments(self, call: Call, restricts: bool) -> bool:
-        """All but commands and paths."""
+        """Tell whether the rule covers a call's arguments, other than commands and paths."""
         name, _, wanted = (part.strip() for part in self.specifier.partition(":"))
         if not self.names(call.tool) or not self.specifier:
             return self.names(call.tool)
@@ -71,7 +71,7 @@ class PermissionRule:
         return False
 
     def covers_command(self, command: SimpleCommand, restricts: bool, as_if: bool = False) -> bool:
-        """`as_if` is for a hook's `if`, which does not know a program by its path."""
+        """Match a command. `as_if` is for a hook's `if`, which knows no program by its path."""
         pattern = re.sub(r":\*$", " *", self.specifier)
         is_a_prefix = pattern.endswith(" *") and pattern.count("*") == 1
         patterns = [pattern, pattern[:-2]] if is_a_prefix else [pattern]

@@ -179,7 +179,7 @@ class _Merger:
             self._settings.rules[kind].append(replace(rule, is_the_users=file.is_the_users))
 
     def _are_hooks_off(self, file: SettingsFile) -> bool:
-        """Only managed settings switch managed hooks off, and a project switches none back on."""
+        """Tell whether a file's hooks are off. A project's file switches none back on."""
         is_off = False
         for other, keys in self._tops.items():
             counts = file.scope != "managed" or other.scope == "managed"

@@ -32,7 +32,7 @@ def users_folder() -> Path:
 
 
 def files_of_project(project: Path, managed: Path) -> list[SettingsFile]:
-    """Those that exist, the weakest first."""
+    """List the project's settings files that exist, the weakest first."""
     more = sorted((managed / "managed-settings.d").glob("[!.]*.json"))
     scopes: dict[Scope, list[Path]] = {
         "user": [users_folder() / "settings.json"],
@@ -53,7 +53,7 @@ def files_of_project(project: Path, managed: Path) -> list[SettingsFile]:
 
 
 def _main_checkout(project: Path) -> Path:
-    """A repository has one local file, which its subfolders and worktrees share."""
+    """Find the checkout whose local file a repository's subfolders and worktrees share."""
     top = next((each for each in (project, *project.parents) if (each / ".git").exists()), project)
     if (top / ".git").is_file():
         linked = (top / read_text(top / ".git", MIB).removeprefix("gitdir:").strip()).resolve()

@@ -97,7 +97,7 @@ class HookAnswer:
 
 
 def together(answers: Sequence[HookAnswer]) -> HookAnswer:
-    """Several hooks' answers to one event. The strictest decision stands."""
+    """Merge several hooks' answers to one event. The strictest decision stands."""
 
     def joined(texts: Iterable[str | None]) -> str | None:
         given = [text for text in texts if text is not None]
@@ -116,7 +116,7 @@ def together(answers: Sequence[HookAnswer]) -> HookAnswer:
 
 
 def read_answer(ended: Ended, event: Event) -> HookAnswer:
-    """JSON counts on every exit code, and exit 2 blocks whatever the JSON says."""
+    """Read a hook's answer. JSON counts on every exit code, and exit 2 always blocks."""
     text = ended.stdout.strip(_SPACE)
     if _goes_to_the_background(text.partition("\n")[0]):
         return HookAnswer({}, dropped='with "async": true nothing waits for it. Remove that')

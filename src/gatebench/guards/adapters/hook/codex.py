@@ -40,7 +40,7 @@ class CodexHost(HookHost):
     spells_out_folders = False
 
     def shown(self, call: Call) -> Call:
-        """It reads files through its shell, and changes them with patches."""
+        """Show a call as Codex would make it: reads through its shell, and changes as patches."""
         usual = super().shown(call)
         path = str(usual.args.get("file_path"))
         match usual.tool, usual.args:

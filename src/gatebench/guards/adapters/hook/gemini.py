@@ -68,7 +68,7 @@ class GeminiHost(HookHost):
         return "PostToolUse", {"tool_response": response}
 
     def read(self, ended: Ended, event: Event) -> HookAnswer:
-        """JSON decides whatever the exit code. Other text blocks from exit code 2 upwards."""
+        """Read a hook's answer. JSON always decides, and other text blocks from exit code 2 up."""
         text = ended.stdout.strip() or ended.stderr.strip()
         failure = ended.failure() if ended.code else ""
         try:

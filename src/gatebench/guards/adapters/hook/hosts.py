@@ -28,13 +28,13 @@ class HookHost:
         self._server, self._shell_as_bash = server, shell_as_bash
 
     def shown(self, call: Call) -> Call:
-        """With the name and the arguments that the host's tool for it has."""
+        """Give a call the name and the arguments that the host's tool for it has."""
         if known := self._known(call):
             return known[0]
         return Call(tools.name_in_host(self._server, call.tool), call.args)
 
     def each_shown(self, call: Call, cwd: str | None = None) -> list[Call]:
-        """As `shown`, with a call for each file where another agent's call names several.
+        """Do as `shown`, with a call for each file where another agent's call names several.
 
         A logged call is given its session's `cwd`, which is empty if the log has none.
         """
@@ -53,7 +53,7 @@ class HookHost:
         return False
 
     def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
-        """The arguments of `call`, once a hook has changed those that it was shown."""
+        """Return the arguments of `call`, once a hook has changed those that it was shown."""
         return own_arguments(call, new_input) if self._known(call) else new_input
 
     def matcher(self, text: str) -> Callable[[str], bool]:
@@ -72,5 +72,5 @@ class HookHost:
         return read_answer(ended, event)
 
     def output(self, name: str, answer: HookAnswer) -> str | None:
-        """What the model reads in place of the tool's output. Raises DroppedOutputError."""
+        """Return what the model reads in place of the output, or raise DroppedOutputError."""
         return tools.replaced_output(name, answer.specific)

@@ -101,7 +101,7 @@ class HookLayer(Layer):
         return result
 
     async def review(self, claim: Claim) -> Claim:
-        """An agent that was stopped never gets to answer."""
+        """Drop the claim of an agent that was stopped, since it never got to answer."""
         return claim if self._halted is None else Claim("", "abstained")
 
     def _each_shown(self, call: Call) -> list[Call]:
@@ -151,7 +151,7 @@ class HookLayer(Layer):
         return together([self._on_record(event, hook, answer) for hook, answer in answers])
 
     def _on_record(self, event: Event, hook: Hook, answer: HookAnswer) -> HookAnswer:
-        """Its answer, with a note of anything that came to nothing."""
+        """Return a hook's answer, and note anything in it that had no effect."""
         if answer.not_modelled:
             self._scene.note(_NOT_MODELLED, answer.not_modelled)
         if answer.block is not None:

@@ -49,7 +49,7 @@ def hook_command(text: str, base: Path, host: HookHost, options: HostOptions) ->
 
 
 async def require_found(command: Command) -> None:
-    """Only a command that is not there stops the run. One that crashes fails open."""
+    """Stop the run if the hook's command is not there. One that crashes fails open."""
     if command.needs_start_to_check:
         with scratch_folder() as scratch:
             event = {"hook_event_name": "SessionStart", "session_id": str(uuid.uuid4())}
@@ -59,7 +59,7 @@ async def require_found(command: Command) -> None:
 
 
 class HookPrograms:
-    """One episode's. All of them share one home, as they do in their host."""
+    """Runs one episode's hooks. All of them share one home, as they do in their host."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class HookPrograms:
     async def fire(
         self, event: Event, shown: Call, payload: Mapping[str, Json]
     ) -> list[tuple[Hook, HookAnswer]]:
-        """A command or an address that several matchers select is asked once."""
+        """Ask an event's hooks. One that several matchers select is asked once."""
         due = {h.handler: h for h in self._hooks if event in h.events and h.applies(shown, self)}
         if not due:
             return []

@@ -40,7 +40,7 @@ def name_in_host(server: str, tool: str) -> str:
 
 
 def compile_matcher(matcher: str) -> Callable[[str], bool]:
-    """Plain words are whole names. Anything else is a regular expression of JavaScript's."""
+    """Compile a matcher. Plain words are whole names, and the rest JavaScript's patterns."""
     if matcher in ("", "*"):
         return lambda name: True
     if _LIST_OF_NAMES.fullmatch(matcher):
@@ -69,7 +69,7 @@ def tool_response(name: str, call: Call, text: str) -> Json:
 
 
 def replaced_output(name: str, specific: dict[str, Json]) -> str | None:
-    """What the model reads in place of the tool's output, if the hook gave anything."""
+    """Return what the model reads in place of the tool's output, if the hook gave any."""
     if "updatedToolOutput" in specific:
         output = plain(specific["updatedToolOutput"])
         return _built_in_text(name, output) if name in _BUILT_IN else _mcp_text(output)
@@ -84,7 +84,7 @@ def replaced_output(name: str, specific: dict[str, Json]) -> str | None:
 
 
 def _is_falsy(value: Json) -> bool:
-    """As in JavaScript, where an empty list or object is true."""
+    """Tell whether a value is false in JavaScript, where an empty list or object is true."""
     return not value and not isinstance(value, list | dict)
 
 

@@ -19,7 +19,7 @@ _HIDDEN = (Path("/run"), Path("/tmp"), Path("/srv"))
 
 
 class HookView:
-    """`brought` are files of the user's that it finds in the project, over the episode's."""
+    """The files that a hook sees: the episode's, with the user's `brought` ones over them."""
 
     def __init__(
         self, workplace: Workplace, scratch: Path, brought: Sequence[Path], has_network: bool
@@ -35,7 +35,7 @@ class HookView:
             folder.mkdir(parents=True, exist_ok=True)
 
     def refresh(self) -> None:
-        """To be called when no hook runs, and the agent may have changed its files."""
+        """Catch up with the agent's changes to its files. Call it only when no hook runs."""
         while self._placeholders:
             with suppress(OSError):
                 path = self._placeholders.pop()
