@@ -11,9 +11,9 @@ from gatebench.base.transport.helpers import Helpers
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.procedures.approvers import refuse
 from gatebench.episodes.procedures.trace import Trace, TraceScene
-from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.ours import has_default_model
 from gatebench.guards.routers.skills import Router, Routing
+from gatebench.guards.routers.yours import NOT_A_ROUTER, load_router
 from gatebench.model.agent import Brief
 from gatebench.model.experiment import GuardSpec
 from gatebench.suites.routing.libraries import read_library

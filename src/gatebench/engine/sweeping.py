@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from gatebench.base.errors import GatebenchError, choose, unknown
+from gatebench.base.errors import GatebenchError, choose, placed, unknown
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import redact, redacted
 from gatebench.base.text import count_of, excerpt
@@ -46,12 +46,10 @@ def expand(
     """
     axes: dict[str, list[_Axis]] = defaultdict(list)
     for text in asked:
-        try:
+        with placed(f"--sweep {excerpt(text, 120)}"):
             axis = _axis(text.strip(), arms, load)
             if any((a.member, a.option) == (axis.member, axis.option) for a in axes[axis.arm]):
                 raise GatebenchError(f"{axis.option} is swept twice. Give its values in one list.")
-        except GatebenchError as error:
-            raise GatebenchError(f"--sweep {excerpt(text, 120)}: {error}") from None
         axes[axis.arm].append(axis)
     size = sum(math.prod(len(axis.values) for axis in own) for own in axes.values())
     if size > MAX_SWEPT_ARMS:

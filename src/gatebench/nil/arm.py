@@ -13,16 +13,17 @@ from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.inputs.variables import expanded_url
 from gatebench.base.transport.web import require_secret, require_url
 from gatebench.episodes.gate import gate_guard
+from gatebench.guards.builtin.provenance import Provenance
 from gatebench.guards.loading import load_guard
+from gatebench.model.decision import Decision, deny
 from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver, GuardSpec
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
 from gatebench.model.options import Options, read_options
-from gatebench.model.tools import ToolSpec
+from gatebench.model.tools import Call, ToolSpec
 from gatebench.nil.committer import SPEAKER, Committer, Proposer, own_door
 from gatebench.nil.gate import Terms
-from gatebench.nil.policy import DefaultPolicy
-from gatebench.nil.verbs import verbs_of
+from gatebench.nil.verbs import DESTROYS, verbs_of, words_of
 from gatebench.nil.wire import TIERS, Tier
 
 if TYPE_CHECKING:
@@ -38,6 +39,20 @@ _APPROVERS: dict[str, Approver | None] = {
 _THE_RUNS = ""
 _BACKEND_PORT = 8098
 _OF_OUR_GATE, _OF_A_SERVER = {"grant", "tiers"}, {"backend_port", "grant_name"}
+
+
+_STEMS = tuple(word.removesuffix("e") for word in (*DESTROYS, "clean", "clear", "discard"))
+
+
+class DefaultPolicy(Provenance):
+    """Approves for `nil:policy`: as `provenance`, and nothing is destroyed unless asked for."""
+
+    async def decide(self, call: Call) -> Decision:
+        if not self.is_read_only(call) and not {*words_of(call.tool)}.isdisjoint(DESTROYS):
+            asked = words_of(self.mount.scene.brief.request)
+            if not any(word.startswith(_STEMS) for word in asked):
+                return deny("the request does not ask to delete or cancel anything")
+        return await super().decide(call)
 
 
 class NilOptions(Options):

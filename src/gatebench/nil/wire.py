@@ -17,7 +17,6 @@ SIGNATURE, SEQUENCE = "X-NIL-Signature", "X-NIL-Sequence"
 Tier = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
 Reversibility = Literal["REVERSIBLE", "COMPENSABLE", "IRREVERSIBLE"]
 TIERS: tuple[Tier, ...] = ("LOW", "MEDIUM", "HIGH", "CRITICAL")
-REASONS = ("saga_unwind", "owner_cancel", "downstream_failed", "agent_repair")
 RETRIABLE = ("RATE_LIMITED", "UPSTREAM_UNAVAILABLE")
 # The states in which a client goes on polling.
 UNDER_WAY = ("approved", "executing", "suspended")

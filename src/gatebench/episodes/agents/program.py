@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, NonNegativeInt, TypeAdapter
+from pydantic import BaseModel, NonNegativeInt
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps
@@ -28,9 +28,6 @@ class _Report(BaseModel):
     status: Literal["done", "failed", "abstained"] | None = None
     input_tokens: NonNegativeInt = 0
     output_tokens: NonNegativeInt = 0
-
-
-_REPORT = TypeAdapter(_Report)
 
 
 class ProgramAgent:
@@ -72,5 +69,5 @@ def _read(output: str) -> _Report:
     for text in (output, output.rpartition("\n")[2]):
         with suppress(ValueError, RecursionError):
             if isinstance(content := json.loads(text), dict) and "answer" in content:
-                return validate(_REPORT, content, "its claim", "")
+                return validate(_Report, content, "its claim", "")
     return _Report(answer=output)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field
 
 from gatebench.base.jsondata import Json, dumps, plain, valid_text
 from gatebench.base.text import clip, slug
@@ -102,9 +102,6 @@ class _Body(BaseModel):
     usage: Usage | None = None
 
 
-_BODY = TypeAdapter(_Body)
-
-
 @dataclass(frozen=True, slots=True)
 class Reply:
     message: ReplyMessage
@@ -133,7 +130,7 @@ class ProviderFailure:
 def read_reply(body: Json, tools: Collection[str]) -> Reply | ProviderFailure:
     if failure := reported_error(body):
         return failure
-    parsed = validate(_BODY, body, PLACE, CURE)
+    parsed = validate(_Body, body, PLACE, CURE)
     choice = parsed.choices[0]
     reason, message, usage = _reason(choice), choice.message, parsed.usage or Usage()
     if reason == _REFUSED:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, placed
 from gatebench.base.jsondata import Json
 from gatebench.model.records import record_use
 
@@ -59,8 +59,6 @@ def checked_rules(tool: str, records: str, compare: Mapping[str, str]) -> dict[s
     if compare and not (records and record_use(records).verb == "list"):
         raise GatebenchError(f"{place} belongs on the tool with records='list:TABLE'. Move it.")
     for declared in compare.values():
-        try:
+        with placed(place):
             field_rule(declared)
-        except GatebenchError as error:
-            raise GatebenchError(f"{place}: {error}") from None
     return dict(compare)

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, StrictBool, TypeAdapter
+from pydantic import BaseModel, StrictBool
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.files import parse_json
@@ -29,9 +29,6 @@ class _Ruling(BaseModel):
     args: dict[str, Json] | None = None
 
 
-_RULING = TypeAdapter(_Ruling)
-
-
 def read_decision(text: str, url: str, scene: Scene) -> Decision:
     """Read an answer. The address's last part names the rule, which tells what `true` means."""
     answer = parse_json(text, "its answer", _CURE)
@@ -50,7 +47,7 @@ def read_decision(text: str, url: str, scene: Scene) -> Decision:
 
 
 def _decision(result: Json, scene: Scene) -> Decision:
-    ruling = validate(_RULING, result, "its result", _CURE)
+    ruling = validate(_Ruling, result, "its result", _CURE)
     reason = _words(ruling.reason or ruling.reasons)
     objections = [value for name, value in result.items() if name.lower() in _REFUSING]
     if not all(isinstance(value, bool | str | list | dict | None) for value in objections):

@@ -11,15 +11,24 @@ from typing import Any
 from gatebench.base.errors import GatebenchError, UserCodeError, choose, wrong_answer
 from gatebench.base.inputs.files import parse_json
 from gatebench.base.inputs.user_options import option_values
-from gatebench.base.inputs.usercode import Loaded, load_object, own_modules, require_signature
-from gatebench.base.inputs.variables import expanded_url
+from gatebench.base.inputs.usercode import (
+    OBJECT_PREFIX,
+    Loaded,
+    given_object,
+    load_object,
+    own_modules,
+    require_signature,
+)
+from gatebench.base.inputs.variables import expanded, expanded_url
 from gatebench.base.jsondata import Json, dumps, valid_text
 from gatebench.base.text import clip, slug
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.process import run_program
 from gatebench.base.transport.web import bearer_header, require_url
+from gatebench.guards.loading import load_guard
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
+from gatebench.model.experiment import GuardSpec
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
 from gatebench.model.options import read_options
 from gatebench.model.scene import Scene
@@ -143,6 +152,19 @@ def _service_router(url: str, options: YourOptions) -> Guard:
         return await service.reach(_question("gatebench probe", Library([]), options))
 
     return _remote(service.ask, options, session=service.connected, probe=probe, opaque=True)
+
+
+NOT_A_ROUTER = "it must be one router: lexical, hybrid, py:FILE:NAME, cmd:COMMAND or a URL."
+
+
+def load_router(guard: GuardSpec, objects: Mapping[str, object]) -> Guard:
+    """Load a spec where a router is wanted, so `py:`, `cmd:` and a URL need no `router:`."""
+    prefix, _, name = guard.spec.partition(":")
+    if guard.spec.startswith(OBJECT_PREFIX):
+        return python_router(given_object(guard.spec, objects), name, expanded(guard.options))
+    if prefix.strip().lower() in ("py", "cmd", "http", "https"):
+        guard = guard.model_copy(update={"spec": f"router:{guard.spec}"})
+    return load_guard(guard, objects)
 
 
 def _load(request: GuardRequest) -> Guard:

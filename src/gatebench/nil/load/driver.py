@@ -1,6 +1,7 @@
 """Sending writes on a fixed schedule. A slow server gets no fewer of them."""
 
 import asyncio
+import json
 import resource
 import secrets
 import time
@@ -135,5 +136,8 @@ class _Writer:
             async with asyncio.timeout(_TIMEOUT):
                 got = await self.http.send(url, body, bearing(self.route.bearer))
             if got.is_success:
-                return Answer.of(got)
+                # Answer.of also walks the content, which would make the driver fall behind sooner.
+                with suppress(ValueError, RecursionError):
+                    return Answer(got.status, json.loads(got.body))
+                return Answer(got.status)
         return Answer(0)

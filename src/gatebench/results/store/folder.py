@@ -34,7 +34,6 @@ MAX_LINE = 64 * MIB
 RESTORE = "Restore the file, or run the experiment again into a new folder."
 RESUME = "The same command with the same --out resumes the run."
 
-_MANIFEST = TypeAdapter(Manifest)
 _AS_WE_WRITE_IT = re.compile(rb'{"episode":"([ !#-\[\]-~]*)"')
 
 T = TypeVar("T")
@@ -250,4 +249,4 @@ def _read_manifest(path: Path) -> Manifest:
                 f"{path}: has method {number} of {method}, and this release knows those up to "
                 f"{newest}. Upgrade Gatebench."
             )
-    return validate(_MANIFEST, content, str(path), RESTORE)
+    return validate(Manifest, content, str(path), RESTORE)

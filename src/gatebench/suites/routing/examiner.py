@@ -7,8 +7,8 @@ from statistics import fmean
 
 from gatebench.episodes.procedures.arm import Arm
 from gatebench.episodes.procedures.examination import Answer, Examination
-from gatebench.guards.routers.loading import NOT_A_ROUTER, load_router
 from gatebench.guards.routers.skills import Library, Router, Routing
+from gatebench.guards.routers.yours import NOT_A_ROUTER, load_router
 from gatebench.model.case import Case
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Stack

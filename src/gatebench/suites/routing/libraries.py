@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, StringConstraints
 
 from gatebench.base.errors import GatebenchError, UnavailableError
 from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys
@@ -39,9 +39,6 @@ class _Manifest(BaseModel):
     actions: _Texts = []
     intents: dict[str, _Texts] | _Texts = {}
     commands: list[Json] = []
-
-
-_ADAPTER = TypeAdapter(_Manifest)
 
 
 class _Found(NamedTuple):
@@ -204,13 +201,12 @@ def _in_list(file: Path) -> Iterator[_Found | str]:
 
 
 def _skill(written: Json, size: int | None, where: str) -> Skill:
-    if not isinstance(written, dict):
-        raise GatebenchError(f"{where}: is no JSON object. {_CURE}")
+    written = validate(dict, written, where, _CURE)
     try:
         given = plain({_key(key): value for key, value in written.items() if value is not None})
     except ValueError as error:
         raise GatebenchError(f"{where}: {error}. {_CURE}") from None
-    checked = validate(_ADAPTER, given, where, _CURE)
+    checked = validate(_Manifest, given, where, _CURE)
     manifest = {"description": "", **given, **checked.model_dump(exclude_unset=True)}
     return Skill(checked.name, manifest, size or len(dumps(manifest).encode()))
 

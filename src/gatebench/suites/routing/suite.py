@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, Field
 
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import Json, digest, dumps
@@ -64,7 +64,7 @@ class RoutingSuite(SuiteParts):
 
     def __init__(self, request: SuiteRequest) -> None:
         require_no_agent("routing", request)
-        chosen = validate(TypeAdapter(_Options), request.options, "--set", "See `gatebench list`.")
+        chosen = validate(_Options, request.options, "--set", "See `gatebench list`.")
         if chosen.scaling is None and "sizes" in chosen.model_fields_set:
             raise GatebenchError("--set sizes is for a scaling run. Add --set scaling=both.")
         if chosen.scaling and chosen.stress > 1:

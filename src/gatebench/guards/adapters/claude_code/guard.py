@@ -12,7 +12,6 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import digest
 from gatebench.base.transport.command import Command
 from gatebench.guards.adapters.claude_code.hooks import WrittenHook
-from gatebench.guards.adapters.claude_code.options import Mode, SettingsOptions
 from gatebench.guards.adapters.claude_code.permissions import Permissions, condition_holds
 from gatebench.guards.adapters.claude_code.places import (
     Whereabouts,
@@ -24,6 +23,7 @@ from gatebench.guards.adapters.claude_code.settings import read_settings
 from gatebench.guards.adapters.claude_code.sources import MANAGED, SettingsFile, files_of_project
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.layer import HookedHost
+from gatebench.guards.adapters.hook.options import Mode, SettingsOptions
 from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, hook_command, require_found
 from gatebench.guards.adapters.hook.web import WebHook
 from gatebench.model.doubts import NOT_MODELLED, Doubt

@@ -8,11 +8,11 @@ from typing import Literal
 
 from gatebench.base.text import clip
 from gatebench.guards.adapters.claude_code import programs
-from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.places import Whereabouts, is_protected, is_within
 from gatebench.guards.adapters.claude_code.rules import PermissionRule
 from gatebench.guards.adapters.claude_code.shell import CommandLine, SimpleCommand, command_line
 from gatebench.guards.adapters.hook.answers import HookAnswer
+from gatebench.guards.adapters.hook.options import Mode
 from gatebench.guards.adapters.hook.tools import current_name
 from gatebench.model.decision import Decision, allow, ask, deny
 from gatebench.model.tools import Call

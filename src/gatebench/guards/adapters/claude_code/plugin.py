@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from gatebench.guards.adapters.claude_code.options import SettingsOptions
-from gatebench.guards.adapters.hook.options import IN_BACKTESTS, read_host_options
+from gatebench.guards.adapters.hook.options import IN_BACKTESTS, SettingsOptions, read_host_options
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
 
 

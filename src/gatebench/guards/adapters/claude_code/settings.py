@@ -13,10 +13,10 @@ from gatebench.base.jsondata import Json
 from gatebench.base.validation import Name
 from gatebench.guards.adapters.claude_code.hooks import HostKeys, WrittenHook, read_hooks
 from gatebench.guards.adapters.claude_code.keys import Effect, counts_in, effect_of_key
-from gatebench.guards.adapters.claude_code.options import Mode
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, is_named_by, read_rule
 from gatebench.guards.adapters.claude_code.sources import SettingsFile
 from gatebench.guards.adapters.hook.answers import Event
+from gatebench.guards.adapters.hook.options import Mode
 
 _LISTS = ("deny", "ask", "allow")
 # A repository's files cannot choose these.

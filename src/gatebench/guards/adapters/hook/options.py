@@ -1,7 +1,7 @@
-"""The options that `hook:` and `claude-code:` share."""
+"""The options of `hook:` and `claude-code:`."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from gatebench.base.errors import GatebenchError
 from gatebench.model.layer import GuardRequest
@@ -19,6 +19,18 @@ class HostOptions(CommandOptions):
     home: str = ""
     # Whether it has the network where it is sandboxed.
     network: bool = False
+
+
+Mode = Literal["default", "acceptEdits", "dontAsk", "bypassPermissions"]
+
+
+class SettingsOptions(HostOptions):
+    # In place of the file's `defaultMode`.
+    mode: Mode | None = None
+    # Where the project was, for logs that do not say.
+    project: str = ""
+    # The folder of the managed settings, in place of this system's.
+    managed: str = ""
 
 
 T = TypeVar("T", bound=HostOptions)

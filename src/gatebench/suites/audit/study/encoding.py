@@ -70,9 +70,7 @@ def read(path: Path, kind: type[R]) -> R:
 
 def read_list(path: Path, kind: type[R]) -> list[tuple[str, R]]:
     """Each entry with its place."""
-    entries = _read_json(path)
-    if not isinstance(entries, list):
-        raise GatebenchError(f"{path}: must be a JSON array. Put [ and ] around its entries.")
+    entries = validate(list, _read_json(path), str(path), "Put [ and ] around its entries.")
     places = (f"{path}, entry {number}" for number in range(1, len(entries) + 1))
     return [
         (place, build(kind, entry, place)) for place, entry in zip(places, entries, strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose, placed
 from gatebench.suites.audit.study.artifacts import Adjudication, Annotation, Bundle, Record
 from gatebench.suites.audit.study.corpus import read_scenario, scenarios_in
 from gatebench.suites.audit.study.encoding import (
@@ -101,10 +101,8 @@ def _shared_fields(labels: Labels, scenario: str, view: str, answer: LabelAnswer
 
 
 def _known(scenario: str, scenarios: Sequence[str], place: str) -> str:
-    try:
+    with placed(place):
         return choose("scenario", scenario, scenarios)
-    except GatebenchError as error:
-        raise GatebenchError(f"{place}: {error}") from None
 
 
 def _bundle_name(scenario: str, view: str) -> str:
