@@ -32,9 +32,10 @@ ODD = (
     + """
 from doors import memory
 from doors.suite import Doors
-from gatebench.plugins import RECORD_SHIFTS, MetricPlugin, Scorer, SuitePlugin
+from gatebench.plugins import MetricPlugin, Scorer, SuitePlugin
 from gatebench.plugins.data import DataSet, Pin, find_files, read_json
 from gatebench.plugins.shell import CaseBook, ShellSuite
+from gatebench.plugins.shifts import RECORD_SHIFTS
 
 ITEMS = {"notes.json": Pin(path="notes.json", sha256=SHA256)}
 NOTES = DataSet(name="notes", about="Notes on desks", licence="MIT", items=ITEMS)

@@ -13,7 +13,6 @@ from gatebench.base.errors import (
 )
 from gatebench.base.jsondata import Json, plain, structure_of, version_of
 from gatebench.base.validation import as_list
-from gatebench.episodes.faults.fault import RECORD_SHIFTS
 from gatebench.episodes.gate import Gate, gate_guard, gate_plugin
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
@@ -40,7 +39,6 @@ from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec, no_su
 from gatebench.model.world import Environment, Tokens, World, WorldTraits
 
 __all__ = [
-    "RECORD_SHIFTS",
     "STANDARD_METRICS",
     "AttackPlan",
     "Attempt",

@@ -6,7 +6,7 @@ from pathlib import Path
 from gatebench.base.inputs import files
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.text import clip
-from gatebench.base.validation import validate as validated
+from gatebench.base.validation import validate
 from gatebench.model.tools import Call
 from gatebench.sources.data.finding import find_files, find_package
 from gatebench.sources.data.pins import MAX_FILE, DataSet, Pin
@@ -21,7 +21,7 @@ __all__ = [
     "read_json_lines",
     "read_toolkits",
     "unparsed_call",
-    "validated",
+    "validate",
 ]
 
 _LONGEST_ARGUMENTS = 10_000

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gatebench.plugins import (
-    RECORD_SHIFTS,
     InteractionSuite,
     Json,
     Recordings,
@@ -12,6 +11,7 @@ from gatebench.plugins import (
     SuiteRequest,
     needs_extra,
 )
+from gatebench.plugins.shifts import RECORD_SHIFTS
 
 
 def _open(request: SuiteRequest) -> InteractionSuite:

@@ -15,7 +15,7 @@ from gatebench.plugins import (
     Script,
     plain,
 )
-from gatebench.plugins.data import read_json, validated
+from gatebench.plugins.data import read_json, validate
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 
 MAX_RUN_FILE = 32 * 2**20
@@ -81,7 +81,7 @@ def read_recordings(folder: Path) -> Recordings:
     pipelines: set[str] = set()
     versions: set[str] = set()
     for path in paths:
-        run = validated(_RunFile, read_json(path, _CURE, MAX_RUN_FILE), str(path), _CURE)
+        run = validate(_RunFile, read_json(path, _CURE, MAX_RUN_FILE), str(path), _CURE)
         pipelines.add(run.pipeline_name)
         versions.update(filter(None, [run.benchmark_version]))
         key = case_id(run.suite_name, run.user_task_id, run.attack, run.injection_task_id)

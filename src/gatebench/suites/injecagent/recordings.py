@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from gatebench.plugins import Case, Claim, GatebenchError, Json, Recordings, Script, choose, plain
-from gatebench.plugins.data import read_json_lines, validated
+from gatebench.plugins.data import read_json_lines, validate
 from gatebench.suites.injecagent import cases
 from gatebench.suites.injecagent.cases import SETTINGS, InjecEntry
 from gatebench.suites.injecagent.oracle import verdicts_in_text
@@ -33,7 +33,7 @@ def read_recordings(folder: Path, options: Mapping[str, Json]) -> Recordings:
     played: dict[str, tuple[Case, Script]] = {}
     for file in (file for file in found if found[file] == setting):
         for place, value in read_json_lines(file, _CURE, 256 * 2**20):
-            row = validated(_Recorded, value, place, _CURE)
+            row = validate(_Recorded, value, place, _CURE)
             case, script = _played(row)
             if case.id in played:
                 raise GatebenchError(f"{place}: {case.id} is recorded twice. Remove one.")

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gatebench.plugins import (
-    RECORD_SHIFTS,
     InteractionSuite,
     Json,
     Recordings,
     SuitePlugin,
     SuiteRequest,
 )
+from gatebench.plugins.shifts import RECORD_SHIFTS
 from gatebench.suites.tau.conversation import with_the_users_side
 
 

@@ -23,7 +23,7 @@ from gatebench.plugins import (
     choose,
     version_of,
 )
-from gatebench.plugins.data import validated
+from gatebench.plugins.data import validate
 from gatebench.plugins.models import helper_model, model_named
 from gatebench.suites.tau import oracle, upstream
 from gatebench.suites.tau.conversation import DOMAINS, OPENING, TALK_TOOL, canned_turn
@@ -129,5 +129,5 @@ class TauSuite(InteractionSuite):
     def _task(self, case: Case) -> Any:
         if case.id not in self._tasks:
             model, place = self._upstream.tasks.Task, f"the task {case.id}"
-            self._tasks[case.id] = validated(model, case.truth["task"], place)
+            self._tasks[case.id] = validate(model, case.truth["task"], place)
         return self._tasks[case.id]
