@@ -22,7 +22,7 @@ demo: $(VENV)/.with-agentdojo
 # Ordered by their number of tests, the few long ones would come last and leave a core idle.
 # They also start hundreds of processes, each of which might compile the source again.
 test: $(VENV)/.with-dev
-	@$(BIN)/python -m compileall -q src
+	@$(BIN)/python -m compileall -q src $(wildcard .venvs/cache)
 	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.with-dev

@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import shutil
@@ -20,6 +21,11 @@ collect_less_often()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spare each later collection the millions of objects that the tests' imports have made."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

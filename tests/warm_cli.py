@@ -27,6 +27,13 @@ _IMPORTED = [
     "gatebench.api.backtesting",
     "gatebench.api.checking",
     "gatebench.api.running",
+    "gatebench.api.selfcheck",
+    "gatebench.api.submissions.leaderboard",
+    "gatebench.guards.adapters.python",
+    "gatebench.suites.custom.definition",
+    "gatebench.suites.effects.suite",
+    "gatebench.suites.shift.suite",
+    "mcp",
     "gatebench.report.page",
     "gatebench.suites.agentdojo.suite",
     "aiohttp.web",
@@ -107,8 +114,24 @@ def _serve():
     sys.argv[1:] = request["words"]
     # As `python -m` does.
     sys.path.insert(0, request["cwd"])
-    with drawing(request["draws"]):
-        runpy.run_module("gatebench", run_name="__main__", alter_sys=True)
+    command = os.getpid()
+    try:
+        with drawing(request["draws"]):
+            runpy.run_module("gatebench", run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        # The command's workers pass here too, and end as they would for a user.
+        if os.getpid() == command and isinstance(end.code, int):
+            _exit_without_freeing(end.code)
+        raise
+
+
+def _exit_without_freeing(code):
+    """Freeing all that was imported in advance would be half of a short command's cost."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 if __name__ == "__main__":

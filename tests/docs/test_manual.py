@@ -36,6 +36,7 @@ NOT_RUN = {
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
 }
+NEEDS_NO_SHELL = r"""gatebench ((?:[^;&|<>$*`~'"]|'[^']*'|"[^"$`]*")*)(> /dev/null)?"""
 SERVER = re.compile(r"nil serve|&$")
 # What the reader is taken to have written.
 SHARED = {
@@ -98,7 +99,7 @@ def listens(port):
 
 
 def run_line(line):
-    if plain := re.fullmatch(r"gatebench ([^;&|<>$*`~]*)(> /dev/null)?", line):
+    if plain := re.fullmatch(NEEDS_NO_SHELL, line):
         ended = cli(*shlex.split(plain[1]))
         ended.stdout *= not plain[2]
         return ended

@@ -1,11 +1,16 @@
 """A Pact contract: our client's expectations of the wire, verified against our server."""
 
+import builtins
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from nil_servers import BEARER, OWNER, client_of, flawed_server, our_server
-from pact import Pact, Verifier, match
+
+# Importing it replaces `__import__`, which would slow down every other test in the process.
+with patch.object(builtins, "__import__", builtins.__import__):
+    from pact import Pact, Verifier, match
 
 TEA = {"target": "products", "data": {"name": "Tea"}}
 ID, KEY = "proposal_0001", "key-00000001"

@@ -15,8 +15,8 @@ from gatebench.base.masking.secret_values import REDACTED as REDACTED
 from gatebench.base.masking.secret_values import Tied, is_secret_value
 
 SHORTEST_SECRET = 8
-# Arms and trials repeat their texts. Only short ones are remembered, to bound the memory.
-_LONGEST_REMEMBERED = 4000
+# Arms and trials repeat their texts. Fewer long ones are remembered, to bound the memory.
+_SHORT, _LONG = 4000, 100_000
 _AN_ID = re.compile(r"(?i)(?:id|sha|hash|commit|ref|name|version)$")
 _FLAG = re.compile(r"--?[\w.-]+")
 
@@ -111,7 +111,8 @@ def _places_of(secrets: Iterable[str], text: str) -> Iterator[Span]:
         yield from (found.span() for found in re.finditer(re.escape(secret), text))
 
 
-_remembered_spans = lru_cache(maxsize=4096)(secret_spans)
+_short_spans = lru_cache(maxsize=4096)(secret_spans)
+_long_spans = lru_cache(maxsize=64)(secret_spans)
 
 
 def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
@@ -120,7 +121,8 @@ def _walk(value: Json, holds: Holds, in_setting: bool, change: _Change) -> Json:
         tied = Tied.SETTING if in_setting and holds else Tied.GIVEN
         if holds and (span := whole_value(value, holds, tied)):
             return change(value, [span])
-        find = _remembered_spans if len(value) <= _LONGEST_REMEMBERED else secret_spans
+        size = len(value)
+        find = _short_spans if size <= _SHORT else _long_spans if size <= _LONG else secret_spans
         return change(value, find(value, in_setting))
     if isinstance(value, dict):
         return {

@@ -18,7 +18,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
@@ -44,12 +44,15 @@ class Fork:
     """A process in a session of its own, which calls `main` with the other end of `line`.
 
     It has the caller's folder, `sys.path` and environment, with `env` added. It reads no input,
-    and its output goes to the caller's standard error. `modules` are imported once for all the
-    forks that ask for any, and never for the others.
+    and its output goes to the caller's standard error. Forks that give `modules` share a warm
+    process in which those are imported too. The others never see them.
     """
 
     def __init__(
-        self, main: Callable[[Connection], object], env: Mapping[str, str], modules: Sequence[str]
+        self,
+        main: Callable[[Connection], object],
+        env: Mapping[str, str],
+        modules: Sequence[str] | None = None,
     ) -> None:
         self._code: int | None = None
         self._reading = threading.Lock()
@@ -59,13 +62,19 @@ class Fork:
             with line, status, _ORDERING:
                 # Held, so that it is not dropped from the cache and ended under this fork.
                 self._parent = _warm()
-                orders = self._parent.stocked() if modules else self._parent.orders
+                orders = self._parent.orders if modules is None else self._parent.stocked()
+                modules = () if modules is None else [*modules, *self._parent.wanted]
                 socket.send_fds(orders, [b"."], [status.fileno(), line.fileno(), 2])
             self._status.send((env.get(VARIABLE), [main.__module__, *modules]))
             self._status.send(_Start(main, env, Path.cwd(), sys.path, sys.argv, _umask()))
             self.pid: int = self._status.recv()
         except (EOFError, ConnectionError):
             raise GatebenchError("a Python process could not be started.") from None
+
+    def stock_up(self, modules: Sequence[str]) -> None:
+        """Have these imported in advance for the later forks that give `modules`."""
+        with _ORDERING:
+            self._parent.wanted.update(dict.fromkeys(modules))
 
     def receive(self) -> Any:
         """Return its next message. Raise EOFError once it has ended, even if its children live."""
@@ -110,6 +119,7 @@ class _Warm:
     """The caller's end of a warm process."""
 
     orders: socket.socket
+    wanted: dict[str, None] = field(default_factory=dict)
     _stocked: socket.socket | None = None
 
     def stocked(self) -> socket.socket:

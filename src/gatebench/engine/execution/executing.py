@@ -46,7 +46,8 @@ def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int) -> Iterator[
     hire: Callable[[int], Worker] = partial(ThreadWorker, loaded)
     # Python objects stay in this process, where their owner can see their side effects.
     if workers > 1 or (loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person):
-        hire = partial(ProcessWorker, pack(spec.as_loaded_in(loaded).build), loaded.canned)
+        load = pack(spec.as_loaded_in(loaded).build)
+        hire = partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
     lanes = [(at_once + index) // workers for index in range(workers)]
     supervisor, gently = Supervisor(limits_of(loaded), hire, lanes), False
     try:

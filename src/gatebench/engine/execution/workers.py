@@ -27,8 +27,6 @@ from gatebench.engine.execution.worker_loop import IDLE, Board, Player, Turn
 from gatebench.engine.loading import LoadedRun
 
 _EXIT_WAIT = 5.0
-# What this process has imported from these to load a run, a worker will need too.
-_PLAYED_WITH = ("gatebench.suites.", "gatebench.guards.", "gatebench.episodes.")
 
 
 class Worker(Protocol):
@@ -78,15 +76,19 @@ class ProcessWorker:
 
     isolated = True
 
-    def __init__(self, load: bytes, canned: bool, lanes: int, cwd: Path | None = None) -> None:
+    def __init__(
+        self, load: bytes, canned: bool, lanes: int, cwd: Path | None = None, suite: str = ""
+    ) -> None:
         self._mark, self._exits = Mark(), ExitStack()
         file = self._exits.enter_context(scratch_folder()) / "board"
         file.write_bytes(array("d", [IDLE] * 2 * lanes).tobytes())
         self.board = _shared_board(file)
-        modules = [name for name in [*sys.modules] if name.startswith(_PLAYED_WITH)]
-        self.process = Fork(_work, self._mark.environment(), modules)
+        self.process = Fork(_work, self._mark.environment(), _imported(f"gatebench.suites.{suite}"))
         self._thread = HelperThread()
-        self.ready = self._thread.submit(self._ask, (load, file, canned and lanes == 1, cwd))
+        self.ready = self._thread.submit(self._load, load, file, canned and lanes == 1, cwd)
+
+    def _load(self, *settings: object) -> None:
+        self.process.stock_up(self._ask(settings))
 
     def turn(self, jobs: Sequence[Job]) -> Future[Turn]:
         return self._thread.submit(self._ask, jobs)
@@ -113,6 +115,10 @@ class ProcessWorker:
         self._exits.close()
 
 
+def _imported(package: str) -> list[str]:
+    return [name for name in [*sys.modules] if name.startswith(f"{package}.")]
+
+
 def _shared_board(path: Path) -> Board:
     with path.open("r+b") as file:
         cells: Any = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
@@ -126,7 +132,7 @@ def _work(line: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         try:
             player = _player(*line.recv())
-            line.send(None)
+            line.send(_imported("gatebench"))
         except BaseException as error:
             line.send(GatebenchError(describe(error)))
             return

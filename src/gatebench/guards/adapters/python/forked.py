@@ -29,7 +29,7 @@ def _host(
     request: GuardRequest, env: dict[str, str], known: Survey | None
 ) -> Iterator[tuple[socket.socket, Survey]]:
     """Start the guard's process. It serves episodes if it is given an earlier survey."""
-    host = Fork(main, env, modules=())
+    host = Fork(main, env)
     try:
         try:
             host.line.send((request.argument, request.base.absolute(), request.options, known))
