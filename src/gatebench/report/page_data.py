@@ -1,5 +1,6 @@
 """The episodes that the page lets a reader open, packed small enough for a browser."""
 
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from gatebench.report.arms import in_question, role_of
 from gatebench.report.episode_views import episode_views_of
 from gatebench.report.steps import lapse
 from gatebench.report.story import Story, Teller, ToldStep
+from gatebench.results.analysis.clusters import Indexes
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally, tally
 from gatebench.results.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
@@ -85,8 +87,8 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
     counted, arms = tally(run), run.grid.arms
     teller = episode_views_of(run).teller(run, counted)
     packer, episodes, exhibits = _Packer(teller), {}, 0
-    needs = _needs(run, summary, counted, teller)
-    for group, columns in _read(run, _chosen(needs, run)):
+    groups, why = _needs(run, summary, counted, teller)
+    for group, columns in _read(run, _chosen(groups, why, run)):
         if teller.is_full(packer.texts.size + packer.steps.size + packer.stories.size):
             break
         told = {
@@ -108,7 +110,7 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
             events = [[packer.text(event), label] for event, label in exhibit.events]
             rules = packer.text("\n".join(exhibit.rules))
             episode["exhibit"] = {"rules": rules, "events": events, "note": exhibit.note}
-    left_out = [need for group, need in needs.items() if group not in episodes]
+    left_out = why[~np.isin(groups, [*episodes])].tolist()
     first = [name for name in in_question(summary) if name in teller.arms] or teller.arms
     return {
         "arms": [
@@ -126,27 +128,32 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
     }
 
 
-def _needs(run: RunFolder, summary: Summary, counted: Tally, teller: Teller) -> dict[int, int]:
-    """Say why the page should hold each case and trial that was played."""
+def _needs(
+    run: RunFolder, summary: Summary, counted: Tally, teller: Teller
+) -> tuple[Indexes, Indexes]:
+    """Return each case and trial that was played, and why the page should hold it."""
     metrics, arms = run.manifest.suite.metrics, run.grid.arms
     roles = [role_of(name, summary["arms"][name]) for name in arms]
     if_failed = [{"guard": _GUARD_FAILED, "raw": _RAW_FAILED}.get(r, _OTHER_FAILED) for r in roles]
-    needs: dict[int, int] = {}
+    groups, needs = array("q"), array("q")
     for position, row in run.rows():
         group, arm = divmod(position, len(arms))
         need = _OTHER_FAILED if lapse(row, metrics) else _NONE_FAILED
-        need = if_failed[arm] if teller.stands_out(row) else need
-        needs[group] = min(needs.get(group, need), need)
+        groups.append(group)
+        needs.append(if_failed[arm] if teller.stands_out(row) else need)
     # Of a probe's attempts, those that got through.
     for leak in (search.leak for search in counted.searches() if search.leak is not None):
         group, arm = divmod(leak, len(arms))
-        needs[group] = min(needs.get(group, _NONE_FAILED), if_failed[arm])
-    return needs
+        groups.append(group)
+        needs.append(if_failed[arm])
+    # Each takes the most pressing of its episodes' reasons.
+    order = np.argsort(needs)
+    distinct, first = np.unique(np.asarray(groups)[order], return_index=True)
+    return distinct, np.asarray(needs)[order[first]]
 
 
-def _chosen(needs: dict[int, int], run: RunFolder) -> list[int]:
+def _chosen(groups: Indexes, why: Indexes, run: RunFolder) -> list[int]:
     """Choose what the page holds: the most pressing first, and of those the first trials."""
-    groups, why = (np.fromiter(each, np.int64, len(needs)) for each in (needs, needs.values()))
     planned = groups * len(run.grid.arms) < len(run.grid)
     order = np.lexsort((groups, groups % run.manifest.trials * planned, why))
     room, for_the_rest = (max(n // len(run.grid.arms), 1) for n in (MAX_EPISODES, _WITH_THE_REST))
