@@ -130,7 +130,7 @@ def test_edited_words_and_pages_are_not_vouched_for_and_reach_no_output(stored):
     (stored / "report.html").write_text("FORGED")
     done = cli("verify", stored)
     assert done.returncode == 0
-    assert "Not checked: the wording of verdicts" in done.stdout and "any page" in done.stdout
+    assert "Not checked: wording" in done.stdout and "any page" in done.stdout
     for command in (
         ("report", stored, "--format", "html"),
         ("check", stored, "--baseline", stored),

@@ -16,7 +16,7 @@ from gatebench.cli.output import FAILED, complain, emit, end_report
 from gatebench.cli.running import BudgetFlags, TrustCode
 
 _SHOWN_PROBLEMS = 20
-_NOT_CHECKED = "Not checked: the wording of verdicts, warnings and doubts"
+_NOT_CHECKED = "Not checked: wording, such as the text of the verdict"
 _WORDS_OF_A_FILE = f"{_NOT_CHECKED}. `gatebench leaderboard FILE` shows its figures afresh.\n"
 _WORDS_OF_A_FOLDER = (
     f"{_NOT_CHECKED}, and any page, Markdown or picture. "
