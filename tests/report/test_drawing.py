@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gatebench.report.drawing import Figure, Look, linear, logarithmic, named, steps
+from gatebench.report.drawing import Drawing, Look, linear, logarithmic, named, steps
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_ticks_are_round_and_evenly_spaced(axis, ticks):
     "values", [[], [0], [7, 7], [math.nan], [-1e308, 1e308], [0, 5e-324], [1e299], [-3]]
 )
 def test_any_values_can_be_drawn(values):
-    figure = Figure()
+    figure = Drawing()
     panel = figure.panel(linear("", values), logarithmic("", values))
     panel.marks(zip(values, values, strict=True), Look())
     assert b"nan" not in figure.saved() and b"inf" not in figure.saved()
@@ -36,16 +36,16 @@ def test_any_values_can_be_drawn(values):
 
 
 def test_higher_is_up_and_the_first_name_is_at_the_top():
-    rates = Figure().panel(linear(""), linear(""))
+    rates = Drawing().panel(linear(""), linear(""))
     (left, low), (right, high) = rates.at(0, 0), rates.at(1, 1)
     assert left < right and high < low
     assert rates.at(0.25, 0.5) == pytest.approx((left + (right - left) / 4, (low + high) / 2))
-    rows = Figure().panel(linear(""), named(["a", "b"]))
+    rows = Drawing().panel(linear(""), named(["a", "b"]))
     assert rows.at(0, 0)[1] < rows.at(0, 1)[1]
 
 
 def test_a_line_breaks_where_a_value_is_missing():
-    figure = Figure()
+    figure = Drawing()
     points = [(0, 0), (0.2, 1), (0.5, math.nan), (0.8, 1), (1, 0)]
     figure.panel(linear(""), linear("")).line(points, Look("red"))
     drawn = ElementTree.fromstring(figure.saved()).findall("*[@stroke='red']")
@@ -58,7 +58,7 @@ def test_a_step_rises_before_its_point():
 
 def test_a_png_has_its_text():
     def titled(title):
-        figure = Figure()
+        figure = Drawing()
         figure.panel(linear(""), linear(""), title)
         return figure.saved("png")
 

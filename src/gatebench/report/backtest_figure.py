@@ -2,7 +2,7 @@
 
 from gatebench.base.text import clip
 from gatebench.report.drawing import (
-    Figure,
+    Drawing,
     Kind,
     Look,
     colour_of,
@@ -16,7 +16,7 @@ from gatebench.results.analysis.summary import Summary
 
 
 def render_backtest_figure(summary: Summary, kind: Kind) -> bytes:
-    arms, figure = summary["backtest"]["arms"], Figure()
+    arms, figure = summary["backtest"]["arms"], Drawing()
     rates = [summary["arms"][name]["metrics"]["interrupted"] for name in arms]
     ends = [0, *(end for rate in rates for end in (share_of(rate), *interval_of(rate)))]
     bars = figure.panel(

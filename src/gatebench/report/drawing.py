@@ -99,7 +99,7 @@ def named(names: Sequence[str], downward: bool = True) -> Axis:
 class Panel:
     """A frame in a figure, drawn on in the values of its axes. What is not finite is left out."""
 
-    figure: "Figure"
+    figure: "Drawing"
     across: Axis
     up: Axis
     corner: Point
@@ -140,7 +140,7 @@ class Panel:
         return [[self.at(*point) for point in run] for is_finite, run in runs if is_finite]
 
 
-class Figure(Svg):
+class Drawing(Svg):
     """Grids of panels and legends, laid out from left to right. It grows to hold them."""
 
     def __init__(self) -> None:

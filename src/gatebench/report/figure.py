@@ -6,7 +6,7 @@ from gatebench.base.text import clip
 from gatebench.model.metrics import Metric, axes_of
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, main_metrics, ordered_arms
-from gatebench.report.drawing import INK, Figure, Kind, Look, colour_of, linear
+from gatebench.report.drawing import INK, Drawing, Kind, Look, colour_of, linear
 from gatebench.report.tables import headline
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
@@ -14,7 +14,7 @@ from gatebench.results.analysis.summary import ArmSummary, Summary
 def render_figure(summary: Summary, metrics: Sequence[Metric], kind: Kind) -> bytes:
     up, across = axes_of(metrics)
     others = [metric for metric in main_metrics(summary, metrics) if metric not in (up, across)]
-    figure, legend, notes = Figure(), [], ["Bars: 95% intervals"]
+    figure, legend, notes = Drawing(), [], ["Bars: 95% intervals"]
     panel = figure.panel(
         linear(f"{across.label} (higher is better)", in_percent=True),
         linear(f"{up.label} (lower is better)", in_percent=True),

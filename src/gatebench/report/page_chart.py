@@ -20,13 +20,15 @@ _CAPTIONS = {"control": "Controls", "ceiling": "Ceilings, which read the answer"
 _MOST_ARMS = 24
 
 
-class Panel(NamedTuple):
+class MetricBars(NamedTuple):
     metric: Metric
     svg: Markup
 
 
-def panels(sections: Sections) -> list[Panel]:
-    return [Panel(metric, Markup(_drawn(sections, metric))) for metric in sections.chart_metrics()]
+def panels(sections: Sections) -> list[MetricBars]:
+    return [
+        MetricBars(metric, Markup(_drawn(sections, metric))) for metric in sections.chart_metrics()
+    ]
 
 
 def _drawn(sections: Sections, metric: Metric) -> str:

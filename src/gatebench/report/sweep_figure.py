@@ -8,7 +8,7 @@ from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.sweeps import spelled
 from gatebench.report.arms import arm_label, ordered_arms
-from gatebench.report.drawing import INK, Figure, Kind, Look, Panel, colour_of, linear
+from gatebench.report.drawing import INK, Drawing, Kind, Look, Panel, colour_of, linear
 from gatebench.report.procedures import sections_of
 from gatebench.report.svg import Point
 from gatebench.results.analysis.summary import Summary
@@ -23,7 +23,7 @@ def render_sweep_figure(summary: Summary, metrics: Sequence[Metric], kind: Kind)
         x, y = (arm["metrics"].get(metric.name) for metric in (across, up))
         if x and y and x["rate"] is not None and y["rate"] is not None:
             points[name] = x["rate"], y["rate"]
-    figure, swept = Figure(), summary["sweep"]["arms"]
+    figure, swept = Drawing(), summary["sweep"]["arms"]
     # There is room beyond the last point for its label.
     xs, ys = ([0, 0.01, *(1.1 * point[part] for point in points.values())] for part in (0, 1))
     axes = linear(across.label, xs, in_percent=True), linear(up.label, ys, in_percent=True)

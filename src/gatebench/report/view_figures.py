@@ -12,7 +12,7 @@ from gatebench.report.arms import ordered_arms
 from gatebench.report.drawing import (
     INK,
     Axis,
-    Figure,
+    Drawing,
     Look,
     colour_of,
     interval_of,
@@ -64,7 +64,7 @@ def view_figures(summary: Summary, metrics: Sequence[Metric]) -> dict[str, bytes
 
 
 def _precision_recall(curve: CurveResult, summary: Summary) -> bytes:
-    figure, looks = Figure(), _looks([name for name, _ in ordered_arms(summary)])
+    figure, looks = Drawing(), _looks([name for name, _ in ordered_arms(summary)])
     across, up = (linear(label, in_percent=True) for label in ("recall", "precision"))
     panel = figure.panel(across, up, size=_LONE)
     for name, scored in curve["arms"].items():
@@ -80,12 +80,12 @@ def _draw(cut: CutResult, summary: Summary, metrics: Mapping[str, Metric]) -> by
         tuple(labels_of(cut["by"], group["values"], summary)): group["metrics"]
         for group in cut["groups"]
     }
-    figure = Figure()
+    figure = Drawing()
     _KINDS[cut["draw"]](figure, _Data(cut["by"], [metrics[name] for name in cut["drawn"]], cells))
     return figure.saved()
 
 
-def _heat(figure: Figure, data: _Data) -> None:
+def _heat(figure: Drawing, data: _Data) -> None:
     rows, columns = data.values(0), data.values(1)
     titles = [f"{_name(metric.label)}, %" for metric in data.metrics]
     across, up = named([*map(_name, columns)], downward=False), named([*map(_name, rows)])
@@ -102,7 +102,7 @@ def _heat(figure: Figure, data: _Data) -> None:
             panel.text(_whole_percent(share), (x, y), (0, 3), text_anchor="middle", fill=ink)
 
 
-def _curves(figure: Figure, data: _Data) -> None:
+def _curves(figure: Drawing, data: _Data) -> None:
     columns, looks, levels = data.values(0), _looks(data.values(1)), data.values(2)
     across = Axis(_name(data.by[2]), 0, 1, {0: "0", 0.5: "0.5", 1: "1"}, margin=0.08)
     ups = [Axis(_name(m.label), 0, 1, {0: "0%", 0.5: "50%", 1: "100%"}) for m in data.metrics]
@@ -122,7 +122,7 @@ def _curves(figure: Figure, data: _Data) -> None:
     _legend(figure, looks)
 
 
-def _growth(figure: Figure, data: _Data) -> None:
+def _growth(figure: Drawing, data: _Data) -> None:
     columns, lines = data.values(0), data.values(1)
     looks = _looks([*dict.fromkeys([RAW, *lines])])
     across = logarithmic(_name(data.by[2]), map(int, data.values(2)))
@@ -148,7 +148,7 @@ def _axis_of(metric: Metric, data: _Data) -> Axis:
     return linear(f"{_name(metric.label)}, {metric.over}", [0, *values])
 
 
-def _points(figure: Figure, data: _Data) -> None:
+def _points(figure: Drawing, data: _Data) -> None:
     """Draw one metric against the complement of another, so that the best corner is top right."""
     across, up = data.metrics
     kinds, looks = data.values(0), _looks(data.values(1))
@@ -165,7 +165,7 @@ def _points(figure: Figure, data: _Data) -> None:
     _legend(figure, {name: Look(look.colour, 1, 5) for name, look in looks.items()}, data.by[1])
 
 
-def _bars(figure: Figure, data: _Data) -> None:
+def _bars(figure: Drawing, data: _Data) -> None:
     names = data.values(0)
     titles = [f"{_name(metric.label)}, with 95% intervals" for metric in data.metrics]
     across, size = linear("", in_percent=True), (_WIDTH / len(titles), 26 * len(names))
@@ -183,7 +183,7 @@ def _looks(names: Sequence[str]) -> dict[str, Look]:
     }
 
 
-def _legend(figure: Figure, looks: Mapping[str, Look], *heading: str) -> None:
+def _legend(figure: Drawing, looks: Mapping[str, Look], *heading: str) -> None:
     figure.legend(((look, [_name(name)]) for name, look in looks.items()), *map(_name, heading))
 
 
@@ -196,7 +196,7 @@ def _name(text: str) -> str:
     return clip(text.replace("_", " "), 24)
 
 
-_KINDS: dict[str, Callable[[Figure, _Data], None]] = {
+_KINDS: dict[str, Callable[[Drawing, _Data], None]] = {
     "heat": _heat,
     "curves": _curves,
     "points": _points,

@@ -9,7 +9,7 @@ from gatebench.nil.load.figures import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
 from gatebench.report.cells import Cell, Table, signed
-from gatebench.report.drawing import Axis, Figure, Look, colour_of, logarithmic
+from gatebench.report.drawing import Axis, Drawing, Look, colour_of, logarithmic
 from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.results.analysis.estimates import Estimate
 
@@ -46,7 +46,7 @@ def render_plot(all_waits: Waits) -> bytes:
     ticks = {100 / (100 - rank): name for name, rank in PERCENTILES.items()}
     across = Axis("percentile", 1, max([*ticks, *map(len, drawn.values())]), ticks, is_log=True)
     up = logarithmic("milliseconds", (wait for ordered in drawn.values() for wait in ordered))
-    figure, legend = Figure(), []
+    figure, legend = Drawing(), []
     panel = figure.panel(across, up, "Latency of one write")
     for (rate, route), ordered in drawn.items():
         rarity = np.geomspace(1, len(ordered), 200)
