@@ -1,5 +1,6 @@
 """Each kind of failure raises its own class, through the public API."""
 
+import os
 import shutil
 import socket
 import sys
@@ -88,7 +89,7 @@ def test_a_suite_or_an_agent_that_fails_to_load(tmp_path, source):
 
 def test_a_suite_that_fails_to_load_only_in_a_worker(tmp_path):
     (file := tmp_path / "mine.py").write_text(
-        f"{SHOP.read_text()}\nimport multiprocessing\nassert not multiprocessing.parent_process()\n"
+        f"{SHOP.read_text()}\nimport os\nassert os.getpid() == {os.getpid()}\n"
     )
     assert kind_of(lambda: gatebench.run(str(file), probe=False, workers=2)) is UserCodeError
 

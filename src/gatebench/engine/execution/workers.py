@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from gatebench.base.errors import GatebenchError, describe
+from gatebench.base.errors import GatebenchError, describe, reworded
 from gatebench.base.transport.forks import Fork
 from gatebench.base.transport.helpers import Helpers, HelperThread, interrupt
 from gatebench.base.transport.inline import InlineHelpers
@@ -134,7 +134,7 @@ def _work(line: Connection) -> None:
             player = _player(*line.recv())
             line.send(_imported("gatebench"))
         except BaseException as error:
-            line.send(GatebenchError(describe(error)))
+            line.send(reworded(error, describe(error)))
             return
         while (jobs := line.recv()) is not None:
             line.send(_outcome(player, jobs))

@@ -245,7 +245,7 @@ def _read_manifest(path: Path) -> Manifest:
         )
     for method, newest in (("intervals", INTERVALS), ("scoring", SCORING)):
         if type(number := content.get(method)) is int and number > newest:
-            raise GatebenchError(
+            raise StoredRunError(
                 f"{path}: has method {number} of {method}, and this release knows those up to "
                 f"{newest}. Upgrade Gatebench."
             )

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, UserCodeError
 from gatebench.base.transport.forks import Fork
 from gatebench.base.transport.marks import Mark, child_mark
 from gatebench.guards.adapters.python.host import FAILED, RETURNED, main
@@ -35,9 +35,9 @@ def _host(
             host.line.send((request.argument, request.base.absolute(), request.options, known))
             kind, said = host.receive()
         except (EOFError, ConnectionError):
-            kind, said = FAILED, f"as it was imported, {host.ending()}."
+            raise UserCodeError(f"as it was imported, {host.ending()}.") from None
         if kind == FAILED:
-            raise GatebenchError(said)
+            raise said
         with host.line, socket.socket(fileno=os.dup(host.line.fileno())) as orders:
             yield orders, said
         host.wait(_EXIT_WAIT)
