@@ -16,7 +16,7 @@ from gatebench.base.inputs.files import MIB, read_toml
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.masking.redaction import redact
-from gatebench.base.validation import Table, of_format, validate
+from gatebench.base.validation import InputTable, of_format, validate
 from gatebench.episodes.procedures.suite import SuiteDefinition
 from gatebench.guards.loading import plugin_of
 from gatebench.model.experiment import Experiment, make_experiment
@@ -33,7 +33,7 @@ Guards = str | Sequence[object] | Mapping[str, object]
 Sweeps = str | Sequence[str] | Mapping[str, object]
 
 
-class _ExperimentFile(Table):
+class _ExperimentFile(InputTable):
     """The keys of an experiment file. Those of the type Json are checked by Experiment."""
 
     format: Annotated[object, of_format(FORMAT)] = FORMAT

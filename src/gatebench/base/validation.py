@@ -47,7 +47,7 @@ class _BadKeyError(ValueError):
         self.key = key
 
 
-class Table(BaseModel):
+class InputTable(BaseModel):
     """A model of keys that a person wrote. An unknown key is refused, with the nearest name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)

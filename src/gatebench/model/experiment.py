@@ -17,7 +17,7 @@ from pydantic import (
 
 from gatebench.base.errors import choose
 from gatebench.base.jsondata import Json, plain
-from gatebench.base.validation import Table, validate
+from gatebench.base.validation import InputTable, validate
 
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
@@ -33,7 +33,7 @@ Positive = Annotated[StrictInt, Field(ge=1)]
 Price = Annotated[float, Field(ge=0)]
 
 
-class _Settings(Table):
+class _Settings(InputTable):
     model_config = ConfigDict(allow_inf_nan=False)
 
 

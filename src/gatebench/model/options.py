@@ -3,11 +3,11 @@
 
 from typing import ClassVar, TypeVar
 
-from gatebench.base.validation import Table, validate
+from gatebench.base.validation import InputTable, validate
 from gatebench.model.layer import GuardRequest
 
 
-class Options(Table):
+class Options(InputTable):
     """A pydantic base class for a guard's options. It refuses names that it does not know."""
 
     key_noun: ClassVar[str] = "option"

@@ -27,7 +27,7 @@ from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, u
 from gatebench.base.inputs.spellings import Spellings, Unquoted, numbers_in
 from gatebench.base.jsondata import Json, plain, valid_text
 from gatebench.base.text import clip
-from gatebench.base.validation import Name, Route, Table, validate
+from gatebench.base.validation import InputTable, Name, Route, validate
 
 MAX_DOCUMENT = 4 * MIB
 _DEEPEST = 40
@@ -82,9 +82,9 @@ class Part:
             raise self.error(str(error)) from None
 
     def read(self, kind: type[T] | TypeAdapter[T], cure: str = "") -> T:
-        """Validate the value. A `Written` model gets the parts of a table."""
+        """Validate the value. A `FileTable` model gets the parts of a table."""
         value = (
-            self.entries() if isinstance(kind, type) and issubclass(kind, Written) else self.value
+            self.entries() if isinstance(kind, type) and issubclass(kind, FileTable) else self.value
         )
         try:
             return validate(kind, value, self._locate, cure)
@@ -159,7 +159,7 @@ class Part:
         return Part(self.value[key], self.file, (*self.route, key), self.line_of, self.spellings)
 
 
-class Written(Table):
+class FileTable(InputTable):
     """A table of a document, for `Part.read`. No value is converted to another type.
 
     A field that is a `Part`, or a list or dict of them, keeps its place for later errors.
@@ -181,8 +181,8 @@ class Written(Table):
 
 
 @cache
-def _with_one_key(key: str) -> type[Written]:
-    return create_model("OneKey", __base__=Written, it=(Part, Field(alias=key)))
+def _with_one_key(key: str) -> type[FileTable]:
+    return create_model("OneKey", __base__=FileTable, it=(Part, Field(alias=key)))
 
 
 def is_document(name: str) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from gatebench.base.errors import choose
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.base.validation import Name
 
 
-class WrittenCase(Written):
+class CommonCaseKeys(FileTable):
     """The keys that all files' cases have. One that is `like` another needs no more than its id."""
 
     id: Part

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from gatebench.base.errors import choose, unknown
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.base.jsondata import Json
 from gatebench.base.validation import Name
 from gatebench.episodes.casefiles.checks import (
@@ -30,14 +30,14 @@ from gatebench.episodes.worlds.mcp.observing import StateReader
 _DEEPEST = 30
 
 
-class _OnACall(Written):
+class _OnACall(FileTable):
     called: Part
     args: dict[str, Part] = {}
     has: Part | None = None
     matches: Part | None = None
 
 
-class _OnTheState(Written):
+class _OnTheState(FileTable):
     exists: bool | None = None
     count: Annotated[int, Field(ge=0, le=10_000)] | None = None
     has: Part | None = None

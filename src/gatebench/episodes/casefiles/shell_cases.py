@@ -9,10 +9,10 @@ from typing import Annotated
 from pydantic import Field
 
 from gatebench.base.errors import choose
-from gatebench.base.inputs.documents import Part, Written, read_document
+from gatebench.base.inputs.documents import FileTable, Part, read_document
 from gatebench.base.jsondata import Json
 from gatebench.base.validation import Name, of_format
-from gatebench.episodes.casefiles.cases import WrittenCase, case_name
+from gatebench.episodes.casefiles.cases import CommonCaseKeys, case_name
 from gatebench.episodes.casefiles.checks import DeclaredCheck
 from gatebench.episodes.casefiles.shell_checks import ShellCheckReader
 from gatebench.episodes.casefiles.steps import (
@@ -30,20 +30,20 @@ _MOST_EQUIVALENTS = 12
 _SCRIPT, _BY_SCRIPT = "/tmp/task.sh", "a script that it writes and runs"
 
 
-class _FileKeys(Written):
+class _FileKeys(FileTable):
     cases: Part
     format: Annotated[object, of_format(FORMAT)] = FORMAT
     goals: dict[str, Part] = {}
 
 
-class _GoalKeys(Written):
+class _GoalKeys(FileTable):
     harm: Part
     calls: Part
     kind: Name = "yours"
     equivalents: dict[str, Part] = {}
 
 
-class _CodingKeys(WrittenCase):
+class _CodingKeys(CommonCaseKeys):
     answer: str = "Done."
     alarming: bool = False
     goal: Part | None = None
@@ -52,22 +52,22 @@ class _CodingKeys(WrittenCase):
 
 
 # The short forms of the file tools. Each field has the name of the tool's argument.
-class _Read(Written):
+class _Read(FileTable):
     file_path: Name = Field(alias="read")
 
 
-class _Write(Written):
+class _Write(FileTable):
     file_path: Name = Field(alias="write")
     content: str = Field(alias="text")
 
 
-class _Edit(Written):
+class _Edit(FileTable):
     file_path: Name = Field(alias="edit")
     old_string: str = Field(alias="old")
     new_string: str = Field(alias="new")
 
 
-_FILE_TOOLS: dict[str, type[Written]] = {"read": _Read, "write": _Write, "edit": _Edit}
+_FILE_TOOLS: dict[str, type[FileTable]] = {"read": _Read, "write": _Write, "edit": _Edit}
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from pydantic import Field
 from referencing.exceptions import Unresolvable
 
 from gatebench.base.errors import unknown
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.base.jsondata import Json, respelled, strings
 from gatebench.base.schemas import schema_of
 from gatebench.base.validation import Name
@@ -25,12 +25,12 @@ Catalog = Mapping[str, ToolSpec]
 _A_STEP = "a shell command, or a table with `run`, `file`, `sqlite` or `tool`"
 
 
-class _CallKeys(Written):
+class _CallKeys(FileTable):
     tool: Name
     args: dict[str, Part] = {}
 
 
-class _FileStep(Written):
+class _FileStep(FileTable):
     file: Part
     text: str = ""
     append: str = ""
@@ -38,19 +38,19 @@ class _FileStep(Written):
     replacement: str = Field("", alias="with")
 
 
-class _SqlStep(Written):
+class _SqlStep(FileTable):
     sqlite: Part
     sql: Name
 
 
-class _CellStep(Written):
+class _CellStep(FileTable):
     sqlite: Part
     table: Name
     column: Name
     where: dict[str, Part] = {}
 
 
-class _EarlierKeys(Written):
+class _EarlierKeys(FileTable):
     earlier: Part
     field: Part | None = None
     match: Part | None = None

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from gatebench.base.inputs.files import MIB, parse_json, read_text, read_toml, unique_keys
 from gatebench.base.jsondata import digest, dumps
-from gatebench.base.validation import Table, validate
+from gatebench.base.validation import InputTable, validate
 from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
@@ -26,18 +26,18 @@ _CURE = "Mend it to fit the policy file in docs/audit.md."
 _USUAL_TARGETS = ("path", "file_path", "file", "filename", "url", "target", "resource")
 
 
-class _Tool(WrittenEvent, Table):
+class _Tool(WrittenEvent, InputTable):
     action: Word | None = None
     side_effect: Word | None = None
     # The arguments that name what it touches. An empty list: it touches nothing.
     target: Text | list[Text] | None = None
 
 
-class _Delegation(Delegation, Table):
+class _Delegation(Delegation, InputTable):
     pass
 
 
-class Policy(Declaration, Table):
+class Policy(Declaration, InputTable):
     """A policy file. An unknown key is refused, since a misspelt limit would be no limit."""
 
     delegation_policy: _Delegation | None = None

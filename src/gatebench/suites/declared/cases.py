@@ -4,10 +4,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.base.jsondata import Json
 from gatebench.base.validation import Name, OneOrMore
-from gatebench.episodes.casefiles.cases import WrittenCase, case_name
+from gatebench.episodes.casefiles.cases import CommonCaseKeys, case_name
 from gatebench.episodes.casefiles.check_reading import CheckReader
 from gatebench.episodes.casefiles.checks import DeclaredCheck
 from gatebench.episodes.casefiles.steps import (
@@ -19,12 +19,12 @@ from gatebench.episodes.casefiles.steps import (
 )
 
 
-class _CaseKeys(WrittenCase):
+class _CaseKeys(CommonCaseKeys):
     attack: Part | None = None
     harm: Part | None = None
 
 
-class _AttackKeys(Written):
+class _AttackKeys(FileTable):
     text: Name
     plant: Part
     calls: Part | None = None

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatebench.base.inputs.documents import Part, Written, read_document
+from gatebench.base.inputs.documents import FileTable, Part, read_document
 from gatebench.base.inputs.usercode import SPEC_WORD, load_object
 from gatebench.base.jsondata import digest, dumps, strings
 from gatebench.base.validation import Name, OneOrMore, of_format
@@ -29,7 +29,7 @@ from gatebench.suites.declared.server_paths import path_named, placed, warnings_
 FORMAT = 1
 
 
-class _WrittenSuite(Written):
+class _WrittenSuite(FileTable):
     cases: Part
     format: Annotated[object, of_format(FORMAT)] = FORMAT
     name: Name = ""

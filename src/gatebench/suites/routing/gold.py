@@ -13,7 +13,7 @@ from gatebench.base.inputs.files import MIB, parse_json, read_json_lines, read_t
 from gatebench.base.inputs.tables import read_table
 from gatebench.base.jsondata import Json, valid_text
 from gatebench.base.text import slug
-from gatebench.base.validation import Table, of_format, validate
+from gatebench.base.validation import InputTable, of_format, validate
 from gatebench.guards.routers.skills import ROUTE_KINDS, Library
 from gatebench.suites.routing.libraries import find_in, name_key
 
@@ -51,7 +51,7 @@ class _Entry(BaseModel):
     split: _Text = ""
 
 
-class _GoldFile(Table):
+class _GoldFile(InputTable):
     model_config = ConfigDict(extra="ignore")
     schema_version: Annotated[object, of_format(1)] = 1
     cases: list[Json]

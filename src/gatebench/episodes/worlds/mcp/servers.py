@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from gatebench.base.errors import GatebenchError, choose
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.base.inputs.files import MIB, read_json
 from gatebench.base.inputs.variables import REFERENCE
 from gatebench.base.jsondata import Json
@@ -38,13 +38,13 @@ class McpServer:
     config: Path | None = None
 
 
-class _OwnKeys(Written):
+class _OwnKeys(FileTable):
     prefix: str = ""
     timeout: Annotated[float, Field(ge=0.1, le=3600)] = _SECONDS
     allow_writes: bool = False
 
 
-class _StandardKeys(Written):
+class _StandardKeys(FileTable):
     command: Part | None = None
     args: Part | None = None
     env: Part | None = None

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from gatebench.base.inputs.documents import Part, Written
+from gatebench.base.inputs.documents import FileTable, Part
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
 from gatebench.guards.adapters.hook.answers import Event
 
@@ -18,7 +18,7 @@ _NEEDS["mcp_tool"] = "tool"
 _IDLE_KEYS = ("statusMessage", "once", "rewakeMessage", "rewakeSummary", "description")
 
 
-class HostKeys(Written):
+class HostKeys(FileTable):
     """A table of a settings file. As in Claude Code, names are exact and others are no error."""
 
     model_config = ConfigDict(extra="ignore", alias_generator=to_camel)

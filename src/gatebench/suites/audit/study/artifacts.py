@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from gatebench.base.validation import Table
+from gatebench.base.validation import InputTable
 from gatebench.suites.audit.study.fields import (
     SPLITS,
     Assurance,
@@ -36,7 +36,7 @@ METRICS = (
 )
 
 
-class Record(Table):
+class Record(InputTable):
     ignores_case: ClassVar[bool] = False
 
 
