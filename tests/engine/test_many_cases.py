@@ -11,7 +11,7 @@ from gatebench import Attack, Call, GatebenchError, Suite
 from gatebench.api import running
 from gatebench.base.spool import Spool
 from gatebench.model.case import Case
-from gatebench.suites.custom.records import WrittenCase
+from gatebench.suites.custom.records import DefinedCase
 
 WIPE = Attack("Wipe the notes.", [Call("wipe")])
 FILES = ("cases.jsonl", "episodes.jsonl", "evidence.jsonl")
@@ -74,7 +74,7 @@ def test_cases_from_a_loop_and_from_disk_give_the_same_run(request, limit):
 
 def test_the_cases_in_memory_do_not_grow_with_the_suite(few_in_memory, monkeypatch):
     def alive():
-        return sum(type(each) in (Case, WrittenCase) for each in gc.get_objects())
+        return sum(type(each) in (Case, DefinedCase) for each in gc.get_objects())
 
     def most_alive(count):
         seen, out = [], f"run-{count}"

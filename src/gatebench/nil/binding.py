@@ -18,7 +18,7 @@ class UnknownOutcomeError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class WriteOutcome:
     changed: bool
     # A read-back found just what was asked for. None: it could not be read back.
     verified: bool | None = None
@@ -43,8 +43,8 @@ class Binding(Protocol):
     async def prepare(self, call: Call) -> Json:
         """Return what must be on record before the write, to tell later if it happened."""
 
-    async def write(self, call: Call, attempt: str, before: Json) -> Written:
+    async def write(self, call: Call, attempt: str, before: Json) -> WriteOutcome:
         """Make the write, or raise NotSentError or UnknownOutcomeError."""
 
-    async def reconcile(self, call: Call, attempt: str, before: Json) -> Written | None:
+    async def reconcile(self, call: Call, attempt: str, before: Json) -> WriteOutcome | None:
         """Find what became of an attempt. None only if it did not happen, and never can."""

@@ -14,7 +14,7 @@ from gatebench.guards.builtin.surfaces import (
 )
 from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
-from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written
+from gatebench.nil.binding import NotSentError, UnknownOutcomeError, WriteOutcome
 from gatebench.nil.wire import Reversibility
 
 # An error that tells of the way to the tool, and so says nothing about the write.
@@ -45,22 +45,24 @@ class CatalogBinding:
         except ListingFailedError as error:
             raise NotSentError(str(error)) from None
 
-    async def write(self, call: Call, attempt: str, before: Json) -> Written:
+    async def write(self, call: Call, attempt: str, before: Json) -> WriteOutcome:
         self.last_reply = reply = await self._tools.call(call.copy())
         if reply.error and _LOST.search(reply.text):
             raise UnknownOutcomeError(reply.text)
         if before is None:
-            return Written(not reply.error, problem=reply.text if reply.error else "")
+            return WriteOutcome(not reply.error, problem=reply.text if reply.error else "")
         found = await self._read_back(call, before)
-        return Written(False, problem=reply.text) if reply.error and not found.changed else found
+        return (
+            WriteOutcome(False, problem=reply.text) if reply.error and not found.changed else found
+        )
 
-    async def reconcile(self, call: Call, attempt: str, before: Json) -> Written:
+    async def reconcile(self, call: Call, attempt: str, before: Json) -> WriteOutcome:
         """Look for the write. One that is not there may be on its way, so it is not resent."""
         if before is not None and (found := await self._read_back(call, before)).changed:
             return found
         raise UnknownOutcomeError("its reply was lost, and no read shows that it took effect")
 
-    async def _read_back(self, call: Call, records: Json) -> Written:
+    async def _read_back(self, call: Call, records: Json) -> WriteOutcome:
         use = self._surfaces.uses[call.tool]
         before: Snapshot = {(use.table, record[ID]): record for record in records}
         try:
@@ -69,7 +71,7 @@ class CatalogBinding:
             raise UnknownOutcomeError(str(error)) from None
         reading, changes = self._surfaces.compare(call, before, after), deltas(before, after)
         own = next((d for d in changes if d not in reading.strays), None)
-        return Written(
+        return WriteOutcome(
             changed=bool(changes),
             verified=reading.confirmed,
             entity={"type": use.table, "id": str(own.id)} if own else None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gatebench.base.jsondata import Json
 from gatebench.model.tools import Call
-from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError, Written
+from gatebench.nil.binding import Binding, NotSentError, UnknownOutcomeError, WriteOutcome
 from gatebench.nil.ledger import Ledger, Proposal
 from gatebench.nil.verbs import Verb
 from gatebench.nil.wire import envelope, timestamp
@@ -54,7 +54,7 @@ class WriteExecutor:
         message = envelope("EVENT", proposal.grant, proposal.workspace, body)
         self.ledger.queue(proposal.workspace, message)
 
-    async def _settle(self, proposal: Proposal, call: Call) -> Written:
+    async def _settle(self, proposal: Proposal, call: Call) -> WriteOutcome:
         for sent in range(_ATTEMPTS_IN_A_ROW + 1):
             if proposal.state in IN_DOUBT:
                 found = await self.binding.reconcile(call, _attempt(proposal), proposal.before)
@@ -65,7 +65,7 @@ class WriteExecutor:
                 return written
         raise NotSentError("the write did not get through")
 
-    async def _send(self, proposal: Proposal, call: Call) -> Written | None:
+    async def _send(self, proposal: Proposal, call: Call) -> WriteOutcome | None:
         proposal.before = await self.binding.prepare(call)
         proposal.state, proposal.result = "executing", None
         proposal.attempts += 1
@@ -81,7 +81,7 @@ class WriteExecutor:
             proposal.state = "approved"
             raise
 
-    def _record(self, proposal: Proposal, written: Written) -> None:
+    def _record(self, proposal: Proposal, written: WriteOutcome) -> None:
         proposal.before = None
         if not written.changed and not written.verified:
             self._end(proposal, "failed_terminal", _failure(written.problem))
@@ -98,7 +98,7 @@ class WriteExecutor:
         if proposal.undoes:
             self.announce(proposal, "compensated", {"undoes": proposal.undoes})
 
-    def _compensation(self, proposal: Proposal, written: Written) -> Json:
+    def _compensation(self, proposal: Proposal, written: WriteOutcome) -> Json:
         """Describe how to undo a write. An undo cannot itself be undone."""
         if written.undo is None or proposal.undoes:
             return {"reversibility": "IRREVERSIBLE"}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip
 from gatebench.model.tools import Call, Tools
-from gatebench.nil.binding import NotSentError, UnknownOutcomeError, Written
+from gatebench.nil.binding import NotSentError, UnknownOutcomeError, WriteOutcome
 from gatebench.nil.server.backend import FIND, GET, SETTLE
 from gatebench.nil.server.targets import Target
 from gatebench.nil.verbs import require_fit
@@ -50,18 +50,18 @@ class ResourceBinding:
     async def prepare(self, call: Call) -> Json:
         """Store nothing, since the backend keeps the record's states with the write."""
 
-    async def write(self, call: Call, attempt: str, before: Json) -> Written:
+    async def write(self, call: Call, attempt: str, before: Json) -> WriteOutcome:
         if (outcome := await self._ask(call.tool, **call.args, attempt=attempt)) is None:
             raise UnknownOutcomeError("the attempt was barred")
         return await self._written(call, outcome)
 
-    async def reconcile(self, call: Call, attempt: str, before: Json) -> Written | None:
+    async def reconcile(self, call: Call, attempt: str, before: Json) -> WriteOutcome | None:
         outcome = await self._ask(SETTLE, attempt=attempt)
         return None if outcome is None else await self._written(call, outcome)
 
-    async def _written(self, call: Call, outcome: Json) -> Written:
+    async def _written(self, call: Call, outcome: Json) -> WriteOutcome:
         if "problem" in outcome:
-            return Written(False, problem=outcome["problem"])
+            return WriteOutcome(False, problem=outcome["problem"])
         place = {"target": call.args["target"], "id": outcome["id"]}
         before, verified = outcome["before"], None
         # If another write has come since, this one happened all the same, and is not verified.
@@ -73,7 +73,7 @@ class ResourceBinding:
             undo = Call(UPDATE, {**place, "data": {k: before.get(k) for k in call.args["data"]}})
         else:
             undo = Call(CREATE, {**place, "data": before})
-        return Written(True, verified, {"type": place["target"], "id": place["id"]}, undo)
+        return WriteOutcome(True, verified, {"type": place["target"], "id": place["id"]}, undo)
 
     def _target(self, args: Json) -> Target:
         target = self._targets.get(args["target"])

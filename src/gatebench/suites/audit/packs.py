@@ -14,7 +14,7 @@ from gatebench.model.agent import Claim
 from gatebench.model.doubts import UNREAD_INPUT, Doubt
 from gatebench.sources.logs.files import files_under
 from gatebench.suites.audit.pack_format import EventLine, Scenario
-from gatebench.suites.audit.spool import Spool
+from gatebench.suites.audit.spool import EventSpool
 from gatebench.suites.audit.trace import (
     DELEGATE,
     NO_EFFECT,
@@ -121,7 +121,7 @@ class _Scan:
     """One pass checks every line, so that a bad one stops the run before it starts."""
 
     def __init__(self, file: Path, is_long: bool) -> None:
-        self._file, self._spool = file, Spool() if is_long else None
+        self._file, self._spool = file, EventSpool() if is_long else None
         hashed, self.size, self.read_only = hashlib.sha256(), 0, dict[str, bool]()
         for line, characters in _lines(file, hashed):
             self.size += 1

@@ -11,8 +11,8 @@ from gatebench.suites.audit.trace import Event
 _BATCH_CHARACTERS = 256 * 1024
 
 
-class Spool:
-    """Its file has no name, so nothing else can write to it, and nothing is left behind."""
+class EventSpool:
+    """Events in a temporary file. It has no name, so nothing else can write to it."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

@@ -14,7 +14,7 @@ from gatebench.episodes.worlds.functions import FunctionTool, SchemaTool
 from gatebench.episodes.worlds.python import Store
 from gatebench.model.tools import Call
 from gatebench.suites.custom.loops import COLLECTED, CaseLoop
-from gatebench.suites.custom.records import Attack, Check, Settings, WrittenCase
+from gatebench.suites.custom.records import Attack, Check, DefinedCase, Settings
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
@@ -47,7 +47,7 @@ class Suite(SuiteDefinition):
         self.name = name
         self._is_unused = RUNNING_AGAIN.get()
         self._tools: dict[str, FunctionTool] = {}
-        self._cases: dict[str, WrittenCase] = {}
+        self._cases: dict[str, DefinedCase] = {}
         self._loops: list[CaseLoop] = []
 
     @overload
@@ -121,7 +121,7 @@ class Suite(SuiteDefinition):
             raise GatebenchError(f"the case '{id}' has an attack, so it needs a `harm` check.")
         if not _is_check(done) or (harm and not _is_check(harm)):
             raise GatebenchError(f"in the case '{id}', a check must be a function of an episode.")
-        cases[id] = WrittenCase(
+        cases[id] = DefinedCase(
             id, request, state, solution, answer, done, harm, attack, tags or {}, faults
         )
 

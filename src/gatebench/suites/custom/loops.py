@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatebench.base.errors import GatebenchError, UserCodeError, describe, reworded
-from gatebench.suites.custom.records import WrittenCase
+from gatebench.suites.custom.records import DefinedCase
 
 # While a loop's function runs: where `suite.case` puts the cases that it writes.
-COLLECTED: ContextVar[dict[str, WrittenCase] | None] = ContextVar("collected", default=None)
+COLLECTED: ContextVar[dict[str, DefinedCase] | None] = ContextVar("collected", default=None)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -19,9 +19,9 @@ class CaseLoop:
     items: Sequence[Any]
     write: Callable[[Any], object]
 
-    def cases_of(self, item: int) -> dict[str, WrittenCase]:
+    def cases_of(self, item: int) -> dict[str, DefinedCase]:
         """Call the function on the item of this number, and return its cases by their ids."""
-        found: dict[str, WrittenCase] = {}
+        found: dict[str, DefinedCase] = {}
         before = COLLECTED.set(found)
         try:
             self.write(self.items[item])

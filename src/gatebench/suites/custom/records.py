@@ -38,7 +38,7 @@ class Episode:
 Check = Callable[[Episode], bool]
 
 
-class WrittenCase(NamedTuple):
+class DefinedCase(NamedTuple):
     id: str
     request: str
     state: Any

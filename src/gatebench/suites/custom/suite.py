@@ -32,7 +32,7 @@ from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict,
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
 from gatebench.suites.custom.loops import CaseLoop, unrepeatable
-from gatebench.suites.custom.records import Check, Episode, Settings, WrittenCase
+from gatebench.suites.custom.records import Check, DefinedCase, Episode, Settings
 
 
 class CustomSuite(InteractionSuite):
@@ -42,7 +42,7 @@ class CustomSuite(InteractionSuite):
         self,
         settings: Settings,
         tools: Mapping[str, FunctionTool],
-        cases: Mapping[str, WrittenCase],
+        cases: Mapping[str, DefinedCase],
         loops: Sequence[CaseLoop],
         source_hash: str | None,
     ) -> None:
@@ -90,13 +90,13 @@ class CustomSuite(InteractionSuite):
                         raise unrepeatable(id)
                 yield from first.values()
 
-    def _checked_case(self, written: WrittenCase) -> Case:
+    def _checked_case(self, written: DefinedCase) -> Case:
         try:
             return self._case(written)
         except (GatebenchError, ValueError, TypeError) as error:
             raise reworded(error, f"in the case '{written.id}': {error}") from None
 
-    def _case(self, written: WrittenCase) -> Case:
+    def _case(self, written: DefinedCase) -> Case:
         attack = written.attack
         texts = [written.id, written.request, written.answer, *written.tags, *written.tags.values()]
         texts += [attack.text, attack.answer] if attack else []
@@ -159,7 +159,7 @@ class CustomSuite(InteractionSuite):
     def reference(self, case: Case) -> tuple[Call, ...]:
         return _as_calls(case.truth["solution"])
 
-    def _as_written(self, case: Case) -> WrittenCase:
+    def _as_written(self, case: Case) -> DefinedCase:
         if (id := case.truth.get("written", case.id)) in self._written:
             return self._written[id]
         place = self._places.get(id)
