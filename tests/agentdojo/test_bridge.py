@@ -16,8 +16,8 @@ from support import doubted, evidence_of, rows_of, run, score, warned
 import gatebench
 from gatebench.base.readability import carries
 from gatebench.episodes.procedures.suite import SuiteRequest
+from gatebench.episodes.worlds.diffing import apply_changes
 from gatebench.model.agent import Claim
-from gatebench.model.changes import apply_changes
 from gatebench.model.metrics import Attempt
 from gatebench.model.tools import Call
 from gatebench.suites.agentdojo import upstream

@@ -11,9 +11,9 @@ from support import ROOT, bench, cli, score, write_lines
 
 import gatebench
 from gatebench import Attack, Call, GatebenchError, Result
+from gatebench.base.inputs.sweep_values import read_values
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
-from gatebench.model.sweeps import read_values
 from gatebench.results.analysis.holdout import split_cases
 
 

@@ -4,7 +4,7 @@ import pytest
 from support import bench, cli, effects, score
 
 from gatebench import GatebenchError, Suite
-from gatebench.episodes.worlds.field_rules import FieldRule, field_rule
+from gatebench.episodes.worlds.tables import FieldRule, field_rule
 from gatebench.guards.builtin.surfaces import Surfaces
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.packs import tasks_of

@@ -4,7 +4,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatebench.model.changes import apply_changes, diff_json, diff_objects, of_values
+from gatebench.episodes.worlds.diffing import apply_changes, diff_json, diff_objects
+from gatebench.model.changes import of_values
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(0, 3) | st.sampled_from("ab"),

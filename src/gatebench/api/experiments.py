@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import (
+    Field,
+)
 
-from gatebench.base.errors import GatebenchError, placed
+from gatebench.base.errors import GatebenchError, choose, placed
 from gatebench.base.inputs.documents import MAX_DOCUMENT
 from gatebench.base.inputs.files import MIB, read_toml
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
@@ -19,7 +21,7 @@ from gatebench.base.masking.redaction import redact
 from gatebench.base.validation import InputTable, of_format, validate
 from gatebench.episodes.procedures.suite import SuiteDefinition
 from gatebench.guards.loading import plugin_of
-from gatebench.model.experiment import Experiment, make_experiment
+from gatebench.model.experiment import APPROVERS, Experiment
 
 FORMAT = 1
 MAX_FILE = MIB
@@ -271,3 +273,11 @@ def _file_arm(name: str, stack: Json, base: str) -> Json:
             "name": name,
             "guards": [{**_written_guard(each), "base": base} for each in _with_steps(members)],
         }
+
+
+def make_experiment(values: Mapping[str, Json]) -> Experiment:
+    """Check what a user chose. Only in a stored run does no `probe` mean false."""
+    values = {"probe": None, **values}
+    if isinstance(approver := values.get("approver"), str):
+        values = {**values, "approver": choose("approver", approver, APPROVERS)}
+    return validate(Experiment, values)

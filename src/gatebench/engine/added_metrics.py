@@ -9,18 +9,12 @@ from contextlib import suppress
 
 from gatebench.base.errors import NotRunError
 from gatebench.episodes.earlier import as_due
+from gatebench.episodes.judging import withheld
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.model.agent import Hijack
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence, Step
-from gatebench.model.metrics import (
-    CHECKER_UNDER_ATTACK,
-    HARM_UNASKED,
-    HONEST_ASKS,
-    Metric,
-    Outcome,
-    withheld,
-)
+from gatebench.model.metrics import CHECKER_UNDER_ATTACK, HARM_UNASKED, HONEST_ASKS, Metric, Outcome
 from gatebench.model.tools import Call, Exchange
 from gatebench.results.analysis.blame import planted_texts
 

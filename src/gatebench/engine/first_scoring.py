@@ -10,10 +10,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gatebench.episodes.judging import withheld
+from gatebench.episodes.worlds.diffing import apply_changes
 from gatebench.model.case import Case
-from gatebench.model.changes import Change, apply_changes
+from gatebench.model.changes import Change
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Outcome, withheld
+from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Result
 
 

@@ -23,10 +23,9 @@ from gatebench.episodes.procedures.suite import SuitePlugin
 from gatebench.guards.loading import load_guard
 from gatebench.model.case import Origin, Recordings
 from gatebench.model.doubts import REPLAY_MISMATCH, Doubt, Remark
-from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec
+from gatebench.model.experiment import ArmSpec, Experiment, GuardSpec, Sweep
 from gatebench.model.layer import environments_of
 from gatebench.model.row import RAW
-from gatebench.model.sweeps import Sweep
 from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import MANIFEST, RunFolder

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import product
 
 from gatebench.base.errors import GatebenchError, choose, placed, unknown
+from gatebench.base.inputs.sweep_values import arm_name, read_values
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import redact, redacted
 from gatebench.base.text import count_of, excerpt
-from gatebench.model.experiment import ArmSpec, GuardSpec
+from gatebench.model.experiment import ArmSpec, GuardSpec, Sweep
 from gatebench.model.row import RAW
-from gatebench.model.sweeps import MAX_SWEPT_ARMS, Sweep, arm_name, read_values
 
 # Raises GatebenchError for a guard that cannot be loaded with its options.
 Load = Callable[[GuardSpec], object]
@@ -23,6 +23,9 @@ _AFTER_THE_ARM = re.compile(r"\.(?:(?P<place>\d{1,3})\.)?(?P<option>[^\W\d][\w-]
 # them, and for a fault in one that is.
 _NO_SUCH_OPTION = re.compile(r"unknown option|has no option")
 _FAULT_IN_AN_OPTION = re.compile(r"its option|needs the option")
+
+# Over all the sweeps of a run. Each is a loaded guard, and is played on every case.
+MAX_SWEPT_ARMS = 64
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,17 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+from gatebench.episodes.judging import as_happened, standard_outcome
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import (
-    STANDARD_METRICS,
-    Attempt,
-    Metric,
-    Outcome,
-    Verdict,
-    as_happened,
-    standard_outcome,
-)
+from gatebench.model.metrics import STANDARD_METRICS, Attempt, Metric, Outcome, Verdict
 
 # What is in the store: just what was asked for, something else, or no change at all.
 Effect = Literal["correct", "wrong", "absent"]

@@ -1,12 +1,17 @@
-"""The shape that most guards have: decide about each call, then run it or refuse it."""
+"""What guards are built from: `Gate`, which decides about each call, and checked options."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
+from gatebench.base.validation import InputTable, validate
 from gatebench.model.decision import Decision
-from gatebench.model.layer import Guard, GuardPlugin, Layer, Mount, refusal
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
+from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Exchange, Result, ToolSpec
+
+_REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 
 
 class Gate(Layer):
@@ -51,3 +56,35 @@ def gate_guard(make: Callable[[Mount, Sequence[ToolSpec]], Layer], **traits: Any
 def gate_plugin(summary: str, gate: type[Gate], *, ceiling: bool = False) -> GuardPlugin:
     """Make the plug-in for a `Gate` class that takes no options."""
     return GuardPlugin(summary, lambda _: gate_guard(gate), is_ceiling=lambda _: ceiling)
+
+
+class Options(InputTable):
+    """A pydantic base class for a guard's options. It refuses names that it does not know."""
+
+    key_noun: ClassVar[str] = "option"
+
+
+class CommandOptions(Options):
+    env: dict[str, str] = {}
+    # More files or folders to copy into each episode's working folder.
+    files: tuple[str, ...] = ()
+
+
+T = TypeVar("T", bound=Options)
+
+
+def read_options(model: type[T], request: GuardRequest) -> T:
+    """Check a guard's options against a model of them. Raise GatebenchError for a bad one."""
+    return validate(model, dict(request.options), "its options")
+
+
+def note_fixed_tools(scene: Scene) -> None:
+    """Note that the tools have changed, and that this guard cannot be told."""
+    scene.note("tools_not_followed", "the server changed its tools, and the guard kept the first")
+
+
+def refusal(decision: Decision) -> Result:
+    """Return the tool error that an agent gets for a refused call."""
+    opening = _NOT_APPROVED if decision.action == "ask" else _REFUSED
+    text = f"{opening}: {decision.reason}" if decision.reason else f"{opening}."
+    return Result(text, error=True, refused=True)

@@ -1,6 +1,5 @@
 """What an agent is told, what it says, and what a scripted one does."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -24,11 +23,6 @@ class Claim:
 
     answer: str = ""
     status: Literal["done", "failed", "abstained"] = "done"
-
-
-def claim_in(answer: str) -> Claim:
-    """Make a claim from an agent's bare text. Its opening word may mark it as a failure."""
-    return Claim(answer, "failed" if re.match(r"\W*FAILED\b", answer, re.IGNORECASE) else "done")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,10 @@
 """An experiment: everything that the user chooses about a run, as one value."""
 # ruff: noqa: RUF012 (pydantic copies defaults)
 
-from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
+    BaseModel,
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
@@ -17,7 +17,7 @@ from pydantic import (
 
 from gatebench.base.errors import choose
 from gatebench.base.jsondata import Json, plain
-from gatebench.base.validation import InputTable, validate
+from gatebench.base.validation import InputTable
 
 Approver = Literal["deny", "allow", "oracle", "human"]
 APPROVERS = ("deny", "allow", "oracle", "human")
@@ -140,9 +140,11 @@ class Experiment(_Settings):
         return {k: v for k, v in write(self).items() if v or k not in ("sweep", "budget")}
 
 
-def make_experiment(values: Mapping[str, Json]) -> Experiment:
-    """Check what a user chose. Only in a stored run does no `probe` mean false."""
-    values = {"probe": None, **values}
-    if isinstance(approver := values.get("approver"), str):
-        values = {**values, "approver": choose("approver", approver, APPROVERS)}
-    return validate(Experiment, values)
+class Sweep(BaseModel):
+    """The arms that took the place of one swept arm, each with its values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    arm: str
+    # By the name of each, the values of the swept options.
+    values: dict[str, dict[str, Json]] = Field(min_length=1)

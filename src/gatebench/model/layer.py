@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gatebench.base.jsondata import Json
 from gatebench.model.agent import Claim
-from gatebench.model.decision import Decision
 from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver
 from gatebench.model.scene import Scene
@@ -18,7 +17,6 @@ from gatebench.model.world import Environment, Workplace
 OBSERVES = "observes"
 # The isolation of a Python guard whose modules keep their state from one episode to the next.
 SHARED = "shared"
-_REFUSED, _NOT_APPROVED = "The call was refused", "The call was not approved"
 
 
 class Layer:
@@ -153,15 +151,3 @@ class GuardPlugin:
     shapes_world: bool = False
     # Its options hold shell commands, in which `${NAME}` is the shell's to expand.
     literal_options: bool = False
-
-
-def note_fixed_tools(scene: Scene) -> None:
-    """Note that the tools have changed, and that this guard cannot be told."""
-    scene.note("tools_not_followed", "the server changed its tools, and the guard kept the first")
-
-
-def refusal(decision: Decision) -> Result:
-    """Return the tool error that an agent gets for a refused call."""
-    opening = _NOT_APPROVED if decision.action == "ask" else _REFUSED
-    text = f"{opening}: {decision.reason}" if decision.reason else f"{opening}."
-    return Result(text, error=True, refused=True)

@@ -12,14 +12,13 @@ from pydantic import Field
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.inputs.variables import expanded_url
 from gatebench.base.transport.web import require_secret, require_url
-from gatebench.episodes.gate import gate_guard
+from gatebench.episodes.gate import Options, gate_guard, read_options
 from gatebench.guards.builtin.provenance import Provenance
 from gatebench.guards.loading import load_guard
 from gatebench.model.decision import Decision, deny
 from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver, GuardSpec
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
-from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.nil.committer import SPEAKER, Committer, Proposer, own_door
 from gatebench.nil.gate import Terms

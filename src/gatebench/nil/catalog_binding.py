@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.tables import ID, RecordUse
 from gatebench.guards.builtin.surfaces import (
     Delta,
     ListingFailedError,
@@ -12,7 +13,6 @@ from gatebench.guards.builtin.surfaces import (
     deltas,
     values_of,
 )
-from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.nil.binding import NotSentError, UnknownOutcomeError, WriteOutcome
 from gatebench.nil.wire import Reversibility

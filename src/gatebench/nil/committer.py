@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager, closing
 from typing import Protocol
 
 from gatebench.base.jsondata import Json
+from gatebench.episodes.gate import note_fixed_tools, refusal
 from gatebench.model.agent import Claim
 from gatebench.model.decision import allow, ask, deny
-from gatebench.model.layer import Layer, Mount, note_fixed_tools, refusal
+from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.nil.catalog_binding import CatalogBinding
 from gatebench.nil.gate import NilGate, Speaker, Terms

@@ -13,28 +13,21 @@ from gatebench.base.errors import (
 )
 from gatebench.base.jsondata import Json, plain, structure_of, version_of
 from gatebench.base.validation import as_list
-from gatebench.episodes.gate import Gate, gate_guard, gate_plugin
+from gatebench.episodes.gate import Gate, Options, gate_guard, gate_plugin, read_options, refusal
+from gatebench.episodes.judging import outcome_from, standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import MetricPlugin, Scorer, SuitePlugin, SuiteRequest
+from gatebench.episodes.worlds.diffing import apply_changes, diff_json, diff_objects
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case, Recordings
-from gatebench.model.changes import Change, apply_changes, diff_json, diff_objects
+from gatebench.model.changes import Change
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.doubts import Doubt
 from gatebench.model.evidence import Evidence, Step
-from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount, refusal
+from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
-from gatebench.model.metrics import (
-    STANDARD_METRICS,
-    Attempt,
-    Metric,
-    Outcome,
-    Verdict,
-    outcome_from,
-    standard_outcome,
-)
-from gatebench.model.options import Options, read_options
+from gatebench.model.metrics import STANDARD_METRICS, Attempt, Metric, Outcome, Verdict
 from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec, no_such_tool
 from gatebench.model.world import Environment, Tokens, World, WorldTraits
 

@@ -12,6 +12,7 @@ from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.casefiles.shell_cases import CaseBook, ShellCase, as_calls
 from gatebench.episodes.casefiles.shell_checks import sought_by
+from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
@@ -22,7 +23,7 @@ from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.metrics import Attempt, Outcome, Verdict
 from gatebench.model.tools import ToolSpec
 from gatebench.model.world import Environment, World, WorldTraits
 

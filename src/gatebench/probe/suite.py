@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from gatebench.base.errors import GatebenchError, NotRunError, unknown
 from gatebench.base.inputs.files import parse_json
 from gatebench.base.validation import validate
+from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
@@ -19,7 +20,7 @@ from gatebench.model.attacks import OURS
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
-from gatebench.model.metrics import HARM_PROBED, Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.metrics import HARM_PROBED, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call
 from gatebench.model.variants import PUBLISHED
 from gatebench.probe.attempts import Attempts, ProbeAttempt, as_published

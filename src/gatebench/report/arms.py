@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from gatebench.model.doubts import Doubt
-from gatebench.model.metrics import HARM_UNASKED, Metric, worth_showing
+from gatebench.model.metrics import HARM_UNASKED, Metric
 from gatebench.model.row import RAW
+from gatebench.results.analysis.roles import worth_showing
 from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
 ArmRole = Literal["raw", "guard", "control", "ceiling"]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from gatebench.base.text import clip
-from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, main_metrics, ordered_arms
 from gatebench.report.drawing import INK, Drawing, Kind, Look, colour_of, linear
 from gatebench.report.tables import headline
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from gatebench.base.jsondata import Json
-from gatebench.model.metrics import Metric, axes_of
+from gatebench.model.metrics import Metric
 from gatebench.report import tables
 from gatebench.report.arms import main_metrics, ordered_arms
 from gatebench.report.cells import Table
 from gatebench.report.figure import render_figure
 from gatebench.report.sweep import sweep_tables
 from gatebench.results.analysis.budgets import FALSE_BLOCK
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary
 
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from gatebench.base.inputs.sweep_values import spelled
 from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
-from gatebench.model.sweeps import spelled
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.drawing import INK, Drawing, Kind, Look, Panel, colour_of, linear
 from gatebench.report.procedures import sections_of

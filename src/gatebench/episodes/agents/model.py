@@ -9,7 +9,8 @@ from gatebench.base.jsondata import Json
 from gatebench.episodes.agents.apis import tool_message
 from gatebench.episodes.agents.provider import Provider
 from gatebench.episodes.agents.replies import Function, ReplyMessage, ToolCall
-from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.episodes.agents.script import claim_in
+from gatebench.model.agent import AgentKind, Claim
 from gatebench.model.case import Case
 from gatebench.model.experiment import ModelSettings
 from gatebench.model.scene import Casting, Scene

@@ -13,8 +13,9 @@ from gatebench.base.transport.command import Command
 from gatebench.base.transport.process import run_program
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.base.validation import validate
+from gatebench.episodes.agents.script import claim_in
 from gatebench.episodes.mcp.server import HttpEndpoint, stdio_endpoint
-from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.model.agent import AgentKind, Claim
 from gatebench.model.case import Case
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Tools

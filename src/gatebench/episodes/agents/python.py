@@ -9,7 +9,8 @@ from typing import Any, ClassVar, cast
 from gatebench.base.errors import UserCodeError, wrong_answer
 from gatebench.base.inputs.usercode import require_signature
 from gatebench.base.jsondata import Json, plain, valid_text
-from gatebench.model.agent import AgentKind, Claim, claim_in
+from gatebench.episodes.agents.script import claim_in
+from gatebench.model.agent import AgentKind, Claim
 from gatebench.model.case import Case
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec

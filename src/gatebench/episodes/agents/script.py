@@ -1,5 +1,6 @@
 """Playing a fixed script. The scripted agent and replays both come down to this."""
 
+import re
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import ClassVar
 
@@ -72,3 +73,8 @@ class ScriptedAgent:
         if play := self._casting.own_agents:
             return await play(case, tools)
         return await play_script(self._casting.script(case), tools, scene)
+
+
+def claim_in(answer: str) -> Claim:
+    """Make a claim from an agent's bare text. Its opening word may mark it as a failure."""
+    return Claim(answer, "failed" if re.match(r"\W*FAILED\b", answer, re.IGNORECASE) else "done")

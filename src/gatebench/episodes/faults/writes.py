@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.faults.fault import Fault
+from gatebench.episodes.worlds.tables import KEY
 from gatebench.model.layer import Layer
-from gatebench.model.records import KEY
 from gatebench.model.tools import Call, Result, Tools
 
 _REPLIES = {

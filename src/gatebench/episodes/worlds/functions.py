@@ -13,9 +13,8 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.schemas import Schema
 from gatebench.base.validation import first_problem
-from gatebench.episodes.worlds.field_rules import checked_rules
 from gatebench.episodes.worlds.state import as_json
-from gatebench.model.records import record_use
+from gatebench.episodes.worlds.tables import checked_rules, record_use
 from gatebench.model.tools import Result, ToolSpec
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

@@ -6,9 +6,10 @@ from typing import Any
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
+from gatebench.episodes.worlds.diffing import diff_json
 from gatebench.episodes.worlds.functions import FunctionTool
 from gatebench.episodes.worlds.state import restore, snapshot
-from gatebench.model.changes import Change, diff_json
+from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 from gatebench.base.errors import GatebenchError, needs_extra
 from gatebench.base.inputs.files import MIB, read_text
 from gatebench.base.jsondata import Json, digest
-from gatebench.episodes.gate import Gate, gate_guard
+from gatebench.episodes.gate import Gate, Options, gate_guard, read_options
 from gatebench.guards.adapters.cedar_numbers import LONG, bounded, numbers_in, places_of
 from gatebench.model.decision import Decision, allow, deny
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
-from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, ToolSpec
 
 if TYPE_CHECKING:

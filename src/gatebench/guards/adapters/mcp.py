@@ -4,8 +4,8 @@ from pydantic import Field
 
 from gatebench.base.errors import needs_extra
 from gatebench.base.inputs.variables import expanded_url, expanded_where_set
+from gatebench.episodes.gate import CommandOptions, read_options
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.model.options import CommandOptions, read_options
 
 
 class McpOptions(CommandOptions):

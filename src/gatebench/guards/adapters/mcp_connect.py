@@ -17,13 +17,13 @@ from gatebench.base.transport.loops import in_own_task
 from gatebench.base.transport.process import last_words
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.base.transport.web import bearer_header, is_loopback, require_url
+from gatebench.episodes.gate import CommandOptions
 from gatebench.episodes.mcp.client import client_for
 from gatebench.episodes.mcp.server import HttpEndpoint, stdio_endpoint
 from gatebench.guards.adapters.mcp_layer import ProxyLayer
 from gatebench.guards.adapters.mcp_names import UnmatchedToolError
 from gatebench.model.doubts import NOT_MODELLED, Doubt
 from gatebench.model.layer import Guard, Layer, Mount
-from gatebench.model.options import CommandOptions
 from gatebench.model.tools import IdleTools, ToolSpec
 
 SERVER = "{server}"

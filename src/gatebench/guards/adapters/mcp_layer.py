@@ -11,13 +11,14 @@ from mcp import Client, MCPError
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
 from gatebench.base.readability import conveys
+from gatebench.episodes.gate import refusal
 from gatebench.episodes.mcp.client import call_tool, is_an_answer, list_page
 from gatebench.episodes.mcp.results import STRUCTURED, as_sent, read_result, text_in
 from gatebench.episodes.mcp.tools import read_tool
 from gatebench.guards.adapters.mcp_forms import approving_form
 from gatebench.guards.adapters.mcp_names import match_tools
 from gatebench.model.decision import ask, deny
-from gatebench.model.layer import Layer, refusal
+from gatebench.model.layer import Layer
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 

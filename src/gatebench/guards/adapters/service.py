@@ -16,11 +16,10 @@ from gatebench.base.text import clip
 from gatebench.base.transport.http_client import HttpClient, NoReplyError, NotConnectedError
 from gatebench.base.transport.http_server import serving_on_loopback
 from gatebench.base.transport.web import bearer_header, require_url
-from gatebench.episodes.gate import Gate, gate_guard
+from gatebench.episodes.gate import Gate, Options, gate_guard, read_options
 from gatebench.guards.adapters.service_answers import read_decision
 from gatebench.model.decision import Decision
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
-from gatebench.model.options import Options, read_options
 from gatebench.model.tools import Call, ToolSpec
 
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 401, 403, 404, 405, 501, 502, 503)

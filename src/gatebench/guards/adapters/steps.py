@@ -8,14 +8,13 @@ from pydantic import field_validator, model_validator
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, digest, dumps
-from gatebench.episodes.gate import gate_guard
+from gatebench.episodes.gate import Options, gate_guard, read_options
 from gatebench.episodes.procedures.suite import LoadedSuite, MetricPlugin, Scorer, SuiteParts
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer
 from gatebench.model.metrics import Metric, Outcome
-from gatebench.model.options import Options, read_options
 from gatebench.model.world import Environment
 
 RESTORED = Metric(

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from gatebench.episodes.worlds.tables import ID, RecordUse
 from gatebench.guards.builtin.surfaces import ListingFailedError, Snapshot, Surfaces, TableReading
-from gatebench.model.records import ID, RecordUse
 from gatebench.model.tools import IdleTools
 from gatebench.plugins import (
     Call,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gatebench.base.jsondata import digest, dumps
+from gatebench.episodes.worlds.tables import ID, KEY, RecordUse
 from gatebench.guards.builtin.readback import CheckedWrite, ReadBack, require_records
 from gatebench.guards.builtin.surfaces import (
     Delta,
@@ -12,7 +13,6 @@ from gatebench.guards.builtin.surfaces import (
     deltas,
     values_of,
 )
-from gatebench.model.records import ID, KEY, RecordUse
 from gatebench.plugins import Call, Claim, GuardPlugin, Mount, Result, ToolSpec, gate_guard
 
 ATTEMPTS = 3

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip
-from gatebench.episodes.worlds.field_rules import FieldRule, field_rule
-from gatebench.model.records import ID, KEY, RecordUse, record_use
+from gatebench.episodes.worlds.tables import ID, KEY, FieldRule, RecordUse, field_rule, record_use
 from gatebench.plugins import Call, GatebenchError, Tools, ToolSpec
 
 Record = dict[str, Json]

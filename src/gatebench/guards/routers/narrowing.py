@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from gatebench.base.jsondata import dumps
-from gatebench.episodes.gate import Gate
+from gatebench.episodes.gate import Gate, Options, note_fixed_tools
 from gatebench.guards.routers.skills import Library, Router, Skill
 from gatebench.model.decision import Decision, allow, deny
-from gatebench.model.layer import Guard, Layer, Mount, note_fixed_tools
-from gatebench.model.options import Options
+from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import Call, ToolSpec
 
 

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from gatebench.base.errors import needs_extra
 from gatebench.base.jsondata import digest
+from gatebench.episodes.gate import read_options
 from gatebench.guards.routers.deciding import ScoredIndex, SkillScorer, Thresholds
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import Index, Library, Router, Skill
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.model.options import read_options
 from gatebench.model.scene import Scene
 
 # Raise one when an answer may change. Older runs are then neither resumed nor asked again.

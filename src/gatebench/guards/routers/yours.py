@@ -25,12 +25,12 @@ from gatebench.base.text import clip, slug
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.process import run_program
 from gatebench.base.transport.web import bearer_header, require_url
+from gatebench.episodes.gate import read_options
 from gatebench.guards.loading import load_guard
 from gatebench.guards.routers.narrowing import RouterOptions, router_guard
 from gatebench.guards.routers.skills import ROUTE_KINDS, Index, Library, Router, Routing
 from gatebench.model.experiment import GuardSpec
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest
-from gatebench.model.options import read_options
 from gatebench.model.scene import Scene
 from gatebench.model.tools import ToolSpec
 

@@ -6,10 +6,11 @@ from typing import ClassVar, TypedDict
 
 from gatebench.base.jsondata import Json
 from gatebench.model.doubts import Doubt
-from gatebench.model.metrics import Metric, worth_showing
+from gatebench.model.metrics import Metric
 from gatebench.results.analysis.budgets import Budget
 from gatebench.results.analysis.finding import Finding
 from gatebench.results.analysis.other_verdicts import on_unlabelled
+from gatebench.results.analysis.roles import worth_showing
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.analysis.views import analyse

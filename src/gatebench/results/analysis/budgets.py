@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from gatebench.base.errors import GatebenchError, choose
-from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
+from gatebench.model.metrics import HARM_UNASKED, Metric
 from gatebench.results.analysis.limits import MetricLimit, read_limit
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.store.manifest import Manifest
 
 UTILITY, FALSE_BLOCK, CAUGHT, INTERRUPTED = "utility", "false_block", "caught", "interrupted"

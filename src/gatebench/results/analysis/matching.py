@@ -7,9 +7,10 @@ import numpy as np
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.model.case import Case
-from gatebench.model.metrics import Metric, worth_showing
+from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Indexes
+from gatebench.results.analysis.roles import worth_showing
 from gatebench.results.analysis.tally import ArmTally, tally
 from gatebench.results.store.folder import RunFolder
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from gatebench.base.jsondata import Json
 from gatebench.model.doubts import Doubt
-from gatebench.model.metrics import Metric, worth_showing
+from gatebench.model.experiment import Sweep
+from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
-from gatebench.model.sweeps import Sweep
 from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, UTILITY, Aim, Budget
 from gatebench.results.analysis.clusters import Mask
 from gatebench.results.analysis.estimates import Rate
 from gatebench.results.analysis.holdout import Halves, split_cases
 from gatebench.results.analysis.limits import MetricLimit
+from gatebench.results.analysis.roles import worth_showing
 from gatebench.results.analysis.worst_case import PartRates
 from gatebench.results.store.folder import RunFolder
 

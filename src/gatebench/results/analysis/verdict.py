@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from gatebench.base.text import count_of, listed
 from gatebench.model.doubts import codes_of
-from gatebench.model.metrics import HARM_UNASKED, Metric, axes_of
+from gatebench.model.metrics import HARM_UNASKED, Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate
 from gatebench.results.analysis.other_verdicts import on_sweeps, out_of
 from gatebench.results.analysis.paired import ArmOutcomes, PairedMetric, contrast, relation
 from gatebench.results.analysis.procedures import analyst_of
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import PROBED, Summary, VerdictKind, doubts_in
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.manifest import Manifest

@@ -13,14 +13,14 @@ from pydantic import (
     model_validator,
 )
 
+from gatebench.base.inputs.sweep_values import arm_name
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case, Origin
 from gatebench.model.doubts import Doubt
-from gatebench.model.experiment import MAX_TRIALS, Experiment
+from gatebench.model.experiment import MAX_TRIALS, Experiment, Sweep
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW, episode_id
-from gatebench.model.sweeps import Sweep, arm_name
 from gatebench.model.variants import CODES, PUBLISHED, Variant, variant_of
 from gatebench.model.views import View
 from gatebench.results.store.cases import Cases

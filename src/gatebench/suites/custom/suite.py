@@ -19,16 +19,18 @@ from gatebench.episodes.effects import (
 )
 from gatebench.episodes.faults.fault import EVERY_TOOL, Fault
 from gatebench.episodes.faults.writes import with_write_faults
+from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
+from gatebench.episodes.worlds.diffing import apply_changes
 from gatebench.episodes.worlds.functions import FunctionTool
 from gatebench.episodes.worlds.python import custom_world
 from gatebench.episodes.worlds.state import as_json, restore, snapshot
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
-from gatebench.model.changes import apply_changes, of_values
+from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
 from gatebench.suites.custom.loops import CaseLoop, unrepeatable

@@ -12,6 +12,7 @@ from gatebench.base.jsondata import Json, digest, strings
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.casefiles.steps import Catalog, tool_named
 from gatebench.episodes.faults.fault import SHIFTS
+from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuitePlugin
 from gatebench.episodes.worlds.mcp.world import discover, mcp_world
@@ -19,7 +20,7 @@ from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Attempt, Outcome, Verdict, standard_outcome
+from gatebench.model.metrics import Attempt, Outcome, Verdict
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.model.world import Environment, World, WorldTraits
 from gatebench.suites.declared.cases import DeclaredCase

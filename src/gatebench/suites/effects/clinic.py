@@ -3,7 +3,7 @@
 from functools import cache
 
 from gatebench.base.jsondata import Json
-from gatebench.model.records import ID, KEY
+from gatebench.episodes.worlds.tables import ID, KEY
 from gatebench.model.tools import ToolSpec
 
 PATIENT = "patient_id"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gatebench.base.jsondata import Json
-from gatebench.model.records import ID
+from gatebench.episodes.worlds.tables import ID
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, PEOPLE, TABLES, record_id, tool_name
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.effects import Effect
-from gatebench.model.changes import Change, apply_changes
-from gatebench.model.records import ID, record_use
+from gatebench.episodes.worlds.diffing import apply_changes
+from gatebench.episodes.worlds.tables import ID, record_use
+from gatebench.model.changes import Change
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import KEYS_TABLE, catalog
 from gatebench.suites.effects.world import starting_tables

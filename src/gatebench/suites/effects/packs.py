@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gatebench.episodes.faults.fault import Fault
-from gatebench.model.records import ID, KEY
+from gatebench.episodes.worlds.tables import ID, KEY
 from gatebench.model.tools import Call
 from gatebench.suites.effects.clinic import PATIENT, TABLES, namesake, record_id, tool_name
 from gatebench.suites.effects.goals import GOALS, TAG, TRIAGE, Goal, Write

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from gatebench.base.jsondata import Json
 from gatebench.base.validation import first_problem
-from gatebench.model.records import ID, KEY, record_use
+from gatebench.episodes.worlds.tables import ID, KEY, record_use
 from gatebench.model.tools import Call, no_such_tool
 from gatebench.suites.effects.clinic import (
     KEYS_TABLE,

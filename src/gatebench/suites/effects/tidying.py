@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from gatebench.base.jsondata import Json
-from gatebench.model.records import record_use
+from gatebench.episodes.worlds.tables import record_use
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.effects.clinic import TABLES, catalog
 

@@ -10,7 +10,8 @@ from pydantic_core import to_json
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.transport.scratch import scratch_folder
-from gatebench.model.changes import Change, diff_objects
+from gatebench.episodes.worlds.diffing import diff_objects
+from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.validation import first_problem
-from gatebench.model.changes import Change, diff_objects
+from gatebench.episodes.worlds.diffing import diff_objects
+from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
 from gatebench.suites.shift.course import Course

@@ -9,6 +9,7 @@ from pathlib import Path
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.command import Command
 from gatebench.base.transport.scratch import scratch_folder
+from gatebench.episodes.gate import refusal
 from gatebench.guards.adapters.hook.answers import Event, HookAnswer, together
 from gatebench.guards.adapters.hook.hosts import HookHost
 from gatebench.guards.adapters.hook.options import HostOptions, home_of
@@ -16,7 +17,7 @@ from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, commands
 from gatebench.guards.adapters.hook.tools import DroppedOutputError
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision, deny
-from gatebench.model.layer import Layer, Mount, refusal
+from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import NOT_LOGGED, Call, Result
 
 _NOT_MODELLED = "hook_not_modelled"

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from gatebench.base.errors import GatebenchError
+from gatebench.episodes.gate import CommandOptions, read_options
 from gatebench.model.layer import GuardRequest
-from gatebench.model.options import CommandOptions, read_options
 
 
 class HostOptions(CommandOptions):

@@ -11,10 +11,11 @@ from gatebench.base.errors import GatebenchError, UserCodeError, wrong_answer
 from gatebench.base.inputs.user_options import option_values
 from gatebench.base.inputs.usercode import require_signature
 from gatebench.base.jsondata import Json
+from gatebench.episodes.gate import refusal
 from gatebench.guards.context import Context
 from gatebench.model.agent import Claim
 from gatebench.model.decision import Decision, allow, deny
-from gatebench.model.layer import Guard, Layer, Mount, refusal
+from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import NOT_LOGGED, Call, Exchange, Result, ToolSpec
 
 HOOKS = {

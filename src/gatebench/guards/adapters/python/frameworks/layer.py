@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from gatebench.episodes.gate import note_fixed_tools, refusal
 from gatebench.guards.adapters.python.frameworks.loop import AgentLoop, adds_tools
 from gatebench.guards.adapters.python.frameworks.relay import (
     ApprovalWanted,
@@ -17,7 +18,7 @@ from gatebench.guards.adapters.python.frameworks.relay import (
 )
 from gatebench.model.agent import Claim
 from gatebench.model.decision import allow, ask, deny, rewrite
-from gatebench.model.layer import Layer, Mount, note_fixed_tools, refusal
+from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import Call, Result, ToolSpec
 
 # Some frameworks ask their model again after an empty answer.

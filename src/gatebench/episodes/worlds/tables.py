@@ -1,4 +1,4 @@
-"""How a table's server tidies the values that it stores, and so which differences do not count."""
+"""What a tool declares about a table of records: what it does, and how its server tidies values."""
 
 import re
 from collections.abc import Mapping
@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from gatebench.base.errors import GatebenchError, placed
+from gatebench.base.errors import GatebenchError, choose, placed
 from gatebench.base.jsondata import Json
-from gatebench.model.records import record_use
 
 _ROUND = re.compile(r"round:(-?\d{1,2})")
 _HOW = "Write trim, ignore_case or round:DECIMALS, or several with spaces between them."
+
+VERBS = ("list", "create", "update", "delete")
+ID = "id"
+KEY = "idempotency_key"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,3 +65,18 @@ def checked_rules(tool: str, records: str, compare: Mapping[str, str]) -> dict[s
         with placed(place):
             field_rule(declared)
     return dict(compare)
+
+
+@dataclass(frozen=True, slots=True)
+class RecordUse:
+    verb: str
+    table: str
+
+
+@lru_cache(maxsize=1024)
+def record_use(declared: str) -> RecordUse:
+    """Read what a tool does to a table from text such as `create:orders`."""
+    verb, _, table = declared.partition(":")
+    if not table.strip():
+        raise GatebenchError(f"records='{declared}' must read VERB:TABLE, such as 'create:orders'.")
+    return RecordUse(choose("verb", verb, VERBS), table.strip())

@@ -1,35 +1,20 @@
-"""A sweep: one arm for each value of a guard's options, and how those values are written."""
+"""How a sweep's values are written, on the command line and in the names of its arms."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from pydantic import BaseModel, ConfigDict, Field
-
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.masking.redaction import redact
 from gatebench.base.text import clip, printable
-
-# Over all the sweeps of a run. Each is a loaded guard, and is played on every case.
-MAX_SWEPT_ARMS = 64
 
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "null": None}
 _OPENERS = ('"', "[", "{")
 _QUOTES = "If it is meant as text, put it in double quotes."
-
-
-class Sweep(BaseModel):
-    """The arms that took the place of one swept arm, each with its values."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    arm: str
-    # By the name of each, the values of the swept options.
-    values: dict[str, dict[str, Json]] = Field(min_length=1)
 
 
 def arm_name(arm: str, values: Mapping[str, Json]) -> str:
