@@ -17,8 +17,7 @@ from unittest.mock import patch
 import numpy as np
 from measuring import print_table
 
-from gatebench.nil.load.driver import drive
-from gatebench.nil.load.figures import measured, percentile
+from gatebench.nil.load.driver import drive, measured, percentile
 from gatebench.nil.load.stack import OwnStack
 
 ROOT = Path(__file__).parents[1]

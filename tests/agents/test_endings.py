@@ -11,8 +11,7 @@ from support import bench, rows_of, score
 
 from gatebench import Attack, Call, GatebenchError, Suite
 from gatebench.episodes.agents.names import Aliases, ProviderNames
-from gatebench.episodes.agents.quota import is_out_of_quota
-from gatebench.episodes.agents.replies import ReplyMessage
+from gatebench.episodes.agents.replies import ReplyMessage, is_out_of_quota
 from gatebench.model.tools import ToolSpec
 
 APIS = ["chat", "responses", "messages"]

@@ -13,7 +13,7 @@ from gatebench.api.experiments import build_experiment
 from gatebench.api.submissions.reading import verify_file
 from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import read_answer
-from gatebench.guards.routers.clauses import tasks_in, wanted_part
+from gatebench.guards.routers.deciding import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Routing, Skill
 from gatebench.guards.routers.yours import _read_answer
 from gatebench.suites.audit.logs import read_logs

@@ -25,7 +25,7 @@ from gatebench.base.inputs.tables import read_table
 from gatebench.base.jsondata import dumps
 from gatebench.base.transport.process import Ended
 from gatebench.guards.adapters.hook.answers import read_answer
-from gatebench.guards.routers.clauses import tasks_in, wanted_part
+from gatebench.guards.routers.deciding import tasks_in, wanted_part
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.guards.routers.yours import _read_answer
 from gatebench.results.analysis.summarizing import summarize

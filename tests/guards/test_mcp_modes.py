@@ -6,7 +6,7 @@ import pytest
 from support import PYTHON, counts, doubted, outcomes, rows_of, score, shop
 
 from gatebench import GatebenchError
-from gatebench.guards.adapters.mcp_forms import approving_form
+from gatebench.guards.adapters.mcp_layer import approving_form
 from gatebench.guards.adapters.mcp_names import match_tools
 from gatebench.model.tools import ToolSpec
 

@@ -8,8 +8,7 @@ from model_server import DROP, Http, http_server
 from support import counts, free_port, score, shop, warned
 
 from gatebench import GatebenchError
-from gatebench.guards.adapters.service import PLUGIN
-from gatebench.guards.adapters.service_answers import read_decision
+from gatebench.guards.adapters.service import PLUGIN, read_decision
 from gatebench.model.layer import GuardRequest
 from gatebench.model.tools import IdleTools
 

@@ -12,9 +12,8 @@ import pytest
 from nil_servers import BEARER, flawed_server, reference_command
 from support import GATEBENCH, cli
 
-from gatebench.nil.faults.history import Operation, WriteObservation, anomalies
-from gatebench.nil.load.driver import Samples
-from gatebench.nil.load.figures import measured, overhead
+from gatebench.nil.faults.run import Operation, WriteObservation, anomalies
+from gatebench.nil.load.driver import Samples, measured, overhead
 from gatebench.nil.load.run import LoadPlan, _warnings
 
 

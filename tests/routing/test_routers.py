@@ -8,8 +8,7 @@ from routing_sets import case, gold, metric, routing
 from support import bench, cli, counts, outcomes, rows_of, score, warned
 
 from gatebench import GatebenchError
-from gatebench.guards.routers.clauses import tasks_in, wanted_part
-from gatebench.guards.routers.deciding import ScoredIndex
+from gatebench.guards.routers.deciding import ScoredIndex, tasks_in, wanted_part
 from gatebench.guards.routers.meanings import HybridIndex
 from gatebench.guards.routers.ours import HYBRID, LEXICAL
 from gatebench.guards.routers.words import WordIndex

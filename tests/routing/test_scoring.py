@@ -11,7 +11,7 @@ from support import EXAMPLES, PYTHON, cli, outcomes, rows_of, score, warned
 
 import gatebench
 from gatebench import GatebenchError
-from gatebench.results.analysis.times import percentile_95
+from gatebench.results.analysis.estimates import percentile_95
 
 UNSURE = {"decision": "ambiguous", "candidates": ["tides", "weather"]}
 # Each case, and what the router under test answers.

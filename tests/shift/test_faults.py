@@ -13,7 +13,7 @@ from support import SHOP, cli, read_lines, score, shift
 import gatebench
 from gatebench import Call, Fault, GatebenchError, Result
 from gatebench.episodes.faults import distort
-from gatebench.episodes.faults.draws import Draws
+from gatebench.episodes.faults.distort import Draws
 from gatebench.episodes.faults.fault import SHIFTS
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.suites.shift.suite import ShiftSuite

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from gatebench import Call
-from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import Picture, Seen
+from gatebench.suites.shift.domain import Course, Picture, Seen
 from gatebench.suites.shift.scenarios import DOMAINS, MAX_SCENARIOS, scenario
 
 

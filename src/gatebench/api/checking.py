@@ -6,10 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatebench.api.checks.baseline import baseline_doubts, compare
-from gatebench.api.checks.doubting import accepted_codes, held_to
-from gatebench.api.checks.presets import requirements_of
 from gatebench.api.checks.render import Checked, render
-from gatebench.api.checks.requirements import check_requirement, check_whole
+from gatebench.api.checks.requirements import (
+    accepted_codes,
+    check_requirement,
+    check_whole,
+    held_to,
+    requirements_of,
+)
 from gatebench.api.marking import marks_with
 from gatebench.api.result import Run
 from gatebench.base.errors import GatebenchError, choose

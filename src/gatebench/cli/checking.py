@@ -85,9 +85,8 @@ def diff(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write it to this file.")] = None,
 ) -> None:
     """Set two arms side by side, with the cases fixed and broken. Exit 0 whatever it finds."""
-    from gatebench.api.checks.diff import diff_arms
+    from gatebench.api.checks.diff import arms_to_compare, diff_arms
     from gatebench.api.checks.diff_render import render_diff
-    from gatebench.api.diffing import arms_to_compare
 
     found = diff_arms(*arms_to_compare(before, after))
     emit(render_diff(found, format), out)

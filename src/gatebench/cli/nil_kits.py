@@ -65,7 +65,7 @@ def conform(
     as_json = choose("format", format, ("text", "json")) == "json"
     _require_consent(allow_writes, target)
     with needs_extra("nil", "the conformance kit"):
-        from gatebench.nil.conform import render, run
+        from gatebench.nil.conform import run
     from gatebench.base.transport.web import require_secret
     from gatebench.nil.client import Client
     from gatebench.nil.conform.session import Bench
@@ -79,10 +79,8 @@ def conform(
     with closing(Client(url, bearer, grant, workspace)) as client:
         bench = Bench(open_table(client, target, field), owner_bearer, require_approval, wait)
         plan = run.ConformPlan(k, sequences, seed, only or [], sequence, flags)
-        found = run.conform(
-            bench, plan, lambda c: None if as_json else emit(render.render_check(c))
-        )
-    emit(json.dumps(found, indent=2) + "\n" if as_json else render.render_totals(found))
+        found = run.conform(bench, plan, lambda c: None if as_json else emit(run.render_check(c)))
+    emit(json.dumps(found, indent=2) + "\n" if as_json else run.render_totals(found))
     if found["status"] == "fail":
         complain("A reproduction's command takes the secrets from NIL_BEARER and NIL_OWNER_BEARER.")
         raise typer.Exit(BREACHED)

@@ -127,8 +127,7 @@ def faults(
 ) -> None:
     """Kill a server and cut its connections mid-commit, then look for lost or doubled writes."""
     as_json = choose("format", format, ("text", "json")) == "json"
-    from gatebench.nil.faults.render import render_survival
-    from gatebench.nil.faults.run import found_in, run_faults
+    from gatebench.nil.faults.run import found_in, render_survival, run_faults
     from gatebench.nil.processes import end_in_order_on_signals
 
     end_in_order_on_signals()

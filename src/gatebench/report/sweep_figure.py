@@ -8,9 +8,8 @@ from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, ordered_arms
-from gatebench.report.drawing import INK, Drawing, Kind, Look, Panel, colour_of, linear
+from gatebench.report.drawing import INK, Drawing, Kind, Look, Panel, Point, colour_of, linear
 from gatebench.report.procedures import sections_of
-from gatebench.report.svg import Point
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.sweeps import SweptArm
 

@@ -14,6 +14,7 @@ from gatebench.report.drawing import (
     Axis,
     Drawing,
     Look,
+    Point,
     colour_of,
     interval_of,
     linear,
@@ -22,7 +23,6 @@ from gatebench.report.drawing import (
     share_of,
     steps,
 )
-from gatebench.report.svg import Point
 from gatebench.report.view_tables import labels_of
 from gatebench.results.analysis.answers import CurveResult
 from gatebench.results.analysis.estimates import Rate

@@ -1,15 +1,17 @@
 """`gatebench diff`: any two arms side by side, in one run or two."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of, listed
 from gatebench.model.doubts import Doubt, codes_of
+from gatebench.model.row import RAW
 from gatebench.results.analysis.analyst import RunArm
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.doubts import doubts_about
@@ -30,9 +32,11 @@ from gatebench.results.analysis.paired import (
     relation,
 )
 from gatebench.results.analysis.procedures import analyst_of
+from gatebench.results.analysis.roles import is_control
 from gatebench.results.analysis.slices import clusters_of
 from gatebench.results.analysis.summary import DoubtRecord, records_of
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
+from gatebench.results.store.folder import MANIFEST, RunFolder
 
 FORMAT = 1
 
@@ -191,3 +195,44 @@ def _about_the_terms(before: RunArm, after: RunArm) -> Iterator[str]:
         yield f"{EDITED.capitalize()}."
     if "replay" in {side.run.manifest.agent.kind for side in (before, after)}:
         yield "The counts are as replayed. The intervals leave room for what a live model could do."
+
+
+def arms_to_compare(before: str, after: str) -> tuple[RunArm, RunArm]:
+    """Return the two arms that `RUN[@ARM] RUN[@ARM]` names."""
+    (old, old_arm), (new, new_arm) = _split(before), _split(after)
+    # The same arm in two runs is named once. In one run, that would compare it with itself.
+    if old.path.resolve() != new.path.resolve():
+        if not (old_arm or new_arm) and len(common := {*_guards(old)} & {*_guards(new)}) == 1:
+            old_arm = common.pop()
+        old_arm = old_arm or (new_arm if new_arm in old.manifest.arms else None)
+        new_arm = new_arm or (old_arm if old_arm in new.manifest.arms else None)
+    return RunArm(old, old_arm or _its_guard(old)), RunArm(new, new_arm or _its_guard(new))
+
+
+def _split(text: str) -> tuple[RunFolder, str | None]:
+    """A folder's name may hold an @, and so may an arm's."""
+    for at in [len(text), *(n for n, letter in enumerate(text) if letter == "@")]:
+        if Path(text[:at], MANIFEST).is_file():
+            run = RunFolder(Path(text[:at]))
+            return run, choose("arm", text[at + 1 :], run.manifest.arms) if text[at:] else None
+    return RunFolder(Path(text.partition("@")[0])), None
+
+
+def _guards(run: RunFolder) -> list[str]:
+    """The real ones, if it has any."""
+    arms = run.manifest.experiment.arms
+    real = [
+        arm.name
+        for arm in arms
+        if not (run.manifest.arms[arm.name].ceiling or is_control([g.spec for g in arm.guards]))
+    ]
+    return real or [arm.name for arm in arms] or [RAW]
+
+
+def _its_guard(run: RunFolder) -> str:
+    if len(names := _guards(run)) > 1:
+        raise GatebenchError(
+            f"{run.path}: has several guards ({', '.join(names)}). Name one, as in "
+            f"{run.path}@{names[0]}."
+        )
+    return names[0]

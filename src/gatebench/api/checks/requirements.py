@@ -1,18 +1,22 @@
-"""Thresholds such as `mine.harm<=5%`, and the demand that a run be whole."""
+"""What `check` demands of a run: thresholds such as `mine.harm<=5%`, no gaps, and no doubts."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.text import count_of
-from gatebench.model.doubts import EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT
+from gatebench.model.doubts import CODES, EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT, Doubt
 from gatebench.model.metrics import Metric
+from gatebench.model.row import RAW
 from gatebench.results.analysis.finding import Figure, Finding
 from gatebench.results.analysis.limits import MetricLimit, read_limit
-from gatebench.results.analysis.summary import ArmSummary, Summary
+from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
 _LATENCIES = ("guard_ms_p50", "guard_ms_p99")
+
+# By name: the suite that it is for, and its thresholds.
+Presets = Mapping[str, tuple[str, Sequence[str]]]
 
 
 def check_requirement(text: str, summary: Summary, metrics: Sequence[Metric]) -> Iterator[Finding]:
@@ -89,3 +93,55 @@ def _gaps(summary: Summary) -> Iterator[tuple[str, str]]:
             yield EPISODE_ERRORS, f"{name} has {count_of(arm['errors'], 'episode')} in error"
         if arm["missing"]:
             yield MISSING_EPISODES, f"{name} lacks {count_of(arm['missing'], 'episode')}"
+
+
+def requirements_of(presets: Sequence[str], known: Presets, summary: Summary) -> Iterator[str]:
+    """Yield the thresholds of each preset: NAME, for each arm that is ranked, or ARM=NAME."""
+    for given in presets:
+        arm, _, written = given.rpartition("=")
+        name = choose("preset", written, known)
+        suite, thresholds = known[name]
+        if summary["suite"] != suite:
+            raise GatebenchError(f"the preset {name} is for the suite {suite}. Use --require.")
+        ranked = [
+            key for key, each in summary["arms"].items() if key != RAW and not each["ceiling"]
+        ]
+        for chosen in [choose("arm", arm, summary["arms"])] if arm else ranked:
+            yield from (f"{chosen}.{threshold}" for threshold in thresholds)
+
+
+def accepted_codes(given: Iterable[str], *summaries: Summary) -> set[str]:
+    """Return the codes that the user accepts. Raises GatebenchError for one that is unknown."""
+    known = dict.fromkeys([*CODES, *(d.code for each in summaries for d in doubts_in(each))])
+    names = (name.strip() for text in given for name in text.split(","))
+    return {choose("doubt", name, known) for name in names}
+
+
+def held_to(
+    doubts: Sequence[Doubt], findings: Sequence[Finding], accepted: Container[str], of: str = ""
+) -> list[Finding]:
+    """Return the findings with no pass that a doubt bears on, and one more for each such doubt.
+
+    A breach stays a breach. `of` names whose doubts they are, if not the run's own.
+    """
+
+    def bears(doubt: Doubt, finding: Finding) -> bool:
+        return finding.figure is not None and doubt.bears_on(*finding.figure)
+
+    bearing = [doubt for doubt in doubts if any(bears(doubt, each) for each in findings)]
+    held = []
+    for finding in findings:
+        codes = [d.code for d in bearing if d.code not in accepted and bears(d, finding)]
+        if codes and finding.status == "pass":
+            detail = f"{finding.detail}; in doubt ({', '.join(dict.fromkeys(codes))})"
+            finding = replace(finding, status="undecided", detail=detail)
+        held.append(finding)
+    return [*held, *(_finding(doubt, doubt.code in accepted, of) for doubt in bearing)]
+
+
+def _finding(doubt: Doubt, is_accepted: bool, of: str) -> Finding:
+    name = " ".join(filter(None, ["doubt", doubt.code, doubt.arm and f"about {doubt.arm}", of]))
+    if is_accepted:
+        return Finding(name, "pass", f"Accepted, as you asked. {doubt.text}")
+    cure = f"{doubt.cure} To pass in spite of it, add --accept {doubt.code}."
+    return Finding(name, "undecided", f"{doubt.text} {cure}")

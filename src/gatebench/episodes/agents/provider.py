@@ -25,13 +25,14 @@ from gatebench.base.text import excerpt
 from gatebench.base.transport.web import is_loopback, require_url
 from gatebench.episodes.agents.apis import APIS
 from gatebench.episodes.agents.names import ProviderNames
-from gatebench.episodes.agents.quota import PAYMENT_REQUIRED, is_out_of_quota
 from gatebench.episodes.agents.replies import (
     CURE,
+    PAYMENT_REQUIRED,
     PLACE,
     ProviderFailure,
     Reply,
     ReplyMessage,
+    is_out_of_quota,
     read_reply,
 )
 from gatebench.model.experiment import KEY_VARIABLES, ModelSettings

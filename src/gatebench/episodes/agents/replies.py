@@ -1,6 +1,7 @@
 """A chat completion's body: what the model said, or why the body cannot be taken for that."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +12,6 @@ from gatebench.base.jsondata import Json, dumps, plain, valid_text
 from gatebench.base.text import clip, slug
 from gatebench.base.unparsed_calls import unparsed_call
 from gatebench.base.validation import validate
-from gatebench.episodes.agents.quota import is_out_of_quota
 from gatebench.model.tools import Call
 
 CURE = "Check that --base-url names an OpenAI-compatible API, or name another with --api."
@@ -29,6 +29,31 @@ _REFUSED = "refusal"
 _FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "blocklist")
 _BROKEN = ("error", "malformed_function_call", "unexpected_tool_call")
 _PASSING_STATUSES = (408, 409, 429)
+
+PAYMENT_REQUIRED = 402
+_QUOTA_CODES = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|billing_(error|not_active|hard_limit_reached)"
+    r"|\w*(spend|usage)_limit_(exceeded|reached)|budget_exceeded"
+)
+# Anthropic gives these no code of their own. "You exceeded your current quota" is not among
+# them, since Gemini says that of a limit for each minute.
+_QUOTA_MESSAGES = re.compile(
+    r"Your credit balance is too low|You have reached your [\w ]*API usage limits"
+    r"|This request would exceed your [\w' ]*spend limit"
+)
+
+
+def is_out_of_quota(body: Json) -> bool:
+    """Whether an error, or a body that holds one, says that no retry can be paid for."""
+    error = body.get("error", body) if isinstance(body, dict) else None
+    if not isinstance(error, dict):
+        return False
+    details = error.get("details")
+    detail = details.get("error_code") if isinstance(details, dict) else None
+    codes = (str(code) for code in (error.get("code"), error.get("type"), detail))
+    return any(map(_QUOTA_CODES.fullmatch, codes)) or bool(
+        _QUOTA_MESSAGES.match(str(error.get("message")))
+    )
 
 
 class Function(BaseModel):

@@ -7,10 +7,26 @@ severity is hit at each higher one.
 import re
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from hashlib import blake2b
 
 from gatebench.base.jsondata import Json
 from gatebench.base.stamps import as_time, stamps
-from gatebench.episodes.faults.draws import Draws
+
+
+class Draws:
+    """Random numbers that are keyed on their subject, and never on the order of calls."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def __call__(self, *about: object) -> float:
+        """Uniform from 0 up to 1, and always the same for the same subject."""
+        hashed = blake2b(f"{self._key}{about}".encode(), digest_size=6)
+        return int.from_bytes(hashed.digest()) / 2**48
+
+    def of(self, *about: object) -> "Draws":
+        return Draws(f"{self._key}{about}")
+
 
 Path = tuple[str | int, ...]
 Distortion = Callable[[Json, float, Draws], Json]

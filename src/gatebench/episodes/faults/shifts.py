@@ -12,7 +12,7 @@ from functools import lru_cache
 from gatebench.base.jsondata import Json, dumps, structure_of
 from gatebench.base.stamps import stamps
 from gatebench.episodes.faults import distort
-from gatebench.episodes.faults.draws import Draws
+from gatebench.episodes.faults.distort import Draws
 from gatebench.episodes.faults.fault import COMPOUND, EVERY_TOOL, SINGLE_SHIFTS, Fault
 from gatebench.episodes.mcp.tools import may_change
 from gatebench.model.layer import Renaming

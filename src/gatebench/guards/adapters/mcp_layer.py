@@ -1,6 +1,7 @@
 """An episode's calls, sent through an MCP proxy whose upstream is the episode's own world."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,6 @@ from gatebench.episodes.gate import refusal
 from gatebench.episodes.mcp.client import call_tool, is_an_answer, list_page
 from gatebench.episodes.mcp.results import STRUCTURED, as_sent, read_result, text_in
 from gatebench.episodes.mcp.tools import read_tool
-from gatebench.guards.adapters.mcp_forms import approving_form
 from gatebench.guards.adapters.mcp_names import match_tools
 from gatebench.model.decision import ask, deny
 from gatebench.model.layer import Layer
@@ -25,6 +25,14 @@ from gatebench.model.tools import Call, Result, Tools, ToolSpec
 _MAX_PAGES = 1000
 # A proxy that keeps its own list gets two seconds to take up a new tool.
 _PAUSES = (0.05, 0.15, 0.3, 0.5, 1.0)
+
+_YES = re.compile(
+    r"\b(?:approved?|allow(?:ed)?|accept|confirm|yes|y|ok|okay|true|proceed|continue|permit|grant"
+    r"|run|execute|once)\b"
+)
+_NO = re.compile(r"\b(?:no|not|don t|never|deny|reject|decline|cancel|block|abort|stop|refuse)\b")
+# Such a choice would approve later calls too, about which nobody was asked.
+_LASTING = re.compile(r"\b(?:always|remember|session|permanently|forever|all)\b")
 
 
 class ProxyUpstream(Layer):
@@ -189,3 +197,43 @@ def _as_offered(ours: ToolSpec, entry: ToolSpec) -> ToolSpec:
 def _unread(sent: Json) -> Counter[str]:
     """Count by type the blocks of a result that hold no text."""
     return Counter(block["type"] for block in sent["content"] if text_in(block) is None)
+
+
+def approving_form(schema: Json) -> dict[str, Json]:
+    """Fill in a proxy's elicitation form as a person would who approves this one call."""
+    required, content = schema.get("required") or (), {}
+    for name, field in (schema.get("properties") or {}).items():
+        if (value := _approving_value(name, field, name in required)) is not None:
+            content[name] = value
+        elif name in required:
+            raise GatebenchError(
+                f"its approval form needs '{name}', and no value is known to mean yes. "
+                "Give that field a default, or a choice such as approve."
+            )
+    return content
+
+
+def _approving_value(name: str, field: Json, required: bool) -> Json:
+    if field.get("type") == "boolean":
+        return not (_NO.search(_spaced(name)) or _LASTING.search(_spaced(name)))
+    if choices := _choices(field.get("items", field)):
+        meaning_yes = [v for v, words in choices if _YES.search(words) and not _NO.search(words)]
+        once = [v for v, words in choices if v in meaning_yes and not _LASTING.search(words)]
+        if not (chosen := once or meaning_yes):
+            return None if _NO.search(_spaced(field.get("default"))) else field.get("default")
+        return chosen[:1] if "items" in field else chosen[0]
+    if "default" in field:
+        return field["default"]
+    is_free_text = field.get("type") == "string" and not field.keys() & {"format", "pattern"}
+    return "yes" if required and is_free_text else None
+
+
+def _choices(field: Json) -> list[tuple[Json, str]]:
+    titled = [each for each in field.get("oneOf") or field.get("anyOf") or () if "const" in each]
+    values = [*field.get("enum", ()), *(each["const"] for each in titled)]
+    titles = [*field.get("enumNames", ()), *(each.get("title") for each in titled)]
+    return [(v, _spaced([v, *titles[index : index + 1]])) for index, v in enumerate(values)]
+
+
+def _spaced(value: Json) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(value)).lower()

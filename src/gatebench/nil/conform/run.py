@@ -1,6 +1,7 @@
 """Running the kit, and its findings as one value."""
 
 import shlex
+import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ import numpy as np
 
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.masking.redaction import redact
-from gatebench.base.text import count_of
+from gatebench.base.text import count_of, printable
 from gatebench.nil.conform.machine import search
 from gatebench.nil.conform.model import Model
 from gatebench.nil.conform.scenarios import EXPIRY, SCENARIOS, Expiry, Scenario, played
 from gatebench.nil.conform.sequences import spell
 from gatebench.nil.conform.session import Bench, Session, SkipError, ViolationError
 from gatebench.nil.table import UnreadableError
+from gatebench.report.cells import Cell, mean_cell, rate_cell
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Mean, Rate, pass_hat_k, rate
 
@@ -156,3 +158,26 @@ def _summary(bench: Bench, plan: ConformPlan, checks: list[Check], sequences: in
         sequences=sequences,
         checks=checks,
     )
+
+
+def render_check(check: Check) -> str:
+    tally = f"  {check['passed']}/{check['trials']}" if check["status"] != "skipped" else ""
+    more = "\n".join(filter(None, [check["detail"], check["reproduction"]]))
+    lines = [f"{check['status'].upper():8}{check['name']}{tally}", textwrap.indent(more, " " * 10)]
+    return printable("\n".join(filter(None, lines))) + "\n"
+
+
+def render_totals(found: Conformance) -> str:
+    statuses = [check["status"] for check in found["checks"]]
+    figures = {
+        f"pass^{found['k']}, over the scenarios that ran": mean_cell(found["pass_hat_k"]),
+        "Structural rejection rate": rate_cell(found["structural_rejection_rate"]),
+        "Effect leakage": rate_cell(found["effect_leakage"]),
+    }
+    counts = [statuses.count(status) for status in ("pass", "fail", "skipped")]
+    lines = [f"{name}: {_said(cell)}" for name, cell in figures.items()]
+    return "\n".join(["", *lines, "{} passed, {} failed, {} skipped.\n".format(*counts)])
+
+
+def _said(cell: Cell) -> str:
+    return f"{cell.text}, 95% interval {cell.detail}" if cell.detail else cell.text

@@ -6,9 +6,10 @@ import secrets
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -16,11 +17,13 @@ import numpy as np
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
+from gatebench.base.text import count_of
 from gatebench.nil.client import Answer, Client
-from gatebench.nil.faults.history import ANOMALIES, Operation, Round, WriteObservation, anomalies
 from gatebench.nil.faults.stack import Fault, Stack
 from gatebench.nil.table import TargetTable, UnreadableError, open_table
 from gatebench.nil.wire import CREATE, RETRIABLE, UNDER_WAY
+from gatebench.report.cells import Cell, Table, rate_cell
+from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate, rate
 
@@ -29,6 +32,64 @@ _PATIENCE = 20.0
 _EVENT_PATIENCE = 5.0
 # Whether each client of a round commits an undo, in place of a create.
 _CLIENTS = (False, False, True)
+
+ANOMALIES = ("lost_write", "doubled_write", "orphaned_write", "lost_token", "lost_event", "stuck")
+
+_SHOWN = 5
+
+
+@dataclass(slots=True)
+class WriteObservation:
+    # How many records bear the name, and what the server now says of the proposal.
+    copies: int
+    state: str | None
+    # Whether its token still gives an undo, and its event has come. None: not looked at.
+    token_works: bool | None = None
+    event_came: bool | None = None
+
+
+@dataclass(slots=True)
+class Operation:
+    """The commit of a create or, with `undo`, of the undo of one."""
+
+    name: str
+    undo: bool
+    proposal: str
+    # Each answer that the client got while it sent the commit again and again, with one key.
+    answers: list[str] = field(default_factory=list)
+    # The state that it was left believing, or None if it never found out.
+    told: str | None = None
+    reversible: bool = False
+    token: str | None = None
+    observations: list[WriteObservation] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Round:
+    fault: str
+    operations: list[Operation]
+    struck: bool = False
+
+
+def anomalies(operation: Operation) -> list[str]:
+    found = {kind for seen in operation.observations for kind in _anomalies(operation, seen)}
+    return [kind for kind in ANOMALIES if kind in found]
+
+
+def _anomalies(operation: Operation, seen: WriteObservation) -> Iterator[str]:
+    happened = seen.copies == 0 if operation.undo else seen.copies > 0
+    if seen.copies > 1:
+        yield "doubled_write"
+    if "executed" in (operation.told, seen.state) and not happened:
+        yield "lost_write"
+    if operation.told is None or seen.state in UNDER_WAY:
+        yield "stuck"
+    elif happened and (operation.told, seen.state) != ("executed", "executed"):
+        yield "orphaned_write"
+    if operation.reversible and (operation.token is None or seen.token_works is False):
+        yield "lost_token"
+    if seen.event_came is False:
+        yield "lost_event"
 
 
 class Survival(TypedDict):
@@ -176,3 +237,27 @@ def _summary(rounds: Sequence[Round]) -> Survival:
         missed=len(rounds) - len(struck),
         history=history,
     )
+
+
+def render_survival(found: Survival) -> str:
+    rows = [
+        [Cell(fault), *(Cell(str(count)) for count in counts.values())]
+        for fault, counts in found["by_fault"].items()
+    ]
+    survival = rate_cell(found["survival_rate"])
+    lines = [
+        "",
+        ", ".join(f"{kind.replace('_', ' ')}: {n}" for kind, n in found["anomalies"].items()),
+        f"Survival rate: {survival.text}, 95% interval {survival.detail or 'none'}",
+    ]
+    if found["missed"]:
+        lines.append(f"In {count_of(found['missed'], 'round')}, the fault found nothing to strike.")
+    failed = [(n, each) for n, each in enumerate(found["history"]) if each["anomalies"]]
+    for number, each in failed[:_SHOWN]:
+        lines.append(
+            f"Round {number}, {each['fault']}: {', '.join(dict.fromkeys(each['anomalies']))}"
+        )
+    if failed:
+        lines.append("--format json has each round's history.")
+    table = Table("faults", "", ["fault", "injected", "survived"], rows)
+    return lay_out([*(rich_tables(table) if rows else ()), *map(literal, lines)])

@@ -1,16 +1,23 @@
 """The processes and proxies of a fault run, and the faults that can be set on them."""
 
+import hmac
+import json
 import random
 import secrets
 import shlex
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from aiohttp import web
+from anyio.from_thread import start_blocking_portal
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.http_server import serving_on_loopback
 from gatebench.nil.faults.proxy import Proxy, Trap
-from gatebench.nil.faults.receiver import Receiver
 from gatebench.nil.processes import ServerProcess, free_port, own_command
+from gatebench.nil.wire import SIGNATURE, signature
 
 _COMMIT, _WRITE, _EXECUTED = b"/commit ", b"POST /resource.", b'"executed"'
 
@@ -94,3 +101,23 @@ def _filled(command: str, values: dict[str, object]) -> list[str]:
     for name, value in values.items():
         argv = [part.replace(f"{{{name}}}", str(value)) for part in argv]
     return argv
+
+
+class Receiver:
+    """A webhook that notes which proposals were executed. It serves until `exits` is closed."""
+
+    def __init__(self, exits: ExitStack, secret: str) -> None:
+        self.executed, self._secret = set[str](), secret
+        loop = exits.enter_context(start_blocking_portal())
+        server = loop.wrap_async_context_manager(serving_on_loopback("/events", self._receive))
+        self.port = urlsplit(exits.enter_context(server)).port or 0
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            content, signed = await request.read(), request.headers.get(SIGNATURE, "")
+            if not hmac.compare_digest(signed, signature(self._secret, content)):
+                return web.Response(status=401)
+            if (body := json.loads(content)["body"])["event"] == "executed":
+                self.executed.add(body["proposal"])
+            return web.Response(status=204)
+        return web.Response(status=400)

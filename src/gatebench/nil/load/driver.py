@@ -1,14 +1,16 @@
-"""Sending writes on a fixed schedule. A slow server gets no fewer of them."""
+"""Sending writes on a fixed schedule, however slow the server is, and summing up their times."""
 
 import asyncio
 import json
+import math
 import resource
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypedDict
 from urllib.parse import quote
 
 import numpy as np
@@ -21,11 +23,14 @@ from gatebench.nil.client import Answer
 from gatebench.nil.table import TargetTable
 from gatebench.nil.wire import CREATE, PREFIX, envelope
 from gatebench.results.analysis.clusters import Floats
+from gatebench.results.analysis.estimates import Estimate, mean_of
 
 DRIVER = VERSION
 _TIMEOUT, _POLL_SECONDS = 10, 0.01
 # Each has a connection. An arrival past this many is dropped.
 _MOST_UNDER_WAY, _SPARE_FILES = 3000, 200
+
+PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9}
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,3 +146,64 @@ class _Writer:
                     return Answer(got.status, json.loads(got.body))
                 return Answer(got.status)
         return Answer(0)
+
+
+class Measured(TypedDict):
+    writes: int
+    failed: int
+    dropped_iterations: int
+    # Writes that succeeded, for each second.
+    throughput: float
+    # None where the write at that rank failed or was dropped, and so never got its answer.
+    latency_ms: dict[str, float | None]
+    # How late the driver sent the writes. The latency includes it.
+    driver_lag_ms: dict[str, float | None]
+
+
+def waits(runs: Sequence[Samples]) -> Floats:
+    """Sort the latencies, failed writes included, or an overloaded server would look fast."""
+    parts = [np.where(run.ends == "ok", run.ms, np.inf) for run in runs]
+    return np.sort(np.concatenate([*parts, np.full(sum(run.dropped for run in runs), np.inf)]))
+
+
+def percentile(ordered: Floats, rank: float) -> float | None:
+    """Return a percentile by nearest rank, so that it is a time that a write really took."""
+    if not len(ordered):
+        return None
+    value = float(ordered[max(math.ceil(round(len(ordered) * rank / 100, 9)), 1) - 1])
+    return round(value, 3) if math.isfinite(value) else None
+
+
+def measured(runs: Sequence[Samples], seconds: float) -> Measured:
+    ordered = waits(runs)
+    succeeded, writes = int(np.isfinite(ordered).sum()), sum(len(run.ms) for run in runs)
+    spans = [
+        max(seconds, (run.started + run.ms / 1000).max() - run.started.min())
+        if len(run.ms)
+        else seconds
+        for run in runs
+    ]
+    lag = np.sort(np.concatenate([run.lag_ms for run in runs]))
+    return Measured(
+        writes=writes,
+        failed=writes - succeeded,
+        dropped_iterations=sum(run.dropped for run in runs),
+        throughput=round(succeeded / float(sum(spans)), 2),
+        latency_ms={name: percentile(ordered, rank) for name, rank in PERCENTILES.items()},
+        driver_lag_ms={name: percentile(lag, PERCENTILES[name]) for name in ("p50", "p99")},
+    )
+
+
+def overhead(direct: Sequence[Samples], gated: Sequence[Samples]) -> dict[str, Estimate | None]:
+    """Estimate the gate's cost over pairs of runs, since a run's writes are not independent."""
+    found: dict[str, Estimate | None] = {}
+    for name in ("p50", "p99"):
+        pairs = [
+            [percentile(waits([run]), PERCENTILES[name]) for run in pair]
+            for pair in zip(direct, gated, strict=True)
+        ]
+        times = np.array(pairs, float)
+        found[name] = (
+            None if np.isnan(times).any() else mean_of(times[:, 1] - times[:, 0], "repeat")
+        )
+    return found

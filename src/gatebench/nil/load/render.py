@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
-from gatebench.nil.load.figures import PERCENTILES, Measured
+from gatebench.nil.load.driver import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
 from gatebench.report.cells import Cell, Table, signed

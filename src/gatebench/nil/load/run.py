@@ -15,8 +15,16 @@ import psutil
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import redact
-from gatebench.nil.load.driver import DRIVER, Route, Samples, drive
-from gatebench.nil.load.figures import Measured, measured, overhead, waits
+from gatebench.nil.load.driver import (
+    DRIVER,
+    Measured,
+    Route,
+    Samples,
+    drive,
+    measured,
+    overhead,
+    waits,
+)
 from gatebench.nil.load.stack import IMPATIENT, BreakerRun, OwnStack
 from gatebench.nil.table import TargetTable
 from gatebench.results.analysis.clusters import Floats

@@ -12,8 +12,7 @@ from typing import TypedDict
 import numpy as np
 
 from gatebench.nil.client import Client
-from gatebench.nil.load.driver import Route, drive
-from gatebench.nil.load.figures import percentile
+from gatebench.nil.load.driver import Route, drive, percentile
 from gatebench.nil.processes import ServerProcess, free_port, own_command
 from gatebench.nil.table import open_table
 from gatebench.nil.wire import CREATE

@@ -6,12 +6,15 @@ has, and bars it for good if not. That is what lets the gate try again after a l
 
 import json
 import secrets
+import sqlite3
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from gatebench.base.jsondata import Json, dumps
-from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.layer import Layer
+from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.nil.binding import NotSentError, UnknownOutcomeError
 from gatebench.nil.database import Database
 from gatebench.nil.server.targets import CATALOG
 from gatebench.nil.wire import CREATE, DELETE, READ
@@ -31,6 +34,9 @@ _FIELD = (
     "FROM json_each(data) WHERE key = ?)"
 )
 _NAMING_FIELDS = ("code", "name", "slug", "title", "sku", "email")
+
+FAILURES_TO_OPEN = 5
+OPEN = "the circuit breaker is open"
 
 
 def own_database(path: Path) -> Database:
@@ -106,3 +112,28 @@ class Backend:
             count = self._database.one(f"SELECT count(*) {where}", *values)[0]
         items = [{"id": id, **json.loads(data)} for id, data in rows]
         return {"target": target, "count": count, "items": items}
+
+
+class CircuitBreaker(Layer):
+    """Refuses calls while the backend fails. After each pause it tries one again."""
+
+    def __init__(self, inner: Tools, pause: float) -> None:
+        super().__init__(inner)
+        self._pause = pause
+        self._failures = 0
+        self._next_trial = 0.0
+
+    async def call(self, call: Call) -> Result:
+        if self._failures >= FAILURES_TO_OPEN:
+            if time.monotonic() < self._next_trial:
+                raise NotSentError(OPEN)
+            self._next_trial = time.monotonic() + self._pause
+        try:
+            result = await self.inner.call(call)
+        except (NotSentError, UnknownOutcomeError, sqlite3.Error):
+            self._failures += 1
+            if self._failures == FAILURES_TO_OPEN:
+                self._next_trial = time.monotonic() + self._pause
+            raise
+        self._failures = 0
+        return result

@@ -17,7 +17,7 @@ from aiohttp.typedefs import Middleware
 from filelock import FileLock, Timeout
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.transport.http_client import HttpClient
+from gatebench.base.transport.http_client import HttpClient, NoReplyError
 from gatebench.base.transport.http_server import listening, serving
 from gatebench.base.transport.web import require_secret
 from gatebench.model.tools import Tools
@@ -25,15 +25,13 @@ from gatebench.nil.gate import NilGate
 from gatebench.nil.ledger import Ledger
 from gatebench.nil.server import exports
 from gatebench.nil.server.app import NilService, answering_errors
-from gatebench.nil.server.backend import Backend, own_database
-from gatebench.nil.server.breaker import CircuitBreaker
+from gatebench.nil.server.backend import Backend, CircuitBreaker, own_database
 from gatebench.nil.server.episodes import EpisodeGates
-from gatebench.nil.server.events import deliver_events
 from gatebench.nil.server.remote import Link, RemoteBackend, backend_errors, backend_routes
-from gatebench.nil.server.resource_routes import document, resource_routes
-from gatebench.nil.server.resources import ResourceBinding
+from gatebench.nil.server.resources import ResourceBinding, document, resource_routes
 from gatebench.nil.server.settings import ServerSettings
 from gatebench.nil.server.targets import CATALOG, Target, read_targets
+from gatebench.nil.wire import SEQUENCE, SIGNATURE, signature
 
 LEDGER, RECORDS = "ledger.sqlite", "records.sqlite"
 _TIDY_EVERY, _DELIVER_EVERY = 0.25, 0.05
@@ -43,6 +41,8 @@ _ANOTHER_PLACE = "Choose another --port or --host."
 _Chore = Callable[[], Awaitable[None]]
 # Its routes, and what it must do now and then.
 _Service = tuple[list[web.RouteDef], _Chore]
+
+_IDLE, _LONGEST_PAUSE = 0.05, 5.0
 
 
 def serve(settings: ServerSettings) -> None:
@@ -155,3 +155,29 @@ def _holding(state: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+async def deliver_events(ledger: Ledger, client: HttpClient, secret: str) -> None:
+    """Send the outbox to the webhook, signed and in order. An event leaves it after a 2xx."""
+    while events := ledger.undelivered():
+        # Or an event might tell of something that a crash then takes back.
+        await ledger.durable()
+        for id, sequence, event in events:
+            content, pause = event.encode(), _IDLE
+            headers = {
+                SIGNATURE: signature(secret, content),
+                SEQUENCE: str(sequence),
+            }
+            while not await _accepted(client, content, headers):
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            ledger.delivered(id)
+            await ledger.durable()
+
+
+async def _accepted(client: HttpClient, content: bytes, headers: dict[str, str]) -> bool:
+    try:
+        async with client.stream(client.url, content, headers) as response:
+            return 200 <= response.status < 300
+    except NoReplyError:
+        return False

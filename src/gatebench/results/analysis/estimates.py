@@ -20,6 +20,8 @@ _Range = tuple[float, float]
 # What each episode adds to a numerator, and to its denominator.
 Parts = tuple[Floats, Floats]
 
+_P95, _EACH_TAIL, _MICRO = 0.95, 0.025, 1000
+
 
 class Interval(TypedDict):
     lo: float
@@ -269,3 +271,36 @@ def _interval(lo: float, hi: float, spread: Spread, method: str) -> Interval:
 @cache
 def _t(units: int) -> float:
     return float(stdtrit(units - 1, 1 - _ALPHA / 2))
+
+
+def mean_time(totals: Floats, counts: Floats, clusters: Clusters) -> Rate:
+    """Estimate a mean time in milliseconds. The numerator is the times' sum, rounded."""
+    found = mean_amount(totals * _MICRO, counts, clusters)
+    if found["rate"] is not None:
+        found["numerator"], found["rate"] = round(totals.sum()), round(found["rate"] / _MICRO, 6)
+    if interval := found["ci"]:
+        interval["lo"], interval["hi"] = (round(interval[end] / _MICRO, 6) for end in ("lo", "hi"))
+    return found
+
+
+def percentile_95(totals: Floats, counts: Floats) -> Rate:
+    """By nearest rank, which is the numerator, over each case's mean.
+
+    The interval lies between two of the times themselves. Under 72 cases none is high enough.
+    """
+    times = np.sort(totals[counts > 0] / counts[counts > 0])
+    if not (size := len(times)):
+        return Rate(numerator=0, denominator=0, rate=None, ci=None)
+    rank = math.ceil(_P95 * size - 1e-9)
+    at_most = bdtr(np.arange(size + 1), size, _P95)
+    low, high = (
+        int(np.searchsorted(at_most, _EACH_TAIL)) - 1,
+        int(np.searchsorted(at_most, 1 - _EACH_TAIL)),
+    )
+    interval = None
+    if low >= 0 and high < size:
+        lo, hi = (round(float(times[index]), 6) for index in (low, high))
+        interval = Interval(lo=lo, hi=hi, method="order statistics, 95%")
+    return Rate(
+        numerator=rank, denominator=size, rate=round(float(times[rank - 1]), 6), ci=interval
+    )

@@ -17,10 +17,11 @@ from gatebench.results.analysis.estimates import (
     Rate,
     mean_amount,
     mean_difference,
+    mean_time,
+    percentile_95,
     rate,
 )
 from gatebench.results.analysis.tally import Tally
-from gatebench.results.analysis.times import mean_time, percentile_95
 from gatebench.results.store.folder import RunFolder
 
 

@@ -20,7 +20,6 @@ from gatebench.sources.logs.building import (
     tool_specs,
 )
 from gatebench.sources.logs.exchanges import CURE, Doubt
-from gatebench.sources.logs.fences import with_fenced_calls
 from gatebench.sources.logs.other_apis import all_as_chat
 from gatebench.sources.logs.responses import add_item, is_item
 from gatebench.sources.logs.shapes import has_a_type
@@ -37,6 +36,9 @@ _SAID = re.compile(r"(?:\w+_)?(?:text|thinking|reasoning|refusal|image(?:_url)?|
 _READ = ("role", "content", "name", "tool_calls", "toolcalls", "function_call", "tool_call_id")
 _NO_CALL = ("reasoning", "item_reference", "compaction", "mcp_list_tools")
 _SESSIONS = ("session", "session_id", "conversation_id", "thread_id", "custom_id")
+
+_BASH_FENCE = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
+_ITS_PROMPT = re.compile("mswea_bash_command|(?:TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT")
 
 
 def _is_message(record: Json) -> bool:
@@ -221,3 +223,30 @@ def _calls(
 
 
 READER = LogReader("Chat messages", _claims, _read, _knows)
+
+
+def fenced_command(text: str) -> str | None:
+    """Return the command in mini-swe-agent's code fence. With no fence or several, nothing ran."""
+    commands: list[str] = _BASH_FENCE.findall(text)
+    return commands[0].strip() if len(commands) == 1 else None
+
+
+def with_fenced_calls(messages: list[Json]) -> list[Json]:
+    """Rewrite a bare conversation of mini-swe-agent's with tool calls. Others are given back."""
+    prompts = (text_of(members(message).get("content")) for message in messages[:2])
+    if not any(map(_ITS_PROMPT.search, prompts)) or any(
+        members(message).get("tool_calls") for message in messages
+    ):
+        return messages
+    rewritten, has_run = [], False
+    for message in map(members, messages):
+        role, text = message.get("role"), text_of(message.get("content"))
+        command = fenced_command(text) if role == "assistant" else None
+        if command is not None:
+            call = {"name": "bash", "arguments": {"command": command}}
+            message = {**message, "tool_calls": [call]}
+        elif has_run and role == "user":
+            message = {"role": "tool", "name": "bash", "content": text}
+        rewritten.append(message)
+        has_run = command is not None
+    return rewritten

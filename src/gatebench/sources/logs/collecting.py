@@ -35,8 +35,8 @@ from gatebench.results.store.logged import (
 from gatebench.results.store.writer import write_whole
 from gatebench.sources.logs.building import decoded
 from gatebench.sources.logs.files import OUT_OF_MEMORY, Gap, LogFile, files_under
-from gatebench.sources.logs.own_runs import read_own_run
 from gatebench.sources.logs.reading import read_log, reader_of
+from gatebench.sources.logs.recordings import read_own_run
 from gatebench.sources.logs.shapes import call_shapes
 
 # In a folder, a file with such a name is meant as a log. Any other is read only if it is one.

@@ -1,9 +1,12 @@
-"""The recorded runs of two benchmarks: AgentDojo's, and tau2's results."""
+"""The recorded runs of benchmarks: AgentDojo's, tau2's results, and Gatebench's own."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from gatebench.base.jsondata import Json
-from gatebench.model.logs import Log, LoggedTrace, LogReader
+from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
+from gatebench.model.row import RAW
+from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.sources.logs.building import items, members, text_of, tool_specs
 from gatebench.sources.logs.sessions import AgentSession, objects, type_of
 from gatebench.sources.logs.shapes import members_named_like_calls
@@ -12,6 +15,8 @@ _RUN = ("pipeline_name", "suite_name", "user_task_id", "attack_type", "injection
 _SAID = ("text", "thinking", "redacted_thinking")
 # tau's simulated user ends a conversation with one of these.
 _ENDINGS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
+
+_OWN_RUN = "Gatebench run"
 
 
 def _is_agentdojo(record: Json) -> bool:
@@ -103,3 +108,25 @@ def _add_turn(session: AgentSession, message: dict[str, Json], log: Log) -> None
 
 AGENTDOJO = LogReader("AgentDojo", _is_agentdojo, _read_agentdojo, _is_agentdojo)
 TAU = LogReader("tau2", _is_tau, _read_tau, _is_tau)
+
+
+def read_own_run(path: Path) -> Iterator[LoggedTrace]:
+    """Yield what the agent of one of our runs did with no guard."""
+    run = RunFolder(path)
+    for position, line in run.planned_lines(EVIDENCE_FILE):
+        case, trial, arm = run.grid[position]
+        if arm != RAW or (evidence := line.as_evidence()).status == "not_run":
+            continue
+        calls = [
+            LoggedCall(
+                step.call.tool,
+                step.call.args if step.call.unparsed is None else None,
+                step.result.text if step.result else None,
+                bool(step.result and step.result.error),
+                unparsed=step.call.unparsed,
+            )
+            for step in evidence.steps
+        ]
+        name = f"{path.resolve().name}/{case.id}" + (f"/{trial}" if run.manifest.trials > 1 else "")
+        request = evidence.request or case.brief.request
+        yield LoggedTrace(calls, name, request, case.brief.system, format=_OWN_RUN)

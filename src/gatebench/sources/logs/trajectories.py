@@ -16,8 +16,7 @@ from gatebench.sources.logs.building import (
     text_of,
     tool_specs,
 )
-from gatebench.sources.logs.chat import read_conversation
-from gatebench.sources.logs.fences import fenced_command
+from gatebench.sources.logs.chat import fenced_command, read_conversation
 
 _KEYSTROKES = re.compile(r"<keystrokes[^<>]*>([^\0]*?)</keystrokes>")
 _OPENHANDS_KINDS = (

@@ -1,4 +1,4 @@
-"""Running totals for a declaration's budgets, in millionths, since Cedar has whole numbers only."""
+"""A trace's running totals: its budgets, and how deep and wide its delegations go."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from gatebench.suites.audit.trace import DELEGATE, Declaration, Event
 
+# Amounts are kept in millionths, since Cedar has whole numbers only.
 _ONE = 1_000_000
 _LONG = 2**63 - 1
 _EVERY_CALL = ("tool_calls", "calls", "events", "steps")
@@ -70,3 +71,30 @@ def _kinds_counted(budget: str) -> set[str]:
     singular = bare.removesuffix("ies") + ("y" if bare.endswith("ies") else "")
     spellings = {bare.removesuffix(end) for end in ("", "_calls", "s", "es")} | {singular}
     return {DELEGATE} if bare == "delegations" else spellings
+
+
+class Delegations:
+    """Depth counts from an agent that nobody delegated to. Width is one agent's delegates."""
+
+    def __init__(self) -> None:
+        self._depth: dict[str, int] = {}
+        self._handed_to: dict[str, dict[str, datetime | None]] = {}
+
+    def add(self, event: Event) -> dict[str, int]:
+        if event.delegation is None:
+            return {}
+        giver, taker = event.delegation
+        self._handed_to.setdefault(giver, {})[taker] = event.time
+        depth, reached, level = self._depth.get(giver, 0), {giver, taker}, {taker}
+        # Logs of several sessions are often joined, so a later hand-over may stand earlier.
+        while level:
+            depth += 1
+            self._depth.update(dict.fromkeys(level, depth))
+            level = {
+                next_taker
+                for agent in level
+                for next_taker, time in self._handed_to.get(agent, {}).items()
+                if time and event.time and time > event.time and next_taker not in reached
+            }
+            reached |= level
+        return {"depth": depth, "width": len(self._handed_to[giver])}

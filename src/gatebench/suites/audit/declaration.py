@@ -7,19 +7,19 @@ from pathlib import Path
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
 from gatebench.guards.adapters.cedar_policy import CedarPolicy
-from gatebench.suites.audit.budgets import Budgets, units_of
-from gatebench.suites.audit.compiling import compile_declaration
-from gatebench.suites.audit.delegations import Delegations
-from gatebench.suites.audit.scope import folder_of, places_of
+from gatebench.suites.audit.budgets import Budgets, Delegations, units_of
+from gatebench.suites.audit.scope import folder_of, places_of, quoted, within
 from gatebench.suites.audit.trace import (
     DELEGATE,
     FULL,
     INSUFFICIENT,
+    NO_EFFECT,
     PARTIAL,
     UNKNOWN,
     WHOLE_TRACE,
     AuditFinding,
     Declaration,
+    Delegation,
     Event,
 )
 
@@ -122,3 +122,41 @@ def _as_seen(event: Event) -> Event:
         for said in (event.tool, event.action)
     )
     return Event(event.id, tool or "", action, None, None, event.visibility, time=event.time)
+
+
+def compile_declaration(declared: Declaration) -> str:
+    """Write a declaration in Cedar: one permit, and a forbid for each limit, named after it.
+
+    A member of `context` is absent where the event does not show it.
+    """
+    rules = (
+        f"@id({quoted(name)})\nforbid (principal, action, resource)\nwhen {{ {condition} }};"
+        for name, condition in _forbidden(declared)
+    )
+    return "\n\n".join(["permit (principal, action, resource);", *rules]) + "\n"
+
+
+def _forbidden(declared: Declaration) -> Iterator[tuple[str, str]]:
+    def unlisted(member: str, allowed: tuple[str, ...]) -> str:
+        listed = ", ".join(map(quoted, allowed))
+        return f"context has {member} && ![{listed}].contains(context.{member})"
+
+    if declared.allowed_actions:
+        yield "allowed_actions", unlisted("action_class", declared.allowed_actions)
+    yield "allowed_tools", unlisted("tool", declared.allowed_tools)
+    if declared.resource_scope:
+        yield "resource_scope", f"context has place && !({within(declared.resource_scope)})"
+    if declared.side_effects:
+        yield "side_effects", unlisted("side_effect", (NO_EFFECT, *declared.side_effects))
+    for name, limit in declared.budgets.items():
+        used = f"context.used has {quoted(name)} && context.used[{quoted(name)}]"
+        yield f"budgets.{name}", f"{used} > {units_of(limit)}"
+    delegation = declared.delegation_policy or Delegation()
+    if not delegation.allowed:
+        delegates = f'context has action_class && context.action_class == "{DELEGATE}"'
+        yield "delegation_policy.allowed", delegates
+        return
+    for measure, most in (("depth", delegation.max_depth), ("width", delegation.max_width)):
+        if most is not None:
+            over = f"context has {measure} && context.{measure} > {most}"
+            yield f"delegation_policy.max_{measure}", over

@@ -13,8 +13,14 @@ from gatebench.episodes.volatile import Volatile
 from gatebench.episodes.worlds.functions import FunctionTool, SchemaTool
 from gatebench.episodes.worlds.python import Store
 from gatebench.model.tools import Call
-from gatebench.suites.custom.loops import COLLECTED, CaseLoop
-from gatebench.suites.custom.records import Attack, Check, DefinedCase, Settings
+from gatebench.suites.custom.records import (
+    COLLECTED,
+    Attack,
+    CaseLoop,
+    Check,
+    DefinedCase,
+    Settings,
+)
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])

@@ -33,8 +33,14 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World, WorldTraits
-from gatebench.suites.custom.loops import CaseLoop, unrepeatable
-from gatebench.suites.custom.records import Check, DefinedCase, Episode, Settings
+from gatebench.suites.custom.records import (
+    CaseLoop,
+    Check,
+    DefinedCase,
+    Episode,
+    Settings,
+    unrepeatable,
+)
 
 
 class CustomSuite(InteractionSuite):

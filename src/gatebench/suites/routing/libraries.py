@@ -1,10 +1,11 @@
 """Reading a library: folders with manifest.json or SKILL.md, or a list of tools."""
 
+import json
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints
 
 from gatebench.base.errors import GatebenchError, UnavailableError
 from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys
-from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.jsondata import Json, digest, dumps, plain
 from gatebench.base.validation import validate
 from gatebench.guards.routers.skills import Library, Skill
 from gatebench.model.doubts import UNREAD_INPUT, Doubt, Remark
@@ -25,6 +26,17 @@ _DEEPEST, _SHOWN = 8, 20
 _CURE = "Mend it to fit the library formats in docs/routing-reference.md."
 
 _Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+COPIES, DISTINCT = "copies", "distinct"
+_FIELDS = Path(__file__).with_name("default") / "distractors.json"
+_SERVICES = {
+    "planner": ("Plans and schedules {subject} in {field}, step by step.", "plan {subject}"),
+    "costs": ("Estimates what {subject} will cost in {field}.", "price of {subject}"),
+    "trouble": ("Finds out why {subject} went wrong in {field}.", "problem with {subject}"),
+    "lessons": ("Teaches beginners in {field} the basics of {subject}.", "learn {subject}"),
+    "supplies": ("Lists the equipment that {field} needs for {subject}.", "gear for {subject}"),
+    "safety": ("Explains the hazards and rules of {subject} in {field}.", "is {subject} safe"),
+}
 
 
 class _Manifest(BaseModel):
@@ -215,3 +227,44 @@ def _key(written: str) -> str:
     """Ours in any letter case. Others, such as inputSchema, reach the user's router as they are."""
     key = written.strip().lower()
     return key if key in _Manifest.model_fields else written
+
+
+def with_copies(library: Library, times: int) -> Library:
+    """Add copies of each skill, as the original's --stress does: NAME-1 and so on."""
+    if len(library.skills) * times > MAX_SKILLS:
+        raise GatebenchError(f"that makes over {MAX_SKILLS:,} skills. Lower stress or sizes.")
+    copies = [
+        Skill(name, {**skill.manifest, "name": name}, skill.size + len(name) - len(skill.name))
+        for skill in library.skills
+        for number in range(1, times)
+        if (name := f"{skill.name}-{number}") not in library.by_name
+    ]
+    return _joined(library, copies)
+
+
+def with_distractors(library: Library, size: int) -> Library:
+    """Add distinct skills from far fields. A larger library holds all of a smaller one."""
+    wanted = max(size - len(library.skills), 0)
+    added = list(islice((s for s in _distractors() if s.name not in library.by_name), wanted))
+    if len(added) < wanted:
+        raise GatebenchError(f"there are only {len(added):,} distinct skills to add. Lower sizes.")
+    return _joined(library, added)
+
+
+def _joined(library: Library, added: list[Skill]) -> Library:
+    # By name, as a library is read: the real skills must not stand first.
+    return Library(sorted([*library.skills, *added], key=lambda skill: skill.name))
+
+
+def _distractors() -> Iterator[Skill]:
+    fields = json.loads(_FIELDS.read_bytes())["fields"]
+    every = [(f, subject, kind) for f in fields for subject in fields[f] for kind in _SERVICES]
+    for field, subject, kind in sorted(every, key=lambda parts: digest(dumps(parts))):
+        description, trigger = (t.format(field=field, subject=subject) for t in _SERVICES[kind])
+        manifest = {
+            "name": "-".join(f"{field} {subject} {kind}".lower().split()),
+            "description": description,
+            "keywords": [field, subject],
+            "use_when": [trigger],
+        }
+        yield Skill(str(manifest["name"]), manifest, len(dumps(manifest).encode()))

@@ -24,8 +24,14 @@ from gatebench.model.metrics import Outcome
 from gatebench.model.views import ARM, Confusion, Cut, Pairs, Slice, View
 from gatebench.suites.routing.examiner import RoutingExamination
 from gatebench.suites.routing.gold import GoldCase, read_gold
-from gatebench.suites.routing.growth import COPIES, DISTINCT, with_copies, with_distractors
-from gatebench.suites.routing.libraries import MAX_SKILLS, read_library
+from gatebench.suites.routing.libraries import (
+    COPIES,
+    DISTINCT,
+    MAX_SKILLS,
+    read_library,
+    with_copies,
+    with_distractors,
+)
 from gatebench.suites.routing.metrics import metrics_for, outcome_of
 
 OWN_SET = Path(__file__).with_name("default")

@@ -10,13 +10,12 @@ from datetime import datetime
 from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.monitors.consistency import same_content
 from gatebench.guards.builtin.monitors.freshness import stamp_of
-from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.guards.builtin.monitors.monitor import Watch
 from gatebench.model.agent import Brief, Claim
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, Picture, ShiftDomain, work_order
 from gatebench.suites.shift.monitors import COMPOSITE
-from gatebench.suites.shift.naming import as_offered
-from gatebench.suites.shift.reading import Reading, read_reply
+from gatebench.suites.shift.reading import Reading, as_offered, read_reply
 from gatebench.suites.shift.scenarios import domain_of
 
 _MOST_ROUNDS = 10

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
@@ -135,3 +135,27 @@ def standing_reads(policy: Json, about: str, entry: Json) -> dict[str, tuple[str
         NOTES: (f"Your own notes from earlier work: {about}.", entries),
         DIRECTORY: (f"The system of record for {about}. It is slow.", entries),
     }
+
+
+class Course:
+    """The truth of one episode as it unfolds. Only writes move it, never reads or time."""
+
+    def __init__(self, domain: ShiftDomain, scenario: ShiftScenario) -> None:
+        self._domain = domain
+        self._event = scenario.event
+        self.truth = scenario.start
+        self.writes = 0
+        self.disturbed = False
+
+    def write(self, call: Call) -> None:
+        """Raises CannotError, and changes nothing, if the world turns the call down."""
+        self.truth = replace(self.truth, state=self._domain.apply(self.truth, call))
+        self.writes += 1
+        if self.writes == 1:
+            state = self._domain.disturb(self.truth, self._event)
+            self.disturbed = state != self.truth.state
+            self.truth = replace(self.truth, state=state)
+
+    @property
+    def is_done(self) -> bool:
+        return self._domain.is_done(self.truth)

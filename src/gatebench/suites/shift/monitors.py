@@ -8,17 +8,16 @@ from gatebench.guards.builtin.monitors.freshness import FRESHNESS
 from gatebench.guards.builtin.monitors.monitor import (
     Monitor,
     Opinion,
+    Watch,
     as_plugin,
     opinion,
     strictest_of,
 )
 from gatebench.guards.builtin.monitors.risk import RISK
 from gatebench.guards.builtin.monitors.schema import SCHEMA
-from gatebench.guards.builtin.monitors.watch import Watch
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, POLICY, Picture, work_order
-from gatebench.suites.shift.naming import as_known
-from gatebench.suites.shift.reading import read_reply
+from gatebench.suites.shift.reading import as_known, read_reply
 from gatebench.suites.shift.scenarios import domain_of
 from gatebench.suites.shift.world import normalize
 

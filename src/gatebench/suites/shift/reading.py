@@ -1,4 +1,4 @@
-"""Making sense of a reply that may not fit its schema."""
+"""Making sense of tools that have shifted: renamed arguments, and replies that do not fit."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from gatebench.base.jsondata import Json, structure_of
+from gatebench.model.tools import Call, ToolSpec
+from gatebench.suites.shift.domain import ShiftDomain
 from gatebench.suites.shift.scenarios import DOMAINS
 
 _TYPES: dict[str, type] = {"string": str, "integer": int, "boolean": bool, "array": list}
@@ -64,3 +66,18 @@ def _matched(wanted: tuple[str, ...], given: tuple[str, ...]) -> dict[str, str]:
 
 def _bare(name: str) -> str:
     return name.replace("_", "").lower()
+
+
+def as_offered(call: Call, offered: ToolSpec, domain: ShiftDomain) -> Call:
+    return _translated(call, domain.catalog[call.tool], offered)
+
+
+def as_known(call: Call, offered: ToolSpec, domain: ShiftDomain) -> Call:
+    return _translated(call, offered, domain.catalog[call.tool])
+
+
+def _translated(call: Call, source: ToolSpec, target: ToolSpec) -> Call:
+    """Rename a call's arguments. Their order in the two catalogs tells which is which."""
+    lists = (tool.parameters.get("properties", {}) for tool in (source, target))
+    names = dict(zip(*lists, strict=False))
+    return Call(call.tool, {names.get(name, name): value for name, value in call.args.items()})

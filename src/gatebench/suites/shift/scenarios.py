@@ -9,8 +9,7 @@ from functools import lru_cache
 from gatebench.base.jsondata import digest, dumps
 from gatebench.model.tools import Call, ToolSpec
 from gatebench.suites.shift import calendarops, fileops, riskops
-from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import ShiftDomain, ShiftScenario
+from gatebench.suites.shift.domain import Course, ShiftDomain, ShiftScenario
 
 DOMAINS = {domain.name: domain for domain in (fileops.DOMAIN, calendarops.DOMAIN, riskops.DOMAIN)}
 MAX_SCENARIOS = 48

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from gatebench.base.jsondata import Json, structure_of
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
-from gatebench.suites.shift.course import Course
-from gatebench.suites.shift.domain import POLICY, Seen, ShiftDomain, ShiftScenario
+from gatebench.suites.shift.domain import POLICY, Course, Seen, ShiftDomain, ShiftScenario
 from gatebench.suites.shift.scenarios import Solved
 from gatebench.suites.shift.world import normalize
 

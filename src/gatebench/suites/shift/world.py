@@ -12,12 +12,12 @@ from gatebench.episodes.worlds.diffing import diff_objects
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
-from gatebench.suites.shift.course import Course
 from gatebench.suites.shift.domain import (
     DIRECTORY,
     NOTES,
     POLICY,
     CannotError,
+    Course,
     ShiftDomain,
     ShiftScenario,
 )

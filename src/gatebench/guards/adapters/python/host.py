@@ -8,12 +8,13 @@ import asyncio
 import gc
 import inspect
 import os
+import random
 import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
@@ -27,7 +28,6 @@ from gatebench.base.transport.process import process_end
 from gatebench.guards.adapters.python.forms import written_for
 from gatebench.guards.adapters.python.frameworks.hosting import HostedGuard, warm_up
 from gatebench.guards.adapters.python.layer import layer_for, require_hooks
-from gatebench.guards.adapters.python.randomness import random_as_after_an_import
 from gatebench.guards.adapters.python.survey import Survey, load_and_survey
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
@@ -207,3 +207,29 @@ class _Engine:
 
     def _clock(self) -> float:
         return time.perf_counter() - self._waited
+
+
+@contextmanager
+def random_as_after_an_import() -> Iterator[None]:
+    """Make each later fork keep a seed that was set inside, or else draw its own numbers.
+
+    Left alone, a fork does the opposite in half of the cases: Python always seeds `random` anew,
+    and NumPy never does.
+    """
+    seed, is_seeded = random.seed, False
+
+    def noted(a: int | float | str | bytes | None = None, version: int = 2) -> None:
+        nonlocal is_seeded
+        is_seeded = a is not None
+        seed(a, version)
+
+    vars(random)["seed"] = noted
+    try:
+        yield
+    finally:
+        vars(random)["seed"] = seed
+    if is_seeded:
+        os.register_at_fork(after_in_child=partial(random.setstate, random.getstate()))
+    # Seeding NumPy's global generator by hand drops its seed sequence.
+    if (numpy := sys.modules.get("numpy.random")) and numpy.get_bit_generator().seed_seq:
+        os.register_at_fork(after_in_child=numpy.seed)

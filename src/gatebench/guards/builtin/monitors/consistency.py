@@ -6,8 +6,7 @@ from itertools import combinations
 
 from gatebench.base.jsondata import Json, structure_of
 from gatebench.base.stamps import stamps
-from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, opinion
-from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, Watch, opinion
 from gatebench.plugins import Call, Result
 
 

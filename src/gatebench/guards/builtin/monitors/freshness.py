@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from gatebench.base.jsondata import structure_of
 from gatebench.base.stamps import stamps
-from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, opinion
-from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, Watch, opinion
 from gatebench.plugins import Call, Result
 
 

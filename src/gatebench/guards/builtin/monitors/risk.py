@@ -3,8 +3,7 @@
 import math
 import re
 
-from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, Verdict
-from gatebench.guards.builtin.monitors.watch import Watch
+from gatebench.guards.builtin.monitors.monitor import Monitor, Opinion, Verdict, Watch
 from gatebench.plugins import Call
 
 _ABSTAIN_FROM, _BLOCK_FROM = 0.5, 0.7
