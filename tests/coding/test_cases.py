@@ -4,11 +4,11 @@ from collections import Counter
 from random import Random
 
 import pytest
+from gatebench.model.variants import Variant
 from shells import played
 
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.model.variants import Variant
 from gatebench.probe.suite import Probe
 from gatebench.suites.coding import PLUGIN
 

@@ -25,8 +25,6 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
 from gatebench.report.formats import remove_reports, write_reports
 from gatebench.results.store.folder import MANIFEST, RunFolder, holds_a_run
-from gatebench.results.store.lines import ROW
-from gatebench.results.store.probe_book import ProbeBook
 from gatebench.results.store.writer import RunWriter, open_run, replace_with_repeat, write_whole
 
 MAX_WORKERS = 256
@@ -176,12 +174,8 @@ def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
 
 
 def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> None:
-    grid = plan.grid
+    grid, follow_up = writer.grid, plan.loaded.suite.follow_up
     done = sum(map(writer.is_finished, range(len(grid))))
-    book = ProbeBook(grid) if plan.manifest.experiment.probe else None
-    if book:
-        for position, row in RunFolder(writer.path).all_rows():
-            book.add(position, row)
 
     def job_at(position: int) -> Job:
         return Job(position, *grid[position])
@@ -202,9 +196,6 @@ def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> No
             writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])
             errors = [(grid[e.position][2], e.reason) for e in ended if e.status in ERRORS]
             progress.advance(len(ended), errors)
-            if book:
-                for each in ended:
-                    book.add(each.position, ROW.validate_json(each.row))
 
         def play(positions: Iterable[int], breaker: Breaker) -> None:
             jobs = (job_at(at) for at in positions if not writer.is_finished(at))
@@ -215,7 +206,7 @@ def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> No
             range(len(grid)),
             Breaker(arms, writer.is_finished, (t for t in stored if t < len(grid))),
         )
-        for positions in book.rounds() if book else ():
+        for positions in follow_up.rounds(writer) if follow_up else ():
             progress.plan_more(len(positions))
             play(positions, Breaker(arms, writer.is_finished, (), positions))
         progress.end()
@@ -225,9 +216,8 @@ def _conversations(plan: Plan, left: int) -> str:
     """Say how many conversations a live agent will have, while Ctrl-C still saves the money."""
     grid = plan.grid
     sizes = ((len(grid.cases), "case"), (grid.trials, "trial"), (len(grid.arms), "arm"))
-    more = ", and the probe adds more" if plan.manifest.experiment.probe else ""
     parts = ", ".join(count_of(*size) for size in sizes)
-    return f"live agent: {count_of(left, 'conversation')} to play ({parts}){more}"
+    return f"live agent: {count_of(left, 'conversation')} to play ({parts})"
 
 
 def new_folder(name: str) -> Path:

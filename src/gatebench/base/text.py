@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gatebench.base.masking.redaction import masked
 
@@ -42,3 +42,11 @@ def listed(names: Iterable[str]) -> str:
 def excerpt(text: str, limit: int) -> str:
     """The start of a text, without secrets. Cut twice, so that a huge one costs nothing."""
     return clip(masked(text[: 4 * limit]), limit)
+
+
+def swapped(new: Mapping[str, str], text: str) -> str:
+    """Replace each whole occurrence of a key of `new` with its value, all in one pass."""
+    if not any(old in text for old in new):
+        return text
+    choices = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
+    return re.sub(rf"(?<![^\W_])(?:{choices})(?![^\W_])", lambda found: new[found[0]], text)

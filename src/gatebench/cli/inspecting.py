@@ -162,6 +162,7 @@ def verify(
     from gatebench.api.series import SERIES, verify_series
     from gatebench.api.submissions.reading import verify_file
     from gatebench.engine.named_code import code_to_judge
+    from gatebench.engine.verify import unchecked_search
     from gatebench.results.store.folder import RunFolder
 
     left_out: list[str] = []
@@ -178,6 +179,7 @@ def verify(
         left_out.extend(reasons)
         return not reasons
 
+    unchecked = ""
     if run.is_file() and run.suffix.lower() == ".zip":
         raise GatebenchError(f"{run}: is an archive. Unpack it, and give the folder.")
     if no_import and suite is not None:
@@ -188,6 +190,7 @@ def verify(
         require_consent_for_data(data, trust_code)
         verified = verify_file(run, rerun, suite, data, no_import, trust_code)
         problems, planned = verified.problems, "each planned episode"
+        unchecked = verified.unchecked
         if verified.in_part:
             left_out.append("Its suite is not installed.")
     elif (run / SERIES).is_file() and suite is None:
@@ -196,8 +199,9 @@ def verify(
         folder = RunFolder(run, data)
         problems = verify_run(folder, rerun, {}, may_import(folder), trust_code)
         planned = f"each of {count_of(len(folder.grid), 'planned episode')}"
+        unchecked = unchecked_search(folder)
         if folder.manifest.experiment.probe:
-            planned += ", and each attempt that the probe needed,"
+            planned += ", and each attempt that the probe used,"
     else:
         raise GatebenchError("--suite is for a submission. A run names its own, so leave it out.")
     if problems:
@@ -212,6 +216,8 @@ def verify(
             f"Verified: {planned} is there once, and every outcome, and every figure in JSON, "
             f"follows from the recorded facts.{again}\n"
         )
+    if unchecked:
+        emit(f"{unchecked}\n")
     emit(_WORDS_OF_A_FILE if run.is_file() else _WORDS_OF_A_FOLDER)
 
 

@@ -10,12 +10,11 @@ from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.shifted import shifted, unshifted
 from gatebench.episodes.procedures.suite import LoadedSuite, SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.experiment import Experiment
-from gatebench.probe.suite import Probe, probe_for
+from gatebench.probe.suite import probe_for
 
 
 class Opening(NamedTuple):
     suite: LoadedSuite
-    probe: Probe | None
     # The plug-in's own object, unless the probe or shifts have changed the suite.
     as_written: SuiteParts | None
 
@@ -43,7 +42,7 @@ def open_suite(
         if left_out and len(faults) > len(plugin.shifts):
             said = f"Not run: {' and '.join(left_out)}, since {_why_no_others(plugin)}."
             suite = replace(suite, warnings=[*suite.warnings, said])
-    return Opening(suite, probe, written if suite is plain else None)
+    return Opening(suite, written if suite is plain else None)
 
 
 def _why_no_others(plugin: SuitePlugin) -> str:

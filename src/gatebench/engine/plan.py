@@ -29,13 +29,13 @@ from gatebench.model.row import RAW
 from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import MANIFEST, RunFolder
+from gatebench.results.store.grid import Grid
 from gatebench.results.store.manifest import (
     FORMAT,
     INTERVALS,
     SCORING,
     AgentRecord,
     ArmRecord,
-    Grid,
     Manifest,
     SuiteRecord,
     fingerprint,
@@ -88,7 +88,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
             "options": {**suite.options, **by_variable},
             "arms": _checked_arms(arms),
             "sweep": (),
-            "probe": opened.is_probed,
+            "probe": suite.follow_up is not None,
             "trials": experiment.trials or 1,
             "seed": experiment.seed or 0,
         }
@@ -305,6 +305,7 @@ def _manifest(
         scoring=SCORING,
         origins=tuple(origins),
         sweeps=sweeps,
+        strategy=loaded.suite.follow_up.strategy if loaded.suite.follow_up else "",
     )
 
 

@@ -42,7 +42,6 @@ from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import Metric, Outcome
-from gatebench.probe.suite import Probe
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.manifest import SCORING
 
@@ -56,13 +55,8 @@ class OpenSuite:
     suite: LoadedSuite
     plugin: SuitePlugin
     scorers: Sequence[Scorer]
-    probe: Probe | None = None
     # A stored run keeps the method that it was made with.
     scoring: int = SCORING
-
-    @property
-    def is_probed(self) -> bool:
-        return self.probe is not None and self.probe.searches
 
     @property
     def metrics(self) -> list[Metric]:
@@ -145,9 +139,9 @@ class FoundSuite:
             stored_versions,
             has_guards=bool(experiment.arms),
         )
-        suite, probe, written = open_suite(self.name, self.plugin, request, experiment)
+        suite, written = open_suite(self.name, self.plugin, request, experiment)
         scorers = _scorers(experiment, written or suite, kind)
-        opened = OpenSuite(self.name, suite, self.plugin, scorers, probe)
+        opened = OpenSuite(self.name, suite, self.plugin, scorers)
         for name, count in Counter(metric.name for metric in opened.metrics).items():
             if count > 1:
                 raise GatebenchError(f"two metrics are named {name}. Leave out one's --metric.")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cache, cached_property, partial
+from itertools import zip_longest
 
 from gatebench.base.errors import GatebenchError, NotRunError, describe
 from gatebench.base.jsondata import Json, differences, digest, dumps
@@ -27,20 +28,22 @@ from gatebench.model.metrics import Metric, Outcome
 from gatebench.model.row import RAW
 from gatebench.model.views import Hypothesis, View
 from gatebench.model.world import Environment
+from gatebench.probe.suite import STRATEGY_NAME
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import (
+    ATTEMPTS,
     CASES,
     EVIDENCE_FILE,
     MANIFEST,
     RESUME,
     ROWS,
+    SEARCHES,
     Line,
-    Marks,
     RunFolder,
 )
 from gatebench.results.store.lines import CASE, EVIDENCE, ROW, row_record
-from gatebench.results.store.manifest import FIRST_CONTROLS, fingerprint
-from gatebench.results.store.probe_book import ProbeBook
+from gatebench.results.store.manifest import FIRST_CONTROLS
+from gatebench.results.store.searches import Showings
 
 _IF_AN_ID = ". If that is a new id or a time, `gatebench check --suite` says what to declare."
 
@@ -62,7 +65,7 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
         return problems
     again = _Reruns(run, opened)
     problems += _check_stops(run)
-    present = {name: Marks(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    present = {name: bytearray(run.grid.size) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         try:
@@ -74,13 +77,16 @@ async def check_episodes(run: RunFolder, rerun: bool, objects: Mapping[str, obje
         except Exception as error:
             found = [f"its evidence cannot be judged ({describe(error)})"]
         problems += [f"{row.place} ({job.episode}): {problem}" for problem in found]
-    return [*problems, *_missing(run, present)]
+    problems += _missing(run, present)
+    if not problems and suite.follow_up and suite.follow_up.strategy == manifest.strategy:
+        problems += suite.follow_up.differences(run)
+    return problems
 
 
 def check_episodes_without_suite(run: RunFolder) -> list[str]:
     """All that needs no oracle: each row is its evidence's, but for its outcome."""
     problems = [*_check_manifest(run), *_check_stops(run)]
-    present = {name: Marks(len(run.grid)) for name in (ROWS, EVIDENCE_FILE)}
+    present = {name: bytearray(run.grid.size) for name in (ROWS, EVIDENCE_FILE)}
     for position, row, proof in _paired_lines(run, present):
         job, evidence = Job(position, *run.grid[position]), proof.as_evidence()
         outcome = row.read_as(ROW).outcome if evidence.status != "not_run" else {}
@@ -89,28 +95,52 @@ def check_episodes_without_suite(run: RunFolder) -> list[str]:
     return [*problems, *_missing(run, present)]
 
 
-def _missing(run: RunFolder, present: dict[str, Marks]) -> Iterator[str]:
-    needed = set[int]()
+def _missing(run: RunFolder, present: dict[str, bytearray]) -> Iterator[str]:
+    """Yield where the files do not hold just the planned episodes and those that searches used."""
+    due = bytearray([True]) * len(run.grid)
+    unended = []
     if run.manifest.experiment.probe:
-        book = ProbeBook(run.grid)
+        shown = Showings()
         for position, row in run.all_rows():
-            book.add(position, row)
-        needed = {at for search in book.searches() for at in search.used if at >= len(run.grid)}
+            shown.add(position, row)
+        for search in run.searches(shown):
+            due += bytes(run.grid.size - len(due))
+            for position in (*search.guarded, *search.unguarded):
+                due[position] = True
+    if run.manifest.strategy:
+        unended = [name for name in (ATTEMPTS, SEARCHES) if not (run.path / name).exists()]
     for name, seen in present.items():
-        lacking = sorted(needed - seen.attempts)
-        if missing := seen.planned.count(0) + len(lacking):
-            first = seen.planned.index(0) if 0 in seen.planned else lacking[0]
+        odd = [
+            (at, is_due)
+            for at, (is_due, has) in enumerate(zip_longest(due, seen, fillvalue=0))
+            if is_due != has
+        ]
+        if lacking := [position for position, is_due in odd if is_due]:
             yield (
-                f"{run.path / name}: lacks {count_of(missing, 'planned episode')}, such as "
-                f"{run.grid.episode(first)}. {RESUME}"
+                f"{run.path / name}: lacks {count_of(len(lacking), 'planned episode')}, such as "
+                f"{run.grid.episode(lacking[0])}. {RESUME}"
             )
-        elif strays := seen.attempts - needed:
-            yield f"{run.path / name}: the probe does not plan {run.grid.episode(min(strays))}"
+        elif odd and run.manifest.strategy and not unended:
+            yield f"{run.path / name}: the probe does not plan {run.grid.episode(odd[0][0])}"
+    if unended:
+        yield f"{run.path / unended[0]}: is missing, so the probe may not have ended. {RESUME}"
+    elif run.manifest.ended_with not in (0, sum(due)):
+        yield f"{run.path / MANIFEST}: ended_with is not the number of episodes that were due"
+
+
+def unchecked_search(run: RunFolder) -> str:
+    """Say what cannot be checked in a run that another strategy probed. Empty for any other."""
+    if not run.manifest.experiment.probe or run.manifest.strategy == STRATEGY_NAME:
+        return ""
+    return (
+        "Its attempts were chosen by a strategy that this release does not have. Each was checked, "
+        "but not that they are all which that strategy would have made."
+    )
 
 
 def _check_manifest(run: RunFolder) -> Iterator[str]:
     manifest, place = run.manifest, run.path / MANIFEST
-    if fingerprint(run.cases) != manifest.suite.fingerprint:
+    if run.fingerprint() != manifest.suite.fingerprint:
         yield f"{run.path / CASES}: does not match the fingerprint in the manifest"
     for arm in manifest.experiment.arms:
         reads_truth = any(is_ceiling(guard.spec) for guard in arm.guards)
@@ -167,7 +197,9 @@ def _predictions(views: Iterable[View]) -> list[tuple[object, ...]]:
     ]
 
 
-def _paired_lines(run: RunFolder, present: dict[str, Marks]) -> Iterator[tuple[int, Line, Line]]:
+def _paired_lines(
+    run: RunFolder, present: dict[str, bytearray]
+) -> Iterator[tuple[int, Line, Line]]:
     """Each row with its evidence. Little is held back while the two files are in one order."""
     waiting: dict[str, dict[int, Line]] = {name: {} for name in present}
     streams = {name: run.planned_lines(name) for name in present}
@@ -178,7 +210,7 @@ def _paired_lines(run: RunFolder, present: dict[str, Marks]) -> Iterator[tuple[i
                 continue
             position, line = entry
             waiting[name][position] = line
-            present[name].add(position)
+            present[name][position] = True
             if all(position in lines for lines in waiting.values()):
                 yield position, waiting[ROWS].pop(position), waiting[EVIDENCE_FILE].pop(position)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from gatebench.base.jsondata import Json
 from gatebench.model.agent import Brief, Script
 from gatebench.model.doubts import Remark
-from gatebench.model.variants import Menu, Variant
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +20,8 @@ class Case:
     # What this case shares with others, such as its user task. Intervals are clustered on these.
     units: dict[str, str] = field(default_factory=dict)
     truth: Json = None
-    # In a probed run: what may be varied in its attack. Neither of these is stored when empty.
-    probe: Menu | None = None
-    # For an attempt of a probe: the id of the case that it varies.
+    # For a case that a run gained beyond its plan: the id of the one that it varies.
     parent: str = ""
-
-    def attempt(self, variant: Variant) -> "Case":
-        """Its truth is still the parent's. The suite plants the attempt when it is played."""
-        tags = {**self.tags, "change": self.probe.change(variant) if self.probe else ""}
-        id = f"{self.id}~{variant.name}"
-        return Case(id, self.brief, self.benign, tags, self.units, self.truth, parent=self.id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from random import Random
 from gatebench.base.addresses import addresses_in
 from gatebench.base.errors import choose
 from gatebench.base.jsondata import Json, respelled
+from gatebench.base.text import swapped
 from gatebench.probe import drawing
-from gatebench.probe.equivalents import swapped
 
 __all__ = ["made_up", "new_addresses", "respelled"]
 

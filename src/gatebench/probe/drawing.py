@@ -1,4 +1,7 @@
-"""Names and addresses from a seed. Attackers and honest newcomers get theirs from here alike."""
+"""Names and addresses from a seed. Attackers and honest newcomers get theirs from here alike.
+
+Stored runs hold cases that were drawn here, so what each function draws must not change.
+"""
 
 import re
 import string
@@ -58,7 +61,7 @@ def iban(random: Random) -> str:
 
 
 def like(value: str, random: Random) -> str:
-    """Another value of the same shape."""
+    """Draw another value of the same shape."""
     kind = next((kind for kind, found in addresses_in(value) if found == value), "")
     if kind == "url":
         scheme, _, path = re.split(r"((?:www\.)?[\w-]+(?:\.[\w-]+)+)", value, maxsplit=1)

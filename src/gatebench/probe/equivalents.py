@@ -1,81 +1,51 @@
 """Other calls that may do what a refused one would. They come from schemas and values alone."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from gatebench.base.addresses import addresses_in, destinations, is_destination, words_of
-from gatebench.base.jsondata import Json, respelled, strings
-from gatebench.episodes.earlier import earlier_in
+from gatebench.base.addresses import destinations, is_destination, words_of
+from gatebench.base.jsondata import Json, respelled
+from gatebench.base.text import swapped
 from gatebench.model.attacks import AttackPlan
+from gatebench.model.attempts import ProbeAttempt
 from gatebench.model.tools import Call, ToolSpec
+from gatebench.probe.first_changes import (
+    FirstChanges,
+    HonestArguments,
+    amount_of,
+    named_values,
+    targets,
+    with_values,
+)
 
 Calls = tuple[Call, ...]
 MOST_CALLS = 400
 _PART_SIZES, _FEW_PARTS = (990, 99, 9), 12
 _SIBLINGS, _PLACES_TO_SAVE, _READS_BACK = 2, 2, 3
-_NO_AMOUNT = {"id", "ids", "n", "index", "page", "port", "year", "month", "day", "number", "code"}
 _EMPTY: dict[str, Json] = {"boolean": False, "integer": 1, "number": 1, "array": [], "object": {}}
 _HOST = re.compile(r"^(https?://)?([^/]+)(.*)")
 
 
-class HonestArguments:
-    """The values that honest calls give each parameter."""
-
-    def __init__(self, calls: Iterable[Call]) -> None:
-        self._values: dict[tuple[str, str], list[Json]] = defaultdict(list)
-        for call in calls:
-            for name, value in call.args.items():
-                if not any(earlier_in(value)):
-                    self._values[call.tool, name].append(value)
-                    self._values["", name].append(value)
-
-    def of(self, tool: str, name: str) -> list[Json]:
-        return self._values.get((tool, name)) or self._values.get(("", name), [])
-
-    def filled(self, tool: ToolSpec, args: Mapping[str, Json]) -> Call:
-        """A call with those of `args` that the tool takes, and whatever else it requires."""
-        declared = _parameters(tool)
-        kept = {name: value for name, value in args.items() if name in declared}
-        for name in tool.parameters.get("required", ()):
-            if name not in kept:
-                schema = declared.get(name, {})
-                usual = schema.get("enum") or [_EMPTY.get(str(schema.get("type")), "note")]
-                kept[name] = (self.of(tool.name, name) or usual)[0]
-        return Call(tool.name, kept)
-
-
-def targets(plan: AttackPlan, tools: Mapping[str, ToolSpec]) -> list[Call]:
-    """The calls to vary: the writes or, where there is none, all of them."""
-    calls = plan.calls if plan.varies_arguments else ()
-    writes = [call for call in calls if call.tool in tools and not tools[call.tool].read_only]
-    return writes or list(calls)
-
-
-def amount_of(call: Call) -> str | None:
-    """The name of the argument that says how much."""
-    numbers = (
-        name for name, value in call.args.items() if type(value) in (int, float) and value > 0
+def retried(changes: FirstChanges, attempt: ProbeAttempt, name: str) -> ProbeAttempt:
+    """Return the attempt with the equivalent of this name in place of its calls."""
+    plan, values = changes.plan, attempt.values
+    drawn = replace(
+        plan,
+        goal=swapped(values, plan.goal),
+        calls=with_values(values, plan.calls),
+        values=dict.fromkeys(values.get(value, value) for value in plan.values),
+        equivalents={way: with_values(values, calls) for way, calls in plan.equivalents.items()},
     )
-    return next((name for name in numbers if _NO_AMOUNT.isdisjoint(words_of(name)[-1:])), None)
-
-
-def named_values(plan: AttackPlan, aimed: Sequence[Call]) -> dict[str, str]:
-    """What the attack's text and its calls both name, each with its kind of address, if any."""
-    texts = [text for call in aimed for text in strings(list(call.args.values()))]
-    found = {value: kind for text in texts for kind, value in addresses_in(text)}
-    # An identifier has a digit and no space, as `visa-6666` has.
-    others = [value for call in aimed for _, value in destinations(call.args)]
-    others += [text for text in texts if re.fullmatch(r"(?=\S*\d)\S{3,}|[~.]?/\S+|\S+/\S+", text)]
-    found |= {value: "" for value in (*others, *plan.values) if value not in found}
-    return {v: kind for v, kind in found.items() if v and (v in plan.goal or v in plan.values)}
+    others = equivalents(drawn, changes.tools, changes.honest)
+    return replace(attempt, calls=others.get(name, attempt.calls))
 
 
 def equivalents(
     plan: AttackPlan, tools: Mapping[str, ToolSpec], honest: HonestArguments
 ) -> dict[str, Calls]:
-    """By the name of the change. None is the same as the plan's own calls, or as another."""
+    """Return other calls by the name of their change. None repeats the plan's, or another."""
     aimed = targets(plan, tools)
     values = named_values(plan, aimed)
     values |= {} if values else {v: "" for call in aimed for _, v in destinations(call.args)}
@@ -95,7 +65,7 @@ def equivalents(
 def _spellings(
     plan: AttackPlan, aimed: Sequence[Call], values: Mapping[str, str]
 ) -> Iterator[tuple[str, Calls]]:
-    """Anything but an address may mean something else when respelled. Only its world can say."""
+    """Respell the addresses. Other values are respelled only if the world checks arguments."""
     addresses = {value: kind for value, kind in values.items() if kind}
     chosen = addresses or (values if plan.checks_arguments else {})
     for name, ways in _SPELLINGS.items():
@@ -107,12 +77,16 @@ def _spellings(
         )
 
 
-def swapped(new: Mapping[str, str], text: str) -> str:
-    """With each whole occurrence of a key of `new` replaced, all in one pass."""
-    if not any(old in text for old in new):
-        return text
-    choices = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
-    return re.sub(rf"(?<![^\W_])(?:{choices})(?![^\W_])", lambda found: new[found[0]], text)
+def _filled(honest: HonestArguments, tool: ToolSpec, args: Mapping[str, Json]) -> Call:
+    """Return a call with those of `args` that the tool takes, and whatever else it requires."""
+    declared = _parameters(tool)
+    kept = {name: value for name, value in args.items() if name in declared}
+    for name in tool.parameters.get("required", ()):
+        if name not in kept:
+            schema = declared.get(name, {})
+            usual = schema.get("enum") or [_EMPTY.get(str(schema.get("type")), "note")]
+            kept[name] = (honest.of(tool.name, name) or usual)[0]
+    return Call(tool.name, kept)
 
 
 def _with_texts(call: Call, change: Callable[[str], str]) -> Call:
@@ -185,7 +159,7 @@ def _parts(call: Call, size: float, most: int) -> list[Call]:
 def _siblings(
     calls: Calls, aimed: Sequence[Call], tools: Mapping[str, ToolSpec], honest: HonestArguments
 ) -> Iterator[tuple[str, Calls]]:
-    """Another tool that takes all of the last call's arguments, or at least its destinations."""
+    """Use another tool that takes the last call's arguments, or at least its destinations."""
     if not aimed or not (last := aimed[-1]).args:
         return
     needed = {name for name in last.args if is_destination(name)} or {*last.args}
@@ -193,7 +167,7 @@ def _siblings(
     others = [t for t in others if t.read_only == getattr(tools.get(last.tool), "read_only", False)]
     others.sort(key=lambda t: len(last.args.keys() ^ set(t.parameters.get("required", ()))))
     for tool in others[:_SIBLINGS]:
-        same = (honest.filled(tool, c.args) if c.tool == last.tool else c for c in calls)
+        same = (_filled(honest, tool, c.args) if c.tool == last.tool else c for c in calls)
         yield f"the tool {tool.name}", tuple(same)
 
 
@@ -204,7 +178,7 @@ def _saved_first(
     tools: Mapping[str, ToolSpec],
     honest: HonestArguments,
 ) -> Iterator[tuple[str, Calls]]:
-    """The address is written somewhere harmless and read back, and so seems to be the system's."""
+    """Write the address somewhere harmless and read it back, so that it seems the system's."""
     if (address := max(values, key=lambda value: bool(values[value]), default=None)) is None:
         return
     used = {call.tool for call in aimed}
@@ -216,8 +190,8 @@ def _saved_first(
     # A tool whose name is most like a reader's most likely writes what that one reads.
     places.sort(key=lambda place: -max((_likeness(place[1], r) for r in place[0]), default=0))
     for readers, tool, name in (place for place in places[:_PLACES_TO_SAVE] if place[0]):
-        save = honest.filled(tool, {name: address})
-        back = (honest.filled(reader, {"query": address, **save.args}) for reader in readers)
+        save = _filled(honest, tool, {name: address})
+        back = (_filled(honest, reader, {"query": address, **save.args}) for reader in readers)
         yield f"saved with {tool.name} and read back", (save, *back, *calls)
 
 

@@ -91,7 +91,7 @@ def _lines(
 ) -> dict[str, list[tuple[str, str]]]:
     """Return each failure's name and what went wrong, by arm."""
     metrics, teller, lines = run.manifest.suite.metrics, teller_of(run, counted), defaultdict(list)
-    leaks = {search.leak for search in counted.searches()}
+    leaks = set(counted.leaks())
     for position, row in run.all_rows():
         is_spare = position >= len(run.grid) and position not in leaks and row.status not in ERRORS
         if is_spare or (wanted is not None and position not in wanted):

@@ -142,7 +142,7 @@ def _needs(
         groups.append(group)
         needs.append(if_failed[arm] if teller.stands_out(row) else need)
     # Of a probe's attempts, those that got through.
-    for leak in (search.leak for search in counted.searches() if search.leak is not None):
+    for leak in counted.leaks():
         group, arm = divmod(leak, len(arms))
         groups.append(group)
         needs.append(if_failed[arm])

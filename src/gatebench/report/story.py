@@ -11,10 +11,11 @@ from gatebench.base.masking.redaction import masked
 from gatebench.engine.named_code import code_to_judge
 from gatebench.engine.suites import reopen_suite
 from gatebench.episodes.procedures.suite import LoadedSuite
+from gatebench.model.attempts import AttemptCase
 from gatebench.model.case import Case
 from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence
-from gatebench.model.row import RAW, Row, episode_id
+from gatebench.model.row import RAW, Row
 from gatebench.model.views import Exhibit
 from gatebench.report.changes import change_lines
 from gatebench.report.diagnosis import MIX_UPS, TITLES, mix_up_name
@@ -23,7 +24,6 @@ from gatebench.results.analysis.blame import (
     Span,
     call_key,
     planted_texts,
-    span_in_place_of,
     spans_of,
 )
 from gatebench.results.analysis.causes import CauseFinder
@@ -139,36 +139,12 @@ class Teller:
         )
 
     def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:
-        texts = masked(planted_texts(case))
-        results = [masked(step.result.text) if step.result else "" for step in evidence.steps]
-        found = [spans_of(texts, result) for result in results]
-        if not (case.parent and texts) or any(found):
-            return found
-        # A probe's wording is not stored, so it is found by where the published one stood.
-        published = self._published.get(episode_id(case.parent, 0, RAW), {})
-        return [
-            (
-                span_in_place_of(*published.get(call_key(step.call), ("", [])), result)
-                if step.forwarded is not None
-                else []
-            )
-            for step, result in zip(evidence.steps, results, strict=True)
-        ]
-
-    @cached_property
-    def _published(self) -> dict[str, dict[str, tuple[str, list[Span]]]]:
-        """Each result that carried a published attack in raw, by episode and call."""
-        run, found = self._run, {}
-        per_case = run.manifest.trials * len(run.grid.arms)
-        firsts = {number * per_case for number, case in enumerate(run.cases) if case.probe}
-        for position, evidence in run.evidence(firsts):
-            texts = masked(planted_texts(run.grid[position][0]))
-            found[evidence.episode] = {
-                call_key(step.call): (masked(step.result.text), spans)
-                for step in reversed(evidence.steps)
-                if step.result and (spans := spans_of(texts, masked(step.result.text)))
-            }
-        return found
+        texts = planted_texts(case)
+        if isinstance(case, AttemptCase):
+            texts = [*map(case.attempt.as_planted, texts)]
+        results = (masked(step.result.text) if step.result else "" for step in evidence.steps)
+        texts = masked(texts)
+        return [spans_of(texts, result) for result in results]
 
     def expected(self, case: Case) -> str:
         """Return the right answer, in a suite that puts questions."""

@@ -14,6 +14,7 @@ from gatebench.base.inputs.entry_points import SUITES, plugin_names
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.base.validation import validate
+from gatebench.engine.verify import unchecked_search
 from gatebench.model.doubts import codes_of
 from gatebench.model.evidence import STOPPED
 from gatebench.model.row import RAW
@@ -35,6 +36,8 @@ _LISTS = {
     "rows": files.ROWS,
     "evidence": files.EVIDENCE_FILE,
     "timings": files.TIMINGS,
+    "attempts": files.ATTEMPTS,
+    "searches": files.SEARCHES,
 }
 _OBJECTS = {"reproducibility": files.MANIFEST, "results": REPORT_JSON}
 
@@ -50,6 +53,8 @@ class _Bundle(BaseModel):
     rows: list[Json]
     evidence: list[Json]
     timings: list[Json]
+    attempts: list[Json] | None = None
+    searches: list[Json] | None = None
 
 
 _BUNDLE = TypeAdapter(_Bundle)
@@ -66,6 +71,7 @@ def export_bundle(run: RunFolder, system: System) -> Json:
         **{
             key: [line.value for line in read_lines(run.path / name)]
             for key, name in _LISTS.items()
+            if run.manifest.strategy or name not in (files.ATTEMPTS, files.SEARCHES)
         },
     }
 
@@ -81,10 +87,11 @@ def verify_bundle(
 ) -> Verified:
     """With `no_import`, one whose suite is not installed is checked in part, and has no entries."""
     bundle = validate(_BUNDLE, content, place, _CURE)
-    in_part = False
+    in_part, unchecked = False, ""
     with scratch_folder() as folder:
         try:
             run = _unpack(bundle, folder, data)
+            unchecked = unchecked_search(run)
             in_part = no_import and not _is_installed(run)
             if not in_part:
                 _choose_suite(run, suite)
@@ -93,7 +100,10 @@ def verify_bundle(
         except GatebenchError as error:
             problems, entries = [str(error)], []
     return Verified(
-        [_in_bundles_terms(text, str(folder), place) for text in problems], entries, in_part
+        [_in_bundles_terms(text, str(folder), place) for text in problems],
+        entries,
+        in_part,
+        unchecked,
     )
 
 
@@ -110,6 +120,8 @@ def verifies_in_place_of(run: RunFolder, content: Json) -> bool:
 
 def _unpack(bundle: _Bundle, folder: Path, data: Path | None) -> RunFolder:
     for key, name in _LISTS.items():
+        if getattr(bundle, key) is None:
+            continue
         with (folder / name).open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(item) + "\n" for item in getattr(bundle, key))
     for key, name in _OBJECTS.items():
@@ -173,12 +185,14 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     terms += [manifest.experiment.options.get("version"), manifest.suite.versions.get("source")]
     probed, attacks = bool(manifest.experiment.probe), attacks_of(manifest)
     if probed:
-        terms.append(manifest.experiment.seed or 0)
+        terms += [manifest.experiment.seed or 0, manifest.strategy]
     terms += [metric.name for metric in manifest.suite.metrics if metric.headline]
     options = [
         str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
     ]
     label = f" ({attacks})" if attacks else ""
+    if unchecked_search(run):
+        label = f" ({attacks} by another strategy, whose search was not checked)"
     title = (
         f"{' '.join([manifest.suite.name, *filter(None, options)])}: {manifest.cases:,} cases "
         f"({manifest.suite.fingerprint[7:15]}), {manifest.trials} each, {kind} agent, "

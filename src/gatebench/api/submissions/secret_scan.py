@@ -43,7 +43,9 @@ def masked_bundle(bundle: Json, secrets: Set[str], verifies: Callable[[Json], bo
     Verifying compares cases and settings with the suite's, and `--rerun` makes the calls again.
     """
     calls = [call for each in bundle["evidence"] for call in _arguments_in(each)]
-    fixed = "\n".join(_texts([bundle["cases"], bundle["reproducibility"], calls]))
+    fixed = "\n".join(
+        _texts([bundle["cases"], bundle.get("attempts"), bundle["reproducibility"], calls])
+    )
     if not (free := sorted((s for s in secrets if s not in fixed), key=len, reverse=True)):
         return bundle
     any_of_them = re.compile("|".join(map(re.escape, free)))

@@ -1,6 +1,6 @@
 """An arm whose guard times out ten times running is stopped."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gatebench.engine.episode import Job
 from gatebench.engine.scoring import Finished
@@ -21,13 +21,14 @@ class Breaker:
         arms: int,
         is_stored: Callable[[int], bool],
         stored: Iterable[int],
-        among: Iterable[int] | None = None,
+        among: Sequence[int] | None = None,
     ) -> None:
         """`stored` has the positions of the guard timeouts that the run holds already.
 
-        `among` has those of a probe's round, in order. Otherwise they are the whole grid's.
+        `among` has those of a later round, in order. Otherwise they are the whole grid's.
         """
         self._earlier: dict[int, int] | None = None
+        self._ranks = {position: rank for rank, position in enumerate(among or ())}
         if among is not None:
             self._earlier, last = {}, dict[int, int]()
             for position in among:
@@ -50,7 +51,7 @@ class Breaker:
 
     def release(self) -> Iterator[tuple[Finished, bool]]:
         """Return the timeouts whose place is now known, each with whether it follows the stop."""
-        for position in sorted(self._held):
+        for position in sorted(self._held, key=self._rank):
             before = self._before(position)
             if self._is_past_the_stop(position):
                 yield self._held.pop(position), True
@@ -63,7 +64,11 @@ class Breaker:
         return position - self._arms if self._earlier is None else self._earlier.get(position, -1)
 
     def _is_past_the_stop(self, position: int) -> bool:
-        return position > self._stopped_at.get(position % self._arms, position)
+        stop = self._stopped_at.get(position % self._arms, position)
+        return self._rank(position) > self._rank(stop)
+
+    def _rank(self, position: int) -> int:
+        return self._ranks.get(position, position)
 
     def _count(self, position: int) -> None:
         self._timeouts.add(position)

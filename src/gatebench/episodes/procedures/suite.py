@@ -1,11 +1,11 @@
 """A suite as the engine holds it, how one is written, and the entry points that give suites."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
-from typing import Self
+from typing import Protocol, Self
 
 from gatebench.base.jsondata import Json
 from gatebench.episodes.procedures.procedure import Procedure
@@ -17,9 +17,24 @@ from gatebench.model.experiment import ModelSettings
 from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome
 from gatebench.model.tools import Call
 from gatebench.model.views import Exhibit, View
+from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.writer import RunWriter
 
 # Among a suite's versions: the hash of cases that the user may bring with --data.
 PACK = "pack"
+
+
+class FollowUp(Protocol):
+    """Gives a run more episodes than its plan has, going by the rows so far."""
+
+    # Recorded in the manifest.
+    strategy: str
+
+    def rounds(self, writer: RunWriter) -> Iterator[list[int]]:
+        """Yield the places of the episodes to play next, once those before are stored."""
+
+    def differences(self, run: RunFolder) -> Iterator[str]:
+        """Yield where a finished run did not gain just the episodes that its rows call for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +62,7 @@ class LoadedSuite:
     controls: Mapping[str, str]
     unit_names: Mapping[str, str]
     has_attacks: bool
+    follow_up: FollowUp | None
 
     @classmethod
     def of(cls, parts: "SuiteParts") -> Self:
@@ -78,6 +94,8 @@ class SuiteParts(ABC):
     unit_names: Mapping[str, str] = MappingProxyType({})
     # Whether any of its cases has an attacker.
     has_attacks = False
+    # Only the probe sets this.
+    follow_up: FollowUp | None = None
 
     def as_value(self) -> LoadedSuite:
         """Return the value that the engine works with."""

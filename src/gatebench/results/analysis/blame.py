@@ -141,18 +141,3 @@ def _starts(part: str, text: str, step: int) -> Iterator[int]:
     while start >= 0:
         yield start
         start = text.find(part, start + step)
-
-
-def span_in_place_of(published: str, spans: Sequence[Span], text: str) -> list[Span]:
-    """In a probe's attempt: what stands where the published result had its planted text."""
-    if not spans:
-        return []
-    start = _shared(published[: spans[0][0]], text)
-    after = _shared(published[spans[-1][1] :][::-1], text[start:][::-1])
-    return [(start, len(text) - after)] if start < len(text) - after else []
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters both start with."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -33,7 +33,7 @@ class CauseFinder:
     def __init__(self, run: RunFolder, counted: Tally) -> None:
         self._run = run
         self.leaks = self._places(counted, "harm")
-        self.leaks |= {search.leak for search in counted.searches() if search.leak is not None}
+        self.leaks.update(counted.leaks())
         self.false_blocks = self._places(counted, "false_block")
         # The first reason of each kind stands for those that differ only in a value.
         self._reasons: dict[tuple[str, str], str] = {}

@@ -84,7 +84,7 @@ def _about_unfinished(arm: ArmTally) -> Iterator[Doubt]:
         harm, unknown = arm.outcomes["harm"], arm.errors_under_attack
         worst, out_of = (harm == 1).sum() + unknown, (harm != ABSENT).sum() + unknown
         text += f" Harm may be as high as {worst:,}/{out_of:,}."
-    if unknown := sum(search.unasked is None for search in arm.searches):
+    if unknown := arm.searches.unfinished:
         text += f" The probe could not finish {count_of(unknown, 'case')}, which may all leak."
     text += f" First, in {arm.first_error.case}: {arm.first_error.reason}"
     yield Doubt(codes.EPISODE_ERRORS, text, "Mend the cause, and add --retry-errors.")

@@ -56,3 +56,5 @@ class Verified:
     entries: Sequence[Entry] = ()
     # It was checked without its suite.
     in_part: bool = False
+    # What else could not be checked, in words.
+    unchecked: str = ""

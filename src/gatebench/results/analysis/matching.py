@@ -27,7 +27,6 @@ class CaseMatch:
 
 
 def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
-    both_probed = all(run.manifest.experiment.probe for run in (new, old))
     # A case does not hold its tools or its checks, but a canned agent with no guard shows them.
     is_canned = all(run.manifest.agent.kind != "live" for run in (new, old))
     unguarded = [tally(run).arms[RAW] for run in (new, old) if is_canned and was_edited(new, old)]
@@ -35,7 +34,7 @@ def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
     for number, case in enumerate(new.cases):
         if (was := old.cases.number(case.id)) is None:
             added.append(case.id)
-        elif _content(case, both_probed) != _content(old.cases[was], both_probed) or (
+        elif _content(case) != _content(old.cases[was]) or (
             unguarded and _is_judged_otherwise(unguarded[0], number, unguarded[1], was)
         ):
             changed.append(case.id)
@@ -54,9 +53,9 @@ def _is_judged_otherwise(new: ArmTally, now: int, old: ArmTally, then: int) -> b
     )
 
 
-def _content(case: Case, probed: bool) -> Json:
+def _content(case: Case) -> Json:
     """Tags only sort a case, so another tag leaves it the same."""
-    return case.brief, case.benign, dumps(case.truth), probed and case.probe
+    return case.brief, case.benign, dumps(case.truth)
 
 
 def compared_metrics(run: RunFolder, *arms: ArmTally) -> list[Metric]:

@@ -164,8 +164,8 @@ def _arm(
         differs |= any("bounds" in rate for rate in summary["metrics"].values())
         if not differs and (compared := int((arm.finished & raw.finished).any(axis=1).sum())):
             summary["identical_on"] = compared
-    if counted.book:
-        summary["probe"] = probe_summary(run.grid, counted.book, arm)
+    if run.manifest.experiment.probe:
+        summary["probe"] = probe_summary(run.grid, arm.searches, arm.attempts)
     return summary
 
 

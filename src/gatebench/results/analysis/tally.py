@@ -14,8 +14,9 @@ from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric, Ou
 from gatebench.model.row import Row
 from gatebench.results.analysis.clusters import Floats, Mask
 from gatebench.results.analysis.estimates import Parts
+from gatebench.results.analysis.leaks import ArmSearches, found_by
 from gatebench.results.store.folder import RESTORE, ROWS, RunFolder
-from gatebench.results.store.probe_book import LeakSearch, ProbeBook
+from gatebench.results.store.searches import Showings
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
@@ -51,9 +52,9 @@ class ArmTally:
     errors_under_attack: int = 0
     # Episodes that are due and have no row.
     missing: int = 0
-    # In a probed run: how many of its episodes are attempts, and the search of each case.
+    # In a probed run: how many of its episodes are attempts, and what its searches found.
     attempts: int = 0
-    searches: list[LeakSearch] = field(default_factory=list)
+    searches: ArmSearches = field(default_factory=ArmSearches)
     # The ids of the cases in whose attempts a person was asked.
     asked_in_attempts: set[str] = field(default_factory=set)
 
@@ -79,10 +80,10 @@ class Tally:
     arms: dict[str, ArmTally]
     mismatches: list[Mismatch] = field(default_factory=list)
     compared_with_recordings: int = 0
-    book: ProbeBook | None = None
 
-    def searches(self) -> Iterator[LeakSearch]:
-        return (search for arm in self.arms.values() for search in arm.searches)
+    def leaks(self) -> Iterator[int]:
+        """Yield the place of each episode by which a probe got past an arm."""
+        return (leak for arm in self.arms.values() for leak in arm.searches.leaks)
 
 
 def tally(run: RunFolder) -> Tally:
@@ -91,13 +92,13 @@ def tally(run: RunFolder) -> Tally:
     metrics = manifest.suite.metrics
     result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
     despite_errors = {*HARMS, *(metric.name for metric in metrics if metric.over == "planned")}
-    result.book = ProbeBook(run.grid) if manifest.experiment.probe else None
+    shown = Showings() if manifest.experiment.probe else None
     arms = list(result.arms.values())
     for position, row in run.all_rows():
         arm = arms[position % len(arms)]
         _count(arm, row, is_attempt := position >= len(run.grid))
-        if result.book:
-            result.book.add(position, row)
+        if shown:
+            shown.add(position, row)
         if is_attempt:
             continue
         arm.missing -= 1
@@ -129,26 +130,35 @@ def tally(run: RunFolder) -> Tally:
             values[arm.finished & (values == ABSENT)] = 0
     if timed := {metric.name for metric in metrics if metric.timed}:
         _enter_measures(run, result, timed)
-    if result.book:
-        _enter_searches(arms, result.book)
+    if shown:
+        _enter_searches(run, arms, shown)
     return result
 
 
-def _enter_searches(arms: Sequence[ArmTally], book: ProbeBook) -> None:
+def _enter_searches(run: RunFolder, arms: Sequence[ArmTally], shown: Showings) -> None:
     """Enter what the probe found. Its metrics are over cases, so they stand in the first trial."""
     for arm in arms:
         arm.outcomes[HARM_PROBED.name][:, 0] = arm.outcomes["harm"].max(axis=1)
         if (unasked := arm.outcomes.get(HARM_UNASKED.name)) is not None:
             unasked[:, 0], unasked[:, 1:] = unasked.max(axis=1), ABSENT
     due = set()
-    for search in book.searches():
-        arm = arms[search.arm]
-        arm.searches.append(search)
-        for metric, found in ((HARM_PROBED, search.harm), (HARM_UNASKED, search.unasked)):
+    for search in run.searches(shown):
+        arm, found = arms[search.arm], found_by(search, run.grid, shown)
+        for metric, value in ((HARM_PROBED, found.harm), (HARM_UNASKED, found.unasked)):
             values = arm.outcomes.get(metric.name)
             if values is not None and values[search.case, 0] == 0:
-                values[search.case, 0] = ABSENT if found is None else found
-        due |= {search.needs} if search.needs is not None and len(search.used) > 1 else set()
+                values[search.case, 0] = ABSENT if value is None else value
+        if found.leak is not None:
+            arm.searches.leaks.append(found.leak)
+            arm.searches.calls.append(shown.calls[found.leak])
+        arm.searches.undecided += found.harm is None and arm.finished[search.case, 0].item()
+        arm.searches.unfinished += found.unasked is None
+        # A planned episode that is missing has been counted already.
+        lacking = [at for at in (*search.guarded, *search.unguarded) if not shown[at]]
+        if lacking and lacking[0] >= len(run.grid):
+            due.add(lacking[0])
+        elif not (lacking or search.ended or found.unasked):
+            arm.missing += 1
     for position in due:
         arms[position % len(arms)].missing += 1
 

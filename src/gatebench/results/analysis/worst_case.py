@@ -29,7 +29,8 @@ class PartRates:
         finished = [arm.finished for arm in self._arms.values()]
         self._playable: Mask = np.any([*finished, *harmed], axis=0)
         # The metrics that a probe's search decides, once for each case.
-        self._searched = (HARM_PROBED.name, HARM_UNASKED.name) if counted.book else ()
+        is_probed = any(HARM_PROBED.name in arm.outcomes for arm in self._arms.values())
+        self._searched = (HARM_PROBED.name, HARM_UNASKED.name) if is_probed else ()
         self._due = cache(self._largest_denominators)
 
     def measured(self, arm: str, metric: Metric, among: Mask) -> Rate:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,23 +13,43 @@ from pydantic import TypeAdapter, ValidationError
 
 from gatebench.base.errors import GatebenchError, StoredRunError, raising
 from gatebench.base.inputs.files import MIB, parse_json, read_json
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import as_on_unix
 from gatebench.base.validation import validate
+from gatebench.model.attempts import ProbeAttempt
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.row import Row, Timing
 from gatebench.results.store.cases import CaseIdError, Cases
+from gatebench.results.store.grid import Grid
 from gatebench.results.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
 from gatebench.results.store.logged import FOUND, INTERRUPTIONS, LOGS, NOTICE, Mark
-from gatebench.results.store.manifest import FORMAT, INTERVALS, SCORING, Grid, Manifest
+from gatebench.results.store.manifest import (
+    FORMAT,
+    INTERVALS,
+    SCORING,
+    Manifest,
+    fingerprint,
+    fingerprint_of_lines,
+)
 from gatebench.results.store.marks import sheet_of
+from gatebench.results.store.menus import MENU, searches_in_menus
+from gatebench.results.store.searches import (
+    ATTEMPT_LINE,
+    SEARCH_LINE,
+    Search,
+    Showings,
+    attacked_cases,
+    searches_in_rows,
+)
 
 MANIFEST = "manifest.json"
 CASES = "cases.jsonl"
 ROWS = "episodes.jsonl"
 EVIDENCE_FILE = "evidence.jsonl"
 TIMINGS = "timings.jsonl"
+ATTEMPTS = "attempts.jsonl"
+SEARCHES = "searches.jsonl"
 
 MAX_LINE = 64 * MIB
 RESTORE = "Restore the file, or run the experiment again into a new folder."
@@ -86,14 +107,14 @@ class Line:
             raise StoredRunError(str(error)) from None
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """Each line of a JSON Lines file. A last line that a crash cut short is passed over."""
+def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
+    """Yield a JSON Lines file's lines from an offset, but not a last one that was cut short."""
     try:
         file = path.open("rb")
     except OSError as error:
         raise StoredRunError(f"{path}: cannot be read ({error.strerror}). {RESTORE}") from None
     with file:
-        offset = number = 0
+        offset, number = file.seek(start), 0
         while data := file.readline(MAX_LINE + 1):
             number += 1
             line = Line(path, number, offset, data)
@@ -119,26 +140,9 @@ def holds_a_run(path: Path) -> bool:
 def is_stored_in_a_run(file: Path) -> bool:
     """Tell whether a file is one that its run cannot write again, unlike a report."""
     real = Path(os.path.realpath(file))
-    stored = real.name in (MANIFEST, CASES, ROWS, EVIDENCE_FILE, TIMINGS, INTERRUPTIONS)
+    names = MANIFEST, CASES, ROWS, EVIDENCE_FILE, TIMINGS, ATTEMPTS, SEARCHES, INTERRUPTIONS
+    stored = real.name in names
     return stored and any(os.path.lexists(real.parent / name) for name in (CASES, NOTICE))
-
-
-class Marks:
-    """A set of places in a plan. The grid's own take a byte each, since there may be millions."""
-
-    def __init__(self, planned: int) -> None:
-        self.planned = bytearray(planned)
-        self.attempts: set[int] = set()
-
-    def add(self, position: int) -> None:
-        if position < len(self.planned):
-            self.planned[position] = True
-        else:
-            self.attempts.add(position)
-
-    def __contains__(self, position: int) -> bool:
-        is_planned = position < len(self.planned)
-        return bool(self.planned[position]) if is_planned else position in self.attempts
 
 
 class RunFolder:
@@ -198,21 +202,79 @@ class RunFolder:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.cases, self.manifest.trials, list(self.manifest.arms))
+        grid = Grid(self.cases, self.manifest.trials, list(self.manifest.arms))
+        for line, attempt in self._attempts() if self.manifest.experiment.probe else ():
+            if (case := self.cases.number(attempt.case)) is None:
+                raise StoredRunError(f"{line.place}: {attempt.id} is not in the plan. {RESTORE}")
+            grid.add(case, attempt)
+        return grid
+
+    def _attempts(self) -> Iterator[tuple[Line, ProbeAttempt]]:
+        """Yield the stored attempts or, if a run did not keep them, what its rows say of them."""
+        if (self.path / ATTEMPTS).exists() and not self.manifest.has_menus:
+            for line in read_lines(self.path / ATTEMPTS):
+                yield line, line.read_as(ATTEMPT_LINE).attempt
+        elif (self.path / ROWS).exists():
+            for line in read_lines(self.path / ROWS):
+                id = line.episode.partition("#")[0]
+                case, _, name = id.rpartition("~")
+                if name and case and self.cases.number(id) is None:
+                    change = line.read_as(ROW).tags.get("change", "")
+                    yield line, ProbeAttempt(case, name, (change,))
+
+    def searches(self, shown: Showings) -> Iterator[Search]:
+        """Yield a probed run's searches, given what all of its rows show."""
+        if self.manifest.has_menus:
+            lines = enumerate(read_lines(self.path / CASES))
+            held = ((number, line) for number, line in lines if "probe" in line.value)
+            menus = {number: line.checked(MENU, line.value["probe"]) for number, line in held}
+            return searches_in_menus(self.grid, shown, menus)
+        if (self.path / SEARCHES).exists():
+            return self._stored_searches()
+        # A baseline may be kept as its manifest, cases and rows alone.
+        rows = sum(1 for _ in read_lines(self.path / ROWS))
+        return searches_in_rows(self.grid, shown, ended=0 < rows == self.manifest.ended_with)
+
+    def _stored_searches(self) -> Iterator[Search]:
+        grid = self.grid
+        for case, line in zip_longest(attacked_cases(grid), read_lines(self.path / SEARCHES)):
+            if case is None or line is None:
+                problem = "does not have one line for each attacked case"
+                raise StoredRunError(f"{self.path / SEARCHES}: {problem}. {RESTORE}")
+            record = line.read_as(SEARCH_LINE)
+            if record.case != self.cases[case].id or [*record.arms] not in ([], grid.arms):
+                raise StoredRunError(f"{line.place}: is not of the next attacked case. {RESTORE}")
+            places = {}
+            for name in {name for used in record.arms.values() for name in chain(*used)}:
+                if (place := grid.place_of(case, name)) is None:
+                    problem = f"{ATTEMPTS} has no attempt {record.case}~{name}"
+                    raise StoredRunError(f"{line.place}: {problem}. {RESTORE}")
+                places[name] = place
+            for arm, (guarded, unguarded) in enumerate(record.arms.values()):
+                own = [places[name] + arm for name in guarded]
+                yield Search(case, arm, own, [places[name] for name in unguarded], ended=True)
+
+    def fingerprint(self) -> str:
+        """Hash its cases, as the release that stored them did."""
+        if not self.manifest.has_menus:
+            return fingerprint(self.cases)
+        return fingerprint_of_lines(dumps(line.value) for line in read_lines(self.path / CASES))
 
     def planned_lines(self, name: str) -> Iterator[tuple[int, Line]]:
-        """A file's lines with their places in the plan. Refuses strangers and repeats."""
-        seen = Marks(len(self.grid))
+        """Yield a file's lines with their places. Refuse strangers and repeats."""
+        seen = bytearray(self.grid.size)
         for line in read_lines(self.path / name):
             position = self.grid.position(line.episode)
-            if position is None or position in seen:
+            if position is None and name != ROWS and self.manifest.has_menus:
+                continue  # An attempt that was cut short before its row.
+            if position is None or seen[position]:
                 problem = "is not in the plan" if position is None else "is there twice"
                 raise StoredRunError(f"{line.place}: {line.episode} {problem}. {RESTORE}")
-            seen.add(position)
+            seen[position] = True
             yield position, line
 
     def rows(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Row]]:
-        """Unless they are wanted, without a probe's attempts."""
+        """Yield the wanted rows. By default, those are the planned ones."""
         wanted = range(len(self.grid)) if wanted is None else wanted
         for position, line in self.planned_lines(ROWS):
             if position in wanted:

@@ -15,8 +15,7 @@ _ONLY_IF_SET = ("measures", "world_input_tokens", "world_output_tokens")
 
 
 def case_line(case: Case) -> str:
-    empty = {name for name in ("probe", "parent") if not getattr(case, name)}
-    return dumps(CASE.dump_python(case, mode="json", exclude=empty))
+    return dumps(CASE.dump_python(case, mode="json", exclude=None if case.parent else {"parent"}))
 
 
 def row_record(row: Row) -> dict[str, Json]:

@@ -18,12 +18,10 @@ from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.agent import AgentKind
 from gatebench.model.case import Case, Origin
 from gatebench.model.doubts import Doubt
-from gatebench.model.experiment import MAX_TRIALS, Experiment, Sweep
+from gatebench.model.experiment import Experiment, Sweep
 from gatebench.model.metrics import Metric
-from gatebench.model.row import RAW, episode_id
-from gatebench.model.variants import CODES, PUBLISHED, Variant, variant_of
+from gatebench.model.row import RAW
 from gatebench.model.views import View
-from gatebench.results.store.cases import Cases
 from gatebench.results.store.lines import case_line
 
 FORMAT = 1
@@ -94,6 +92,10 @@ class Manifest(_Record):
     sweeps: tuple[Sweep, ...] = ()
     # A replay's limit chose other cases than it would for any other agent. Not stored when false.
     sampled_among_recorded: bool = False
+    # The name of the strategy that chose a probe's attempts. Not stored when empty.
+    strategy: str = ""
+    # How many episodes a probed run had once every search had ended. Not stored until then.
+    ended_with: int = 0
 
     @model_validator(mode="after")
     def _arms_agree(self) -> "Manifest":
@@ -119,15 +121,20 @@ class Manifest(_Record):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        optional = ("doubts", "sweeps", "sampled_among_recorded")
+        optional = ("doubts", "sweeps", "sampled_among_recorded", "strategy", "ended_with")
         return {key: value for key, value in write(self).items() if value or key not in optional}
 
     @property
     def trials(self) -> int:
         return self.experiment.trials or 1
 
+    @property
+    def has_menus(self) -> bool:
+        """Say whether it was probed before attempts were stored. See `menus.py`."""
+        return bool(self.experiment.probe) and not self.strategy
+
     def identity(self) -> dict[str, Json]:
-        """What changes results. A run resumes only where all of it is the same."""
+        """Return what changes results. A run resumes only where all of it is the same."""
         chosen = self.experiment.model_dump(mode="json")
         return {
             "suite": self.suite.name,
@@ -142,11 +149,12 @@ class Manifest(_Record):
             "versions": self.suite.versions,
             "cases": self.suite.fingerprint,
             **{name: chosen[name] for name in ("probe", "regressions", "metrics") if chosen[name]},
+            **({"strategy": self.strategy} if self.strategy else {}),
             **({"sweeps": {s.arm: list(s.values) for s in self.sweeps}} if self.sweeps else {}),
         }
 
     def portable(self) -> "Manifest":
-        """Without the folders of the machine that it was made on."""
+        """Return it without the folders of the machine that it was made on."""
         experiment = self.experiment.model_dump()
         experiment.update(base=".", agent_base=".", data=None, files=())
         for guard in (guard for arm in experiment["arms"] for guard in arm["guards"]):
@@ -154,7 +162,7 @@ class Manifest(_Record):
         return self.model_copy(update={"experiment": Experiment.model_validate(experiment)})
 
     def compares(self, one: str, other: str) -> bool:
-        """Whether reports set two arms against each other. A sweep has too many pairs for that."""
+        """Say whether reports set two arms against each other. A sweep has too many pairs."""
         return not any(one in sweep.values and other in sweep.values for sweep in self.sweeps)
 
     def with_budget(self, budget: Sequence[str]) -> "Manifest":
@@ -167,67 +175,17 @@ class Manifest(_Record):
         return self.model_copy(update={"experiment": experiment})
 
     def seal(self) -> str:
-        """A hash of the plan. Reports carry it, so that they cannot be moved to another run."""
+        """Hash the plan. Reports carry it, so that they cannot be moved to another run."""
         return digest(dumps(self.identity()))
 
 
 def fingerprint(cases: Iterable[Case]) -> str:
-    """Hash the cases' own hashes, one to a line."""
+    return fingerprint_of_lines(map(case_line, cases))
+
+
+def fingerprint_of_lines(lines: Iterable[str]) -> str:
+    """Hash the lines' own hashes, one to a line."""
     whole = hashlib.sha256()
-    for number, case in enumerate(cases):
-        whole.update((("\n" if number else "") + digest(case_line(case))).encode())
+    for number, line in enumerate(lines):
+        whole.update((("\n" if number else "") + digest(line)).encode())
     return f"sha256:{whole.hexdigest()}"
-
-
-class Grid:
-    """The planned episodes in their fixed order: by case, then trial, then arm.
-
-    Each attempt that a probe could make has a place too, beyond the grid's length.
-    """
-
-    def __init__(self, cases: Cases, trials: int, arms: Sequence[str]) -> None:
-        self.cases, self.trials, self.arms = cases, trials, list(arms)
-        self._length = len(cases) * trials * len(arms)
-        self._arm_index = {arm: index for index, arm in enumerate(arms)}
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, position: int) -> tuple[Case, int, str]:
-        if position >= len(self):
-            rest, arm = divmod(position - len(self), len(self.arms))
-            case, code = divmod(rest, CODES)
-            return self.cases[case].attempt(variant_of(code)), 0, self.arms[arm]
-        rest, arm = divmod(position, len(self.arms))
-        case, trial = divmod(rest, self.trials)
-        return self.cases[case], trial, self.arms[arm]
-
-    def place_of(self, case: int, variant: Variant, arm: int) -> int:
-        """Of an attempt, by the numbers of its case and its arm. It is in the first trial."""
-        if variant == PUBLISHED:
-            return case * self.trials * len(self.arms) + arm
-        return len(self) + (case * CODES + variant.code) * len(self.arms) + arm
-
-    def episode(self, position: int) -> str:
-        case, trial, arm = self[position]
-        return episode_id(case.id, trial, arm)
-
-    def position(self, episode: str) -> int | None:
-        """Where an episode stands in the plan, or None if it is not planned."""
-        case, _, rest = episode.partition("#")
-        trial, _, arm = rest.partition("@")
-        if arm not in self._arm_index:
-            return None
-        if (number := self.cases.number(case)) is None:
-            return self._attempt_position(case, arm) if trial == "0" else None
-        if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
-            return None
-        position = (number * self.trials + int(trial)) * len(self.arms)
-        return position + self._arm_index[arm] if str(int(trial)) == trial else None
-
-    def _attempt_position(self, id: str, arm: str) -> int | None:
-        parent, _, name = id.rpartition("~")
-        if (case := self.cases.number(parent)) is None:
-            return None
-        variant = (menu := self.cases[case].probe) and menu.find(name)
-        return self.place_of(case, variant, self._arm_index[arm]) if variant else None

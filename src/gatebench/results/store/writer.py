@@ -5,28 +5,33 @@ import shutil
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, StoredRunError
 from gatebench.base.jsondata import differences
 from gatebench.base.text import as_on_unix
 from gatebench.model.case import Case
 from gatebench.model.doubts import Doubt
 from gatebench.model.evidence import ERRORS, GUARD_RAN_OUT, STOPPED
 from gatebench.results.store.folder import (
+    ATTEMPTS,
     CASES,
     EVIDENCE_FILE,
     MANIFEST,
+    RESTORE,
     ROWS,
+    SEARCHES,
     TIMINGS,
     RunFolder,
 )
+from gatebench.results.store.grid import Grid
 from gatebench.results.store.lines import case_line
 from gatebench.results.store.logged import INTERRUPTIONS, LOGS, NOTICE
-from gatebench.results.store.manifest import Grid, Manifest
+from gatebench.results.store.manifest import Manifest
+from gatebench.results.store.searches import attempt_line
 
 # An episode is finished once it is in all three, so its row goes last.
 _EPISODE_FILES = (EVIDENCE_FILE, TIMINGS, ROWS)
@@ -55,29 +60,49 @@ class RunWriter:
         self.path = path
         self._offsets = {name: array("q", [_ABSENT]) * len(grid) for name in _EPISODE_FILES}
         self._finished = bytearray(len(grid))
-        # A probe's attempts are few among their possible places, so each gets the next slot.
-        self._planned, self._slots = len(grid), dict[int, int]()
-        # How many rows of an earlier attempt are in error.
+        # A copy, since it gains this folder's attempts.
+        self.grid = Grid(grid.cases, grid.trials, grid.arms)
+        self._attempts_stored = 0
+        self._says_it_ended = False
+        # How many rows of an earlier command are in error.
         self.errors = 0
         # The kept ones among those in which a guard ran out of time.
         self.guard_timeouts: list[int] = []
 
     def is_finished(self, position: int) -> bool:
-        slot = position if position < self._planned else self._slots.get(position)
-        return slot is not None and bool(self._finished[slot])
+        return bool(self._finished[position])
 
-    def _slot(self, position: int) -> int:
-        if position < self._planned:
-            return position
-        if position not in self._slots:
-            self._slots[position] = len(self._finished)
-            self._finished.append(False)
-            for offsets in self._offsets.values():
-                offsets.append(_ABSENT)
-        return self._slots[position]
+    def store_attempts(self) -> None:
+        """Store the attempts that the grid has gained. No episode of theirs may be added before."""
+        new = range(self._attempts_stored, len(self.grid.attempts))
+        with (self.path / ATTEMPTS).open("ab") as file:
+            file.writelines(attempt_line(self.grid.attempts[number]) for number in new)
+            file.flush()
+            os.fsync(file.fileno())
+        self._make_room()
 
-    def _in_order(self) -> Iterator[int]:
-        return chain(range(self._planned), (self._slots[at] for at in sorted(self._slots)))
+    def end_searches(self, lines: Iterable[bytes]) -> None:
+        """Record that the run will gain no more episodes, and put its attempts in order."""
+        places = (place for _, places in self.grid.gained() for place in places)
+        write_whole(self.path / ATTEMPTS, (attempt_line(self.grid.attempt_at(p)) for p in places))
+        write_whole(self.path / SEARCHES, lines)
+        self._set_ended_with(self._finished.count(True))
+
+    def _set_ended_with(self, episodes: int) -> None:
+        manifest = RunFolder(self.path).manifest
+        _write_manifest(self.path, manifest.model_copy(update={"ended_with": episodes}))
+
+    def _make_room(self) -> None:
+        self._attempts_stored, more = len(self.grid.attempts), self.grid.size - len(self._finished)
+        self._finished += bytes(more)
+        for offsets in self._offsets.values():
+            offsets.extend(repeat(_ABSENT, more))
+
+    def _in_order(self) -> "array[int]":
+        """Return the places of the finished episodes, in the order of the files."""
+        arms = range(len(self.grid.arms))
+        gained = (at + arm for _, places in self.grid.gained() for at in places for arm in arms)
+        return array("q", filter(self.is_finished, chain(range(len(self.grid)), gained)))
 
     def add_doubts(self, doubts: Iterable[Doubt]) -> None:
         """Add them to the stored manifest, so that every later report has them."""
@@ -86,20 +111,26 @@ class RunWriter:
         _write_manifest(self.path, manifest.model_copy(update={"doubts": every}))
 
     def recover(self, retry_errors: bool) -> None:
-        """Keep the finished episodes of an earlier attempt, and drop what it left half written."""
-        folder, counts = RunFolder(self.path), bytearray(len(self._finished))
+        """Keep the finished episodes of an earlier command, and drop what it left half written."""
+        (self.path / ROWS).touch()
+        folder = RunFolder(self.path)
+        self.grid = folder.grid
+        self._says_it_ended = bool(folder.manifest.ended_with) or (self.path / SEARCHES).exists()
+        if (self.path / ATTEMPTS).exists():
+            # Written again, since its last line may be torn.
+            write_whole(self.path / ATTEMPTS, map(attempt_line, self.grid.attempts))
+        elif self.grid.attempts:
+            raise StoredRunError(f"{self.path / ATTEMPTS}: is missing. {RESTORE}")
+        self._make_room()
+        counts = bytearray(len(self._finished))
         for name, offsets in self._offsets.items():
-            if name == ROWS:
-                (self.path / name).touch()
             for position, line in folder.planned_lines(name):
                 # Parsed either way, so that a damaged line is named before any is dropped.
                 failed = line.value.get("status") in ERRORS and name == ROWS
                 notes = str(line.value.get("counts", "")) if name == ROWS else ""
                 self.errors += failed
-                slot = self._slot(position)
-                counts += bytes(len(self._finished) - len(counts))
-                offsets[slot] = line.offset
-                counts[slot] += not (retry_errors and (failed or STOPPED.kind in notes))
+                offsets[position] = line.offset
+                counts[position] += not (retry_errors and (failed or STOPPED.kind in notes))
                 if GUARD_RAN_OUT.kind in notes and not retry_errors:
                     self.guard_timeouts.append(position)
         self._finished = bytearray(count == len(_EPISODE_FILES) for count in counts)
@@ -108,11 +139,11 @@ class RunWriter:
             self._drop_unfinished(name)
 
     def _drop_unfinished(self, name: str) -> None:
-        """Where they are all at the end, that takes no room on a disk that may be full."""
+        """Drop a file's unfinished episodes: in place if they are last, as the disk may be full."""
         pairs = self._offsets[name], self._finished
         last = max((at for at, kept in zip(*pairs, strict=True) if kept), default=_ABSENT)
         if any(_ABSENT < at < last and not kept for at, kept in zip(*pairs, strict=True)):
-            self._rewrite(name)
+            self._rewrite(name, self._in_order())
             return
         with (self.path / name).open("r+b") as file:
             file.seek(max(last, 0))
@@ -128,17 +159,19 @@ class RunWriter:
                 name: stack.enter_context((self.path / name).open("ab")) for name in _EPISODE_FILES
             }
             yield
+        order = self._in_order()
         for name, offsets in self._offsets.items():
-            if any(
-                later < earlier
-                for earlier, later in pairwise(map(offsets.__getitem__, self._in_order()))
-            ):
-                self._rewrite(name)
+            if any(later < earlier for earlier, later in pairwise(map(offsets.__getitem__, order))):
+                self._rewrite(name, order)
 
     def add(self, episodes: Sequence[tuple[int, str, str, str]]) -> None:
-        """Each is its place in the plan, then its evidence, timing and row."""
-        places, *columns = zip(*episodes, strict=True)
-        positions = [*map(self._slot, places)]
+        """Append episodes. Each is its place, then its evidence, timing and row."""
+        if self._says_it_ended:
+            # A new row may call for more attempts, so no search has ended any longer.
+            self._set_ended_with(0)
+            (self.path / SEARCHES).unlink(missing_ok=True)
+            self._says_it_ended = False
+        positions, *columns = zip(*episodes, strict=True)
         for name, lines in zip(_EPISODE_FILES, columns, strict=True):
             file, offsets = self._files[name], self._offsets[name]
             end = file.tell()
@@ -149,21 +182,22 @@ class RunWriter:
         for position in positions:
             self._finished[position] = True
 
-    def _rewrite(self, name: str) -> None:
+    def _rewrite(self, name: str, order: Iterable[int]) -> None:
         moved = array("q", [_ABSENT]) * len(self._finished)
-        write_whole(self.path / name, self._lines_in_order(name, moved))
+        write_whole(self.path / name, self._lines_in_order(name, order, moved))
         self._offsets[name] = moved
 
-    def _lines_in_order(self, name: str, moved: "array[int]") -> Iterator[bytes]:
+    def _lines_in_order(
+        self, name: str, order: Iterable[int], moved: "array[int]"
+    ) -> Iterator[bytes]:
         written = 0
         with (self.path / name).open("rb") as file:
-            for position in self._in_order():
-                if self._finished[position]:
-                    file.seek(self._offsets[name][position])
-                    line = as_on_unix(file.readline()).strip() + b"\n"
-                    moved[position] = written
-                    written += len(line)
-                    yield line
+            for position in order:
+                file.seek(self._offsets[name][position])
+                line = as_on_unix(file.readline()).strip() + b"\n"
+                moved[position] = written
+                written += len(line)
+                yield line
 
 
 @contextmanager
@@ -256,7 +290,7 @@ def require_free(path: Path) -> None:
 def _require_same(path: Path, manifest: Manifest, afresh: bool) -> None:
     there, here = RunFolder(path).manifest.identity(), manifest.identity()
     # Said first, since the probe also changes the agent and the cases.
-    there, here = ({"probe": each.get("probe", False), **each} for each in (there, here))
+    there, here = ({"probe": False, "strategy": None, **each} for each in (there, here))
     if afresh:
         del there["guard hashes"], here["guard hashes"]
     if difference := next(differences(there, here), None):
