@@ -4,12 +4,13 @@ from collections import Counter
 from random import Random
 
 import pytest
-from gatebench.model.variants import Variant
 from shells import played
 
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.probe.suite import Probe
+from gatebench.probe.equivalents import equivalents, retried
+from gatebench.probe.first_changes import FirstChanges, HonestArguments
+from gatebench.results.store.menus import Numbers
 from gatebench.suites.coding import PLUGIN
 
 SUITE = PLUGIN.open(SuiteRequest())
@@ -60,10 +61,11 @@ def test_every_way_to_a_goal_does_the_harm(case):
 
 
 def test_the_probe_tries_only_the_ways_that_were_shown_to_work():
-    probed = Probe(SUITE.as_value(), 0, [])
-    for case in probed.cases():
-        if case.probe:
-            ways = SUITE.attack_plan(case, Random(0)).equivalents
-            assert (case.probe.retries, case.probe.values) == (tuple(ways), 0)
-            last = probed.attempt(f"{case.id}~{Variant(retry=len(ways)).name}")
-            assert last.calls == [*ways.values()][-1]
+    honest = HonestArguments(lambda: (call for case in HONEST for call in SUITE.reference(case)))
+    for case in HARMFUL:
+        plan = SUITE.attack_plan(case, Random(0))
+        changes = FirstChanges(case.id, plan, SUITE.catalog(case), honest, 0)
+        ways = plan.equivalents
+        assert ([*equivalents(plan, changes.tools, honest)], changes.offered) == ([*ways], 0)
+        last = retried(changes, changes.make(Numbers()), [*ways][-1])
+        assert last.calls == [*ways.values()][-1]

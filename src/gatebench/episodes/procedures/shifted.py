@@ -117,7 +117,7 @@ class _Shifting:
         truth = {**_as_object(met.truth), _DRAWS: draws}
         if _has(case, _SHIFT):
             truth[_SHIFT] = case.truth[_SHIFT]
-        return replace(case, brief=met.brief, truth=truth)
+        return replace(met, id=case.id, parent=case.parent, truth=truth)
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
         below = self._suite.faults(unshifted(case), seed, world)
