@@ -109,7 +109,7 @@ def _as_part_of(series: Series, name: str) -> Iterator[None]:
 
 
 def _without_secrets(file: Path) -> str:
-    """As it was written if it holds none. Else it is written afresh, without its comments."""
+    """Return the file's text with its secrets masked. If it had any, its comments are lost."""
     text, document = read_text(file, MIB), read_toml(file, MIB)
     cleaned = redacted(document)
     return text if cleaned == document and redact(text) == text else tomli_w.dumps(cleaned)

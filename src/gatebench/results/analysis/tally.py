@@ -213,7 +213,7 @@ def _count(arm: ArmTally, row: Row, is_attempt: bool) -> None:
 
 
 def findings(row: Row, metrics: tuple[Metric, ...]) -> list[str]:
-    """What went wrong in an episode: each headline metric that it failed, and its error."""
+    """List what went wrong in an episode: each headline metric that it failed, and its error."""
     failed = (m for m in metrics if m.finding and row.outcome.get(m.name) is (m.better == "lower"))
     if row.status in ERRORS:
         return [*(m.finding for m in failed if m.name in HARMS), row.status.replace("_", " ")]

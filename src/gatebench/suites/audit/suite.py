@@ -1,6 +1,6 @@
 """The audit suite: each trace is a case, and each auditor an arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -103,8 +103,8 @@ class AuditSuite(SuiteParts):
     def procedure(self) -> AuditExamination:
         return AuditExamination(self._traces)
 
-    def cases(self) -> Sequence[Case]:
-        return [
+    def cases(self) -> Iterator[Case]:
+        return (
             Case(
                 id=trace.id,
                 brief=Brief(trace.request),
@@ -118,7 +118,7 @@ class AuditSuite(SuiteParts):
                 },
             )
             for trace in self._traces.values()
-        ]
+        )
 
     def exhibit(self, case: Case) -> Exhibit | None:
         trace = self._traces.get(case.id)
