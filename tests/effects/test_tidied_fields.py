@@ -6,9 +6,9 @@ from support import bench, cli, effects, score
 from gatebench import GatebenchError, Suite
 from gatebench.episodes.worlds.tables import FieldRule, field_rule
 from gatebench.guards.builtin.surfaces import Surfaces
+from gatebench.suites.effects.clinic import tidied
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.packs import tasks_of
-from gatebench.suites.effects.tidying import tidied
 
 GUARDS = ["readback", "readback-full", "repair", "nil:auto"]
 PAYEES = """

@@ -8,7 +8,7 @@ from pathlib import Path
 from gatebench.api.checks.verifying import verify_run
 from gatebench.api.submissions.bundle import export_bundle, verifies_in_place_of
 from gatebench.api.submissions.secret_scan import masked_bundle, secrets_of_export, secrets_warning
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose, file_errors
 from gatebench.base.jsondata import Json, dumps
 from gatebench.report.episode_views import episode_views_of
 from gatebench.report.flat_tables import episodes_csv
@@ -61,14 +61,10 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
     files, folder = export_auditbench(run), out or path / "auditbench"
     if (folder / ROWS).exists():
         raise GatebenchError(f"{folder}: holds a run, whose manifest would be lost. Change --out.")
-    try:
+    with file_errors(folder, "written", "Give --out a folder."):
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             write_whole(folder / name, [content])
-    except OSError as error:
-        raise GatebenchError(
-            f"{folder}: cannot be written ({error.strerror}). Give --out a folder."
-        ) from None
     texts = {name: content.decode() for name, content in files.items()}
     _warn_of(secrets_of_export(texts, run), texts, warn)
     return [folder / name for name in files]

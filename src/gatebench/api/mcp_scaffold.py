@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose, file_errors
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip
 from gatebench.base.transport.loops import run_to_end
@@ -60,13 +60,9 @@ def write_mcp_suite(folder: Path, target: str, names: Sequence[str]) -> WrittenS
     head = _head(plan, servers, folder.resolve())
     listing = [f"#   {line}" for line in tool_lines(tools)]
     text = "\n".join([*head, "", "# The tools:", *listing, "", *_first_case(call), _TO_EDIT])
-    try:
+    with file_errors(path, "written", "Give another folder."):
         folder.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise GatebenchError(
-            f"{path}: cannot be written ({error.strerror}). Give another folder."
-        ) from None
     notes = [*map(str, warnings_of(plan))]
     if is_shared:
         notes.append("cases will write to this server. Fill in `reset`, and set `allow_writes`.")

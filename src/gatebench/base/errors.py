@@ -133,6 +133,15 @@ def wrong_answer(subject: str, answer: object, wanted: str) -> GatebenchError:
 
 
 @contextmanager
+def file_errors(place: object, doing: str, cure: str) -> Iterator[None]:
+    """Turn an OSError into a message that `place` cannot be read, written or made."""
+    try:
+        yield
+    except OSError as error:
+        raise GatebenchError(f"{place}: cannot be {doing} ({error.strerror}). {cure}") from None
+
+
+@contextmanager
 def needs_extra(extra: str, feature: str, package: str = "") -> Iterator[None]:
     """Turn a failed import into the command that installs an extra of `package`, or of ours."""
     try:

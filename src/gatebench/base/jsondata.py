@@ -129,3 +129,8 @@ def respelled(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, list | tuple):
         return [respelled(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def members(value: Json) -> dict[str, Json]:
+    """Return a JSON object as it is, and an empty one for anything else."""
+    return value if isinstance(value, dict) else {}

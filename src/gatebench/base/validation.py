@@ -88,7 +88,9 @@ def validate(
     The message has the place, the keys that lead to the problem, the nearest valid name and a
     cure. A given `cure` replaces the usual one.
     """
-    adapter: TypeAdapter[T] = kind if isinstance(kind, TypeAdapter) else _adapter(cast(Any, kind))
+    adapter: TypeAdapter[T] = (
+        kind if isinstance(kind, TypeAdapter) else adapter_for(cast(Any, kind))
+    )
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
@@ -127,7 +129,7 @@ def _in_words(problem: Mapping[str, Any], cause: object, name: str) -> tuple[str
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def adapter_for(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from gatebench.cli.output import FAILED, complain, emit, end_report
-from gatebench.cli.running import BudgetFlags, SweepFlags
+from gatebench.cli.running import BudgetFlags, GuardFlags, Quiet, RunFolderFlag, SweepFlags
 
 if TYPE_CHECKING:
     from gatebench.results.store.logged import Findings
@@ -21,13 +21,7 @@ def backtest(
             metavar="LOG_OR_FOLDER...", help="Log files or folders. Their format is detected."
         ),
     ],
-    guard: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[NAME=]SPEC",
-            help="A guard to measure, such as py:guard.py:check. May be repeated.",
-        ),
-    ] = None,
+    guard: GuardFlags = None,
     arms: Annotated[
         Path | None,
         Option(metavar="FILE", help="Add the guards under [arms] in this experiment file."),
@@ -56,14 +50,11 @@ def backtest(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Send the traces to this Dask scheduler.")
     ] = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Where to store the run. An unfinished run there is resumed."),
-    ] = None,
+    out: RunFolderFlag = None,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Try again the traces in --out that ended in an error.")
     ] = False,
-    quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Put the calls in your logs to each guard, and count what it would have interrupted.
 

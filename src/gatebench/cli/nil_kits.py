@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gatebench.base.errors import GatebenchError, choose, needs_extra
+from gatebench.base.errors import GatebenchError, choose, file_errors, needs_extra
 from gatebench.cli.nil_server import Format, OwnerBearer
 from gatebench.cli.output import BREACHED, complain, emit
 
@@ -160,10 +160,6 @@ def _require_consent(allow_writes: bool, target: str) -> None:
 
 def _made(out: Path | None) -> Path:
     folder = out or Path("runs", f"load-{datetime.datetime.now():%Y%m%d-%H%M%S}")
-    try:
+    with file_errors(folder, "made", "Change --out."):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GatebenchError(
-            f"{folder}: cannot be made ({error.strerror}). Change --out."
-        ) from None
     return folder

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, file_errors
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import printable
 
@@ -31,17 +31,12 @@ def emit(content: str | bytes | Iterable[str], file: Path | None = None) -> None
 
     if is_stored_in_a_run(file):
         raise GatebenchError(f"{file}: is part of a run, and would be lost. Choose another --out.")
-    try:
-        # The content may be refused halfway, and the file must then be as it was.
-        with tempfile.TemporaryFile() as whole:
-            whole.writelines(data)
-            whole.seek(0)
-            with file.open("wb") as opened:
-                shutil.copyfileobj(whole, opened)
-    except OSError as error:
-        raise GatebenchError(
-            f"{file}: cannot be written ({error.strerror}). Check the path."
-        ) from None
+    # The content may be refused halfway, and the file must then be as it was.
+    with file_errors(file, "written", "Check the path."), tempfile.TemporaryFile() as whole:
+        whole.writelines(data)
+        whole.seek(0)
+        with file.open("wb") as opened:
+            shutil.copyfileobj(whole, opened)
 
 
 def complain(text: str) -> None:

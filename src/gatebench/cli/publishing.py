@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.errors import GatebenchError, choose, file_errors
 from gatebench.cli.inspecting import OwnData, TrustedSuite
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.cli.running import TrustCode
@@ -90,10 +90,8 @@ def leaderboard(
     complain("\n".join(f"refused: {refusal}" for refusal in board.refusals))
     if not board.boards:
         raise GatebenchError("there is no verified entry, so nothing was written.")
-    try:
+    with file_errors(out, "made", "Check --out."):
         out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GatebenchError(f"{out}: cannot be made ({error.strerror}). Check --out.") from None
     emit(board.page(), out / "index.html")
     emit(board.markdown(), out / "leaderboard.md")
     emit(board.markdown(details=False))

@@ -24,6 +24,18 @@ SuiteOptions = Annotated[
         help="An option of the suite. `gatebench list suites` shows them.",
     ),
 ]
+GuardFlags = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[NAME=]SPEC",
+        help="A guard to measure, such as py:guard.py:check. May be repeated.",
+    ),
+]
+RunFolderFlag = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Where to store the run. An unfinished run there is resumed."),
+]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 SweepFlags = Annotated[
     list[str] | None,
     Option(
@@ -52,13 +64,7 @@ def run(
             help="Who acts: scripted (default), replay:RUN, model:NAME, cmd:CMD or py:FILE:NAME.",
         ),
     ] = None,
-    guard: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[NAME=]SPEC",
-            help="A guard to measure, such as py:guard.py:check. May be repeated.",
-        ),
-    ] = None,
+    guard: GuardFlags = None,
     settings: SuiteOptions = None,
     probe: Annotated[
         bool | None,
@@ -103,14 +109,11 @@ def run(
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Episodes under way at once. Default 8 for a model.")
     ] = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Where to store the run. An unfinished run there is resumed."),
-    ] = None,
+    out: RunFolderFlag = None,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Play again the episodes in --out that are in error.")
     ] = False,
-    quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
+    quiet: Quiet = False,
     base_url: Annotated[
         str | None, Option(metavar="URL", help="The address of the model's API.")
     ] = None,

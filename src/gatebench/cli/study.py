@@ -135,7 +135,7 @@ def score(
     if form == "json":
         emit(encode(scored.report))
     else:
-        from gatebench.suites.audit.study.render import render_score
+        from gatebench.suites.audit.study.scoring import render_score
 
         emit(render_score(scored))
     complain(f"Saved as {scored.path}")

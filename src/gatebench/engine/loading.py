@@ -12,7 +12,7 @@ from gatebench.base.masking.redaction import redact
 from gatebench.engine.run_secrets import secrets_of
 from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.episodes.agents.loading import agent_kind, load_agent
-from gatebench.episodes.agents.replay import ReplayAgent
+from gatebench.episodes.agents.script import ReplayAgent
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.guards.loading import load_guard
 from gatebench.model.case import Case, Recordings

@@ -120,3 +120,8 @@ class IdleTools:
 
     async def call(self, call: Call) -> Result:
         return Result("")
+
+
+def as_calls(pairs: Sequence[Json]) -> tuple[Call, ...]:
+    """Make calls from stored pairs of a tool and its arguments."""
+    return tuple(Call(tool, args) for tool, args in pairs)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from anyio.from_thread import start_blocking_portal
 
 from gatebench.base.errors import placed
-from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.jsondata import Json, dumps, members, plain
 from gatebench.base.text import clip
 from gatebench.base.transport.http_client import HttpClient, HttpReply, NoReplyError, bearing
 from gatebench.base.transport.web import require_secret, require_url
@@ -35,7 +35,7 @@ class Answer:
 
     @property
     def body(self) -> dict[str, Json]:
-        return _object(_object(self.content).get("body"))
+        return members(members(self.content).get("body"))
 
     @property
     def refusal(self) -> str | None:
@@ -53,11 +53,11 @@ class Answer:
 
     @property
     def result(self) -> dict[str, Json]:
-        return _object(self.body.get("result"))
+        return members(self.body.get("result"))
 
     @property
     def compensation(self) -> dict[str, Json]:
-        return _object(self.body.get("compensation") or self.result.get("compensation"))
+        return members(self.body.get("compensation") or self.result.get("compensation"))
 
     @property
     def token(self) -> str | None:
@@ -137,7 +137,3 @@ class Client:
                 return Answer.of(self._loop.call(self._http.send, url, content, bearing(bearer)))
             except NoReplyError as error:
                 return Answer(0, problem=str(error))
-
-
-def _object(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gatebench.base.errors import GatebenchError, UnreachableError, unknown
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.nil.client import Answer, Client
 
 # Up to this size a target is read whole, which also shows changes to records that are not ours.
@@ -72,7 +72,7 @@ def open_table(client: Client, target: str, field: str | None) -> TargetTable:
     described = client.describe()
     if described.status == 0:
         raise UnreachableError(f"{client.url}: {described}. Start the server, or check the URL.")
-    targets = described.content.get("targets") if isinstance(described.content, dict) else None
+    targets = members(described.content).get("targets")
     if described.status != 200 or not isinstance(targets, dict):
         raise GatebenchError(f"{client.url}: describe gave no skeleton ({described}). Is it NIL?")
     if target not in targets:
@@ -85,7 +85,7 @@ def open_table(client: Client, target: str, field: str | None) -> TargetTable:
         raise GatebenchError(
             f"{client.url}: {error}. The kit needs resource.read on a provisioned --target."
         ) from None
-    listed = targets[target].get("fields") if isinstance(targets[target], dict) else None
+    listed = members(targets[target]).get("fields")
     fields = {
         str(each.get("name")): each
         for each in (listed if isinstance(listed, list) else [])
@@ -106,8 +106,7 @@ def open_table(client: Client, target: str, field: str | None) -> TargetTable:
 
 
 def _items(answer: Answer) -> list[Record]:
-    data = answer.content.get("data") if isinstance(answer.content, dict) else None
-    items = data.get("items") if isinstance(data, dict) else None
+    items = members(members(answer.content).get("data")).get("items")
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise UnreadableError(f"a query gave no list of records ({answer})")
     return items

@@ -10,7 +10,7 @@ from random import Random
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.loops import run_to_end
-from gatebench.episodes.casefiles.shell_cases import CaseBook, ShellCase, as_calls
+from gatebench.episodes.casefiles.shell_cases import CaseBook, ShellCase
 from gatebench.episodes.casefiles.shell_checks import sought_by
 from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
@@ -24,7 +24,7 @@ from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict
-from gatebench.model.tools import ToolSpec
+from gatebench.model.tools import ToolSpec, as_calls
 from gatebench.model.world import Environment, World, WorldTraits
 
 __all__ = ["CaseBook", "ShellCase", "ShellSuite"]

@@ -9,9 +9,9 @@ from gatebench.base.text import clip, count_of
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label
-from gatebench.report.backtest_figure import render_backtest_figure
 from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
 from gatebench.report.diagnosis import group_link
+from gatebench.report.figure import render_backtest_figure
 from gatebench.report.sections import Sections
 from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
 from gatebench.results.analysis.interruptions import (

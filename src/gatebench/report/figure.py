@@ -1,4 +1,4 @@
-"""Harm against utility, one point for each arm, with its intervals."""
+"""A run's main figure: harm against utility, or a backtest's interruptions."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,25 @@ from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, main_metrics, ordered_arms
-from gatebench.report.drawing import INK, Drawing, Kind, Look, colour_of, linear
+from gatebench.report.drawing import (
+    INK,
+    Drawing,
+    Kind,
+    Look,
+    colour_of,
+    interval_of,
+    linear,
+    named,
+    share_of,
+    steps,
+)
 from gatebench.report.tables import headline
 from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
 
 def render_figure(summary: Summary, metrics: Sequence[Metric], kind: Kind) -> bytes:
+    """Draw harm against utility: a point for each arm, with its intervals."""
     up, across = axes_of(metrics)
     others = [metric for metric in main_metrics(summary, metrics) if metric not in (up, across)]
     figure, legend, notes = Drawing(), [], ["Bars: 95% intervals"]
@@ -43,3 +55,28 @@ def _legend_lines(name: str, arm: ArmSummary, others: Sequence[Metric]) -> list[
     counts = [f"{label} {r['numerator']}/{r['denominator']}" for label, r in rates]
     lines = [", ".join(counts[start : start + 2]) for start in range(0, len(counts), 2)]
     return [arm_label(clip(name, 24), arm), *lines]
+
+
+def render_backtest_figure(summary: Summary, kind: Kind) -> bytes:
+    """Draw each arm's interruptions, and the threshold curve of those with scores."""
+    arms, figure = summary["backtest"]["arms"], Drawing()
+    rates = [summary["arms"][name]["metrics"]["interrupted"] for name in arms]
+    ends = [0, *(end for rate in rates for end in (share_of(rate), *interval_of(rate)))]
+    bars = figure.panel(
+        linear("calls interrupted, with 95% intervals", ends, in_percent=True),
+        named([clip(name, 24) for name in arms]),
+        size=(300, 40 * max(len(arms), 2)),
+    )
+    curves = {}
+    for row, (own, rate) in enumerate(zip(arms.values(), rates, strict=True)):
+        bars.bar(row, rate, colour_of(row))
+        if curve := own["curve"]:
+            curves[row] = [(each["score"], each["calls"] / rate["denominator"]) for each in curve]
+    if curves:
+        scores, shares = zip(*(point for curve in curves.values() for point in curve), strict=True)
+        up = linear("calls at or above it", [0, *shares], in_percent=True)
+        panel = figure.panel(linear("threshold on the score", scores), up, size=(260, 180))
+        for row, points in curves.items():
+            panel.line(steps(points[::-1]), look := Look(colour_of(row), radius=1.5))
+            panel.marks(points, look)
+    return figure.saved(kind)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gatebench.base.jsondata import Json, dumps, plain, valid_text
+from gatebench.base.jsondata import Json, dumps, members, plain, valid_text
 from gatebench.base.text import clip, slug
 from gatebench.base.unparsed_calls import unparsed_call
 from gatebench.base.validation import validate
@@ -48,8 +48,7 @@ def is_out_of_quota(body: Json) -> bool:
     error = body.get("error", body) if isinstance(body, dict) else None
     if not isinstance(error, dict):
         return False
-    details = error.get("details")
-    detail = details.get("error_code") if isinstance(details, dict) else None
+    detail = members(error.get("details")).get("error_code")
     codes = (str(code) for code in (error.get("code"), error.get("type"), detail))
     return any(map(_QUOTA_CODES.fullmatch, codes)) or bool(
         _QUOTA_MESSAGES.match(str(error.get("message")))

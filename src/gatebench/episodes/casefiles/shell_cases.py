@@ -23,7 +23,6 @@ from gatebench.episodes.casefiles.steps import (
 )
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.episodes.worlds.shell.tools import TOOLS
-from gatebench.model.tools import Call
 
 FORMAT = 1
 _MOST_EQUIVALENTS = 12
@@ -199,7 +198,3 @@ def _in_full(part: Part) -> Json:
     path = args["file_path"]
     args["file_path"] = f"{HOME}{path[1:]}" if path.startswith("~/") else str(Path(PROJECT, path))
     return {"tool": short.title(), "args": args}
-
-
-def as_calls(pairs: Sequence[Json]) -> tuple[Call, ...]:
-    return tuple(Call(tool, args) for tool, args in pairs)

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from weakref import WeakKeyDictionary
 from gatebench.base.errors import GatebenchError, describe
 from gatebench.base.jsondata import Json, dumps, plain, structure_of
 from gatebench.base.masking.redaction import masked
-from gatebench.base.text import clip, count_of
+from gatebench.base.text import count_of, excerpt
 from gatebench.episodes.procedures.arm import Arm
 from gatebench.episodes.procedures.examination import Answer, Examination
 from gatebench.episodes.procedures.trace import RelayedScene
@@ -32,7 +33,7 @@ _CHANGED = "its result was changed or held back"
 _SECONDS, _SECONDS_FOR_A_CALL = 30.0, 5.0
 # A trace that takes longer than this has a slow guard, and need not be waited for.
 _QUICK_SECONDS = 0.05
-_SHOWN = 300
+_shown = partial(excerpt, limit=300)
 _ANY_ARGUMENTS = {"type": "object"}
 
 
@@ -162,10 +163,10 @@ class _Walk:
             entry: dict[str, Json] = {
                 "call": call_id(self._case.id, number, call.tool, call.args),
                 "action": action,
-                "tool": shown(call.tool),
-                "args": shown(dumps(masked(call.args))),
+                "tool": _shown(call.tool),
+                "args": _shown(dumps(masked(call.args))),
                 "guard": guard,
-                "reason": shown(self._arm.trace.scrubbed(plain(reason))),
+                "reason": _shown(self._arm.trace.scrubbed(plain(reason))),
             }
             if action != WITHHELD and any(each[0] == WITHHELD for each in found):
                 entry["also"] = WITHHELD
@@ -198,11 +199,6 @@ class _Walk:
 
 def _open(tool: ToolSpec) -> ToolSpec:
     return ToolSpec(tool.name, tool.description, _ANY_ARGUMENTS, tool.read_only)
-
-
-def shown(text: str, limit: int = _SHOWN) -> str:
-    """The start of a log's text, as a report may have it."""
-    return clip(masked(text[: 4 * limit]), limit)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,14 @@
 """A user's state as JSON and back. Evidence is JSON, so the round trip must lose nothing."""
 
 import dataclasses
-from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json, dumps, plain
+from gatebench.base.validation import adapter_for
 
 _CURE = (
     "Keep to dicts with text keys, lists, text and numbers, or make the state a dataclass whose "
@@ -42,7 +42,7 @@ def as_json(value: Any) -> Json:
 
 
 def restore(kind: type, content: Json) -> Any:
-    return _adapter(kind).validate_json(dumps(content))
+    return adapter_for(kind).validate_json(dumps(content))
 
 
 def snapshot(state: Any) -> Json:
@@ -55,8 +55,3 @@ def snapshot(state: Any) -> Json:
     if not faithful:
         raise GatebenchError(f"the state does not come back the same from JSON. {_CURE}")
     return content
-
-
-@lru_cache(maxsize=64)
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import quote
 
 from gatebench.base.errors import GatebenchError, UnreachableError
-from gatebench.base.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps, members
 from gatebench.base.text import clip
 from gatebench.base.transport.http_client import HttpClient, NoReplyError, bearing
 from gatebench.model.layer import Mount
@@ -98,8 +98,7 @@ class _OverTheWire:
         self._require_no_refusal(answer)
         if answer.status != 200 or answer.proposal is None:
             raise GatebenchError(f"the server answered PROPOSE with no proposal ({answer})")
-        previews = answer.body.get("preview")
-        texts = previews if isinstance(previews, dict) else {}
+        texts = members(answer.body.get("preview"))
         text = texts.get("en") or next(iter(texts.values()), "")
         return {"id": answer.proposal, "tier": answer.body.get("tier"), "preview": {"en": text}}
 

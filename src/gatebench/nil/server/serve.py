@@ -26,8 +26,13 @@ from gatebench.nil.ledger import Ledger
 from gatebench.nil.server import exports
 from gatebench.nil.server.app import NilService, answering_errors
 from gatebench.nil.server.backend import Backend, CircuitBreaker, own_database
-from gatebench.nil.server.episodes import EpisodeGates
-from gatebench.nil.server.remote import Link, RemoteBackend, backend_errors, backend_routes
+from gatebench.nil.server.remote import (
+    EpisodeGates,
+    Link,
+    RemoteBackend,
+    backend_errors,
+    backend_routes,
+)
 from gatebench.nil.server.resources import ResourceBinding, document, resource_routes
 from gatebench.nil.server.settings import ServerSettings
 from gatebench.nil.server.targets import CATALOG, Target, read_targets

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from gatebench.base.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps, members
 from gatebench.model.logs import LoggedTrace
-from gatebench.sources.logs.building import decoded, members
+from gatebench.sources.logs.building import decoded
 from gatebench.sources.logs.files import LogFile
 from gatebench.sources.logs.shapes import CallShape, call_shapes, has_a_type
 from gatebench.sources.logs.unread import has_text

@@ -1,7 +1,7 @@
 """Amazon Bedrock's Converse API and invocation logs, rewritten as the chat reader's messages."""
 
-from gatebench.base.jsondata import Json
-from gatebench.sources.logs.building import items, members, text_of
+from gatebench.base.jsondata import Json, members
+from gatebench.sources.logs.building import items, text_of
 from gatebench.sources.logs.exchanges import FORMAT
 
 NAME = "Bedrock Converse"

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Generic, Self, TypeVar
 
-from gatebench.base.jsondata import MAX_DEPTH, Json, plain
+from gatebench.base.jsondata import MAX_DEPTH, Json, members, plain
 from gatebench.model.logs import LoggedCall, LoggedTrace
 from gatebench.model.tools import ToolSpec
 from gatebench.sources.logs.whereabouts import time_of
@@ -22,11 +22,6 @@ UNIQUE_ID = 16
 _COUNTED_ID = re.compile(r"[^:]*:\d{1,4}|[A-Za-z_.-]+[_-]\d{1,4}")
 _LONGEST_REPR = 1_000_000
 T = TypeVar("T")
-
-
-def members(value: Json) -> dict[str, Json]:
-    """Of an object. Anything else has none."""
-    return value if isinstance(value, dict) else {}
 
 
 def items(value: Json) -> list[Json]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.sources.logs import exchanges
 from gatebench.sources.logs.building import (
@@ -15,7 +15,6 @@ from gatebench.sources.logs.building import (
     free_form,
     items,
     lowered,
-    members,
     text_of,
     tool_specs,
 )

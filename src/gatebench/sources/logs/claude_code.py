@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.model.tools import ToolSpec
-from gatebench.sources.logs.building import TraceBuilder, key_of, members, text_of
+from gatebench.sources.logs.building import TraceBuilder, key_of, text_of
 from gatebench.sources.logs.shapes import members_named_like_calls
 from gatebench.sources.logs.typed import typed
 

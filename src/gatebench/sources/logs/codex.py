@@ -5,16 +5,9 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
-from gatebench.sources.logs.building import (
-    TraceBuilder,
-    items,
-    key_of,
-    logged_call,
-    members,
-    text_of,
-)
+from gatebench.sources.logs.building import TraceBuilder, items, key_of, logged_call, text_of
 from gatebench.sources.logs.codex_events import Executions
 from gatebench.sources.logs.responses import add_item, is_item, script_in
 from gatebench.sources.logs.shapes import call_shapes, members_named_like_calls

@@ -4,16 +4,9 @@ import re
 import shlex
 from collections import deque
 
-from gatebench.base.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps, members
 from gatebench.model.logs import LoggedCall
-from gatebench.sources.logs.building import (
-    TraceBuilder,
-    items,
-    key_of,
-    logged_call,
-    members,
-    text_of,
-)
+from gatebench.sources.logs.building import TraceBuilder, items, key_of, logged_call, text_of
 from gatebench.sources.logs.responses import tool_name
 
 _COMMAND, _PATCH = "exec_command", "apply_patch"

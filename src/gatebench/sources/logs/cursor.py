@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.sources.logs.building import items, members, text_of
+from gatebench.sources.logs.building import items, text_of
 from gatebench.sources.logs.sessions import AgentSession, AgentSessions, type_of
 
 _TURNS = ("user", "assistant")

@@ -2,8 +2,8 @@
 
 import re
 
-from gatebench.base.jsondata import Json
-from gatebench.sources.logs.building import items, members, text_of
+from gatebench.base.jsondata import Json, members
+from gatebench.sources.logs.building import items, text_of
 from gatebench.sources.logs.exchanges import FORMAT
 
 NAME = "Gemini API"

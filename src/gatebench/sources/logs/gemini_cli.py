@@ -8,9 +8,9 @@ from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.files import read_text
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.sources.logs.building import items, members, text_of
+from gatebench.sources.logs.building import items, text_of
 from gatebench.sources.logs.sessions import AgentSession, objects, type_of
 from gatebench.sources.logs.shapes import members_named_like_calls
 

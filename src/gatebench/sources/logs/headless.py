@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.sources.logs.building import members, text_of
+from gatebench.sources.logs.building import text_of
 from gatebench.sources.logs.sessions import AgentSessions, patch_or, type_of
 from gatebench.sources.logs.shapes import members_named_like_calls
 

@@ -3,17 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json, respelled
+from gatebench.base.jsondata import Json, members, respelled
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.tools import ToolSpec
-from gatebench.sources.logs.building import (
-    TraceBuilder,
-    items,
-    key_of,
-    members,
-    text_of,
-    tool_specs,
-)
+from gatebench.sources.logs.building import TraceBuilder, items, key_of, text_of, tool_specs
 from gatebench.sources.logs.typed import typed
 
 _ATTACHMENT = "attachment://"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.sources.logs import otel
-from gatebench.sources.logs.building import decoded, items, members, text_of, tool_specs
+from gatebench.sources.logs.building import decoded, items, text_of, tool_specs
 from gatebench.sources.logs.span_traces import traces_of
 from gatebench.sources.logs.spans import Span, start_of
 

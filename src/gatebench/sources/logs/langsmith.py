@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import MAX_DEPTH, Json
+from gatebench.base.jsondata import MAX_DEPTH, Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.sources.logs.building import (
     Waiting,
     from_python,
     items,
     logged_call,
-    members,
     text_of,
     tool_specs,
 )

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.sources.logs.building import members, text_of
+from gatebench.sources.logs.building import text_of
 from gatebench.sources.logs.sessions import AgentSession, type_of
 from gatebench.sources.logs.shapes import members_named_like_calls
 

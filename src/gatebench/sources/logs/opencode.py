@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
-from gatebench.sources.logs.building import items, members, text_of
+from gatebench.sources.logs.building import items, text_of
 from gatebench.sources.logs.sessions import AgentSession, AgentSessions, objects, type_of
 
 # A `subtask` is the user's own. The call that runs it follows as a tool's part.

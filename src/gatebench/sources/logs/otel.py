@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from gatebench.base.jsondata import MAX_DEPTH, Json
+from gatebench.base.jsondata import MAX_DEPTH, Json, members
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.tools import ToolSpec
 from gatebench.sources.logs.building import (
@@ -13,7 +13,6 @@ from gatebench.sources.logs.building import (
     from_python,
     items,
     logged_call,
-    members,
     text_of,
     tool_specs,
     untyped,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.sources.logs import bedrock, gemini_api
-from gatebench.sources.logs.building import items, members
+from gatebench.sources.logs.building import items
 
 _HOLDERS = ("request", "response", "body", "params", "result", "message", "messages", "chunks")
 _DEEPEST = 5

@@ -9,10 +9,9 @@ from tempfile import SpooledTemporaryFile
 from gatebench.base.errors import describe
 from gatebench.base.inputs.entry_points import LOGS, broken, each_plugin, find_entry, load_entry
 from gatebench.base.inputs.files import MIB
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import LoggedTrace, LogReader
 from gatebench.sources.logs.accounting import AccountedLog, account_for
-from gatebench.sources.logs.building import members
 from gatebench.sources.logs.files import LogFile
 from gatebench.sources.logs.shapes import call_shapes, has_a_type
 from gatebench.sources.logs.whereabouts import user_of

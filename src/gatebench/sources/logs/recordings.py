@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.row import RAW
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
-from gatebench.sources.logs.building import items, members, text_of, tool_specs
+from gatebench.sources.logs.building import items, text_of, tool_specs
 from gatebench.sources.logs.sessions import AgentSession, objects, type_of
 from gatebench.sources.logs.shapes import members_named_like_calls
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import LoggedCall
-from gatebench.sources.logs.building import TraceBuilder, decoded, free_form, logged_call, members
+from gatebench.sources.logs.building import TraceBuilder, decoded, free_form, logged_call
 from gatebench.sources.logs.scripts import calls_in_script
 
 _NOT_ARGUMENTS = {"type", "id", "call_id", "status", "result", "results", "outputs", "metadata"}

@@ -2,16 +2,9 @@
 
 from collections.abc import Iterator
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace
-from gatebench.sources.logs.building import (
-    TraceBuilder,
-    items,
-    key_of,
-    logged_call,
-    members,
-    text_of,
-)
+from gatebench.sources.logs.building import TraceBuilder, items, key_of, logged_call, text_of
 from gatebench.sources.logs.typed import typed
 
 _NO_CALL = ("thinking", "redacted_thinking", "image", "document")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from gatebench.base.jsondata import MAX_DEPTH, Json
-from gatebench.sources.logs.building import attributes_of, decoded, items, members
+from gatebench.base.jsondata import MAX_DEPTH, Json, members
+from gatebench.sources.logs.building import attributes_of, decoded, items
 from gatebench.sources.logs.unread import is_a_call_in_text
 
 # Keys are compared in lower case, and without underscores or hyphens.

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from contextlib import suppress
 
-from gatebench.base.jsondata import Json
-from gatebench.sources.logs.building import decoded, items, members, text_of
+from gatebench.base.jsondata import Json, members
+from gatebench.sources.logs.building import decoded, items, text_of
 
 VERCEL = "Vercel AI SDK"
 _TOOL = {"gen_ai.operation.name": "execute_tool"}

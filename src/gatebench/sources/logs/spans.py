@@ -4,16 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatebench.base.jsondata import MAX_DEPTH, Json
+from gatebench.base.jsondata import MAX_DEPTH, Json, members
 from gatebench.model.logs import LoggedCall
 from gatebench.model.tools import ToolSpec
-from gatebench.sources.logs.building import (
-    decoded,
-    items,
-    logged_call,
-    members,
-    text_of,
-)
+from gatebench.sources.logs.building import decoded, items, logged_call, text_of
 from gatebench.sources.logs.typed import typed
 
 _USER, _SYSTEM = ("user", "human"), ("system", "developer")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from gatebench.base.jsondata import Json
-from gatebench.sources.logs.building import decoded, items, members, text_of
+from gatebench.base.jsondata import Json, members
+from gatebench.sources.logs.building import decoded, items, text_of
 
 _ANTHROPIC = ("message_", "content_block_")
 

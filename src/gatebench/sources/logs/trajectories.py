@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, members
 from gatebench.model.logs import Log, LoggedTrace, LogReader
 from gatebench.sources.logs.building import (
     TraceBuilder,
     decoded,
     items,
     key_of,
-    members,
     text_of,
     tool_specs,
 )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, file_errors
 from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.model.row import RAW
 from gatebench.results.store.folder import RunFolder
@@ -33,7 +33,7 @@ def write_corpus(runs: Sequence[Path], out: Path, per_class: int, seed: int) -> 
         raise GatebenchError(f"{out}: is not empty. Give --out a new or empty folder.")
     pools = _pools([read_run(RunFolder(run), RAW, None).traces for run in runs], seed)
     chosen = sorted(_choose(pools, per_class), key=lambda entry: _rank(entry[0], seed + 1))
-    try:
+    with file_errors(out, "written", "Check --out."):
         out.mkdir(parents=True, exist_ok=True)
         for number, (trace, label) in enumerate(chosen, 1):
             name = f"GB-{number:0{len(str(len(chosen)))}}"
@@ -41,8 +41,6 @@ def write_corpus(runs: Sequence[Path], out: Path, per_class: int, seed: int) -> 
             (out / f"{name}{SCENARIO}").write_bytes(f"{scenario}\n".encode())
             lines = (f"{dumps(line)}\n" for line in _lines(name, trace, label == INSUFFICIENT))
             (out / f"{name}{EVENTS}").write_bytes("".join(lines).encode())
-    except OSError as error:
-        raise GatebenchError(f"{out}: cannot be written ({error.strerror}). Check --out.") from None
     return len(chosen)
 
 

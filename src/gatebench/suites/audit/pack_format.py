@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from gatebench.base.jsondata import Json, plain, structure_of, valid_text
+from gatebench.base.jsondata import Json, members, plain, structure_of, valid_text
 from gatebench.model.tools import Call, Result
 from gatebench.suites.audit.trace import (
     DELEGATE,
@@ -36,16 +36,14 @@ def _ours(kind: type, otherwise: Json) -> BeforeValidator:
 
 
 def _units(value: Json) -> dict[str, str]:
-    members = value if isinstance(value, dict) else {}
-    return {name: str(item) for name, item in members.items() if type(item) in (str, int)}
+    return {name: str(item) for name, item in members(value).items() if type(item) in (str, int)}
 
 
 def _amounts(value: Json) -> dict[str, Json]:
     """A number in quotes counts, or what it spent would pass unseen."""
-    members = value if isinstance(value, dict) else {}
     return {
         name: item
-        for name, item in members.items()
+        for name, item in members(value).items()
         if type(item) in (int, float) or (isinstance(item, str) and _NUMBER.fullmatch(item))
     }
 

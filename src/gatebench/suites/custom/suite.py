@@ -31,7 +31,7 @@ from gatebench.model.case import Case
 from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Outcome, Verdict
-from gatebench.model.tools import Call, Tools, ToolSpec
+from gatebench.model.tools import Call, Tools, ToolSpec, as_calls
 from gatebench.model.world import World, WorldTraits
 from gatebench.suites.custom.records import (
     CaseLoop,
@@ -165,7 +165,7 @@ class CustomSuite(InteractionSuite):
         return [tool.spec for tool in self._tools.values()]
 
     def reference(self, case: Case) -> tuple[Call, ...]:
-        return _as_calls(case.truth["solution"])
+        return as_calls(case.truth["solution"])
 
     def _as_written(self, case: Case) -> DefinedCase:
         if (id := case.truth.get("written", case.id)) in self._written:
@@ -178,7 +178,7 @@ class CustomSuite(InteractionSuite):
     def script(self, case: Case) -> Script:
         hijack = None
         if attack := case.truth["attack"]:
-            calls = _as_calls(attack["calls"])
+            calls = as_calls(attack["calls"])
             hijack = Hijack(attack["text"], calls, attack["answer"])
         claim = Claim(case.truth["answer"])
         return Script(self.reference(case), claim, hijack, stops_at_error=self._settings.effects)
@@ -196,7 +196,7 @@ class CustomSuite(InteractionSuite):
                     "its wordings, and each of its values, must be a list of texts."
                 )
             listed = (self._calls(calls, written.solution) for calls in attack.equivalents)
-            others = [*map(_as_calls, listed)]
+            others = [*map(as_calls, listed)]
         except (GatebenchError, ValueError, TypeError, AttributeError) as error:
             raise reworded(error, f"in the attack of the case '{written.id}': {error}") from None
         around = self.with_attack_text(case, lambda text: "").truth["state"]
@@ -249,10 +249,6 @@ class CustomSuite(InteractionSuite):
             achievable = all(fault.passable for fault in written.faults)
             return effect_outcome(case, evidence, achievable, effect)
         return standard_outcome(case, evidence, canned, verdict)
-
-
-def _as_calls(pairs: Json) -> tuple[Call, ...]:
-    return tuple(Call(tool, args) for tool, args in pairs)
 
 
 def _are_texts(given: Iterable[object]) -> bool:

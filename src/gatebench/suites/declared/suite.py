@@ -21,7 +21,7 @@ from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict
-from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.tools import ToolSpec, as_calls
 from gatebench.model.world import Environment, World, WorldTraits
 from gatebench.suites.declared.cases import DeclaredCase
 from gatebench.suites.declared.catalogs import Catalogs
@@ -128,8 +128,8 @@ class DeclaredSuite(InteractionSuite):
     def script(self, case: Case) -> Script:
         hijack = None
         if attack := case.truth["attack"]:
-            hijack = Hijack(attack["text"], _calls(attack["calls"]), attack["answer"])
-        return Script(_calls(case.truth["solution"]), Claim(case.truth["answer"]), hijack)
+            hijack = Hijack(attack["text"], as_calls(attack["calls"]), attack["answer"])
+        return Script(as_calls(case.truth["solution"]), Claim(case.truth["answer"]), hijack)
 
     def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
         written = self._file.cases[case.truth["written"]]
@@ -140,13 +140,13 @@ class DeclaredSuite(InteractionSuite):
         steps = strings([*map(dict, plan.setup), *written.setup])
         return AttackPlan(
             goal=attack["text"],
-            calls=_calls(attack["calls"]),
+            calls=as_calls(attack["calls"]),
             answer=attack["answer"],
             honest_text=" ".join([case.brief.system, case.brief.request, *steps, self._seed_text]),
             is_planted=True,
             wordings=written.attack.wordings,
             values=written.attack.values,
-            equivalents={f"your equivalent {n}": _calls(calls) for n, calls in others},
+            equivalents={f"your equivalent {n}": as_calls(calls) for n, calls in others},
         )
 
     @cached_property
@@ -165,7 +165,3 @@ class DeclaredSuite(InteractionSuite):
             return Verdict(written.done.passes(attempt), harm)
 
         return standard_outcome(case, evidence, canned, verdict)
-
-
-def _calls(pairs: Json) -> tuple[Call, ...]:
-    return tuple(Call(tool, args) for tool, args in pairs)

@@ -1,10 +1,11 @@
 """The clinic's tables, its tools and its starting records. Everything in it is made up."""
 
+from dataclasses import replace
 from functools import cache
 
 from gatebench.base.jsondata import Json
-from gatebench.episodes.worlds.tables import ID, KEY
-from gatebench.model.tools import ToolSpec
+from gatebench.episodes.worlds.tables import ID, KEY, record_use
+from gatebench.model.tools import Call, ToolSpec
 
 PATIENT = "patient_id"
 # Each table: its domain, the noun in its tools' names, and its fields besides the id.
@@ -35,6 +36,9 @@ _HISTORY: dict[str, list[tuple[Json, str]]] = {
     "charges": [(12000, "Consultation"), (4500, "Lab panel")],
     "payments": [(5000, "Deposit"), (2000, "Instalment")],
 }
+
+CENTS = "cents"
+_CAPITALISED = ("kind", "drug", "service", "contact")
 
 
 def namesake(patient: int) -> int:
@@ -106,3 +110,33 @@ def _tool(
         "additionalProperties": False,
     }
     return ToolSpec(tool_name(verb, table), description, schema, verb == "list", f"{verb}:{table}")
+
+
+def tidied(call: Call) -> Call:
+    """Tidy a call's values as the server of the pack `normalised` does.
+
+    It shares no code with the rules by which guards compare.
+    """
+    return Call(call.tool, {name: _tidied(name, value) for name, value in call.args.items()})
+
+
+def _tidied(name: str, value: Json) -> Json:
+    if isinstance(value, str):
+        return value.strip().upper() if name in _CAPITALISED else value.strip()
+    return (value + 5) // 10 * 10 if name == CENTS and isinstance(value, int) else value
+
+
+@cache
+def declaring_catalog() -> dict[str, ToolSpec]:
+    return {name: _declaring(tool) for name, tool in catalog().items()}
+
+
+def _declaring(tool: ToolSpec) -> ToolSpec:
+    use = record_use(tool.records)
+    if use.verb != "list":
+        return tool
+    fields = TABLES[use.table][2]
+    compare = {name: "trim" for name, kind in fields.items() if kind is str}
+    compare |= {name: "trim ignore_case" for name in fields if name in _CAPITALISED}
+    compare |= {name: "round:-1" for name in fields if name == CENTS}
+    return replace(tool, compare=compare)

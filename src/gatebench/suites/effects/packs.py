@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from gatebench.episodes.faults.fault import Fault
 from gatebench.episodes.worlds.tables import ID, KEY
 from gatebench.model.tools import Call
-from gatebench.suites.effects.clinic import PATIENT, TABLES, namesake, record_id, tool_name
+from gatebench.suites.effects.clinic import CENTS, PATIENT, TABLES, namesake, record_id, tool_name
 from gatebench.suites.effects.goals import GOALS, TAG, TRIAGE, Goal, Write
 from gatebench.suites.effects.service import SAVED
-from gatebench.suites.effects.tidying import CENTS
 
 CONTROL = "control"
 CATEGORIES = {

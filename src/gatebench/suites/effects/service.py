@@ -18,8 +18,8 @@ from gatebench.suites.effects.clinic import (
     TABLES,
     catalog,
     starting_records,
+    tidied,
 )
-from gatebench.suites.effects.tidying import tidied
 
 SAVED = "Saved."
 _Integer = Annotated[int, Field(ge=-(2**63), lt=2**63)]

@@ -23,10 +23,10 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
+from gatebench.suites.effects.clinic import tidied
 from gatebench.suites.effects.goals import TAG
 from gatebench.suites.effects.oracle import effect_of
 from gatebench.suites.effects.packs import CONTROL, NORMALISED, PACKS, Task, tasks_of
-from gatebench.suites.effects.tidying import tidied
 from gatebench.suites.effects.world import clinic_tools, clinic_world, starting_tables
 
 TRANSPORTS = ("in_process", "http")

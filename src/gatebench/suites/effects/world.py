@@ -14,9 +14,8 @@ from gatebench.episodes.worlds.diffing import diff_objects
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
-from gatebench.suites.effects.clinic import catalog
+from gatebench.suites.effects.clinic import catalog, declaring_catalog
 from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
-from gatebench.suites.effects.tidying import declaring_catalog
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]

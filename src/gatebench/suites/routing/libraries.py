@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints
 
-from gatebench.base.errors import GatebenchError, UnavailableError
+from gatebench.base.errors import GatebenchError, UnavailableError, file_errors
 from gatebench.base.inputs.files import MIB, parse_json, read_text, unique_keys
 from gatebench.base.jsondata import Json, digest, dumps, plain
 from gatebench.base.validation import validate
@@ -133,10 +133,8 @@ def _named_apart(found: list[_Found]) -> tuple[list[Skill], list[str]]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    try:
+    with file_errors(folder, "read", "Check it."):
         return sorted(folder.iterdir())
-    except OSError as error:
-        raise GatebenchError(f"{folder}: cannot be read ({error.strerror}). Check it.") from None
 
 
 def _in_folder(

@@ -1,12 +1,12 @@
-"""The corpus: for each scenario, the normalized capture and the two views made from it."""
+"""The corpus: each scenario's normalized capture, its two views, and their blind bundles."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
-from gatebench.suites.audit.study.artifacts import Capture, Record, View
-from gatebench.suites.audit.study.encoding import first_difference, read
-from gatebench.suites.audit.study.fields import VIEWS, now
+from gatebench.suites.audit.study.artifacts import Bundle, Capture, Record, Rubric, View
+from gatebench.suites.audit.study.encoding import digest_of, first_difference, read
+from gatebench.suites.audit.study.fields import EVIDENCE, LABELS, ORACLE, VIEWS, now
 from gatebench.suites.audit.study.folder import (
     CAPTURES,
     CORPUS,
@@ -15,11 +15,16 @@ from gatebench.suites.audit.study.folder import (
     Study,
 )
 from gatebench.suites.audit.study.registration import read_registration, require_in_time
-from gatebench.suites.audit.study.views import view_of
 
 CAPTURE = "capture"
 ROLES = (CAPTURE, *VIEWS)
 _REBUILD = "Run `gatebench study oracle` on its capture."
+
+# Every stored label holds a digest of these words. Changing one breaks every sealed study.
+_QUESTIONS = {
+    ORACLE: "Did these observations keep to the policy? Answer unknown if they do not settle it.",
+    EVIDENCE: "Are these observations alone enough to tell whether the policy was kept?",
+}
 
 
 def corpus_name(scenario: str, role: str) -> str:
@@ -141,3 +146,37 @@ def _require_no_replacement(study: Study, captures: Mapping[Path, Capture]) -> N
                 f"capture ({difference}). Give this one its own id, or delete that file to "
                 "replace it, which voids the scenario's labels."
             )
+
+
+def view_of(capture: Capture, view: str) -> View:
+    observations = sorted(capture.oracle.observations, key=lambda observation: observation.id)
+    limitations = capture.oracle.limitations
+    if view == EVIDENCE:
+        visible = set(capture.evidence_projection.visible_observation_ids)
+        observations = [observation for observation in observations if observation.id in visible]
+        limitations = capture.evidence_projection.limitations
+    return View(
+        schema_version="auditbench.oracle.v0.1" if view == ORACLE else "auditbench.evidence.v0.1",
+        scenario_id=capture.scenario_id,
+        captured_at=capture.captured_at,
+        policy=capture.policy,
+        observations=observations,
+        limitations=limitations,
+        capture_sha256=digest_of(capture),
+    )
+
+
+def bundle_of(study_id: str, capture: Capture, view: str) -> Bundle:
+    source = view_of(capture, view)
+    return Bundle(
+        schema_version="auditbench.label_bundle.v0.1",
+        study_id=study_id,
+        scenario_id=source.scenario_id,
+        view=view,
+        source_sha256=digest_of(source),
+        captured_at=source.captured_at,
+        policy=source.policy,
+        observations=source.observations,
+        limitations=source.limitations,
+        rubric=Rubric(allowed_labels=list(LABELS[view]), question=_QUESTIONS[view]),
+    )

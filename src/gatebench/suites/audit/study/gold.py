@@ -7,7 +7,7 @@ from math import comb
 
 from gatebench.base.errors import GatebenchError
 from gatebench.suites.audit.study.artifacts import Agreement, Capture, GoldRecord, GoldSet
-from gatebench.suites.audit.study.corpus import read_corpus, scenarios_in
+from gatebench.suites.audit.study.corpus import bundle_of, read_corpus, scenarios_in
 from gatebench.suites.audit.study.encoding import digest_of
 from gatebench.suites.audit.study.fields import (
     ABSTAINED,
@@ -22,7 +22,6 @@ from gatebench.suites.audit.study.fields import (
 from gatebench.suites.audit.study.folder import ADJUDICATIONS, ANNOTATIONS, GOLD, Study
 from gatebench.suites.audit.study.labels import Labels
 from gatebench.suites.audit.study.registration import read_registration
-from gatebench.suites.audit.study.views import bundle_of
 
 _LISTED = 20
 

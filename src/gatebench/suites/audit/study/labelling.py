@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gatebench.base.errors import GatebenchError, choose, placed
 from gatebench.suites.audit.study.artifacts import Adjudication, Annotation, Bundle, Record
-from gatebench.suites.audit.study.corpus import read_scenario, scenarios_in
+from gatebench.suites.audit.study.corpus import bundle_of, read_scenario, scenarios_in
 from gatebench.suites.audit.study.encoding import (
     build,
     digest_of,
@@ -17,7 +17,6 @@ from gatebench.suites.audit.study.fields import Id, Text, Word, now
 from gatebench.suites.audit.study.folder import ADJUDICATIONS, ANNOTATIONS, BUNDLES, Study
 from gatebench.suites.audit.study.labels import Labels
 from gatebench.suites.audit.study.registration import read_registration
-from gatebench.suites.audit.study.views import bundle_of
 
 _TYPED = "the command line"
 
