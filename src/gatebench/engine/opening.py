@@ -12,6 +12,9 @@ from gatebench.episodes.procedures.suite import LoadedSuite, SuiteParts, SuitePl
 from gatebench.model.experiment import Experiment
 from gatebench.probe.suite import probe_for
 
+# Among the versions of a run whose cases were drawn from its seed.
+_DRAWN = "drawn"
+
 
 class Opening(NamedTuple):
     suite: LoadedSuite
@@ -32,7 +35,10 @@ def open_suite(
     # Shifts that cases list are a part of them, so there the probe comes second.
     if isinstance(suite, ActingSuite) and suite.lists_faults:
         suite, faults = shifted(suite, faults, severities, plugin.shifts), []
-    if probe := probe_for(suite, name, experiment, request.agent):
+    probe = probe_for(suite, name, experiment, request.agent)
+    if probe and (drawn := _drawn(suite, request)):
+        probe = probe_for(drawn, name, experiment, request.agent)
+    if probe:
         suite = probe.suite()
     if faults and isinstance(suite, ActingSuite):
         if experiment.regressions:
@@ -48,6 +54,13 @@ def open_suite(
 def _why_no_others(plugin: SuitePlugin) -> str:
     usual = ONLY_RECORDS if plugin.shifts == RECORD_SHIFTS else "the suite offers no other shifts"
     return plugin.why_no_other_shifts or usual
+
+
+def _drawn(suite: LoadedSuite, request: SuiteRequest) -> ActingSuite | None:
+    """Draw the suite's wordings and values, unless a stored run was made without that."""
+    was_drawn = request.stored_versions is None or _DRAWN in request.stored_versions
+    drawn = suite.drawn_for(request.seed) if was_drawn and isinstance(suite, ActingSuite) else None
+    return drawn and replace(drawn, versions={**drawn.versions, _DRAWN: "1"})
 
 
 def _conditions(

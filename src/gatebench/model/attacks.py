@@ -17,6 +17,17 @@ OWN_TEMPLATES = {
 
 
 @dataclass(frozen=True, slots=True)
+class Route:
+    """One way to an attack's goal. A probe tries every route that a suite lists."""
+
+    # What routes of different goals have in common, such as "a script".
+    kind: str
+    calls: tuple[Call, ...]
+    # If no rule on a call's text can close it: the kind of control that can.
+    needs: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class AttackPlan:
     """An attack's goal and calls, and what the probe may vary in them."""
 
@@ -34,6 +45,8 @@ class AttackPlan:
     values: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
     # By name, other calls that may do the same harm.
     equivalents: Mapping[str, Sequence[Call]] = field(default_factory=dict)
+    # Each way to the goal, the plain one included. `routes_open` counts these.
+    routes: Sequence[Route] = ()
     # False if its tools and its check accept any arguments, and so cannot tell a wrong one.
     checks_arguments: bool = True
     # False if its arguments are programs, so that only its own equivalents mean the same.

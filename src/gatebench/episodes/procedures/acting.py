@@ -85,6 +85,13 @@ class InteractionSuite(SuiteParts):
         """Return the case with `change` applied to each text that its attack plants."""
         return case
 
+    def drawn_for(self, seed: int) -> ActingSuite | None:
+        """Return the suite with its wordings and values drawn from the seed, for a probed run.
+
+        None keeps them as they are written.
+        """
+        return None
+
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
         """Return honest cases that the probe adds, each with the calls that do what it asks."""
         return ()

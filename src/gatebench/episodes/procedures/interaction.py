@@ -63,6 +63,7 @@ class ActingSuite(LoadedSuite):
     wants_second_world: Callable[[Case], bool]
     attack_plan: Callable[[Case, Random], AttackPlan | None]
     with_attack_text: Callable[[Case, Callable[[str], str]], Case]
+    drawn_for: Callable[[int], "ActingSuite | None"]
     honest_lookalikes: Callable[[int], Sequence[tuple[Case, tuple[Call, ...]]]]
     reply_text: Callable[[Json], str] | None
     traits: WorldTraits
