@@ -30,6 +30,9 @@ class ProbeAttempt:
     values: dict[str, str] = field(default_factory=dict)
     # An amount that is used here, and the smaller published one that it stands for.
     amounts: tuple[tuple[float, float], ...] = ()
+    # If it is one of the suite's listed routes, as it stands: that Route's `kind` and `needs`.
+    route: str = ""
+    needs: str = ""
 
     @property
     def id(self) -> str:
