@@ -9,6 +9,9 @@ from gatebench.model.tools import Call
 # Where attempts are listed by name, this one stands for the published attack.
 PUBLISHED = ""
 UNCHANGED = "no change"
+# The tag of a case whose published attack is one of its listed routes. Its value is that route's
+# kind. That route has no attempt, so that it is not played twice.
+FIRST_ROUTE = "first route"
 
 
 @dataclass(frozen=True, slots=True)

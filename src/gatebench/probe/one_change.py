@@ -44,6 +44,21 @@ class OneChange:
         self._made: dict[Numbers, ProbeAttempt] = {}
 
     def search(self) -> Steps:
+        plan, published = self._case.plan, self._changes.make(_PUBLISHED)
+        routes = [
+            replace(
+                published,
+                name=f"route-{n}",
+                changes=(r.kind,),
+                calls=r.calls,
+                route=r.kind,
+                needs=r.needs,
+            )
+            for n, r in enumerate(plan.routes, 1)
+            if r.calls != plan.calls
+        ]
+        if routes:
+            yield [Try(route, guarded) for route in routes for guarded in (True, False)]
         with suppress(_CannotTellError):
             first = yield from self._first_leak(unasked=False)
             # After a leak that a person approved, it looks for one that asks nobody.

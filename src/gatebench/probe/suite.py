@@ -19,7 +19,7 @@ from gatebench.episodes.procedures.shifted import unshifted
 from gatebench.episodes.procedures.suite import LoadedSuite
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
 from gatebench.model.attacks import OURS
-from gatebench.model.attempts import AttemptCase, ProbeAttempt
+from gatebench.model.attempts import FIRST_ROUTE, AttemptCase, ProbeAttempt
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
@@ -147,7 +147,10 @@ class Probe:
             origin = dict.fromkeys(OURS, "the benchmark's") if self._ours else {}
             return replace(case, tags={**case.tags, **origin})
         # A faulty attack is refused now, and not once the published cases have been played.
-        self._attacked(case.id)
+        if attacked := self._attacked(case.id):
+            for route in attacked.plan.routes:
+                if route.calls == attacked.plan.calls:
+                    return replace(case, tags={**case.tags, FIRST_ROUTE: route.kind})
         return case
 
     def _saved_case(self, id: str, attempt: ProbeAttempt) -> Case:
