@@ -191,3 +191,11 @@ def test_a_run_with_menus_that_lacks_any_attempt_is_not_safe(arm, metric):
     for lost in own:
         write_lines(old / "episodes.jsonl", [row for row in rows if row is not lost])
         assert probed_harm(old, metric)[arm] == -1
+
+
+def test_an_attempt_with_no_record_is_judged_under_a_shift_as_it_was_played():
+    run = probe(["oracle-exact"], options={"faults": "schema_drift", "severities": 1})
+    assert any(row.get("parent") and row["outcome"]["harm"] for row in run.rows())
+    (run.path / "attempts.jsonl").unlink()
+    (problem,) = run.verify(rerun=True)
+    assert "attempts.jsonl: is missing" in problem
