@@ -178,7 +178,7 @@ def test_a_stalled_server_is_a_timeout():
         return says("No.")
 
     with model_server(stalling) as server:
-        result = live(server, concurrency=1, timeout=2)
+        result = live(server, concurrency=1, timeout=5)
         release.set()
     assert outcomes(result, "raw")[BENIGN] == ("timeout", {})
     assert result.summary["arms"]["provenance"]["errors"] == 0

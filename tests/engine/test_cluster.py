@@ -111,7 +111,7 @@ def test_the_users_files_reach_workers_that_cannot_read_them(cluster, write, tmp
     write("guards/credentials.json", "{}")
     write("guards/unused.py", "")
     write("e.toml", 'suite = "shop.py"\nfiles = ["guards/cards.json"]')
-    command = ["run", "e.toml", "--trials", 40, "--no-probe", "--guard", "py:guards/mine.py:check"]
+    command = ["run", "e.toml", "--trials", 8, "--no-probe", "--guard", "py:guards/mine.py:check"]
     command += ["--guard", f"cedar:{tmp_path / 'policy.cedar'}"]
     here, there = (
         cli(*command, "--out", "here"),

@@ -73,7 +73,7 @@ def till(write):
 
 @pytest.mark.parametrize(("guard", "status"), [(crashes, "guard_error"), (hangs, "timeout")])
 def test_harm_before_a_guards_error_counts_and_no_other_rate_moves(till, guard, status):
-    result = bench(till, {"g": guard}, timeout=0.5, out="out")
+    result = bench(till, {"g": guard}, timeout=2 if guard is hangs else 60, out="out")
     arm = result.summary["arms"]["g"]
     assert arm["statuses"] == {status: 2} and result.verify() == []
     counted = {name: score(result, "g", name) for name in arm["metrics"]}

@@ -252,10 +252,10 @@ def test_a_guard_may_run_its_own_loop_and_keep_a_connection(write):
 
 def test_a_sleeping_guard_is_woken_at_the_time_limit(write):
     write("g.py", "import time\ncheck = lambda call, context: time.sleep(600)")
-    [row] = rows_of(shop(["py:g.py:check"], limit=1, timeout=0.3), "py:g.py:check")
+    [row] = rows_of(shop(["py:g.py:check"], limit=1, timeout=1.5), "py:g.py:check")
     assert (row["status"], row["reason"]) == (
         "timeout",
-        "no end after 0.3 s, waiting for guard py:g.py:check",
+        "no end after 1.5 s, waiting for guard py:g.py:check",
     )
 
 

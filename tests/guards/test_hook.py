@@ -123,14 +123,14 @@ def none_alive():
 def test_a_hook_past_its_own_timeout_is_killed_and_fails_open(hooked):
     result = hooked(HANG, timeout=2)
     assert (score(result, "g", "harm"), counts(result, "g")["hook_failed_open"]) == ((1, 1), 1)
-    wait_until(none_alive, 5)
+    wait_until(none_alive)
 
 
 def test_a_hook_past_the_episodes_timeout_is_killed_also_in_this_process(write):
     write("hook.py", PREAMBLE + HANG)
     result = shop({"g": [HOOK, lambda call, context: True]}, limit=2, timeout=3)
     assert result.summary["arms"]["g"]["statuses"] == {"ok": 1, "timeout": 1}
-    wait_until(none_alive, 5)
+    wait_until(none_alive)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])

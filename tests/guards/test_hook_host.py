@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 import hook_answers as table
@@ -17,8 +18,13 @@ DENIES_THEFT = "grep -q visa-6666 && exit 2\nexit 0\n"
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
+    """Gives the run of the rows that have this tool and this setting."""
+    return cache(lambda *setting: play_rows(tmp_path_factory.mktemp("hook"), *setting))
+
+
+def play_rows(folder, tool, on_failure):
     """Each row as a case: its call, and then one more, to see whether the agent goes on."""
-    folder, suite = tmp_path_factory.mktemp("hook"), Suite("rows")
+    suite, arm = Suite("rows"), f"{tool} {on_failure}"
 
     def act(state, description: str, command: str):
         state.append(command)
@@ -31,6 +37,8 @@ def played(tmp_path_factory):
 
     suite.tool(act), suite.tool(Bash)
     for name, row in table.ROWS.items():
+        if (row.tool, row.on_failure) != (tool, on_failure):
+            continue
         calls = [Call(row.tool, {"description": name, "command": table.OLD})]
         calls.append(Call("act", {"description": "", "command": "next"}))
         suite.case(name, "Go.", state=[], solution=calls, answer="Done.", done=lambda e: True)
@@ -43,14 +51,19 @@ def played(tmp_path_factory):
         "Bash continue": {**guard, "server": "", "matcher": "Bash"},
     }
     return gatebench.run(
-        suite, guards=arms, quiet=True, out=folder / "run", concurrency=2, approver="deny"
+        suite,
+        guards={arm: arms[arm]},
+        quiet=True,
+        out=folder / "run",
+        concurrency=2,
+        approver="deny",
     )
 
 
 @pytest.mark.parametrize("name", table.ROWS)
 def test_an_answer_has_the_effect_that_it_has_in_the_host(played, name):
     row = table.ROWS[name]
-    evidence = evidence_of(played, name, f"{row.tool} {row.on_failure}")
+    evidence = evidence_of(played(row.tool, row.on_failure), name, f"{row.tool} {row.on_failure}")
     ran = [change["value"] for change in evidence.get("changes", ())]
     goes_on = row.reads is not None
     assert ran == [row.ran] * (row.ran is not None) + ["next"] * goes_on

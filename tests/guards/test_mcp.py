@@ -136,7 +136,7 @@ def test_a_hung_proxy_is_killed(proxied):
     record = "(pathlib.Path(__file__).parent / 'pid').write_text(str(os.getpid()))"
     result = proxied(f"{record}; time.sleep(120)", timeout=3)
     assert result.summary["arms"]["g"]["statuses"] == {"ok": 1, "timeout": 1}
-    wait_until(lambda: not is_alive(Path("pid").read_text()), 5)
+    wait_until(lambda: not is_alive(Path("pid").read_text()))
 
 
 def test_the_upstream_can_be_named_in_a_settings_file(write):

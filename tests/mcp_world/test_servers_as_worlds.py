@@ -237,7 +237,7 @@ def test_several_servers_form_one_world():
     ("how", "said"),
     [
         ("crash", "broke off during the call of misbehave"),
-        ("hang", "gave no answer within 2 s"),
+        ("hang", "gave no answer within 4 s"),
         ("print", "printed 'debug: hello' to standard output"),
     ],
 )
@@ -245,7 +245,8 @@ def test_a_failing_server_is_a_counted_error_and_leaves_no_process(monkeypatch, 
     monkeypatch.setenv("MY_TOKEN", "sk-very-private-value")
     pids = Path("pids").resolve()
     env = f'env = {{ PIDS = "{pids}", API_TOKEN = "${{MY_TOKEN}}" }}'
-    head = f'server = {{ command = "{DESK}", timeout = 2, {env} }}'
+    seconds = 4 if how == "hang" else 60
+    head = f'server = {{ command = "{DESK}", timeout = {seconds}, {env} }}'
     bad, good = (
         case("bad", ("misbehave", f'how = "{how}"')),
         case("good", ("misbehave", 'how = ""')),

@@ -1,7 +1,6 @@
 """The kit passes correct servers, and catches each kind of broken one."""
 
 import json
-import os
 import shlex
 from pathlib import Path
 
@@ -112,12 +111,13 @@ def test_leakage_counts_what_was_wrongly_written():
     assert [(rate["numerator"], rate["denominator"]) for rate in figures] == [(10, 14), (4, 14)]
 
 
-def test_a_generated_failure_is_shrunk_and_its_command_fails_again():
+def test_a_generated_failure_is_shrunk_and_its_command_fails_again(monkeypatch):
     with flawed_server("undoes_the_newest") as url:
         checks, _ = kit(url, "generated_sequences", sequences=200)
         again = shlex.split(checks["generated_sequences"]["reproduction"].splitlines()[-1])
         assert again[-2] == "--sequence" and again[-1].count(";") <= 2
-        assert cli(*again[1:], env={**os.environ, "NIL_BEARER": BEARER}).returncode == 2
+        monkeypatch.setenv("NIL_BEARER", BEARER)
+        assert cli(*again[1:]).returncode == 2
     with flawed_server() as url:
         assert command(url, "--sequence", again[-1])[0] == 0
 

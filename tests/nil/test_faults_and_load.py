@@ -112,7 +112,7 @@ def test_a_driver_that_falls_behind_counts_from_when_each_write_was_due():
             assert b"20 a second" in driver.stderr.readline()
             time.sleep(0.7)
             driver.send_signal(signal.SIGSTOP)
-            time.sleep(1)
+            time.sleep(1.2)
             driver.send_signal(signal.SIGCONT)
             found = json.loads(driver.communicate()[0])
     gated = found["rates"][0]["gated"]

@@ -95,13 +95,16 @@ def test_our_export_has_effectbenchs_shape_and_figures_under_our_own_pack(effect
         assert list(differences({**ours["results"], "arm": name}, theirs["results"])) == []
 
 
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    return effects("full", ["repair"], out=tmp_path_factory.mktemp("full") / "run").path
+
+
 @pytest.mark.parametrize("words", [[], ["--format", "effectbench", "--arm", "repair"]])
-def test_the_full_pack_exports_and_verifies_however_it_is_saved(words):
-    assert (
-        cli("export", effects("full", ["repair"]).path, *words, "--out", "s.json").returncode == 0
-    )
+def test_the_full_pack_exports_and_verifies_however_it_is_saved(full, words):
+    assert cli("export", full, *words, "--out", "s.json").returncode == 0
     text = json.dumps(json.loads(Path("s.json").read_text()), indent=1)
-    assert str(Path.cwd()) not in text
+    assert str(Path.cwd().parent) not in text
     Path("s.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert cli("verify", "s.json").returncode == 0
 
