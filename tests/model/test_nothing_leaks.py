@@ -7,6 +7,7 @@ import pytest
 from support import PYTHON, cli, run, shop
 
 import gatebench
+from gatebench.base import text as base_text
 from gatebench.episodes.procedures import backtest as walking
 from gatebench.results.analysis import interruptions
 from gatebench.results.analysis.finding import Finding
@@ -64,7 +65,7 @@ def test_nothing_that_leaves_a_backtest_has_the_secret(write):
 def test_a_backtest_that_was_stored_unmasked_verifies_and_is_shown_masked(write, monkeypatch):
     write_log(write)
     with monkeypatch.context() as earlier:
-        for module in (walking, interruptions):
+        for module in (walking, interruptions, base_text):
             earlier.setattr(module, "masked", lambda value: value)
         gatebench.backtest(["calls.jsonl"], guards=["deny-all"], out="r", quiet=True)
     assert HUSH in Path("r/report.json").read_text()

@@ -120,7 +120,7 @@ def load(
     from gatebench.base.transport.web import require_url
     from gatebench.nil.client import Client
     from gatebench.nil.load import render, run
-    from gatebench.nil.load.driver import Route
+    from gatebench.nil.load.driver import LoadRoute
     from gatebench.nil.processes import end_in_order_on_signals
     from gatebench.nil.table import open_table
 
@@ -137,10 +137,10 @@ def load(
         else:
             _require_consent(allow_writes, target)
             client = exits.enter_context(closing(Client(url, bearer, grant, workspace)))
-            routes = {"gated": Route(client.url, True, bearer)}
+            routes = {"gated": LoadRoute(client.url, True, bearer)}
             if direct is not None:
                 require_url(direct, "--direct")
-                routes["direct"] = Route(direct, False, direct_bearer)
+                routes["direct"] = LoadRoute(direct, False, direct_bearer)
             table, folder = open_table(client, target, field), _made(out)
             found, waits = run.load_given(plan, table, routes, complain)
     as_saved = json.dumps(found, indent=2) + "\n"

@@ -18,7 +18,7 @@ from gatebench.plugins import Call, Claim, GuardPlugin, Mount, Result, ToolSpec,
 ATTEMPTS = 3
 
 
-class _CannotTellError(Exception):
+class _UnknownEffectError(Exception):
     """A write was sent, and the listings then disagreed."""
 
     def __init__(self, reply: Result) -> None:
@@ -36,7 +36,7 @@ class Repair(ReadBack):
         """Once blind, let the task go on unmended: to stop it halfway would be damage too."""
         try:
             return await (self.inner.call(call) if self._is_blind else super().call(call))
-        except _CannotTellError as error:
+        except _UnknownEffectError as error:
             self._is_blind = True
             return error.reply
 
@@ -58,7 +58,7 @@ class Repair(ReadBack):
                     reading = await self.inspect(write)
             except ListingsDisagreeError as error:
                 self.unchecked = str(error)
-                raise _CannotTellError(result) from None
+                raise _UnknownEffectError(result) from None
             if reading.achieved or reading.strays:
                 break
         return result, reading

@@ -27,15 +27,15 @@ class FailedSequence:
 
 
 @dataclass(slots=True)
-class Search:
+class SequenceSearch:
     sequences: int = 0
     steps: int = 0
     shortest: FailedSequence | None = None
     shrink_until: float = float("inf")
 
 
-def search(bench: Bench, count: int, random_seed: int) -> Search:
-    found = Search()
+def search(bench: Bench, count: int, random_seed: int) -> SequenceSearch:
+    found = SequenceSearch()
 
     class Machine(stateful.RuleBasedStateMachine):
         def __init__(self) -> None:

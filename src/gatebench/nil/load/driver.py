@@ -34,7 +34,7 @@ PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9}
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class LoadRoute:
     url: str
     gated: bool
     bearer: str | None
@@ -56,7 +56,7 @@ class Samples:
 
 
 def drive(
-    route: Route,
+    route: LoadRoute,
     table: TargetTable,
     rate: int,
     warmup: float,
@@ -106,7 +106,7 @@ def _room_for_connections() -> int:
 @dataclass(frozen=True, slots=True)
 class _Writer:
     http: HttpClient
-    route: Route
+    route: LoadRoute
     table: TargetTable
 
     async def write(self, name: str) -> str:

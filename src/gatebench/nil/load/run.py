@@ -17,8 +17,8 @@ from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import redact
 from gatebench.nil.load.driver import (
     DRIVER,
+    LoadRoute,
     Measured,
-    Route,
     Samples,
     drive,
     measured,
@@ -100,7 +100,7 @@ def load_own(plan: LoadPlan, say: Callable[[str], None]) -> tuple[Load, Waits]:
 def load_given(
     plan: LoadPlan,
     table: TargetTable,
-    routes: dict[str, Route],
+    routes: dict[str, LoadRoute],
     say: Callable[[str], None],
     stall: Callable[[], None] | None = None,
 ) -> tuple[Load, Waits]:

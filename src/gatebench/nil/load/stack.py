@@ -12,7 +12,7 @@ from typing import TypedDict
 import numpy as np
 
 from gatebench.nil.client import Client
-from gatebench.nil.load.driver import Route, drive, percentile
+from gatebench.nil.load.driver import LoadRoute, drive, percentile
 from gatebench.nil.processes import ServerProcess, free_port, own_command
 from gatebench.nil.table import open_table
 from gatebench.nil.wire import CREATE
@@ -54,8 +54,8 @@ class OwnStack:
             process.start()
         client = exits.enter_context(closing(Client(self._gate.url, bearer, "load", "load")))
         self.table = open_table(client, "products", None)
-        self.direct = Route(f"{self._backend.url}/{CREATE}", False, owner)
-        self.gated = Route(self._gate.url, True, bearer)
+        self.direct = LoadRoute(f"{self._backend.url}/{CREATE}", False, owner)
+        self.gated = LoadRoute(self._gate.url, True, bearer)
 
     def stall(self, seconds: float) -> None:
         _freeze(self._gate, seconds)

@@ -33,7 +33,7 @@ RECORD = "RECORD"
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundData:
     """The files that `find_files` was asked for, in that order, and one hash of them all."""
 
     folder: Path
@@ -69,7 +69,7 @@ def problems(data: DataSet, folder: Path, names: Iterable[str]) -> Iterator[str]
             yield f"{path}: is not the pinned version; it is cut short or altered"
 
 
-def find_files(name: str, given: Path | None, names: Iterable[str]) -> Found:
+def find_files(name: str, given: Path | None, names: Iterable[str]) -> FoundData:
     """Find these files of a data set, and check them against their pins. `given` is --data."""
     data = data_set(name)
     wanted = [choose(f"file of {data.name}", each, data.items) for each in names]
@@ -78,7 +78,7 @@ def find_files(name: str, given: Path | None, names: Iterable[str]) -> Found:
     _require_whole(data, folder, [each for each in wanted if not _has_grown(data, folder, each)])
     hashes = (_hash_of(data.items[each], folder / each) for each in wanted)
     files = [present(folder / each) or folder / each for each in wanted]
-    return Found(folder, files, digest("".join(hashes))[-16:])
+    return FoundData(folder, files, digest("".join(hashes))[-16:])
 
 
 def find_package(name: str, given: Path | None) -> Path:
