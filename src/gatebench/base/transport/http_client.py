@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from yarl import URL
 
 from gatebench.base.errors import GatebenchError, UnreachableError
 from gatebench.base.inputs.files import MIB
@@ -18,6 +19,7 @@ VERSION = f"aiohttp {aiohttp.__version__}"
 MAX_REPLY = 16 * MIB
 _CONNECT_SECONDS = 10
 _LONGEST_HEADER = 65536
+_ALLOWED_IN_A_QUERY = "!$&'()*+,/:;=?@[]"
 
 
 class NoReplyError(UnreachableError):
@@ -103,7 +105,7 @@ class HttpClient:
         )
         try:
             async with self._session.request(
-                method, url, data=content, headers=headers, allow_redirects=False
+                method, _as_given(url), data=content, headers=headers, allow_redirects=False
             ) as response:
                 yield response
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
@@ -114,6 +116,16 @@ class HttpClient:
             raise NotConnectedError("its address, its proxy or a header cannot be used") from None
         except aiohttp.ClientError as error:
             raise NoReplyError(_in_words(error)) from None
+
+
+def _as_given(url: str) -> URL:
+    """Parse an address without changing the escapes in its query, which may be signed."""
+    parsed, query = URL(url), quote(urlsplit(url).query, safe=f"%{_ALLOWED_IN_A_QUERY}")
+    return (
+        URL(f"{parsed.with_query(None).with_fragment(None)}?{query}", encoded=True)
+        if query
+        else parsed
+    )
 
 
 def bearing(secret: str | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from gatebench.base.jsondata import Json
 from gatebench.episodes.procedures.procedure import Procedure
@@ -17,8 +17,10 @@ from gatebench.model.experiment import ModelSettings
 from gatebench.model.metrics import STANDARD_METRICS, Metric, Outcome
 from gatebench.model.tools import Call
 from gatebench.model.views import Exhibit, View
-from gatebench.results.store.folder import RunFolder
-from gatebench.results.store.writer import RunWriter
+
+if TYPE_CHECKING:  # Every plug-in imports this module, and few need the store.
+    from gatebench.results.store.folder import RunFolder
+    from gatebench.results.store.writer import RunWriter
 
 # Among a suite's versions: the hash of cases that the user may bring with --data.
 PACK = "pack"
@@ -30,10 +32,10 @@ class FollowUp(Protocol):
     # Recorded in the manifest.
     strategy: str
 
-    def rounds(self, writer: RunWriter) -> Iterator[list[int]]:
+    def rounds(self, writer: "RunWriter") -> Iterator[list[int]]:
         """Yield the places of the episodes to play next, once those before are stored."""
 
-    def differences(self, run: RunFolder) -> Iterator[str]:
+    def differences(self, run: "RunFolder") -> Iterator[str]:
         """Yield where a finished run did not gain just the episodes that its rows call for."""
 
 
