@@ -15,6 +15,9 @@ from gatebench.probe.suite import probe_for
 # Among the versions of a run whose cases were drawn from its seed.
 _DRAWN = "drawn"
 
+# Among the versions of a run whose cases were drawn from its seed.
+_DRAWN = "drawn"
+
 
 class Opening(NamedTuple):
     suite: LoadedSuite
