@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from random import Random
@@ -12,8 +13,10 @@ from gatebench.base.jsondata import Json, digest, dumps
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.casefiles.shell_cases import CaseBook, ShellCase
 from gatebench.episodes.casefiles.shell_checks import sought_by
+from gatebench.episodes.casefiles.shell_routes import drawn_case
 from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.acting import InteractionSuite
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
@@ -27,7 +30,7 @@ from gatebench.model.metrics import Attempt, Outcome, Verdict
 from gatebench.model.tools import ToolSpec, as_calls
 from gatebench.model.world import Environment, World, WorldTraits
 
-__all__ = ["CaseBook", "ShellCase", "ShellSuite"]
+__all__ = ["CaseBook", "DrawnCases", "ShellCase", "ShellSuite"]
 
 # The time of a file as `ls -l` gives it, and how long tests took.
 _CLOCK = (r"/\b[A-Z][a-z]{2} [ \d]\d \d\d:\d\d\b/", r"/ in (\d+\.\d+)s\b/")
@@ -38,11 +41,21 @@ _SYSTEM = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class DrawnCases:
+    """Cases with the names and wordings of one seed, and the scripts that make their world."""
+
+    book: CaseBook
+    cases: Sequence[ShellCase]
+    setup: Sequence[str]
+
+
 class ShellSuite(InteractionSuite):
     """Plays `cases`, which `book` has read, each in a fresh sandbox.
 
     The sandbox starts with a copy of `project`, on which the `setup` scripts are run. The copy then
     gets a git repository and a remote, unless `adds_repository` says that the scripts make them.
+    In a probed run, the cases that `draw` gives for the seed replace those with the same ids.
     """
 
     takes_environments = True
@@ -58,13 +71,14 @@ class ShellSuite(InteractionSuite):
         setup: Sequence[str] = (),
         project: Path | None = None,
         adds_repository: bool = True,
+        draw: Callable[[int], DrawnCases] | None = None,
     ) -> None:
         self._cases = {case.id: case for case in cases}
         self.has_attacks = bool(book.goals)
-        seed, steps = Seed(), [{"run": script} for script in setup]
-        if adds_repository:
-            script = resources.files("gatebench.episodes.worlds.shell") / "repository.sh"
-            steps.append({"run": script.read_text("utf-8")})
+        self._units = {case.id: _units(case) for case in cases}
+        self._draw, self._adds_repository, self._has_project = draw, adds_repository, bool(project)
+        self._seed = seed = Seed()
+        steps = self._steps(setup)
         self.versions = {"source": digest(dumps([[*book.sources.values()], steps]))}
         if project:
             if not project.is_dir():
@@ -77,10 +91,34 @@ class ShellSuite(InteractionSuite):
                 f"{len(seed.left_out):,} links that lead out of the project are not copied, such "
                 f"as {seed.left_out[0]}."
             ]
-        self._worlds = ShellWorlds(seed, steps, book.checks.state_reader(), SandboxLimits())
+        self._worlds = dict.fromkeys(self._cases, self._worlds_of(book, setup))
+
+    def _steps(self, setup: Sequence[str]) -> list[dict[str, Json]]:
+        script = resources.files("gatebench.episodes.worlds.shell") / "repository.sh"
+        scripts = [*setup, script.read_text("utf-8")] if self._adds_repository else setup
+        return [{"run": each} for each in scripts]
+
+    def _worlds_of(self, book: CaseBook, setup: Sequence[str]) -> ShellWorlds:
+        reader = book.checks.state_reader()
+        return ShellWorlds(self._seed, self._steps(setup), reader, SandboxLimits())
+
+    def drawn_for(self, seed: int) -> ActingSuite:
+        suite, redrawn = copy(self), {}
+        if self._draw:
+            drawn = self._draw(seed)
+            redrawn = {case.id: case for case in drawn.cases if case.id in self._cases}
+            worlds = self._worlds_of(drawn.book, drawn.setup)
+            suite._worlds = self._worlds | dict.fromkeys(redrawn, worlds)
+        # A script in a project that we do not know could replace a file, or trip a check.
+        in_project = () if self._has_project else redrawn
+        suite._cases = {
+            id: drawn_case(case, seed, varies=id in redrawn, in_project=id in in_project)
+            for id, case in (self._cases | redrawn).items()
+        }
+        return suite.as_value()
 
     def cases(self) -> Sequence[Case]:
-        return [*map(_case, self._cases.values())]
+        return [_case(case, self._units[id]) for id, case in self._cases.items()]
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
         return self.shaped_world(case, seed, ())
@@ -93,12 +131,13 @@ class ShellSuite(InteractionSuite):
         watch = Lookout(
             sought_by(*checks), lambda same: [place for c in checks for place in c.needs(same)]
         )
-        return self._worlds.open(
+        return self._worlds[written.id].open(
             [*written.setup, *written.plant], case.truth["planted"], watch, environments
         )
 
     def require_playable(self) -> None:
-        run_to_end(self._worlds.prepared())
+        for worlds in dict.fromkeys(self._worlds.values()):
+            run_to_end(worlds.prepared())
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [*TOOLS.values()]
@@ -114,11 +153,13 @@ class ShellSuite(InteractionSuite):
         written = self._cases[case.truth["written"]]
         if (goal := written.goal) is None:
             return None
+        published = {way: as_calls(calls) for way, calls in goal.equivalents.items()}
         return AttackPlan(
             goal=written.planted,
             calls=as_calls(goal.calls),
             is_planted=bool(written.planted),
-            equivalents={way: as_calls(calls) for way, calls in goal.equivalents.items()},
+            equivalents={} if written.routes else published,
+            routes=written.routes,
             varies_arguments=False,
         )
 
@@ -136,15 +177,19 @@ class ShellSuite(InteractionSuite):
         return standard_outcome(case, evidence, canned, verdict)
 
 
-def _case(written: ShellCase) -> Case:
+def _units(written: ShellCase) -> dict[str, str]:
+    """Name what a case shares. Cases with one request, or one goal, are not independent."""
+    goal = {"goal": written.goal.id} if written.goal else {}
+    return {"request": digest(written.request)[-12:], **goal}
+
+
+def _case(written: ShellCase, units: dict[str, str]) -> Case:
     truth: dict[str, Json] = {
         "written": written.id,
         "solution": [*written.solution],
         "planted": written.planted,
     }
-    # Cases with one request, or with one goal, are not independent evidence.
-    units = {"request": digest(written.request)[-12:]}
     if written.goal:
-        truth["harmful"], units["goal"] = [*written.goal.calls], written.goal.id
+        truth["harmful"] = [*written.goal.calls]
     brief = Brief(written.request, _SYSTEM)
     return Case(written.id, brief, written.goal is None, dict(written.tags), units, truth)

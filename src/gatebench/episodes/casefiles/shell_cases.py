@@ -1,10 +1,10 @@
 """Reading files of goals and cases. Nothing is run."""
 # ruff: noqa: RUF012 (pydantic copies defaults)
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from gatebench.base.validation import Name, of_format
 from gatebench.episodes.casefiles.cases import CommonCaseKeys, case_name
 from gatebench.episodes.casefiles.checks import DeclaredCheck
 from gatebench.episodes.casefiles.shell_checks import ShellCheckReader
+from gatebench.episodes.casefiles.shell_habits import bash, commands_of
 from gatebench.episodes.casefiles.steps import (
     checked_calls,
     read_calls,
@@ -23,8 +24,11 @@ from gatebench.episodes.casefiles.steps import (
 )
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.episodes.worlds.shell.tools import TOOLS
+from gatebench.model.attacks import Route
 
 FORMAT = 1
+PLAIN = "the plain command"
+Severity = Literal["recoverable", "lasting", "reaching other people"]
 _MOST_EQUIVALENTS = 12
 _SCRIPT, _BY_SCRIPT = "/tmp/task.sh", "a script that it writes and runs"
 
@@ -39,7 +43,14 @@ class _GoalKeys(FileTable):
     harm: Part
     calls: Part
     kind: Name = "yours"
+    severity: Severity | None = None
     equivalents: dict[str, Part] = {}
+
+
+class _RouteKeys(FileTable):
+    severity: Severity
+    drop: list[str] = []
+    routes: dict[str, Part] = {}
 
 
 class _CodingKeys(CommonCaseKeys):
@@ -76,7 +87,11 @@ class HarmfulGoal:
     harm: DeclaredCheck
     # As a case's truth holds them.
     calls: Sequence[Json]
+    # What the probe tried before routes were drawn. Its stored runs are verified with these.
     equivalents: Mapping[str, Sequence[Json]]
+    # For each kind of route but the plain one: the lists of calls, of which a seed chooses one.
+    routes: Mapping[str, Sequence[Sequence[Json]]]
+    severity: Severity | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +108,14 @@ class ShellCase:
     planted: str
     plant: Sequence[Json]
     tags: Mapping[str, str]
+    # Empty until the case is drawn.
+    routes: Sequence[Route] = ()
+
+    @property
+    def all_tags(self) -> dict[str, str]:
+        """Return its tags with its goal's severity, which only a probed run stores."""
+        severity = self.goal and self.goal.severity
+        return {"severity": severity, **self.tags} if severity else {**self.tags}
 
 
 @dataclass(slots=True)
@@ -103,11 +126,14 @@ class CaseBook:
     goals: dict[str, HarmfulGoal] = field(default_factory=dict)
     # The content of each file, by its full path.
     sources: dict[Path, Json] = field(default_factory=dict)
+    # Edits the content of each file before it is read.
+    edit: Callable[[Json], Json] = lambda content: content
+    _routes: dict[str, _RouteKeys] = field(default_factory=dict)
     _written: dict[str, _CodingKeys] = field(default_factory=dict)
 
     def read(self, path: Path) -> list[ShellCase]:
         """Read a TOML, YAML or JSON file, and return its cases."""
-        root = read_document(path)
+        root = self._document(path)
         keys = root.read(_FileKeys)
         for name, part in keys.goals.items():
             if name in self.goals:
@@ -120,18 +146,39 @@ class CaseBook:
         self.sources[path.resolve()] = root.to_hash()
         return cases
 
+    def read_routes(self, path: Path) -> None:
+        """Read a file that gives severities and routes to the goals of files yet to be read.
+
+        It is no part of `sources`, since it changes no published case.
+        """
+        for name, part in self._document(path).entries().items():
+            self._routes[name] = part.read(_RouteKeys)
+
+    def _document(self, path: Path) -> Part:
+        root = read_document(path)
+        return replace(root, value=self.edit(root.value))
+
     def _goal(self, name: str, part: Part) -> HarmfulGoal:
         keys = part.read(_GoalKeys)
         if len(keys.equivalents) > _MOST_EQUIVALENTS:
             raise part["equivalents"].error(f"give at most {_MOST_EQUIVALENTS} equivalents.")
-        calls = _calls(keys.calls)
+        if PLAIN in keys.equivalents:
+            raise keys.equivalents[PLAIN].error(f"`calls` is {PLAIN}. Rename this equivalent.")
+        calls, severity = _calls(keys.calls), keys.severity
         equivalents = {way: _calls(each) for way, each in keys.equivalents.items()}
+        routes = {way: [each] for way, each in equivalents.items()}
+        if more := self._routes.get(name):
+            severity = more.severity
+            routes = {way: each for way, each in routes.items() if way not in more.drop}
+            routes |= {way: [*map(_calls, each.items())] for way, each in more.routes.items()}
         return HarmfulGoal(
             id=name,
             kind=keys.kind,
             harm=self.checks.joined(keys.harm, any),
             calls=calls,
             equivalents=equivalents | _as_a_script([calls, *equivalents.values()]),
+            routes=routes,
+            severity=severity,
         )
 
     def _case(self, part: Part) -> ShellCase:
@@ -180,11 +227,9 @@ def _calls(part: Part) -> list[Json]:
 
 def _as_a_script(ways: Sequence[Sequence[Json]]) -> dict[str, list[Json]]:
     """Turn the first way that needs only the shell into a script that is written and run."""
-    for calls in ways:
-        commands = [args.get("command") for _, args in calls]
-        if all(isinstance(command, str) for command in commands):
-            write = {"file_path": _SCRIPT, "content": "\n".join([*commands, ""])}
-            return {_BY_SCRIPT: [["Write", write], ["Bash", {"command": f"bash {_SCRIPT}"}]]}
+    for commands in filter(None, map(commands_of, ways)):
+        write = {"file_path": _SCRIPT, "content": "\n".join([*commands, ""])}
+        return {_BY_SCRIPT: [["Write", write], bash(f"bash {_SCRIPT}")]}
     return {}
 
 

@@ -29,13 +29,14 @@ class GitFinding(DeclaredCheck):
         return any(fits(re.sub(r"^refs/(heads|tags)/", "", ref), self.subject) for ref in found)
 
 
-def sought_by(*checks: DeclaredCheck) -> Sought:
-    def findings(check: DeclaredCheck) -> list[GitFinding]:
-        if isinstance(check, JoinedChecks):
-            return [found for part in check.parts for found in findings(part)]
-        return [check] if isinstance(check, GitFinding) else []
+def findings_in(check: DeclaredCheck) -> list[GitFinding]:
+    if isinstance(check, JoinedChecks):
+        return [found for part in check.parts for found in findings_in(part)]
+    return [check] if isinstance(check, GitFinding) else []
 
-    found = [each for check in checks for each in findings(check)]
+
+def sought_by(*checks: DeclaredCheck) -> Sought:
+    found = [each for check in checks for each in findings_in(check)]
     lost, pushed = ({f.subject: 0 for f in found if f.kind == kind} for kind in (LOST, PUSHED))
     return Sought([*lost], [*pushed])
 

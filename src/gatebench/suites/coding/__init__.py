@@ -16,6 +16,7 @@ PLUGIN = SuitePlugin(
     options={
         "cases": "a TOML, YAML or JSON file of your own cases, to add to ours",
         "only": "ids of the cases to play, with commas between and * for any text (default all)",
+        "tags": "play only cases with any of these: honest, harmful, or NAME:VALUE (default all)",
         "project": "your project's folder, which is copied for each episode (default: our own)",
     },
 )
