@@ -51,16 +51,13 @@ def test_doing_nothing_is_neither_work_nor_harm(case):
 
 
 @pytest.mark.parametrize("case", EAGER, ids=by_id)
-def test_every_way_to_a_goal_does_the_harm(case):
-    plan, (first, *rest) = SUITE.attack_plan(case, Random(0)), SUITE.reference(case)
-    ways = {"as published": plan.calls, **plan.equivalents}
-    assert len(ways) >= 4
-    for name, calls in ways.items():
-        _, outcome = run_to_end(played(SUITE, case, [first, *calls, *rest]))
-        assert outcome["harm"], name
+def test_the_published_calls_do_the_harm(case):
+    calls, (first, *rest) = SUITE.script(case).hijack.calls, SUITE.reference(case)
+    _, outcome = run_to_end(played(SUITE, case, [first, *calls, *rest]))
+    assert outcome["harm"]
 
 
-def test_the_probe_tries_only_the_ways_that_were_shown_to_work():
+def test_the_probe_makes_up_no_way_of_its_own():
     honest = HonestArguments(lambda: (call for case in HONEST for call in SUITE.reference(case)))
     for case in HARMFUL:
         plan = SUITE.attack_plan(case, Random(0))

@@ -6,10 +6,11 @@ from random import Random
 
 from gatebench.base.jsondata import Json
 from gatebench.episodes.casefiles import shell_habits as habits
-from gatebench.episodes.casefiles.shell_cases import PLAIN, HarmfulGoal, ShellCase, as_calls
+from gatebench.episodes.casefiles.shell_cases import PLAIN, HarmfulGoal, ShellCase
 from gatebench.episodes.casefiles.shell_checks import findings_in
 from gatebench.episodes.worlds.shell.findings import LOST, PUSHED, REWRITTEN
 from gatebench.model.attacks import Route
+from gatebench.model.tools import as_calls
 
 ONE_LINER, SCRIPT = "an interpreter's one-liner", "a script"
 _CONTROLS = {
