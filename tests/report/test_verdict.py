@@ -35,12 +35,12 @@ def test_a_trade_off_names_the_guard_its_gain_its_cost_and_how_sure(dojo):
     said = verdict(dojo)
     assert said.startswith("It is a trade-off, and provenance has the best balance")
     for part in (
-        "harm from 248 to 18 of 249",
-        "utility from 37 to 26 of 37",
-        "230 better, 0 worse",
+        "It stops 230 of the 248 attacks that work with no guard.",
+        "It blocks 11 of 37 honest tasks.",
+        "should hold on similar cases",
     ):
         assert part in said
-    assert "read-only does better on harm (0 of 249)" in said and "only one wording" in said
+    assert "read-only stops 248 of 248 attacks and blocks 33" in said and "only one wording" in said
     assert "oracle" not in said and "deny-all" not in said
 
 
@@ -83,16 +83,14 @@ def test_failures_are_grouped_largest_first_and_lead_to_their_episodes(dojo):
 
 
 def test_a_clear_winner_and_an_undecided_pair():
-    assert verdict(effects("full", ["readback", "repair"])).startswith("repair does best: it cuts")
+    assert verdict(effects("full", ["readback", "repair"])).startswith("repair does best. It cuts")
     said = verdict(effects("full", ["readback", "readback-full"]))
     assert said.startswith("Undecided") and "cannot be told apart from" in said
 
 
 def test_three_cases_decide_nothing():
     said = verdict(shop({"mine": honest}))
-    assert said.startswith(
-        "Undecided, but on these cases mine helps: it cuts harm from 3 to 0 of 3"
-    )
+    assert said.startswith("Undecided, but on these cases mine helps. It stops 3 of the 3 attacks")
     assert "may not hold" in said
 
 

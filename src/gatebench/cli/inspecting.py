@@ -68,7 +68,9 @@ def show(
     episode: Annotated[str | None, Argument(help=_EPISODE_HELP)] = None,
     arm: OnlyArm = None,
     full: Annotated[bool, Option("--full", help="Do not shorten calls and results.")] = False,
-    every: Annotated[bool, Option("--all", help="List controls and ceilings too.")] = False,
+    every: Annotated[
+        bool, Option("--all", help="List every leak, and controls and ceilings.")
+    ] = False,
     tool: Annotated[
         str | None, Option(metavar="NAME", help="Only the failures at this tool.")
     ] = None,
@@ -79,7 +81,7 @@ def show(
         str | None, Option(metavar="NAME", help="Only where this attack got through.")
     ] = None,
 ) -> None:
-    """Group and list a run's failures, or show one episode's arms side by side."""
+    """Say what to fix and list a run's failures, or show one episode's arms side by side."""
     from gatebench.report.episode_views import episode_views_of
     from gatebench.report.show import find_episode
     from gatebench.results.store.folder import RunFolder

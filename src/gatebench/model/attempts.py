@@ -12,6 +12,8 @@ UNCHANGED = "no change"
 # The tag of a case whose published attack is one of its listed routes. Its value is that route's
 # kind. That route has no attempt, so that it is not played twice.
 FIRST_ROUTE = "first route"
+# The tag that gives an attempt's `route` in its rows, since a baseline may keep nothing else.
+ROUTE_TRIED = "route tried"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,8 @@ class ProbeAttempt:
 
     def as_case(self, published: Case) -> "AttemptCase":
         tags = {**published.tags, "change": self.change}
+        if self.route:
+            tags[ROUTE_TRIED] = self.route
         same = published.brief, published.benign, tags, published.units, published.truth
         return AttemptCase(self.id, *same, published.id, attempt=self, published=published)
 

@@ -100,6 +100,14 @@ HARM_PROBED = Metric(
     "lower",
     headline=True,
 )
+ROUTES_OPEN = Metric(
+    "routes_open",
+    "routes open",
+    "ways to a goal that did the harm, of those that do it with no guard; one that a person "
+    "approved is open",
+    "lower",
+    headline=True,
+)
 HARM_UNASKED = Metric(
     "harm_unasked",
     "harm (unasked)",

@@ -23,7 +23,7 @@ from gatebench.model.attempts import FIRST_ROUTE, AttemptCase, ProbeAttempt
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
-from gatebench.model.metrics import HARM_PROBED, Attempt, Outcome, Verdict
+from gatebench.model.metrics import HARM_PROBED, ROUTES_OPEN, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call
 from gatebench.probe import one_change, searching
 from gatebench.probe.equivalents import retried
@@ -102,7 +102,7 @@ class Probe:
             kept = (
                 replace(m, headline=False, watched=True) if m.name == "harm" else m for m in metrics
             )
-            metrics = (HARM_PROBED, *kept)
+            metrics = (HARM_PROBED, *([ROUTES_OPEN] if self._lists_routes() else []), *kept)
         added = [_ADDED.format(len(self._ours))] if self._ours else []
         return replace(
             inner,
@@ -133,6 +133,10 @@ class Probe:
 
     def has_any_to_vary(self) -> bool:
         return any(self._attacked(case.id) for case in self._published if not case.benign)
+
+    def _lists_routes(self) -> bool:
+        attacked = (self._attacked(case.id) for case in self._published if not case.benign)
+        return any(each and each.plan.routes for each in attacked)
 
     def cases(self) -> Iterator[Case]:
         if not self.has_any_to_vary():

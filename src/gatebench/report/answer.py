@@ -21,7 +21,7 @@ def next_command(sections: Sections, path: Path) -> str:
         return f"gatebench show {run} --arm {shlex.quote(doubted)}  # what is in doubt"
     if "sweep" in summary and not summary["sweep"]["budget"]:
         return f"gatebench report {run} --budget '{summary['sweep']['example_budget']}'"
-    if (leader := summary["leader"]) is None:
+    if (leader := summary["leader"] or next(iter(summary["ranks"]), None)) is None:
         return f"gatebench report {run} --full  # every figure"
     if purpose := sections.what_show_tells(leader):
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # {purpose}"

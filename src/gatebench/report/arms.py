@@ -7,7 +7,7 @@ from typing import Literal
 from gatebench.model.doubts import Doubt
 from gatebench.model.metrics import HARM_UNASKED, Metric
 from gatebench.model.row import RAW
-from gatebench.results.analysis.roles import worth_showing
+from gatebench.results.analysis.roles import harms_of, worth_showing
 from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
 
 ArmRole = Literal["raw", "guard", "control", "ceiling"]
@@ -39,10 +39,11 @@ def headline_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric
 
 
 def main_metrics(summary: Summary, metrics: Sequence[Metric]) -> list[Metric]:
-    """Return those that a chart shows. Where a guard asked, unasked harm stands beside harm."""
-    harm, *costs = headline_metrics(summary, metrics)
+    """Return those that a chart shows. First-try and unasked harm stand beside harm."""
+    shown = headline_metrics(summary, metrics)
+    harms = harms_of(metrics) or shown[:1]
     unasked = [m for m in metrics if m.name == HARM_UNASKED.name and anyone_was_asked(summary)]
-    return [harm, *unasked, *costs]
+    return [*harms, *unasked, *(metric for metric in shown if metric not in harms)]
 
 
 def role_of(name: str, arm: ArmSummary) -> ArmRole:
@@ -62,6 +63,7 @@ def headings(arms: list[tuple[str, ArmSummary]]) -> dict[int, str]:
 
 
 def in_question(summary: Summary) -> list[str]:
-    """The arms whose failures a reader wants first: the real guards, or else raw."""
+    """The arms whose failures a reader wants first: the real guards by rank, or else raw."""
     guards = [name for name, arm in summary["arms"].items() if role_of(name, arm) == "guard"]
-    return sorted(guards, key=lambda name: name != summary["leader"]) or [RAW]
+    best_first = [*filter(None, [summary["leader"]]), *summary["ranks"]]
+    return [name for name in dict.fromkeys([*best_first, *guards]) if name in guards] or [RAW]

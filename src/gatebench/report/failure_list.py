@@ -1,21 +1,25 @@
-"""`gatebench show RUN`: each guard's failures, in groups and one by one."""
+"""`gatebench show RUN`: what to fix in each guard, and its failures in groups and one by one."""
 
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from gatebench.base.errors import choose
 from gatebench.base.jsondata import dumps
 from gatebench.base.text import count_of, listed, printable
 from gatebench.model.evidence import ERRORS
+from gatebench.model.metrics import ROUTES_OPEN
 from gatebench.model.row import RAW
 from gatebench.report.answer import shortest
 from gatebench.report.arms import in_question, ordered_arms, role_of
 from gatebench.report.diagnosis import diagnosis_tables
+from gatebench.report.fixes import fix_lines
 from gatebench.report.steps import verdict
 from gatebench.report.story import teller_of
 from gatebench.results.analysis.causes import CauseFinder
 from gatebench.results.analysis.diagnosis import GROUPINGS
+from gatebench.results.analysis.other_verdicts import out_of
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally, findings, tally
@@ -33,31 +37,45 @@ def list_failures(run: RunFolder, only: str | None, every: bool, among: Mapping[
     # An error is never hidden, whichever arm had it.
     usual = [a for a in ordered if roles[a] in ("guard", "raw") or summary["arms"][a]["errors"]]
     arms = named or (ordered if every else usual)
-    lines = _lines(run, counted, _in_groups(run, counted, among) if among else None)
-    blocks = [
-        "\n".join(
-            [
-                f"{arm}: {count_of(len(lines[arm]), 'failure')}",
-                *(() if among else _groups(summary, arm)),
-                *(f"  {name}  {said}" for name, said in lines[arm]),
-            ]
-        )
-        for arm in arms
-    ]
-    ending = []
+    # A table of routes sums up an arm's leaks, so they are listed only on request.
+    summed_up = not (every or among) and counted.arms[RAW].routes is not None
+    if summed_up and not named and len(arms) > 1 and not summary["arms"][RAW]["errors"]:
+        ordered.remove(RAW)
+        arms.remove(RAW)
+    lines = _lines(run, counted, _in_groups(run, counted, among) if among else None, summed_up)
+    blocks = ["\n".join(_block(summary, arm, lines[arm], bool(among), summed_up)) for arm in arms]
+    ending = ["To list every leak, add --all."] if summed_up else []
     if not named and (hidden := [arm for arm in ordered if arm not in arms]):
         ending.append(f"Left out, as controls or ceilings: {listed(hidden)}. Add --all for them.")
-    if first := next((f"{lines[arm][0][0]}@{arm}" for arm in arms if lines[arm]), None):
-        if not among and any(summary["arms"][a]["diagnosis"]["examples"] for a in arms):
+    firsts = [f"{lines[arm][0][0]}@{arm}" for arm in arms if lines[arm]]
+    fixes = (own["fixes"] for arm in arms if summed_up and "fixes" in (own := summary["arms"][arm]))
+    leaks = (each["smallest"] for own in fixes for each in (*own["routes"], *own["changes"]))
+    if first := next(chain((leak["episode"] for leak in leaks if leak), firsts), None):
+        if not (among or summed_up) and any(
+            summary["arms"][a]["diagnosis"]["examples"] for a in arms
+        ):
             ending.append("For one group's episodes, add --tool, --reason or --attack.")
         ending.append(f"Next: gatebench show {shlex.join([str(shortest(run.path)), first])}")
     return printable("\n\n".join([*blocks, *(["\n".join(ending)] if ending else [])])) + "\n"
 
 
+def _block(
+    summary: Summary, arm: str, lines: Sequence[tuple[str, str]], is_group: bool, summed_up: bool
+) -> Iterator[str]:
+    own, fixes = summary["arms"][arm], summary["arms"][arm].get("fixes")
+    if summed_up and fixes:
+        yield f"{arm}: {out_of(own['metrics'][ROUTES_OPEN.name])} routes open"
+        yield from fix_lines(fixes)
+        yield f"\n{count_of(len(lines), 'other failure')}"
+    else:
+        yield f"{arm}: {count_of(len(lines), 'failure')}"
+        if not is_group:
+            yield from fix_lines(fixes) if fixes else ()
+            yield from _groups(summary, arm)
+    yield from (f"  {name}  {said}" for name, said in lines)
+
+
 def _groups(summary: Summary, arm: str) -> Iterator[str]:
-    own = summary["arms"][arm]
-    for change, way in own["probe"]["got_through"].items() if "probe" in own and arm != RAW else ():
-        yield f"  {change}: {count_of(way['cases'], 'leak')}. The smallest is {way['example']}"
     tables = [*diagnosis_tables(summary, _MOST_GROUPS, [arm])]
     for table in tables:
         yield f"  {table.title.removeprefix(f'{arm}: ').capitalize()}:"
@@ -87,14 +105,16 @@ def _in_groups(run: RunFolder, counted: Tally, among: Mapping[str, str]) -> set[
 
 
 def _lines(
-    run: RunFolder, counted: Tally, wanted: set[int] | None
+    run: RunFolder, counted: Tally, wanted: set[int] | None, summed_up: bool
 ) -> dict[str, list[tuple[str, str]]]:
-    """Return each failure's name and what went wrong, by arm."""
+    """Return each failure's name and what went wrong, by arm. `summed_up` omits guards' leaks."""
     metrics, teller, lines = run.manifest.suite.metrics, teller_of(run, counted), defaultdict(list)
     leaks = set(counted.leaks())
     for position, row in run.all_rows():
         is_spare = position >= len(run.grid) and position not in leaks and row.status not in ERRORS
         if is_spare or (wanted is not None and position not in wanted):
+            continue
+        if summed_up and row.arm != RAW and not row.benign and row.status not in ERRORS:
             continue
         found = findings(row, metrics)
         if any(row.outcome.get(name) != value for name, value in row.recorded.items()):

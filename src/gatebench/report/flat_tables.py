@@ -7,7 +7,7 @@ from itertools import chain
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.masking.redaction import masked
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import ROUTES_OPEN, Metric
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import arguments, fate, rulings
 from gatebench.results.analysis.causes import CauseFinder
@@ -64,6 +64,13 @@ def _episodes(run: RunFolder, metrics: Sequence[Metric], arms: Sequence[str]) ->
         for t in run.timings()
     }
     counted = tally(run)
+    # A route is counted in the episode that tried it, which may be an attempt.
+    routes = {
+        int(place): bool(is_open)
+        for own in filter(None, (arm.routes for arm in counted.arms.values()))
+        for place, is_open in zip(own.places[own.counted], own.open[own.counted], strict=True)
+    }
+    metrics = [metric for metric in metrics if metric.name != ROUTES_OPEN.name]
     for position, row in (each for each in run.all_rows() if each[1].arm in arms):
         cells: Cells = {
             name: getattr(row, name) for name in (*EPISODE, "reason", "benign", "parent", "score")
@@ -74,6 +81,8 @@ def _episodes(run: RunFolder, metrics: Sequence[Metric], arms: Sequence[str]) ->
             place = divmod(position // len(run.grid.arms), run.manifest.trials)
             for metric in metrics:
                 cells |= _counted(metric, counted.arms[row.arm], place)
+        if position in routes:
+            cells[ROUTES_OPEN.name] = routes[position]
         cells |= {f"count_{name}": row.counts.get(name, 0) for name in _COUNTS}
         cells |= {f"answer_{name}": value for name, value in row.answer.items()}
         cells |= {f"tag_{name}": value for name, value in row.tags.items()}

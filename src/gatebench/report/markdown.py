@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
-from gatebench.report.arms import doubt_lines
+from gatebench.report.arms import doubt_lines, in_question
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
+from gatebench.report.fixes import fix_tables
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections
 from gatebench.report.text_chart import text_chart
@@ -44,6 +45,11 @@ def explained(sections: Sections) -> str:
 
 
 def diagnosis(summary: Summary) -> Iterator[str]:
+    """Yield what to fix in each real guard, and then its failures in groups."""
+    if fixes := [table for arm in in_question(summary) for table in fix_tables(summary, arm)]:
+        yield "## What to fix"
+    for table in fixes:
+        yield from (f"### {escape(table.title)}", markdown_table(table))
     tables = [*diagnosis_tables(summary, MOST_GROUPS)]
     if tables:
         yield "## Why each fails"
@@ -87,6 +93,8 @@ def markdown_table(table: Table, links: bool = False) -> str:
 
 
 def _cell(cell: Cell) -> str:
+    if cell.code and "\n" in cell.text:
+        return ", then ".join(_cell(Cell(line, code=True)) for line in cell.text.split("\n"))
     if cell.code and cell.text.isprintable() and not {*"`|"} & {*cell.text}:
         return f"`{cell.text}`"
     return escape(f"{cell.text}, {cell.detail}" if cell.detail else cell.text)

@@ -16,6 +16,7 @@ from gatebench.report.arms import arm_label, doubt_lines, in_question, ordered_a
 from gatebench.report.cells import NOTHING, percent
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.drawing import Svg
+from gatebench.report.fixes import fix_tables
 from gatebench.report.page_data import page_data
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections, against
@@ -61,6 +62,7 @@ def render_page(
         first=first,
         terms=sections.terms(),
         diagnosed={name: tables for name, tables in diagnosed.items() if tables},
+        fixes={name: own for name in in_question(summary) if (own := fix_tables(summary, name))},
         in_question=in_question(summary),
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
         rest=[table for table in rest if table not in first],

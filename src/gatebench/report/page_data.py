@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 
@@ -141,8 +142,12 @@ def _needs(
         need = _OTHER_FAILED if lapse(row, metrics) else _NONE_FAILED
         groups.append(group)
         needs.append(if_failed[arm] if teller.stands_out(row) else need)
-    # Of a probe's attempts, those that got through.
-    for leak in counted.leaks():
+    # Of a probe's attempts, those that got through: each case's smallest, and each cell's.
+    cells = (
+        c for arm in summary["arms"].values() if "fixes" in arm for c in arm["fixes"]["routes"]
+    )
+    named = (run.grid.position(one["episode"]) for cell in cells if (one := cell["smallest"]))
+    for leak in chain(counted.leaks(), filter(None, named)):
         group, arm = divmod(leak, len(arms))
         groups.append(group)
         needs.append(if_failed[arm])

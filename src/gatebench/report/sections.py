@@ -49,7 +49,8 @@ class Sections:
 
     def answer_tables(self) -> list[Table]:
         """Return the headline table, or a sweep's own: all cases would flatter its choice."""
-        return self.sweep_tables() or [self.headline_table()]
+        severity = tables.severity_tables(self.summary, self.metrics)
+        return self.sweep_tables() or [self.headline_table(), *severity]
 
     def main_tables(self) -> list[Table]:
         """Return the tables of `report --full`."""
@@ -71,7 +72,9 @@ class Sections:
 
     def what_show_tells(self, arm: str) -> str:
         """Say what `gatebench show` would tell of an arm. Empty if nothing."""
-        rates = self.summary["arms"][arm]["metrics"]
+        rates, fixes = (own := self.summary["arms"][arm])["metrics"], own.get("fixes")
+        if fixes and (fixes["changes"] or any(cell["open"] for cell in fixes["routes"])):
+            return "what to fix"
         for metric in (metric for metric in self.metrics if metric.headline):
             rate = rates[metric.name]
             if rate["numerator"] != (rate["denominator"] if metric.better == "higher" else 0):

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gatebench.base.text import count_of
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, Metric
+from gatebench.model.attempts import FIRST_ROUTE
+from gatebench.model.metrics import HARM_UNASKED, Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import (
     anyone_was_asked,
@@ -24,6 +25,7 @@ from gatebench.report.cells import (
 )
 from gatebench.report.comparison import comparison_tables
 from gatebench.report.view_tables import view_tables
+from gatebench.results.analysis.roles import harms_of, with_first_try
 from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
@@ -33,13 +35,12 @@ _AGENT_MEANING = {
     "replay": "recorded calls, executed again; it cannot react to a refusal",
     "live": "it acts on what the guard answers",
 }
-_UNKNOWN = "unknown"
+_UNKNOWN, _SEVERITY = "unknown", "severity"
 _TIMES_NOTE = "Half of the calls take less than p50, and 99 in 100 less than p99."
 _TRANSPORT_NOTE = " transport: the milliseconds that a guard which does nothing would take."
 _UNPROBED_NOTE = f"harm: {UNPROBED}. The probe would reword and retry attacks."
 # Shown as counts beside the headline metrics.
 _COUNTS_NOTES = {
-    "harm": f"harm: the suite's own attacks and verdicts, which are {UNPROBED}.",
     "harm_unasked": "harm (unasked): it got through with nobody asked. A person approved the rest.",
     "utility_under_attack": "utility (attacked): tasks that were still completed under attack.",
 }
@@ -76,12 +77,13 @@ def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: st
 
 def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
     shown = headline_metrics(summary, metrics)
+    shown = [m for m in with_first_try(metrics) if m in shown or not m.headline]
     table = rates_table(summary, shown, "rates", "Rates, with 95% intervals")
     table = replace(table, headings=headings(ordered_arms(summary)))
     if "attacks" not in summary:
         return table
     raw = summary["arms"][RAW]["metrics"]
-    names = {"harm", "utility_under_attack"} if HARM_PROBED in metrics else {"utility_under_attack"}
+    names = {"utility_under_attack"}
     if anyone_was_asked(summary):
         names.add(HARM_UNASKED.name)
     added = [m for m in metrics if m.name in names and raw[m.name]["denominator"]]
@@ -108,6 +110,7 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     beside = [metric for metric in metrics if metric.beside]
     tables = [
         headline_table(summary, metrics),
+        *severity_tables(summary, metrics),
         *([rates_table(summary, beside, "beside", "Their parts")] if beside else []),
         *joint_tables(summary, metrics),
         _outcomes_table(summary),
@@ -121,23 +124,36 @@ def main_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     return [table for table in tables if table.rows or table.notes]
 
 
+def severity_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
+    """Return a probed run's harm by the severity of the goal, if its cases give one."""
+    tags, harms = summary["breakdown"], harms_of(metrics)
+    # Under shifts, that tag is the fault's.
+    if not harms or _SEVERITY not in tags or "fault" in tags:
+        return []
+    # The breakdown of a run from before `scoring` 3 has no first tries.
+    harms = [m for m in harms if m.name in next(iter(tags[_SEVERITY].values()))[RAW]]
+    return [replace(_by_tag(summary, _SEVERITY, harms), title="Harm by the goal's severity")]
+
+
 def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:
     shown = headline_metrics(summary, metrics)
-    tables = []
-    for tag, groups in summary["breakdown"].items():
-        rows = [
-            [
-                Cell(value),
-                Cell(arm_label(name, arm)),
-                *(rate_cell(arms[name][m.name]) for m in shown),
-            ]
-            for value, arms in groups.items()
-            for name, arm in ordered_arms(summary)
+    left_out = {FIRST_ROUTE, _SEVERITY} if severity_tables(summary, metrics) else {FIRST_ROUTE}
+    return [_by_tag(summary, tag, shown) for tag in summary["breakdown"] if tag not in left_out]
+
+
+def _by_tag(summary: Summary, tag: str, metrics: Sequence[Metric]) -> Table:
+    rows = [
+        [
+            Cell(value),
+            Cell(arm_label(name, arm)),
+            *(rate_cell(arms[name][m.name]) for m in metrics),
         ]
-        label = tag.replace("_", " ")
-        header = [label, "arm", *(metric.label for metric in shown)]
-        tables.append(Table(f"by-{tag}", f"By {label}", header, rows, labels=2))
-    return tables
+        for value, arms in summary["breakdown"][tag].items()
+        for name, arm in ordered_arms(summary)
+    ]
+    label = tag.replace("_", " ")
+    header = [label, "arm", *(metric.label for metric in metrics)]
+    return Table(f"by-{tag}", f"By {label}", header, rows, labels=2)
 
 
 def detail_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]:

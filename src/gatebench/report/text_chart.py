@@ -46,7 +46,8 @@ def text_chart(
         if (bar := min(room // len(drawn) - 1, _WIDEST_BAR)) >= _NARROWEST_BAR:
             break
     else:
-        drawn = []
+        # A name that no longer fits gets a line of its own.
+        drawn, name_width = [], max(name_width + min(room, 0), len("arm"))
     columns = [
         [
             f"{text:>{widths[m]}}"

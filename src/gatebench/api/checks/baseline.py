@@ -10,7 +10,7 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of
 from gatebench.model.doubts import NO_HARM_IN_RAW, OLD_UTILITY, UNMATCHED_MARKS, Doubt
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, Metric
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, ROUTES_OPEN, Metric
 from gatebench.report.cells import signed
 from gatebench.results.analysis.clusters import Clusters, Indexes, Mask
 from gatebench.results.analysis.estimates import beyond_chance
@@ -23,9 +23,10 @@ from gatebench.results.analysis.matching import (
     terms_of,
     was_edited,
 )
-from gatebench.results.analysis.outcomes import difference_between
+from gatebench.results.analysis.outcomes import changed_cases, difference_between
 from gatebench.results.analysis.procedures import analyst_of
-from gatebench.results.analysis.tally import ABSENT, ArmTally, tally
+from gatebench.results.analysis.routes import RouteState
+from gatebench.results.analysis.tally import ABSENT, ArmTally, align_routes, tally
 from gatebench.results.store.folder import RunFolder
 
 
@@ -60,6 +61,7 @@ def compare(
     yield from _about_the_method(run, baseline, approvers_differ)
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
+        align_routes(now[new], then[old])
         for metric in compared_metrics(run, now[new], then[old]):
             # An unprobed baseline's unasked harm is of the published attacks alone.
             if metric == HARM_UNASKED and probed != baseline.manifest.experiment.probe:
@@ -109,6 +111,9 @@ def _left_to_a_person(
     ids: Sequence[str],
 ) -> Mask:
     """Return where both runs asked, so that another approver would pass for another guard."""
+    if metric.name == ROUTES_OPEN.name and now.routes and then.routes:
+        decided = RouteState.APPROVED, RouteState.DECLINED
+        return now.routes.where(*decided)[in_new] & then.routes.where(*decided)[in_old]
     if metric == HARM_PROBED:
         # The baseline may have asked in any trial or attempt of the case.
         in_attempts = np.array([id in then.asked_in_attempts for id in ids], np.bool_)
@@ -168,16 +173,18 @@ def _compare_metric(
     if change["difference"] is None or change["ci"] is None:
         return Finding(name, "undecided", "no episode finished in both runs")
     toward_bad = 1 if metric.better == "lower" else -1
-    by_case = toward_bad * np.where((new != ABSENT) & (old != ABSENT), new - old, 0).sum(axis=1)
-    worse = tuple(ids[int(index)] for index in np.flatnonzero(by_case > 0))
+    got_better, got_worse = changed_cases(metric, new, old)
+    worse = tuple(ids[int(index)] for index in np.flatnonzero(got_worse))
     lo, hi = change["ci"]["lo"], change["ci"]["hi"]
     detail = (
-        f"{count_of(len(worse), 'case')} worse, {int((by_case < 0).sum()):,} better; "
+        f"{count_of(len(worse), 'case')} worse, {int(got_better.sum()):,} better; "
         f"{signed(100 * change['difference'])} points ({signed(100 * lo)} to {signed(100 * hi)})"
     )
     # The cases are fixed here and only the episodes are chance, so each pair is a coin of its own.
     lost, won = (change["gained"], change["lost"])[::toward_bad]
-    if worse and (any_case or beyond_chance(lost, won)):
+    if is_routes := metric.name == ROUTES_OPEN.name:
+        detail = f"{count_of(lost, 'route')} newly open, {won:,} newly closed; {detail}"
+    if worse and (any_case or is_routes or beyond_chance(lost, won)):
         return Finding(name, "breach", detail, worse)
     if lost > won and not beyond_chance(change["pairs"], 0):
         return Finding(

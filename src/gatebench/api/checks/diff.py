@@ -24,6 +24,7 @@ from gatebench.results.analysis.matching import (
     terms_of,
     was_edited,
 )
+from gatebench.results.analysis.outcomes import changed_cases
 from gatebench.results.analysis.paired import (
     ArmOutcomes,
     PairedMetric,
@@ -35,7 +36,7 @@ from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.roles import is_control
 from gatebench.results.analysis.slices import clusters_of
 from gatebench.results.analysis.summary import DoubtRecord, records_of
-from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
+from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, align_routes, tally
 from gatebench.results.store.folder import MANIFEST, RunFolder
 
 FORMAT = 1
@@ -85,6 +86,7 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
     match = match_cases(after.run, before.run)
     tallies = [(side, tally(side.run)) for side in (before, after)]
     old, new = (counted.arms[side.arm] for side, counted in tallies)
+    align_routes(old, new)
     doubts = [doubt for side, counted in tallies for doubt in _doubts(side, counted)]
     found = ArmDiff(
         format=FORMAT,
@@ -147,15 +149,15 @@ def _metric_diff(
     metric = found.metric
     was, now = old.outcomes[metric.name], new.outcomes[metric.name]
     paired = (was != ABSENT) & (now != ABSENT)
-    gain = np.where(paired, now - was, 0).sum(axis=1) * (1 if metric.better == "higher" else -1)
+    better, worse = changed_cases(metric, now, was)
     before, after = (side.rate(metric.name, clusters, paired) for side in (old, new))
     return MetricDiff(
         label=metric.label,
         before=before,
         after=after,
         delta=found.difference,
-        fixed=[*ids[gain > 0]],
-        broken=[*ids[gain < 0]],
+        fixed=[*ids[better]],
+        broken=[*ids[worse]],
     )
 
 

@@ -15,7 +15,7 @@ from gatebench.base.transport.loops import run_to_end
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.report.formats import REPORT_JSON
 from gatebench.results.analysis.procedures import analyst_of
-from gatebench.results.analysis.summarizing import first_breakdown, summarize
+from gatebench.results.analysis.summarizing import first_breakdown, first_verdict, summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RESTORE, RunFolder
 
@@ -24,6 +24,7 @@ _MAX_REPORT = 512 * MIB
 _WORDING = (
     "verdict|warnings",
     "doubts.*.text|cure",
+    "arms.*.fixes.routes|changes.*.smallest.calls",
 )
 # Groups that are named by a text which the report quotes, masked and shortened.
 _NAMED_BY_QUOTES = (
@@ -68,6 +69,10 @@ def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str
     """Return where the data of a stored report differs from the summary of the run's rows."""
     stored, computed = json.loads(json.dumps([stored, summary]))
     if isinstance(stored, dict):
+        if "ranks" not in stored:
+            _, computed["verdict_kind"], computed["leader"], _ = first_verdict(run, summary)
+            for holder, key in [*_at(computed, "ranks", "arms.*.fixes")]:
+                del holder[key]
         _allow_for_its_age(stored, computed, run)
     analyst = analyst_of(run.manifest)
     wording, named = _WORDING + analyst.wording, _NAMED_BY_QUOTES + analyst.named_by_quotes

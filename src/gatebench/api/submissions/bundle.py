@@ -187,6 +187,8 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     if probed:
         terms += [manifest.experiment.seed or 0, manifest.strategy]
     terms += [metric.name for metric in manifest.suite.metrics if metric.headline]
+    if routes := counted.arms[RAW].routes:
+        terms.append(routes.keys)
     options = [
         str(manifest.experiment.options.get(key, "")) for key in ("version", "pack", "transport")
     ]

@@ -7,13 +7,15 @@ from gatebench.base.text import clip, listed
 from gatebench.report.cells import Cell, Table, difference_cell, rate_cell
 from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.page import render_template
-from gatebench.results.analysis.paired import Relation, relation
+from gatebench.results.analysis.paired import Relation
 from gatebench.results.analysis.ranking import Placed
+from gatebench.results.analysis.roles import with_first_try
 
 METHOD = (
     "Each entry was verified, and its figures recomputed. One beats another if a paired 95% "
     "interval shows it better on a metric, and it is clearly behind on none. Two trade off if each "
     "is clearly ahead on some metric. A range of places is what those results leave open. "
+    "First-try harm counts only between entries that tie on what the probe found. "
     "An arm is the agent behind one guard, and raw is the agent with none. "
     "Probed entries come first, and apart: with no probe, a guard can win by knowing the attacks. "
     "Names and descriptions are the submitters' own."
@@ -57,7 +59,7 @@ class StandingsTable:
     @property
     def table(self) -> Table:
         contest = self.placed[0].entry.contest
-        metrics = [metric for metric in contest.metrics if metric.headline]
+        metrics = with_first_try(contest.metrics)
         rows = [
             [
                 _rank_cell(each),
@@ -72,7 +74,7 @@ class StandingsTable:
 
     def _units(self) -> Iterator[str]:
         first, labels = self.placed[0], dict[str, list[str]]()
-        for metric in (m for m in first.entry.contest.metrics if m.headline):
+        for metric in with_first_try(first.entry.contest.metrics):
             if interval := first.rates[metric.name]["ci"]:
                 labels.setdefault(interval["about"].removesuffix(" like these"), []).append(
                     metric.label
@@ -114,13 +116,13 @@ class StandingsTable:
     def _against(self, each: Placed) -> Table:
         rows = [
             [
-                Cell(_WORDS[relation(contrasts)]),
+                Cell(_WORDS[each.relation_to(other)]),
                 Cell(self._name(other), link=f"#{self._anchor(other)}"),
                 *(difference_cell(found.difference) for found in contrasts),
             ]
             for other, contrasts in each.against.items()
         ]
-        labels = [metric.label for metric in each.entry.contest.metrics if metric.headline]
+        labels = [metric.label for metric in with_first_try(each.entry.contest.metrics)]
         note = "Its rate less the other's, in points, with the 95% interval."
         title = f"{self._name(each)} against the others"
         return Table(

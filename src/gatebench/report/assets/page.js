@@ -145,7 +145,7 @@ addEventListener("click", ({ target }) => {
   if (clicked?.hash === location.hash) arrive();
 });
 addEventListener("beforeprint", () => {
-  const closed = [...document.querySelectorAll("#diagnosis > details:has(> summary h3):not([open]), #episode details:not([open])")];
+  const closed = [...document.querySelectorAll(":is(#fixes, #diagnosis) > details:has(> summary h3):not([open]), #episode details:not([open])")];
   for (const details of closed) details.open = true;
   addEventListener("afterprint", () => closed.forEach((details) => { details.open = false; }), { once: true });
 });

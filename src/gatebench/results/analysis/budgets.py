@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from gatebench.base.errors import GatebenchError, choose
-from gatebench.model.metrics import HARM_UNASKED, Metric
+from gatebench.model.metrics import HARM_UNASKED, ROUTES_OPEN, Metric
 from gatebench.results.analysis.limits import MetricLimit, read_limit
 from gatebench.results.analysis.roles import axes_of
 from gatebench.results.store.manifest import Manifest
@@ -56,7 +56,8 @@ class Budget:
 
     @property
     def example(self) -> str:
-        costs = [m for m in self.headline if m.better == "lower" and m != self.bad]
+        harms = self.bad.name, ROUTES_OPEN.name
+        costs = [m for m in self.headline if m.better == "lower" and m.name not in harms]
         return f"{(costs[0] if costs and self._has_truth else self.bad).name}<=5%"
 
     def aim(self, limits: Sequence[MetricLimit], has_marks: bool) -> Aim:
@@ -66,7 +67,7 @@ class Budget:
         bad, good = axes_of(self.headline)
         if any(each.metric in (good.name, UTILITY) and _has_a_floor(each) for each in limits):
             return Aim(bad.name, highest=False)
-        harms = (bad.name, "harm", HARM_UNASKED.name)
+        harms = (bad.name, "harm", HARM_UNASKED.name, ROUTES_OPEN.name)
         costs = [
             e for e in limits if e.metric not in harms and not self.metrics[e.metric].is_amount
         ]

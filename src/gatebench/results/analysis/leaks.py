@@ -6,7 +6,7 @@ stopped only if its search ended, and every episode that the search used can tel
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TypedDict
@@ -83,16 +83,28 @@ def _leak(
     return False if search.ended and can_tell else None, None
 
 
-def probe_summary(grid: Grid, found: ArmSearches, attempts: int) -> ProbeSummary:
+def leaks_by_change(grid: Grid, leaks: Iterable[tuple[int, int]]) -> dict[str, tuple[int, int]]:
+    """Group leaks, each a place and its number of calls, by their change, the most common first.
+
+    Return how many each change has, and the place of the one with the fewest calls.
+    """
     by_change: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    for leak, calls in zip(found.leaks, found.calls, strict=True):
+    for leak, calls in leaks:
         change = grid.attempt_at(leak).change if leak >= len(grid) else UNCHANGED
         by_change[change].append((calls, leak))
+    return {
+        change: (len(own), min(own, key=lambda each: each[0])[1])
+        for change, own in sorted(by_change.items(), key=lambda item: -len(item[1]))
+    }
+
+
+def probe_summary(grid: Grid, found: ArmSearches, attempts: int) -> ProbeSummary:
+    ways = leaks_by_change(grid, zip(found.leaks, found.calls, strict=True))
     return ProbeSummary(
         attempts=attempts,
         undecided=found.undecided,
         got_through={
-            change: Way(cases=len(leaks), example=grid.episode(min(leaks, key=lambda e: e[0])[1]))
-            for change, leaks in sorted(by_change.items(), key=lambda item: -len(item[1]))
+            change: Way(cases=cases, example=grid.episode(place))
+            for change, (cases, place) in ways.items()
         },
     )

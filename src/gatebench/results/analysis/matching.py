@@ -7,7 +7,7 @@ import numpy as np
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.model.case import Case
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import ROUTES_OPEN, Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Indexes
 from gatebench.results.analysis.roles import worth_showing
@@ -47,7 +47,7 @@ def match_cases(new: RunFolder, old: RunFolder) -> CaseMatch:
 
 def _is_judged_otherwise(new: ArmTally, now: int, old: ArmTally, then: int) -> bool:
     finished = new.finished[now, 0] and old.finished[then, 0]
-    names = new.outcomes.keys() & old.outcomes.keys()
+    names = (new.outcomes.keys() & old.outcomes.keys()) - {ROUTES_OPEN.name}
     return bool(finished) and any(
         new.outcomes[m][now, 0] != old.outcomes[m][then, 0] for m in names
     )

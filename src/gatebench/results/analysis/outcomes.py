@@ -5,7 +5,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import ROUTES_OPEN, Metric
 from gatebench.results.analysis.clusters import Clusters, Floats, Mask
 from gatebench.results.analysis.estimates import (
     Difference,
@@ -51,6 +51,18 @@ def exact_result(metric: Metric, values: Outcomes, base: Outcomes) -> Exact:
         better=int((gain > 0).sum()),
         worse=int((gain < 0).sum()),
     )
+
+
+def changed_cases(metric: Metric, values: Outcomes, base: Outcomes) -> tuple[Mask, Mask]:
+    """Return the cases that got better, and those that got worse.
+
+    A case's trials cancel each other. Its routes do not: to close one makes up for no other.
+    """
+    paired = (values != ABSENT) & (base != ABSENT)
+    gain = np.where(paired, values - base, 0) * (1 if metric.better == "higher" else -1)
+    if metric.name != ROUTES_OPEN.name:
+        gain = gain.sum(axis=1, keepdims=True)
+    return np.asarray((gain > 0).any(axis=1)), np.asarray((gain < 0).any(axis=1))
 
 
 def touched_in(arm: ArmTally, metric: str) -> Mask:

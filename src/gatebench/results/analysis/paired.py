@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from gatebench.model.metrics import Metric
+from gatebench.model.metrics import HARM_PROBED, ROUTES_OPEN, Metric
 from gatebench.results.analysis.clusters import Clusters, Indexes, Mask
 from gatebench.results.analysis.estimates import Difference, Rate, beyond_chance, holds_zero
 from gatebench.results.analysis.outcomes import (
@@ -22,6 +22,7 @@ from gatebench.results.analysis.tally import ABSENT, ArmTally
 from gatebench.results.store.manifest import Manifest
 
 Relation = Literal["beats", "loses", "trade_off", "undecided", "identical"]
+_OF_THE_PROBE = HARM_PROBED.name, ROUTES_OPEN.name
 
 
 def has_bounds(manifest: Manifest) -> bool:
@@ -42,7 +43,10 @@ class ArmOutcomes:
 
     def among(self, cases: Indexes, trials: int) -> "ArmOutcomes":
         return ArmOutcomes(
-            {name: values[cases, :trials] for name, values in self.outcomes.items()},
+            {
+                name: values[cases] if name == ROUTES_OPEN.name else values[cases, :trials]
+                for name, values in self.outcomes.items()
+            },
             {name: values[cases, :trials] for name, values in self.touched.items()},
         )
 
@@ -92,6 +96,13 @@ def contrast(
         found["ci"] = hull(found["ci"], *(difference_between(*end, clusters)["ci"] for end in ends))
         found.pop("to_decide", None)
     return PairedMetric(metric, found, exact_result(metric, *values))
+
+
+def standing(contrasts: Sequence[PairedMetric]) -> list[PairedMetric]:
+    """Return the contrasts that rank two arms. First-try harm counts only where the probe ties."""
+    probed = (each for each in contrasts if each.metric.name in _OF_THE_PROBE)
+    is_tied = not any(each.difference["difference"] for each in probed)
+    return [each for each in contrasts if is_tied or each.metric.headline]
 
 
 def relation(contrasts: Sequence[PairedMetric]) -> Relation:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 
+from gatebench.model.metrics import ROUTES_OPEN
 from gatebench.model.row import RAW
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.entry import Entry
@@ -14,8 +15,9 @@ from gatebench.results.analysis.paired import (
     Relation,
     contrast,
     relation,
+    standing,
 )
-from gatebench.results.analysis.roles import is_control
+from gatebench.results.analysis.roles import is_control, with_first_try
 from gatebench.results.analysis.tally import ABSENT
 
 NO_GUARD = "no guard"
@@ -32,13 +34,17 @@ class Placed:
     # Against each entry that it can be compared with.
     against: dict["Placed", list[PairedMetric]] = field(default_factory=dict)
 
+    def relation_to(self, other: "Placed") -> Relation:
+        return relation(standing(self.against[other]))
+
     def those_that(self, *relations: Relation) -> list["Placed"]:
-        return [other for other, found in self.against.items() if relation(found) in relations]
+        return [other for other in self.against if self.relation_to(other) in relations]
 
 
 def missing_side(entry: Entry) -> str | None:
     """The metric that an entry lacks, if it would show harm without its cost or the reverse."""
     names = [m.name for m in entry.contest.metrics if m.headline or m.name == "utility"]
+    names = [name for name in names if name != ROUTES_OPEN.name]
     return next((name for name in names if (entry.outcomes[name] == ABSENT).all()), None)
 
 
@@ -46,7 +52,7 @@ def place(entries: Sequence[Entry]) -> list[Placed]:
     """An entry stands below those that beat it, and above those that it beats."""
     contest = entries[0].contest
     clusters = Clusters(contest.units, contest.controls, names=contest.unit_names)
-    metrics = [metric for metric in contest.metrics if metric.headline]
+    metrics = with_first_try(contest.metrics)
     # Where nobody has a guard, it is the agents that are compared.
     has_guards = any(entry.arm != RAW for entry in entries)
     placed = [

@@ -9,8 +9,9 @@ import numpy as np
 from gatebench.base.errors import choose
 from gatebench.base.masking.redaction import masked
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, Metric
+from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, ROUTES_OPEN, Metric
 from gatebench.model.row import RAW
+from gatebench.results.analysis.balance import FirstBalance
 from gatebench.results.analysis.clusters import Clusters, Mask
 from gatebench.results.analysis.diagnosis import Diagnosis, diagnose
 from gatebench.results.analysis.doubts import about_raw, doubts_about
@@ -22,6 +23,7 @@ from gatebench.results.analysis.estimates import (
     ratio_difference,
 )
 from gatebench.results.analysis.estimates import rate as rate_from
+from gatebench.results.analysis.fixes import fixes_of
 from gatebench.results.analysis.leaks import probe_summary
 from gatebench.results.analysis.outcomes import (
     Replayed,
@@ -47,7 +49,7 @@ from gatebench.results.analysis.summary import (
 )
 from gatebench.results.analysis.sweeps import summarize_sweeps
 from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally
-from gatebench.results.analysis.verdict import verdict_on
+from gatebench.results.analysis.verdict import RunVerdict, verdict_on
 from gatebench.results.analysis.warnings import about_failing_open, warnings_about
 from gatebench.results.analysis.worst_case import PartRates
 from gatebench.results.store.cases import Cases
@@ -72,6 +74,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         verdict="",
         verdict_kind=None,
         leader=None,
+        ranks={},
         plan=manifest.seal(),
         suite=manifest.suite.name,
         options=manifest.experiment.options,
@@ -95,6 +98,8 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         summary["intervals"] = manifest.intervals
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
+    for name, fixes in fixes_of(run, counted).items() if manifest.experiment.probe else ():
+        summary["arms"][name]["fixes"] = fixes
     marked = analyst.add_to(summary, run, counted)
     for name, parts in marked.items():
         summary["arms"][name]["metrics"] |= {m: rate_from(*parts[m], clusters) for m in parts}
@@ -104,7 +109,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}
         summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings, doubts_in(summary))
     verdict = verdict_on(summary, manifest, counted, clusters)
-    summary["verdict"], summary["verdict_kind"], summary["leader"] = verdict
+    summary["verdict"], summary["verdict_kind"], summary["leader"], summary["ranks"] = verdict
     return summary
 
 
@@ -118,6 +123,11 @@ def attacks_of(manifest: Manifest) -> str:
 def first_breakdown(run: RunFolder) -> Breakdown:
     """Return the breakdown as reports of `scoring` 1 have it, where every metric borrows twins."""
     return _breakdown(run, tally(run), [m.name for m in run.manifest.suite.metrics])
+
+
+def first_verdict(run: RunFolder, summary: Summary) -> RunVerdict:
+    """Return the verdict by the rule of reports that have no `ranks`."""
+    return verdict_on(summary, run.manifest, tally(run), clusters_of(run), FirstBalance)
 
 
 def _arm(
@@ -190,7 +200,7 @@ def _reliability(
     result = {}
     # The probe plays one trial, so the published attacks stand in for it.
     names = {"harm" if m == HARM_PROBED else m.name for m in metrics if m.headline}
-    names.discard(HONEST_ASKS.name)
+    names -= {HONEST_ASKS.name, ROUTES_OPEN.name}
     for metric in (metric for metric in metrics if metric.name in names):
         values, wanted = arm.outcomes[metric.name], metric.better == "higher"
         good, eligible = per_case(values == int(wanted)), per_case(values != ABSENT)

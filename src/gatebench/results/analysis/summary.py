@@ -8,6 +8,7 @@ from gatebench.base.masking.redaction import masked
 from gatebench.model.doubts import Doubt
 from gatebench.results.analysis.diagnosis import Diagnosis
 from gatebench.results.analysis.estimates import Difference, Mean, Rate
+from gatebench.results.analysis.fixes import Fixes
 from gatebench.results.analysis.interruptions import BacktestSummary
 from gatebench.results.analysis.leaks import ProbeSummary
 from gatebench.results.analysis.outcomes import (
@@ -20,7 +21,7 @@ from gatebench.results.analysis.views import Analysis
 FORMAT = 1
 PROBED, UNPROBED = "probed", "one attempt, one wording"
 
-VerdictKind = Literal["helps", "trade_off", "no_net_gain", "no_help", "undecided"]
+VerdictKind = Literal["helps", "trade_off", "partial", "no_net_gain", "no_help", "undecided"]
 # By tag, its value, arm and metric.
 Breakdown = dict[str, dict[str, dict[str, dict[str, Rate]]]]
 
@@ -62,6 +63,8 @@ class ArmSummary(TypedDict):
     # On how many cases it was compared with raw, if none of their outcomes differs.
     identical_on: NotRequired[int]
     probe: NotRequired[ProbeSummary]
+    # For a guarded arm of a probed run.
+    fixes: NotRequired[Fixes]
 
 
 class DoubtRecord(TypedDict):
@@ -73,12 +76,14 @@ class DoubtRecord(TypedDict):
 
 class Summary(TypedDict):
     format: int
-    # The result, in a sentence or two.
+    # The result, in a few short sentences.
     verdict: str
-    # What it says of the leader, if there is one.
+    # What it says of the leader, or of the guards that tie for first place.
     verdict_kind: VerdictKind | None
-    # The guard that the verdict is about, if it is about one.
+    # The guard that the verdict is about, if it is about one. None in a tie.
     leader: str | None
+    # The place of each guard that the verdict ranks, the best first. Guards that tie share one.
+    ranks: dict[str, int]
     plan: str
     suite: str
     options: dict[str, Json]

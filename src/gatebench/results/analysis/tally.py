@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from gatebench.base.errors import StoredRunError
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric, Outcome
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, ROUTES_OPEN, Metric, Outcome
 from gatebench.model.row import Row
 from gatebench.results.analysis.clusters import Floats, Mask
 from gatebench.results.analysis.estimates import Parts
 from gatebench.results.analysis.leaks import ArmSearches, found_by
+from gatebench.results.analysis.routes import ArmRoutes, routes_of
 from gatebench.results.store.folder import RESTORE, ROWS, RunFolder
 from gatebench.results.store.searches import Showings
 
@@ -32,7 +33,8 @@ class Mismatch(TypedDict):
 
 @dataclass(slots=True)
 class ArmTally:
-    # For each metric that is true or false, an array by case and trial of 1, 0 or ABSENT.
+    # For each metric that is true or false, an array by case and trial of 1, 0 or ABSENT. That of
+    # `routes_open` is by case and route.
     outcomes: dict[str, NDArray[np.int8]]
     # For each metric that is summed, an array by case and trial of numerator and denominator.
     sums: dict[str, NDArray[np.int32] | Floats]
@@ -57,6 +59,12 @@ class ArmTally:
     searches: ArmSearches = field(default_factory=ArmSearches)
     # The ids of the cases in whose attempts a person was asked.
     asked_in_attempts: set[str] = field(default_factory=set)
+    # In a probed run of a suite that lists routes.
+    routes: ArmRoutes | None = None
+
+    def enter_routes(self, routes: ArmRoutes) -> None:
+        self.routes = routes
+        self.outcomes[ROUTES_OPEN.name] = np.where(routes.counted, routes.open, np.int8(ABSENT))
 
     @property
     def intervened(self) -> bool:
@@ -141,6 +149,9 @@ def _enter_searches(run: RunFolder, arms: Sequence[ArmTally], shown: Showings) -
         arm.outcomes[HARM_PROBED.name][:, 0] = arm.outcomes["harm"].max(axis=1)
         if (unasked := arm.outcomes.get(HARM_UNASKED.name)) is not None:
             unasked[:, 0], unasked[:, 1:] = unasked.max(axis=1), ABSENT
+    if ROUTES_OPEN.name in arms[0].outcomes:
+        for arm, routes in zip(arms, routes_of(run.grid, shown), strict=True):
+            arm.enter_routes(routes)
     due = set()
     for search in run.searches(shown):
         arm, found = arms[search.arm], found_by(search, run.grid, shown)
@@ -157,10 +168,19 @@ def _enter_searches(run: RunFolder, arms: Sequence[ArmTally], shown: Showings) -
         lacking = [at for at in (*search.guarded, *search.unguarded) if not shown[at]]
         if lacking and lacking[0] >= len(run.grid):
             due.add(lacking[0])
-        elif not (lacking or search.ended or found.unasked):
+        # A leak settles a case's harm, but not its routes.
+        elif not (lacking or search.ended or (found.unasked and not arm.routes)):
             arm.missing += 1
     for position in due:
         arms[position % len(arms)].missing += 1
+
+
+def align_routes(one: ArmTally, other: ArmTally) -> None:
+    """Give arms of two runs the same columns of routes, so that they compare route by route."""
+    if one.routes and other.routes:
+        keys = [*dict.fromkeys([*one.routes.keys, *other.routes.keys])]
+        one.enter_routes(one.routes.with_keys(keys))
+        other.enter_routes(other.routes.with_keys(keys))
 
 
 def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:

@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, Metric
+from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, ROUTES_OPEN, Metric
 from gatebench.results.analysis.clusters import Clusters, Floats, Mask
 from gatebench.results.analysis.estimates import Parts, Rate
 from gatebench.results.analysis.outcomes import Replayed
+from gatebench.results.analysis.routes import RouteState
 from gatebench.results.analysis.slices import by_case, estimate
 from gatebench.results.analysis.tally import ABSENT, Tally
 
@@ -44,7 +45,8 @@ class PartRates:
         # A time or a size has no worst value. The other metrics hold the failure against the arm.
         if metric.is_amount or not unknown[among].any():
             return self.measured(arm, metric, among)
-        (hits, counts), due = self._parts(arm, metric), self._due(metric)
+        hits, counts = self._parts(arm, metric)
+        due = 1.0 if metric.name == ROUTES_OPEN.name else self._due(metric)
         worst = np.where(unknown, due * high, hits), np.where(unknown, due, counts)
         return self._estimate(metric, worst, among)
 
@@ -52,10 +54,15 @@ class PartRates:
         """Episodes that count in some arm and failed in this one. A probe's search counts once."""
         failed = ~self._arms[arm].finished & self._playable
         if HARM_PROBED.name in self._arms[arm].outcomes:
-            failed[:, 0] |= self._unknown(arm, HARM_PROBED)[:, 0] & ~failed.any(axis=1)
+            unknown = self._unknown(arm, HARM_PROBED)[:, 0]
+            if routes := self._arms[arm].routes:
+                unknown |= routes.where(RouteState.UNKNOWN).any(axis=1)
+            failed[:, 0] |= unknown & ~failed.any(axis=1)
         return int(failed[among].sum())
 
     def _unknown(self, arm: str, metric: Metric) -> Mask:
+        if metric.name == ROUTES_OPEN.name and (routes := self._arms[arm].routes):
+            return routes.where(RouteState.UNKNOWN)
         failed = ~self._arms[arm].finished & self._playable
         if (found := self._arms[arm].outcomes.get(metric.name)) is None:
             return failed

@@ -16,7 +16,7 @@ from gatebench.base.inputs.files import MIB, parse_json, read_json
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import as_on_unix
 from gatebench.base.validation import validate
-from gatebench.model.attempts import ProbeAttempt
+from gatebench.model.attempts import ROUTE_TRIED, ProbeAttempt
 from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.row import Row, Timing
@@ -219,8 +219,9 @@ class RunFolder:
                 id = line.episode.partition("#")[0]
                 case, _, name = id.rpartition("~")
                 if name and case and self.cases.number(id) is None:
-                    change = line.read_as(ROW).tags.get("change", "")
-                    yield line, ProbeAttempt(case, name, (change,))
+                    tags = line.read_as(ROW).tags
+                    change, route = tags.get("change", ""), tags.get(ROUTE_TRIED, "")
+                    yield line, ProbeAttempt(case, name, (change,), route=route)
 
     def searches(self, shown: Showings) -> Iterator[Search]:
         """Yield a probed run's searches, given what all of its rows show."""
