@@ -13,10 +13,13 @@ from support import cli, doubted, score
 
 import gatebench
 from gatebench import Attack, Call, Suite
+from gatebench.api.submissions.bundle import _entries as entries_of
 from gatebench.api.submissions.standings import StandingsTable
 from gatebench.model.attacks import Route
 from gatebench.results.analysis.balance import Balance
+from gatebench.results.analysis.entry import System
 from gatebench.results.analysis.paired import standing
+from gatebench.results.analysis.ranking import place
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store.folder import RunFolder
 from gatebench.suites.custom.suite import CustomSuite
