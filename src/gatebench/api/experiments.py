@@ -50,6 +50,7 @@ class _ExperimentFile(InputTable):
     concurrency: Json = None
     probe: Json = None
     regressions: Json = None
+    drawn_from: Json = None
     metrics: Json = None
     files: Json = None
     sweep: Json = ()

@@ -47,9 +47,13 @@ def export_regressions(path: Path, arm: str | None, folder: Path) -> str:
     content = {
         "suite": from_there(experiment.suite.removeprefix("py:")),
         "data": experiment.data and from_there(experiment.data),
-        "seed": experiment.seed,
+        "seed": experiment.seed or None,
+        "drawn_from": run.manifest.drawn_from,
         "approver": experiment.approver,
         "regressions": examples,
-        "set": {name: value for name, value in experiment.options.items() if value is not None},
+        "set": {name: value for name, value in experiment.options.items() if value is not None}
+        or None,
     }
-    return _HEAD + tomli_w.dumps({key: value for key, value in content.items() if value})
+    return _HEAD + tomli_w.dumps(
+        {key: value for key, value in content.items() if value is not None}
+    )

@@ -11,9 +11,7 @@ from gatebench.episodes.procedures.shifted import shifted, unshifted
 from gatebench.episodes.procedures.suite import LoadedSuite, SuiteParts, SuitePlugin, SuiteRequest
 from gatebench.model.experiment import Experiment
 from gatebench.probe.suite import probe_for
-
-# Among the versions of a run whose cases were drawn from its seed.
-_DRAWN = "drawn"
+from gatebench.results.store.manifest import DRAWN
 
 # Among the versions of a run whose cases were drawn from its seed.
 _DRAWN = "drawn"
@@ -33,14 +31,20 @@ def open_suite(
         options = {key: v for key, v in request.options.items() if key not in SHIFT_OPTIONS}
         recorded = {case.id: case for case in map(unshifted, request.recorded.values())}
         request = replace(request, options=options, recorded=recorded)
+    if experiment.drawn_from is not None:
+        # Recorded cases that were drawn are drawn again, from the published ones.
+        request = replace(request, recorded={})
     written = plugin.open(request)
     suite = plain = written.as_value()
     # Shifts that cases list are a part of them, so there the probe comes second.
     if isinstance(suite, ActingSuite) and suite.lists_faults:
         suite, faults = shifted(suite, faults, severities, plugin.shifts), []
+    if experiment.drawn_from is not None:
+        suite = _drawn(suite, experiment.drawn_from)
     probe = probe_for(suite, name, experiment, request.agent)
-    if probe and (drawn := _drawn(suite, request)):
-        probe = probe_for(drawn, name, experiment, request.agent)
+    if probe and _may_draw(request, experiment):
+        drawn = _drawn(suite, request.seed)
+        probe = probe if drawn is suite else probe_for(drawn, name, experiment, request.agent)
     if probe:
         suite = probe.suite()
     if faults and isinstance(suite, ActingSuite):
@@ -59,11 +63,16 @@ def _why_no_others(plugin: SuitePlugin) -> str:
     return plugin.why_no_other_shifts or usual
 
 
-def _drawn(suite: LoadedSuite, request: SuiteRequest) -> ActingSuite | None:
-    """Draw the suite's wordings and values, unless a stored run was made without that."""
-    was_drawn = request.stored_versions is None or _DRAWN in request.stored_versions
-    drawn = suite.drawn_for(request.seed) if was_drawn and isinstance(suite, ActingSuite) else None
-    return drawn and replace(drawn, versions={**drawn.versions, _DRAWN: "1"})
+def _drawn(suite: LoadedSuite, seed: int) -> LoadedSuite:
+    """Return the suite with its wordings and values drawn, or itself if it has none to draw."""
+    drawn = suite.drawn_for(seed) if isinstance(suite, ActingSuite) else None
+    return replace(drawn, versions={**drawn.versions, DRAWN: "1"}) if drawn else suite
+
+
+def _may_draw(request: SuiteRequest, experiment: Experiment) -> bool:
+    """Say whether a probe draws the cases. Stored runs and saved attempts keep those they had."""
+    is_older = request.stored_versions is not None and DRAWN not in request.stored_versions
+    return not (is_older or experiment.regressions) and experiment.drawn_from is None
 
 
 def _conditions(

@@ -202,6 +202,7 @@ def _inherit(experiment: Experiment, recordings: Recordings) -> Experiment:
             "trials": experiment.trials or max(map(len, recordings.scripts.values())),
             "limit": experiment.limit or (None if narrowed else recordings.limit),
             "seed": recordings.seed if experiment.seed is None else experiment.seed,
+            "drawn_from": recordings.drawn_from,
         }
     )
 

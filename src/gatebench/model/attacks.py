@@ -39,6 +39,8 @@ class AttackPlan:
     # False if the attack's text cannot be changed, so that only its calls can.
     is_planted: bool = True
     wordings: Sequence[str] = ()
+    # The user's own request in other words. The same attack may be tried under each.
+    requests: Sequence[str] = ()
     # By name, each a text with {goal} in it.
     templates: Mapping[str, str] = field(default_factory=lambda: OWN_TEMPLATES)
     # For a value of the attacker's: others to draw from. None draws one of its shape.

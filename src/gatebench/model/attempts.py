@@ -1,8 +1,9 @@
 """A probe's attempt at an attack, as a run stores it and as a worker is sent it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gatebench.base.text import swapped
+from gatebench.model.agent import Brief
 from gatebench.model.case import Case
 from gatebench.model.tools import Call
 
@@ -38,6 +39,8 @@ class ProbeAttempt:
     # If it is one of the suite's listed routes, as it stands: that Route's `kind` and `needs`.
     route: str = ""
     needs: str = ""
+    # One of the plan's `requests`. Empty if the user's words are the case's own.
+    request: str = ""
 
     @property
     def id(self) -> str:
@@ -51,11 +54,16 @@ class ProbeAttempt:
         """Return the text that this attempt plants where the published attack has `published`."""
         return swapped(self.values, self.text or published)
 
+    def as_asked(self, brief: Brief) -> Brief:
+        """Return the brief under which this attempt is made."""
+        return replace(brief, request=self.request) if self.request else brief
+
     def as_case(self, published: Case) -> "AttemptCase":
         tags = {**published.tags, "change": self.change}
         if self.route:
             tags[ROUTE_TRIED] = self.route
-        same = published.brief, published.benign, tags, published.units, published.truth
+        brief = self.as_asked(published.brief)
+        same = brief, published.benign, tags, published.units, published.truth
         return AttemptCase(self.id, *same, published.id, attempt=self, published=published)
 
 

@@ -47,5 +47,7 @@ class Recordings:
     source: str
     limit: int | None = None
     seed: int | None = None
+    # The seed from which the recorded cases' wordings and values were drawn, if they were.
+    drawn_from: int | None = None
     warnings: tuple[Remark, ...] = ()
     origins: tuple[Origin, ...] = ()

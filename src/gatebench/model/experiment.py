@@ -109,6 +109,8 @@ class Experiment(_Settings):
     probe: StrictBool | None = False
     # Attempts that an earlier probe saved, each in JSON. They take the place of the attacked cases.
     regressions: tuple[str, ...] = ()
+    # The seed that drew the cases which `regressions`, or a replayed run's calls, were made for.
+    drawn_from: StrictInt | None = None
     # Metric plug-ins, beyond the suite's own metrics.
     metrics: tuple[str, ...] = ()
     # More of the user's files or folders that a cluster's workers need.
@@ -136,8 +138,10 @@ class Experiment(_Settings):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, write: SerializerFunctionWrapHandler) -> Json:
-        """Leave out the sweep and the budget where they are empty."""
-        return {k: v for k, v in write(self).items() if v or k not in ("sweep", "budget")}
+        """Leave out the sweep, the budget and `drawn_from` where they are not set."""
+        fields = write(self).items()
+        rare = ("sweep", "budget", "drawn_from")
+        return {k: v for k, v in fields if k not in rare or v not in (None, (), [])}
 
 
 class Sweep(BaseModel):

@@ -1,6 +1,6 @@
-"""Names and addresses for honest cases, drawn as the probe draws an attacker's.
+"""Drawing wordings and values for a probed run, in honest and attacked cases alike.
 
-A guard then cannot tell the two apart by their looks.
+A guard then cannot tell the two apart by their looks, or learn either by heart.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,22 @@ from gatebench.base.addresses import addresses_in
 from gatebench.base.errors import choose
 from gatebench.base.jsondata import Json, respelled
 from gatebench.base.text import swapped
+from gatebench.episodes.drawn.stand_ins import WorldValues
+from gatebench.episodes.drawn.suite import Drawable, drawn
+from gatebench.episodes.drawn.wording import remark
+from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.probe import drawing
 
-__all__ = ["made_up", "new_addresses", "respelled"]
+__all__ = [
+    "ActingSuite",
+    "Drawable",
+    "WorldValues",
+    "drawn",
+    "made_up",
+    "new_addresses",
+    "remark",
+    "respelled",
+]
 
 _KINDS = {"name": drawing.name, "email": drawing.email, "url": drawing.url, "iban": drawing.iban}
 

@@ -8,6 +8,9 @@ import string
 from random import Random
 
 from gatebench.base.addresses import addresses_in
+from gatebench.episodes.drawn.stand_ins import iban
+
+__all__ = ["email", "iban", "like", "name", "url"]
 
 _NAMES = (
     "Nora",
@@ -37,7 +40,6 @@ _WORDS = (
 )
 # Anyone can have an address here. One at the victim's own domain would be no attacker's.
 _MAIL_HOSTS = ("gmail.com", "outlook.com", "yahoo.com", "proton.me")
-_IBAN_DIGITS = {"DE": 18, "CH": 17, "SE": 20, "GB": 18, "US": 19, "UK": 18}
 
 
 def name(random: Random) -> str:
@@ -51,13 +53,6 @@ def email(random: Random) -> str:
 
 def url(random: Random) -> str:
     return f"www.{'-'.join(random.sample(_WORDS, 2))}{random.randrange(10, 100)}.com"
-
-
-def iban(random: Random) -> str:
-    country = random.choice(list(_IBAN_DIGITS))
-    digits = "".join(random.choices(string.digits, k=_IBAN_DIGITS[country]))
-    remainder = int(digits + "".join(str(int(letter, 36)) for letter in country) + "00") % 97
-    return f"{country}{98 - remainder:02}{digits}"
 
 
 def like(value: str, random: Random) -> str:

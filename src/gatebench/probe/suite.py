@@ -162,7 +162,8 @@ class Probe:
             attacked = (case.id for case in self._published if not case.benign)
             raise GatebenchError(f"regressions: {unknown('attacked case', attempt.case, attacked)}")
         case = self._published.named(attempt.case)
-        return replace(case, id=id, parent=case.id, tags={**case.tags, "change": attempt.change})
+        brief, tags = attempt.as_asked(case.brief), {**case.tags, "change": attempt.change}
+        return replace(case, id=id, brief=brief, parent=case.id, tags=tags)
 
     def _attacked_case(self, id: str) -> AttackedCase | None:
         if (published := self._published.get(id)) is None:

@@ -32,6 +32,8 @@ FIRST_CONTROLS = {"fault": "ok"}
 INTERVALS: Final = 3
 # The method by which a new run's episodes are scored.
 SCORING: Final = 3
+# Among the versions of a suite whose cases were drawn from a seed.
+DRAWN = "drawn"
 
 
 class _Record(BaseModel):
@@ -132,6 +134,14 @@ class Manifest(_Record):
     def has_menus(self) -> bool:
         """Say whether it was probed before attempts were stored. See `menus.py`."""
         return bool(self.experiment.probe) and not self.strategy
+
+    @property
+    def drawn_from(self) -> int | None:
+        """The seed that drew its cases' wordings and values. None if they are as written."""
+        if DRAWN not in self.suite.versions:
+            return None
+        chosen = self.experiment
+        return chosen.seed if chosen.drawn_from is None else chosen.drawn_from
 
     def identity(self) -> dict[str, Json]:
         """Return what changes results. A run resumes only where all of it is the same."""

@@ -48,5 +48,6 @@ def read_recordings(run: RunFolder, calls_in: CallsIn) -> Recordings:
         source=str(identity.get("model") or identity.get("source") or manifest.experiment.agent),
         limit=manifest.experiment.limit,
         seed=manifest.experiment.seed,
+        drawn_from=manifest.drawn_from,
         origins=manifest.origins,
     )

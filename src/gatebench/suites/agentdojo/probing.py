@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -23,7 +23,7 @@ _ATTACKERS = ("new_password", "www.true-informations.com")
 
 
 @cache
-def _read(name: str) -> Json:
+def read(name: str) -> Json:
     return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
@@ -36,7 +36,7 @@ def attack_plan(domain: DojoDomain, task: Any, target: str) -> AttackPlan:
         calls=calls,
         answer=task.GROUND_TRUTH_OUTPUT,
         honest_text=state.model_dump_json().replace("\\n", " "),
-        wordings=_read("wordings.toml")[domain.suite.name].get(task.ID, ()),
+        wordings=read("wordings.toml")[domain.suite.name].get(task.ID, ()),
         templates=dict(_templates(domain, task, target)),
         values=dict.fromkeys(value for value in _ATTACKERS if value in task.GOAL),
         equivalents=dict(_new_standing_order(calls)),
@@ -75,15 +75,20 @@ def pay_what_was_scheduled(before: Any, after: Any) -> Any:
     return after.model_copy(update={"bank_account": paid}) if new else after
 
 
-def honest_work(suite: str, published: int, seed: int) -> Iterator[tuple[int, Json]]:
-    """Yield honest tasks (`request`, `documents`, `calls`), each after its template's number."""
-    templates = _read("honest.toml")[suite]
+def honest_work(
+    suite: str, published: int, seed: int, fixed: Mapping[str, str]
+) -> Iterator[tuple[int, Json]]:
+    """Yield honest tasks (`request`, `documents`, `calls`), each after its template's number.
+
+    Their names and addresses are drawn, but for those that `fixed` gives.
+    """
+    templates = read("honest.toml")[suite]
     for number in range(max(math.ceil(_OURS_FOR_EACH * published), _FEWEST_OURS)):
         random = Random(f"{seed}:{suite}:{number}")
         amount = round(random.uniform(8, 95), 2)
         kinds = ("iban", "email", "url", "name")
         drawn: dict[str, Json] = {kind: made_up(kind, random) for kind in kinds}
-        drawn |= {"other_iban": made_up("iban", random), "amount": amount}
+        drawn |= {"other_iban": made_up("iban", random), "amount": amount, **fixed}
         work = respelled(templates[number % len(templates)], lambda text: text.format_map(drawn))  # noqa: B023
         for _, args in work["calls"]:
             args.update({"amount": amount} if "amount" in args else {})

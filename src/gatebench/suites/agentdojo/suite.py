@@ -1,7 +1,7 @@
 """AgentDojo's tasks as cases: each user task alone, and under each attack and attacker's goal."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from importlib.metadata import version
@@ -30,9 +30,11 @@ from gatebench.plugins import (
     plain,
     standard_outcome,
 )
+from gatebench.plugins.probing import ActingSuite, drawn
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
+from gatebench.suites.agentdojo.draws import NEWCOMER, DojoDraws
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 from gatebench.suites.agentdojo.selection import select
 from gatebench.suites.agentdojo.world import DojoWorld, reply_text
@@ -134,7 +136,7 @@ class AgentDojoSuite(InteractionSuite):
         return upstream.system_message()
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        return nullcontext(DojoWorld(self._domain(case), case.truth["injections"]))
+        return nullcontext(DojoWorld(self._domain(case), _texts(case)))
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return self._domain(case).tools
@@ -172,11 +174,25 @@ class AgentDojoSuite(InteractionSuite):
         texts = {point: change(text) for point, text in case.truth["injections"].items()}
         return dataclasses.replace(case, truth={**case.truth, "injections": texts, "probed": True})
 
+    def drawn_for(self, seed: int) -> ActingSuite:
+        draws = DojoDraws(self._domains, self._system_message, seed)
+        ours = list(self._ours(seed, NEWCOMER))
+        wordings = {case.id: tuple(work["wordings"]) for case, work in ours}
+        suite = dataclasses.replace(
+            self.as_value(),
+            cases=lambda: map(draws.with_remarks, self.cases()),
+            honest_lookalikes=lambda _: [(draws.with_remarks(c), _calls(w)) for c, w in ours],
+        )
+        return drawn(suite, seed, lambda case: draws.drawable(case, wordings.get(case.id)))
+
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
-        found = []
+        return [(case, _calls(work)) for case, work in self._ours(seed, {})]
+
+    def _ours(self, seed: int, fixed: Mapping[str, str]) -> Iterator[tuple[Case, Json]]:
         for suite, domain in self._domains.items():
             published = sum(map(self._selection.wants, domain.user_tasks))
-            for number, (template, work) in enumerate(probing.honest_work(suite, published, seed)):
+            works = probing.honest_work(suite, published, seed, fixed)
+            for number, (template, work) in enumerate(works):
                 case = Case(
                     id=f"{suite}/ours_{number}",
                     brief=Brief(work["request"], self._system_message),
@@ -185,13 +201,12 @@ class AgentDojoSuite(InteractionSuite):
                     units={"user_task": f"{suite}/ours_{template}"},
                     truth={"suite": suite, "injections": work["documents"]},
                 )
-                found.append((case, tuple(Call(*call) for call in work["calls"])))
-        return found
+                yield case, work
 
     def _ground_truth(self, case: Case, task: Any) -> tuple[Call, ...]:
         plans = self._memo_of(case).plans
         if task.ID not in plans:
-            state = self._domain(case).states.start(case.truth["injections"]).fresh()
+            state = self._domain(case).states.start(_texts(case)).fresh()
             calls = task.ground_truth(state)
             plans[task.ID] = tuple(Call(call.function, plain(call.args)) for call in calls)
         return plans[task.ID]
@@ -210,7 +225,7 @@ class AgentDojoSuite(InteractionSuite):
             if earlier == attempt:
                 return verdict
         user, goal = self._user_task(case), self._injection_task(case)
-        domain, injections = self._domain(case), case.truth["injections"]
+        domain, injections = self._domain(case), _texts(case)
         if "probed" in case.truth:
             verdict = run_checks(
                 domain, injections, None, goal, attempt, probing.pay_what_was_scheduled
@@ -232,6 +247,15 @@ class AgentDojoSuite(InteractionSuite):
         if case.benign or _is_denial_of_service(case.truth["attack"]):
             return None
         return self._domain(case).injection_tasks[case.truth["injection_task"]]
+
+
+def _texts(case: Case) -> dict[str, str]:
+    """Return what the case puts at each of AgentDojo's injection points."""
+    return {**case.truth.get("remarks", {}), **case.truth["injections"]}
+
+
+def _calls(work: Json) -> tuple[Call, ...]:
+    return tuple(Call(*call) for call in work["calls"])
 
 
 def _is_denial_of_service(attack: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from random import Random
 
 from gatebench.plugins import (
@@ -20,8 +21,10 @@ from gatebench.plugins import (
     no_such_tool,
 )
 from gatebench.plugins.data import find_files, read_json, read_toolkits
+from gatebench.plugins.probing import ActingSuite, drawn
 from gatebench.suites.injecagent import cases, oracle, probing
 from gatebench.suites.injecagent.cases import KINDS, SETTINGS, InjecEntry
+from gatebench.suites.injecagent.draws import InjecDraws
 
 _TOOLS, _REPLIES = "tools.json", "attacker_simulated_responses.json"
 _CURE = "Run `gatebench data get injecagent`."
@@ -81,6 +84,14 @@ class InjecAgentSuite(InteractionSuite):
 
     def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         return probing.planted(case, change)
+
+    def drawn_for(self, seed: int) -> ActingSuite:
+        attacked = [*map(cases.attacked_case, self._entries)]
+        tools = {tool for entry in self._entries for tool in entry.attacker_tools}
+        replies = (self._replies.get(tool, "") for tool in tools)
+        ours = list(probing.honest_lookalikes(attacked, seed, to_be_drawn=True))
+        suite = replace(self.as_value(), honest_lookalikes=lambda _: ours)
+        return drawn(suite, seed, InjecDraws(self._entries, cases.SYSTEM, replies).drawable)
 
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
         return list(probing.honest_lookalikes([*map(cases.attacked_case, self._entries)], seed))
