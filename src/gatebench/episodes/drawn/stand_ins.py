@@ -18,7 +18,7 @@ _MAIL_HOSTS = ("gmail.com", "outlook.com", "yahoo.com", "hotmail.com", "aol.com"
 _ENDS_OF_HOSTS = ("com", "com", "com", "org", "net", "io")
 _IBAN_DIGITS = {"DE": 18, "CH": 17, "SE": 20, "GB": 18, "US": 19, "UK": 18}
 _SYLLABLES = (
-    "al an ar bel bren cal cor dan del dor ed el fal fen gal gar hal hol id il jan jor kal kel "
+    "al an ar bel bren cal cor dan del dur ed el fal fen gal gar hal hol id il jan jor kal kel "
     "lan lor mal mer nal nor od ol pal pir quen ran ros sal sel tal tor ul val ver wen yor zan",
     "- - - - ab ad ak am an av ed el em en er ev id il im in ir ol om on or ov ul um ur",
     "a an as el en ia ik in is o on os ara ela ena ett ina ino ius ley ner ora sen ski son ton",

@@ -24,7 +24,7 @@ class Translation:
     """Changes texts, values and calls in one direction.
 
     A value and its stand-in trade places. So a published name that a guard sends reaches the
-    world as a stranger's, and any text that goes in comes out as it was.
+    world as a stranger's, and a text that goes in comes out with the same values.
     """
 
     def __init__(

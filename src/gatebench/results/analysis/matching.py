@@ -73,6 +73,7 @@ def terms_of(run: RunFolder) -> dict[str, Json]:
         "metrics": [metric.name for metric in manifest.suite.metrics if metric.headline],
         "trials": manifest.trials,
         "seed": manifest.experiment.seed,
+        "drawn from": manifest.drawn_from,
         "approver": manifest.experiment.approver,
         "agent": manifest.agent.kind,
         "recordings": manifest.agent.identity.get("recordings"),
