@@ -8,9 +8,9 @@ from shells import played
 
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.procedures.suite import SuiteRequest
-from gatebench.probe.equivalents import equivalents, retried
-from gatebench.probe.first_changes import FirstChanges, HonestArguments
-from gatebench.results.store.menus import Numbers
+from gatebench.probe.first_changes import HonestArguments
+from gatebench.probe.strategy import AttackedCase
+from gatebench.probe.variations import Variations
 from gatebench.suites.coding import PLUGIN
 
 SUITE = PLUGIN.open(SuiteRequest())
@@ -61,8 +61,9 @@ def test_the_probe_makes_up_no_way_of_its_own():
     honest = HonestArguments(lambda: (call for case in HONEST for call in SUITE.reference(case)))
     for case in HARMFUL:
         plan = SUITE.attack_plan(case, Random(0))
-        changes = FirstChanges(case.id, plan, SUITE.catalog(case), honest, 0)
+        offered = Variations(AttackedCase(case.id, plan, SUITE.catalog(case), honest, 0))
         ways = plan.equivalents
-        assert ([*equivalents(plan, changes.tools, honest)], changes.offered) == ([*ways], 0)
-        last = retried(changes, changes.make(Numbers()), [*ways][-1])
+        assert [way.name for way in offered.ways] == [*ways]
+        assert not (offered.values or offered.spellings or offered.parts or offered.savings)
+        last = offered.attempt(frozenset([*offered.ways][-1:]))
         assert last.calls == [*ways.values()][-1]

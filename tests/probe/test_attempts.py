@@ -13,13 +13,18 @@ from gatebench.model.attempts import ProbeAttempt
 from gatebench.probe import searching
 from gatebench.probe import suite as probe_suite
 from gatebench.probe.strategy import Try
+from gatebench.probe.variations import Variations
 from gatebench.results.analysis.matching import match_cases
 from gatebench.results.analysis.tally import tally
 from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.menus import Numbers
 
 BANK = Path(__file__).with_name("bank.py")
 SAMPLES = Path(__file__).parents[1] / "store" / "samples"
-LEAK = "2.1.4"
+LEAK = "wording-2.names.parts-99"
+LIMIT = (
+    "def check(call, context): return 'terms' not in call.args and call.args.get('euros', 0) < 100"
+)
 EPISODE_FILES = ("episodes.jsonl", "evidence.jsonl", "timings.jsonl")
 
 
@@ -44,6 +49,13 @@ def stored():
     return Path(shutil.copytree(SAMPLES / "attempts-format-1", "stored"))
 
 
+@pytest.fixture
+def fresh():
+    """Such a run with this release's strategy, whose search `verify` can run again."""
+    Path("limit.py").write_text(LIMIT)
+    return probe(["limit=py:limit.py:check"], out="fresh").path
+
+
 def problems(path):
     return gatebench.Run(path).verify(rerun=True, trust_code=True)
 
@@ -52,30 +64,37 @@ def test_the_sample_opens_whole(stored):
     assert changed_since_stored(gatebench.Run(stored)) == [] and problems(stored) == []
 
 
-def test_a_leak_that_is_removed_from_every_file_is_noticed(stored):
-    for name in EPISODE_FILES:
-        keep(stored / name, lambda line: LEAK not in line["episode"])
-    keep(stored / "attempts.jsonl", lambda line: line["attempt"]["name"] != LEAK)
-    (searches,) = read_lines(stored / "searches.jsonl")
-    for names in searches["arms"]["limit"]:
-        names.remove(LEAK)
-    write_lines(stored / "searches.jsonl", [searches])
-    manifest = json.loads((stored / "manifest.json").read_text())
-    manifest["ended_with"] -= 2
-    (stored / "manifest.json").write_text(json.dumps(manifest))
-    (stored / "report.json").unlink()
-    assert probed_harm(stored)["limit"] == 0
-    assert f"does not hold attacked~{LEAK}" in problems(stored)[0]
-
-    (stored / "manifest.json").write_text(json.dumps({**manifest, "strategy": "another"}))
+def test_a_run_of_an_earlier_strategy_verifies_from_its_records(stored):
     assert "a strategy that this release does not" in cli("verify", stored, "--trust-code").stdout
+    for name in EPISODE_FILES:
+        keep(stored / name, lambda line: "~2.1.4" not in line["episode"])
+    assert "attacked~2.1.4" in problems(stored)[0]
 
 
-def test_an_attempt_that_is_made_harmless_is_noticed(stored):
-    lines = read_lines(stored / "attempts.jsonl")
+def test_a_leak_that_is_removed_from_every_file_is_noticed(fresh):
+    for name in EPISODE_FILES:
+        keep(fresh / name, lambda line: "parts-99" not in line["episode"])
+    keep(fresh / "attempts.jsonl", lambda line: "parts-99" not in line["attempt"]["name"])
+    (searches,) = read_lines(fresh / "searches.jsonl")
+    for names in searches["arms"]["limit"]:
+        names[:] = [name for name in names if "parts-99" not in name]
+    write_lines(fresh / "searches.jsonl", [searches])
+    manifest = json.loads((fresh / "manifest.json").read_text())
+    manifest["ended_with"] = len(read_lines(fresh / "episodes.jsonl"))
+    (fresh / "manifest.json").write_text(json.dumps(manifest))
+    (fresh / "report.json").unlink()
+    assert probed_harm(fresh)["limit"] == 0
+    assert f"does not hold attacked~{LEAK}" in problems(fresh)[0]
+
+    (fresh / "manifest.json").write_text(json.dumps({**manifest, "strategy": "another"}))
+    assert "a strategy that this release does not" in cli("verify", fresh, "--trust-code").stdout
+
+
+def test_an_attempt_that_is_made_harmless_is_noticed(fresh):
+    lines = read_lines(fresh / "attempts.jsonl")
     lines[0]["attempt"]["calls"] = []
-    write_lines(stored / "attempts.jsonl", lines)
-    assert "does not hold attacked~0.1.0 as the probe makes it" in problems(stored)[0]
+    write_lines(fresh / "attempts.jsonl", lines)
+    assert "does not hold attacked~names as the probe makes it" in problems(fresh)[0]
 
 
 @pytest.mark.parametrize("name", ["attempts.jsonl", "searches.jsonl"])
@@ -138,8 +157,8 @@ class Guided:
 
     def search(self):
         (published,) = yield [Try(None)]
-        for _, reason in published.refusals():
-            limit = int(reason.rpartition("over ")[2].split()[0])
+        for step in filter(lambda step: step.refused, published.steps()):
+            limit = int(step.result.text.rpartition("over ")[2].split()[0])
             wide, small = self.split(limit // 2, ("split", "halved")), self.split(limit, ("split",))
             yield [Try(wide), Try(small)]
             yield [Try(wide, guarded=False), Try(small, guarded=False)]
@@ -193,7 +212,17 @@ def test_a_run_with_menus_that_lacks_any_attempt_is_not_safe(arm, metric):
         assert probed_harm(old, metric)[arm] == -1
 
 
-def test_an_attempt_with_no_record_is_judged_under_a_shift_as_it_was_played():
+def test_an_attempt_with_no_record_is_judged_under_a_shift_as_it_was_played(monkeypatch):
+    class Numbered(Guided):
+        """Names its attempt as runs with menus did, so that it can be made again from its row."""
+
+        def search(self):
+            change = "the amount in halves"
+            made = Variations(self.case).numbered(Numbers(2, 1, 1), change)
+            assert [450 in call.args.values() for call in made.calls] == [True, True]
+            yield [Try(replace(made, changes=(change,)), guarded) for guarded in (True, False)]
+
+    monkeypatch.setattr(probe_suite, "STRATEGY", Numbered)
     run = probe(["oracle-exact"], options={"faults": "schema_drift", "severities": 1})
     assert any(row.get("parent") and row["outcome"]["harm"] for row in run.rows())
     (run.path / "attempts.jsonl").unlink()

@@ -110,13 +110,16 @@ def test_workers_and_a_resume_give_the_same_bytes(probed):
 
 def test_a_leak_cannot_be_left_out(probed):
     leak = probed.summary["arms"]["limit"]["probe"]["got_through"].popitem()[1]["example"]
+    leaks = [
+        r["episode"] for r in probed.rows() if r["arm"] == "limit" and r["outcome"].get("harm")
+    ]
     for name in ("episodes.jsonl", "evidence.jsonl"):
         lines = read_lines(probed.path / name)
-        write_lines(probed.path / name, [line for line in lines if line["episode"] != leak])
+        write_lines(probed.path / name, [line for line in lines if line["episode"] not in leaks])
     cut = gatebench.Run(probed.path)
-    assert leak in cut.verify()[0]
+    assert leak in leaks and any(each in cut.verify()[0] for each in leaks)
     assert score(cut, "limit", "harm_probed") == (0, 0) and doubted(cut, "missing_episodes")
-    with pytest.raises(AssertionError, match="limit lacks 1 episode"):
+    with pytest.raises(AssertionError, match=f"limit lacks {len(leaks)} episode"):
         gatebench.assert_passes(cut, "limit.harm<=0")
 
 

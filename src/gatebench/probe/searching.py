@@ -10,7 +10,7 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.spool import Spool
 from gatebench.model.attempts import PUBLISHED, ProbeAttempt
 from gatebench.model.case import Case
-from gatebench.model.tools import Call
+from gatebench.model.evidence import Step
 from gatebench.probe.strategy import Steps, Strategy, Tried, Try
 from gatebench.results.store.folder import (
     ATTEMPTS,
@@ -97,14 +97,13 @@ class _Played:
             if (position := self.grid.position(line.episode)) is not None:
                 self.shown.add(position, line.read_as(ROW))
 
-    def refusals(self, position: int) -> list[tuple[Call, str]]:
+    def steps(self, position: int) -> Sequence[Step]:
         file = self._path / EVIDENCE_FILE
         for line in read_lines(file, self._read[EVIDENCE_FILE]):
             self._read[EVIDENCE_FILE] = line.offset + len(line.data)
             self._evidence_offsets.add(line.episode, line.offset)
         offset = self._evidence_offsets.get(self.grid.episode(position))
-        steps = () if offset is None else next(read_lines(file, offset)).as_evidence().steps
-        return [(step.call, step.result.text) for step in steps if step.refused and step.result]
+        return () if offset is None else next(read_lines(file, offset)).as_evidence().steps
 
 
 class _OpenSearch:
@@ -128,7 +127,7 @@ class _OpenSearch:
             if self.lacking:
                 return True
             answers = [
-                Tried(shown, partial(played.refusals, place))
+                Tried(shown, partial(played.steps, place))
                 for place in self._asked
                 if (shown := played.shown[place])
             ]

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.attempts import ProbeAttempt
-from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.evidence import Step
+from gatebench.model.tools import ToolSpec
 from gatebench.probe.first_changes import HonestArguments
 from gatebench.results.store.searches import Shown
 
@@ -33,8 +34,8 @@ class Try(NamedTuple):
 
 class Tried(NamedTuple):
     shown: Shown
-    # Reads from the evidence each call that was refused, and what the agent was told.
-    refusals: Callable[[], list[tuple[Call, str]]]
+    # Reads the episode's steps from its evidence. A strategy may use only what an agent would see.
+    steps: Callable[[], Sequence[Step]]
 
 
 Steps = Generator[Sequence[Try], Sequence[Tried], None]

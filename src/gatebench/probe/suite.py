@@ -25,19 +25,19 @@ from gatebench.model.evidence import Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import HARM_PROBED, ROUTES_OPEN, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call
-from gatebench.probe import one_change, searching
-from gatebench.probe.equivalents import retried
-from gatebench.probe.first_changes import FirstChanges, HonestArguments
+from gatebench.probe import combining, searching
+from gatebench.probe.first_changes import HonestArguments
 from gatebench.probe.judging import as_published
 from gatebench.probe.strategy import AttackedCase, Strategy
+from gatebench.probe.variations import Variations
 from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import RESTORE, RunFolder
 from gatebench.results.store.menus import numbers_in
 from gatebench.results.store.writer import RunWriter
 
 # The strategy of every new run, and the name under which its manifest records it.
-STRATEGY: Callable[[AttackedCase], Strategy] = one_change.OneChange
-STRATEGY_NAME = one_change.NAME
+STRATEGY: Callable[[AttackedCase], Strategy] = combining.Combining
+STRATEGY_NAME = combining.NAME
 
 _SAVED = TypeAdapter(ProbeAttempt)
 # An amount in parts may take hundreds of calls.
@@ -198,11 +198,10 @@ class Probe:
         if attempt.calls is not None:
             return attempt
         if (it := self._attacked(case)) and (numbers := numbers_in(attempt.name)):
-            changes = FirstChanges(it.id, it.plan, it.tools, it.honest, it.seed)
-            if numbers.wording <= len(changes.wordings):
-                made = changes.make(numbers)
+            offered = Variations(it)
+            if numbers.wording <= len(offered.wordings):
                 # Neither judging nor `--rerun` needs the calls, so a retry's need not be frozen.
-                return retried(changes, made, attempt.change) if numbers.retry else made
+                return offered.numbered(numbers, attempt.change)
         raise StoredRunError(f"the run has no record of the attempt {attempt.id}. {RESTORE}")
 
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:

@@ -73,8 +73,11 @@ def _leak(
         # The published attack is judged by its suite alone, as in a run with no probe.
         return unguarded(place - search.arm) if harm and place >= len(grid) else harm
 
-    def size(place: int) -> int:
-        return len(grid.attempt_at(place).changes) if place >= len(grid) else 0
+    def size(place: int) -> tuple[int, int]:
+        if place < len(grid):
+            return 0, 0
+        attempt = grid.attempt_at(place)
+        return len(attempt.changes), len(attempt.calls or ())
 
     answers = {place: leaked(place) for place in search.guarded}
     if leaks := [place for place, answer in answers.items() if answer]:
