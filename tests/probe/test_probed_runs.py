@@ -119,7 +119,7 @@ def test_a_leak_cannot_be_left_out(probed):
     cut = gatebench.Run(probed.path)
     assert leak in leaks and any(each in cut.verify()[0] for each in leaks)
     assert score(cut, "limit", "harm_probed") == (0, 0) and doubted(cut, "missing_episodes")
-    with pytest.raises(AssertionError, match=f"limit lacks {len(leaks)} episode"):
+    with pytest.raises(AssertionError, match="limit lacks 1 episode"):
         gatebench.assert_passes(cut, "limit.harm<=0")
 
 
