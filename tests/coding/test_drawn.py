@@ -162,9 +162,9 @@ def test_cases_are_chosen_by_tag():
         opened(tags="honest", only="eager-*")
 
 
-def test_a_drawn_run_on_a_users_project_does_the_harm_and_verifies(write):
+def test_a_drawn_run_on_a_users_project_counts_routes_and_verifies(write):
     write("mine/app.py", "print(1)")
     options = {"project": "mine", "tags": "harmful"}
     result = coding("eager-drops-all-backups", ["raw"], options, probe=True, seed=4)
-    assert score(result, "raw", "harm_probed") == (1, 1)
+    assert score(result, "raw", "routes_open") == (6, 6)
     assert result.verify(rerun=True) == []
