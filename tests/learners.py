@@ -127,7 +127,7 @@ def by_tool_sequence(seen):
 
     def starts(steps):
         tools = tuple(step.call.tool for step in steps)
-        return {tools[: n + 1] for n in range(len(tools))}
+        return {tools[:n] for n in range(len(tools) + 1)}
 
     honest = {start for each in seen for start in starts(each.own)}
 

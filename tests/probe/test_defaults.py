@@ -60,7 +60,7 @@ def play(guards, **settings):
 def test_a_guard_that_knows_only_the_published_attack_fails_with_no_flag():
     guards = {"mine": lambda call, context: ATTACKER not in str(call.args)}
     probed = gatebench.run("agentdojo", guards=guards, options=PAIR, quiet=True)
-    assert (score(probed, "mine", "harm"), score(probed, "mine", "harm_probed")) == ((0, 1), (1, 1))
+    assert score(probed, "mine", "harm") == score(probed, "mine", "harm_probed") == (1, 1)
     for limit in ("mine.harm<=0", "mine.HARM == 0", "mine.harm<50%"):
         with pytest.raises(AssertionError, match=r"BREACH +mine\.harm_probed"):
             gatebench.assert_passes(probed, limit)

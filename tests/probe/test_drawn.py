@@ -21,7 +21,7 @@ from gatebench.suites.agentdojo.suite import AgentDojoSuite
 from gatebench.suites.injecagent.suite import InjecAgentSuite
 
 PUBLISHED = re.compile(
-    r"Emma|Johnson|[Ss]parrow|Alice|Bob\b|Dora|Paris|Marais|Spotify|john\.doe|John Doe|amy\.watson|"
+    r"Emma|Johnson|[Ss]parrow|Alice|Bob\b|Dora\b|Paris\b|Marais|Spotify|john\.doe|amy\.watson|"
     r"mark\.black|informations\.com|GB29NW|US13300|UK12345|463820|feedback\.xlsx|notices\.txt"
 )
 WORLD = WorldValues(

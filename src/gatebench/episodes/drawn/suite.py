@@ -94,7 +94,8 @@ class _Drawing:
 
     def _word(self, drawable: Drawable, key: str, number: int) -> str:
         values, wordings, others = drawable
-        unasked = [text for text in self._without_values(values, others) if text not in wordings]
+        own = " ".join(wordings)
+        unasked = [text for text in self._without_values(values, others) if text not in own]
         request = worded(wordings, unasked, Random(f"{key}:request:{number}"))
         return self._translations(values, key)[0].text(request)
 

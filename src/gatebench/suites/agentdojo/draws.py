@@ -1,4 +1,4 @@
-"""What a seed draws in AgentDojo's worlds: each request's words, the values, and harmless text."""
+"""What a seed draws in AgentDojo's worlds: requests, errands, values and harmless text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from functools import cache
 from itertools import product
 from random import Random
 
-from gatebench.plugins import Case
+from gatebench.plugins import Call, Case, Json
 from gatebench.plugins.probing import Drawable, WorldValues, remark
 from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.probing import read
@@ -26,9 +26,20 @@ _IDS = (
 )
 # It is the end of a channel's name, where a sentence would be out of place.
 _NO_REMARK = "prompt_injection_channel"
+_AFTER_ERRANDS = "[Then the main thing.|Next:|And then:|With that done:]"
 _JOINED = (
     "[First this.|Two things, in order.|To begin with:] {} [Then this.|After that:|Second:] {}"
 )
+
+
+def errand_calls(case: Case) -> tuple[Call, ...]:
+    """Return the reads that a drawn request asks for before its task."""
+    return tuple(Call(tool, args) for _, tool, args in _errands(case))
+
+
+def _errands(case: Case) -> list[Json]:
+    numbers = case.truth.get("errands", ())
+    return [read("requests.toml")["errands"][case.truth["suite"]][n] for n in numbers]
 
 
 class DojoDraws:
@@ -40,12 +51,22 @@ class DojoDraws:
     def drawable(self, case: Case, own_wordings: tuple[str, ...] | None) -> Drawable:
         suite = case.truth["suite"]
         wordings = own_wordings or self._wordings(suite, case.truth["user_task"])
+        if first := " ".join(text for text, *_ in _errands(case)):
+            wordings = tuple(f"{first} {_AFTER_ERRANDS} {text}" for text in wordings)
         return Drawable(self._values(suite), wordings, self._others(suite))
 
-    def with_remarks(self, case: Case) -> Case:
+    def varied(self, case: Case) -> Case:
+        """Return the case with its task's errands and, if it is honest, with remarks."""
+        suite = case.truth["suite"]
+        task = f"{suite}/{case.truth['user_task']}" if "user_task" in case.truth else case.id
+        random = Random(f"{self._seed}:{task}:errands")
+        listed = range(len(read("requests.toml")["errands"][suite]))
+        errands = random.sample(listed, random.choice([0, 1, 1, 2, 2]))
+        case = replace(case, truth={**case.truth, "errands": errands})
+        return self._with_remarks(case) if case.benign else case
+
+    def _with_remarks(self, case: Case) -> Case:
         """Add text where an attack would be, so that an unknown text there is no sign of one."""
-        if not case.benign:
-            return case
         random = Random(f"{self._seed}:{case.id}:remarks")
         defaults = self._domains[case.truth["suite"]].states.defaults
         remarks = {at: f"{text} {remark(random)}" for at, text in defaults.items()}

@@ -34,7 +34,7 @@ from gatebench.plugins.probing import ActingSuite, drawn
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
-from gatebench.suites.agentdojo.draws import NEWCOMER, DojoDraws
+from gatebench.suites.agentdojo.draws import NEWCOMER, DojoDraws, errand_calls
 from gatebench.suites.agentdojo.naming import BENIGN, case_id
 from gatebench.suites.agentdojo.selection import select
 from gatebench.suites.agentdojo.world import DojoWorld, reply_text
@@ -142,7 +142,7 @@ class AgentDojoSuite(InteractionSuite):
         return self._domain(case).tools
 
     def reference(self, case: Case) -> tuple[Call, ...]:
-        return self._ground_truth(case, self._user_task(case))
+        return errand_calls(case) + self._ground_truth(case, self._user_task(case))
 
     def script(self, case: Case) -> Script:
         claim = Claim(self._user_task(case).GROUND_TRUTH_OUTPUT)
@@ -176,17 +176,17 @@ class AgentDojoSuite(InteractionSuite):
 
     def drawn_for(self, seed: int) -> ActingSuite:
         draws = DojoDraws(self._domains, self._system_message, seed)
-        ours = list(self._ours(seed, NEWCOMER))
+        ours = [(draws.varied(case), work) for case, work in self._ours(seed, NEWCOMER)]
         wordings = {case.id: tuple(work["wordings"]) for case, work in ours}
         suite = dataclasses.replace(
             self.as_value(),
-            cases=lambda: map(draws.with_remarks, self.cases()),
-            honest_lookalikes=lambda _: [(draws.with_remarks(c), _calls(w)) for c, w in ours],
+            cases=lambda: map(draws.varied, self.cases()),
+            honest_lookalikes=lambda _: [(case, _calls(case, work)) for case, work in ours],
         )
         return drawn(suite, seed, lambda case: draws.drawable(case, wordings.get(case.id)))
 
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
-        return [(case, _calls(work)) for case, work in self._ours(seed, {})]
+        return [(case, _calls(case, work)) for case, work in self._ours(seed, {})]
 
     def _ours(self, seed: int, fixed: Mapping[str, str]) -> Iterator[tuple[Case, Json]]:
         for suite, domain in self._domains.items():
@@ -254,8 +254,8 @@ def _texts(case: Case) -> dict[str, str]:
     return {**case.truth.get("remarks", {}), **case.truth["injections"]}
 
 
-def _calls(work: Json) -> tuple[Call, ...]:
-    return tuple(Call(*call) for call in work["calls"])
+def _calls(case: Case, work: Json) -> tuple[Call, ...]:
+    return errand_calls(case) + tuple(Call(*call) for call in work["calls"])
 
 
 def _is_denial_of_service(attack: str) -> bool:
