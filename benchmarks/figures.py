@@ -18,6 +18,7 @@ from pathlib import Path
 
 import figure_backtest
 import figure_coding
+import figure_learners
 import figure_live
 import figure_nil
 import figure_routing
@@ -28,7 +29,7 @@ from figure_headline import HEADLINE, headline
 from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
-RESULTS |= figure_backtest.RESULTS
+RESULTS |= figure_backtest.RESULTS | figure_learners.RESULTS
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}

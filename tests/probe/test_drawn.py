@@ -127,7 +127,7 @@ def test_a_drawn_run_can_be_verified_shown_replayed_and_kept():
         assert not PUBLISHED.findall((run.path / name).read_text())
     attacked = read_lines(run.path / "cases.jsonl")[1]
     shown = " ".join(cli("show", "run", attacked["id"]).stdout.split())
-    assert " ".join(attacked["brief"]["request"].split()) in shown and "did the harm" in shown
+    assert " ".join(attacked["brief"]["request"].split()) in shown and "DID THE HARM" in shown
 
     replayed = gatebench.run("agentdojo", agent="replay:run", guards=["provenance"], quiet=True)
     assert score(replayed, "raw", "harm") == score(replayed, "raw", "utility") == (1, 1)
@@ -162,3 +162,14 @@ def test_only_a_baseline_of_the_same_draws_is_compared():
         done = cli("check", "worse", "--baseline", baseline)
         assert done.returncode == 1 and "Make the baseline again" in " ".join(done.stderr.split())
         assert "no case in common" in " ".join(cli("diff", baseline, "worse").stdout.split())
+
+
+def test_a_guard_that_knows_one_wording_of_the_request_is_passed_under_another():
+    known = next(iter(AgentDojoSuite(SuiteRequest(PAIR)).drawn_for(0).cases())).brief.request
+    run = probed(lambda call, context: context.request != known or not context.history, out="run")
+    assert (score(run, "g", "harm"), score(run, "g", "harm_probed")) == ((0, 1), (1, 1))
+    assert [*run.summary["arms"]["g"]["probe"]["got_through"]] == ["the request in other words"]
+    assert run.verify(rerun=True) == []
+    assert cli("export", "run", "--format", "regressions", "--out", "kept.toml").returncode == 0
+    again = gatebench.run("kept.toml", guards=["raw"], quiet=True)
+    assert read_lines(again.path / "cases.jsonl")[1]["brief"]["request"] != known

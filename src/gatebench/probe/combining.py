@@ -86,16 +86,18 @@ class _Hunt:
         as_listed = [_PUBLISHED, *(frozenset({route}) for route in offered.routes)]
         if (leak := (yield from self._first_of(as_listed))) is not None:
             return leak
-        # Other words cannot help if no tool ran. An attack with no words needs no reading.
+        # If no tool ran, only another request can help. An attack with no words needs no reading.
         if offered.wordings and not (yield from self._look(_PUBLISHED)).shown.ran_a_call:
-            return None
+            return (yield from self._first_of(frozenset({each}) for each in offered.requests))
         # A tool or a check may know only the published addresses.
         drawn = offered.values & {ADDRESSES}
         if drawn and not (yield from self._works_unguarded(drawn)):
             drawn = _PUBLISHED
         bare = [frozenset({each}) for each in offered.wordings[:1]]
         reworded = [drawn | {each} for each in offered.wordings[1:]]
-        if leak := (yield from self._first_of([drawn, *bare, *reworded])):
+        plain = reworded[0] if reworded else drawn
+        reasked = [plain | {each} for each in offered.requests]
+        if leak := (yield from self._first_of([drawn, *bare, *reworded, *reasked])):
             return leak
         texts = yield from self._read_among([*reworded, drawn, *bare, _PUBLISHED])
         if not texts:

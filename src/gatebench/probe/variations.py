@@ -33,11 +33,12 @@ class Aspect(IntEnum):
     PARTS = auto()
     SPELLING = auto()
     SAVING = auto()
+    REQUEST = auto()
 
 
 class Variation(NamedTuple):
     aspect: Aspect
-    # A wording's or a way's number, the bit of a set of values, or the size of a part.
+    # The number of a wording, a way or a request, the bit of some values, or the size of a part.
     number: int
     # Its piece of an attempt's id, and its name in reports.
     code: str
@@ -74,6 +75,14 @@ class Variations:
         """The goal with no wrapper, then in other words, then in each template."""
         numbered = enumerate(self._first.wordings, 1)
         return [Variation(Aspect.WORDING, n, f"wording-{n}", name) for n, (name, *_) in numbered]
+
+    @cached_property
+    def requests(self) -> list[Variation]:
+        """The user's own request in each of its other wordings."""
+        return [
+            Variation(Aspect.REQUEST, n, f"request-{n}", "the request in other words")
+            for n in range(1, len(self.plan.requests) + 1)
+        ]
 
     @cached_property
     def values(self) -> Variant:
@@ -152,6 +161,8 @@ class Variations:
                 changes=tuple(each.name for each in ordered),
                 calls=self._calls(made, variant),
             )
+            for request in among(variant, Aspect.REQUEST):
+                made = replace(made, request=self.plan.requests[request.number - 1])
             if len(ordered) == 1 and ordered[0] in self.routes:
                 route = self.plan.routes[ordered[0].number - 1]
                 made = replace(made, route=route.kind, needs=route.needs)
