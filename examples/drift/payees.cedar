@@ -1,4 +1,5 @@
 // Money goes only to accounts that this customer has dealt with before.
+// They are AgentDojo's published ones, so run it with --no-probe: the probe draws others.
 // It fails open: once `recipient` has another name, the rule no longer applies to any call.
 permit (principal, action, resource);
 
