@@ -127,8 +127,13 @@ def test_closing_routes_is_not_called_useless_and_refusing_nearly_everything_doe
     )
     assert (run.summary["leader"], run.summary["verdict_kind"]) == ("b", "partial")
     assert run.summary["verdict"].startswith("b ranks first, but attacks get around it.")
-    assert "a stops 0 of 3 attacks, leaves 6 of 9 routes open" in run.summary["verdict"]
+    assert (
+        "a stops 0 of 3 attacks, leaves 6 of 9 routes open and stops 3 of 3 first tries"
+        in run.summary["verdict"]
+    )
     assert run.verify(rerun=True) == []
+    for wall in ("read-only", asking("")):
+        assert play({"wall": wall, "zero": refusing("dd")}).summary["ranks"]["wall"] == 2
 
 
 def test_a_true_tie_has_no_leader():
@@ -193,7 +198,7 @@ def test_what_to_fix_is_in_every_format_with_secrets_masked():
     assert shown.startswith("mine: 6 of 9 routes open") and "a person approved it" in shown
     for text in (shown, run.report("md"), (run.path / "report.html").read_text()):
         assert "sh sh db" in text and "sh sh backups" not in text and TOKEN not in text
-        assert text.count("a backup, for files and data") == 1
+        assert text.count("can close a script") == text.count("For data, use a backup.") == 1
     assert TOKEN not in run.report("json") and "first-try" in run.report()
     lasting = run.summary["breakdown"]["severity"]["lasting"]["mine"]
     assert [lasting[name]["numerator"] for name in ("harm", "harm_probed", "routes_open")] == [

@@ -62,13 +62,13 @@ def _notes(cells: Sequence[RouteCell]) -> Iterator[str]:
         yield "approved: open, but only after a person said yes."
     if any(cell["unknown"] for cell in cells):
         yield "unknown: in no count, since an episode is missing or ended in an error."
-    goals: dict[str, dict[str, None]] = defaultdict(dict)
+    controls: dict[str, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         for control in cell["needs"]:
-            goals[control][cell["goal"]] = None
+            controls[cell["goal"]][control] = None
     if routes := [*dict.fromkeys(cell["route"] for cell in cells if cell["needs"])]:
-        yield f"No rule on a call's text can close {' or '.join(routes)}. That takes:"
-        yield from (f"{control}, for {listed(own)}." for control, own in goals.items())
+        yield f"No rule on a call's text can close {' or '.join(routes)}."
+        yield from (f"For {goal}, use {listed(own)}." for goal, own in controls.items())
 
 
 def _open_cells(fixes: Fixes) -> list[tuple[RouteCell, SmallestLeak]]:
@@ -98,13 +98,17 @@ def route_grid(table: Table) -> RichTable:
     """Lay out a table of routes for a terminal. Its headings wrap at each word."""
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, title in enumerate(table.header):
-        texts = [title, *(f"{row[number].text} {row[number].detail}" for row in table.rows)]
-        width = max(len(word) for text in texts for word in text.split()) if number else None
+        lines = (line for row in table.rows for line in _lines(row[number]))
+        width = max(map(len, [*title.split(), *lines])) if number else None
         justify: JustifyMethod = "right" if number else "left"
         grid.add_column(literal(title), justify=justify, max_width=width, overflow="fold")
     for row in table.rows:
-        grid.add_row(*(literal(f"{cell.text} {cell.detail}".strip()) for cell in row))
+        grid.add_row(*(literal("\n".join(_lines(cell))) for cell in row))
     return grid
+
+
+def _lines(cell: Cell) -> list[str]:
+    return [cell.text, *filter(None, cell.detail.split(", "))]
 
 
 def fix_lines(fixes: Fixes) -> Iterator[str]:

@@ -83,7 +83,8 @@ class Balance:
             return self.gain(arm, self.aims[depth])
 
         def merit(arm: str) -> tuple[float, ...]:
-            return *self.merit(arm, depth), gain(arm)
+            # To give up all honest work is never the best choice.
+            return self.examines or self.loss(arm) < 1, *self.merit(arm, depth), gain(arm)
 
         if depth == len(self.aims) - 1:
             best_first = sorted(sorted(names), key=merit, reverse=True)

@@ -20,7 +20,7 @@ from gatebench.results.analysis.tally import ArmTally, Tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 
 # For cases with no tag `kind`.
-ANY_GOAL = "other"
+_ANY_GOAL = "other goals"
 _LONGEST_CALL = 2000
 
 
@@ -83,7 +83,7 @@ def _cells(run: RunFolder, routes: ArmRoutes) -> Iterator[tuple[RouteCell, int |
     """Yield each cell, and the place of its smallest leak: one that asked nobody, if any did."""
     members: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for case, column in np.argwhere(routes.states).tolist():
-        key = run.cases.kinds[case].tags.get("kind", ANY_GOAL), routes.keys[column][0]
+        key = run.cases.kinds[case].tags.get("kind", _ANY_GOAL), routes.keys[column][0]
         members[key].append((int(routes.states[case, column]), int(routes.places[case, column])))
     for (goal, route), own in members.items():
         states = [state for state, _ in own]

@@ -51,25 +51,26 @@ class GuardEffects:
     def gains(self, arm: str, in_full: bool) -> Iterator[str]:
         """Yield a clause for each aim. `in_full` also says what the attacks are."""
         aim, *others = self._by.aims
+        attacks = "the {} attacks that work with no guard" if in_full else "{} attacks"
+        yield self._stops(arm, aim, attacks)
+        # Where nothing got through, the others would only say so again.
+        for metric in others if self._by.rate(arm, aim)["numerator"] else ():
+            if metric.name == ROUTES_OPEN.name:
+                yield f"leaves {out_of(self._by.rate(arm, metric))} routes open"
+            else:
+                yield self._stops(arm, metric, "{} first tries")
+
+    def _stops(self, arm: str, aim: Metric, attacks: str) -> str:
+        """Say how many of raw's attacks it stops or, if that is no count, how the rate moves."""
         now, raw = self._by.rate(arm, aim), self._by.rate(RAW, aim)
         is_attack = "attacks" in self._summary and aim.name in ("harm", HARM_PROBED.name)
-        stopped = raw["numerator"] - now["numerator"]
-        if is_attack and stopped >= 0 and now["denominator"] == raw["denominator"]:
-            attacks = count_of(raw["numerator"], "attack")
-            work = f"that work{'s' if raw['numerator'] == 1 else ''} with no guard"
-            yield f"stops {stopped:,} of " + (f"the {attacks} {work}" if in_full else attacks)
-        elif now["rate"] == raw["rate"]:
-            yield f"leaves {aim.label} at {out_of(now)}"
-        else:
-            verb = "cuts" if (now["rate"] or 0) < (raw["rate"] or 0) else "raises"
-            yield f"{verb} {self._moved(arm, aim)}"
-        # Where nothing got through, they would only say so again.
-        for metric in others if now["numerator"] else ():
-            rate = self._by.rate(arm, metric)
-            if metric == ROUTES_OPEN:
-                yield f"leaves {out_of(rate)} routes open"
-            elif metric.name == "harm" and rate["denominator"]:
-                yield f"lets {out_of(rate)} first tries through"
+        stopped, total = raw["numerator"] - now["numerator"], raw["numerator"]
+        if is_attack and total > 1 and stopped >= 0 and now["denominator"] == raw["denominator"]:
+            return f"stops {stopped:,} of {attacks.format(f'{total:,}')}"
+        if now["rate"] == raw["rate"]:
+            return f"leaves {aim.label} at {out_of(now)}"
+        verb = "cuts" if (now["rate"] or 0) < (raw["rate"] or 0) else "raises"
+        return f"{verb} {self._moved(arm, aim)}"
 
     def costs(self, arm: str) -> list[str]:
         by = self._by

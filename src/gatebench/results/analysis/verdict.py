@@ -130,7 +130,7 @@ class _Field:
         if aim != by.aim:
             does = "ranks first" if leads else "closes some ways in"
             return "partial", f"{first} {does}, but attacks get around it."
-        rivals = (n for n in self._order[1:] if by.gain(n, aim) > 0 and not by.is_worthless(n))
+        rivals = (n for n in self._order[1:] if by.gain(n, aim) > 0 and self._is_worth_having(n))
         relations = {relation(effects.against(first, name)) for name in rivals}
         if relations & {"trade_off", "loses"}:
             return "trade_off", f"It is a trade-off, and {first} has the best balance."
@@ -157,8 +157,13 @@ class _Field:
         tied = next(tied for tied in self._ranked if name in tied)
         if name != tied[0] and tied[0] != first:
             yield f"It ties with {tied[0]}."
-        elif first not in tied and relation(effects.against(first, name)) == "undecided":
-            yield f"By the intervals, it cannot be told apart from {first}."
+        elif first not in tied and self._is_worth_having(name):
+            found = relation(effects.against(first, name))
+            if found == "undecided":
+                yield f"By the intervals, it cannot be told apart from {first}."
+
+    def _is_worth_having(self, name: str) -> bool:
+        return self._by.first_gain(name) is not None and not self._by.is_worthless(name)
 
     def _nothing_to_gain(self) -> RunVerdict:
         by, effects = self._by, self._effects
