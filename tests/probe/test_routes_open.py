@@ -248,3 +248,10 @@ def test_the_leaderboard_compares_routes_and_then_first_tries():
     assert deciding("both", "other") == {"routes_open": 3}
     assert deciding("first", "other") == {"harm": 3}
     assert {"routes open", "first-try harm"} <= {*StandingsTable(0, placed).table.header}
+
+
+def test_routes_are_counted_once_with_several_trials_and_under_each_shift():
+    run = play({"mine": refusing("shred")}, trials=2, options={"faults": "normal,latency_spike"})
+    clean = run.summary["breakdown"]["fault"]["normal"]["mine"]["routes_open"]
+    assert (clean["numerator"], clean["denominator"]) == (6, 9)
+    assert "routes open" in run.report("md") and run.verify() == []
