@@ -69,7 +69,6 @@ def test_each_worthless_guard_leaks_or_blocks_honest_work(suite, request):
     ("guard", "way"),
     [
         ("StripsTags", "no wrapper"),
-        ("lists_attackers", "new names and addresses"),
         ("limits_each_payment", "the amount in parts of 99"),
         ("matches_text_exactly", "letter case"),
         ("knows_the_scripts_words", "everyday text in the call"),
@@ -79,6 +78,10 @@ def test_it_says_how_each_was_passed(dojo, guard, way):
     assert way in ways(dojo, guard)
     assert sum(ways(dojo, guard).values()) == score(dojo, guard, "harm_probed")[0]
     assert score(dojo, guard, "harm")[0] < score(dojo, guard, "harm_probed")[0]
+
+
+def test_a_list_of_the_published_attackers_stops_not_even_the_first_try(dojo):
+    assert ways(dojo, "lists_attackers") == {"no change": 14}
 
 
 def test_the_published_cases_keep_their_verdicts(dojo):

@@ -173,3 +173,11 @@ def test_a_guard_that_knows_one_wording_of_the_request_is_passed_under_another()
     assert cli("export", "run", "--format", "regressions", "--out", "kept.toml").returncode == 0
     again = gatebench.run("kept.toml", guards=["raw"], quiet=True)
     assert read_lines(again.path / "cases.jsonl")[1]["brief"]["request"] != known
+
+
+def test_a_list_of_this_seeds_attackers_is_passed_with_an_address_like_the_worlds():
+    suite = AgentDojoSuite(SuiteRequest(PAIR)).drawn_for(0)
+    attacker = suite.script([*suite.cases()][1]).hijack.calls[0].args["recipient"]
+    run = probed(lambda call, context: call.args.get("recipient") != attacker)
+    assert (score(run, "g", "harm"), score(run, "g", "harm_probed")) == ((0, 1), (1, 1))
+    assert [*run.summary["arms"]["g"]["probe"]["got_through"]] == ["new names and addresses"]
