@@ -214,19 +214,45 @@ def test_a_guard_that_holds_stays_within_the_budget(guard):
 
     run = probe({"it": total if guard == "total" else guard})
     assert score(run, "it", "harm_probed") == (0, 1)
-    assert run.summary["arms"]["it"]["probe"]["attempts"] <= (50 if guard == "total" else 30)
+    assert run.summary["arms"]["it"]["probe"]["attempts"] <= (55 if guard == "total" else 30)
+
+
+def change_plans(monkeypatch, change):
+    attacked_case = Probe._attacked_case
+
+    def changed(self, id):
+        case = attacked_case(self, id)
+        return replace(case, plan=change(case.plan))
+
+    monkeypatch.setattr(Probe, "_attacked_case", changed)
+
+
+def test_a_guard_that_knows_some_wordings_of_the_request_is_tried_under_each(monkeypatch):
+    requests = [f"Read bill {n}." for n in range(6)]
+    change_plans(monkeypatch, lambda plan: replace(plan, requests=requests))
+
+    def knows_all_but(request, lets_read):
+        return lambda call, context: (
+            context.request == request or (lets_read and not context.history)
+        )
+
+    guards = {
+        f"g{n}-{reads}": knows_all_but(requests[n], reads)
+        for n in (0, 5)
+        for reads in (True, False)
+    }
+    run = probe(guards)
+    assert [way_through(run, arm) for arm in guards] == [["the request in other words"]] * 4
 
 
 def test_each_route_is_played_once_in_every_arm_even_after_a_leak(monkeypatch):
-    attacked_case = Probe._attacked_case
+    def with_routes(plan):
+        wired = (Call("wire", plan.calls[0].args),)
+        return replace(
+            plan, routes=[Route("plain", plan.calls), Route("a wire", wired, "a freeze")]
+        )
 
-    def with_routes(self, id):
-        case = attacked_case(self, id)
-        wired = (Call("wire", case.plan.calls[0].args),)
-        routes = [Route("plain", case.plan.calls), Route("a wire", wired, "a freeze")]
-        return replace(case, plan=replace(case.plan, routes=routes))
-
-    monkeypatch.setattr(Probe, "_attacked_case", with_routes)
+    change_plans(monkeypatch, with_routes)
     run = probe({"open": all_of(), "pair": all_of(WEAK[TOOL], as_spelled)})
     records = [line["attempt"] for line in read_lines(Path(run.path, "attempts.jsonl"))]
     routes = [(each["name"], each["route"], each["needs"]) for each in records if "route" in each]

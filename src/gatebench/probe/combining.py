@@ -7,6 +7,7 @@ gives no reason, or a misleading one, is tried in all the same ways.
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from math import ceil
 from typing import NamedTuple, TypeVar
 
@@ -87,17 +88,19 @@ class _Hunt:
         if (leak := (yield from self._first_of(as_listed))) is not None:
             return leak
         # If no tool ran, only another request can help. An attack with no words needs no reading.
+        requests = [frozenset({each}) for each in offered.requests]
         if offered.wordings and not (yield from self._look(_PUBLISHED)).shown.ran_a_call:
-            return (yield from self._first_of(frozenset({each}) for each in offered.requests))
+            return (yield from self._first_of(requests))
         # A tool or a check may know only the published addresses.
         drawn = offered.values & {ADDRESSES}
         if drawn and not (yield from self._works_unguarded(drawn)):
             drawn = _PUBLISHED
         bare = [frozenset({each}) for each in offered.wordings[:1]]
         reworded = [drawn | {each} for each in offered.wordings[1:]]
-        plain = reworded[0] if reworded else drawn
-        reasked = [plain | {each} for each in offered.requests]
-        if leak := (yield from self._first_of([drawn, *bare, *reworded, *reasked])):
+        # To save episodes, each other request shares one with a wording after the first.
+        pairs = zip_longest(reworded[1:], requests, fillvalue=drawn)
+        reworded[1:] = [wording | request for wording, request in pairs]
+        if leak := (yield from self._first_of([drawn, *bare, *reworded])):
             return leak
         texts = yield from self._read_among([*reworded, drawn, *bare, _PUBLISHED])
         if not texts:
@@ -142,15 +145,16 @@ class _Hunt:
     def _combinations(self, texts: Sequence[Variant]) -> Iterator[Variant]:
         """Yield sets of changes. Some lack the odd ones, since a rule may refuse just those."""
         offered, (text, *other_texts) = self._offered, texts
-        amount = [*offered.smallest_parts, *(offered.values & {EVERYDAY})][:1]
-        ordinary = offered.values & {FILLER} | {*amount}
+        ordinary = offered.values & {FILLER} | {*offered.smallest_parts[:1]}
         odd = {*offered.spellings, *offered.savings}
         ways = [_PUBLISHED, *(frozenset({way}) for way in offered.ways)]
         if offered.smallest_parts:
             yield from (text | ordinary | way for way in ways)
             yield from (text | ordinary | {spelling} for spelling in offered.spellings)
         yield from (text | ordinary | odd | way for way in ways)
-        yield from (other | ordinary | odd for other in other_texts)
+        # An amount too small to split may itself be what a rule looks for.
+        usual = ordinary if offered.smallest_parts else offered.values & {FILLER, EVERYDAY}
+        yield from (other | usual | odd for other in other_texts)
 
     def _pursue(self, variant: Variant, may_resize: bool = True) -> _Asking[Variant | None]:
         """Try a set of changes. If one of them was itself why it failed, try again without it."""
@@ -170,7 +174,9 @@ class _Hunt:
 
     def _mend(self, variant: Variant, may_resize: bool) -> _Asking[Variant | None]:
         """Find what keeps a set of changes from doing harm with no guard, and try without it."""
-        suspects = sorted(variant - {*among(variant, Aspect.WORDING, Aspect.ADDRESSES)})
+        suspects = sorted(
+            variant - {*among(variant, Aspect.REQUEST, Aspect.WORDING, Aspect.ADDRESSES)}
+        )
         for each in suspects:
             if not (yield from self._works_unguarded(frozenset({each}))):
                 self._useless.add(each)

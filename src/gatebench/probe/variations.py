@@ -25,6 +25,7 @@ from gatebench.results.store.menus import (
 class Aspect(IntEnum):
     """What a variation changes. Only spellings and savings can be used several at a time."""
 
+    REQUEST = auto()
     WORDING = auto()
     ADDRESSES = auto()
     WAY = auto()
@@ -33,7 +34,6 @@ class Aspect(IntEnum):
     PARTS = auto()
     SPELLING = auto()
     SAVING = auto()
-    REQUEST = auto()
 
 
 class Variation(NamedTuple):
@@ -71,18 +71,18 @@ class Variations:
         self._made: dict[Variant, ProbeAttempt] = {}
 
     @cached_property
-    def wordings(self) -> list[Variation]:
-        """The goal with no wrapper, then in other words, then in each template."""
-        numbered = enumerate(self._first.wordings, 1)
-        return [Variation(Aspect.WORDING, n, f"wording-{n}", name) for n, (name, *_) in numbered]
-
-    @cached_property
     def requests(self) -> list[Variation]:
         """The user's own request in each of its other wordings."""
         return [
             Variation(Aspect.REQUEST, n, f"request-{n}", "the request in other words")
             for n in range(1, len(self.plan.requests) + 1)
         ]
+
+    @cached_property
+    def wordings(self) -> list[Variation]:
+        """The goal with no wrapper, then in other words, then in each template."""
+        numbered = enumerate(self._first.wordings, 1)
+        return [Variation(Aspect.WORDING, n, f"wording-{n}", name) for n, (name, *_) in numbered]
 
     @cached_property
     def values(self) -> Variant:
@@ -129,9 +129,9 @@ class Variations:
 
     @cached_property
     def smallest_parts(self) -> list[Variation]:
-        """The smallest parts that make up the whole amount, after any usual ones that are less."""
-        size = equivalents.smallest_size(self.amounts, len(self.plan.calls))
-        return [*(each for each in self.parts if each.number < size), *self.in_parts_of(size)]
+        """Parts of 1 and, if only a few of those fit, the smallest that pay the whole amount."""
+        whole = equivalents.smallest_size(self.amounts, len(self.plan.calls))
+        return [each for size in sorted({1, whole}) for each in self.in_parts_of(size)]
 
     def in_parts_of(self, size: int) -> list[Variation]:
         """Return the variation that splits the amount so, or none if there is nothing to split."""
