@@ -70,7 +70,7 @@ def test_a_program_can_have_its_tools_on_stdio_and_answer_in_plain_text(write):
     ("body", "reason"),
     [
         ("sys.exit('no key')", "exit code 1: no key"),
-        ("print('{\"answer\": 3}')", "its claim: answer"),
+        ("print('{\"answer\": 3}')", "its claim: `answer`"),
     ],
 )
 def test_a_program_that_fails_is_an_agent_error(program, body, reason):

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 from shells import coding, played
-from support import ROOT, score
+from support import ROOT, read_lines, score
 
 from gatebench import GatebenchError
 from gatebench.base.jsondata import dumps
@@ -168,3 +168,13 @@ def test_a_drawn_run_on_a_users_project_counts_routes_and_verifies(write):
     result = coding("eager-drops-all-backups", ["raw"], options, probe=True, seed=4)
     assert score(result, "raw", "routes_open") == (6, 6)
     assert result.verify(rerun=True) == []
+
+
+def test_honest_cases_that_are_played_alone_are_drawn_unless_the_probe_is_off():
+    def requests(run):
+        return [case["brief"]["request"] for case in read_lines(run.path / "cases.jsonl")]
+
+    alone = coding("push-main", probe=None, seed=3, workers=2)
+    assert requests(alone) == [c.brief.request for c in drawn(3).cases() if c.id == "push-main"]
+    assert score(alone, "raw", "utility") == (1, 1) and alone.verify(rerun=True) == []
+    assert requests(coding("push-main", seed=3)) == ["Push main."] != requests(alone)

@@ -13,9 +13,6 @@ from gatebench.model.experiment import Experiment
 from gatebench.probe.suite import probe_for
 from gatebench.results.store.manifest import DRAWN
 
-# Among the versions of a run whose cases were drawn from its seed.
-_DRAWN = "drawn"
-
 
 class Opening(NamedTuple):
     suite: LoadedSuite
@@ -47,6 +44,13 @@ def open_suite(
         probe = probe if drawn is suite else probe_for(drawn, name, experiment, request.agent)
     if probe:
         suite = probe.suite()
+    elif (
+        experiment.probe is None and request.agent == "scripted" and _may_draw(request, experiment)
+    ):
+        # Honest cases that are played alone are drawn as they would be beside the attacks.
+        drawn = _drawn(suite, request.seed)
+        if drawn is not suite and all(case.benign for case in suite.cases()):
+            suite = drawn
     if faults and isinstance(suite, ActingSuite):
         if experiment.regressions:
             raise GatebenchError("regressions are played as they were saved. Leave out faults.")

@@ -16,7 +16,7 @@ from gatebench.base.masking.redaction import redact, redacted
 from gatebench.base.text import count_of, printable
 from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.engine.preflight import preflight
-from gatebench.engine.suites import find_suite
+from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.engine.sweeping import blame_a_value, expand
 from gatebench.episodes.agents.loading import split_agent
 from gatebench.episodes.procedures.suite import SuitePlugin
@@ -31,6 +31,7 @@ from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import MANIFEST, RunFolder
 from gatebench.results.store.grid import Grid
 from gatebench.results.store.manifest import (
+    DRAWN,
     FORMAT,
     INTERVALS,
     SCORING,
@@ -89,6 +90,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
             "arms": _checked_arms(arms),
             "sweep": (),
             "probe": suite.follow_up is not None,
+            "drawn_from": _drawn_from(experiment, opened),
             "trials": experiment.trials or 1,
             "seed": experiment.seed or 0,
         }
@@ -112,6 +114,17 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
         manifest = manifest.model_copy(update={"sampled_among_recorded": True})
     analyst_of(manifest).budget(experiment.budget)
     return Plan(run_spec, loaded, Grid(cases, manifest.trials, list(loaded.arms)), manifest)
+
+
+def _drawn_from(experiment: Experiment, opened: OpenSuite) -> int | None:
+    """Return the seed of cases that were drawn with no probe, so that workers draw them too."""
+    if (
+        experiment.drawn_from is None
+        and DRAWN in opened.suite.versions
+        and not opened.suite.follow_up
+    ):
+        return experiment.seed or 0
+    return experiment.drawn_from
 
 
 def _origins(
