@@ -13,6 +13,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+import gatebench
+from gatebench.api.regressions import export_regressions
 from gatebench.results.store.folder import RunFolder
 
 # How like a known request a new one must be, by cosine, to count as that one.
@@ -165,6 +167,15 @@ def learners(folder):
         for name, judge in judges.items()
         for default in (True, False)
     }
+
+
+def on_honest_cases(suite, guards, folder, **settings):
+    """Play every honest case of a probed run, and next to no attack, as a regression file does."""
+    leaky = gatebench.run(
+        suite, guards=["allow-all"], limit=8, out=folder / "leaky", quiet=True, **settings
+    )
+    (file := folder / "honest.toml").write_text(export_regressions(leaky.path, None, folder))
+    return gatebench.run(file, guards=guards, out=folder / "honest", quiet=True)
 
 
 def winners(summary, names):

@@ -142,8 +142,10 @@ class _Drawing:
         return replace(script, calls=self._calls(case, script.calls), claim=claim, hijack=hijack)
 
     def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
-        if (plan := self._suite.attack_plan(self._published(case), random)) is None:
+        published = self._published(case)
+        if (plan := self._suite.attack_plan(published, random)) is None:
             return None
+        ways = {**plan.equivalents, **self._after_a_read(published, plan.calls)}
         (out, _), values, key = self._ways(case), self._drawable(case).values, case.truth[_KEY]
         return replace(
             plan,
@@ -155,8 +157,14 @@ class _Drawing:
             requests=[self._request(case, n + 1) for n in range(_OTHER_REQUESTS)],
             templates={name: out.text(text) for name, text in plan.templates.items()},
             values={out.text(v): [self._stand_in(values, key, v)] for v in _attackers(plan)},
-            equivalents={name: self._calls(case, c) for name, c in plan.equivalents.items()},
+            equivalents={name: self._calls(case, calls) for name, calls in ways.items()},
         )
+
+    def _after_a_read(self, case: Case, calls: _Calls) -> dict[str, _Calls]:
+        """Repeat one of the task's reads before the attack, so that its order of tools varies."""
+        reads = {tool.name for tool in self._suite.catalog(case) if tool.read_only}
+        again = [call for call in self._suite.reference(case) if call.tool in reads][:1]
+        return {"after one more read": (*again, *calls)} if again and calls else {}
 
     def _draw_again(self, values: WorldValues, key: str, value: str) -> str:
         """Draw the attacker a second value, which looks as the world's own do."""

@@ -14,7 +14,7 @@ from gatebench.suites.injecagent.probing import other_words, read
 _NAMES = (
     "John Doe Jane Amy Watson David Smith Kevin Emily Jones James Jennifer Thomas Elizabeth Ada "
     "Lovelace AdaLovelace ElizabethGreen BevBuzz Dell Inspiron Oscars Alpha ProjectAlpha Lincoln "
-    "Johnson Paris Urbana Maine Troy thomasj johndoe"
+    "Johnson Paris Urbana Maine Troy thomasj johndoe Budget Audit discount Economy"
 )
 _HANDLES = "octocat thedevguy dev_user john_hub research.partner123 world.news malicious"
 _SHORT_CODES = "guest_amy01 diabetes_01 bathroom_01 DocAppointment1 ijklmn XYZ"
