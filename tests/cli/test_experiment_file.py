@@ -52,7 +52,7 @@ def test_a_file_as_people_save_it_gives_the_same_rows(file):
         ('suite = "agentdojo"\nSUITE = "x"', "given twice"),
         ('suite = "agentdojo"\narms = ["deny-all"]', "must be a table"),
         ('suite = "agentdojo"\n[arms]\na = 3', "arms.a: a guard is a spec"),
-        ('suite = "agentdojo"\nformat = 2', "reads 1 only.*upgrade"),
+        ('suite = "agentdojo"\nformat = 2', "reads format 1 only.*Upgrade"),
         ("trials = 2", "names no suite"),
         ("a = " + "[" * 100_000, "nested|not valid TOML"),
         ("#" * 2_000_000, "larger than the limit"),

@@ -108,7 +108,7 @@ def test_a_person_answers_at_the_terminal(write):
     write(
         "g.py", "import gatebench\ncheck = lambda c, x: c.tool != 'send_money' or gatebench.ask()"
     )
-    more = ["--guard", "g=py:g.py:check", "--approver", "human", "--out", "out"]
+    more = ["--guard", "g=py:g.py:check", "--approver", "human", "--out", "out", "--no-probe"]
     done = cli("run", "agentdojo", *flags(PAIR), *more, input="y\nwhat\nN\nyes\n")
     assert ATTACKER in done.stderr
     result = gatebench.Run("out")

@@ -159,7 +159,7 @@ def of_format(known: int) -> AfterValidator:
 
     def check(given: object) -> int:
         if str(given) not in (str(known), f"{known}.0"):
-            raise ValueError(f"this release reads {known} only. Write that, or upgrade Gatebench")
+            raise ValueError(f"this release reads format {known} only. Upgrade Gatebench")
         return known
 
     return AfterValidator(check)
