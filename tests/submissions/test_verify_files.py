@@ -67,7 +67,7 @@ def test_each_tampered_file_is_refused_with_its_row_or_figure(effectbench_files)
         "episodes[10] (": "other_arm relabel_recomputed",
         "lacks 90 rows": "unknown_task",
         "reproducibility": "fingerprint_missing fingerprint_wrong repro_missing trials_seeds_major",
-        "results:": "results_null",
+        "`results`": "results_null",
         "submission_version": "version2",
     }
     places = {name: place for place, names in named.items() for name in names.split()}
