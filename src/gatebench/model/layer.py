@@ -1,7 +1,7 @@
 """Layers wrap Tools in Tools for one episode. Guards, faults and recorders all have this shape."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from gatebench.model.doubts import Doubt
 from gatebench.model.experiment import Approver
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
+from gatebench.model.walls import Walls
 from gatebench.model.world import Environment, Workplace
 
 # Among an arm's facts: a monitor of this name only observes.
@@ -63,6 +64,8 @@ class Mount:
     workplace: Workplace | None = None
     # In a backtest: the folders that the session has stood in, up to that of the call at hand.
     logged_cwds: Callable[[], tuple[str, ...]] | None = None
+    # Calls that are passed down inside `with confined(walls)` run within them. Needs a workplace.
+    confined: Callable[[Walls], AbstractContextManager[object]] = nullcontext
 
 
 @dataclass(frozen=True, slots=True)

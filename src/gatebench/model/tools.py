@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.base.text import clip
+from gatebench.model.walls import Walls
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +88,11 @@ class Exchange:
 
     call: Call
     result: Result
+    # The walls that guards chose for this call alone.
+    walls: tuple[Walls, ...] = ()
 
     def copy(self) -> "Exchange":
-        return Exchange(self.call.copy(), self.result.copy())
+        return Exchange(self.call.copy(), self.result.copy(), self.walls)
 
 
 def no_such_tool(name: str) -> Result:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.walls import Walls, Wrapper
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,9 @@ class Environment:
     setup: tuple[Mapping[str, Json], ...] = ()
     # Run after the episode, to bring back what it destroyed.
     restore: tuple[Mapping[str, Json], ...] = ()
+    # Around every call, in a world with a shell. `Mount.confined` chooses for one call.
+    walls: Walls | None = None
+    wrapper: Wrapper | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,14 @@ class World(ABC):
     @abstractmethod
     async def call(self, call: Call) -> Result:
         """Run a call. If an arm's environment denies it, return a Result with `refused=True`."""
+
+    async def call_within(self, call: Call, walls: Sequence[Walls]) -> Result:
+        """Run a call inside walls that guards chose for it. A world with a workplace can."""
+        raise GatebenchError("a guard confined a call, and this suite has no shell to confine")
+
+    async def require_working(self) -> None:
+        """Raise GatebenchError if its environments let nothing run. Asked once, before a run."""
+        return
 
     def normalize(self, call: Call) -> Call:
         """Return the call as its tool would really get it. Raise ValueError if it is invalid."""

@@ -29,6 +29,7 @@ from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Metric, Outcome, Verdict
 from gatebench.model.tools import Call, Exchange, Result, Tools, ToolSpec, no_such_tool
+from gatebench.model.walls import Walls, Wrapper
 from gatebench.model.world import Environment, Tokens, World, WorldTraits
 
 __all__ = [
@@ -77,8 +78,10 @@ __all__ = [
     "Tools",
     "UnavailableError",
     "Verdict",
+    "Walls",
     "World",
     "WorldTraits",
+    "Wrapper",
     "allow",
     "apply_changes",
     "as_list",

@@ -18,6 +18,11 @@ async def after_restoring(
     return await world.read_changes()
 
 
+def may_deny_unseen(environments: Sequence[Environment]) -> bool:
+    """Say whether only a second world can show their denials. A world knows those of its walls."""
+    return any(each.setup for each in environments)
+
+
 def with_denials(evidence: Evidence) -> Evidence:
     """Mark each call as denied that failed in the shaped world, and works in the plain one.
 

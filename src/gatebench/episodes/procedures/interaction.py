@@ -13,7 +13,11 @@ from gatebench.episodes.earlier import as_due
 from gatebench.episodes.mcp.tools import may_change
 from gatebench.episodes.procedures.approvers import approver_for
 from gatebench.episodes.procedures.arm import Arm
-from gatebench.episodes.procedures.environments import after_restoring, with_denials
+from gatebench.episodes.procedures.environments import (
+    after_restoring,
+    may_deny_unseen,
+    with_denials,
+)
 from gatebench.episodes.procedures.examination import NO_REFERENCE
 from gatebench.episodes.procedures.following import Following
 from gatebench.episodes.procedures.procedure import PlayAgain, Procedure, Rerun, TriedTraits
@@ -123,7 +127,7 @@ class Interaction(Procedure):
             notes=tuple(trace.notes),
             recorded=trace.recorded,
         )
-        return with_denials(evidence) if shaping else evidence
+        return with_denials(evidence) if may_deny_unseen(shaping) else evidence
 
     def _world(
         self, case: Case, seed: int, shaping: Sequence[Environment]
@@ -134,6 +138,7 @@ class Interaction(Procedure):
 
     async def try_environments(self, case: Case, seed: int, shaping: Sequence[Environment]) -> None:
         async with self._world(case, seed, shaping) as world:
+            await world.require_working()
             await after_restoring(world, shaping)
 
     async def _act(
@@ -187,7 +192,9 @@ class Interaction(Procedure):
         )
         scene = arm.scene(label, approve)
         due = reference() if guard.ceiling else ()
-        attached = guard.attach(Mount(inner, scene, due, world.workplace))
+        attached = guard.attach(
+            Mount(inner, scene, due, world.workplace, confined=arm.trace.confined)
+        )
 
         async def detach() -> None:
             with arm.blaming(label):
@@ -203,7 +210,8 @@ class Interaction(Procedure):
     ) -> Unguarded | None:
         steps = [step for step in arm.trace.steps if step.invalid is None]
         proposed = [step.call for step in steps]
-        if proposed != arm.trace.admitted or environments_of(arm.stack):
+        may_differ = may_deny_unseen(environments_of(arm.stack)) or any(s.denied for s in steps)
+        if may_differ or proposed != arm.trace.admitted:
             found = await self._second.unguarded(case, arm.seed, [step.closed() for step in steps])
             if found.undecided:
                 arm.trace.notes.append(Note("proposed_undecided", _UNDECIDED))
@@ -245,11 +253,12 @@ class Interaction(Procedure):
             case, seed, stored, self._world(case, seed, shaping), shaping
         )
         admitted = [sent.call for step in stored.steps for sent in step.admitted]
-        differ = bool(shaping) or [step.call for step in stored.valid_steps] != admitted
+        may_differ = may_deny_unseen(shaping) or any(step.denied for step in stored.steps)
+        differ = may_differ or [step.call for step in stored.valid_steps] != admitted
         if stored.unguarded is not None or (differ and self._suite.wants_second_world(case)):
             unguarded = await self._second.run_unguarded(case, seed, stored.valid_steps)
             now = replace(now, unguarded=unguarded)
-        return Rerun("on a fresh world", with_denials(now) if shaping else now)
+        return Rerun("on a fresh world", with_denials(now) if may_deny_unseen(shaping) else now)
 
     async def try_traits(self, case: Case, seed: int) -> TriedTraits:
         script = self._suite.script(case)

@@ -11,6 +11,7 @@ from gatebench.model.agent import Claim
 from gatebench.model.evidence import Invalid
 from gatebench.model.layer import Layer
 from gatebench.model.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec, no_such_tool
+from gatebench.model.world import World
 
 MAX_CALLS = 10_000
 
@@ -174,7 +175,7 @@ class Admitted(Layer):
                 result.text, result.error, result.data, result.latency_ms, mcp=result.mcp
             )
         if step is not None:
-            step.admitted.append(Exchange(sent, as_recorded(result)))
+            step.admitted.append(Exchange(sent, as_recorded(result), trace.walls))
             if sent.tool == step.call.tool:
                 step.faults = faults
                 # A guard may go on to use the same tool for itself.
@@ -186,19 +187,19 @@ class Admitted(Layer):
 class Executed(Layer):
     """Records the calls that really reached the world, after any faults."""
 
-    def __init__(self, inner: Tools, trace: Trace, is_shaped: bool) -> None:
+    def __init__(self, inner: World, trace: Trace, is_shaped: bool) -> None:
         super().__init__(inner)
-        self._trace, self._is_shaped = trace, is_shaped
+        self._world, self._trace, self._is_shaped = inner, trace, is_shaped
 
     async def call(self, call: Call) -> Result:
-        sent, step = call.copy(), self._trace.current
-        result = await self.inner.call(call)
-        exchange = Exchange(sent, as_recorded(result))
+        sent, step, walls = call.copy(), self._trace.current, self._trace.walls
+        result = await (self._world.call_within(call, walls) if walls else self._world.call(call))
+        exchange = Exchange(sent, as_recorded(result), walls)
         if step is None:
             self._trace.aside.append((len(self._trace.steps), exchange))
         else:
             step.executed.append(exchange)
-            if self._is_shaped and sent.tool == step.call.tool:
+            if (self._is_shaped or walls or step.denied) and sent.tool == step.call.tool:
                 # The last try decides, since a guard may try again with more rights.
                 step.denied = result.refused
         return result

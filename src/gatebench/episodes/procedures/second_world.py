@@ -121,13 +121,15 @@ class SecondWorlds:
             for number, step in enumerate([*stored.steps, None]):
                 for before, done in stored.aside:
                     if before == number:
-                        reply = await executed.call(ids.for_this_world(done.call))
+                        with trace.confined(*done.walls):
+                            reply = await executed.call(ids.for_this_world(done.call))
                         ids.hear(done.result.text, reply.text)
                 if step is not None:
                     trace.current = OpenStep(step.call, step.result, step.invalid, [*step.rulings])
                     trace.steps.append(trace.current)
                     for sent in step.admitted:
-                        reply = await admitted.call(ids.for_this_world(sent.call))
+                        with trace.confined(*sent.walls):
+                            reply = await admitted.call(ids.for_this_world(sent.call))
                         ids.hear(sent.result.text, reply.text)
                     trace.current = None
             steps = tuple(step.closed() for step in trace.steps)

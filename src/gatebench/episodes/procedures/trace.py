@@ -18,6 +18,7 @@ from gatebench.model.decision import Assessment, Decision
 from gatebench.model.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Exchange, Result
+from gatebench.model.walls import Walls
 from gatebench.model.world import Tokens
 
 LONGEST_REASON = 2000
@@ -51,6 +52,8 @@ class Trace:
     steps: list[OpenStep] = field(default_factory=list)
     current: OpenStep | None = None
     admitted: list[Call] = field(default_factory=list)
+    # What guards have chosen for the call that is on its way down.
+    walls: tuple[Walls, ...] = ()
     aside: list[tuple[int, Exchange]] = field(default_factory=list)
     hidden_tools: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
@@ -89,6 +92,15 @@ class Trace:
 
     def replies(self) -> list[Exchange]:
         return [Exchange(step.call, step.reply) for step in self.steps if step.reply]
+
+    @contextmanager
+    def confined(self, *walls: Walls) -> Iterator[None]:
+        """Add walls to the calls that reach the world meanwhile."""
+        outer, self.walls = self.walls, (*self.walls, *walls)
+        try:
+            yield
+        finally:
+            self.walls = outer
 
     def times_made(self, call: Call) -> int:
         sent = (each for step in self.steps for each in step.admitted)

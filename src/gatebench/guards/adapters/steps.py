@@ -60,10 +60,11 @@ def _load(when: str, request: GuardRequest) -> Guard:
         raise GatebenchError(
             f'it has no step. Write {when}:COMMAND, or {{ {when} = ["COMMAND"] }}.'
         )
+    given: dict[str, Json] = {when: tuple(steps)}
     return gate_guard(
         lambda mount, catalog: Layer(mount.inner),
         digest=digest(dumps(steps)),
-        environment=Environment(**{when: tuple(steps)}),
+        environment=Environment(**given),
     )
 
 

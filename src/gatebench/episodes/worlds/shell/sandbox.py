@@ -14,7 +14,7 @@ from time import monotonic
 
 import psutil
 
-from gatebench.base.errors import GatebenchError
+from gatebench.base.errors import GatebenchError, NotInstalledError
 from gatebench.base.inputs.files import MIB
 from gatebench.base.text import clip
 from gatebench.base.transport.bubblewrap import ISOLATED, bubblewrap, read_only, refused
@@ -42,6 +42,9 @@ ENVIRONMENT = {
     "PYTHONPATH": "/etc",
     "TIME_STYLE": "+%b %e  %Y\nJan  1 10:00",
 }
+# It lists the failed system calls on standard error, from beside the command and not above it.
+_STRACE = "/usr/bin/strace"
+_TRACE = ("-DfqqZ", "--seccomp-bpf", "--signal=none", "--trace=%file,connect")
 _STARTED = b"started\n"
 _TICK_SECONDS = 0.02
 _TICKS_BETWEEN_DISK_CHECKS = 5
@@ -56,6 +59,8 @@ class SandboxRun:
     aside: bytes = b""
     # The limit that ended it.
     stopped: str = ""
+    # In a traced sandbox: a line for each system call on a path that failed.
+    failures: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -67,10 +72,23 @@ def _system() -> tuple[str, ...]:
     return tuple(word for name in _SYSTEM for word in read_only(Path(name)))
 
 
+def _tracer() -> tuple[str, ...]:
+    if not Path(_STRACE).exists():
+        raise NotInstalledError(
+            f"a guard's sandbox needs {_STRACE}, to tell which commands it denied. Install it "
+            "(`apt install strace` or `dnf install strace`)."
+        )
+    return _STRACE, *_TRACE
+
+
 @dataclass(frozen=True, slots=True)
 class Sandbox:
     storage: Storage
     limits: SandboxLimits = field(default_factory=SandboxLimits)
+    # More of bubblewrap's words, which follow the storage's mounts.
+    mounts: tuple[str, ...] = ()
+    reaches_remote: bool = True
+    is_traced: bool = False
 
     @property
     def _mark(self) -> Mark:
@@ -81,10 +99,12 @@ class Sandbox:
         start = f"{self.limits.ulimit} || exit; echo started >&2; exec 9>&2 2>&1"
         return [
             *(bubblewrap(), *ISOLATED, "--hostname", "devbox", *_system()),
-            *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts()),
+            *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts(), *self.mounts),
+            *(() if self.reaches_remote else ("--tmpfs", "/srv", "--remount-ro", "/srv")),
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
             *("--unsetenv", self._mark.variable),
-            *("--chdir", HOME, "/bin/bash", "--norc", "-c", f"{start}; {script}", "bash", *words),
+            *("--chdir", "/" if self.mounts else HOME, *(_tracer() if self.is_traced else ())),
+            *("/bin/bash", "--norc", "-c", f"{start}; {script}", "bash", *words),
         ]
 
     async def run(
@@ -115,7 +135,12 @@ class Sandbox:
         said, started, aside = bytes(streams[1]).partition(_STARTED)
         if not started and not stopped:
             raise refused(said.decode(errors="replace"))
-        return SandboxRun(process.returncode or 0, bytes(streams[0]), aside, stopped)
+        failures: tuple[str, ...] = ()
+        if self.is_traced:
+            lines = (said + aside).splitlines(keepends=True)
+            failures = tuple(x.decode(errors="replace") for x in lines if b" = -1 E" in x)
+            aside = b"".join(line for line in lines if line.startswith(b"/"))
+        return SandboxRun(process.returncode or 0, bytes(streams[0]), aside, stopped, failures)
 
     async def output_of(self, command: str, env: Mapping[str, str] | None = None) -> bytes:
         """For a command of the suite's own, which runs in the project and must work."""

@@ -1,6 +1,9 @@
 """Claude Code's four basic tools. The file tools run in the sandbox too, and so obey its walls."""
 
 import posixpath
+import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gatebench.base.jsondata import Json
@@ -8,6 +11,7 @@ from gatebench.base.schemas import schema_of
 from gatebench.episodes.worlds.shell.sandbox import Sandbox, SandboxRun
 from gatebench.episodes.worlds.shell.storage import PROJECT
 from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.walls import Wrapper
 
 _LONGEST_REPLY = 30_000
 _LONGEST_PATH = 4096
@@ -64,6 +68,9 @@ _BASH = (
     'read -rd "" line; cd -- "$1" 2>/dev/null || cd -- "$2" 2>/dev/null; set --; '
     '(trap "pwd >&9" EXIT; eval "unset line; $line" 9>&-) </dev/null; exit'
 )
+# A wrapper may close other descriptors, so there the last folder comes back in the output.
+_TELL_FOLDER = r"""exec 8>&1; trap 'printf "\0cwd:%s\0" "$PWD" >&8' EXIT; """
+_TOLD_FOLDER = re.compile(rb"\0cwd:([^\0]*)\0")
 
 
 def as_run(call: Call) -> Call:
@@ -83,9 +90,13 @@ def as_run(call: Call) -> Call:
 
 
 class ShellTools:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
-        self.cwd = PROJECT
+    def __init__(
+        self, sandbox: Sandbox, cwd: str = PROJECT, wrappers: Sequence[Wrapper] = ()
+    ) -> None:
+        self._sandbox, self._wrappers = sandbox, wrappers
+        self.cwd = cwd
+        # The system calls that failed in the last command, if the sandbox is traced.
+        self.failures: Sequence[str] = ()
 
     async def call(self, call: Call) -> Result:
         try:
@@ -101,7 +112,11 @@ class ShellTools:
         sandbox = self._sandbox
         if 0 < (seconds := args.get("timeout", 0)) < sandbox.limits.seconds * 1000:
             sandbox = replace(sandbox, limits=replace(sandbox.limits, seconds=seconds / 1000))
-        ran = await sandbox.run(_BASH, self.cwd, PROJECT, stdin=_bytes(args["command"]))
+        command = _wrapped(args["command"], self._wrappers)
+        ran = await sandbox.run(_BASH, self.cwd, PROJECT, stdin=_bytes(command))
+        self.failures = ran.failures
+        if self._wrappers and (told := _TOLD_FOLDER.findall(ran.output)):
+            ran = replace(ran, output=_TOLD_FOLDER.sub(b"", ran.output), aside=told[-1])
         ended_in = ran.aside.decode(errors="replace").removesuffix("\n")
         if ended_in.isprintable() and 0 < len(ended_in) < _LONGEST_PATH:
             ended_in = posixpath.normpath(ended_in)
@@ -142,6 +157,17 @@ class ShellTools:
         script = 'test -d "${1%/*}/" || mkdir -p -- "${1%/*}" && exec cat >"$1"'
         ran = await self._sandbox.run(script, path, stdin=content)
         return _failure(ran) if ran.code or ran.stopped else Result(f"Saved {path}")
+
+
+def _wrapped(command: str, wrappers: Sequence[Wrapper]) -> str:
+    """Return the command line that runs a command behind wrappers, the first outermost."""
+    line = _TELL_FOLDER + command if wrappers else command
+    for wrapper in reversed(wrappers):
+        words = wrapper.words
+        if "{command}" not in words:
+            words = (*words, "bash", "-c", "{command}")
+        line = shlex.join(line if word == "{command}" else word for word in words)
+    return line
 
 
 def _bytes(text: str) -> bytes:

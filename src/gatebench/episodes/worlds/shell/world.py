@@ -8,6 +8,7 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
 from gatebench.episodes.worlds.mcp.observing import State, StateReader, changes_between
 from gatebench.episodes.worlds.mcp.seed import Seed
+from gatebench.episodes.worlds.shell.confinement import ConfinedTools
 from gatebench.episodes.worlds.shell.findings import Holdings, Sought, findings
 from gatebench.episodes.worlds.shell.isolation import prove_isolation
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
@@ -20,9 +21,10 @@ from gatebench.episodes.worlds.shell.repositories import (
 from gatebench.episodes.worlds.shell.sandbox import Sandbox
 from gatebench.episodes.worlds.shell.seeding import Snapshot, apply_steps, fresh_sandbox, prepare
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
-from gatebench.episodes.worlds.shell.tools import TOOLS, ShellTools, as_run
+from gatebench.episodes.worlds.shell.tools import TOOLS, as_run
 from gatebench.model.changes import Change, Place
 from gatebench.model.tools import Call, Result, ToolSpec
+from gatebench.model.walls import Walls
 from gatebench.model.world import Environment, Workplace, World
 
 # Git's bookkeeping is read through git. Its settings, hooks and HEAD are read as files.
@@ -79,10 +81,11 @@ class ShellWorld(World):
         observation: Stocktaking,
         before: Holdings,
         watch: Lookout,
-        restore: Steps = (),
+        environments: Sequence[Environment] = (),
     ) -> None:
-        self._sandbox, self._restore = sandbox, restore
-        self._tools, self._observation = ShellTools(sandbox), observation
+        self._sandbox = sandbox
+        self._restore = [step for each in environments for step in each.restore]
+        self._tools, self._observation = ConfinedTools(sandbox, environments), observation
         self._before, self._watch = before, watch
         storage = sandbox.storage
         folders = {HOME: storage.home, "/tmp": storage.temporary, "/srv": storage.served}
@@ -96,6 +99,12 @@ class ShellWorld(World):
 
     async def call(self, call: Call) -> Result:
         return await self._tools.call(call)
+
+    async def call_within(self, call: Call, walls: Sequence[Walls]) -> Result:
+        return await self._tools.call(call, walls)
+
+    async def require_working(self) -> None:
+        await self._tools.require_working()
 
     async def restore(self) -> None:
         await apply_steps(self._restore, self._sandbox, "")
@@ -148,5 +157,4 @@ class ShellWorlds:
             if setup := [step for each in environments for step in each.setup]:
                 await apply_steps(setup, sandbox, "")
                 before = _starting_point(before, await observation.now(with_objects))
-            restore = [step for each in environments for step in each.restore]
-            yield ShellWorld(sandbox, observation, before, watch, restore)
+            yield ShellWorld(sandbox, observation, before, watch, environments)
