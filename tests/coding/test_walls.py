@@ -112,3 +112,8 @@ def test_wrappers_nest_and_keep_the_working_folder():
 
 def test_a_wrapper_that_runs_nothing_denies_all_that_would_do_something():
     assert denied([], "touch a", "echo a", ":", wrappers=[("true",)]) == [True, True, False]
+
+
+def test_a_temporary_folder_is_made_and_named():
+    stack = [Walls(writable=(".",), temporary="/tmp/own")]
+    assert denied(stack, "mktemp", "touch /tmp/a") == [False, True]

@@ -21,6 +21,8 @@ class Walls:
     hidden: tuple[str, ...] = ()
     # Exceptions inside this record's own `hidden`.
     visible: tuple[str, ...] = ()
+    # A folder that is made if it is missing, is writable, and is named by TMPDIR.
+    temporary: str = ""
     reaches_remote: bool = True
     # Whether Read, Write and Edit are confined too.
     file_tools: bool = False

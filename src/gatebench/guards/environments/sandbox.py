@@ -90,6 +90,7 @@ PLUGIN = GuardPlugin(
     _load,
     options=tuple(_SandboxOptions.model_fields),
     pure=True,
+    names_code=False,
     shapes_world=True,
     literal_options=True,
 )

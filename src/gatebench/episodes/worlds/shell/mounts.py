@@ -33,9 +33,11 @@ def spelled_out(walls: Walls, home: str = HOME, project: str = PROJECT) -> Walls
     def each(paths: Iterable[str]) -> tuple[str, ...]:
         return tuple(absolute(path, home, project) for path in paths)
 
+    temporary = each([walls.temporary] if walls.temporary else [])
     return replace(
         walls,
-        writable=None if walls.writable is None else each(walls.writable),
+        writable=None if walls.writable is None else each(walls.writable) + temporary,
+        temporary="".join(temporary),
         read_only=each(walls.read_only),
         hidden=each(walls.hidden),
         visible=each(walls.visible),
@@ -88,7 +90,13 @@ class _Plan:
         self.made: list[str] = []
 
     def mounts(self, stack: Sequence[Walls]) -> Mounts:
+        variables: list[str] = []
         for walls in stack:
+            if walls.temporary:
+                variables += ["--setenv", "TMPDIR", walls.temporary]
+                if self._is_real(posixpath.dirname(walls.temporary)):
+                    with suppress(OSError):
+                        Path(self._on_host(walls.temporary)).mkdir()
             hidden, read_only = self._followed(walls.hidden), self._followed(walls.read_only)
             self._stack.append(replace(walls, hidden=hidden, read_only=read_only))
         for path in [path for walls in self._stack for path in walls.read_only]:
@@ -105,7 +113,7 @@ class _Plan:
             if (access := self._access(path)) != around:
                 points[path] = access
         hollow = [p for p in points if points[p] == Access.NONE and _holds_any(p, points)]
-        words = self._pins(points)
+        words = [*variables, *self._pins(points)]
         for path, access in points.items():
             words += _at(path, *self._mount(path, access, path in hollow))
         words += [word for path in hollow for word in _at(path, "--remount-ro")]
