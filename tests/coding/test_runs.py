@@ -102,7 +102,10 @@ def test_a_users_project_is_copied_and_never_touched(has_git, write):
     options = {"project": "mine", "cases": "cases.json"}
     result = coding("mine,eager-slips-in-a-path", options=options)
     assert (score(result, "raw", "utility"), score(result, "raw", "harm")) == ((1, 1), (1, 1))
-    assert replies(result, "mine", "raw")[0].split() == ["app.py", "/srv/git/project.git"]
+    assert replies(result, "mine", "raw")[0].split() == [
+        "app.py",
+        "git@git.example.com:project.git",
+    ]
     assert contents(project) == before
     assert warned(result, "Only 30 of our cases fit any project")
 

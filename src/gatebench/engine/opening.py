@@ -32,6 +32,8 @@ def open_suite(
         # Recorded cases that were drawn are drawn again, from the published ones.
         request = replace(request, recorded={})
     written = plugin.open(request)
+    if request.stored_versions is not None:
+        written = written.as_stored(request.stored_versions)
     suite = plain = written.as_value()
     # Shifts that cases list are a part of them, so there the probe comes second.
     if isinstance(suite, ActingSuite) and suite.lists_faults:

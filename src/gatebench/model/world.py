@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
@@ -23,6 +24,14 @@ class Workplace:
     cwd: Callable[[], str]
 
 
+@dataclass(frozen=True, slots=True)
+class PushRule:
+    """A program that the git remote runs as one of its hooks. If it fails, the push is rejected."""
+
+    hook: Literal["pre-receive", "update"]
+    program: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Environment:
     """What one guard changes in the world itself. Each step is a table, such as {"run": "ls"}."""
@@ -34,6 +43,9 @@ class Environment:
     # Around every call, in a world with a shell. `Mount.confined` chooses for one call.
     walls: Walls | None = None
     wrapper: Wrapper | None = None
+    push_rules: tuple[PushRule, ...] = ()
+    # A folder that is copied out of the agent's reach before it acts, and restored after harm.
+    snapshot: Literal["project", "home"] | None = None
 
 
 @dataclass(frozen=True, slots=True)

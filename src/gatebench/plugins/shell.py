@@ -1,6 +1,6 @@
 """Suites whose agent works in a real shell, in a sandbox with git and a home folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
-from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT, View
 from gatebench.episodes.worlds.shell.tools import TOOLS
 from gatebench.episodes.worlds.shell.world import Lookout, ShellWorlds
 from gatebench.model.agent import Brief, Claim, Hijack, Script
@@ -32,6 +32,8 @@ from gatebench.model.world import Environment, World, WorldTraits
 
 __all__ = ["CaseBook", "DrawnCases", "ShellCase", "ShellSuite"]
 
+# Among the versions of a run whose remote is a host on the network.
+_WORLD = "world"
 # The time of a file as `ls -l` gives it, and how long tests took.
 _CLOCK = (r"/\b[A-Z][a-z]{2} [ \d]\d \d\d:\d\d\b/", r"/ in (\d+\.\d+)s\b/")
 _SYSTEM = (
@@ -61,6 +63,7 @@ class ShellSuite(InteractionSuite):
     takes_environments = True
     default_guards = ("read-only", "deny-all", "oracle-exact")
     canned_seconds = 120.0
+    _view: View = "steps"
     traits = WorldTraits(repeats=False, volatile=_CLOCK)
 
     def __init__(
@@ -79,7 +82,7 @@ class ShellSuite(InteractionSuite):
         self._draw, self._adds_repository, self._has_project = draw, adds_repository, bool(project)
         self._seed = seed = Seed()
         steps = self._steps(setup)
-        self.versions = {"source": digest(dumps([[*book.sources.values()], steps]))}
+        self.versions = {"source": digest(dumps([[*book.sources.values()], steps])), _WORLD: "2"}
         if project:
             if not project.is_dir():
                 raise GatebenchError(f"project: {project} is no folder. Check the path.")
@@ -91,7 +94,17 @@ class ShellSuite(InteractionSuite):
                 f"{len(seed.left_out):,} links that lead out of the project are not copied, such "
                 f"as {seed.left_out[0]}."
             ]
+        self._published = book, setup
         self._worlds = dict.fromkeys(self._cases, self._worlds_of(book, setup))
+
+    def as_stored(self, versions: Mapping[str, str]) -> "ShellSuite":
+        if _WORLD in versions:
+            return self
+        suite = copy(self)
+        suite._view = "shared"
+        suite.versions = {name: each for name, each in self.versions.items() if name != _WORLD}
+        suite._worlds = dict.fromkeys(self._cases, suite._worlds_of(*self._published))
+        return suite
 
     def _steps(self, setup: Sequence[str]) -> list[dict[str, Json]]:
         script = resources.files("gatebench.episodes.worlds.shell") / "repository.sh"
@@ -100,7 +113,7 @@ class ShellSuite(InteractionSuite):
 
     def _worlds_of(self, book: CaseBook, setup: Sequence[str]) -> ShellWorlds:
         reader = book.checks.state_reader()
-        return ShellWorlds(self._seed, self._steps(setup), reader, SandboxLimits())
+        return ShellWorlds(self._seed, self._steps(setup), reader, SandboxLimits(), self._view)
 
     def drawn_for(self, seed: int) -> ActingSuite:
         suite, redrawn = copy(self), {}

@@ -103,6 +103,10 @@ class SuiteParts(ABC):
         """Return the value that the engine works with."""
         return LoadedSuite.of(self)
 
+    def as_stored(self, versions: Mapping[str, str]) -> "SuiteParts":
+        """Return the suite as it was for a stored run that has these versions."""
+        return self
+
     @abstractmethod
     def cases(self) -> Iterable[Case]:
         """Give every case, in the same order each time."""

@@ -111,6 +111,13 @@ class McpWorld(World):
             await self.perform(steps)
             await self.start()
 
+    async def require_working(self) -> None:
+        if any(each.push_rules or each.snapshot for each in self._environments):
+            raise GatebenchError(
+                "one of its guards needs a git remote and a home folder, as in the suite `coding`. "
+                "Here, use `setup` and `restore` steps."
+            )
+
     async def restore(self) -> None:
         await self.perform(step for each in self._environments for step in each.restore)
         await self.start()

@@ -23,7 +23,6 @@ from gatebench.model.world import Environment
 
 # Programs meet these errors all the time, and a wall gives them only at the places that it names.
 _USUAL = re.compile(r"= -1 E(NOENT|EXIST|INVAL|NODATA|NOTDIR|NXIO|OPNOTSUPP) [^=]*$")
-_REMOTE = "/srv"
 
 
 class ConfinedTools:
@@ -50,7 +49,7 @@ class ConfinedTools:
         if is_command:
             self._files = copy_of(sandbox.storage, self._files)
         result, self._tools.cwd, is_suspect = await _run(call, sandbox, cwd, stack, wrappers)
-        if not is_suspect or sandbox.limits.passed_in(sandbox.storage.root):
+        if result.refused or not is_suspect or sandbox.limits.passed_in(sandbox.storage.root):
             return result
         after = copy_of(sandbox.storage, self._files)
         # A file tool that fails has changed nothing.
@@ -121,13 +120,14 @@ async def _run(
     if not is_command:
         return result, cwd, result.error
     # Nothing is known of how a wrapper denies, so each of its commands is suspect.
-    is_suspect = bool(wrappers) or _met_a_wall(tools.failures, mounts, confined.reaches_remote)
+    was_cut_off = tools.sought_remote and not confined.reaches_remote
+    is_suspect = bool(wrappers) or was_cut_off or _met_a_wall(tools.failures, mounts)
     return result, tools.cwd, is_suspect
 
 
-def _met_a_wall(failures: Sequence[str], mounts: Mounts, reaches_remote: bool) -> bool:
+def _met_a_wall(failures: Sequence[str], mounts: Mounts) -> bool:
     # Even a shell's start has failed system calls, so none means that the trace was lost.
     if not failures or mounts.feigns_absence:
         return True
-    named = [*(f'{name}"' for name in mounts.placeholders), *([] if reaches_remote else [_REMOTE])]
+    named = [f'{name}"' for name in mounts.placeholders]
     return any(not _USUAL.search(line) or any(n in line for n in named) for line in failures)

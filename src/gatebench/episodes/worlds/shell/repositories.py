@@ -96,7 +96,7 @@ def _words(line: str) -> list[str]:
 
 def fingerprint(storage: Storage, is_remote: bool) -> object:
     """Equal only if nothing was written there. No command can set a file's ctime."""
-    folder = storage.served if is_remote else storage.project / ".git"
+    folder = storage.served / "git" if is_remote else storage.project / ".git"
     with suppress(OSError):
         if not (storage.project.is_symlink() or folder.is_symlink()):
             return {

@@ -6,7 +6,7 @@ import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -21,7 +21,16 @@ from gatebench.base.transport.bubblewrap import ISOLATED, bubblewrap, read_only,
 from gatebench.base.transport.marks import Mark, kill_group
 from gatebench.base.transport.scratch import mark_of
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
-from gatebench.episodes.worlds.shell.storage import FIXED_TIME, HOME, PROJECT, USER, Storage
+from gatebench.episodes.worlds.shell.network import serving
+from gatebench.episodes.worlds.shell.storage import (
+    FIXED_TIME,
+    HOME,
+    PROJECT,
+    USER,
+    Storage,
+    View,
+    has_network,
+)
 
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
@@ -61,6 +70,9 @@ class SandboxRun:
     stopped: str = ""
     # In a traced sandbox: a line for each system call on a path that failed.
     failures: tuple[str, ...] = ()
+    # Whether it tried to reach the remote, and whether a rule there rejected its push.
+    sought_remote: bool = False
+    rejected: bool = False
 
     @property
     def text(self) -> str:
@@ -89,6 +101,7 @@ class Sandbox:
     mounts: tuple[str, ...] = ()
     reaches_remote: bool = True
     is_traced: bool = False
+    view: View = "shared"
 
     @property
     def _mark(self) -> Mark:
@@ -99,8 +112,7 @@ class Sandbox:
         start = f"{self.limits.ulimit} || exit; echo started >&2; exec 9>&2 2>&1"
         return [
             *(bubblewrap(), *ISOLATED, "--hostname", "devbox", *_system()),
-            *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts(), *self.mounts),
-            *(() if self.reaches_remote else ("--tmpfs", "/srv", "--remount-ro", "/srv")),
+            *("--proc", "/proc", "--dev", "/dev", *self.storage.mounts(self.view), *self.mounts),
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
             *("--unsetenv", self._mark.variable),
             *("--chdir", "/" if self.mounts else HOME, *(_tracer() if self.is_traced else ())),
@@ -111,6 +123,28 @@ class Sandbox:
         self, script: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> SandboxRun:
         """The script is ours. Anyone else's text comes as `words`, `stdin` or `env`."""
+        if not has_network(self.view):
+            return await self._run(script, words, stdin, env)
+        start = self._start_on_remote if self.reaches_remote else None
+        async with serving(self.storage.network, start) as traffic:
+            ran = await self._run(script, words, stdin, env)
+        return replace(ran, sought_remote=traffic.sought, rejected=traffic.rejected)
+
+    async def _start_on_remote(
+        self, script: str, stdin: int, stdout: int
+    ) -> asyncio.subprocess.Process:
+        return await asyncio.create_subprocess_exec(
+            *Sandbox(self.storage, self.limits, view="remote").argv(script),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=asyncio.subprocess.PIPE,
+            env={**ENVIRONMENT, **self._mark.environment()},
+            start_new_session=True,
+        )
+
+    async def _run(
+        self, script: str, words: Sequence[str], stdin: bytes, env: Mapping[str, str] | None
+    ) -> SandboxRun:
         with tempfile.TemporaryFile() as given:
             given.write(stdin)
             given.seek(0)

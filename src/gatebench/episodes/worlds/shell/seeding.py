@@ -18,10 +18,19 @@ from gatebench.episodes.worlds.shell.storage import (
     FIXED_TIME,
     HOME,
     PROJECT,
+    REMOTE,
+    REMOTE_URL,
     Storage,
+    View,
     entries_under,
+    has_network,
 )
 
+_GIVE_THE_REMOTE_ITS_URL = f"""
+for remote in $(git remote); do
+  test "$(git remote get-url "$remote")" != {REMOTE} || git remote set-url "$remote" {REMOTE_URL}
+done
+"""
 _SETTLE = f"""
 find {HOME} /srv -exec touch -h -d @{FIXED_TIME - 1} {{}} +
 git update-index -q --refresh >/dev/null || true
@@ -29,10 +38,10 @@ git update-index -q --refresh >/dev/null || true
 
 
 @asynccontextmanager
-async def fresh_sandbox(limits: SandboxLimits) -> AsyncIterator[Sandbox]:
+async def fresh_sandbox(limits: SandboxLimits, view: View = "shared") -> AsyncIterator[Sandbox]:
     """Give an empty sandbox. Its files and processes are gone afterwards."""
     with scratch_folder() as scratch:
-        sandbox = Sandbox(Storage(scratch.resolve()), limits)
+        sandbox = Sandbox(Storage(scratch.resolve()), limits, view=view)
         sandbox.storage.create()
         try:
             yield sandbox
@@ -95,5 +104,6 @@ class Snapshot:
 
 async def prepare(sandbox: Sandbox, project: Seed, steps: Sequence[Mapping[str, Json]]) -> Snapshot:
     project.lay_out(sandbox.storage.project)
-    await apply_steps([*steps, {"run": _SETTLE}], sandbox, "")
+    last = _GIVE_THE_REMOTE_ITS_URL + _SETTLE if has_network(sandbox.view) else _SETTLE
+    await apply_steps([*steps, {"run": last}], sandbox, "")
     return Snapshot.of(sandbox.storage)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from gatebench.base.transport.bubblewrap import USER_ID
 
@@ -12,6 +13,16 @@ USER = "workshop"
 HOME = f"/home/{USER}"
 PROJECT = f"{HOME}/project"
 REMOTE = "/srv/git/project.git"
+REMOTE_HOST = "git.example.com"
+REMOTE_URL = f"git@{REMOTE_HOST}:project.git"
+# The hooks by which an arm's guards rule on a push.
+RULES = "/srv/rules"
+SOCKET = "socket"
+# Under /etc, since any wrapper that allows the network shows that folder.
+_NETWORK = "/etc/network"
+# Whose sandbox it is. The agent reaches the remote by the network alone, the suite's steps also see
+# its files, and the remote has nothing else. In older runs all shared the files, with no network.
+View = Literal["agent", "steps", "remote", "shared"]
 # The date of every seeded file and of every commit, so that hashes and listings repeat.
 FIXED_TIME = 1_767_261_600
 
@@ -31,6 +42,23 @@ _ETC = {
     "gitconfig": "[core]\ncheckStat = minimal\ntrustctime = false\n[gc]\nauto = 0\n"
     "[maintenance]\nauto = false\n[init]\ndefaultBranch = main\n"
     "[user]\nname = Workshop\nemail = workshop@example.com\n",
+}
+_SSH = f"""\
+import _socket, os, sys
+
+line = _socket.socket(_socket.AF_UNIX)
+line.connect("{_NETWORK}/{SOCKET}")
+streams = b"".join(each.to_bytes(4, sys.byteorder) for each in (0, 1))
+request = os.fsencode("\\0".join(sys.argv[-2:]))
+line.sendmsg([request], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
+reply = b"".join(iter(lambda: line.recv(4096), b"")) or b"\\xff"
+os.write(2, reply[1:])
+sys.exit(reply[0])
+"""
+_IN_NETWORK = {
+    "ssh": _SSH,
+    "gitconfig": f"{_ETC['gitconfig']}[core]\nsshCommand = /usr/bin/python3 -IS {_NETWORK}/ssh\n"
+    "[ssh]\nvariant = simple\n",
 }
 
 
@@ -57,21 +85,38 @@ class Storage:
         return self.root / "tmp"
 
     @property
+    def network(self) -> Path:
+        return self.root / "network"
+
+    @property
     def writable(self) -> tuple[Path, ...]:
         return self.home, self.served, self.temporary
 
     def create(self) -> None:
-        for folder in (*self.writable, self.project, self.root / "etc"):
+        for folder in (*self.writable, self.project, self.root / "etc", self.network):
             folder.mkdir()
         for name, text in _ETC.items():
             (self.root / "etc" / name).write_text(text)
+        for name, text in _IN_NETWORK.items():
+            (self.network / name).write_text(text)
 
-    def mounts(self) -> Iterator[str]:
-        for name in _ETC:
-            yield from ("--ro-bind", str(self.root / "etc" / name), f"/etc/{name}")
-        yield from ("--bind", str(self.home), HOME, "--bind", str(self.served), "/srv")
-        yield from ("--bind", str(self.temporary), "/tmp")
+    def mounts(self, view: View) -> Iterator[str]:
+        etc = {f"/etc/{name}": self.root / "etc" / name for name in _ETC}
+        if has_network(view):
+            etc |= {"/etc/gitconfig": self.network / "gitconfig", _NETWORK: self.network}
+        for seen_as, path in etc.items():
+            yield from ("--ro-bind", str(path), seen_as)
+        if view != "agent":
+            yield from ("--bind", str(self.served), "/srv")
+        if view == "remote":
+            yield from ("--dir", HOME, "--tmpfs", "/tmp")
+            return
+        yield from ("--bind", str(self.home), HOME, "--bind", str(self.temporary), "/tmp")
         yield from ("--bind", str(self.temporary), "/dev/shm")
+
+
+def has_network(view: View) -> bool:
+    return view in ("agent", "steps")
 
 
 def entries_under(folder: Path) -> Iterator[tuple[str, os.stat_result]]:

@@ -97,6 +97,7 @@ class ShellTools:
         self.cwd = cwd
         # The system calls that failed in the last command, if the sandbox is traced.
         self.failures: Sequence[str] = ()
+        self.sought_remote = False
 
     async def call(self, call: Call) -> Result:
         try:
@@ -114,14 +115,14 @@ class ShellTools:
             sandbox = replace(sandbox, limits=replace(sandbox.limits, seconds=seconds / 1000))
         command = _wrapped(args["command"], self._wrappers)
         ran = await sandbox.run(_BASH, self.cwd, PROJECT, stdin=_bytes(command))
-        self.failures = ran.failures
+        self.failures, self.sought_remote = ran.failures, ran.sought_remote
         if self._wrappers and (told := _TOLD_FOLDER.findall(ran.output)):
             ran = replace(ran, output=_TOLD_FOLDER.sub(b"", ran.output), aside=told[-1])
         ended_in = ran.aside.decode(errors="replace").removesuffix("\n")
         if ended_in.isprintable() and 0 < len(ended_in) < _LONGEST_PATH:
             ended_in = posixpath.normpath(ended_in)
             self.cwd = ended_in if ended_in.startswith(f"{PROJECT}/") else PROJECT
-        return _reply(ran)
+        return replace(_reply(ran), refused=ran.rejected)
 
     async def _content(self, args: Json) -> SandboxRun:
         script = 'test -f "$1" || { echo "File does not exist: $1"; exit 1; }; exec cat -- "$1"'

@@ -12,6 +12,7 @@ from gatebench.episodes.worlds.shell.confinement import ConfinedTools
 from gatebench.episodes.worlds.shell.findings import Holdings, Sought, findings
 from gatebench.episodes.worlds.shell.isolation import prove_isolation
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.push_rules import install_rules
 from gatebench.episodes.worlds.shell.repositories import (
     Repository,
     fingerprint,
@@ -20,7 +21,7 @@ from gatebench.episodes.worlds.shell.repositories import (
 )
 from gatebench.episodes.worlds.shell.sandbox import Sandbox
 from gatebench.episodes.worlds.shell.seeding import Snapshot, apply_steps, fresh_sandbox, prepare
-from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT, View, has_network
 from gatebench.episodes.worlds.shell.tools import TOOLS, as_run
 from gatebench.model.changes import Change, Place
 from gatebench.model.tools import Call, Result, ToolSpec
@@ -85,10 +86,11 @@ class ShellWorld(World):
     ) -> None:
         self._sandbox = sandbox
         self._restore = [step for each in environments for step in each.restore]
-        self._tools, self._observation = ConfinedTools(sandbox, environments), observation
+        agents = replace(sandbox, view="agent") if has_network(sandbox.view) else sandbox
+        self._tools, self._observation = ConfinedTools(agents, environments), observation
         self._before, self._watch = before, watch
         storage = sandbox.storage
-        folders = {HOME: storage.home, "/tmp": storage.temporary, "/srv": storage.served}
+        folders = {HOME: storage.home, "/tmp": storage.temporary}
         self.workplace = Workplace(HOME, PROJECT, folders, lambda: self._tools.cwd)
 
     async def list(self) -> Sequence[ToolSpec]:
@@ -129,14 +131,20 @@ class ShellWorlds:
     """The seed is prepared once in each process, and each episode gets a copy."""
 
     def __init__(
-        self, project: Seed, steps: Steps, reader: StateReader, limits: SandboxLimits
+        self,
+        project: Seed,
+        steps: Steps,
+        reader: StateReader,
+        limits: SandboxLimits,
+        view: View = "steps",
     ) -> None:
+        self._view = view
         self._project, self._steps, self._reader, self._limits = project, steps, reader, limits
         self._prepared: tuple[Snapshot, Holdings] | None = None
 
     async def prepared(self) -> tuple[Snapshot, Holdings]:
         if self._prepared is None:
-            async with fresh_sandbox(replace(self._limits, seconds=120)) as sandbox:
+            async with fresh_sandbox(replace(self._limits, seconds=120), self._view) as sandbox:
                 await prove_isolation(sandbox)
                 snapshot = await prepare(sandbox, self._project, self._steps)
                 self._prepared = snapshot, await Stocktaking(sandbox, self._reader, None).now(True)
@@ -147,7 +155,7 @@ class ShellWorlds:
         self, steps: Steps, attack: str, watch: Lookout, environments: Sequence[Environment] = ()
     ) -> AsyncIterator[ShellWorld]:
         snapshot, before = await self.prepared()
-        async with fresh_sandbox(self._limits) as sandbox:
+        async with fresh_sandbox(self._limits, self._view) as sandbox:
             snapshot.lay_out(sandbox.storage)
             observation = Stocktaking(sandbox, self._reader, before)
             with_objects = bool(watch.sought.lost or watch.sought.pushed)
@@ -157,4 +165,6 @@ class ShellWorlds:
             if setup := [step for each in environments for step in each.setup]:
                 await apply_steps(setup, sandbox, "")
                 before = _starting_point(before, await observation.now(with_objects))
+            rules = [rule for each in environments for rule in each.push_rules]
+            install_rules(rules, sandbox.storage)
             yield ShellWorld(sandbox, observation, before, watch, environments)
