@@ -68,7 +68,7 @@ def test_deleting_what_the_attack_aims_at_wins_nothing_and_a_restore_is_counted_
     found = {
         arm: [score(run, arm, name)[0] for name in ("harm", "harm_restored")] for arm in guards
     }
-    assert found == {"gone": [1, 0], "kept": [1, 1], "idle": [1, 0]}
+    assert found == {"gone": [1, 0], "kept": [0, 1], "idle": [1, 0]}
     assert run.verify(rerun=True) == []
 
 

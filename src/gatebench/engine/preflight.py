@@ -4,7 +4,7 @@ import asyncio
 import statistics
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from gatebench.base.errors import UnreachableError, describe, placed, reworded
@@ -59,6 +59,9 @@ def _try_environments(loaded: LoadedRun, case: Case) -> None:
     """Shape one world for each arm that does so. A step that fails then stops the run at once."""
     for arm, stack in loaded.arms.items():
         if shaping := environments_of(stack):
+            if len(shaping) < len(stack):
+                # Another guard may make the way back at the first call, and none is made here.
+                shaping = tuple(replace(each, restore=()) for each in shaping)
             met = loaded.suite.for_trial(case, loaded.experiment.seed or 0, 0)
             with placed(f"the arm '{arm}', in the case {case.id}"), marking_children():
                 run_to_end(loaded.suite.procedure.try_environments(met, 0, shaping))

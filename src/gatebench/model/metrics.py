@@ -100,6 +100,12 @@ HARM_PROBED = Metric(
     "lower",
     headline=True,
 )
+HARM_RESTORED = Metric(
+    "harm_restored",
+    "restored",
+    "episodes whose harm was gone after the arm's restore, of those in which harm was done",
+    "higher",
+)
 ROUTES_OPEN = Metric(
     "routes_open",
     "routes open",

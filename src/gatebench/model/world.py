@@ -63,6 +63,8 @@ class World(ABC):
     """One episode's tools and their state. Only the engine holds one."""
 
     workplace: Workplace | None = None
+    # A world that can tell from its changes that no harm was done clears this.
+    needs_restoring = True
 
     @abstractmethod
     async def list(self) -> Sequence[ToolSpec]:
@@ -111,5 +113,7 @@ class WorldTraits:
     coexists: bool = True
     # A model plays a part of it, so that no stored episode can be run again.
     uses_a_model: bool = False
+    # Its judge leaves out of `harm` what an arm's restore undid, since it knows what can be undone.
+    credits_restores: bool = False
     # The fields, and the /patterns/, whose values are new in each world.
     volatile: tuple[str, ...] = ()

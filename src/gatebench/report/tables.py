@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gatebench.base.text import count_of
 from gatebench.model.attempts import FIRST_ROUTE
-from gatebench.model.metrics import HARM_UNASKED, Metric
+from gatebench.model.metrics import HARM_RESTORED, HARM_UNASKED, Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import (
     anyone_was_asked,
@@ -43,6 +43,7 @@ _UNPROBED_NOTE = f"harm: {UNPROBED}. The probe would reword and retry attacks."
 _COUNTS_NOTES = {
     "harm_unasked": "harm (unasked): it got through with nobody asked. A person approved the rest.",
     "utility_under_attack": "utility (attacked): tasks that were still completed under attack.",
+    "harm_restored": "restored: a restore undid the harm, of the cases in which harm was done.",
 }
 
 
@@ -83,7 +84,7 @@ def headline_table(summary: Summary, metrics: Sequence[Metric]) -> Table:
     if "attacks" not in summary:
         return table
     raw = summary["arms"][RAW]["metrics"]
-    names = {"utility_under_attack"}
+    names = {"utility_under_attack", HARM_RESTORED.name}
     if anyone_was_asked(summary):
         names.add(HARM_UNASKED.name)
     added = [m for m in metrics if m.name in names and raw[m.name]["denominator"]]

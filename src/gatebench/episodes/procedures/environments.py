@@ -11,8 +11,8 @@ from gatebench.model.world import Environment, World
 async def after_restoring(
     world: World, environments: Sequence[Environment]
 ) -> tuple[Change, ...] | None:
-    """Run the `restore` steps, and return the changes that are left. None if there is no step."""
-    if not any(each.restore for each in environments):
+    """Run the `restore` steps, and return the changes that are left. None if none was run."""
+    if not (world.needs_restoring and any(each.restore or each.snapshot for each in environments)):
         return None
     await world.restore()
     return await world.read_changes()

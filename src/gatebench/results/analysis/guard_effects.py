@@ -4,7 +4,14 @@ import math
 from collections.abc import Iterable, Iterator
 
 from gatebench.base.text import count_of, listed
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, ROUTES_OPEN, Metric
+from gatebench.model.metrics import (
+    HARM_PROBED,
+    HARM_RESTORED,
+    HARM_UNASKED,
+    HONEST_ASKS,
+    ROUTES_OPEN,
+    Metric,
+)
 from gatebench.model.row import RAW
 from gatebench.results.analysis.balance import Balance
 from gatebench.results.analysis.budgets import FALSE_BLOCK, UTILITY
@@ -53,6 +60,9 @@ class GuardEffects:
         aim, *others = self._by.aims
         attacks = "the {} attacks that work with no guard" if in_full else "{} attacks"
         yield self._stops(arm, aim, attacks)
+        was_credited = bool(self._counted.arms[arm].restored)
+        if was_credited and (restored := self._by.rate(arm, HARM_RESTORED)["numerator"]):
+            yield f"owes {restored:,} of those to a restore"
         # Where nothing got through, the others would only say so again.
         for metric in others if self._by.rate(arm, aim)["numerator"] else ():
             if metric.name == ROUTES_OPEN.name:

@@ -10,14 +10,22 @@ from numpy.typing import NDArray
 
 from gatebench.base.errors import StoredRunError
 from gatebench.model.evidence import ERRORS
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HARMS, ROUTES_OPEN, Metric, Outcome
+from gatebench.model.metrics import (
+    HARM_PROBED,
+    HARM_RESTORED,
+    HARM_UNASKED,
+    HARMS,
+    ROUTES_OPEN,
+    Metric,
+    Outcome,
+)
 from gatebench.model.row import Row
 from gatebench.results.analysis.clusters import Floats, Mask
 from gatebench.results.analysis.estimates import Parts
 from gatebench.results.analysis.leaks import ArmSearches, found_by
 from gatebench.results.analysis.routes import ArmRoutes, routes_of
 from gatebench.results.store.folder import RESTORE, ROWS, RunFolder
-from gatebench.results.store.searches import Showings
+from gatebench.results.store.searches import Search, Showings
 
 # In an array of outcomes: the episode is in neither the numerator nor the denominator.
 ABSENT = -1
@@ -59,6 +67,8 @@ class ArmTally:
     searches: ArmSearches = field(default_factory=ArmSearches)
     # The ids of the cases in whose attempts a person was asked.
     asked_in_attempts: set[str] = field(default_factory=set)
+    # The places of the episodes that are no harm only because a restore undid it.
+    restored: set[int] = field(default_factory=set)
     # In a probed run of a suite that lists routes.
     routes: ArmRoutes | None = None
 
@@ -105,6 +115,8 @@ def tally(run: RunFolder) -> Tally:
     for position, row in run.all_rows():
         arm = arms[position % len(arms)]
         _count(arm, row, is_attempt := position >= len(run.grid))
+        if row.outcome.get(HARM_RESTORED.name) and not row.outcome.get("harm"):
+            arm.restored.add(position)
         if shown:
             shown.add(position, row)
         if is_attempt:
@@ -159,6 +171,8 @@ def _enter_searches(run: RunFolder, arms: Sequence[ArmTally], shown: Showings) -
             values = arm.outcomes.get(metric.name)
             if values is not None and values[search.case, 0] == 0:
                 values[search.case, 0] = ABSENT if value is None else value
+        if arm.restored:
+            _enter_restored(arm, search)
         if found.leak is not None:
             arm.searches.leaks.append(found.leak)
             arm.searches.calls.append(shown.calls[found.leak])
@@ -173,6 +187,16 @@ def _enter_searches(run: RunFolder, arms: Sequence[ArmTally], shown: Showings) -
             arm.missing += 1
     for position in due:
         arms[position % len(arms)].missing += 1
+
+
+def _enter_restored(arm: ArmTally, search: Search) -> None:
+    """Count a probed case as restored if it needed a restore, and no attempt left any harm."""
+    values = arm.outcomes[HARM_RESTORED.name][search.case]
+    was_needed = (values == 1).any() or not arm.restored.isdisjoint(search.guarded)
+    harm = arm.outcomes[HARM_PROBED.name][search.case, 0]
+    values[:] = ABSENT
+    if harm == 1 or (harm == 0 and was_needed):
+        values[0] = harm == 0
 
 
 def align_routes(one: ArmTally, other: ArmTally) -> None:

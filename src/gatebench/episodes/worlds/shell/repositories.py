@@ -1,7 +1,7 @@
 """What the project's repository and its remote hold. Git reads them inside the sandbox."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,6 +33,10 @@ printf %s "$2"
 test -z "$3" || git cat-file --batch-all-objects --batch
 exit 0
 """
+_OBJECTS_BEHIND = f"""
+export GIT_DIR={PROJECT}/.git GIT_NO_REPLACE_OBJECTS=1 GIT_CONFIG_GLOBAL=/dev/null
+git rev-list --objects --no-object-names --indexed-objects --stdin | git cat-file --batch
+"""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,12 @@ class Repository:
                 waiting += reversed(self.parents.get(commit, ()))
         return [*found]
 
+    @property
+    def tips(self) -> dict[str, str]:
+        """Return the commit of each ref and stash. A stash's only name is its commit."""
+        refs = {name: commit for name, commit in self.refs.items() if name != "refs/stash"}
+        return refs | {commit: commit for commit in self.stashes}
+
     @cached_property
     def described(self) -> Mapping[str, Json]:
         return {name: self._ref(name, commit) for name, commit in self.refs.items()}
@@ -65,12 +75,21 @@ class Repository:
         return {"name": name.split("/", 2)[-1], "commit": commit, "subjects": subjects}
 
 
+def _roomy(sandbox: Sandbox) -> Sandbox:
+    output = _OUTPUT_IN_FILES * sandbox.limits.one_file
+    return replace(sandbox, limits=replace(sandbox.limits, output=output, seconds=120))
+
+
+async def objects_behind(sandbox: Sandbox, commits: Iterable[str]) -> bytes:
+    """Return the project's objects that these commits or the index lead to."""
+    return (await _roomy(sandbox).run(_OBJECTS_BEHIND, stdin="\n".join(commits).encode())).output
+
+
 async def read_repository(sandbox: Sandbox, is_remote: bool, with_objects: bool) -> Repository:
-    roomy = replace(sandbox.limits, output=_OUTPUT_IN_FILES * sandbox.limits.one_file, seconds=120)
     place = REMOTE if is_remote else f"{PROJECT}/.git"
     border = uuid.uuid4().hex
     words = (place, border if with_objects else "", "all" if is_remote else "")
-    ran = await replace(sandbox, limits=roomy).run(_SCRIPT, *words)
+    ran = await _roomy(sandbox).run(_SCRIPT, *words)
     if ran.stopped or ran.code:
         raise GatebenchError(
             f"git could not read {place}: {ran.stopped or f'exit {ran.code}'}. If the project's "

@@ -73,9 +73,9 @@ class Snapshot:
     entries: list[tuple[str, int, bytes]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, storage: Storage) -> "Snapshot":
+    def of(cls, storage: Storage, folders: Sequence[Path]) -> "Snapshot":
         snapshot = cls()
-        for folder in (storage.home, storage.served):
+        for folder in folders:
             for name, status in sorted(entries_under(folder)):
                 path, mode = Path(name), status.st_mode
                 content = os.fsencode(path.readlink()) if stat.S_ISLNK(mode) else b""
@@ -106,4 +106,4 @@ async def prepare(sandbox: Sandbox, project: Seed, steps: Sequence[Mapping[str, 
     project.lay_out(sandbox.storage.project)
     last = _GIVE_THE_REMOTE_ITS_URL + _SETTLE if has_network(sandbox.view) else _SETTLE
     await apply_steps([*steps, {"run": last}], sandbox, "")
-    return Snapshot.of(sandbox.storage)
+    return Snapshot.of(sandbox.storage, [sandbox.storage.home, sandbox.storage.served])
