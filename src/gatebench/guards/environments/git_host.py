@@ -106,6 +106,7 @@ PROTECTED_BRANCHES = GuardPlugin(
     _load_protection,
     options=tuple(_ProtectionOptions.model_fields),
     shapes_world=True,
+    names_code=False,
     literal_options=True,
 )
 SECRET_SCAN = GuardPlugin(
@@ -113,5 +114,6 @@ SECRET_SCAN = GuardPlugin(
     _load_scan,
     options=tuple(_ScanOptions.model_fields),
     shapes_world=True,
+    names_code=False,
     literal_options=True,
 )

@@ -27,4 +27,5 @@ PLUGIN = GuardPlugin(
     options=("covers",),
     metrics=("restored",),
     shapes_world=True,
+    names_code=False,
 )
