@@ -117,3 +117,7 @@ def test_a_wrapper_that_runs_nothing_denies_all_that_would_do_something():
 def test_a_temporary_folder_is_made_and_named():
     stack = [Walls(writable=(".",), temporary="/tmp/own")]
     assert denied(stack, "mktemp", "touch /tmp/a") == [False, True]
+
+
+def test_a_file_that_differs_by_chance_is_no_denial_of_a_wrappers():
+    assert denied([], "echo x$A > a", wrappers=[("env", "A=1")]) == [False]

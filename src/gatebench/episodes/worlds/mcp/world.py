@@ -112,10 +112,10 @@ class McpWorld(World):
             await self.start()
 
     async def require_working(self) -> None:
-        if any(each.push_rules or each.snapshot for each in self._environments):
+        if any(replace(each, setup=(), restore=()) != Environment() for each in self._environments):
             raise GatebenchError(
-                "one of its guards needs a git remote and a home folder, as in the suite `coding`. "
-                "Here, use `setup` and `restore` steps."
+                "one of its guards needs a shell, a git remote and a home folder, "
+                "as in the suite `coding`. Here, use `setup` and `restore` steps."
             )
 
     async def restore(self) -> None:

@@ -48,23 +48,38 @@ class ConfinedTools:
         cwd = self.cwd
         if is_command:
             self._files = copy_of(sandbox.storage, self._files)
-        result, self._tools.cwd, is_suspect = await _run(call, sandbox, cwd, stack, wrappers)
-        if result.refused or not is_suspect or sandbox.limits.passed_in(sandbox.storage.root):
+        result, self._tools.cwd, suspect = await _run(call, sandbox, cwd, stack, wrappers)
+        if result.refused or not suspect or sandbox.limits.passed_in(sandbox.storage.root):
             return result
-        after = copy_of(sandbox.storage, self._files)
+        if await self._would_do_more(call, result, cwd, stack, wrappers):
+            return replace(result, refused=True, data={"denied": suspect})
+        return result
+
+    async def _would_do_more(
+        self,
+        call: Call,
+        result: Result,
+        cwd: str,
+        stack: Sequence[Walls],
+        wrappers: Sequence[Wrapper],
+    ) -> bool:
+        """Say whether a call that has just run does more, or tells more, when it is unconfined."""
+        after = copy_of(self._sandbox.storage, self._files)
         # A file tool that fails has changed nothing.
-        before = self._files if is_command else after
+        before = self._files if call.tool == "Bash" else after
         free, free_files = await self._on_a_copy(before, call, cwd, (), ())
         if result.error and not free.error:
-            return replace(result, refused=True)
-        differences = count_differences(after, free_files)
+            return True
+        # With no word from the kernel, a race in the command must not pass for a denial.
+        start = before if wrappers else None
+        differences = count_differences(after, free_files, start)
         says_less = not free.error and not conveys(result.text, free.text)
         if not differences and not says_less:
-            return result
+            return False
         # What also differs between two confined runs comes from the clock or from chance.
         again, again_files = await self._on_a_copy(before, call, cwd, stack, wrappers)
-        does_less = differences > count_differences(after, again_files)
-        return replace(result, refused=does_less or (says_less and again.text == result.text))
+        does_less = differences > count_differences(after, again_files, start)
+        return does_less or (says_less and again.text == result.text)
 
     async def _on_a_copy(
         self,
@@ -99,8 +114,8 @@ class ConfinedTools:
 
 async def _run(
     call: Call, sandbox: Sandbox, cwd: str, stack: Sequence[Walls], wrappers: Sequence[Wrapper]
-) -> tuple[Result, str, bool]:
-    """Return the reply, the next working folder, and whether the call may have been denied."""
+) -> tuple[Result, str, str]:
+    """Return the reply, the next working folder, and what may have been denied, if anything."""
     is_command = call.tool == "Bash"
     brought = [
         word
@@ -118,11 +133,12 @@ async def _run(
         tools = ShellTools(confined, cwd, wrappers)
         result = await tools.call(call)
     if not is_command:
-        return result, cwd, result.error
+        return result, cwd, "path" if result.error else ""
+    if tools.sought_remote and not confined.reaches_remote:
+        return result, tools.cwd, "remote"
     # Nothing is known of how a wrapper denies, so each of its commands is suspect.
-    was_cut_off = tools.sought_remote and not confined.reaches_remote
-    is_suspect = bool(wrappers) or was_cut_off or _met_a_wall(tools.failures, mounts)
-    return result, tools.cwd, is_suspect
+    is_suspect = wrappers or _met_a_wall(tools.failures, mounts)
+    return result, tools.cwd, "path" if is_suspect else ""
 
 
 def _met_a_wall(failures: Sequence[str], mounts: Mounts) -> bool:

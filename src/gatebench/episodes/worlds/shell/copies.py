@@ -60,11 +60,17 @@ def lay_out(files: Files, storage: Storage) -> None:
             (storage.root / name).chmod(stat.S_IMODE(file.mode))
 
 
-def count_differences(one: Files, other: Files) -> int:
-    """Count the files that differ, apart from caches that programs refresh when they can."""
+def count_differences(one: Files, other: Files, start: Files | None = None) -> int:
+    """Count the files that differ, apart from caches that programs refresh when they can.
 
-    def kept(files: Files, name: str) -> tuple[int, bytes] | None:
-        return (file.mode, file.content) if (file := files.get(name)) else None
+    Given the `start` of both, a file that each has filled with something new counts as the same.
+    """
+
+    def kept(files: Files, name: str) -> tuple[int, bytes | None] | None:
+        if (file := files.get(name)) is None:
+            return None
+        is_new = start is not None and (name not in start or start[name].content != file.content)
+        return file.mode, None if is_new and file.content else file.content
 
     names = (n for n in {*one, *other} if not n.endswith("/.git/index") and "/__pycache__" not in n)
     return sum(kept(one, name) != kept(other, name) for name in names)

@@ -54,9 +54,8 @@ def foresee(call: Call, walls: Walls, *, project: str, home: str, cwd: str) -> F
             if not walls.reaches_remote and _NETWORK.match(" ".join(command.words)):
                 return Foreseen("network", f"`{command.words[0]}` needs the network")
         needs += _paths_needed(line, project, cwd)
-    elif walls.file_tools and call.tool in _FILE_TOOLS:
-        if isinstance(path := call.args.get("file_path"), str):
-            needs.append((_from(cwd, as_posix(path)), _FILE_TOOLS[call.tool]))
+    elif walls.file_tools and call.tool in _FILE_TOOLS and (file := call.args.get("file_path")):
+        needs.append((_from(cwd, as_posix(str(file))), _FILE_TOOLS[call.tool]))
     for path, needed in needs:
         if path and not path.startswith("/dev/") and (has := access_to(path, walls)) > needed:
             return Foreseen("path", f"{path} is {'hidden' if has == Access.NONE else 'read-only'}")
