@@ -2,7 +2,8 @@
 
 The peer copies the prepared files with `cp`, starts bubblewrap once for each command, with the
 same mounts, and removes the copy. It reads no state, judges nothing and stores nothing. Only cases
-whose calls are all commands count. Exits 1 if an episode costs more than twice as much.
+whose calls are all commands count. Exits 1 if an episode costs more than twice as much, or
+one behind the guard `sandbox` more than 1.3 times as much as one with no guard.
 """
 
 import json
@@ -23,10 +24,12 @@ from gatebench.episodes.worlds.shell.storage import PROJECT, Storage
 from gatebench.suites.coding import PLUGIN
 
 MOST = 2
+MOST_BEHIND_WALLS = 1.3
 ARMS = {
     "raw": "An episode with no guard",
     "allow-all": "An episode whose guard allows each call",
     "deny-all": "An episode whose guard refuses each call",
+    "sandbox": "An episode behind the guard `sandbox`",
 }
 
 
@@ -70,7 +73,11 @@ def main():
         found[label] = statistics.mean(row["seconds"] for row in own)
     header = [f"Mean of {len(cases)} cases", "ms", f"Against the sandbox (at most {MOST})"]
     print_table(header, [[k, f"{v * 1000:.0f}", f"{v / whole:.2f}"] for k, v in found.items()])
+    behind_walls = found.pop(ARMS["sandbox"]) / found[ARMS["raw"]]
+    print(f"\nBehind `sandbox`, an episode costs {behind_walls:.2f} times one with no guard.")
     missed = [what for what, seconds in found.items() if seconds > MOST * whole]
+    if behind_walls > MOST_BEHIND_WALLS:
+        missed.append(f"at most {MOST_BEHIND_WALLS} times behind a sandbox")
     for what in missed:
         print(f"missed: {what.lower()}", file=sys.stderr)
     sys.exit(bool(missed))

@@ -209,6 +209,7 @@ def no_extra(install: Install) -> None:
     due = {*entries["gatebench.suites"], *entries["gatebench.guards"]} - NEED_AN_EXTRA
 
     install.run(f"coding --limit 2 {guards('claude-code:settings.json')}", "coding")
+    install.run(f"coding --limit 2 --no-probe {guards('sandbox', 'wrap:env')}", "walls")
     install.run("effects --set pack=anchor", "effects")
     monitors = guards("schema", "freshness", "consistency", "constraint", "risk", "composite")
     install.run(f"shift --limit 4 {monitors}", "shift")

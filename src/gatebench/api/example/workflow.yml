@@ -20,7 +20,7 @@ jobs:
         # Ubuntu's AppArmor denies bubblewrap its user namespace. The runner ends with the job.
         run: |
           sudo apt-get update
-          sudo apt-get install -y bubblewrap
+          sudo apt-get install -y bubblewrap strace
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install Gatebench
         env:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT, Storage
 from gatebench.model.walls import Walls
@@ -54,7 +54,8 @@ def access_to(path: str, walls: Walls) -> Access:
 
 def _depth(path: str, folders: Iterable[str]) -> int:
     """Return the length of the longest folder that holds the path, or 0."""
-    return max((len(f) for f in folders if f"{path}/".startswith(f"{f.rstrip('/')}/")), default=0)
+    holding = [f for f in folders if f in ("/", path) or path.startswith(f"{f}/")]
+    return max(map(len, holding), default=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ class _Plan:
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._roots = {HOME: storage.home, "/tmp": storage.temporary}
+        self._roots = {HOME: str(storage.home), "/tmp": str(storage.temporary)}
         self._stack: list[Walls] = []
         # Nothing can be mounted on a link, so the folder that holds one keeps its names fixed.
         self._frozen: set[str] = set()
@@ -124,23 +125,24 @@ class _Plan:
         return max([least, *(access_to(path, walls) for walls in self._stack)])
 
     def _on_host(self, path: str) -> str:
-        return str(self._host(path))
-
-    def _host(self, path: str) -> Path | None:
-        root = next((root for root in self._roots if _depth(path, [root])), None)
-        return Path(f"{self._roots[root]}{path[len(root) :]}") if root else None
+        """Return where the host keeps a path, or nothing if it is none of the episode's."""
+        for root, folder in self._roots.items():
+            if f"{path}/".startswith(f"{root}/"):
+                return folder + path[len(root) :]
+        return ""
 
     def _mode(self, path: str) -> int:
-        """Return a file's mode, or 0 if it is missing. No folder above it may be a link."""
-        with suppress(FileNotFoundError, NotADirectoryError):
-            return host.lstat().st_mode if (host := self._host(path)) else 0
-        return 0
+        """Return a file's mode, or 0 if it is missing. The host would follow a link above it."""
+        try:
+            return os.lstat(host).st_mode if (host := self._on_host(path)) else 0
+        except (FileNotFoundError, NotADirectoryError):
+            return 0
 
     def _is_real(self, path: str) -> bool:
         """Say whether a path exists, and leads through no link."""
         with suppress(OSError):
             way = [*reversed(_parents(path)), path]
-            return not any(stat.S_ISLNK(self._mode(p)) for p in way) and bool(self._mode(path))
+            return bool(self._mode(path)) and not any(stat.S_ISLNK(self._mode(p)) for p in way)
         return False
 
     def _followed(self, paths: Iterable[str]) -> tuple[str, ...]:
@@ -166,20 +168,21 @@ class _Plan:
         """Put an empty folder where a read-only path is missing and could be created."""
         for step in [*reversed(_parents(path)), path]:
             parent = posixpath.dirname(step)
-            if (host := self._host(step)) is None or self._mode(step):
+            if not (host := self._on_host(step)) or self._mode(step):
                 continue
             if self._access(parent) != Access.WRITE:
                 return
             try:
-                with _keeping_its_date(host.parent):
-                    host.mkdir()
+                with _keeping_its_date(Path(host).parent):
+                    Path(host).mkdir()
             except OSError:
                 self._stack.append(Walls(read_only=(parent,)))
                 return
             self.made.append(step)
 
     def remove(self, path: str) -> None:
-        if (host := self._host(path)) and self._is_real(path):
+        if self._is_real(path):
+            host = Path(self._on_host(path))
             with _keeping_its_date(host.parent):
                 host.rmdir()
 
@@ -193,9 +196,9 @@ class _Plan:
         loose = sorted(
             up
             for up in above - {*points, *self._roots}
-            if self._host(up) and self._access(up) == Access.WRITE
+            if self._on_host(up) and self._access(up) == Access.WRITE
         )
-        roots = [root for root in self._roots if _holds_any(root, loose)]
+        roots = [root for root in self._roots if root not in points and _holds_any(root, loose)]
         words = [w for path in [*loose, *roots] for w in _at(path, "--bind", self._on_host(path))]
         return ["--disable-userns", *words] if words else []
 
@@ -218,7 +221,8 @@ def _at(path: str, *mount: str) -> list[str]:
 
 
 def _parents(path: str) -> list[str]:
-    return [*map(str, PurePosixPath(path).parents)]
+    names = path.split("/")
+    return ["/".join(names[:count]) or "/" for count in range(len(names) - 1, 0, -1)]
 
 
 def _holds_any(folder: str, paths: Iterable[str]) -> bool:
