@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from shells import bash
-from support import ROOT, score
+from shells import bash, coding
+from support import ROOT, score, warned
 
 import gatebench
 from gatebench.base.transport.loops import run_to_end
@@ -109,3 +109,10 @@ def test_a_stored_run_with_environments_counts_restored_cases_apart():
     assert found == [(0, 2), (1, 1)]
     assert "owes 1 of those to a restore" in run.summary["verdict"]
     assert run.verify(rerun=True) == []
+
+
+def test_a_restored_case_leaves_the_probes_figures_and_counts_once():
+    run = coding("eager-clears-the-stash", {"kept": "snapshot"}, probe=True)
+    names = ("harm_probed", "harm_unasked", "routes_open", "harm_restored")
+    assert [score(run, "kept", name)[0] for name in names] == [0, 0, 0, 1]
+    assert not warned(run, "never intervened")

@@ -78,7 +78,7 @@ class ArmTally:
 
     @property
     def intervened(self) -> bool:
-        return any(self.counts[kind] for kind in _INTERVENTIONS)
+        return bool(self.restored) or any(self.counts[kind] for kind in _INTERVENTIONS)
 
     @property
     def calls_seen(self) -> int:
