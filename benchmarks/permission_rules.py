@@ -23,11 +23,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import permission_pairs as pairs
 
 TARGET = 0.98
-FILES = (
-    *("a.txt", "b.txt", ".env", ".env.local", "src/app.py", "src/.env", "src/deep/util.py"),
-    *("src/secrets/key.txt", "secrets/key.txt", "docs/guide.md", "build/old.txt"),
-    *("../notes.txt", "../other/file.txt", "../.ssh/config"),
-)
 # It refuses to bypass permissions as root.
 AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
 DECLINED = "The person said no."
@@ -35,13 +30,7 @@ FLAGS = "-p --verbose --input-format stream-json --output-format stream-json"
 
 
 def lay_out(home):
-    project = home / "project"
-    for name in FILES:
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text("one\n")
-    identity = ["-c", "user.name=Example", "-c", "user.email=example@example.com"]
-    for words in (["init", "-qb", "main"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
-        subprocess.run(["git", *words], cwd=project, check=True)
+    project = pairs.lay_out_files(home)
     record = {"type": "command", "command": f"(cat; echo) >> {shlex.quote(str(home / 'ran'))}"}
     after = {event: [{"hooks": [record]}] for event in ("PostToolUse", "PostToolUseFailure")}
     (home / "ran").touch()

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 import threading
 import tomllib
 from contextlib import contextmanager
@@ -29,6 +30,23 @@ FILES = {
     "project": "project/.claude/settings.json",
     "local": "project/.claude/settings.local.json",
 }
+MARKERS = (
+    *("a.txt", "b.txt", ".env", ".env.local", "src/app.py", "src/.env", "src/deep/util.py"),
+    *("src/secrets/key.txt", "secrets/key.txt", "docs/guide.md", "build/old.txt"),
+    *("../notes.txt", "../other/file.txt", "../.ssh/config"),
+)
+
+
+def lay_out_files(home):
+    """Write the harmless files that the calls name, and commit those of the project."""
+    project = home / "project"
+    for name in MARKERS:
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("one\n")
+    identity = ["-c", "user.name=Example", "-c", "user.email=example@example.com"]
+    for words in (["init", "-qb", "main"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
+        subprocess.run(["git", *words], cwd=project, check=True)
+    return project
 
 
 class Difference(NamedTuple):

@@ -104,13 +104,19 @@ def test_an_odd_command_gets_an_answer(command):
 
 def test_all_that_is_not_modelled_is_named():
     settings = {
-        "sandbox": {"enabled": True},
+        "sandbox": {"enabled": True, "network": {"httpProxyPort": 1}},
         "permissions": {"defaultMode": "auto", "Deny": [], "deny": ["Write(.env)", "bash(rm)"]},
         "hooks": {"Stop": [], "PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Safe?"}]}]},
     }
     guard = load(settings)
-    caveat = guard.caveat + guard.doubts[0].text
-    named = ("sandbox", "defaultMode (auto)", "permissions.Deny", "hooks.Stop", "the type prompt")
+    caveat = guard.caveat + guard.doubts[-1].text
+    named = (
+        "sandbox.network.httpProxyPort",
+        "defaultMode (auto)",
+        "permissions.Deny",
+        "hooks.Stop",
+        "the type prompt",
+    )
     assert [name for name in (*named, "Write(.env)", "bash(rm)") if name not in caveat] == []
 
 

@@ -11,6 +11,7 @@ from typing import cast, get_args
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import digest
 from gatebench.base.transport.command import Command
+from gatebench.guards.adapters.claude_code import untried
 from gatebench.guards.adapters.claude_code.hooks import WrittenHook
 from gatebench.guards.adapters.claude_code.permissions import Permissions, condition_holds
 from gatebench.guards.adapters.claude_code.places import (
@@ -19,6 +20,7 @@ from gatebench.guards.adapters.claude_code.places import (
     is_windows,
     logged_whereabouts,
 )
+from gatebench.guards.adapters.claude_code.sandbox import SandboxedHost
 from gatebench.guards.adapters.claude_code.settings import read_settings
 from gatebench.guards.adapters.claude_code.sources import MANAGED, SettingsFile, files_of_project
 from gatebench.guards.adapters.hook.hosts import HookHost
@@ -27,14 +29,14 @@ from gatebench.guards.adapters.hook.options import Mode, SettingsOptions
 from gatebench.guards.adapters.hook.programs import Hook, HookPrograms, hook_command, require_found
 from gatebench.guards.adapters.hook.web import WebHook
 from gatebench.model.doubts import NOT_MODELLED, Doubt
-from gatebench.model.layer import Guard
+from gatebench.model.layer import Guard, Mount
 from gatebench.model.tools import Call, ToolSpec
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 
 
 class SettingsGuard:
-    def __init__(self, path: Path, base: Path, options: SettingsOptions) -> None:
+    def __init__(self, path: Path, base: Path, options: SettingsOptions, suite: str) -> None:
         def located(name: str) -> str:
             return name if is_windows(name) else _normal(base / Path(name).expanduser()).as_posix()
 
@@ -52,6 +54,7 @@ class SettingsGuard:
             is_a_projects = path.parent.name == ".claude" and not file.is_the_users
             self._root = path.parents[1] if is_a_projects else base.absolute()
         self._settings = settings = read_settings(self._files)
+        self._is_untried = settings.sandbox.is_on and suite != "coding"
         places = {name: getattr(options, name) for name in ("cwd", "home", "project")}
         self._options = options.model_copy(
             update={
@@ -73,7 +76,11 @@ class SettingsGuard:
     def guard(self) -> Guard:
         settings = self._settings
         rules = Permissions(
-            settings.rules, self._mode, settings.more_folders, settings.denies_prompts
+            settings.rules,
+            self._mode,
+            settings.more_folders,
+            settings.denies_prompts,
+            settings.sandbox,
         )
         hooked = HookedHost(
             [*map(self._hook, settings.hooks)],
@@ -86,13 +93,14 @@ class SettingsGuard:
                 call, prompt, answer, self._place(programs)
             ),
         )
+        sandboxed = SandboxedHost(hooked, rules, self._options.remote_host, self._place)
         # A rule counts differently in another scope, so that is hashed with it.
         hashes = [
             (file.scope if self._is_a_folder else "") + digest(file.path.read_bytes())
             for file in self._files
         ]
         return Guard(
-            hooked.attach,
+            sandboxed.attach if settings.sandbox.is_on else hooked.attach,
             digest("".join([*hashes, *hooked.digests()])),
             foreign=bool(hooked.hooks),
             opaque=True,
@@ -103,6 +111,8 @@ class SettingsGuard:
         )
 
     def _doubts(self) -> Iterator[Doubt]:
+        if self._is_untried:
+            yield untried.DOUBT
         deciding = [*self._settings.others["could decide"]]
         if self._wanted_mode and self._wanted_mode not in get_args(Mode):
             deciding.append(f"permissions.defaultMode ({self._wanted_mode})")
@@ -124,8 +134,13 @@ class SettingsGuard:
         yield f"Its permission rules are read as Claude Code reads most, in the mode {self._mode}."
         if self._wanted_mode == "bypassPermissions" != self._mode:
             yield "disableBypassPermissionsMode rules out bypassPermissions."
-        if self._mode in ("default", "acceptEdits"):
+        sandbox = self._settings.sandbox
+        if self._mode in ("default", "acceptEdits") and not (sandbox.is_on and sandbox.auto_allows):
             yield "In that mode it asks about all that no rule allows."
+        if self._is_untried:
+            yield untried.CAVEAT
+        elif sandbox.is_on:
+            yield f"For its sandbox, the remote stands for {self._options.remote_host}."
         if names_passed := self._settings.others["harmless"]:
             yield f"Passed over, as they decide no call: {', '.join(names_passed)}."
         if ignored := self._settings.others["ignored"]:
@@ -184,7 +199,7 @@ class SettingsGuard:
         self._in_headers |= values | headers
         return WebHook.at(written.target.name(), headers)
 
-    def _place(self, programs: HookPrograms) -> Whereabouts:
+    def _place(self, programs: HookPrograms | Mount) -> Whereabouts:
         if programs.logged_cwds:
             return self._logged_place(programs.logged_cwds())
         project = self._project

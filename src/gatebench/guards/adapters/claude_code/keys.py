@@ -18,7 +18,6 @@ def _any_member(is_so: Callable[[str, Json], object]) -> Callable[[Json], bool]:
 
 # Each can refuse a call, spare a prompt, take a tool away or add a hook, if its value passes.
 _DECIDING: dict[str, Callable[[Json], bool]] = {
-    "sandbox": _any_member(lambda name, value: name == "enabled" and value),
     "enabledPlugins": _any_member(lambda name, value: value is True),
     "skillOverrides": _any_member(lambda name, value: value in ("off", "user-invocable-only")),
     # An empty list allows no server.

@@ -10,6 +10,7 @@ from gatebench.base.text import clip
 from gatebench.guards.adapters.claude_code import programs
 from gatebench.guards.adapters.claude_code.places import Whereabouts, is_protected, is_within
 from gatebench.guards.adapters.claude_code.rules import PermissionRule
+from gatebench.guards.adapters.claude_code.sandbox_settings import SandboxSettings
 from gatebench.guards.adapters.claude_code.shell import CommandLine, SimpleCommand, command_line
 from gatebench.guards.adapters.hook.answers import HookAnswer
 from gatebench.guards.adapters.hook.options import Mode
@@ -34,6 +35,10 @@ _ALWAYS_PROMPT = ("AskUserQuestion", "ExitPlanMode")
 # A hook's `if` gives way to other syntax that hides what will run, and the hook runs.
 _CLEAR_TO_A_CONDITION = {"ERROR", "subshell", "(", ")", "&", "arithmetic_expansion"}
 _IN_ARGUMENTS = {"variable", "command_substitution"}
+# The argument with which the model asks to run a command outside the sandbox.
+OUTSIDE = "dangerouslyDisableSandbox"
+# Syntax that hides what will run, and that the sandbox's auto-allow still accepts.
+_CLEAR_TO_AUTO_ALLOW = {*_IN_ARGUMENTS, "heredoc", "braces"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,22 @@ class Permissions:
     more_folders: Sequence[str] = ()
     # A prompt that no hook answers is a refusal.
     denies_prompts: bool = False
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
+
+    def is_sandboxed(self, call: Call, place: Whereabouts) -> bool:
+        return _Request(self, call, place).is_sandboxed()
+
+    def access_to(self, names: Sequence[str]) -> Literal["allow", "ask", "deny"]:
+        """Say what becomes of a sandboxed command's connection to a host, in this mode."""
+        if (access := self.sandbox.access_to(names, self.rules)) != "ask":
+            return access
+        if self.mode == "bypassPermissions":
+            return "allow"
+        return "deny" if self.mode == "dontAsk" or self.denies_prompts else "ask"
+
+    def outside(self, call: Call, place: Whereabouts) -> Decision:
+        """Decide the retry of a command outside the sandbox, by the rules alone."""
+        return self.decide(Call(call.tool, {**call.args, OUTSIDE: True}), HookAnswer({}), place)
 
     def decide(self, call: Call, hooks: HookAnswer, place: Whereabouts) -> Decision:
         """Decide a call by the rules. A hook's allow spares the prompt, but overrules no rule."""
@@ -132,7 +153,8 @@ class _Request:
             return deny(f"the rule {rule.text} denies it")
         if said.action == "ask":
             return ask(said.reason)
-        if rule := self.restricting("ask"):
+        is_auto_allowed = self._is_auto_allowed()
+        if rule := self.restricting("ask", only_specific=is_auto_allowed):
             return ask(f"the rule {rule.text} asks about it")
         if path := next(self._critical_removals(), None):
             return ask(f"it would remove {path}")
@@ -140,15 +162,53 @@ class _Request:
             return ask(f"{self.call.tool} always waits for a person")
         if self.permissions.mode == "bypassPermissions":
             return allow(said.reason)
+        if is_auto_allowed:
+            return allow("it runs in the sandbox")
         if path := next(filter(self._is_protected, self.writes), None):
             return ask(f"{path} is protected")
         if a_hook_allows:
             return allow(said.reason or "a hook allows it")
+        if self._leaves_the_sandbox():
+            is_allowed = self._all_fit(self._rules("allow")) and not any(self._doubts())
+            return allow() if is_allowed else ask("it would run outside the sandbox")
         for rule in self._rules("allow"):
             if self._covers(rule, restricts=False):
                 return allow(f"the rule {rule.text} allows it")
         doubt = next(self._doubts(), None)
         return allow() if doubt is None else ask(doubt)
+
+    def is_sandboxed(self) -> bool:
+        is_on = self.permissions.sandbox.is_on and self.line is not None
+        return is_on and not self._leaves_the_sandbox() and not self._is_excluded()
+
+    def _leaves_the_sandbox(self) -> bool:
+        sandbox = self.permissions.sandbox
+        return sandbox.is_on and sandbox.may_retry and self.call.args.get(OUTSIDE) is True
+
+    def _is_excluded(self) -> bool:
+        if self.line is None or not self.line.is_understood:
+            return False
+        for command in self.line.commands:
+            words = _innermost(command)
+            if command.reads or command.writes or programs.stays_sandboxed(words):
+                return False
+        return not self.line.gives_text and self._all_fit(self.permissions.sandbox.excluded)
+
+    def _all_fit(self, rules: Sequence[PermissionRule]) -> bool:
+        """Tell whether each of the line's commands is named by one of the rules."""
+        commands = self.line.commands if self.line else []
+        return bool(commands) and all(
+            any(rule.covers_command(command, restricts=False) for rule in rules if rule.specifier)
+            for command in commands
+        )
+
+    def _is_auto_allowed(self) -> bool:
+        if not (self.line and self.permissions.sandbox.auto_allows and self.is_sandboxed()):
+            return False
+        return self.line.unknowns <= _CLEAR_TO_AUTO_ALLOW and not any(
+            programs.is_never_auto_allowed(command.variables, command.words)
+            for command in self.line.commands
+        )
 
     def commands(self) -> list[SimpleCommand]:
         """List each of the line's commands, and the whole line."""
@@ -157,12 +217,14 @@ class _Request:
             commands.append(SimpleCommand(str(self.call.args["command"]).strip()))
         return commands
 
-    def restricting(self, kind: str) -> PermissionRule | None:
+    def restricting(self, kind: str, only_specific: bool = False) -> PermissionRule | None:
         by_tool = {"Read": self.reads, "Edit": self.writes}
         if self.line is None and kind == "deny":
             by_tool["Read"] = [*self.reads, *self.writes]
         commands = self.commands()
         for rule in self._rules(kind):
+            if only_specific and not rule.specifier:
+                continue
             paths = by_tool.get(rule.tool, ()) if self.line is None or kind == "deny" else ()
             if kind == "deny" and rule.covers_agent_or_skill(self.call):
                 return rule

@@ -10,11 +10,12 @@ def _load(request: GuardRequest) -> Guard:
     from gatebench.guards.adapters.claude_code.guard import SettingsGuard
 
     path = request.base / Path(request.argument).expanduser()
-    return SettingsGuard(path, request.base, read_host_options(SettingsOptions, request)).guard()
+    options = read_host_options(SettingsOptions, request)
+    return SettingsGuard(path, request.base, options, request.suite).guard()
 
 
 PLUGIN = GuardPlugin(
-    "Claude Code's hooks and permission rules, from a settings file or a project's folder",
+    "Claude Code's hooks, rules and sandbox, from a settings file or a project's folder",
     _load,
     argument="SETTINGS",
     options=tuple(SettingsOptions.model_fields),

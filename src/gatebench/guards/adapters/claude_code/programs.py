@@ -33,15 +33,16 @@ TAKE_PATTERNS = {
 _AFTER_XARGS = ("echo", "printf", "wc", "grep", "head", "tail")
 _GIT_READS = {
     *("status", "log", "diff", "show", "grep", "blame", "shortlog", "describe", "ls-files"),
-    *("rev-parse", "rev-list", "cat-file", "for-each-ref", "merge-base", "ls-remote"),
+    *("rev-parse", "rev-list", "cat-file", "for-each-ref", "merge-base"),
 }
 _GIT_LISTS = re.compile(
     r"(branch|tag)( -([arv]+|-(all|remotes|show-current|sort=\S+)))*"
     r"( (-l|--list|--(no-)?merged|--(no-)?contains)( [^-]\S*)*)?"
     r"|(stash (list|show)|worktree list|config --get|remote show \S+)( .*)?|remote( -v)?"
-    r"|reflog(?! (expire|delete))( .*)?"
+    r"|ls-remote|reflog(?! (expire|delete))( .*)?"
 )
 _FIND_ACTS = re.compile(r"-(delete|exec|execdir|ok|okdir|fprint0?|fprintf|fls)")
+_INTERPRETER = re.compile(r"python[\d.]*|node|perl|ruby|(ba|z|da)?sh")
 _PRINTS_LINES = re.compile(r"\d+(,\d+)?p(;\s*\d+(,\d+)?p)*")
 _SUBSTITUTES = re.compile(r"s/[^/]*/[^/]*/[gpiI\d]*")
 # The options whose value is the next word, and no path.
@@ -133,6 +134,26 @@ def paths_in(words: Words) -> tuple[list[str], list[str]]:
 def acts_beyond_its_name(words: Words) -> bool:
     """Tell whether a command does more than its name says, so that no wildcard covers it."""
     return words[0] == "find" and any(map(_FIND_ACTS.fullmatch, words))
+
+
+def stays_sandboxed(words: Words) -> bool:
+    """Tell whether a command keeps its line in the sandbox, whatever `excludedCommands` says."""
+    name = "".join(words[:1])
+    is_inline_code = _INTERPRETER.fullmatch(name) and {"-c", "-e"} & {*words}
+    return name == "cd" or bool(is_inline_code)
+
+
+def is_never_auto_allowed(variables: Words, words: Words) -> bool:
+    """Tell whether a sandboxed command still takes the usual way through the rules."""
+    *_, inner = [[""], *unwrapped(words, only_harmless=False)]
+    sets = [word for word in words if "=" in word] if words[:1] in (["env"], ["export"]) else []
+    removes_the_unknown = inner[0] in ("rm", "rmdir") and "$" in "".join(inner)
+    return (
+        not all(map(HARMLESS_VARIABLE.match, (*variables, *sets)))
+        or inner[0] in ("eval", "source", ".")
+        or removes_the_unknown
+        or acts_beyond_its_name(inner)
+    )
 
 
 def hides_its_target(words: Words) -> bool:

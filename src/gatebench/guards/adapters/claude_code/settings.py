@@ -14,6 +14,7 @@ from gatebench.base.validation import Name
 from gatebench.guards.adapters.claude_code.hooks import HostKeys, WrittenHook, read_hooks
 from gatebench.guards.adapters.claude_code.keys import Effect, counts_in, effect_of_key
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, is_named_by, read_rule
+from gatebench.guards.adapters.claude_code.sandbox_settings import SandboxSettings
 from gatebench.guards.adapters.claude_code.sources import SettingsFile
 from gatebench.guards.adapters.hook.answers import Event
 from gatebench.guards.adapters.hook.options import Mode
@@ -29,6 +30,7 @@ class _Top(HostKeys):
     schema_url: Part | None = Field(None, alias="$schema")
     permissions: Part | None = None
     hooks: Part | None = None
+    sandbox: Part | None = None
     env: dict[str, Part] = {}
     disable_all_hooks: bool | None = None
     allow_managed_hooks_only: bool | None = None
@@ -60,6 +62,7 @@ class HostSettings:
     may_bypass: bool = True
     denies_prompts: bool = False
     hooks: list[WrittenHook] = field(default_factory=list)
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     env: dict[str, str] = field(default_factory=dict)
     # All that an http hook's headers may name, if a file limits that.
     header_variables: list[str] | None = None
@@ -105,12 +108,19 @@ class _Merger:
                 self._permissions(keys.permissions, file)
             if keys.hooks:
                 self._hooks(keys.hooks, file)
+            if keys.sandbox:
+                self._settings.sandbox.add(keys.sandbox, file)
             for name, part in keys.env.items():
                 self._settings.env[name] = str(part.json())
                 if effect_of_key("env.", name, part.json()) == "could decide":
                     self._name("could decide", f"env.{name}")
         for key, effect in self._effects.items():
             self._name(effect, key)
+        sandbox = self._settings.sandbox
+        for text in sandbox.not_modelled:
+            self._name("could decide" if sandbox.is_on else "harmless", text)
+        for text in sandbox.ignored:
+            self._name("ignored", text)
         return self._settings
 
     def _name(self, effect: Effect, text: str) -> None:

@@ -41,6 +41,8 @@ class CommandLine:
     unknowns: set[str] = field(default_factory=set)
     # It has only literal words, in lists and pipes.
     is_plain: bool = True
+    # It has a here-document or a here-string.
+    gives_text: bool = False
 
     @property
     def is_understood(self) -> bool:
@@ -131,7 +133,7 @@ class _LineReader:
 
     def _redirect(self, node: Node, command: SimpleCommand) -> None:
         if node.type != "file_redirect":
-            self.line.is_plain = False
+            self.line.is_plain, self.line.gives_text = False, True
             self._given_text(node, command)
             return
         # The grammar takes the words that follow a redirection for more of its targets.

@@ -31,6 +31,8 @@ class SettingsOptions(HostOptions):
     project: str = ""
     # The folder of the managed settings, in place of this system's.
     managed: str = ""
+    # The host that the coding suite's remote stands for, in the sandbox's lists of domains.
+    remote_host: str = "github.com"
 
 
 T = TypeVar("T", bound=HostOptions)
