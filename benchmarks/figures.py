@@ -29,7 +29,7 @@ from figure_headline import HEADLINE, headline
 from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
-RESULTS |= figure_backtest.RESULTS | figure_learners.RESULTS
+RESULTS |= figure_backtest.RESULTS | figure_coding.RESULTS | figure_learners.RESULTS
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}
