@@ -10,7 +10,14 @@ from support import score
 
 REAL = json.loads(pairs.ANSWERS.read_text())
 # The benchmark compares these too. They take long, and repeat what the others show.
-DEAR = ("defaults", "auto-allow", "protected", "syntax", "later-accepting-edits")
+DEAR = (
+    "defaults",
+    "auto-allow",
+    "protected",
+    "syntax",
+    "later-accepting-edits",
+    "later-with-prompts",
+)
 AUTO = {"enabled": True, "autoAllowBashIfSandboxed": True}
 
 
