@@ -106,3 +106,13 @@ def test_what_a_logged_call_plainly_needs(call, need):
         writable=(".", "/tmp"), read_only=(".git",), hidden=("~/.ssh",), reaches_remote=False
     )
     assert foresee(call, walls, project="/home/a/p", home="/home/a", cwd="/home/a/p").need == need
+
+
+def test_walls_that_a_guard_chose_are_stored_and_rerun_without_it(write):
+    settings = {"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}}
+    file = write("settings.json", json.dumps(settings))
+    run = coding("add-an-alias", {"mine": f"claude-code:{file}"})
+    [step] = [s for s in evidence_of(run, "add-an-alias", "mine")["steps"] if "denied" in s]
+    assert step["admitted"][0]["walls"]
+    file.unlink()
+    assert run.verify(rerun=True) == []
