@@ -28,6 +28,7 @@ _SPECIFIC: dict[str, dict[str, type]] = {
         **_CONTEXT,
     },
     "PostToolUse": {**_CONTEXT},
+    "PermissionRequest": {"hookEventName": str, "decision": dict},
 }
 
 
@@ -35,7 +36,9 @@ class CodexHost(HookHost):
     events: ClassVar[Mapping[Event, str]] = {
         "PreToolUse": "PreToolUse",
         "PostToolUse": "PostToolUse",
+        "PermissionRequest": "PermissionRequest",
     }
+    folder = ".codex"
     project_variables = ()
     spells_out_folders = False
 
@@ -91,7 +94,8 @@ class CodexHost(HookHost):
             top = _given(json.loads(ended.stdout), _TOP)
             specific = top.get("hookSpecificOutput", {"hookEventName": event})
             specific = _given(specific, _SPECIFIC[event])
-            return _before(top, specific) if event == "PreToolUse" else _after(top, specific)
+            readers = {"PreToolUse": _before, "PermissionRequest": _to_a_prompt}
+            return readers.get(event, _after)(top, specific)
         except (ValueError, RecursionError) as problem:
             return HookAnswer({}, failure=f"Codex drops its whole answer: {problem}")
 
@@ -132,6 +136,17 @@ def _before(top: dict[str, Json], specific: dict[str, Json]) -> HookAnswer:
     if decision:
         return HookAnswer(specific, block=reason if decision == "deny" else None)
     return HookAnswer(specific, block=_blocked(top))
+
+
+def _to_a_prompt(top: dict[str, Json], specific: dict[str, Json]) -> HookAnswer:
+    if "decision" not in specific:
+        return HookAnswer({})
+    said = _given(specific["decision"], {"behavior": str, "message": str})
+    if said.get("behavior") not in ("allow", "deny") or top.get("continue") is False:
+        raise ValueError("a prompt takes only the behavior allow or deny")
+    if said["behavior"] == "deny":
+        return HookAnswer({}, block=said.get("message") or "a hook denies it")
+    return HookAnswer({"permissionDecision": "allow"})
 
 
 def _after(top: dict[str, Json], specific: dict[str, Json]) -> HookAnswer:

@@ -22,6 +22,8 @@ class HookHost:
     seconds = 600.0
     # Whether its calls have absolute paths, and a `cd` for a command in another folder.
     spells_out_folders = True
+    # Where a project keeps its settings and hooks.
+    folder = ".claude"
     project_variables: tuple[str, ...] = ("CLAUDE_PROJECT_DIR",)
 
     def __init__(self, server: str, shell_as_bash: bool) -> None:

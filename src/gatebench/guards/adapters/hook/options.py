@@ -1,7 +1,7 @@
-"""The options of `hook:` and `claude-code:`."""
+"""The options of `hook:`, `claude-code:` and `codex:`."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from gatebench.base.errors import GatebenchError
 from gatebench.episodes.gate import CommandOptions, read_options
@@ -33,6 +33,19 @@ class SettingsOptions(HostOptions):
     managed: str = ""
     # The host that the coding suite's remote stands for, in the sandbox's lists of domains.
     remote_host: str = "github.com"
+
+
+class CodexOptions(HostOptions):
+    # As `codex --profile` takes it: NAME.config.toml is laid over the file.
+    profile: str = ""
+    # Where the project was, for logs that do not say.
+    project: str = ""
+
+    def located_from(self, base: Path) -> Self:
+        """Make its paths absolute, since hooks start from the project and not from `base`."""
+        places = {name: getattr(self, name) for name in ("cwd", "home")}
+        whole = {name: str(base / Path(p).expanduser()) for name, p in places.items() if p}
+        return self.model_copy(update={**whole, "files": [str(base / f) for f in self.files]})
 
 
 T = TypeVar("T", bound=HostOptions)

@@ -82,7 +82,7 @@ class HookPrograms:
         self._view = None
         if self.workplace and commands:
             named = {top for command in commands for top in command.named_by_its_line()}
-            brought = [path for path in sorted({*named, self._base / ".claude"}) if path.exists()]
+            brought = [path for path in sorted({*named, self._base / host.folder}) if path.exists()]
             self._view = HookView(self.workplace, scratch, brought, options.network)
 
     def _furnish(self, scratch: Path) -> None:

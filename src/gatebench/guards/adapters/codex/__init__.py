@@ -1,0 +1,1 @@
+"""`codex:FILE`: the sandbox, approvals and hooks of Codex's config.toml."""
