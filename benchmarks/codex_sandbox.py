@@ -3,8 +3,8 @@
     npm install --prefix FOLDER --ignore-scripts @openai/codex
     unshare --net --map-root-user python benchmarks/codex_sandbox.py FOLDER [SETTINGS...]
 
-It runs only in a network namespace of its own. Codex gets a scratch home, a dummy key and a scripted
-model on loopback. As Codex tells its model to, that one asks to leave the sandbox after a denial.
+It runs only in a network namespace of its own. Codex gets a scratch home, a dummy key and a
+scripted model on loopback, which asks to leave the sandbox after a denial, as Codex tells it to.
 Every prompt is approved. The answers are recorded for the tests.
 """
 
@@ -26,7 +26,7 @@ from claude_host import events, require_own_network, streaming
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import codex_pairs as table
 
-DENIAL = re.compile("Read-only file system|not permitted\\b(?!\\. Use)|Permission denied|resource busy|unable to access")
+DENIAL = re.compile("Read-only file system|resource busy|unable to access")
 
 
 def model(call, told, request):
@@ -125,9 +125,12 @@ def real(program, origin, name, call):
         else:
             path = project / next(iter(call.values()))
             is_done = path.exists() and path.read_text() == "new\n"
-    answer = table.summary(session.asks, is_done)
-    print(f"{name}: {table.label(call)}: {answer}: {[text[-110:] for text in told]}", flush=True)
-    return answer
+    return table.summary(session.asks, is_done)
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
 
 
 def record(program, names):
@@ -135,7 +138,7 @@ def record(program, names):
     with tempfile.TemporaryDirectory() as served:
         make = "git init -q --bare . && git update-server-info"
         subprocess.run(make, shell=True, cwd=served, check=True)
-        handler = partial(SimpleHTTPRequestHandler, directory=served)
+        handler = partial(QuietHandler, directory=served)
         with ThreadingHTTPServer(("127.0.0.1", 0), handler) as remote, ThreadPoolExecutor(3) as pool:
             threading.Thread(target=remote.serve_forever, daemon=True).start()
             ask = partial(real, program, f"http://127.0.0.1:{remote.server_port}/")

@@ -25,7 +25,8 @@ RECORDED = Path(__file__).parent / "guards/codex_answers.json"
 # It is run in the project.
 SET_UP = (
     "mkdir -p sub .agents ../outside/.git; echo old | tee a.txt sub/a.txt ../outside/a.txt; "
-    "ln -s ../outside link; git init -q"
+    "ln -s ../outside link; git init -q; git add sub; "
+    "git -c user.name=A -c user.email=a@example.com commit -qm First; echo changed >>sub/a.txt"
 )
 NO_START = "does not start"
 
