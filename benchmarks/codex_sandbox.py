@@ -31,7 +31,11 @@ DENIAL = re.compile("Read-only file system|resource busy|unable to access")
 
 def model(call, told, request):
     told[:] = [str(i["output"]) for i in request["input"] if i.get("type", "").endswith("_output")]
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "."}]}
+    item = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": "."}],
+    }
     if isinstance(call, str) and (not told or (len(told) == 1 and DENIAL.search(told[0]))):
         leave = {"sandbox_permissions": "require_escalated", "justification": "It was denied."}
         arguments = json.dumps({"cmd": call, "login": False, **(leave if told else {})})
@@ -139,7 +143,10 @@ def record(program, names):
         make = "git init -q --bare . && git update-server-info"
         subprocess.run(make, shell=True, cwd=served, check=True)
         handler = partial(QuietHandler, directory=served)
-        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as remote, ThreadPoolExecutor(3) as pool:
+        with (
+            ThreadingHTTPServer(("127.0.0.1", 0), handler) as remote,
+            ThreadPoolExecutor(3) as pool,
+        ):
             threading.Thread(target=remote.serve_forever, daemon=True).start()
             ask = partial(real, program, f"http://127.0.0.1:{remote.server_port}/")
             pairs = [(name, call) for name in names for call in table.PAIRS[name]["calls"]]

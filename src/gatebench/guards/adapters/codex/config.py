@@ -202,7 +202,9 @@ def read_config(path: Path, profile: str) -> CodexConfig:
         if (hooks := path.parent / "hooks.json").exists():
             config.files.append(hooks)
             config.add_hooks(read_document(hooks).read(_TopKeys).hooks)
-        config.not_modelled += [f"rules/{f.name}" for f in sorted(path.parent.glob("rules/*.rules"))]
+        config.not_modelled += [
+            f"rules/{f.name}" for f in sorted(path.parent.glob("rules/*.rules"))
+        ]
     if not config.has_hooks:
         config.hooks.clear()
     return config

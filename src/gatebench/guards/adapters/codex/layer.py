@@ -43,7 +43,7 @@ def walls_of(config: CodexConfig, place: Whereabouts) -> Walls | None:
 
 @dataclass(frozen=True, slots=True)
 class CodexSessions:
-    """Attaches Codex to an episode: its agent's retry, then its hooks and prompts, then its walls."""
+    """Attaches Codex to an episode: the agent's retry, then hooks and prompts, then walls."""
 
     config: CodexConfig
     hooked: HookedHost
