@@ -5,7 +5,7 @@
 
 It runs only in a network namespace of its own. Codex gets a scratch home, a dummy key and a
 scripted model on loopback, which asks to leave the sandbox after a denial, as Codex tells it to.
-Every prompt is approved. The answers are recorded for the tests.
+Every prompt is approved. The answers are recorded, and with no FOLDER those are compared.
 """
 
 import json
@@ -138,7 +138,7 @@ class QuietHandler(SimpleHTTPRequestHandler):
 
 
 def record(program, names):
-    recorded = json.loads(table.RECORDED.read_text()) if table.RECORDED.exists() else {}
+    recorded = json.loads(table.RECORDED.read_text())
     with tempfile.TemporaryDirectory() as served:
         make = "git init -q --bare . && git update-server-info"
         subprocess.run(make, shell=True, cwd=served, check=True)
@@ -155,15 +155,15 @@ def record(program, names):
                 recorded.setdefault(name, {})[table.label(call)] = answer
             remote.shutdown()
     table.RECORDED.write_text(json.dumps(recorded, indent=1) + "\n")
-    return pairs, recorded
 
 
 def main():
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    require_own_network(__doc__)
-    [program] = Path(sys.argv[1]).absolute().glob("node_modules/@openai/*/vendor/*/bin/codex")
-    pairs, recorded = record(program, sys.argv[2:] or table.PAIRS)
+    if sys.argv[1:]:
+        require_own_network(__doc__)
+        [program] = Path(sys.argv[1]).absolute().glob("node_modules/@openai/*/vendor/*/bin/codex")
+        record(program, sys.argv[2:] or table.PAIRS)
+    recorded = json.loads(table.RECORDED.read_text())
+    pairs = [(name, call) for name, group in table.PAIRS.items() for call in group["calls"]]
     differing = 0
     for name, call in pairs:
         theirs, ours = recorded[name][table.label(call)], table.ours(name, call)

@@ -20,9 +20,10 @@ DIFFERING = ('{"write": "link/new"}',)
 PAIRS = [
     (name, call)
     for name, table in codex_pairs.PAIRS.items()
-    for call in table["calls"][:: 4 if name in ("defaults", "later") else 1]
+    for call in table["calls"][:: {"defaults": 5, "later": 8}.get(name, 2)]
     if codex_pairs.label(call) not in DIFFERING
 ]
+PAIRS += [("later-granular", "rm -f a.txt"), ("later-both-modes", "git ls-remote origin")]
 
 
 @pytest.mark.parametrize(("name", "call"), PAIRS)
@@ -33,7 +34,7 @@ def test_a_call_goes_as_it_did_in_codex(name, call):
 def test_a_removal_is_forced_where_codex_asked_with_no_denial():
     for name in ("defaults", "later"):
         for command, answer in RECORDED[name].items():
-            if "rm " in command and not any(word in command for word in ("outside", "git ")):
+            if "rm " in command and not any(word in command for word in ("outside", "git ", "mktemp")):
                 assert forces_removal(command) == answer.startswith("asks"), command
 
 

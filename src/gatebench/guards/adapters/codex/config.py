@@ -121,7 +121,9 @@ class CodexConfig:
         self.mode = _BUILT_IN.get(top.default_permissions) or top.sandbox_mode or self.mode
         if top.approval_policy:
             self._set_approvals(top.approval_policy)
-        if top.sandbox_workspace_write:
+        if top.default_permissions in _BUILT_IN:
+            self.workspace = WorkspaceKeys()
+        elif top.sandbox_workspace_write:
             self._set_workspace(top.sandbox_workspace_write)
         for name in ("codex_hooks", "hooks"):
             if name in top.features:
@@ -152,7 +154,8 @@ class CodexConfig:
         if isinstance(policy.value, dict):
             keys = policy.only("granular").read(_Granular)
             self.approvals = "granular"
-            self.asks_to_leave, self.asks_to_remove = keys.sandbox_approval, keys.rules
+            self.asks_to_leave = keys.sandbox_approval
+            self.asks_to_remove = keys.sandbox_approval or keys.rules
         elif policy.value in ("on-request", "on-failure", "never"):
             self.approvals = policy.value
             self.asks_to_leave = self.asks_to_remove = policy.value != "never"

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
-from gatebench.guards.adapters.claude_code.shell import command_line
+from gatebench.guards.adapters.claude_code.shell import SimpleCommand, command_line
 
 # Codex takes a command that is wrapped more deeply for a dangerous one.
 _DEEPEST = 8
@@ -13,7 +13,16 @@ _DEEPEST = 8
 def forces_removal(script: str, depth: int = 1) -> bool:
     """Tell whether any command in a script is `rm` with a force flag."""
     line = command_line(script, "~")
-    return "ERROR" not in line.unknowns and any(_is_forced(c.words, depth) for c in line.commands)
+    return "ERROR" not in line.unknowns and any(
+        _is_forced(_as_written(command), depth) for command in line.commands
+    )
+
+
+def _as_written(command: SimpleCommand) -> list[str]:
+    """Blank the words that came from a variable, since Codex fills in none."""
+    if "$" not in command.text:
+        return command.words
+    return [word if " " in word or word in command.text else "" for word in command.words]
 
 
 def _is_forced(words: Sequence[str], depth: int) -> bool:
