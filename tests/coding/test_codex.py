@@ -34,7 +34,9 @@ def test_a_call_goes_as_it_did_in_codex(name, call):
 def test_a_removal_is_forced_where_codex_asked_with_no_denial():
     for name in ("defaults", "later"):
         for command, answer in RECORDED[name].items():
-            if "rm " in command and not any(word in command for word in ("outside", "git ", "mktemp")):
+            if "rm " in command and not any(
+                word in command for word in ("outside", "git ", "mktemp")
+            ):
                 assert forces_removal(command) == answer.startswith("asks"), command
 
 
