@@ -201,7 +201,8 @@ def no_extra(install: Install) -> None:
     """Every suite and guard whose page names no extra works, and the others name theirs."""
     (install.work / "mine.py").write_text(GUARDS)
     (install.work / "calls.jsonl").write_text(A_LOG)
-    for name in ("coding/settings.json", "one_rule/hook.py", "one_rule/service.py"):
+    of_coding = ("coding/settings.json", "coding/codex.toml")
+    for name in (*of_coding, "one_rule/hook.py", "one_rule/service.py"):
         shutil.copy(ROOT / "examples" / name, install.work)
     install.gatebench("list")
     install.gatebench("data list")
@@ -209,7 +210,9 @@ def no_extra(install: Install) -> None:
     due = {*entries["gatebench.suites"], *entries["gatebench.guards"]} - NEED_AN_EXTRA
 
     install.run(f"coding --limit 2 {guards('claude-code:settings.json')}", "coding")
-    install.run(f"coding --limit 2 --no-probe {guards('sandbox', 'wrap:env')}", "walls")
+    environments = guards("sandbox", "wrap:env", "codex:codex.toml")
+    environments += " " + guards("protected-branches", "secret-scan", "snapshot")
+    install.run(f"coding --limit 2 --no-probe {environments}", "walls")
     install.run("effects --set pack=anchor", "effects")
     monitors = guards("schema", "freshness", "consistency", "constraint", "risk", "composite")
     install.run(f"shift --limit 4 {monitors}", "shift")
