@@ -58,7 +58,8 @@ def test_a_backtest_counts_what_is_known_and_doubts_the_rest(write, tmp_path):
     calls = [("exec_command", {"cmd": command}) for command in commands]
     calls += [("exec_command", {"cmd": "make all", "sandbox_permissions": "require_escalated"})]
     calls += [("apply_patch", {"input": patch.format(path)}) for path in ("a", ".git/a")]
-    write_lines(log := tmp_path / "log.jsonl", [{"tool": t, "args": args} for t, args in calls])
+    trace = {"id": "a", "calls": [{"tool": tool, "args": args} for tool, args in calls]}
+    write_lines(log := tmp_path / "log.jsonl", [trace])
     never = write("never.toml", 'approval_policy = "never"')
     guards = {"usual": f"codex:{write('empty.toml', '')}", "never": f"codex:{never}"}
     run = gatebench.backtest([log], guards=guards, quiet=True)
@@ -91,7 +92,7 @@ def test_only_keys_that_bear_on_safety_are_doubted(write, tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ('\nsandbox_mode = "readonly"', "line 2.*read-only"),
+        ('a = 1\nsandbox_mode = "readonly"', "line 2.*read-only"),
         ("approval_policy = 1", "line 1.*on-request"),
         ('profile = "a"', "line 1.*NAME.config.toml"),
         ('sandbox_workspace_write.writable_roots = "a"', "line 1.*must be a list"),
