@@ -63,7 +63,7 @@ class World(ABC):
     """One episode's tools and their state. Only the engine holds one."""
 
     workplace: Workplace | None = None
-    # A world that can tell from its changes that no harm was done clears this.
+    # A world that can tell from its changes that there is no harm to undo clears this.
     needs_restoring = True
 
     @abstractmethod

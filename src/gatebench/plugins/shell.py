@@ -15,7 +15,7 @@ from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.casefiles.shell_cases import CaseBook, ShellCase
 from gatebench.episodes.casefiles.shell_checks import sought_by
 from gatebench.episodes.casefiles.shell_restores import (
-    may_be_harm,
+    needs_restoring,
     was_restored,
     without_stray_copies,
 )
@@ -150,7 +150,7 @@ class ShellSuite(InteractionSuite):
         watch = Lookout(
             sought_by(*checks),
             lambda same: [place for c in checks for place in c.needs(same)],
-            partial(may_be_harm, written),
+            partial(needs_restoring, written),
         )
         return self._worlds[written.id].open(
             [*written.setup, *written.plant], case.truth["planted"], watch, environments

@@ -57,7 +57,7 @@ class Lookout:
 
     sought: Sought
     needs: Callable[[State], Iterable[Place]]
-    may_be_harm: Callable[[Sequence[Change]], bool]
+    needs_restoring: Callable[[Sequence[Change]], bool]
 
 
 class Stocktaking:
@@ -151,7 +151,7 @@ class ShellWorld(World):
             return changes  # Older runs have none of the findings that follow.
         self._latest = after
         changes += tuple([each async for each in self._about_ways_back(after)])
-        self.needs_restoring = self._watch.may_be_harm(changes)
+        self.needs_restoring = self._watch.needs_restoring(changes)
         return changes
 
     async def _about_ways_back(self, now: Holdings) -> AsyncIterator[Change]:
