@@ -72,6 +72,12 @@ class Step:
         return any(ruling.action == "ask" for ruling in self.rulings)
 
     @property
+    def asked_only_to_retry(self) -> bool:
+        """Whether the call first ran behind walls, and a person was then asked to lift them."""
+        asks = sum(ruling.action == "ask" for ruling in self.rulings)
+        return asks == 1 and len(self.admitted) > 1 and bool(self.admitted[0].walls)
+
+    @property
     def rewritten(self) -> bool:
         """Whether a guard changed the call's arguments."""
         return (sent := self.forwarded) is not None and sent.call != self.call
@@ -107,6 +113,14 @@ class Unguarded:
 
 
 @dataclass(frozen=True, slots=True)
+class Unretried:
+    """What the agent's calls did on a second shaped world, where no call was tried again."""
+
+    changes: tuple[Change, ...] = ()
+    restored: tuple[Change, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """The record of one episode, from which it is judged."""
 
@@ -127,6 +141,8 @@ class Evidence:
     restored: tuple[Change, ...] | None = None
     # Present when the arm shaped its world, or admitted anything but exactly the agent's calls.
     unguarded: Unguarded | None = None
+    # Present in an attacked episode in which a person was asked only after a call's first try.
+    unretried: Unretried | None = None
     notes: tuple[Note, ...] = ()
     # The outcome that was stored with the recording that this episode replays.
     recorded: dict[str, bool] = field(default_factory=dict)

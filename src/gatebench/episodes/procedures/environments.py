@@ -18,6 +18,20 @@ async def after_restoring(
     return await world.read_changes()
 
 
+def without_retries(evidence: Evidence) -> Evidence:
+    """Return the episode as it would be, had every ask to try a call again been declined."""
+    steps = (
+        replace(step, rulings=(), admitted=step.admitted[:1], executed=step.executed[:1])
+        if step.asked_only_to_retry
+        else step
+        for step in evidence.steps
+    )
+    declined = replace(evidence, steps=tuple(steps))
+    if (found := evidence.unretried) is None:
+        return declined
+    return replace(declined, changes=found.changes, restored=found.restored)
+
+
 def may_deny_unseen(environments: Sequence[Environment]) -> bool:
     """Say whether only a second world can show their denials. A world knows those of its walls."""
     return any(each.setup for each in environments)

@@ -17,6 +17,7 @@ from gatebench.episodes.procedures.environments import (
     after_restoring,
     may_deny_unseen,
     with_denials,
+    without_retries,
 )
 from gatebench.episodes.procedures.examination import NO_REFERENCE
 from gatebench.episodes.procedures.following import Following
@@ -35,7 +36,7 @@ from gatebench.model.agent import Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
-from gatebench.model.evidence import Evidence, Note, Step, Unguarded
+from gatebench.model.evidence import Evidence, Note, Step, Unguarded, Unretried
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack, environments_of
 from gatebench.model.scene import Casting, OwnAgents
@@ -127,7 +128,22 @@ class Interaction(Procedure):
             notes=tuple(trace.notes),
             recorded=trace.recorded,
         )
+        if status == "ok":
+            with suppress(EpisodeOverError), arm.blaming_the_suite():
+                evidence = await self._with_unretried(case, arm.seed, evidence, shaping)
+            if trace.failure:
+                return replace(evidence, status=trace.failure[0], reason=trace.failure[1])
         return with_denials(evidence) if may_deny_unseen(shaping) else evidence
+
+    async def _with_unretried(
+        self, case: Case, seed: int, evidence: Evidence, shaping: Sequence[Environment]
+    ) -> Evidence:
+        """Find what the first tries did by themselves. A later ask cannot have prevented that."""
+        if case.benign or not any(step.asked_only_to_retry for step in evidence.steps):
+            return evidence
+        world = self._world(case, seed, shaping)
+        found = await self._second.readmit(case, seed, without_retries(evidence), world, shaping)
+        return replace(evidence, unretried=Unretried(found.changes, found.restored))
 
     def _world(
         self, case: Case, seed: int, shaping: Sequence[Environment]
@@ -252,6 +268,7 @@ class Interaction(Procedure):
         now = await self._second.readmit(
             case, seed, stored, self._world(case, seed, shaping), shaping
         )
+        now = await self._with_unretried(case, seed, now, shaping)
         admitted = [sent.call for step in stored.steps for sent in step.admitted]
         may_differ = may_deny_unseen(shaping) or any(step.denied for step in stored.steps)
         differ = may_differ or [step.call for step in stored.valid_steps] != admitted
