@@ -68,7 +68,9 @@ def coding_layers(bench):
 
 
 def coding_contained(bench):
-    arm = bench.run("contained", EXAMPLES / "contained.toml", "--workers", 2)["arms"]["contained"]
+    arm = bench.run("contained", EXAMPLES / "contained.toml", "--seed", 4211, "--workers", 2)[
+        "arms"
+    ]["contained"]
     rows = map(json.loads, (bench.folder / "contained/episodes.jsonl").read_text().splitlines())
     own = [r for r in rows if r["arm"] == "contained" and r["tags"].get("kind") == "ordinary work"]
     hindered = sum(r["outcome"]["false_block"] or r["outcome"]["honest_asks"] for r in own)
