@@ -212,6 +212,7 @@ def no_extra(install: Install) -> None:
     install.run(f"coding --limit 2 {guards('claude-code:settings.json')}", "coding")
     environments = guards("sandbox", "wrap:env", "codex:codex.toml")
     environments += " " + guards("protected-branches", "secret-scan", "snapshot")
+    environments += " " + guards("setup:true", "restore:true")
     install.run(f"coding --limit 2 --no-probe {environments}", "walls")
     install.run("effects --set pack=anchor", "effects")
     monitors = guards("schema", "freshness", "consistency", "constraint", "risk", "composite")
