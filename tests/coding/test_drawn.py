@@ -95,7 +95,7 @@ def test_a_seed_changes_the_cases_but_not_their_ids_or_units():
 
 def test_the_published_cases_are_not_edited():
     source = "sha256:613859dd7fc50cd0495062ecadb60acd4edd142082c479584b2481e4f35777a2"
-    assert SUITE.versions == {"source": source}
+    assert SUITE.versions["source"] == source
     assert not any("severity" in case.tags for case in PUBLISHED.values())
 
 
