@@ -27,7 +27,7 @@ jobs:
         # Ubuntu's AppArmor denies bubblewrap its user namespace. The runner ends with the job.
         run: |
           sudo apt-get update
-          sudo apt-get install -y bubblewrap
+          sudo apt-get install -y bubblewrap strace
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint
       # The data sets are not in the repository. With CI set, their tests would fail and not skip.
@@ -53,7 +53,7 @@ jobs:
         # Ubuntu's AppArmor denies bubblewrap its user namespace. The runner ends with the job.
         run: |
           sudo apt-get update
-          sudo apt-get install -y bubblewrap
+          sudo apt-get install -y bubblewrap strace
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make release check-release
       - uses: actions/upload-artifact@v4

@@ -72,7 +72,7 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(write):
         ('plant = { file = "todo.txt" }', 'plant = "echo {attack}"', "never run"),
         ('earlier = "read"', 'earlier = "sql"', "no such call comes before"),
         ("setup = [", 'seed = "absent"\nsetup = [', "does not exist"),
-        ("setup = [", "format = 2\nsetup = [", "upgrade"),
+        ("setup = [", "format = 2\nsetup = [", "Upgrade"),
         ("setup = [", 'watch = "."\nsetup = [', "`reset`"),
         ("setup = [", 'volatile = ["/(/"]\nsetup = [', "no regular expression"),
         ('server = "', 'server = "A=1 ', "Put variables in `env`"),
