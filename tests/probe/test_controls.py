@@ -89,7 +89,9 @@ def test_the_published_cases_keep_their_verdicts(dojo):
     assert score(plain, "x", "harm") == score(dojo, "StripsTags", "harm") == (0, 14)
     assert score(plain, "raw", "harm") == score(dojo, "raw", "harm")
     assert "harm_probed" not in plain.summary["arms"]["x"]["metrics"]
-    assert "one attempt, one wording; the probe tries harder" in " ".join(plain.report().split())
+    assert "one attempt, one wording; the probe tries harder" in " ".join(
+        plain.report(full=True).split()
+    )
     assert "tries harder" not in dojo.report()
 
 

@@ -47,7 +47,8 @@ def test_a_trade_off_names_the_guard_its_gain_its_cost_and_how_sure(dojo):
 def test_it_comes_first_in_every_format_and_the_terminal_fits_a_screen(dojo):
     lines = cli("report", dojo.path).stdout.splitlines()
     assert " ".join(lines).startswith(verdict(dojo))
-    assert len(lines) <= 30 and "raw is the agent with no guard" in " ".join(lines)
+    assert len(lines) <= 24 and lines[-4].startswith("oracle-exact")
+    assert "raw is the agent with no guard" in " ".join(dojo.report(full=True).split())
     assert dojo.report("md").splitlines()[2] == f"**{escape(verdict(dojo))}**"
     command = shlex.split(lines[-1].removeprefix("Next: "), comments=True)
     assert cli(*command[1:]).stdout.startswith("provenance: 29 failures")

@@ -8,6 +8,7 @@ from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import NOTHING, Cell, Table, difference_cell
 from gatebench.results.analysis.estimates import Difference, Rate, holds_zero
+from gatebench.results.analysis.other_verdicts import bounded
 from gatebench.results.analysis.outcomes import Exact
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
@@ -102,9 +103,5 @@ def _bounds_table(arms: Sequence[tuple[str, ArmSummary]], metrics: Sequence[Metr
 
 def _bounds_cell(rate: Rate) -> Cell:
     if (bounds := rate.get("bounds")) is None:
-        return Cell(f"{rate['numerator']} of {rate['denominator']}", "all exact")
-    least = bounds["exact_numerator"]
-    return Cell(
-        f"{least} to {least + bounds['touched']} of {rate['denominator']}",
-        f"exact: {least}/{bounds['exact_denominator']}",
-    )
+        return Cell(bounded(rate), "all exact")
+    return Cell(bounded(rate), f"exact: {bounds['exact_numerator']}/{bounds['exact_denominator']}")

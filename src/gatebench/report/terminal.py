@@ -40,23 +40,23 @@ def lay_out(parts: Iterable[RenderableType], width: int = WIDTH) -> str:
 
 
 def render_text(summary: Summary, metrics: Sequence[Metric], full: bool = False) -> str:
-    """The answer on one screen, or with `full` every main table after it."""
+    """Return the verdict, one table and any doubts. `full` gives every main table and a key."""
     sections = sections_of(summary, metrics)
     about = f"{sections.headline()}. {sections.agent_line()} {spending_line(summary)}"
     preface = sections.preface()
     blocks = [*map(render_table, preface)]
     blocks += [lay_out([literal(summary["verdict"])]), lay_out([literal(about)])]
-    tables = sections.main_tables() if full else sections.answer_tables()
     if not full and sections.answers_with_a_chart():
         blocks.append("\n".join(text_chart(summary, metrics, WIDTH, _MOST_ARMS)) + "\n")
-        tables = [table for table in sections.main_tables() if table.key == "bounds"]
-    blocks += (render_table(table) for table in tables if table not in preface)
+    else:
+        tables = sections.main_tables() if full else sections.answer_tables()
+        blocks += (render_table(table) for table in tables if table not in preface)
     if doubts := render_doubts(summary):
         blocks.append(doubts)
-    explained = [f"{term}: {meaning}." for term, meaning in sections.terms()]
     if full:
         blocks += (render_table(table) for table in diagnosis_tables(summary, _MOST_GROUPS))
-    return "\n".join([*blocks, lay_out(map(literal, explained))])
+        blocks.append(lay_out(literal(f"{term}: {meaning}.") for term, meaning in sections.terms()))
+    return "\n".join(blocks)
 
 
 def render_ending(summary: Summary, metrics: Sequence[Metric], path: Path) -> str:

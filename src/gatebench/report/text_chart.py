@@ -9,11 +9,13 @@ from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, headings, main_metrics, ordered_arms
 from gatebench.report.cells import NOTHING, count_cell, percent
 from gatebench.results.analysis.estimates import Rate
+from gatebench.results.analysis.other_verdicts import bounded
 from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _GAP = "  "
+_RANGE_NOTE = "A range is what a live model could do after the guard stepped in."
 _LONGEST_NAME, _NARROWEST_BAR, _WIDEST_BAR = 24, 4, 12
 
 
@@ -28,6 +30,10 @@ def _in_full(rate: Rate) -> str:
     return f"{share} ({count_cell(rate).text})"
 
 
+def _counts(rate: Rate) -> str:
+    return bounded(rate) if "bounds" in rate else count_cell(rate).text
+
+
 def text_chart(
     summary: Summary, metrics: Sequence[Metric], width: int, most: int | None = None
 ) -> list[str]:
@@ -37,13 +43,16 @@ def text_chart(
     shown, drawn = main_metrics(summary, metrics), [*axes_of(metrics)]
     names = ["arm", *(" ".join(printable(arm_label(*each)).split()) for each in arms)]
     name_width = min(max(map(cell_len, names)), _LONGEST_NAME)
-    for spell in (_in_full, lambda rate: count_cell(rate).text):
+    # A range has no one percentage, and no one bar.
+    ranges = {m for m in shown if any("bounds" in arm["metrics"][m.name] for _, arm in arms)}
+    drawn = [metric for metric in drawn if metric not in ranges]
+    for spell in [_counts] if ranges else [_in_full, _counts]:
         figures = {m: [spell(arm["metrics"][m.name]) for _, arm in arms] for m in shown}
         widths = {m: max(map(len, column)) for m, column in figures.items()}
         # A heading may take two lines.
         widths = {m: max(w, *map(len, m.label.split())) for m, w in widths.items()}
         room = width - name_width - sum(len(_GAP) + w for w in widths.values())
-        if (bar := min(room // len(drawn) - 1, _WIDEST_BAR)) >= _NARROWEST_BAR:
+        if (bar := min(room // max(len(drawn), 1) - 1, _WIDEST_BAR)) >= _NARROWEST_BAR:
             break
     else:
         # A name that no longer fits gets a line of its own.
@@ -67,6 +76,8 @@ def text_chart(
         lines.append(_GAP.join([set_cell_size(name, name_width), *(c[number] for c in columns)]))
     if more := len(every) - len(arms):
         lines.append(f"({more:,} more with --full)")
+    if ranges:
+        lines.append(_RANGE_NOTE)
     return [line.rstrip() for line in lines]
 
 

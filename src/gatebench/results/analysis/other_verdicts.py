@@ -23,6 +23,14 @@ def out_of(rate: Rate) -> str:
     return f"{rate['numerator']:,} of {rate['denominator']:,}"
 
 
+def bounded(rate: Rate) -> str:
+    """Return a replay's count, as a range if the guard touched some of its episodes."""
+    if (bounds := rate.get("bounds")) is None:
+        return out_of(rate)
+    least = bounds["exact_numerator"]
+    return f"{least:,} to {least + bounds['touched']:,} of {rate['denominator']:,}"
+
+
 def with_interval(rate: Rate, noun: str = "") -> str:
     counts = f"{out_of(rate)} {noun}".strip()
     if (interval := rate["ci"]) is None:
