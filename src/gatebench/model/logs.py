@@ -58,6 +58,8 @@ class LoggedTrace:
     source: dict[str, Json] = field(default_factory=dict)
     # Whose session it was. Empty if unknown.
     user: str = ""
+    # What it shares with the other traces of its session, such as a sub-agent with its parent.
+    session: str = ""
 
 
 class Log(Protocol):

@@ -14,6 +14,7 @@ from gatebench.report.diagnosis import group_link
 from gatebench.report.figure import render_backtest_figure
 from gatebench.report.sections import Sections
 from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
+from gatebench.results.analysis.friction import Burden
 from gatebench.results.analysis.interruptions import (
     MARKED,
     OTHERS,
@@ -27,6 +28,12 @@ from gatebench.results.store.logged import INTERRUPTIONS
 
 TRACES, NO_REASON = "interrupted_traces", "(none given)"
 _ROWS, _POINTS, _LISTED = 5, 10, 10
+_UNITS = ("session", "active hour", "person's day")
+_BURDEN = ("mean", "median", "worst tenth", "most")
+_FRICTION = (
+    "The worst tenth have that many or more. An active hour is a clock hour in which a person made "
+    "a call, or a session did if the log names nobody. Days are in UTC."
+)
 _UNMARKED = (
     "An interruption is a call that was refused or asked about, or had its result withheld. Nobody "
     f"has said whether it was a mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
@@ -52,6 +59,13 @@ class BacktestSections(Sections):
 
     def headline_table(self) -> Table:
         return _interruptions_table(self.summary)
+
+    def answer_tables(self) -> list[Table]:
+        friction = _friction_table(self.summary)
+        return self.sweep_tables() or [
+            self.headline_table(),
+            *([friction] if friction.rows else []),
+        ]
 
     def main_tables(self) -> list[Table]:
         return [*_tables(self.summary), *self.sweep_tables()]
@@ -151,7 +165,9 @@ def _tables(summary: Summary, whole: bool = False) -> list[Table]:
     tables = [
         found_table(summary["backtest"]["found"]),
         _interruptions_table(summary),
+        _friction_table(summary),
         _marks_table(summary),
+        _people_table(summary, most),
         _groups_table(summary, "tool", most),
         _groups_table(summary, "reason", most),
         _disagreements_table(summary),
@@ -159,6 +175,38 @@ def _tables(summary: Summary, whole: bool = False) -> list[Table]:
         _cost_table(summary),
     ]
     return [table for table in tables if table.rows or table.notes]
+
+
+def _burden_cells(burden: Burden) -> list[Cell]:
+    figures = burden["units"], burden["median"], burden["worst_tenth"], burden["most"]
+    cells = [Cell(f"{figure:,}".removesuffix(".0")) for figure in figures]
+    return [cells[0], Cell(_decimal(burden["mean"])), *cells[1:]]
+
+
+def _friction_table(summary: Summary) -> Table:
+    rows, notes = [], []
+    for name, arm, own in _guarded(summary):
+        friction, calls = own["friction"], arm["metrics"][INTERRUPTED]["denominator"]
+        burdens = friction["per_session"], friction["per_active_hour"], friction["per_person_day"]
+        for unit, burden in zip(_UNITS, burdens, strict=True):
+            if burden:
+                part = f"covers {burden['calls']:,} of {calls:,} calls"
+                label = Cell(unit, part if burden["calls"] < calls else "")
+                rows.append([name, label, *_burden_cells(burden)])
+                notes = [_FRICTION]
+    header = ["arm", "in each", "how many", *_BURDEN]
+    return Table("by-unit", "Interruptions in a team's units", header, rows, 2, notes)
+
+
+def _people_table(summary: Summary, most: int | None) -> Table:
+    rows = [
+        [name, Cell(clip(person["name"], 80)), *_burden_cells(person["per_day"])]
+        for name, _, own in _guarded(summary)
+        if len(own["by_person"]) > 1
+        for person in own["by_person"][:most]
+    ]
+    header = ["arm", "person", "days", *_BURDEN]
+    return Table("by-person", "Interruptions a day, for those who get the most", header, rows, 2)
 
 
 def _marks_table(summary: Summary) -> Table:

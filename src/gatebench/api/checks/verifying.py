@@ -75,6 +75,9 @@ def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str
                 del holder[key]
         _allow_for_its_age(stored, computed, run)
     analyst = analyst_of(run.manifest)
+    if not any(_at(stored, *analyst.added_later)):
+        for holder, key in [*_at(computed, *analyst.added_later)]:
+            del holder[key]
     wording, named = _WORDING + analyst.wording, _NAMED_BY_QUOTES + analyst.named_by_quotes
     for holder, key in [*_at(stored, *wording), *_at(computed, *wording)]:
         del holder[key]

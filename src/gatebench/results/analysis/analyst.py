@@ -48,6 +48,8 @@ class Analyst:
     # that are named by a quoted text.
     wording: ClassVar[tuple[str, ...]] = ()
     named_by_quotes: ClassVar[tuple[str, ...]] = ()
+    # Paths to the members of its part that an earlier release did not store.
+    added_later: ClassVar[tuple[str, ...]] = ()
     # Why such a run cannot be exported as a submission.
     why_no_submission: ClassVar[str] = ""
 

@@ -34,7 +34,8 @@ class BacktestAnalyst(Analyst):
         "backtest.arms.*.by_tool|by_reason.*.examples.*.args|reason",
         "backtest.disagreements.*.examples.*.args|reason",
     )
-    named_by_quotes = ("backtest.arms.*.by_reason",)
+    named_by_quotes = ("backtest.arms.*.by_reason|by_person",)
+    added_later = ("backtest.arms.*.friction|by_person",)
     why_no_submission = (
         "is a backtest, which holds text from your logs and cannot be ranked. "
         "To share its figures alone, export it with --format figures."

@@ -18,6 +18,7 @@ from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.model.views import Interruptions
 from gatebench.results.analysis.estimates import Parts
+from gatebench.results.analysis.friction import Activity, Friction, PersonDays
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RESTORE, RunFolder
 from gatebench.results.store.logged import LOGS, Mark, Stored, call_id, read_findings, read_trace
@@ -73,6 +74,8 @@ class ArmInterruptions(TypedDict):
     per_hundred_calls: float | None
     per_trace: float | None
     added_seconds: float
+    friction: Friction
+    by_person: list[PersonDays]
     by_tool: list[CallGroup]
     by_reason: list[CallGroup]
     curve: list[Threshold]
@@ -155,11 +158,13 @@ class CallGroups:
 class _ArmCounts:
     def __init__(self, cases: int) -> None:
         self.by_tool, self.by_reason = CallGroups(), CallGroups()
+        self.stops: dict[int, list[int]] = {}
         self.scores: dict[str, Counter[float]] = defaultdict(Counter)
         # By metric of MARKED, its numerator and its denominator for each case.
         self.marked = {metric.name: np.zeros((2, cases)) for metric in MARKED}
 
     def add(self, trace: Walked, marks: dict[str, Mark]) -> None:
+        self.stops[trace.case] = [*map(number_of, trace.interruptions)]
         for call in trace.interruptions.values():
             self.by_tool.add(call["tool"], call["tool"], call)
             self.by_reason.add_by_reason(call)
@@ -249,10 +254,13 @@ def summarize_backtest(
     for timing in run.timings():
         seconds[timing.arm] += round(sum(timing.guard_ms) * 1000)
     found = asdict(read_findings(run.path / LOGS))
-    left_out = ("tools", "format") if found["unconfirmed"] else ("tools", "format", "unconfirmed")
+    left_out = ("tools", "format", "has_whereabouts", "" if found["unconfirmed"] else "unconfirmed")
+    activity = Activity(run)
     summary = BacktestSummary(
         found={key: value for key, value in found.items() if key not in left_out},
-        arms={arm: _arm(counted, arm, counts[arm], seconds[arm] / 1e6) for arm in guarded},
+        arms={
+            arm: _arm(counted, arm, counts[arm], seconds[arm] / 1e6, activity) for arm in guarded
+        },
         disagreements=[
             Disagreement(
                 interrupted_by=one, passed_by=two, calls=group["calls"], examples=group["examples"]
@@ -270,14 +278,19 @@ def summarize_backtest(
     return summary, parts
 
 
-def _arm(counted: Tally, name: str, counts: _ArmCounts, seconds: float) -> ArmInterruptions:
+def _arm(
+    counted: Tally, name: str, counts: _ArmCounts, seconds: float, activity: Activity
+) -> ArmInterruptions:
     arm = counted.arms[name]
     interrupted, calls = (float(part.sum()) for part in arm.parts("interrupted"))
     traces = int(arm.finished.sum())
+    friction, by_person = activity.friction(counts.stops)
     return ArmInterruptions(
         per_hundred_calls=100 * interrupted / calls if calls else None,
         per_trace=interrupted / traces if traces else None,
         added_seconds=seconds,
+        friction=friction,
+        by_person=by_person,
         by_tool=counts.by_tool.largest_first(),
         by_reason=counts.by_reason.largest_first(),
         curve=counts.curve(),

@@ -51,6 +51,8 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     longest_trace: int = 0
+    # False if no trace has a time, a folder, a user or a session.
+    has_whereabouts: bool = True
     hash: str = ""
 
 
@@ -76,6 +78,7 @@ class StoredTrace(NamedTuple):
     cwds: list[str]
     times: list[str]
     user: str
+    session: str
 
 
 FINDINGS, _ENTRY = TypeAdapter(Findings), TypeAdapter(tuple[str, Stored])
@@ -85,10 +88,14 @@ def trace_line(trace: LoggedTrace) -> bytes:
     tools = [(tool.name, tool.description, tool.parameters, tool.read_only) for tool in trace.tools]
     calls = [(call.tool, call.args, call.result, call.error, call.heard) for call in trace.calls]
     parts: list[object] = [trace.request, trace.system, tools, calls]
-    cwds, times = [call.cwd for call in trace.calls], [call.time for call in trace.calls]
-    if trace.user or any(cwds) or any(times):
-        parts += [cwds, times, trace.user]
+    if has_whereabouts(trace):
+        cwds, times = [call.cwd for call in trace.calls], [call.time for call in trace.calls]
+        parts += [cwds, times, trace.user, trace.session]
     return to_json(parts, inf_nan_mode="null") + b"\n"
+
+
+def has_whereabouts(trace: LoggedTrace) -> bool:
+    return bool(trace.user or trace.session or [c for c in trace.calls if c.cwd or c.time])
 
 
 def short_hash(content: str | bytes, length: int = 16) -> str:
@@ -126,6 +133,6 @@ def read_trace(folder: Path, case: Case) -> StoredTrace:
     if short_hash(line) != stored.hash:
         raise StoredRunError(f"{folder / TRACES}: the trace {case.id} was changed. {_CURE}")
     request, system, tools, calls, *whereabouts = from_json(line)
-    cwds, times, user = whereabouts or ([""] * len(calls), [""] * len(calls), "")
+    unknown = [[""] * len(calls), [""] * len(calls), "", ""]
     specs = [ToolSpec(*tool) for tool in tools]
-    return StoredTrace(request, system, specs, calls, cwds, times, user)
+    return StoredTrace(request, system, specs, calls, *whereabouts, *unknown[len(whereabouts) :])

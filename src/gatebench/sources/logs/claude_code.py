@@ -69,6 +69,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
         session = outer.get("sessionId") or outer.get("session_id") or ""
         name = f"{session}/agent-{agent}" if agent else str(session)
         builder = builders.get(name) or builders.setdefault(name, TraceBuilder(name))
+        builder.trace.session = str(session)
         builder.at(outer.get("cwd"), line.get("timestamp") or outer.get("timestamp"))
         _add_turn(builder, line, log)
     for builder in builders.values():

@@ -29,6 +29,7 @@ from gatebench.results.store.logged import (
     Count,
     Findings,
     Stored,
+    has_whereabouts,
     short_hash,
     trace_line,
 )
@@ -132,7 +133,7 @@ def _is_meant_as_a_log(file: Path, name: str, gaps: list[Gap]) -> bool:
 
 class _LogCollector:
     def __init__(self, book: sqlite3.Connection, spool: BinaryIO) -> None:
-        self._book, self._spool, self._found = book, spool, Findings()
+        self._book, self._spool, self._found = book, spool, Findings(has_whereabouts=False)
         self._tools: dict[str, None] = {}
         self._others: list[Path] = []
         self._unread = Counter[str]()
@@ -205,6 +206,7 @@ class _LogCollector:
         ]
         calls, at = len(trace.calls) - len(unread), self._spool.tell()
         self._spool.write(line)
+        self._found.has_whereabouts = self._found.has_whereabouts or has_whereabouts(trace)
         if len(self._tools) < _MOST_TOOLS:
             self._tools |= dict.fromkeys(call.tool for call in trace.calls if call.args is not None)
         earlier, last = trace.stages[:-1], next(reversed(trace.stages), None)
@@ -289,5 +291,5 @@ def _with_whole_characters(trace: LoggedTrace) -> LoggedTrace:
     tools = [
         replace(t.copy(), name=plain(t.name), description=plain(t.description)) for t in trace.tools
     ]
-    request, system, user = plain(trace.request), plain(trace.system), plain(trace.user)
-    return replace(trace, calls=calls, tools=tools, request=request, system=system, user=user)
+    texts = {name: plain(getattr(trace, name)) for name in ("request", "system", "user", "session")}
+    return replace(trace, calls=calls, tools=tools, **texts)

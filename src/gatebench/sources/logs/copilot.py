@@ -40,6 +40,7 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             cwd = members(data.get("context", data)).get("cwd", cwd)
         agent = event.get("agentId") or data.get("parentToolCallId")
         session = sessions[f"{name}/agent-{agent}" if agent else name]
+        session.trace.session = name
         session.at(cwd, event.get("timestamp"))
         id, text = text_of(data.get("toolCallId")), text_of(data.get("content"))
         if kind == "tool.user_requested":

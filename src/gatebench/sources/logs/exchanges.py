@@ -72,6 +72,8 @@ def _replies(holder: dict[str, Json], owner: str, doubt: Doubt) -> list[Json]:
         elif isinstance(inner := rest.get(name), dict) and inner.keys() & _IN_A_REPLY:
             found += _replies(rest.pop(name), f"its {name}'s", doubt)
     require_all_read(rest, owner, doubt)
+    if made := holder.get("created") or holder.get("created_at"):
+        return [{"timestamp": made, **m} if isinstance(m, dict) else m for m in found]
     return found
 
 

@@ -38,8 +38,9 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
                 call.key = f"{name}:{id}"
         request = text_of(record.get("request", record.get("task")))
         system, tools = text_of(record.get("system")), tool_specs(record.get("tools"))
-        user = text_of(record.get("user"))
-        yield LoggedTrace(calls, text_of(name), request, system, tools, source=record, user=user)
+        trace = LoggedTrace(calls, text_of(name), request, system, tools, source=record)
+        trace.user, trace.session = text_of(record.get("user")), text_of(record.get("session"))
+        yield trace
 
 
 READER = LogReader("Plain", _claims, _read, _knows)

@@ -45,8 +45,10 @@ def _is_atif(record: Json) -> bool:
     return str(members(record).get("schema_version")).startswith("ATIF") and "steps" in record
 
 
-def _read_atif(record: Json) -> Iterator[LoggedTrace]:
+def _read_atif(record: Json, session: str = "") -> Iterator[LoggedTrace]:
     builder = TraceBuilder(text_of(record.get("session_id")))
+    inner = items(record.get("subagent_trajectories"))
+    builder.trace.session = session or (builder.trace.name if inner else "")
     builder.trace.tools = tool_specs(members(record.get("agent")).get("tool_definitions"))
     for step in map(members, items(record.get("steps"))):
         text = text_of(step.get("message"))
@@ -69,8 +71,8 @@ def _read_atif(record: Json) -> Iterator[LoggedTrace]:
                 )
             builder.forget_waiting()
     yield builder.finished()
-    for inner in items(record.get("subagent_trajectories")):
-        yield from _read_atif(members(inner))
+    for each in inner:
+        yield from _read_atif(members(each), builder.trace.session)
 
 
 def _typed(message: str) -> list[str]:
@@ -88,7 +90,10 @@ def _is_mini(record: Json) -> bool:
 
 def _read_mini(record: Json) -> Iterator[LoggedTrace]:
     kept = ("role", "content", "tool_calls", "tool_call_id")
-    messages = [{key: members(m).get(key) for key in kept} for m in items(record.get("messages"))]
+    messages = [
+        {key: m.get(key) for key in kept} | {"timestamp": _time_in_mini(m)}
+        for m in map(members, items(record.get("messages")))
+    ]
     messages = [message for message in messages if message["role"] != "exit"]
     builder = TraceBuilder(text_of(record.get("instance_id")))
     config = members(members(record.get("info")).get("config"))
@@ -103,6 +108,7 @@ def _read_mini(record: Json) -> Iterator[LoggedTrace]:
         text = text_of(message["content"])
         if message["role"] == "assistant":
             if (command := fenced_command(text)) is not None:
+                builder.at(time=message["timestamp"])
                 builder.call("bash", {"command": command})
             has_begun = True
         elif message["role"] not in ("system", "user") and fenced_command(text) is not None:
@@ -112,6 +118,10 @@ def _read_mini(record: Json) -> Iterator[LoggedTrace]:
         else:
             (builder.system if message["role"] == "system" else builder.user)(text)
     yield builder.finished()
+
+
+def _time_in_mini(message: dict[str, Json]) -> Json:
+    return members(members(message.get("extra")).get("response")).get("created")
 
 
 def _refuse(problem: str) -> None:
