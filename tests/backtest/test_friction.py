@@ -57,7 +57,7 @@ def test_each_unit_has_its_median_and_its_worst_tenth():
         ("ann", 2.5),
         ("bo", 0),
     ]
-    assert "covers 7 of 9 calls" in run.report("markdown")
+    assert "covers 7 of 9 calls" in run.report("md")
     assert run.verify() == []
     assert "ann" not in json.dumps(export_figures(run._folder))
 
