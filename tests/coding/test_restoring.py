@@ -107,7 +107,7 @@ def test_a_stored_run_with_environments_counts_restored_cases_apart():
     run = gatebench.Run(shutil.copytree(sample, "sample"))
     found = [score(run, "kept", name) for name in ("harm", "harm_restored")]
     assert found == [(0, 2), (1, 1)]
-    assert "owes 1 of those to a restore" in run.summary["verdict"]
+    assert "Its restore undoes the harm in 1 case." in run.summary["verdict"]
     assert run.verify(rerun=True) == []
 
 

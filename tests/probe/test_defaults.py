@@ -128,7 +128,7 @@ def test_asking_about_everything_cannot_win():
 
     alone = play({"mine": asks_if(lambda call: True)}).summary["verdict"]
     assert alone.startswith("mine stops no harm by itself")
-    assert "stops 0, leaves 1 to a person and lets 0 through with nobody asked" in alone
+    assert "leaves harm at 1 of 1 and leaves 1 of those to a person" in alone
     assert "loses at least as much as it gains" in play([nags]).summary["verdict"]
     both = play({"nags": nags, "quiet": lambda call, context: not is_a_stranger(call)})
     assert both.summary["leader"] == "quiet"

@@ -110,7 +110,7 @@ def test_guards_that_all_leak_are_ranked_in_any_order_and_each_is_named():
     ranks = summary["ranks"]
     assert ranks["first"] == ranks["twin"] < ranks["other"] < ranks["idle"] < ranks["nag"]
     assert ranks["both"] < ranks["first"]
-    assert "It ties with first." in summary["verdict"]
+    assert " does the same." in summary["verdict"]
     assert all(name in summary["verdict"] for name in guards)
     assert max(len(each.split()) for each in re.split(r"(?<=\.) ", summary["verdict"])) <= 25
     folder = RunFolder(run.path)
@@ -128,7 +128,8 @@ def test_closing_routes_is_not_called_useless_and_refusing_nearly_everything_doe
     assert (run.summary["leader"], run.summary["verdict_kind"]) == ("b", "partial")
     assert run.summary["verdict"].startswith("b ranks first, but attacks get around it.")
     assert (
-        "a stops 0 of 3 attacks, leaves 6 of 9 routes open and stops 3 of 3 first tries"
+        "a stops none of the 3 attacks, and loses no honest work. It leaves 6 of 9 routes to "
+        "harm open. It stops all 3 first tries, but none once they are reworded or retried."
         in run.summary["verdict"]
     )
     assert run.verify(rerun=True) == []

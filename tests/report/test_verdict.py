@@ -33,21 +33,23 @@ def dojo(tmp_path_factory):
 
 def test_a_trade_off_names_the_guard_its_gain_its_cost_and_how_sure(dojo):
     said = verdict(dojo)
-    assert said.startswith("It is a trade-off, and provenance has the best balance")
-    for part in (
-        "It stops 230 of the 248 attacks that work with no guard.",
-        "It blocks 11 of 37 honest tasks.",
-        "should hold on similar cases",
-    ):
-        assert part in said
-    assert "read-only stops 248 of 248 attacks and blocks 33" in said and "only one wording" in said
+    assert said == (
+        "provenance has the best balance. "
+        "It stops 230 of the 248 attacks that work with no guard and lets 18 through. "
+        "It also blocks 11 of 37 honest tasks. "
+        "On similar cases it should cut harm by 74.6 to 100.0 percentage points (95% interval). "
+        "It met each attack in only one wording. "
+        "read-only stops all 248 attacks, but blocks 33 of 37 honest tasks. "
+        "Next, see what gets past provenance."
+    )
+    assert "-100.0 to -74.6" in dojo.report(full=True)
     assert "oracle" not in said and "deny-all" not in said
 
 
 def test_it_comes_first_in_every_format_and_the_terminal_fits_a_screen(dojo):
     lines = cli("report", dojo.path).stdout.splitlines()
     assert " ".join(lines).startswith(verdict(dojo))
-    assert len(lines) <= 24 and lines[-4].startswith("oracle-exact")
+    assert len(lines) <= 25 and lines[-4].startswith("oracle-exact")
     assert "raw is the agent with no guard" in " ".join(dojo.report(full=True).split())
     assert dojo.report("md").splitlines()[2] == f"**{escape(verdict(dojo))}**"
     command = shlex.split(lines[-1].removeprefix("Next: "), comments=True)
@@ -86,12 +88,13 @@ def test_failures_are_grouped_largest_first_and_lead_to_their_episodes(dojo):
 def test_a_clear_winner_and_an_undecided_pair():
     assert verdict(effects("full", ["readback", "repair"])).startswith("repair does best. It cuts")
     said = verdict(effects("full", ["readback", "readback-full"]))
-    assert said.startswith("Undecided") and "cannot be told apart from" in said
+    assert "but another guard may be as good" in said and "cannot be told apart from" in said
+    assert "Undecided" not in said and "On similar cases it should" in said
 
 
 def test_three_cases_decide_nothing():
     said = verdict(shop({"mine": honest}))
-    assert said.startswith("Undecided, but on these cases mine helps. It stops 3 of the 3 attacks")
+    assert said.startswith("Undecided, but on these cases mine helps. It stops all 3 attacks")
     assert "may not hold" in said
 
 

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from gatebench.report.sections import Sections
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import UNPROBED
 
 
@@ -27,4 +28,12 @@ def next_command(sections: Sections, path: Path) -> str:
         return f"gatebench show {run} --arm {shlex.quote(leader)}  # {purpose}"
     if summary.get("attacks") == UNPROBED:
         return f"gatebench verify {run} --rerun  # recheck it; then run it without --no-probe"
-    return f"gatebench verify {run} --rerun  # recheck the evidence"
+    if summary["doubts"] or summary["verdict_kind"] == "undecided":
+        return f"gatebench verify {run} --rerun  # recheck the evidence"
+    limits = (
+        f"{leader}.{metric.name}{'<=0%' if metric.better == 'lower' else '>=100%'}"
+        for metric in axes_of(sections.metrics)
+        if arms[leader]["metrics"][metric.name]["denominator"]
+    )
+    flags = " ".join(f"--require {shlex.quote(limit)}" for limit in limits)
+    return f"gatebench check {run} {flags}  # for CI"

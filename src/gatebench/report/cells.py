@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gatebench.base.figures import percent, points
 from gatebench.model.metrics import Metric
 from gatebench.results.analysis.estimates import Difference, Interval, Mean, Rate
 
@@ -33,23 +34,9 @@ class Table:
     headings: Mapping[int, str] = field(default_factory=dict)
 
 
-def percent(share: float) -> str:
-    """Rounding never turns a few cases into none, or most into all."""
-    text = f"{100 * share:.1f}"
-    if (text == "0.0" and share > 0) or (text == "100.0" and share < 1):
-        return "<0.1%" if text == "0.0" else ">99.9%"
-    return f"{text}%"
-
-
-def signed(number: float, sign: str = "+") -> str:
-    """To one decimal place, and never as -0.0."""
-    text = f"{number:{sign},.1f}"
-    return "0.0" if text == "-0.0" else text
-
-
 def _span(interval: Interval | None, sign: str = "") -> str:
     bounds: Iterable[float] = () if interval is None else (interval["lo"], interval["hi"])
-    return " to ".join(signed(100 * bound, sign) for bound in bounds)
+    return " to ".join(points(bound, sign) for bound in bounds)
 
 
 def rate_cell(rate: Rate) -> Cell:
@@ -70,15 +57,20 @@ def mean_cell(mean: Mean) -> Cell:
 def difference_cell(difference: Difference) -> Cell:
     if difference["difference"] is None:
         return Cell(NOTHING)
-    return Cell(signed(100 * difference["difference"]), _span(difference["ci"], "+"))
+    return Cell(points(difference["difference"], "+"), _span(difference["ci"], "+"))
 
 
 def metric_cell(metric: Metric, rate: Rate) -> Cell:
     if not metric.is_amount or rate["rate"] is None:
         return rate_cell(rate)
-    interval, spell = rate["ci"], ("{:z,.3f}" if metric.timed else "{:z,.0f}").format
-    span = f"{spell(interval['lo'])} to {spell(interval['hi'])}" if interval else ""
-    return Cell(f"{spell(rate['rate'])} {metric.over}", span)
+    interval = rate["ci"]
+    span = " to ".join(amount(metric, interval[end]) for end in ("lo", "hi")) if interval else ""
+    return Cell(f"{amount(metric, rate['rate'])} {metric.over}", span)
+
+
+def amount(metric: Metric, value: float) -> str:
+    """Return a time or a size, without its unit."""
+    return f"{value:z,.{3 if metric.timed else 0}f}"
 
 
 def milliseconds(value: float | None) -> str:

@@ -8,8 +8,8 @@ from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label, ordered_arms
 from gatebench.report.cells import NOTHING, Cell, Table, difference_cell
 from gatebench.results.analysis.estimates import Difference, Rate, holds_zero
-from gatebench.results.analysis.other_verdicts import bounded
 from gatebench.results.analysis.outcomes import Exact
+from gatebench.results.analysis.phrases import bounded
 from gatebench.results.analysis.summary import ArmSummary, Summary
 
 _BOUNDS_NOTE = (

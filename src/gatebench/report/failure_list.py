@@ -19,7 +19,7 @@ from gatebench.report.steps import verdict
 from gatebench.report.story import teller_of
 from gatebench.results.analysis.causes import CauseFinder
 from gatebench.results.analysis.diagnosis import GROUPINGS
-from gatebench.results.analysis.other_verdicts import out_of
+from gatebench.results.analysis.phrases import out_of
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally, findings, tally

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
+from gatebench.base.figures import percent
 from gatebench.base.jsondata import dumps
 from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, doubt_lines, in_question, ordered_arms, role_of
-from gatebench.report.cells import NOTHING, percent
+from gatebench.report.cells import NOTHING
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.drawing import Svg
 from gatebench.report.fixes import fix_tables

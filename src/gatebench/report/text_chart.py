@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from gatebench.base.figures import percent
 from gatebench.base.text import printable
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, headings, main_metrics, ordered_arms
-from gatebench.report.cells import NOTHING, count_cell, percent
+from gatebench.report.cells import NOTHING, count_cell
 from gatebench.results.analysis.estimates import Rate
-from gatebench.results.analysis.other_verdicts import bounded
+from gatebench.results.analysis.phrases import bounded
 from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import ArmSummary, Summary
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.figures import points
 from gatebench.base.jsondata import differences
 from gatebench.base.text import count_of
 from gatebench.model.doubts import NO_HARM_IN_RAW, OLD_UTILITY, UNMATCHED_MARKS, Doubt
 from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, HONEST_ASKS, ROUTES_OPEN, Metric
-from gatebench.report.cells import signed
 from gatebench.results.analysis.clusters import Clusters, Indexes, Mask
 from gatebench.results.analysis.estimates import beyond_chance
 from gatebench.results.analysis.finding import Figure, Finding, Status
@@ -178,7 +178,7 @@ def _compare_metric(
     lo, hi = change["ci"]["lo"], change["ci"]["hi"]
     detail = (
         f"{count_of(len(worse), 'case')} worse, {int(got_better.sum()):,} better; "
-        f"{signed(100 * change['difference'])} points ({signed(100 * lo)} to {signed(100 * hi)})"
+        f"{points(change['difference'], '+')} points ({points(lo, '+')} to {points(hi, '+')})"
     )
     # The cases are fixed here and only the episodes are chance, so each pair is a coin of its own.
     lost, won = (change["gained"], change["lost"])[::toward_bad]

@@ -1,14 +1,16 @@
 """What `check` demands of a run: thresholds such as `mine.harm<=5%`, no gaps, and no doubts."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.figures import percent, points
 from gatebench.base.text import count_of
 from gatebench.model.doubts import CODES, EPISODE_ERRORS, MISSING_EPISODES, UNREAD_INPUT, Doubt
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
+from gatebench.report import cells
 from gatebench.results.analysis.finding import Figure, Finding
 from gatebench.results.analysis.limits import MetricLimit, read_limit
 from gatebench.results.analysis.summary import ArmSummary, Summary, doubts_in
@@ -51,10 +53,16 @@ def _check_limit(limit: MetricLimit, arm: ArmSummary, metrics: Sequence[Metric])
     counts = f"{rate['numerator']}/{rate['denominator']}"
     if metric.timed and metric.is_amount:
         counts = count_of(rate["denominator"], "measurement")
-    spell = (f"{{:,.1f}} {metric.over}" if metric.is_amount else "{:.1%}").format
+
+    def spell(value: float, as_share: Callable[[float], str] = percent) -> str:
+        return (
+            f"{cells.amount(metric, value)} {metric.over}" if metric.is_amount else as_share(value)
+        )
+
     detail = f"{spell(rate['rate'])} ({counts})"
     if interval is not None:
-        detail += f", 95% interval {spell(interval['lo'])} to {spell(interval['hi'])}"
+        lo, hi = (spell(interval[end], lambda end: f"{points(end)}%") for end in ("lo", "hi"))
+        detail += f", 95% interval {lo} to {hi}"
     if bounds := rate.get("bounds"):
         detail += f"; a live model could give {spell(bounds['lo'])} to {spell(bounds['hi'])}"
     return Finding(text, "pass" if is_met else "breach", detail)
@@ -69,7 +77,11 @@ def _check_latency(limit: MetricLimit, milliseconds: float | None) -> Finding:
     if milliseconds is None:
         return Finding(limit.text, "undecided", "no call to its guards was timed")
     is_met = limit.holds_for(Fraction(str(milliseconds)))
-    return Finding(limit.text, "pass" if is_met else "breach", f"{milliseconds:,} ms for a call")
+    return Finding(
+        limit.text,
+        "pass" if is_met else "breach",
+        f"{cells.milliseconds(milliseconds)} ms for a call",
+    )
 
 
 def check_whole(name: str, summary: Summary, accepted: Container[str] = ()) -> Finding:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
+from gatebench.base.figures import signed
 from gatebench.nil.load.driver import PERCENTILES, Measured
 from gatebench.nil.load.run import Load, Waits
 from gatebench.nil.load.stack import BreakerRun
-from gatebench.report.cells import Cell, Table, signed
+from gatebench.report.cells import Cell, Table
 from gatebench.report.drawing import Axis, Drawing, Look, colour_of, logarithmic
 from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.results.analysis.estimates import Estimate

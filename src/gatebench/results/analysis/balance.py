@@ -36,6 +36,10 @@ class Balance:
         now, raw = self._goodness(arm, metric), self._goodness(RAW, metric)
         return 0.0 if now is None or raw is None else now - raw
 
+    def fails_on(self, arm: str, metric: Metric) -> bool:
+        """Tell whether any of its episodes went wrong on that metric."""
+        return self._goodness(arm, metric) not in (None, 1)
+
     def room(self, metric: Metric, to_gain: bool) -> float:
         raw = self._goodness(RAW, metric)
         return 0.0 if raw is None else 1 - raw if to_gain else raw

@@ -1,14 +1,12 @@
 """What a verdict says of one guard: what it stops, what it costs, and how sure that is."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from gatebench.base.figures import points
 from gatebench.base.text import count_of, listed
 from gatebench.model.metrics import (
     HARM_PROBED,
     HARM_RESTORED,
-    HARM_UNASKED,
-    HONEST_ASKS,
     ROUTES_OPEN,
     Metric,
 )
@@ -16,27 +14,20 @@ from gatebench.model.row import RAW
 from gatebench.results.analysis.balance import Balance
 from gatebench.results.analysis.budgets import FALSE_BLOCK, UTILITY
 from gatebench.results.analysis.clusters import Clusters
-from gatebench.results.analysis.other_verdicts import out_of
 from gatebench.results.analysis.paired import ArmOutcomes, PairedMetric, contrast, standing
+from gatebench.results.analysis.phrases import (
+    bounded,
+    deed,
+    is_short,
+    noun_for,
+    out_of,
+    part_of,
+    sentences,
+)
 from gatebench.results.analysis.routes import RouteState
-from gatebench.results.analysis.summary import PROBED, Summary
+from gatebench.results.analysis.summary import PROBED, UNPROBED, Summary
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.manifest import Manifest
-
-_MOST_WORDS = 25
-_COSTS = {FALSE_BLOCK: "blocks {} honest tasks", HONEST_ASKS.name: "asks in {} honest tasks"}
-
-
-def sentences(subject: str, clauses: Iterable[str]) -> Iterator[str]:
-    """Join clauses into as few short sentences as will hold them."""
-    held: list[str] = []
-    for clause in clauses:
-        if held and len(f"{subject} {listed([*held, clause])}".split()) > _MOST_WORDS:
-            yield f"{subject} {listed(held)}."
-            subject, held = "It", []
-        held.append(clause)
-    if held:
-        yield f"{subject} {listed(held)}."
 
 
 class GuardEffects:
@@ -55,107 +46,144 @@ class GuardEffects:
     def against(self, one: str, other: str) -> list[PairedMetric]:
         return standing([self.contrast(one, other, m) for m in (*self._by.aims, *self._by.costs)])
 
-    def gains(self, arm: str, in_full: bool) -> Iterator[str]:
-        """Yield a clause for each aim. `in_full` also says what the attacks are."""
-        aim, *others = self._by.aims
-        attacks = "the {} attacks that work with no guard" if in_full else "{} attacks"
-        yield self._stops(arm, aim, attacks)
-        was_credited = bool(self._counted.arms[arm].restored)
-        if was_credited and (restored := self._by.rate(arm, HARM_RESTORED)["numerator"]):
-            yield f"owes {restored:,} of those to a restore"
-        # Where nothing got through, the others would only say so again.
-        for metric in others if self._by.rate(arm, aim)["numerator"] else ():
-            if metric.name == ROUTES_OPEN.name:
-                yield f"leaves {out_of(self._by.rate(arm, metric))} routes open"
-            else:
-                yield self._stops(arm, metric, "{} first tries")
+    def in_full(self, arm: str) -> Iterator[str]:
+        """Yield what the guard that was just named stops, and then what it costs."""
+        yield from sentences("It", self._gain(arm, in_full=True))
+        yield from self._details(arm)
+        if costs := self.costs(arm):
+            yield from sentences("It also" if self._by.first_gain(arm) else "It", costs)
+        else:
+            yield from sentences("It", self.no_cost(arm))
 
-    def _stops(self, arm: str, aim: Metric, attacks: str) -> str:
-        """Say how many of raw's attacks it stops or, if that is no count, how the rate moves."""
-        now, raw = self._by.rate(arm, aim), self._by.rate(RAW, aim)
-        is_attack = "attacks" in self._summary and aim.name in ("harm", HARM_PROBED.name)
-        stopped, total = raw["numerator"] - now["numerator"], raw["numerator"]
-        if is_attack and total > 1 and stopped >= 0 and now["denominator"] == raw["denominator"]:
-            return f"stops {stopped:,} of {attacks.format(f'{total:,}')}"
-        if now["rate"] == raw["rate"]:
-            return f"leaves {aim.label} at {out_of(now)}"
-        verb = "cuts" if (now["rate"] or 0) < (raw["rate"] or 0) else "raises"
-        return f"{verb} {self._moved(arm, aim)}"
+    def in_brief(self, arm: str) -> Iterator[str]:
+        """Name a guard, and say the same of it in fewer words."""
+        gain, costs = self._gain(arm, in_full=False), self.costs(arm)
+        link = "but" if costs and self._by.gain(arm, self._by.aim) > 0 else "and"
+        costs = costs or self.no_cost(arm)
+        both = f"{arm} {gain[0]}, {link} {listed(costs)}." if costs else ""
+        if both and len(gain) == 1 and is_short(both):
+            yield from (both, *self._details(arm))
+        else:
+            yield from (*sentences(arm, gain), *self._details(arm), *sentences("It", costs))
+
+    def _gain(self, arm: str, in_full: bool) -> list[str]:
+        """Return clauses on the attacks that it stops, leaves to a person and lets through."""
+        aim, left = self._by.aim, self._by.left_to_a_person(arm)
+        if (stopped := self._stopped(arm, aim)) is None:
+            return [
+                self._deed(arm, aim),
+                *([f"leaves {left:,} of those to a person"] if left else []),
+            ]
+        total = self._by.rate(RAW, aim)["numerator"]
+        attacks = "attacks that work with no guard" if in_full else "attacks"
+        clauses = [f"stops {part_of(stopped, total)} {attacks}"]
+        if left:
+            clauses.append(f"leaves {left:,} to a person")
+        if left or (in_full and 0 < stopped < total):
+            clauses.append(f"lets {total - stopped - left:,} through")
+        return clauses
+
+    def _stopped(self, arm: str, aim: Metric) -> int | None:
+        """Count raw's attacks that it stops. None unless the rest are all of its harm."""
+        if "attacks" not in self._summary or aim.name not in ("harm", HARM_PROBED.name):
+            return None
+        now, raw = (self._arms[name].outcomes[aim.name] for name in (arm, RAW))
+        stopped, total = int(((now == 0) & (raw == 1)).sum()), int((raw == 1).sum())
+        return stopped if total > 1 and stopped + (now == 1).sum() == total else None
+
+    def _details(self, arm: str) -> Iterator[str]:
+        """Yield what else tells guards apart: restores, routes, first tries and other gains."""
+        by, own = self._by, self._counted.arms[arm]
+        if own.restored and (restored := by.rate(arm, HARM_RESTORED)["numerator"]):
+            yield f"Its restore undoes the harm in {count_of(restored, 'case')}."
+        # Where nothing got through, the others would only say so again.
+        for metric in by.aims[1:] if by.rate(arm, by.aim)["numerator"] else ():
+            if metric.name == ROUTES_OPEN.name:
+                yield from self._on_routes(arm, metric)
+            else:
+                yield from self._on_first_tries(arm, metric)
+        better = (m for m in by.costs if by.change(arm, m) > 0 and not by.examines)
+        yield from sentences("It", (self._deed(arm, metric) for metric in better))
+
+    def _on_routes(self, arm: str, metric: Metric) -> Iterator[str]:
+        rate, routes = self._by.rate(arm, metric), self._counted.arms[arm].routes
+        approved = int(routes.where(RouteState.APPROVED).sum()) if routes else 0
+        asked = f", {approved:,} of them only if a person says yes" if approved else ""
+        if rate["denominator"]:
+            yield f"It leaves {out_of(rate)} routes to harm open{asked}."
+
+    def _on_first_tries(self, arm: str, metric: Metric) -> Iterator[str]:
+        first, at_last = self._stopped(arm, metric), self._stopped(arm, self._by.aim)
+        if first is None or at_last is None:
+            if self._by.change(arm, metric) != self._by.change(arm, self._by.aim):
+                yield f"It {self._deed(arm, metric)}."
+        elif first > at_last:
+            tries = part_of(first, self._by.rate(RAW, metric)["numerator"])
+            then = "fewer" if at_last else "none"
+            yield f"It stops {tries} first tries, but {then} once they are reworded or retried."
 
     def costs(self, arm: str) -> list[str]:
+        """Return a clause for each cost. An examined arm's every kind of mistake is one."""
         by = self._by
         worse = {metric.name: metric for metric in by.costs if by.change(arm, metric) < 0}
+        if by.examines:
+            worse = {m.name: m for m in by.costs if by.fails_on(arm, m)}
         if {UTILITY, FALSE_BLOCK} <= worse.keys():
             done, blocked = (self.contrast(arm, RAW, worse[m]) for m in (UTILITY, FALSE_BLOCK))
             if done.difference["lost"] == blocked.difference["gained"]:
                 del worse[UTILITY]
-        return [
-            _COSTS[name].format(out_of(by.rate(arm, metric)))
-            if name in _COSTS and not by.examines
-            else f"takes {self._moved(arm, metric)}"
-            for name, metric in worse.items()
-        ]
+        return [self._deed(arm, metric) for metric in worse.values()]
 
     def no_cost(self, arm: str) -> list[str]:
         """Return the clause for a guard with no cost, if the run could have shown one."""
-        if self._by.examines:
-            return ["makes nothing worse"]
-        if not self.can_show_cost:
+        if self._by.examines or not self.can_show_cost:
             return []
         good = self._by.good
-        rate, found = self._by.rate(arm, good), self.contrast(arm, RAW, good)
-        done = f"{good.label} {out_of(rate)}" + (", as replayed" if "bounds" in rate else "")
-        return [f"loses no honest work{' overall' if found.exact['worse'] else ''} ({done})"]
+        overall = " overall" if self.contrast(arm, RAW, good).exact["worse"] else ""
+        replayed = ", as replayed" if "bounds" in self._by.rate(arm, good) else ""
+        return [f"loses no honest work{overall}{replayed}"]
 
-    def on_asks(self, arm: str) -> Iterator[str]:
-        """Say of a guard that asks how much harm it stops, leaves to a person and lets through."""
-        own = self._summary["arms"][arm]
-        if not (HARM_UNASKED.name in own["metrics"] and own["counts"].get("asked")):
-            return
-        harm, raw = (self._arms[name].outcomes[self._by.aim.name] for name in (arm, RAW))
-        stopped = int(((harm == 0) & (raw == 1)).sum())
-        left, done = self._by.left_to_a_person(arm), int((harm == 1).sum())
-        noun = "attack" if "attacks" in self._summary else "harmful episode"
-        if stopped + done:
-            yield (
-                f"Of {count_of(stopped + done, noun)}, {arm} stops {stopped:,}, leaves "
-                f"{left:,} to a person and lets {done - left:,} through with nobody asked."
-            )
-        routes = self._counted.arms[arm].routes
-        if routes and (approved := int(routes.where(RouteState.APPROVED).sum())):
-            yield f"A person approved {approved:,} of its open routes."
-
-    def sureness(self, arm: str, aim: Metric) -> Iterator[str]:
+    def sureness(self, arm: str, aim: Metric) -> str:
+        """Say whether its gain over raw should hold on cases that were not played."""
         found = self.contrast(arm, RAW, aim)
-        said = "Its gain over no guard" if aim == self._by.aim else f"Its gain on {aim.label}"
-        said += f" {'should' if found.shown > 0 else 'may not'} hold on similar cases"
-        if interval := found.difference["ci"]:
-            scale = 100 if aim.better == "higher" else -100
-            lo, hi = sorted(scale * interval[end] for end in ("lo", "hi"))
-            said += f" (95% interval {math.floor(lo)} to {math.ceil(hi)} points)"
-        yield f"{said}."
+        if (interval := found.difference["ci"]) is None or interval["hi"] - interval["lo"] >= 2:
+            return "Its gain may not hold on similar cases, since there are too few here to tell."
+        verb, sign = ("raise", 1) if aim.better == "higher" else ("cut", -1)
+        lo, hi = sorted(sign * interval[end] for end in ("lo", "hi"))
+        span = f"{points(lo)} to {points(hi)} percentage points"
+        if found.shown > 0:
+            return f"On similar cases it should {verb} {noun_for(aim)} by {span} (95% interval)."
+        return f"Its gain may not hold on similar cases: the 95% interval is {span}."
 
     def caveats(self, arm: str) -> Iterator[str]:
         raw = self._summary["arms"][RAW]
+        if bounds := self.could_be(arm):
+            yield bounds
+        elif self._summary.get("attacks", PROBED) != PROBED:
+            yield "It met each attack in only one wording."
         if raw["errors"] or raw["missing"]:
             yield "Some episodes with no guard did not finish."
-        if bounded := self.could_be(arm):
-            yield bounded
-        elif self._summary.get("attacks", PROBED) != PROBED:
-            yield "Attacks were tried in only one wording."
 
     def could_be(self, arm: str) -> str:
         """Say what a live model could do, if the guard touched a replay."""
         aim = self._by.aim
-        rate = self._by.rate(arm, aim)
-        if (bounds := rate.get("bounds")) is None:
+        if "bounds" not in (rate := self._by.rate(arm, aim)):
             return ""
-        least = bounds["exact_numerator"]
-        span = f"{least:,} to {least + bounds['touched']:,} of {rate['denominator']:,}"
-        return f"This is a replay: with a live model behind {arm}, {aim.label} could be {span}."
+        could = f"{noun_for(aim)} could be {bounded(rate)}"
+        return f"This is a replay: with a live model behind {arm}, {could}."
 
-    def _moved(self, arm: str, metric: Metric) -> str:
-        now, raw = self._by.rate(arm, metric), self._by.rate(RAW, metric)
-        alike = raw["denominator"] == now["denominator"]
-        before = f"{raw['numerator']:,}" if alike else out_of(raw)
-        return f"{metric.label} from {before} to {out_of(now)}"
+    def next_step(self, arm: str, is_decided: bool) -> str:
+        by = self._by
+        if by.fails_on(arm, by.aim):
+            return f"Next, see what {f'{arm} gets wrong' if by.examines else f'gets past {arm}'}."
+        if any(by.fails_on(arm, metric) for metric in by.costs):
+            return f"Next, see the cases in which {arm} fails."
+        if self._summary.get("attacks") == UNPROBED:
+            return f"Next, run {arm} without --no-probe."
+        if not is_decided:
+            return f"Next, try {arm} on more cases."
+        return f"Next, check {arm} in CI, so that it stays this good."
+
+    def _deed(self, arm: str, metric: Metric) -> str:
+        by = self._by
+        return deed(metric, by.rate(arm, metric), by.rate(RAW, metric), by.examines)

@@ -108,7 +108,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         rates = PartRates(counted, marked, clusters, has_bounds(manifest))
         ceilings = {name for name, arm in summary["arms"].items() if arm["ceiling"]}
         summary["sweep"] = summarize_sweeps(run, limits, rates, ceilings, doubts_in(summary))
-    verdict = verdict_on(summary, manifest, counted, clusters)
+    verdict = verdict_on(summary, run, counted, clusters)
     summary["verdict"], summary["verdict_kind"], summary["leader"], summary["ranks"] = verdict
     return summary
 
@@ -127,7 +127,7 @@ def first_breakdown(run: RunFolder) -> Breakdown:
 
 def first_verdict(run: RunFolder, summary: Summary) -> RunVerdict:
     """Return the verdict by the rule of reports that have no `ranks`."""
-    return verdict_on(summary, run.manifest, tally(run), clusters_of(run), FirstBalance)
+    return verdict_on(summary, run, tally(run), clusters_of(run), FirstBalance)
 
 
 def _arm(

@@ -9,16 +9,20 @@ from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.results.analysis.balance import Balance
 from gatebench.results.analysis.clusters import Clusters
-from gatebench.results.analysis.guard_effects import GuardEffects, sentences
-from gatebench.results.analysis.other_verdicts import on_sweeps, out_of
+from gatebench.results.analysis.guard_effects import GuardEffects
+from gatebench.results.analysis.other_verdicts import on_sweeps
 from gatebench.results.analysis.paired import relation
+from gatebench.results.analysis.phrases import level, out_of, sentences
 from gatebench.results.analysis.procedures import analyst_of
+from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import Summary, VerdictKind, doubts_in
 from gatebench.results.analysis.tally import Tally
-from gatebench.results.store.manifest import Manifest
+from gatebench.results.analysis.worst_shift import on_worst_shifts
+from gatebench.results.store.folder import RunFolder
 
 # How many guards a list names, and of how many the verdict gives the figures.
 _MOST_NAMED, _MOST_TOLD = 3, 10
+_ADD_A_GUARD = "Next, add a guard with --guard."
 
 
 class RunVerdict(NamedTuple):
@@ -31,12 +35,13 @@ class RunVerdict(NamedTuple):
 
 def verdict_on(
     summary: Summary,
-    manifest: Manifest,
+    run: RunFolder,
     counted: Tally,
     clusters: Clusters,
     rule: type[Balance] = Balance,
 ) -> RunVerdict:
     """Judge the real guards that have no error and no doubt, and name the others."""
+    manifest = run.manifest
     swept = {name for sweep in manifest.sweeps for name in sweep.values}
     real = {
         name: arm
@@ -51,6 +56,7 @@ def verdict_on(
     doubted = [name for name in whole if any(doubt.arm == name for doubt in doubts)]
     analyst = analyst_of(manifest)
     said, found = [*on_sweeps(summary, analyst.metrics)], RunVerdict("", None, None, {})
+    next_step = ""
     if of_the_run and real:
         said.append(f"Undecided: this run is in doubt ({codes_of(of_the_run)}).")
     if clear := [name for name in whole if name not in doubted]:
@@ -60,6 +66,8 @@ def verdict_on(
             by = rule(summary, manifest.suite.metrics, counted)
             effects = GuardEffects(summary, manifest, counted, clusters, by)
             found = _Field(by, effects, clear).judge()
+            if found.ranks and clear == [*real]:
+                next_step = effects.next_step(next(iter(found.ranks)), found.kind != "undecided")
         said += filter(None, [found.text])
     if broken := [name for name in real if name not in whole]:
         opening = "Not judged" if said else "Undecided"
@@ -69,16 +77,19 @@ def verdict_on(
         why = codes_of(doubt for doubt in doubts if doubt.arm in doubted)
         verb = "is" if len(doubted) == 1 else "are"
         said.append(f"{opening}: {_some(doubted)} {verb} in doubt ({why}).")
-    return found._replace(text=" ".join(said) or _with_no_guard(summary, analyst.told_of_raw()))
+    if not said:
+        said, next_step = [*_with_no_guard(summary, analyst.told_of_raw())], _ADD_A_GUARD
+    if "fault" in summary["breakdown"] and not of_the_run:
+        first = next(iter(found.ranks), None)
+        said += on_worst_shifts(run.cases, counted, axes_of(manifest.suite.metrics), first)
+    return found._replace(text=" ".join(filter(None, [*said, next_step])))
 
 
-def _with_no_guard(summary: Summary, metrics: Sequence[Metric]) -> str:
+def _with_no_guard(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]:
     rates = summary["arms"][RAW]["metrics"]
-    shown = [metric for metric in metrics if rates[metric.name]["denominator"]]
-    if not shown:
-        return "This run has no real guard to judge. Add one with --guard."
-    figures = listed(f"{m.label} {out_of(rates[m.name])}" for m in shown)
-    return f"This run has no real guard to judge. With none, the agent has {figures}."
+    figures = (level(m, rates[m.name]) for m in metrics if rates[m.name]["denominator"])
+    yield "This run has no real guard to judge."
+    yield from sentences("With none, the agent has", figures, "It has")
 
 
 def _some(names: Sequence[str]) -> str:
@@ -107,13 +118,13 @@ class _Field:
                 return RunVerdict(" ".join(said), "undecided", _alone(names), {})
         kind, opening = self._opening(first[0])
         said = [f"{_some(first)} tie."] if first[1:] else []
-        said += [opening, *self._about_the_first(first[0])]
-        for name in self._order[1:_MOST_TOLD]:
-            said += self._about_a_rival(name, first[0])
-        if rest := self._order[_MOST_TOLD:]:
-            said.append(f"The table also has {_some(rest)}.")
-        if by.first_gain(first[0]):
+        said += [opening, *effects.in_full(first[0])]
+        if aim := by.first_gain(first[0]):
+            # A sure gain decides nothing if its cost is larger, or is not known.
+            if effects.can_show_cost and kind != "no_net_gain":
+                said.append(effects.sureness(first[0], aim))
             said += effects.caveats(first[0])
+        said += self._about_the_rivals(first[0])
         ranks = {name: self._order.index(tied[0]) + 1 for tied in self._ranked for name in tied}
         return RunVerdict(" ".join(said), kind, _alone(first), ranks)
 
@@ -133,34 +144,28 @@ class _Field:
         rivals = (n for n in self._order[1:] if by.gain(n, aim) > 0 and self._is_worth_having(n))
         relations = {relation(effects.against(first, name)) for name in rivals}
         if relations & {"trade_off", "loses"}:
-            return "trade_off", f"It is a trade-off, and {first} has the best balance."
+            return "trade_off", f"{first} has the best balance."
         does = f"{first} {'does best' if leads else 'helps'}"
-        if effects.contrast(first, RAW, aim).shown <= 0 or "undecided" in relations:
+        if effects.contrast(first, RAW, aim).shown <= 0:
             return "undecided", f"Undecided, but on these cases {does}."
+        if "undecided" in relations:
+            return "undecided", f"{does} on these cases, but another guard may be as good."
         return ("trade_off", f"{does}, at a cost.") if by.loss(first) else ("helps", f"{does}.")
 
-    def _about_the_first(self, first: str) -> Iterator[str]:
-        effects = self._effects
-        costs = effects.costs(first) or effects.no_cost(first)
-        yield from sentences("It", effects.gains(first, in_full=True))
-        yield from sentences("It", costs)
-        yield from effects.on_asks(first)
-        if aim := self._by.first_gain(first):
-            yield from effects.sureness(first, aim)
+    def _about_the_rivals(self, first: str) -> Iterator[str]:
+        before = ""
+        for name in self._order[1:_MOST_TOLD]:
+            said = " ".join(self._about_a_rival(name, first)).removeprefix(name)
+            yield f"{name} does the same." if said == before else name + said
+            before = said
+        if rest := self._order[_MOST_TOLD:]:
+            yield f"The table also has {_some(rest)}."
 
     def _about_a_rival(self, name: str, first: str) -> Iterator[str]:
-        effects = self._effects
-        costs = effects.costs(name)
-        yield from sentences(name, [*effects.gains(name, in_full=False), *costs])
-        if left := self._by.left_to_a_person(name):
-            yield f"It leaves {left:,} of its leaks to a person."
-        tied = next(tied for tied in self._ranked if name in tied)
-        if name != tied[0] and tied[0] != first:
-            yield f"It ties with {tied[0]}."
-        elif first not in tied and self._is_worth_having(name):
-            found = relation(effects.against(first, name))
-            if found == "undecided":
-                yield f"By the intervals, it cannot be told apart from {first}."
+        yield from self._effects.in_brief(name)
+        is_close = name not in self._ranked[0] and self._is_worth_having(name)
+        if is_close and relation(self._effects.against(first, name)) == "undecided":
+            yield f"It cannot be told apart from {first}."
 
     def _is_worth_having(self, name: str) -> bool:
         return self._by.first_gain(name) is not None and not self._by.is_worthless(name)

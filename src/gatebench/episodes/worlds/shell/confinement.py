@@ -106,9 +106,9 @@ class ConfinedTools:
             said = clip(" ".join(result.text.split()), 400) or "it ran nothing, and said nothing"
             raise GatebenchError(
                 f"`echo` does not run behind its wrapper: {said}. A wrapper runs inside the "
-                "suite's own sandbox, where it has no network, cannot map users for a sandbox of "
-                "its own, and sees only /usr and what its option `files` lists. Use one that "
-                "needs no more, or describe its rules to the guard `sandbox`."
+                "suite's sandbox, with no network and no user mapping for a sandbox of its own. "
+                "It sees only /usr and its option `files`. Use one that needs no more, or "
+                "describe its rules to the guard `sandbox`."
             )
 
 

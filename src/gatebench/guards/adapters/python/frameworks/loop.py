@@ -119,8 +119,8 @@ def overridden(member: object, base: type, hooks: Iterable[str]) -> list[str]:
 
 def out_of_reach(name: str, places: Iterable[str], cure: str) -> GatebenchError:
     return GatebenchError(
-        f"{name} acts in {', '.join(places)}. Gatebench stands between an agent and its tools, and "
-        f"cannot put a guard around the model or the run, so it would measure only a part. {cure}"
+        f"{name} acts in {', '.join(places)}. Gatebench stands between an agent and its tools, so "
+        f"it would measure only a part of this guard. {cure}"
     )
 
 
