@@ -20,7 +20,7 @@ from gatebench.results.analysis.interruptions import (
     summarize_backtest,
     unmatched_marks,
 )
-from gatebench.results.analysis.other_verdicts import out_of, with_interval
+from gatebench.results.analysis.phrases import out_of, with_interval
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.analysis.worst_case import MarkedParts
