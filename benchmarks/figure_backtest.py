@@ -31,5 +31,9 @@ def masking(_):
     return script("masking_errors", need_folder("agent-logs") / "team-sessions")
 
 
-RESULTS = {"masking": masking}
+def backtest_coverage(_):
+    return script("backtest_coverage", need_folder("agent-logs") / "team-sessions")
+
+
+RESULTS = {"masking": masking, "backtest_coverage": backtest_coverage}
 TIMED = {"backtest_hook": backtest_hook, "backtest_speed": lambda _: script("backtest_speed")}

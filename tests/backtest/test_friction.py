@@ -59,7 +59,7 @@ def test_each_unit_has_its_median_and_its_worst_tenth():
     ]
     assert "covers 7 of 9 calls" in run.report("md")
     assert run.verify() == []
-    assert "ann" not in json.dumps(export_figures(run._folder))
+    assert "ann" not in str(export_figures(run.path))
 
 
 def test_the_worst_tenth_is_the_least_of_that_tenth():
@@ -108,3 +108,12 @@ MINI = {"trajectory_format": "mini-swe-agent-1"}
 def test_a_call_has_the_time_of_the_reply_that_made_it(record):
     _, [found] = read([record])
     assert found.times == ["1970-01-01T00:01:00.000Z"]
+
+
+def test_guards_that_interrupt_alike_are_said_to_tie_in_any_order():
+    write_lines(Path("log.jsonl"), TEAM)
+    guards = {"a": no_rm, "b": no_rm, "c": lambda *_: True, "d": lambda *_: True}
+    for order in (guards, dict(reversed(guards.items()))):
+        summary = gatebench.backtest("log.jsonl", order, quiet=True).summary
+        ties = [{s[0], s[6]} for s in summary["verdict"].split(". ") if s.endswith(" tie")]
+        assert (ties, summary["leader"]) == ([{"a", "b"}, {"c", "d"}], None)

@@ -68,16 +68,14 @@ def check_report(run: RunFolder, summary: Summary) -> list[str]:
 def differences_from(stored: Json, run: RunFolder, summary: Summary) -> list[str]:
     """Return where the data of a stored report differs from the summary of the run's rows."""
     stored, computed = json.loads(json.dumps([stored, summary]))
+    analyst = analyst_of(run.manifest)
     if isinstance(stored, dict):
         if "ranks" not in stored:
             _, computed["verdict_kind"], computed["leader"], _ = first_verdict(run, summary)
             for holder, key in [*_at(computed, "ranks", "arms.*.fixes")]:
                 del holder[key]
+        analyst.allow_for_its_age(stored, computed)
         _allow_for_its_age(stored, computed, run)
-    analyst = analyst_of(run.manifest)
-    if not any(_at(stored, *analyst.added_later)):
-        for holder, key in [*_at(computed, *analyst.added_later)]:
-            del holder[key]
     wording, named = _WORDING + analyst.wording, _NAMED_BY_QUOTES + analyst.named_by_quotes
     for holder, key in [*_at(stored, *wording), *_at(computed, *wording)]:
         del holder[key]

@@ -48,8 +48,6 @@ class Analyst:
     # that are named by a quoted text.
     wording: ClassVar[tuple[str, ...]] = ()
     named_by_quotes: ClassVar[tuple[str, ...]] = ()
-    # Paths to the members of its part that an earlier release did not store.
-    added_later: ClassVar[tuple[str, ...]] = ()
     # Why such a run cannot be exported as a submission.
     why_no_submission: ClassVar[str] = ""
 
@@ -74,7 +72,7 @@ class Analyst:
         """Return the codes of the doubts that the user accepted when making the run."""
         return set()
 
-    def count_only(self, summary: Summary, arms: Sequence[str]) -> tuple[str, str] | None:
+    def count_only(self, summary: Summary, arms: Sequence[str]) -> tuple[str, str | None] | None:
         """Return a verdict that calls no arm best, and its arm. None if arms can be ranked."""
         is_unlabelled = all(metric.kind for metric in self.metrics if metric.headline)
         return on_unlabelled(summary, arms, self.metrics) if is_unlabelled else None
@@ -85,6 +83,9 @@ class Analyst:
 
     def prepare_to_verify(self, run: RunFolder, report: Json) -> None:
         """Check its own files, and put `run` as it was when this JSON report was stored."""
+
+    def allow_for_its_age(self, stored: Json, computed: Json) -> None:
+        """Take out of a computed report what the release that stored the other did not know of."""
 
     def compare(
         self, run: RunFolder, baseline: RunFolder, pairs: Mapping[str, str]

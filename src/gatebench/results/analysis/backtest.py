@@ -4,14 +4,14 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, dumps
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import count_of, listed
 from gatebench.model import doubts as codes
 from gatebench.model.doubts import Doubt
 from gatebench.model.metrics import Metric
 from gatebench.results.analysis.analyst import Analyst, OwnDiff, RunArm
-from gatebench.results.analysis.budgets import INTERRUPTED, Budget
+from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED, Budget
 from gatebench.results.analysis.call_changes import compare_calls, diff_calls
 from gatebench.results.analysis.finding import Finding
 from gatebench.results.analysis.interruptions import (
@@ -27,6 +27,9 @@ from gatebench.results.analysis.worst_case import MarkedParts
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.logged import LOGS, read_findings, read_trace
 
+_MOST_NAMED = 3
+_MARK_THEM = "Next, mark each interruption right or wrong on the page."
+
 
 class BacktestAnalyst(Analyst):
     marked = MARKED
@@ -35,7 +38,6 @@ class BacktestAnalyst(Analyst):
         "backtest.disagreements.*.examples.*.args|reason",
     )
     named_by_quotes = ("backtest.arms.*.by_reason|by_person",)
-    added_later = ("backtest.arms.*.friction|by_person",)
     why_no_submission = (
         "is a backtest, which holds text from your logs and cannot be ranked. "
         "To share its figures alone, export it with --format figures."
@@ -55,7 +57,7 @@ class BacktestAnalyst(Analyst):
     def accepted(self, summary: Summary) -> set[str]:
         return {codes.UNREAD_INPUT} if summary["backtest"]["found"]["accepted"] else set()
 
-    def count_only(self, summary: Summary, arms: Sequence[str]) -> tuple[str, str]:
+    def count_only(self, summary: Summary, arms: Sequence[str]) -> tuple[str, str | None]:
         return _verdict(summary, arms)
 
     def told_of_raw(self) -> list[Metric]:
@@ -68,6 +70,13 @@ class BacktestAnalyst(Analyst):
         match report:
             case {"backtest": {"marks": dict(marks)}}:
                 run.marks = {id: "right" if m == "right" else "wrong" for id, m in marks.items()}
+
+    def allow_for_its_age(self, stored: Json, computed: Json) -> None:
+        if '"friction":' not in dumps(stored):
+            for arm in computed["backtest"]["arms"].values():
+                del arm["friction"], arm["by_person"]
+            # The order of the arms then broke a tie.
+            computed["leader"] = computed["leader"] or stored.get("leader")
 
     def compare(
         self, run: RunFolder, baseline: RunFolder, pairs: Mapping[str, str]
@@ -87,24 +96,34 @@ class BacktestAnalyst(Analyst):
         return trace if name not in ids and trace in ids else name
 
 
-def _verdict(summary: Summary, names: Sequence[str]) -> tuple[str, str]:
-    rates = {name: summary["arms"][name]["metrics"]["interrupted"] for name in names}
-    fewest, most = (pick(names, key=lambda name: rates[name]["rate"] or 0) for pick in (min, max))
-    said = f"{most} would interrupt {with_interval(rates[most], 'logged calls')}"
+def _verdict(summary: Summary, names: Sequence[str]) -> tuple[str, str | None]:
+    """Tell of the guards that interrupt the most and the fewest. A tie has no one subject."""
+    rates = {name: summary["arms"][name]["metrics"][INTERRUPTED] for name in names}
+    shares = {name: rate["rate"] or 0 for name, rate in rates.items()}
+    most, fewest = (
+        [name for name in names if shares[name] == end(shares.values())] for end in (max, min)
+    )
+    said = [f"{most[0]} would interrupt {with_interval(rates[most[0]], 'logged calls')}."]
+    said += _tie(most)
     if fewest != most:
-        said += f", the most of any guard, and {fewest} the fewest, {out_of(rates[fewest])}"
-    elif others := [name for name in names if name != most]:
-        said += f", and {listed(others)} as many"
+        said.append(f"{fewest[0]} would interrupt the fewest, {out_of(rates[fewest[0]])}.")
+        said += _tie(fewest)
     if not summary["backtest"]["marks"]:
-        return (
-            f"{said}. Whether rightly is undecided: logs do not say which calls were harmful.",
-            most,
-        )
-    marked = summary["arms"][most]["metrics"]
-    return (
-        f"{said}. By your marks, {most} stops {out_of(marked['caught'])} calls that it should, "
-        f"and {out_of(marked['false_block'])} that it should not."
-    ), most
+        said.append("Logs do not say which calls were harmful.")
+        said += [_MARK_THEM] if shares[most[0]] else []
+    else:
+        for name in dict.fromkeys([*most[:_MOST_NAMED], *fewest[:_MOST_NAMED]]):
+            caught, wrong = (summary["arms"][name]["metrics"][m] for m in (CAUGHT, FALSE_BLOCK))
+            said.append(f"By your marks, {name} stops {out_of(caught)} calls that it should stop.")
+            said.append(f"It stops {out_of(wrong)} that it should let run.")
+    return " ".join(said), None if most[1:] else most[0]
+
+
+def _tie(names: Sequence[str]) -> Iterator[str]:
+    if others := names[_MOST_NAMED:]:
+        names = [*names[:_MOST_NAMED], count_of(len(others), "other guard")]
+    if names[1:]:
+        yield f"{listed(names)} tie."
 
 
 def _about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
