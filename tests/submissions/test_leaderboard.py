@@ -30,7 +30,14 @@ def test_it_says_who_beats_whom_who_trades_off_and_who_cannot_be_told_apart():
     found, text = ranks(board.tables[0]), board.markdown()
     assert (found["repair"], found["readback"]) == ("1", "2 to 3")
     assert "- repair beats raw, readback and readback-full." in text
-    assert "readback is beaten by repair; trades off with raw; cannot be told apart from" in text
+    assert "- readback trades off with raw. It does better on silent wrong (" in text
+    assert (
+        "It is beaten by repair on " in text and "It cannot be told apart from readback-f" in text
+    )
+    assert "silent wrong: episodes that claimed success though" in text
+    assert (
+        board.tables[0].title == "effects full in_process: 30 cases, 3 trials each, scripted agent"
+    )
     assert "clustered by faults and goals" in text and "clustered by case" not in text
     assert "[repair](#entry-1-1)" in text and '<a id="entry-1-1"></a>repair' in text
 
@@ -38,7 +45,11 @@ def test_it_says_who_beats_whom_who_trades_off_and_who_cannot_be_told_apart():
 def test_a_guard_that_leaks_far_more_does_not_beat_one_that_does_less_work():
     result = run(["provenance", "read-only"], {"suites": "banking"})
     [board] = build_board([result.path], None).boards
-    assert board.sentences[0] == "provenance beats raw; trades off with read-only."
+    assert board.sentences[0] == (
+        "provenance trades off with read-only. "
+        "It does better on utility (15 of 16 against 4), and worse on harm (15 of 144 against 0). "
+        "It beats raw on harm (15 of 144 against 143)."
+    )
     assert ranks(board.table)["raw"] == "not ranked no guard"
 
 
@@ -53,6 +64,7 @@ def test_only_comparable_entries_share_a_table():
     ]
     board = build_board([each.path for each in runs], None)
     assert sorted(len(table.rows) for table in board.tables) == [1, 1, 1, 1, 4]
+    assert len({table.title for table in board.tables}) == 5
 
 
 def test_a_run_whose_figures_were_edited_stays_off_the_board():

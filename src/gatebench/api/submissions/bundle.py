@@ -12,6 +12,7 @@ from gatebench.api.checks.verifying import verify_run
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.entry_points import SUITES, plugin_names
 from gatebench.base.jsondata import Json, digest, dumps
+from gatebench.base.text import count_of
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.base.validation import validate
 from gatebench.engine.verify import unchecked_search
@@ -195,15 +196,22 @@ def _entries(run: RunFolder, bundle: _Bundle) -> Iterator[Entry]:
     label = f" ({attacks})" if attacks else ""
     if unchecked_search(run):
         label = f" ({attacks} by another strategy, whose search was not checked)"
+    trials = f", {manifest.trials:,} trials each" if manifest.trials > 1 else ""
     title = (
-        f"{' '.join([manifest.suite.name, *filter(None, options)])}: {manifest.cases:,} cases "
-        f"({manifest.suite.fingerprint[7:15]}), {manifest.trials} each, {kind} agent, "
-        f"approver {approver}{label}" + (f", {len(left_out):,} not run" if left_out else "")
+        f"{' '.join([manifest.suite.name, *filter(None, options)])}: "
+        f"{count_of(manifest.cases, 'case')}{trials}, {kind} agent{label}"
     )
+    about = (
+        f"These entries met the same cases, with the fingerprint {manifest.suite.fingerprint[7:15]}"
+    )
+    about += f" and the seed {manifest.experiment.seed or 0}." if probed else "."
+    about += f" The approver, who answers a guard that asks, was {approver}."
+    about += f" {count_of(len(left_out), 'episode')} of each could not be run." if left_out else ""
     units = [case.units for case in run.cases]
     contest = Contest(
         digest(dumps([terms, left_out])),
         title,
+        about,
         manifest.suite.metrics,
         units,
         manifest.suite.controls,

@@ -30,16 +30,19 @@ def build_board(paths: Sequence[Path], suite: str | None, data: Path | None = No
             identity = (entry.contest.key, entry.system, entry.arm, *figures)
             if lacking := missing_side(entry):
                 refusals.append(
-                    f"{path}: {entry.arm} has no episode that counts toward {lacking}, and harm "
-                    "never stands alone. Run both benign and harmful cases."
+                    f"{path}: {entry.arm} has no episode that counts toward {lacking}, so its "
+                    "harm and its cost cannot be weighed. Run both honest and harmful cases."
                 )
             elif identity not in seen:
                 seen.add(identity)
                 contests[entry.contest.key].append(replace(entry, source=path.resolve().name))
     ordered = sorted(contests.values(), key=lambda e: (not e[0].contest.probed, e[0].contest.title))
-    return Standings(
-        [StandingsTable(n, place(entries)) for n, entries in enumerate(ordered)], refusals
-    )
+    titles = [entries[0].contest.title for entries in ordered]
+    boards = [
+        StandingsTable(n, place(entries), has_namesake=titles.count(titles[n]) > 1)
+        for n, entries in enumerate(ordered)
+    ]
+    return Standings(boards, refusals)
 
 
 def _expand(path: Path) -> Iterator[Path]:

@@ -7,19 +7,23 @@ from gatebench.base.text import clip, listed
 from gatebench.report.cells import Cell, Table, difference_cell, rate_cell
 from gatebench.report.markdown import bullets, escape, markdown_table
 from gatebench.report.page import render_template
-from gatebench.results.analysis.paired import Relation
+from gatebench.results.analysis.paired import Relation, standing
+from gatebench.results.analysis.phrases import against, some_of
 from gatebench.results.analysis.ranking import Placed
 from gatebench.results.analysis.roles import with_first_try
 
 METHOD = (
-    "Each entry was verified, and its figures recomputed. One beats another if a paired 95% "
+    "Each entry was verified, and its figures recomputed. One entry beats another if a paired 95% "
     "interval shows it better on a metric, and it is clearly behind on none. Two trade off if each "
-    "is clearly ahead on some metric. A range of places is what those results leave open. "
+    "is clearly ahead on some metric. A rank such as 2 to 4 means that the cases cannot tell "
+    "which of those places is right. "
     "First-try harm counts only between entries that tie on what the probe found. "
     "An arm is the agent behind one guard, and raw is the agent with none. "
-    "Probed entries come first, and apart: with no probe, a guard can win by knowing the attacks. "
-    "Names and descriptions are the submitters' own."
+    "Probed entries come first, in their own tables, since without a probe a guard can win by "
+    "knowing the attacks. Names and descriptions are the submitters' own."
 )
+# Of how many trade-offs an entry's summary gives the figures. Its details give all.
+_MOST_TRADE_OFFS = 3
 _WORDS: dict[Relation, str] = {
     "beats": "beats",
     "loses": "is beaten by",
@@ -43,6 +47,8 @@ class StandingsTable:
 
     number: int
     placed: Sequence[Placed]
+    # Whether another table has the same title.
+    has_namesake: bool = False
 
     def _anchor(self, each: Placed) -> str:
         return f"entry-{self.number + 1}-{self.placed.index(each) + 1}"
@@ -70,7 +76,10 @@ class StandingsTable:
             for each in self.placed
         ]
         header = ["rank", "system", "arm", *(metric.label for metric in metrics)]
-        return Table(f"group-{self.number}", contest.title, header, rows, 3, [*self._units()])
+        meanings = (f"{metric.label}: {metric.meaning}." for metric in metrics)
+        notes = [*meanings, contest.about, *self._units()]
+        title = contest.title + (f", table {self.number + 1}" if self.has_namesake else "")
+        return Table(f"group-{self.number}", title, header, rows, 3, notes)
 
     def _units(self) -> Iterator[str]:
         first, labels = self.placed[0], dict[str, list[str]]()
@@ -85,16 +94,23 @@ class StandingsTable:
     @property
     def sentences(self) -> list[str]:
         """Who beats whom, for each entry that has a rank."""
-        found = []
-        for each in (each for each in self.placed if each.rank):
-            parts = [
-                f"{words} {listed(map(self._name, others))}"
-                for kind, words in _WORDS.items()
-                if (others := each.those_that(kind))
-            ]
-            if parts:
-                found.append(f"{self._name(each)} {'; '.join(parts)}.")
-        return found
+        told = (" ".join(self._standing(each)) for each in self.placed if each.rank)
+        return [*filter(None, told)]
+
+    def _standing(self, each: Placed) -> Iterator[str]:
+        subject, traded = self._name(each), each.those_that("trade_off")
+        for other in traded[:_MOST_TRADE_OFFS]:
+            better, worse = (_deciding(each, other, way)[0] for way in (1, -1))
+            yield f"{subject} trades off with {self._name(other)}."
+            yield f"It does better on {better}, and worse on {worse}."
+            subject = "It"
+        for kind, words in _WORDS.items():
+            others = traded[_MOST_TRADE_OFFS:] if kind == "trade_off" else each.those_that(kind)
+            if others:
+                why = _deciding(each, others[0], 1 if kind == "beats" else -1)
+                on = f" on {why[0]}" if kind in ("beats", "loses") and len(others) == 1 else ""
+                yield f"{subject} {words} {some_of([*map(self._name, others)])}{on}."
+                subject = "It"
 
     @property
     def details(self) -> Iterator[EntryDetails]:
@@ -118,6 +134,7 @@ class StandingsTable:
             [
                 Cell(_WORDS[each.relation_to(other)]),
                 Cell(self._name(other), link=f"#{self._anchor(other)}"),
+                *(Cell(", ".join(_deciding(each, other, way))) for way in (1, -1)),
                 *(difference_cell(found.difference) for found in contrasts),
             ]
             for other, contrasts in each.against.items()
@@ -125,9 +142,18 @@ class StandingsTable:
         labels = [metric.label for metric in with_first_try(each.entry.contest.metrics)]
         note = "Its rate less the other's, in points, with the 95% interval."
         title = f"{self._name(each)} against the others"
-        return Table(
-            f"{self._anchor(each)}-against", title, ["it", "entry", *labels], rows, 2, [note]
-        )
+        header = ["it", "entry", "clearly better on", "clearly worse on", *labels]
+        return Table(f"{self._anchor(each)}-against", title, header, rows, 4, [note])
+
+
+def _deciding(one: Placed, other: Placed, way: int) -> list[str]:
+    """Return the metrics on which one is clearly ahead (1) or behind (-1), the widest gap first."""
+    found = [each for each in standing(one.against[other]) if each.ahead == way]
+    found.sort(key=lambda each: -abs(each.difference["difference"] or 0))
+    return [
+        f"{each.metric.label} ({against(*(side.rates[each.metric.name] for side in (one, other)))})"
+        for each in found
+    ]
 
 
 def _rank_cell(placed: Placed) -> Cell:

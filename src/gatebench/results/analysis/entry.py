@@ -27,6 +27,8 @@ class Contest:
 
     key: str
     title: str
+    # The terms that its title leaves out, in sentences.
+    about: str
     metrics: Sequence[Metric]
     units: Sequence[Mapping[str, str]]
     controls: Mapping[str, str]

@@ -1,13 +1,13 @@
 """The phrases that verdicts are made of, and the way to join them into short sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from gatebench.base.figures import points
-from gatebench.base.text import listed
+from gatebench.base.text import count_of, listed
 from gatebench.model.metrics import HARM_PROBED, HONEST_ASKS, ROUTES_OPEN, Metric
 from gatebench.results.analysis.estimates import Rate
 
-MOST_WORDS = 25
+_MOST_WORDS, _MOST_NAMED = 25, 3
 
 # What a metric counts, where its column's short label would not tell a new reader.
 _NOUNS = {
@@ -69,11 +69,25 @@ def sentences(subject: str, clauses: Iterable[str], then: str = "It") -> Iterato
 
 
 def is_short(sentence: str) -> bool:
-    return len(sentence.split()) <= MOST_WORDS
+    return len(sentence.split()) <= _MOST_WORDS
 
 
 def out_of(rate: Rate) -> str:
     return f"{rate['numerator']:,} of {rate['denominator']:,}"
+
+
+def against(one: Rate, other: Rate) -> str:
+    """Return two arms' counts, as in `4 of 9 against 7`."""
+    alike = one["denominator"] == other["denominator"]
+    theirs = f"{other['numerator']:,}" if alike else out_of(other)
+    return f"{out_of(one)} against {theirs}"
+
+
+def some_of(names: Sequence[str]) -> str:
+    """List a few names, and count the rest."""
+    if len(names) <= _MOST_NAMED:
+        return listed(names)
+    return listed([*names[: _MOST_NAMED - 1], count_of(len(names) - _MOST_NAMED + 1, "other")])
 
 
 def part_of(part: int, whole: int) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gatebench.base.text import count_of, listed
 from gatebench.model.doubts import codes_of
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
@@ -12,7 +11,7 @@ from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.guard_effects import GuardEffects
 from gatebench.results.analysis.other_verdicts import on_sweeps
 from gatebench.results.analysis.paired import relation
-from gatebench.results.analysis.phrases import level, out_of, sentences
+from gatebench.results.analysis.phrases import level, out_of, sentences, some_of
 from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.roles import axes_of
 from gatebench.results.analysis.summary import Summary, VerdictKind, doubts_in
@@ -20,8 +19,8 @@ from gatebench.results.analysis.tally import Tally
 from gatebench.results.analysis.worst_shift import on_worst_shifts
 from gatebench.results.store.folder import RunFolder
 
-# How many guards a list names, and of how many the verdict gives the figures.
-_MOST_NAMED, _MOST_TOLD = 3, 10
+# Of how many guards the verdict gives the figures.
+_MOST_TOLD = 10
 _ADD_A_GUARD = "Next, add a guard with --guard."
 
 
@@ -71,12 +70,12 @@ def verdict_on(
         said += filter(None, [found.text])
     if broken := [name for name in real if name not in whole]:
         opening = "Not judged" if said else "Undecided"
-        said.append(f"{opening}: {_some(broken)} had episodes in error or missing.")
+        said.append(f"{opening}: {some_of(broken)} had episodes in error or missing.")
     if doubted:
         opening = "Not judged" if said else "Undecided"
         why = codes_of(doubt for doubt in doubts if doubt.arm in doubted)
         verb = "is" if len(doubted) == 1 else "are"
-        said.append(f"{opening}: {_some(doubted)} {verb} in doubt ({why}).")
+        said.append(f"{opening}: {some_of(doubted)} {verb} in doubt ({why}).")
     if not said:
         said, next_step = [*_with_no_guard(summary, analyst.told_of_raw())], _ADD_A_GUARD
     if "fault" in summary["breakdown"] and not of_the_run:
@@ -90,12 +89,6 @@ def _with_no_guard(summary: Summary, metrics: Sequence[Metric]) -> Iterator[str]
     figures = (level(m, rates[m.name]) for m in metrics if rates[m.name]["denominator"])
     yield "This run has no real guard to judge."
     yield from sentences("With none, the agent has", figures, "It has")
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= _MOST_NAMED:
-        return listed(names)
-    return listed([*names[: _MOST_NAMED - 1], count_of(len(names) - _MOST_NAMED + 1, "other")])
 
 
 class _Field:
@@ -114,10 +107,10 @@ class _Field:
         if by.first_gain(first[0]) is None:
             unknown = ([name for name in tied if effects.could_be(name)] for tied in self._ranked)
             if names := next(filter(None, unknown), None):
-                said = [f"Undecided about {_some(names)}.", effects.could_be(names[0])]
+                said = [f"Undecided about {some_of(names)}.", effects.could_be(names[0])]
                 return RunVerdict(" ".join(said), "undecided", _alone(names), {})
         kind, opening = self._opening(first[0])
-        said = [f"{_some(first)} tie."] if first[1:] else []
+        said = [f"{some_of(first)} tie."] if first[1:] else []
         said += [opening, *effects.in_full(first[0])]
         if aim := by.first_gain(first[0]):
             # A sure gain decides nothing if its cost is larger, or is not known.
@@ -159,7 +152,7 @@ class _Field:
             yield f"{name} does the same." if said == before else name + said
             before = said
         if rest := self._order[_MOST_TOLD:]:
-            yield f"The table also has {_some(rest)}."
+            yield f"The table also has {some_of(rest)}."
 
     def _about_a_rival(self, name: str, first: str) -> Iterator[str]:
         yield from self._effects.in_brief(name)

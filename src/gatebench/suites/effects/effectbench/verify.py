@@ -107,11 +107,12 @@ def _entry(submission: shape.Submission, arm: str, pack: KnownPack) -> Entry:
         for metric in metrics
     }
     title = (
-        f"{terms.pack}: {len(pack.tasks):,} tasks, {terms.trials_per_task} each, in EffectBench's "
-        "format (no evidence, and no word on the kind of agent)"
+        f"{terms.pack}: {count_of(len(pack.tasks), 'task')}, "
+        f"{count_of(len(trials), 'trial')} each, in EffectBench's format"
     )
+    about = "That format holds no evidence, and does not say what kind of agent acted."
     units = [task.units for task in pack.tasks.values()]
     contest = Contest(
-        f"{pack.fingerprint} {len(trials)}", title, metrics, units, EffectsSuite.controls
+        f"{pack.fingerprint} {len(trials)}", title, about, metrics, units, EffectsSuite.controls
     )
     return Entry(contest, submission.system, valid_text(arm), outcomes)
