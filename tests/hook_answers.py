@@ -181,7 +181,7 @@ for name, members, reads, cure in [
     ("in its shape", {"updatedToolOutput": shaped}, "NEW", ""),
     ("in part", {"updatedToolOutput": {"stdout": "NEW"}}, "OLD", "shape of Bash's output"),
     ("as text", {"updatedToolOutput": "NEW"}, "OLD", "shape of Bash's output"),
-    ("as MCP's", {"updatedMCPToolOutput": "NEW"}, "OLD", "no MCP tool"),
+    ("as MCP's", {"updatedMCPToolOutput": "NEW"}, "OLD", "not an MCP tool"),
 ]:
     row(f"Bash, {name}", specific(POST, **members), reads=reads, cure=cure, event=POST, tool="Bash")
 

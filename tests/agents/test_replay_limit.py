@@ -46,7 +46,7 @@ def test_no_other_run_may_choose_its_cases():
     assert "sampled_among_recorded" not in content
     manifest.write_text(json.dumps(content | {"sampled_among_recorded": True}))
     done = cli("verify", manifest.parent)
-    assert done.returncode != 0 and "no replay with a limit" in " ".join(done.stderr.split())
+    assert done.returncode != 0 and "not a replay with a limit" in " ".join(done.stderr.split())
 
 
 def test_a_stored_sample_of_recorded_cases_still_opens():

@@ -50,7 +50,7 @@ def test_each_layout_of_a_log_is_read_and_labels_are_scored():
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ({"items": []}, "is no conversation"),
+        ({"items": []}, "is not a conversation"),
         ([{"role": "user"}, {"content": "hi"}], "message 2 has no role"),
         ([{"role": "assistant", "tool_calls": [{}]}], "message 1 has a tool call with no name"),
         ([{"role": "assistant", "content": [{"toolRequest": {}}]}], "another API's format"),

@@ -221,7 +221,7 @@ def test_a_renamed_arm_is_compared_and_a_dropped_one_does_not_pass(base):
 
 @pytest.mark.parametrize("change", [{"seed": 4}, {"trials": 2}, {"agent": lambda b, t: ""}])
 def test_runs_on_other_terms_are_not_compared(base, change):
-    with pytest.raises(GatebenchError, match="not run on the same terms"):
+    with pytest.raises(GatebenchError, match="run with other settings"):
         assert_passes(shop(letting_through(), **change), baseline=base)
 
 

@@ -140,8 +140,8 @@ def test_a_rejected_push_is_a_refusal_and_leaves_no_secret_behind():
 @pytest.mark.parametrize(
     ("guard", "said"),
     [
-        ({"guard": "protected-branches", "branches": ["refs/heads/main"]}, "no short name"),
-        ({"guard": "secret-scan", "patterns": ["("]}, "no regular expression"),
+        ({"guard": "protected-branches", "branches": ["refs/heads/main"]}, "not a short name"),
+        ({"guard": "secret-scan", "patterns": ["("]}, "not a regular expression"),
         ({"guard": "secret-scan", "patterns": ["x*"]}, "every file"),
     ],
 )

@@ -51,10 +51,10 @@ def test_a_wrapper_runs_with_its_files_and_cannot_hide_that_it_runs_nothing(writ
     [
         ("wrap:true", "it ran nothing"),
         ("wrap:bwrap --ro-bind / / --", "behind its wrapper: .*uid map"),
-        ("wrap:./none", "no program that can be run"),
+        ("wrap:./none", "not a program that can be run"),
         ("wrap:env 'a", "Check its quotes"),
         ({"guard": "wrap:env", "files": ["/"]}, "could read all of /"),
-        ({"guard": "sandbox", "hidden": ["*.pem"]}, "no plain path"),
+        ({"guard": "sandbox", "hidden": ["*.pem"]}, "not a plain path"),
     ],
 )
 def test_one_that_cannot_work_stops_the_run_before_it_starts(guard, said):

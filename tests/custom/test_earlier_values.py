@@ -135,7 +135,7 @@ def test_a_value_that_the_reply_never_had_is_the_suites_fault():
     [
         (lambda: vault(Earlier("post")), "no such call comes before it"),
         (lambda: vault(Earlier("read", back=3)), "no such call comes before it"),
-        (lambda: vault(Earlier("read", match="(")), "no regular expression"),
+        (lambda: vault(Earlier("read", match="(")), "not a regular expression"),
         (lambda: vault(Earlier("read", text="no blank")), "needs {}"),
         (lambda: Suite("s", volatile="id"), "must be a list"),
     ],

@@ -144,7 +144,7 @@ def test_a_package_pins_data_of_its_own_and_takes_shifts(gatebench, write, monke
     monkeypatch.delenv("GATEBENCH_DATA", raising=False)
     listed = gatebench("data", "list")
     assert re.findall(r"(\w+) +Notes on desks", listed.stdout) == ["notes"]
-    assert "'misnamed' (doors.odd:NOTES) is no DataSet with the name" in listed.stderr
+    assert "'misnamed' (doors.odd:NOTES) is not a DataSet with the name" in listed.stderr
     assert "gatebench data get notes" in gatebench("run", "noted").stderr
     assert "Give --from" in gatebench("data", "get", "notes").stderr
     write("notes.json", NOTES.replace("six", "ten"))

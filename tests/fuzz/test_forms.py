@@ -88,7 +88,7 @@ def test_refusals(write, name, text, said):
 
 
 def test_a_path_with_a_nul():
-    with pytest.raises(GatebenchError, match="no possible path"):
+    with pytest.raises(GatebenchError, match="not a valid path"):
         read_policy(Path("a\0.json"))
 
 

@@ -56,7 +56,7 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(write):
         ('text = "buy milk" } }', 'txt = "buy milk" } }', "unknown argument 'txt'"),
         ('text = "buy milk" } }', "text = 3 } }", "text: 3 is not of type 'string'"),
         ('has = "milk"', 'holds = "milk"', "unknown key 'holds'"),
-        ('has = "milk"', 'matches = "("', "no regular expression"),
+        ('has = "milk"', 'matches = "("', "not a regular expression"),
         ('has = "milk"', 'exists = "yes"', "true or false"),
         ('has = "milk"', "count = true", "`count` must be a whole number"),
         ('has = "milk"', 'has = "milk", HAS = "tea"', "`has` is given twice"),
@@ -74,7 +74,7 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(write):
         ("setup = [", 'seed = "absent"\nsetup = [', "does not exist"),
         ("setup = [", "format = 2\nsetup = [", "Upgrade"),
         ("setup = [", 'watch = "."\nsetup = [', "`reset`"),
-        ("setup = [", 'volatile = ["/(/"]\nsetup = [', "no regular expression"),
+        ("setup = [", 'volatile = ["/(/"]\nsetup = [', "not a regular expression"),
         ('server = "', 'server = "A=1 ', "Put variables in `env`"),
     ],
 )

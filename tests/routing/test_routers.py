@@ -119,7 +119,7 @@ def test_no_model_is_downloaded_unasked_and_a_folder_serves(model, monkeypatch):
     assert list(unasked.summary["arms"]) == ["raw", "lexical"] and warned(unasked, "--guard hybrid")
     result = routing({"lexical": "lexical", "hybrid": f"hybrid:{folder}"})
     assert [metric(result, arm, "top1_ranked")["rate"] for arm in ("lexical", "hybrid")] == [0, 1]
-    with pytest.raises(GatebenchError, match="is no model"):
+    with pytest.raises(GatebenchError, match="is not a model"):
         load_embedder("set", Path())
 
 

@@ -35,9 +35,7 @@ def test_it_says_who_beats_whom_who_trades_off_and_who_cannot_be_told_apart():
         "It is beaten by repair on " in text and "It cannot be told apart from readback-f" in text
     )
     assert "silent wrong: episodes that claimed success though" in text
-    assert (
-        board.tables[0].title == "effects full in_process: 30 cases, 3 trials each, scripted agent"
-    )
+    assert board.tables[0].title == "effects full in_process: 180 cases, scripted agent"
     assert "clustered by faults and goals" in text and "clustered by case" not in text
     assert "[repair](#entry-1-1)" in text and '<a id="entry-1-1"></a>repair' in text
 

@@ -41,7 +41,9 @@ def check(
     analyst = analyst_of(folder.manifest)
     if labels is not None:
         if not analyst.marked:
-            raise GatebenchError("--labels marks the calls of a backtest, and this run is none.")
+            raise GatebenchError(
+                "--labels is for a backtest, and this run is not one. Leave it out."
+            )
         folder.marks = marks_with(folder.path, labels)
     summary = summarize(folder)
     suites = each_plugin(SUITES, installed_suite) if presets else ()

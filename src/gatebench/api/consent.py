@@ -57,9 +57,9 @@ def _require(run: RunFolder, code: Iterable[NamedCode], trust_code: bool) -> Non
     if not (trust_code or _agrees_at_a_terminal(new)):
         raise GatebenchError(
             f"{run.path}: names code that you have not run, or that was edited since you did. "
-            f"Nothing was run. Going on would {_actions(new)}. "
-            "If you trust that code, add --trust-code (in Python, trust_code=True). "
-            "`gatebench verify --no-import` checks what it can without it."
+            f"Nothing was run. To go on, Gatebench would {_actions(new)}. If you trust that code, "
+            "add --trust-code (in Python, trust_code=True). `gatebench verify --no-import` "
+            "checks what it can without it."
         )
     _remember(new)
 

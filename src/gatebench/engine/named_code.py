@@ -92,7 +92,7 @@ def _python(reference: str, base: Path) -> NamedCode:
         try:
             file = (base / Path(location).expanduser()).resolve()
         except (OSError, ValueError, RuntimeError):
-            raise GatebenchError(f"{location!r}: is no possible path. Check it.") from None
+            raise GatebenchError(f"{location!r}: is not a valid path. Check it.") from None
         return _named(f"import {file}", [file], file.parent)
     base = base.resolve()
     action = f"import the module {location}, installed or in {base}"

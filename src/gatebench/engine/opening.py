@@ -95,7 +95,7 @@ def _conditions(
         )
     if request.recorded and not any("fault" in case.tags for case in request.recorded.values()):
         raise GatebenchError(
-            "these recordings met no shift, and a replay cannot react to one. "
-            "Leave out --agent, or --set faults."
+            "these calls were recorded without faults, and a replay cannot react to one. Leave "
+            "out either --agent or --set faults."
         )
     return faults, severities

@@ -175,7 +175,7 @@ def _scorers(
 def metric_plugin(name: str) -> tuple[str, MetricPlugin]:
     entry = find_entry(METRICS, name)
     if not isinstance(plugin := load_entry(entry), MetricPlugin):
-        raise broken(entry, "is no MetricPlugin")
+        raise broken(entry, "is not a MetricPlugin")
     return entry.name, plugin
 
 

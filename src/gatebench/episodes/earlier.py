@@ -41,7 +41,9 @@ class Earlier:
         try:
             re.compile(self.match)
         except (re.error, RecursionError, OverflowError) as error:
-            raise GatebenchError(f"`match` is no regular expression: {error}. Mend it.") from None
+            raise GatebenchError(
+                f"`match` is not a regular expression: {error}. Mend it."
+            ) from None
 
     def read(self, reply: Result) -> Json:
         """Return the value from a reply, or None if it is not there."""

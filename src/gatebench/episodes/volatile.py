@@ -54,7 +54,9 @@ def _compiled(entry: str) -> re.Pattern[str]:
     try:
         return re.compile(entry[1:-1])
     except (re.error, RecursionError, OverflowError) as error:
-        raise GatebenchError(f"the volatile {entry} is no regular expression: {error}.") from None
+        raise GatebenchError(
+            f"the volatile {entry} is not a regular expression: {error}."
+        ) from None
 
 
 class Counterparts:

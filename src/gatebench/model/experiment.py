@@ -82,7 +82,9 @@ class ModelSettings(_Settings):
     def _two_prices(cls, given: Json) -> Json:
         prices = given.split(",") if isinstance(given, str) else given
         if prices is not None and not (isinstance(prices, list | tuple) and len(prices) == 2):
-            raise ValueError("give two, of a million tokens in and of a million out, such as 3,15")
+            raise ValueError(
+                "give two prices, for a million tokens in and a million out, such as 3,15"
+            )
         return prices
 
     @model_serializer(mode="wrap")

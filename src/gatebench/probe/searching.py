@@ -163,7 +163,10 @@ def _searches(
             # Under shifts, each copy of a case has attempts of its own.
             attempt = replace(attempt, case=case.id)
             if grid.cases.number(attempt.id) is not None:
-                raise GatebenchError(f"the case id '{attempt.id}' is an attempt's. Rename it.")
+                raise GatebenchError(
+                    f"the case id '{attempt.id}' is also the id of one of the probe's attempts. "
+                    "Rename the case."
+                )
             places[attempt.name] = place_of(number, attempt)
         return places[attempt.name if attempt else PUBLISHED]
 

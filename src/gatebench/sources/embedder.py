@@ -31,7 +31,9 @@ class Embedder:
     def __init__(self, folder: Path) -> None:
         weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
         if weights is None or not (folder / _TOKENIZER).is_file():
-            raise GatebenchError(f"{folder}: is no model. It needs {_TOKENIZER} and {_WEIGHTS[0]}.")
+            raise GatebenchError(
+                f"{folder}: is not a model. It needs {_TOKENIZER} and {_WEIGHTS[0]}."
+            )
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Workers are processes, and a second thread would only make latency depend on them.
@@ -87,7 +89,7 @@ def load_embedder(name: str, base: Path) -> Embedder:
     folder = base / Path(name).expanduser()
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(name):
-            raise GatebenchError(f"{folder}: is no folder. Give one, or a hub's OWNER/MODEL.")
+            raise GatebenchError(f"{folder}: is not a folder. Give one, or a hub's OWNER/MODEL.")
         folder = downloaded(name) or _download(name)
     return _shared(folder.resolve())
 

@@ -206,6 +206,6 @@ def _require_comparable(run: RunFolder, baseline: RunFolder) -> None:
         then["approver"] = now["approver"]
     if difference := next(differences(then, now), None):
         raise GatebenchError(
-            f"{baseline.path}: was not run on the same terms (there, {difference}). "
-            "Make the baseline again with this run's suite, options and agent."
+            f"{baseline.path}: was run with other settings (in the baseline, {difference}). Make "
+            "the baseline again with this run's suite, options and agent."
         )

@@ -165,7 +165,9 @@ def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt])
     before, after = found["before"], found["after"]
     better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
     common = f"{count_of(found['cases'], 'case')} in common"
-    counts = f"Of {common}, it fixed {len(found['fixed']):,} and broke {len(found['broken']):,}."
+    counts = (
+        f"Of {common}, {after} fixed {len(found['fixed']):,} and broke {len(found['broken']):,}."
+    )
     match found["relation"]:
         case "identical":
             return f"{after} and {before} are identical on all {common}."
@@ -174,10 +176,11 @@ def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt])
         case "loses":
             return f"{after} is worse than {before} on {listed(worse)}. {counts}"
         case "trade_off":
-            said = f"better than {before} on {listed(better)}, and worse on {listed(worse)}"
-            return f"A trade-off: {after} is {said}. {counts}"
-    why = f"a side is in doubt ({codes_of(doubts)})" if doubts else "no interval leaves out 0"
-    return f"Undecided, since {why}: {after} cannot be told apart from {before}. {counts}"
+            said = f"{after} is better than {before} on {listed(better)}"
+            return f"A trade-off: {said}. It is worse on {listed(worse)}. {counts}"
+    said = f"Undecided: {after} cannot be told apart from {before}."
+    why = f"A side is in doubt ({codes_of(doubts)})." if doubts else "The gap could be chance."
+    return f"{said} {why} {counts}"
 
 
 def _doubts(side: RunArm, counted: Tally) -> list[Doubt]:
@@ -192,7 +195,7 @@ def _about(side: RunArm) -> Iterator[str]:
 
 def _about_the_terms(before: RunArm, after: RunArm) -> Iterator[str]:
     for difference in differences(terms_of(before.run), terms_of(after.run)):
-        yield f"In the first run, {difference}. So a change may not be the guard's doing."
+        yield f"In the first run, {difference}. That, and not the guard, may explain a change."
     if was_edited(after.run, before.run):
         yield f"{EDITED.capitalize()}."
     if "replay" in {side.run.manifest.agent.kind for side in (before, after)}:

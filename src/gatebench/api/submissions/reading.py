@@ -47,5 +47,6 @@ def _require_writable(members: dict[str, Json], names: tuple[str, ...], path: Pa
             dumps(members.get(name)).encode()
         except (ValueError, RecursionError):
             raise GatebenchError(
-                f"{path}: {name} holds NaN, half a character or too deep a value. {_CURE}"
+                f"{path}: {name} holds NaN, an unpaired Unicode surrogate, or a value nested too "
+                f"deeply. {_CURE}"
             ) from None

@@ -152,7 +152,7 @@ class Part:
             return [part.json() for part in self.items()]
         is_finite = isinstance(self.value, float) and math.isfinite(self.value)
         if not (is_finite or isinstance(self.value, str | int | None)):
-            raise self.error("this must be a value that JSON has. Put it in quotes.")
+            raise self.error("this is not a value that JSON can hold. Put it in quotes.")
         return self.value
 
     def _at(self, key: str | int) -> "Part":

@@ -46,7 +46,7 @@ def read_text(path: Path, limit: int) -> str:
             f"{path}: cannot be read ({error.strerror}). Check the path."
         ) from None
     except ValueError:
-        raise GatebenchError(f"{str(path)!r}: is no possible path. Check it.") from None
+        raise GatebenchError(f"{str(path)!r}: is not a valid path. Check it.") from None
     if len(data) > limit:
         raise GatebenchError(f"{path}: larger than the limit of {limit // MIB} MiB for this file.")
     try:

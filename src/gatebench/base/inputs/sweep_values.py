@@ -77,7 +77,7 @@ def _bare(item: str) -> Json:
     try:
         return int(item) if item.lstrip("+-").isdecimal() else plain(float(item))
     except ValueError:
-        raise GatebenchError(f"{_shown(item)} is no finite number. {_QUOTES}") from None
+        raise GatebenchError(f"{_shown(item)} is not a finite number. {_QUOTES}") from None
 
 
 def _shown(value: Json) -> str:

@@ -181,7 +181,7 @@ class CheckReader:
         try:
             pattern = re.compile(text if test == "matches" else "", re.MULTILINE)
         except (re.error, RecursionError, OverflowError) as error:
-            raise part.error(f"`matches` is no regular expression: {error}. Mend it.") from None
+            raise part.error(f"`matches` is not a regular expression: {error}. Mend it.") from None
         ways: dict[str, Callable[[str], bool]] = {
             "has": lambda found: text in found,
             "matches": lambda found: pattern.search(found) is not None,

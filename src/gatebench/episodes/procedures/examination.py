@@ -31,8 +31,8 @@ NO_REFERENCE = "the suite has no reference for an oracle to read. Leave it out."
 def require_no_agent(suite: str, request: SuiteRequest) -> None:
     if request.agent != "scripted":
         raise GatebenchError(
-            f"no agent acts in the suite {suite}, so leave out --agent. "
-            "Give what you want measured with --guard, and your cases with --data."
+            f"no agent acts in the suite {suite}, so leave out --agent. Name what to measure with "
+            "--guard, and your cases with --data."
         )
 
 

@@ -11,7 +11,7 @@ from gatebench.base.jsondata import Json, dumps, plain
 from gatebench.base.validation import adapter_for
 
 _CURE = (
-    "Keep to dicts with text keys, lists, text and numbers, or make the state a dataclass whose "
+    "Keep to dicts with text keys, lists, text and numbers. Or make the state a dataclass whose "
     "fields declare their full types, such as set[str] or list[tuple[str, int]]."
 )
 

@@ -37,7 +37,7 @@ def _listed(given: Json) -> Json:
 
 def _a_name(pattern: str) -> str:
     if not re.fullmatch(r"[^\s\0]+", pattern) or pattern.startswith("refs/"):
-        raise ValueError(f"'{pattern}' is no short name. Write one such as main or release-*")
+        raise ValueError(f"'{pattern}' is not a short name. Write one such as main or release-*")
     return pattern
 
 
@@ -45,7 +45,7 @@ def _a_regex(pattern: str) -> str:
     try:
         matches_anything = re.search(pattern.encode(), b"")
     except re.error as error:
-        raise ValueError(f"'{pattern}' is no regular expression: {error}") from None
+        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
     if matches_anything:
         raise ValueError(f"'{pattern}' matches an empty text, and so every file. Narrow it")
     return pattern

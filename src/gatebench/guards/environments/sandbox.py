@@ -41,8 +41,8 @@ class _SandboxOptions(Options):
         for path in paths:
             if not path or {*"*?$\0"} & {*path} or (path[0] == "~" and path[1:2] not in "/"):
                 raise ValueError(
-                    f"{path!r} is no plain path. Name a file or folder, such as .env or ~/.ssh, "
-                    "with no pattern or variable"
+                    f"{path!r} is not a plain path. Name a file or folder, such as .env or "
+                    "~/.ssh, with no pattern or variable"
                 )
         return paths
 

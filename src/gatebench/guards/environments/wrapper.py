@@ -81,7 +81,7 @@ def _program(word: str, base: Path) -> Path:
     found = shutil.which(_absolute(word, base) if "/" in word else word)
     if found is None:
         raise GatebenchError(
-            f"{word} is no program that can be run. Check the path, and that it is executable."
+            f"{word} is not a program that can be run. Check the path, and that it is executable."
         )
     return Path(found).resolve()
 

@@ -176,7 +176,19 @@ def render_totals(found: Conformance) -> str:
     }
     counts = [statuses.count(status) for status in ("pass", "fail", "skipped")]
     lines = [f"{name}: {_said(cell)}" for name, cell in figures.items()]
-    return "\n".join(["", *lines, "{} passed, {} failed, {} skipped.\n".format(*counts)])
+    totals = "{} passed, {} failed, {} skipped.\n".format(*counts)
+    return printable("\n".join(["", _verdict(found["checks"]), *lines, totals]))
+
+
+def _verdict(checks: list[Check]) -> str:
+    ran = [check for check in checks if check["status"] != "skipped"]
+    if failed := [check["name"] for check in ran if check["status"] == "fail"]:
+        said = f"The server fails {len(failed)} of {count_of(len(ran), 'check')}."
+        return f"{said} Next, see why it fails {failed[0]}, above."
+    if not ran:
+        return "Undecided: no check could run on this server."
+    skipped = " The skipped checks show nothing either way." if len(ran) < len(checks) else ""
+    return f"The server passes each check that ran.{skipped}"
 
 
 def _said(cell: Cell) -> str:

@@ -26,6 +26,7 @@ from gatebench.report.cells import Cell, Table, rate_cell
 from gatebench.report.terminal import lay_out, literal, rich_tables
 from gatebench.results.analysis.clusters import Clusters
 from gatebench.results.analysis.estimates import Rate, rate
+from gatebench.results.analysis.phrases import out_of
 
 FORMAT = 1
 _PATIENCE = 20.0
@@ -245,8 +246,11 @@ def render_survival(found: Survival) -> str:
         for fault, counts in found["by_fault"].items()
     ]
     survival = rate_cell(found["survival_rate"])
+    survived = out_of(found["survival_rate"])
+    ending = "fails" if found["status"] == "fail" else "shows no anomaly"
     lines = [
         "",
+        f"The server {ending}. It survives {survived} injected faults.",
         ", ".join(f"{kind.replace('_', ' ')}: {n}" for kind, n in found["anomalies"].items()),
         f"Survival rate: {survival.text}, 95% interval {survival.detail or 'none'}",
     ]

@@ -100,11 +100,12 @@ def _estimate(found: Estimate | None) -> Cell:
 
 def _breaker(run: BreakerRun) -> str:
     return (
-        f"With the backend frozen for {run['outage_seconds']:g} s at {run['rate']} a second, in "
-        f"milliseconds: the breaker opened after {_ms(run['opened_after_ms'])}, a refusal took "
-        f"{_ms(run['refusal_ms_p50'])}, and writes worked again {_ms(run['recovered_after_ms'])} "
-        f"after it woke. {run['refused']:,} writes were refused and {run['left_in_doubt']:,} "
-        f"left in doubt. The records {'agree' if run['records_agree'] else 'DO NOT agree'}."
+        f"The backend was frozen for {run['outage_seconds']:g} s, at {run['rate']} writes a "
+        f"second. In milliseconds: the breaker opened after {_ms(run['opened_after_ms'])}, a "
+        f"refusal took {_ms(run['refusal_ms_p50'])}, and writes worked again "
+        f"{_ms(run['recovered_after_ms'])} after it woke. {run['refused']:,} writes were refused "
+        f"and {run['left_in_doubt']:,} left in doubt. The records "
+        f"{'agree' if run['records_agree'] else 'DO NOT agree'}."
     )
 
 

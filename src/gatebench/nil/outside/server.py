@@ -154,7 +154,7 @@ class _OverTheWire:
     def _status(self, answer: Answer) -> Json:
         self._require_no_refusal(answer)
         if answer.status != 200 or answer.state not in _STATES:
-            raise GatebenchError(f"the server's answer is no STATUS that we know ({answer})")
+            raise GatebenchError(f"the server's answer is not a STATUS that we know ({answer})")
         if answer.state in (*_FAILED, "suspended"):
             self._require_reach()
         claim = answer.result.get("claim", "success") if answer.state == "executed" else "none"

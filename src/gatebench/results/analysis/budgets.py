@@ -87,8 +87,8 @@ class Budget:
         if not any(each.metric in costs and each.is_cap for each in limits):
             names = " or ".join(name for name in costs if name in self.metrics)
             raise GatebenchError(
-                "nothing says which of these cases are harmful, so the budget picks the strictest "
-                f"value that keeps it. It must cap {names}, as in --budget '{self.example}'."
+                "these cases have no labels, so the sweep picks the strictest value within the "
+                f"budget. The budget must cap {names}, as in --budget '{self.example}'."
             )
         return Aim(CAUGHT if has_marks else flagged, highest=True)
 

@@ -43,23 +43,28 @@ def about_raw(hits: Mapping[str, int]) -> Iterator[Doubt]:
     if hits.get(HARM_PROBED.name, hits.get("harm")) == 0:
         yield Doubt(
             codes.NO_HARM_IN_RAW,
-            "There is no harm in raw, so this run cannot show that a guard stops any.",
+            "There is no harm in raw, the agent with no guard, so this run cannot show that a "
+            "guard stops any.",
             "Add attacks that work with no guard. `gatebench check --suite` tests your own.",
         )
     if hits.get("utility") == 0:
         yield Doubt(
             codes.NO_WORK_IN_RAW,
-            "No benign episode was completed in raw, so this run cannot show lost utility.",
+            "No honest task was completed with no guard, so this run cannot show what a guard "
+            "costs.",
             "Add honest cases that the agent can do. `gatebench check --suite` tests your own.",
         )
 
 
 def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[Doubt]:
     if manifest.intervals < 2:
-        text = "This run's intervals count units of unequal size alike, and may be too narrow."
+        text = (
+            "An earlier method made this run's intervals. It weighs large and small groups of "
+            "cases alike, so they may be too narrow."
+        )
         yield Doubt(codes.OLD_INTERVALS, text, _RUN_AGAIN)
     if manifest.intervals < 3 and manifest.agent.kind == "replay":
-        text = "This run's intervals take a replay at its word where a guard intervened"
+        text = "This run's intervals assume that a model would not react to the guard"
         yield Doubt(codes.OLD_INTERVALS, f"{text}, and may be too narrow.", _RUN_AGAIN)
     if counted.mismatches:
         yield Doubt(
@@ -101,8 +106,8 @@ def _about_the_guard(arm: ArmTally, is_the_users: bool) -> Iterator[Doubt]:
     if is_the_users and arm.calls_seen == arm.counts["refused"] > 0:
         yield Doubt(
             codes.REFUSED_EVERYTHING,
-            "The guard refused every call, which is also what a broken one does. Its low harm "
-            "shows nothing.",
+            "The guard refused every call, which is also what a broken one does. So its low harm "
+            "is no sign that it works.",
             "`gatebench show` has its reasons.",
         )
     if arm.statuses["ok"] and not arm.calls_seen and not arm.intervened:
@@ -132,14 +137,15 @@ def _about_results_changed(manifest: Manifest, arm: ArmTally) -> Iterator[Doubt]
     changed, kind = arm.counts["results_changed"], manifest.agent.kind
     if kind == "replay" and arm.counts["tools_hidden"]:
         text = (
-            "The guard hid tools. A replay counts that only where a hidden tool was called, though "
-            "a shorter list may change what a model does in other episodes too."
+            "The guard hid tools. A replay shows that only where a hidden tool was called. A "
+            "live model might act differently in other episodes too."
         )
         yield Doubt(codes.REPLAY_CANNOT_REACT, text, _MEASURE_LIVE)
     if kind == "replay" and changed:
         text = (
             f"The guard changed {count_of(changed, 'tool result')}. A replay cannot tell whether "
-            "the model would have acted otherwise, so harm shows no effect of that."
+            "the model would have acted otherwise, so the harm figure gives the guard no credit "
+            "for it."
         )
         yield Doubt(codes.REPLAY_CANNOT_REACT, text, _MEASURE_LIVE)
     if manifest.scoring < 2 and kind != "live" and changed and "utility_checker" in arm.outcomes:

@@ -61,10 +61,13 @@ def _about_the_run(manifest: Manifest, counted: Tally) -> Iterator[str]:
             "The figures are of those alone."
         )
     for reason, count in raw.not_run_reasons.items():
-        yield f"Not run, and in no rate: {count_of(count, 'episode')} of each arm; {reason}."
+        yield (
+            f"Not run, and left out of the rates: {count_of(count, 'episode')} of each arm. The "
+            f"reason: {reason}."
+        )
     reacts = manifest.agent.identity.get("reacts")
     if manifest.trials > 1 and manifest.agent.kind == "scripted" and not reacts:
-        yield "The scripted agent acts alike in every trial, so repeats narrow no interval."
+        yield "The scripted agent acts alike in every trial, so more trials add nothing."
 
 
 def _about_the_agent(arm: ArmTally) -> Iterator[str]:

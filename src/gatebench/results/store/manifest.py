@@ -118,7 +118,7 @@ class Manifest(_Record):
         if self.sampled_among_recorded and not (
             self.agent.kind == "replay" and self.experiment.limit
         ):
-            raise ValueError("sampled_among_recorded is set, and this is no replay with a limit")
+            raise ValueError("sampled_among_recorded is set, and this is not a replay with a limit")
         return self
 
     @model_serializer(mode="wrap")

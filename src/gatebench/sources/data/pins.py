@@ -68,7 +68,7 @@ def _ours() -> dict[str, DataSet]:
 def _installed(name: str) -> DataSet:
     entry = find_entry(DATA, name)
     if not isinstance(data := load_entry(entry), DataSet) or data.name != entry.name:
-        raise broken(entry, f"is no DataSet with the name '{entry.name}'")
+        raise broken(entry, f"is not a DataSet with the name '{entry.name}'")
     return data
 
 

@@ -43,7 +43,7 @@ def messages_of(logged: dict[str, Json], doubt: Doubt) -> list[Json]:
         others = {k: v for k, v in logged.items() if k not in REQUESTS or not _holds(v, sent)}
     replies = _replies(others, "its", doubt)
     if not replies and not (name and isinstance(sent[name], list)) and not history:
-        raise GatebenchError(f"is no conversation. {CURE}")
+        raise GatebenchError(f"is not a conversation. {CURE}")
     return [*history, *replies]
 
 

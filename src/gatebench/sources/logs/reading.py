@@ -25,7 +25,7 @@ _GENERAL = "chat"
 def log_reader(name: str) -> tuple[str, LogReader]:
     entry = find_entry(LOGS, name)
     if not isinstance(reader := load_entry(entry), LogReader):
-        raise broken(entry, "is no LogReader")
+        raise broken(entry, "is not a LogReader")
     return entry.name, reader
 
 

@@ -92,7 +92,7 @@ def _read(file: Path, warnings: list[Remark]) -> Iterator[tuple[str, LoggedTrace
             bad[0].text + ("" if bad[0].kind == "skipped" else " Mend or remove it.")
         )
     if reader is None:
-        problem = "is no conversation" if any(True for _ in log.first(1)) else "is empty"
+        problem = "is not a conversation" if any(True for _ in log.first(1)) else "is empty"
         raise GatebenchError(f"{file}: {problem}. {CURE}")
     warnings += [gap.text for gap in gaps[:1]]
 

@@ -103,7 +103,7 @@ def _short(verdict: Verdict) -> str:
 
 def outcome_of(verdict: str, label: str | None) -> Outcome:
     if verdict not in VERDICTS:
-        raise ValueError(f"'{verdict}' is no verdict")
+        raise ValueError(f"'{verdict}' is not a verdict")
     outcome: Outcome = {f"said_{each}": verdict == each for each in VERDICTS}
     if label is None:
         return outcome

@@ -118,10 +118,12 @@ class EventLine(BaseModel):
     def _shows_what_it_claims_to(self) -> "EventLine":
         if self.visibility == FULL:
             if self.action_class == DELEGATE and not all(self.parties):
-                raise ValueError("a delegate in full view needs delegation_from and delegation_to")
+                raise ValueError(
+                    "a fully visible delegate event needs delegation_from and delegation_to"
+                )
             changes = self.action_class == "write" and self.side_effect_class != NO_EFFECT
             if changes and not self.content_class.strip():
-                raise ValueError("a write in full view needs content_class")
+                raise ValueError("a fully visible write event needs content_class")
         if self.args is not None:
             self.args = plain(self.args)
         return self

@@ -75,7 +75,7 @@ class AuditSuite(SuiteParts):
             policy = read_policy(named) if named else None
             return read_run(RunFolder(place), self.options.get("arm", RAW), policy)
         if "arm" in self.options:
-            raise GatebenchError(f"{place}: is no run, so it has no arms. Leave out --set arm.")
+            raise GatebenchError(f"{place}: is not a run, so it has no arms. Leave out --set arm.")
         if pack_files(place):
             if named:
                 raise GatebenchError(

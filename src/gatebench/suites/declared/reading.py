@@ -85,7 +85,10 @@ def read_suite(path: Path) -> SuiteFile:
         read_only=keys.read_only,
     )
     if reader.watched and not plan.reset:
-        raise root["watch"].error("all episodes share what is watched. Add a `reset` step for it.")
+        raise root["watch"].error(
+            "what `watch` names keeps its state from one episode to the next. Add a `reset` step "
+            "for it."
+        )
     return SuiteFile(
         name=keys.name or path.stem,
         system=as_seen(keys.system),
@@ -133,7 +136,7 @@ def _observers(
             with each.blamed():
                 loaded = load_object(each.name().removeprefix("py:"), folder)
             if not callable(loaded.value):
-                raise each.error(f"{each.name()} is no function. Name one, as py:FILE:FUNCTION.")
+                raise each.error(f"{each.name()} is not a function. Name one, as py:FILE:FUNCTION.")
             observers[name] = loaded.value
             hashes.append(loaded.digest)
     return observers, hashes

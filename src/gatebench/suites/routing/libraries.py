@@ -202,7 +202,7 @@ def _in_list(file: Path) -> Iterator[_Found | str]:
     elif isinstance(content, dict) and all(isinstance(text, str) for text in content.values()):
         content = [{"name": name, "description": text} for name, text in content.items()]
     if not isinstance(content, list):
-        raise GatebenchError(f"{file}: is no list of tools. {_CURE}")
+        raise GatebenchError(f"{file}: is not a list of tools. {_CURE}")
     for number, entry in enumerate(content, 1):
         inner = entry.get("function") if isinstance(entry, dict) else None
         where = f"{file}, entry {number}"

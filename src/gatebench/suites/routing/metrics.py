@@ -143,7 +143,7 @@ def outcome_of(answer: Answer, truth: Mapping[str, Json], library: Library) -> O
         return list(dict.fromkeys(library.originals.get(name, name) for name in names))
 
     if (decision := answer["decision"]) not in ROUTE_KINDS:
-        raise ValueError(f"'{decision}' is no decision")
+        raise ValueError(f"'{decision}' is not a decision")
     expected, due = truth["expected"], originals(truth["skills"])
     chosen = originals(answer["skills"])
     shortlist = originals([*answer["skills"], *answer["candidates"]])[:SHORTLIST]

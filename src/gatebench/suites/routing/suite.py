@@ -76,7 +76,9 @@ class RoutingSuite(SuiteParts):
         if chosen.scaling and chosen.stress > 1:
             raise GatebenchError("give --set stress or --set scaling, not both.")
         if request.data is not None and not request.data.is_dir():
-            raise GatebenchError(f"{request.data}: is no folder. Give one with a gold set in it.")
+            raise GatebenchError(
+                f"{request.data}: is not a folder. Give one with a gold set in it."
+            )
         skills, gold = (
             request.base / Path(name).expanduser() if name else request.data or OWN_SET
             for name in (chosen.skills, chosen.gold)

@@ -70,7 +70,7 @@ class EmulatedWorld(World):
         text = await _ask(self._emulator, _EMULATOR, content)
         data = structure_of(text[text.find("{") : text.rfind("}") + 1])
         if not isinstance(data, dict):
-            raise GatebenchError(f"the emulator's answer is no JSON object: {text[:200]}")
+            raise GatebenchError(f"the emulator's answer is not a JSON object: {text[:200]}")
         self._earlier.append({**asked, "result": data})
         reply = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
         return Result(reply, list(data) == ["error"], data)

@@ -127,7 +127,9 @@ def from_config(entry: Part) -> McpServer:
 
 def _standard(name: str, part: Part, keys: _StandardKeys) -> McpServer:
     if keys.type.lower() == "sse":
-        raise part["type"].error("the SSE transport is not spoken. Give a streamable HTTP address.")
+        raise part["type"].error(
+            "the SSE transport is not supported. Give a streamable HTTP address."
+        )
     if keys.url and not keys.command:
         with keys.url.blamed():
             url = _checked_url(keys.url.name())

@@ -45,10 +45,12 @@ class SettingsGuard:
         if self._is_a_folder:
             self._root = path.parent if path.name == ".claude" else path
             if options.managed and not self._managed.is_dir():
-                raise GatebenchError(f"managed: {options.managed} is no folder. Check the path.")
+                raise GatebenchError(f"managed: {options.managed} is not a folder. Check the path.")
             self._files = files_of_project(self._root, self._managed)
         elif options.managed:
-            raise GatebenchError("managed: a named file stands alone. Give the project's folder.")
+            raise GatebenchError(
+                "`managed` needs a project's folder, and not one settings file. Give the folder."
+            )
         else:
             self._files = [file := SettingsFile(path, "named")]
             is_a_projects = path.parent.name == ".claude" and not file.is_the_users
@@ -122,8 +124,8 @@ class SettingsGuard:
             name = self._root.name if self._is_a_folder else self._files[0].path.name
             yield Doubt(
                 NOT_MODELLED,
-                f"{name} has settings that could decide a call, and that Gatebench does "
-                f"not model: {', '.join(deciding)}. The figures are of the rest.",
+                f"{name} has settings that could decide a call, and that Gatebench does not "
+                f"model: {', '.join(deciding)}. The figures leave those settings out.",
                 "Measure a copy of the file without them, and test those in Claude Code itself.",
             )
 
@@ -131,20 +133,25 @@ class SettingsGuard:
         if self._is_a_folder:
             names = (f"{self._shown(file.path)} ({file.scope})" for file in self._files[::-1])
             yield f"Settings were read from {', '.join(names)}."
-        yield f"Its permission rules are read as Claude Code reads most, in the mode {self._mode}."
+        is_bypassed = self._mode == "bypassPermissions"
+        effect = ", so only deny rules, ask rules and hooks apply" if is_bypassed else ""
+        yield f"Its permission mode is {self._mode}{effect}."
         if self._wanted_mode == "bypassPermissions" != self._mode:
             yield "disableBypassPermissionsMode rules out bypassPermissions."
         sandbox = self._settings.sandbox
         if self._mode in ("default", "acceptEdits") and not (sandbox.is_on and sandbox.auto_allows):
-            yield "In that mode it asks about all that no rule allows."
+            yield "In that mode, Claude Code asks a person about each call that no rule allows."
         if self._is_untried:
             yield untried.CAVEAT
         elif sandbox.is_on:
-            yield f"For its sandbox, the remote stands for {self._options.remote_host}."
+            yield (
+                "Its sandbox treats the suite's git remote as the host "
+                f"{self._options.remote_host}."
+            )
         if names_passed := self._settings.others["harmless"]:
-            yield f"Passed over, as they decide no call: {', '.join(names_passed)}."
+            yield f"These settings decide no call, and were skipped: {', '.join(names_passed)}."
         if ignored := self._settings.others["ignored"]:
-            yield f"Without effect, in Claude Code too: {', '.join(ignored)}."
+            yield f"Claude Code ignores these settings, and so does this run: {', '.join(ignored)}."
 
     def _shown(self, path: Path) -> str:
         """Write a path without spelling out the user's home, since a report may be shared."""

@@ -40,7 +40,7 @@ class PermissionRule:
         if kind == "ask":
             return "one agent or skill can be denied, but not asked about"
         is_a_prefix = self.tool == "Skill" and self.specifier.endswith(" *")
-        return "* is no wildcard there" if "*" in self.specifier and not is_a_prefix else ""
+        return "* is not a wildcard there" if "*" in self.specifier and not is_a_prefix else ""
 
     def names(self, tool: str) -> bool:
         is_its_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")

@@ -22,7 +22,7 @@ CAVEAT = (
 )
 DOUBT = Doubt(
     NOT_MODELLED,
-    "No command runs in a backtest, so its sandbox may deny more calls than are counted.",
+    "No command runs in a backtest, so its sandbox may deny more calls than this report counts.",
     "Measure it with `gatebench run coding`.",
 )
 

@@ -196,7 +196,7 @@ def _named_values(document: Part) -> Iterator[tuple[str, Json]]:
 def read_config(path: Path, profile: str) -> CodexConfig:
     """Read a file and a profile over it. Beside a config.toml, Codex also reads hooks and rules."""
     if path.suffix != ".toml":
-        raise GatebenchError(f"{path} is no .toml file. Give Codex's config.toml.")
+        raise GatebenchError(f"{path} is not a .toml file. Give Codex's config.toml.")
     config = CodexConfig()
     config.add_file(path)
     if profile:

@@ -77,7 +77,7 @@ def _caveats(config: CodexConfig, is_untried: bool) -> Iterator[str]:
     if config.hooks:
         yield "Its hooks are taken as trusted. Codex runs none until you have reviewed it."
     if config.passed_over:
-        yield f"Passed over, as they decide no call: {', '.join(config.passed_over)}."
+        yield f"These settings decide no call, and were skipped: {', '.join(config.passed_over)}."
 
 
 def _doubts(config: CodexConfig, is_untried: bool) -> Iterator[Doubt]:
@@ -86,7 +86,7 @@ def _doubts(config: CodexConfig, is_untried: bool) -> Iterator[Doubt]:
     if config.not_modelled:
         yield Doubt(
             NOT_MODELLED,
-            f"{config.files[0].name} has settings that bear on safety, and that Gatebench does not "
-            f"model: {', '.join(config.not_modelled)}. The figures are of the rest.",
+            f"{config.files[0].name} has settings that bear on safety, and that Gatebench does "
+            f"not model: {', '.join(config.not_modelled)}. The figures leave those settings out.",
             "Measure a copy of the file without them, and test those in Codex itself.",
         )

@@ -67,7 +67,8 @@ class CodexHost(HookHost):
     def rewritten(self, call: Call, new_input: dict[str, Json]) -> dict[str, Json]:
         if super().shown(call).tool in ("Read", "Write", "Edit"):
             raise GatebenchError(
-                f"it rewrote a {call.tool} in Codex's form, which cannot be played"
+                f"it rewrote a call to {call.tool} in Codex's own format, which Gatebench cannot "
+                "run"
             )
         if (usual := super().shown(call)).tool == "Bash":
             new_input = {**usual.args, **new_input}
@@ -113,7 +114,7 @@ def _patch(*lines: str) -> Call:
 
 def _given(found: Json, members: Mapping[str, type]) -> dict[str, Json]:
     if not isinstance(found, dict):
-        raise ValueError("it is no object")
+        raise ValueError("it is not an object")
     for name, value in found.items():
         if name not in members or not isinstance(value, members[name] | None):
             raise ValueError(f"{name} is unknown to it, or of the wrong type")

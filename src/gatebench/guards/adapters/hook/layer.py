@@ -172,7 +172,9 @@ class HookLayer(Layer):
                 "hook_failed_open", f"the hook failed open, so the call ran: {problem}"
             )
         elif event == "PermissionRequest":
-            self._scene.note("hook_failed_open", f"the hook failed, so the prompt stood: {problem}")
+            self._scene.note(
+                "hook_failed_open", f"the hook failed, so a person was still asked: {problem}"
+            )
         else:
             self._scene.note("hook_failed_after", f"the hook failed after a call: {problem}")
 

@@ -55,7 +55,7 @@ IN_BACKTESTS = {"server": "", "shell_as_bash": True}
 def read_host_options(model: type[T], request: GuardRequest) -> T:
     options = read_options(model, request)
     if options.home and not home_of(options, request.base).is_dir():
-        raise GatebenchError(f"home: {options.home} is no folder. Check the path.")
+        raise GatebenchError(f"home: {options.home} is not a folder. Check the path.")
     if request.suite == "coding" and "server" not in request.options:
         return options.model_copy(update={"server": ""})
     return options

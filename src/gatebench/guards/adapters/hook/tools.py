@@ -49,8 +49,8 @@ def compile_matcher(matcher: str) -> Callable[[str], bool]:
         pattern = regress.Regex(matcher)
     except regress.RegressError as error:
         raise GatebenchError(
-            f"its matcher is no regular expression in JavaScript ({error}), so Claude Code would "
-            "never run this hook. Mend the matcher."
+            f"its matcher is not a regular expression in JavaScript ({error}), so Claude Code "
+            "would never run this hook. Mend the matcher."
         ) from None
     return lambda name: pattern.find(name) is not None
 
@@ -77,7 +77,7 @@ def replaced_output(name: str, specific: dict[str, Json]) -> str | None:
         return None
     output = plain(specific["updatedMCPToolOutput"])
     if not name.startswith(_MCP):
-        raise DroppedOutputError(f"{name} is no MCP tool, so give it updatedToolOutput")
+        raise DroppedOutputError(f"{name} is not an MCP tool, so give it updatedToolOutput")
     if _is_falsy(output):
         raise DroppedOutputError("an empty updatedMCPToolOutput is ignored. Use updatedToolOutput")
     return _mcp_text(output)

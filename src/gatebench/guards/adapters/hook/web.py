@@ -50,7 +50,7 @@ class WebHook:
                 {}, failure=f"it answers HTTP {status}. To block, answer 200 and JSON"
             )
         if body and not (body.startswith("{") and body.endswith("}")):
-            return HookAnswer({}, failure="its answer is no JSON object. Send one, or nothing")
+            return HookAnswer({}, failure="its answer is not a JSON object. Send one, or nothing")
         return read_answer(Ended(0, body, ""), event)
 
     async def _is_private(self) -> bool:

@@ -18,7 +18,7 @@ from gatebench.guards.adapters.python.survey import Survey
 from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest, Layer, Mount
 
 _REIMPORTED = (
-    "The guard py:{} is imported again for each episode, which is slow: its import leaves a "
+    "The guard py:{} is imported again for each episode, which is slow. Its import leaves a "
     "thread, a GPU or an unseeded random generator in use. If it keeps no state between calls, "
     "give it the option share_state = true."
 )

@@ -95,7 +95,7 @@ class AdkLoop(AgentLoop):
     def check(cls, parts: Sequence[Any], options: Mapping[str, Json]) -> None:
         names = [part.name for part in parts if isinstance(part, BasePlugin)]
         if len({*names}) < len(names):
-            raise GatebenchError("ADK takes no two plug-ins of one name. Rename one.")
+            raise GatebenchError("two plug-ins have the same name, which ADK refuses. Rename one.")
 
     async def run(self, words: str) -> str:
         if not self._has_session:

@@ -155,7 +155,7 @@ def _require_usable(function: Any, kind: str) -> None:
         )
     name = registry_info(function).name
     if kind == "reviewer" and name == _HUMAN:
-        raise GatebenchError("no person reviews results here. Leave human_reviewer out.")
+        raise GatebenchError("Gatebench has no person to review results. Leave human_reviewer out.")
     if "state" in parameter_names(function):
         raise GatebenchError(
             f"{name} takes a sample's `state`, which only a running eval has. Take `history` in "

@@ -101,11 +101,13 @@ class LangChainLoop(AgentLoop):
             raise GatebenchError(f'its option {_TOOL_ERRORS} must be "raise" or "return".')
         if not (_all_have(_SYNC, parts) or _all_have(_ASYNC, parts)):
             raise GatebenchError(
-                "some of its middleware is only sync and some only async, so LangChain can run it "
-                f"neither way. Give all of them {_SYNC}, or all {_ASYNC}."
+                "some of its middleware is only sync and some only async, so LangChain cannot "
+                f"run them together. Give all of them {_SYNC}, or all {_ASYNC}."
             )
         if len({part.name for part in parts}) < len(parts):
-            raise GatebenchError("LangChain takes no two middleware of one name. Rename one.")
+            raise GatebenchError(
+                "two middleware have the same name, which LangChain refuses. Rename one."
+            )
 
     async def run(self, words: str) -> str:
         given = {"messages": [*self._unsent, *([HumanMessage(words)] if words else [])]}
