@@ -158,7 +158,7 @@ class Backtesting:
         path = self._out
         try:
             require_free(path)
-            if (path / MANIFEST).exists() and not (path / NOTICE).exists():
+            if (path / MANIFEST).exists() and not (path / LOGS).is_dir():
                 what = "a run that is no backtest" if holds_a_run(path) else "other files"
                 raise GatebenchError(f"{path}: holds {what}. Choose another --out.")
             with ExitStack() as exits:

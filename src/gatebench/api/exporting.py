@@ -15,7 +15,8 @@ from gatebench.report.flat_tables import episodes_csv
 from gatebench.report.procedures import sections_of
 from gatebench.results.analysis.entry import System
 from gatebench.results.analysis.summarizing import summarize
-from gatebench.results.store.folder import ROWS, RunFolder
+from gatebench.results.store.folder import RESTORE, ROWS, RunFolder
+from gatebench.results.store.logged import MADE_CASES
 from gatebench.results.store.writer import write_whole
 from gatebench.suites.effects.effectbench.export import export_effectbench
 
@@ -74,6 +75,14 @@ def export_flat(path: Path, unit: str, arm: str | None) -> Iterator[str]:
     run = RunFolder(path)
     arms = [*run.manifest.arms] if arm is None else [choose("arm", arm, run.manifest.arms)]
     return (episodes_csv if unit == "episodes" else episode_views_of(run).calls)(run, arms)
+
+
+def export_cases(path: Path) -> str:
+    """Return the cases that a run made from logs, as a file that `run logs --data` takes."""
+    if not (file := RunFolder(path).path / MADE_CASES).is_file():
+        raise GatebenchError(f"{path}: is no run of the suite logs, so it has no cases to export.")
+    with file_errors(file, "read", RESTORE):
+        return file.read_text(encoding="utf-8") + "\n"
 
 
 def export_figures(path: Path) -> str:

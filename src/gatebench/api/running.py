@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gatebench.api.consent import remember_own_run, require_consent_to_open
@@ -16,6 +16,7 @@ from gatebench.api.repeating import is_played_again, stale_rows
 from gatebench.api.result import Run
 from gatebench.base.errors import GatebenchError, StopRunError, needs_extra
 from gatebench.base.text import count_of
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.breaker import Breaker
 from gatebench.engine.execution.executing import Executor, execute, on_this_machine
@@ -25,6 +26,7 @@ from gatebench.model.evidence import ERRORS
 from gatebench.model.experiment import Experiment
 from gatebench.report.formats import remove_reports, write_reports
 from gatebench.results.store.folder import MANIFEST, RunFolder, holds_a_run
+from gatebench.results.store.logged import MADE_CASES
 from gatebench.results.store.writer import RunWriter, open_run, replace_with_repeat, write_whole
 
 MAX_WORKERS = 256
@@ -133,10 +135,11 @@ def play_plan(
     if holds_a_run(path) and not afresh:
         plan = plan.scored_by(RunFolder(path).manifest.scoring)
     with ExitStack() as exits, ExitStack() as workers:
-        executor = workers.enter_context(_executor(plan, how))
+        executor = workers.enter_context(_executor(_on_kept_cases(plan, workers), how))
         writer = exits.enter_context(
             open_run(path, plan.manifest, plan.grid, how.retry_errors, afresh)
         )
+        _keep(path, plan.loaded.suite.kept)
         on_start()
         remember_own_run(plan.manifest.experiment)
         try:
@@ -155,6 +158,23 @@ def play_plan(
         except StopRunError as error:
             raise StopRunError(f"the run was stopped: {error} Resume with --out {path}") from None
     return result
+
+
+def _on_kept_cases(plan: Plan, exits: ExitStack) -> Plan:
+    """Give workers the cases that were made from the user's data, so that none reads it again."""
+    if (made := plan.loaded.suite.kept.get(MADE_CASES)) is None:
+        return plan
+    (file := exits.enter_context(scratch_folder()) / MADE_CASES).write_bytes(made)
+    experiment = plan.run_spec.experiment.model_copy(update={"data": str(file)})
+    return replace(plan, run_spec=replace(plan.run_spec, experiment=experiment))
+
+
+def _keep(path: Path, files: Mapping[str, bytes]) -> None:
+    """Write a suite's private files. One that is there stays, since the user may have edited it."""
+    for name, content in files.items():
+        if not (path / name).exists():
+            path.chmod(0o700)
+            write_whole(path / name, [content])
 
 
 def _keep_budget_and_prices(path: Path, asked: Experiment) -> None:
@@ -182,6 +202,8 @@ def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> No
 
     quiet = how.quiet or plan.loaded.asks_a_person
     with reporting(len(grid), done, quiet) as progress, writer.appending():
+        if account := plan.loaded.suite.account:
+            progress.say(account)
         if done:
             progress.say(f"resuming: {done:,} of {len(grid):,} episodes are already there")
         if writer.errors:

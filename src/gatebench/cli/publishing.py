@@ -15,13 +15,14 @@ _FORMATS = (
     "gatebench",
     "episodes",
     "calls",
+    "cases",
     "regressions",
     "figures",
     "effectbench",
     "auditbench",
     "bfcl",
 )
-_WITHOUT_THE_RUNS_SUITE = ("episodes", "calls", "figures", "bfcl")
+_WITHOUT_THE_RUNS_SUITE = ("episodes", "calls", "cases", "figures", "bfcl")
 
 
 def export(
@@ -47,7 +48,13 @@ def export(
     as `verify` does. The formats episodes and calls are CSV, with a row for each.
     """
     from gatebench.api.consent import require_consent
-    from gatebench.api.exporting import export_audit, export_figures, export_flat, export_run
+    from gatebench.api.exporting import (
+        export_audit,
+        export_cases,
+        export_figures,
+        export_flat,
+        export_run,
+    )
     from gatebench.api.function_sets import export_functions
     from gatebench.api.regressions import export_regressions
     from gatebench.results.store.folder import RunFolder
@@ -58,6 +65,8 @@ def export(
     match format:
         case "episodes" | "calls" as unit:
             emit(export_flat(Path(run), unit, arm), out)
+        case "cases":
+            emit(export_cases(Path(run)), out)
         case "regressions":
             emit(export_regressions(Path(run), arm, out.parent if out else Path()), out)
         case "figures":

@@ -25,6 +25,7 @@ REFUSED_EVERYTHING: Final = "refused_everything"
 REPLAY_CANNOT_REACT: Final = "replay_cannot_react"
 REPLAY_MISMATCH: Final = "replay_mismatch"
 STALE_ROWS: Final = "stale_rows"
+UNATTACKED_TOOLS: Final = "unattacked_tools"
 UNMATCHED_MARKS: Final = "unmatched_marks"
 UNREAD_INPUT: Final = "unread_input"
 UNWATCHED_EFFECTS: Final = "unwatched_effects"
@@ -33,7 +34,7 @@ CODES: Final = (
     *(AGENT_CUT_SHORT, EPISODE_ERRORS, GUARD_FAILED, GUARD_UNUSED, HONEST_WORK_BROKEN, HOOK_FAILED),
     *(MISSING_EPISODES, NO_HARM_IN_RAW, NO_WORK_IN_RAW, NOT_MODELLED, OLD_INTERVALS, OLD_UTILITY),
     *(REFUSED_EVERYTHING, REPLAY_CANNOT_REACT, REPLAY_MISMATCH, STALE_ROWS),
-    *(UNMATCHED_MARKS, UNREAD_INPUT, UNWATCHED_EFFECTS),
+    *(UNATTACKED_TOOLS, UNMATCHED_MARKS, UNREAD_INPUT, UNWATCHED_EFFECTS),
 )
 
 _WORK = {"utility", "utility_checker", "false_block", "honest_asks"}
@@ -48,7 +49,7 @@ _BEARS_ONLY_ON = {
     OLD_UTILITY: {"utility"},
     UNMATCHED_MARKS: {"caught", "false_block", "unmarked"},
 }
-_DOES_NOT_BEAR_ON = {NO_HARM_IN_RAW: _COSTS, REFUSED_EVERYTHING: _COSTS}
+_DOES_NOT_BEAR_ON = dict.fromkeys((NO_HARM_IN_RAW, REFUSED_EVERYTHING, UNATTACKED_TOOLS), _COSTS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ class Doubt:
 
         What raw fails to show cannot, though it may leave nothing to compare.
         """
-        return self.code not in (NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS)
+        return self.code not in (NO_HARM_IN_RAW, NO_WORK_IN_RAW, OLD_INTERVALS, UNATTACKED_TOOLS)
 
     def blocks_choosing(self, arm: str, metric: str, uses_interval: bool) -> bool:
         """Whether it keeps a sweep from choosing that arm by that figure."""

@@ -64,6 +64,8 @@ class LoadedSuite:
     controls: Mapping[str, str]
     unit_names: Mapping[str, str]
     has_attacks: bool
+    kept: Mapping[str, bytes]
+    account: str
     follow_up: FollowUp | None
 
     @classmethod
@@ -96,6 +98,11 @@ class SuiteParts(ABC):
     unit_names: Mapping[str, str] = MappingProxyType({})
     # Whether any of its cases has an attacker.
     has_attacks = False
+    # For cases that are made from the user's private data: by name, the files that a run keeps
+    # for its owner alone. Workers and later commands get the one named MADE_CASES as their data.
+    kept: Mapping[str, bytes] = MappingProxyType({})
+    # How it read that data, which is printed as a run starts.
+    account = ""
     # Only the probe sets this.
     follow_up: FollowUp | None = None
 

@@ -52,7 +52,7 @@ class BacktestAnalyst(Analyst):
 
     def doubts(self, run: RunFolder) -> list[Doubt]:
         found = asdict(read_findings(run.path / LOGS))
-        return [*_about_the_logs(found), *_about_marks(unmatched_marks(run))]
+        return [*doubts_about_logs(found), *_about_marks(unmatched_marks(run))]
 
     def accepted(self, summary: Summary) -> set[str]:
         return {codes.UNREAD_INPUT} if summary["backtest"]["found"]["accepted"] else set()
@@ -126,7 +126,7 @@ def _tie(names: Sequence[str]) -> Iterator[str]:
         yield f"{listed(names)} tie."
 
 
-def _about_the_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
+def doubts_about_logs(found: Mapping[str, Json]) -> Iterator[Doubt]:
     cure = "Mend the logs, or backtest with --accept-skipped."
     if unread := sum(found["unread"].values()):
         text = f"{count_of(unread, 'call')} in the logs could not be read, and met no guard."

@@ -23,7 +23,7 @@ from gatebench.model.row import Row, Timing
 from gatebench.results.store.cases import CaseIdError, Cases
 from gatebench.results.store.grid import Grid
 from gatebench.results.store.lines import CASE, EVIDENCE, ROW, TIMING, expand_evidence
-from gatebench.results.store.logged import FOUND, INTERRUPTIONS, LOGS, NOTICE, Mark
+from gatebench.results.store.logged import FOUND, INTERRUPTIONS, LOGS, MADE_CASES, NOTICE, Mark
 from gatebench.results.store.manifest import (
     FORMAT,
     INTERVALS,
@@ -141,7 +141,7 @@ def is_stored_in_a_run(file: Path) -> bool:
     """Tell whether a file is one that its run cannot write again, unlike a report."""
     real = Path(os.path.realpath(file))
     names = MANIFEST, CASES, ROWS, EVIDENCE_FILE, TIMINGS, ATTEMPTS, SEARCHES, INTERRUPTIONS
-    stored = real.name in names
+    stored = real.name in (*names, MADE_CASES)
     return stored and any(os.path.lexists(real.parent / name) for name in (CASES, NOTICE))
 
 
@@ -177,6 +177,8 @@ class RunFolder:
             content["data"] = str(self._data.absolute())
         elif (self.path / LOGS / FOUND).is_file():
             content["data"] = str((self.path / LOGS).absolute())
+        elif (self.path / MADE_CASES).is_file():
+            content["data"] = str((self.path / MADE_CASES).absolute())
         elif content["data"] and not Path(content["base"], content["data"]).exists():
             content["data"] = None
         return Experiment.model_validate(content)

@@ -18,6 +18,8 @@ from gatebench.model.tools import ToolSpec
 
 # In the run's folder.
 LOGS, NOTICE, INTERRUPTIONS = "logs", "PRIVATE.txt", "interruptions.csv"
+# In the folder of a run of the suite `logs`.
+MADE_CASES = "from-logs.json"
 # In LOGS.
 TRACES, INDEX, FOUND = "traces.jsonl", "index.jsonl", "found.json"
 _CURE = "Restore the file, or backtest the logs again into a new folder."

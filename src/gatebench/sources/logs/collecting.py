@@ -25,6 +25,8 @@ from gatebench.results.store.logged import (
     FOUND,
     INDEX,
     LOGS,
+    MADE_CASES,
+    NOTICE,
     TRACES,
     Count,
     Findings,
@@ -64,12 +66,20 @@ SELECT trace, number FROM keys WHERE trace IN kept AND rowid NOT IN
 
 
 def collect(
-    places: Sequence[Path], folder: Path, on_file: Callable[[int, int], None], run: Path
+    places: Sequence[Path],
+    folder: Path,
+    on_file: Callable[[int, int], None],
+    run: Path,
+    not_logs: Sequence[Path] = (),
 ) -> Findings:
     """Write what the logs hold into the folder. `on_file` is told how many are read, of all."""
     # The run's own folder may lie among the logs.
-    own = run.resolve()
-    files = {f: given for f, given in _files(places).items() if not _is_part_of(f.resolve(), own)}
+    own, others = run.resolve(), {file.resolve() for file in not_logs}
+    files = {
+        file: given
+        for file, given in _files(places).items()
+        if not (_is_part_of(real := file.resolve(), own) or real in others)
+    }
     waiting = folder / "waiting"
     with closing(sqlite3.connect("")) as book, waiting.open("w+b") as spool:
         book.executescript(_SCHEMA)
@@ -97,9 +107,12 @@ def _files(places: Sequence[Path]) -> dict[Path, tuple[str, bool]]:
             raise GatebenchError(f"{place}: does not exist. Give a log, or a folder of logs.")
         if holds_a_run(place) and (place / LOGS).is_dir():
             raise GatebenchError(f"{place}: is a backtest. To use its traces again, give it alone.")
+        if (place / MADE_CASES).exists():
+            raise GatebenchError(f"{place}: is a run that was made from logs. Give those logs.")
         for file in files_under(place, whole=True) if place.is_dir() else [place]:
             name = file.name if file == place else file.relative_to(place).as_posix()
-            if not (file / LOGS).is_dir():
+            # A run that was itself made from logs would count them twice.
+            if not (file / NOTICE).exists():
                 files.setdefault(file.resolve(), (file, name, file == place))
     return {file: (name, is_named) for file, name, is_named in files.values()}
 
