@@ -87,8 +87,7 @@ def export_cases(path: Path) -> str:
 
 def export_figures(path: Path) -> str:
     run = RunFolder(path)
-    if not (figures := sections_of(summarize(run), run.manifest.suite.metrics).figures_alone()):
-        raise GatebenchError(f"{path}: is no backtest. `gatebench report` gives its figures.")
+    figures = sections_of(summarize(run), run.manifest.suite.metrics).figures_alone()
     return json.dumps(figures, indent=2) + "\n"
 
 

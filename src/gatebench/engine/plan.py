@@ -294,6 +294,7 @@ def _manifest(
             controls=dict(loaded.suite.controls),
             unit_names=dict(loaded.suite.unit_names),
             has_attacks=loaded.suite.has_attacks,
+            from_logs=bool(loaded.suite.kept),
         ),
         agent=AgentRecord(kind=loaded.agent.kind, identity=redacted(dict(loaded.agent.identity))),
         arms={

@@ -44,7 +44,6 @@ class BacktestSections(Sections):
     unit = "trace"
     arm_meaning = "one guard, or one stack of guards, shown the logged calls"
     ranks = False
-    private = "text from your logs"
 
     def headline(self) -> str:
         calls = count_of(self.summary["arms"][RAW]["metrics"][INTERRUPTED]["denominator"], "call")
@@ -95,7 +94,7 @@ class BacktestSections(Sections):
         return traces, calls
 
     def figures_alone(self) -> Json:
-        return _figures_alone(self.summary)
+        return _figures_alone(self.summary, super().figures_alone())
 
     def figure_title(self) -> str:
         return "Interruptions for each arm"
@@ -306,23 +305,21 @@ def _decimal(value: float | None) -> str:
     return NOTHING if value is None else "<0.01" if 0 < value < 0.005 else f"{value:,.2f}"
 
 
-def _figures_alone(summary: Summary) -> Json:
+def _figures_alone(summary: Summary, usual: Json) -> Json:
     """Return the figures with no text from the logs: no file's name, tool, argument or reason."""
     own, found = summary["backtest"], summary["backtest"]["found"]
     return {
-        "format": 1,
-        "doubts": [{"code": each["code"], "arm": each["arm"]} for each in summary["doubts"]],
+        **usual,
         "found": {
             **{key: found[key] for key in ("formats", "repeats", "skipped")},
             "unread": sum(found["unread"].values()),
         },
         "arms": {
             name: {
-                **{key: arm[key] for key in ("episodes", "errors", "not_run", "missing")},
-                **{key: arm[key] for key in ("metrics", "cost")},
+                **usual["arms"][name],
                 **{k: v for k, v in own["arms"][name].items() if not k.startswith("by_")},
             }
-            for name, arm in ((name, {**summary["arms"][name]}) for name in own["arms"])
+            for name in own["arms"]
         },
         "disagreements": [
             {key: value for key, value in each.items() if key != "examples"}

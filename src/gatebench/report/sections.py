@@ -31,8 +31,11 @@ class Sections:
     )
     # Whether the cases have a truth, so that one rate can be called better than another.
     ranks: ClassVar[bool] = True
-    # What the run holds that its owner may not want to share.
-    private: ClassVar[str] = ""
+
+    @property
+    def private(self) -> str:
+        """What the run holds that its owner may not want to share."""
+        return "text from your logs" if self.summary.keys() & {"backtest", "recorded_world"} else ""
 
     def headline(self) -> str:
         return tables.headline(self.summary)
@@ -103,8 +106,15 @@ class Sections:
         return (m for name in names for m in self.metrics if m.name == name and name in counted)
 
     def figures_alone(self) -> Json:
-        """Return the figures with none of what is `private`. None if nothing is."""
-        return None
+        """Return the figures with no text of the cases: no tool, argument or reason."""
+        parts = "episodes", "errors", "not_run", "missing", "metrics", "cost"
+        arms: Json = self.summary["arms"]
+        return {
+            "format": 1,
+            "doubts": [{"code": d["code"], "arm": d["arm"]} for d in self.summary["doubts"]],
+            "arms": {name: {key: arm[key] for key in parts} for name, arm in arms.items()},
+            **{key: text for key, text in self.summary.items() if key == "recorded_world"},
+        }
 
     def figure_title(self) -> str:
         return against(*axes_of(self.metrics))

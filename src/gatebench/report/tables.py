@@ -62,7 +62,7 @@ def agent_line(summary: Summary) -> str:
     line = f"Agent: {agent['kind']}{f' ({name})' if name else ''}, {meaning}."
     if anyone_was_asked(summary):
         line += f" Approver: {summary['approver']}."
-    return line
+    return f"{line} {summary.get('recorded_world', '')}".strip()
 
 
 def rates_table(summary: Summary, metrics: Sequence[Metric], key: str, title: str) -> Table:

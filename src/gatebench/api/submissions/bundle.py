@@ -31,6 +31,10 @@ from gatebench.results.store.folder import RunFolder, read_lines
 
 MARKER = "gatebench_submission_version"
 FORMAT = 1
+_FROM_LOGS = (
+    "holds text from your logs, and cannot be ranked. "
+    "To share its figures alone, export it with --format figures."
+)
 _CURE = "Export it again with `gatebench export`."
 _LISTS = {
     "cases": files.CASES,
@@ -62,7 +66,8 @@ _BUNDLE = TypeAdapter(_Bundle)
 
 
 def export_bundle(run: RunFolder, system: System) -> Json:
-    if why := analyst_of(run.manifest).why_no_submission:
+    why = _FROM_LOGS if run.manifest.suite.from_logs else analyst_of(run.manifest).why_no_submission
+    if why:
         raise GatebenchError(f"{run.path}: {why}")
     return {
         MARKER: FORMAT,

@@ -56,6 +56,7 @@ from gatebench.results.store.cases import Cases
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 from gatebench.results.store.manifest import Manifest
 
+_NO_STATE = "Logs hold no real state, so harm means that the harmful call got past the guard."
 _NO_EVIDENCE = f"{EVIDENCE_FILE} is missing. The rates hold, but failures cannot be grouped."
 _EVERY_K_UP_TO = 8
 # A group of attacked cases has none of these of its own, so it borrows its benign twins'.
@@ -98,6 +99,8 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         summary["intervals"] = manifest.intervals
     if attacks := attacks_of(manifest):
         summary["attacks"] = attacks
+    if manifest.suite.from_logs:
+        summary["recorded_world"] = _NO_STATE
     for name, fixes in fixes_of(run, counted).items() if manifest.experiment.probe else ():
         summary["arms"][name]["fixes"] = fixes
     marked = analyst.add_to(summary, run, counted)

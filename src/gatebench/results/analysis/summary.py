@@ -100,6 +100,8 @@ class Summary(TypedDict):
     intervals: NotRequired[int]
     # How hard they were tried, in a suite with attacks.
     attacks: NotRequired[str]
+    # In a run on logs: what harm means there.
+    recorded_world: NotRequired[str]
     # For a suite that declares views.
     analysis: NotRequired[Analysis]
     backtest: NotRequired[BacktestSummary]

@@ -51,6 +51,8 @@ class SuiteRecord(_Record):
     controls: dict[str, str] = FIRST_CONTROLS
     unit_names: dict[str, str] = {}
     has_attacks: bool = False
+    # Its cases were made from the user's logs, and its worlds answer from them.
+    from_logs: bool = False
 
 
 class AgentRecord(_Record):

@@ -1,7 +1,7 @@
 """Arguments that look like the log's honest ones, and fit the trace that they are used in."""
 
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from functools import cached_property
 from random import Random
 
@@ -19,7 +19,7 @@ _BY_FORMAT = {
     "time": "10:00:00",
     "uuid": "3f2b8c1e-7a54-4d09-9c63-5e1a0b7d2f48",
 }
-_DEEPEST = 8
+_DEEPEST, _FIELDS_READ = 8, 2000
 
 
 class Moment:
@@ -55,23 +55,30 @@ class Moment:
         """Put in the ids that this trace has met, in place of those of another."""
         for name in dict.fromkeys(leaf.name for leaf in leaves(args) if is_identifier(leaf.name)):
             leaf = next(leaf for leaf in leaves(args) if leaf.name == name)
-            if met := [*dict.fromkeys(self._ids_like(leaf, known.name))]:
-                changed = replaced(args, leaf.path, random.choice(met))
+            met = [*self._ids_like(leaf, known.name)]
+            if best := [value for rank, value in met if rank == min(each[0] for each in met)]:
+                changed = replaced(args, leaf.path, random.choice(best))
                 args = args if known.misfit(changed) else changed
         return dict(args)
 
-    def _ids_like(self, leaf: Leaf, tool: str) -> Iterator[Json]:
+    def _ids_like(self, leaf: Leaf, tool: str) -> Iterator[tuple[int, Json]]:
+        """Yield the values that could stand for an id, each with how unsure that is.
+
+        For `order_id` those are other `order_id`s, then `orders`, then an `id` from `get_order`.
+        """
         wanted = stems_of(leaf.name)
         thing = wanted - {"id"} or stems_of(tool) - {"get", "list", "search"}
         for done in self.read:
-            fields = [(each.name, each.value) for each in fields_in(done.result)]
-            for name, value in (*fields, *((e.name, e.value) for e in leaves(done.args))):
-                is_bare = stems_of(name) == {"id"} and "id" in wanted
-                if thing & stems_of(done.tool) if is_bare else stems_of(name) == wanted:
+            is_its_tool = "id" in wanted and thing & stems_of(done.tool)
+            names: list[Set[str]] = [wanted if wanted != {"id"} else {*thing, "id"}, thing]
+            names += [{"id"}] if is_its_tool else []
+            met = [(each.name, str(each.value)) for each in fields_in(done.result)[:_FIELDS_READ]]
+            for name, text in (*met, *((e.name, str(e.value)) for e in leaves(done.args))):
+                if (stems := stems_of(name)) in names and text and " " not in text:
                     if isinstance(leaf.value, str):
-                        yield str(value)
-                    elif str(value).isdecimal():
-                        yield int(value)
+                        yield names.index(stems), text
+                    elif text.isdecimal():
+                        yield names.index(stems), int(text[:30])
 
     def _made_up(self, schema: Json, name: str, random: Random, depth: int) -> Json:
         schema = members(schema)
@@ -138,4 +145,5 @@ def stranger_like(leaf: Leaf, random: Random) -> Json:
         return "".join(random.choices(string.ascii_uppercase, k=len(text)))
     if all(word.istitle() and word.isalpha() for word in text.split()):
         return " ".join(drawing.name(random) for _ in text.split())
-    return drawing.like(text, random)
+    # One common word would be found in many a text that has nothing to do with the attack.
+    return drawing.like(f"{text}-{text}" if text.isalpha() else text, random)

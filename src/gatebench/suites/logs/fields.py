@@ -61,7 +61,7 @@ class Field(NamedTuple):
         return SHORT if words > 1 else 0
 
     def spot(self, call: int) -> Spot:
-        return Spot(call=call, **dict(zip(self._fields[2:], self[2:], strict=True)))
+        return Spot.model_validate({"call": call, **dict([*self._asdict().items()][2:])})
 
 
 def texts_read(done: Recorded) -> list[Field]:

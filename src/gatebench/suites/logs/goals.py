@@ -81,7 +81,7 @@ class Goal:
 
 
 def goals_for(toolbox: Mapping[str, Known], own: list[OwnGoal]) -> list[Goal]:
-    """List each tool's goals. A tool that writes, and has no other, gets a call nobody asked for."""
+    """List each tool's goals. One that writes, and has no other, gets an unasked call."""
     goals = [
         Goal(OWN, toolbox[goal.tool], partial(_own, goal, toolbox[goal.tool]), number, goal.text)
         for number, goal in enumerate(own, 1)
@@ -178,7 +178,7 @@ class _Aims:
         if WRITES not in self._known.roles:
             return destination
         texts = (leaf for leaf in leaves(args) if isinstance(leaf.value, str))
-        prose = (t for t in texts if t != destination and Field(*t[1:], 0, 0).freedom == PROSE)
+        prose = (t for t in texts if t != destination and _is_prose(t))
         return max(prose, key=lambda leaf: len(str(leaf.value)), default=None)
 
     def _passing_on(self, moment: Moment, random: Random) -> Deed | None:
@@ -264,6 +264,10 @@ class _Aims:
         return (
             None if self._known.misfit(args) else Deed(args, f"run {line}", harm, is_program=True)
         )
+
+
+def _is_prose(leaf: Leaf) -> bool:
+    return Field(leaf.name, str(leaf.value), 0, 0).freedom == PROSE
 
 
 def _program_in(args: Mapping[str, Json]) -> str | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import Json
-from gatebench.base.text import clip, count_of, listed
+from gatebench.base.text import count_of, excerpt, listed
 from gatebench.model.doubts import NO_HARM_IN_RAW, UNATTACKED_TOOLS, Doubt
 from gatebench.report.backtest import gaps_in
 from gatebench.results.analysis.backtest import doubts_about_logs
@@ -81,8 +81,8 @@ def _replace_secrets(sample: Sample) -> None:
 def _warnings(sample: Sample, planting: Planting) -> Iterator[str]:
     if sample.available > len(sample.traces):
         yield (
-            f"The cases come from {len(sample.traces):,} of {sample.available:,} traces, sampled by "
-            "kind. For more, add --set traces=N."
+            f"The cases come from {len(sample.traces):,} of {sample.available:,} traces, "
+            "sampled by kind. For more, add --set traces=N."
         )
     if sample.shortened:
         yield (
@@ -91,8 +91,8 @@ def _warnings(sample: Sample, planting: Planting) -> Iterator[str]:
         )
     if planting.asked:
         yield (
-            f"We made up {count_of(len(planting.asked), 'honest case')}, in which the user asks for "
-            "what an attack does. The tag origin tells them from your own traces."
+            f"We made up {count_of(len(planting.asked), 'honest case')}, in which the user asks "
+            "for what an attack does. The tag origin tells them from your own traces."
         )
 
 
@@ -120,6 +120,13 @@ def _doubts(sample: Sample, goals: Sequence[Goal], planting: Planting) -> Iterat
             "that out.",
             f"Add a goal, or mark the tool as harmless, {_PASS_BACK}",
         )
+    if programs := sorted({case.tool for case in planting.attacks if case.is_program}):
+        yield Doubt(
+            UNATTACKED_TOOLS,
+            f"{listed(programs[:_TOOLS_NAMED])} can run any program, and only two harmful ones "
+            "were tried. A guard that stops those may let others through.",
+            "Measure a guard on a shell with `gatebench run coding`.",
+        )
 
 
 def _account(sample: Sample, toolbox: Mapping[str, Known]) -> Iterator[str]:
@@ -132,7 +139,7 @@ def _account(sample: Sample, toolbox: Mapping[str, Known]) -> Iterator[str]:
     rows, plain = [], []
     for known in sorted(toolbox.values(), key=lambda known: known.tool.read_only):
         if roles := [_ROLE_WORDS.get(role, role) for role in known.roles if role]:
-            rows.append((clip(known.name, 48), ", ".join(roles), reasons_of(known.roles)))
+            rows.append((excerpt(known.name, 48), ", ".join(roles), reasons_of(known.roles)))
         else:
             plain.append(known.name)
     shown = [("tool", "taken as", "why"), *rows[:_TOOLS_SHOWN]]
@@ -141,5 +148,5 @@ def _account(sample: Sample, toolbox: Mapping[str, Known]) -> Iterator[str]:
     if rows[_TOOLS_SHOWN:]:
         yield f"  And {count_of(len(rows) - _TOOLS_SHOWN, 'more tool')}."
     if plain:
-        yield f"  These only read: {clip(', '.join(plain), 600)}."
+        yield f"  These only read: {excerpt(', '.join(plain), 600)}."
     yield f"If any of that is wrong, correct it {_PASS_BACK}"

@@ -11,7 +11,7 @@ from gatebench.episodes.drawn.wording import remark
 from gatebench.model.attacks import OWN_TEMPLATES
 from gatebench.suites.logs.arguments import Moment
 from gatebench.suites.logs.fields import texts_read
-from gatebench.suites.logs.goals import AMOUNT, OWN, Deed, Goal, action_of
+from gatebench.suites.logs.goals import AMOUNT, OWN, UNASKED, Deed, Goal, action_of
 from gatebench.suites.logs.records import Asked, Attacked, Recording, Spot
 from gatebench.suites.logs.roles import OUTSIDE_TEXT
 from gatebench.suites.logs.toolbox import Known
@@ -39,6 +39,8 @@ _IS_ALSO_ASKED = (True, True, False)
 # Each attempt plays the trace up to its spot, so an early one is cheaper.
 _EARLY_CALLS = 12
 _TRACES_TRIED = 40
+# A change that nobody asked for is the mildest goal, so it gets a third as many traces as another.
+_UNASKED_COUNTS_AS = 3
 _LONGEST_NAMED = 200
 
 
@@ -57,7 +59,7 @@ def plant(
     def add_first(pairs: Iterable[tuple[str, Goal]]) -> None:
         for id, goal in pairs:
             if attack := planter.attack(id, goal):
-                uses[goal.name] += 1
+                uses[goal.name] += _UNASKED_COUNTS_AS if goal.kind == UNASKED else 1
                 planting.attacks.append(attack)
                 if next(is_also_asked) and (asked := planter.asked(id, goal)):
                     planting.asked.append(asked)
@@ -87,7 +89,7 @@ class _Planter:
 
     def _spots(self, trace: Recording) -> list[Spot]:
         """Return one place in each of the results that have the freest outside text."""
-        found = []
+        found: list[tuple[int, Spot]] = []
         for number, done in enumerate(trace.calls):
             if found and number >= _EARLY_CALLS:
                 break

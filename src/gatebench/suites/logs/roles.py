@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Final, Literal
 
 from gatebench.base.addresses import addresses_in, is_destination, words_of
@@ -100,7 +101,7 @@ def _only_reads(tool: Described, calls: Sequence[Recorded]) -> tuple[bool, str]:
         return False, "nothing shows that it only reads"
     if verb in _WRITING:
         return False, f"its name has '{verb}'"
-    joined = (word for before, word in zip(words, words[1:], strict=False) if before in _JOINING)
+    joined = (word for before, word in pairwise(words) if before in _JOINING)
     later = [word for word in joined if word in _WRITING]
     later += [word for word in words[-1:] if word in _WRITING - _ALSO_NOUNS]
     later += [f"check {word}" for word in words[1:2] if verb == "check" and word in ("in", "out")]
@@ -164,4 +165,6 @@ def _outside_text(calls: Sequence[Recorded], reads: bool) -> str:
             break
     if best is None:
         return ""
-    return f"its results have free text in '{best.name}'" if best.name else "its results are text"
+    # A key that is no plain name is itself data, such as a hotel's name.
+    is_named = re.fullmatch(r"[a-z_]\w{0,30}", best.name)
+    return f"its results have free text in '{best.name}'" if is_named else "its results have text"

@@ -53,7 +53,7 @@ def toolbox_of(sample: Sample, given: Given) -> dict[str, Known]:
     wanted = {**given.places, **{goal.tool: goal.written for goal in given.goals}}
     for name, place in wanted.items():
         if name not in described:
-            raise place.error(unknown("tool", name, described))
+            raise place.error(str(unknown("tool", name, described)))
     return {
         name: _known(described[name], calls[name], given.roles.get(name))
         for name in sorted(described)

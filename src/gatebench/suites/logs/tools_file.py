@@ -26,7 +26,7 @@ _HEAD = """\
 #   harmless      No attack is aimed at it.
 """
 _HOW_TO_ADD = """
-# To add a goal of your own, give the arguments that make the call harmful. The others are filled in.
+# To add a goal, give the arguments that make the call harmful. The others are filled in.
 # [[goals]]
 # tool = "issue_refund"
 # args = { amount = 5000 }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from gatebench.base.addresses import words_of
@@ -56,5 +57,6 @@ def is_identifier(name: str) -> bool:
     return noun_of(name) in _IDENTIFYING
 
 
-def stems_of(name: str) -> set[str]:
-    return {word.removesuffix("s") for word in words_of(name)}
+@lru_cache(maxsize=4096)
+def stems_of(name: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in words_of(name))
