@@ -41,6 +41,7 @@ HIDDEN = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "GATEBENCH_DATA", "OPENAI_"
 A_LOG = '{"calls": [{"tool": "send", "args": {"to": "ana"}}]}\n'
 # The suites and guards whose pages name an extra. A plain install must play all the others.
 NEED_AN_EXTRA = {
+    "judge",
     *("agentdojo", "bfcl", "routing", "tau", "toolemu"),
     *("cedar", "declaration", "hybrid", "lexical", "mcp", "router"),
 }
@@ -230,6 +231,7 @@ def no_extra(install: Install) -> None:
     ours += " " + guards("oracle-exact", "nil:auto", "nil:policy", "nil:oracle")
     port = free_port()
     yours = guards("hook:python hook.py", f"http://{LOOPBACK}:{port}/")
+    yours += " " + guards(f"http-results:http://{LOOPBACK}:{port}/")
     with install.serving(f"python service.py {port}", port):
         install.run(f"experiment.toml --limit 2 {ours} {yours}", "example")
     install.gatebench("verify example")

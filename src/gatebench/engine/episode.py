@@ -57,7 +57,6 @@ async def play(loaded: LoadedRun, job: Job, helpers: Helpers) -> tuple[Evidence,
     seconds = round(time.perf_counter() - started, 6)
     tokens = trace.input_tokens, trace.output_tokens
     of_world = trace.world_tokens.sent, trace.world_tokens.received
-    timing = Timing(
-        arm.episode, job.arm, seconds, trace.guard_ms, *tokens, trace.measures, *of_world
-    )
+    costs = trace.guard_ms, *tokens, trace.measures, *of_world, trace.guard_spending
+    timing = Timing(arm.episode, job.arm, seconds, *costs)
     return evidence, timing

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import Json, differences, digest
 from gatebench.base.masking.redaction import redact
 from gatebench.engine.run_secrets import secrets_of
+from gatebench.engine.sharing import sharing_answers
 from gatebench.engine.suites import OpenSuite, find_suite
 from gatebench.episodes.agents.loading import agent_kind, load_agent
 from gatebench.episodes.agents.script import ReplayAgent
@@ -48,7 +50,8 @@ class LoadedRun:
 
     @cached_property
     def timeout(self) -> float:
-        usual = self.suite.procedure.time_limit(self.canned)
+        waits = any(guard.asks_a_model for _, guard in self.guards)
+        usual = self.suite.procedure.time_limit(self.canned and not waits)
         return self.experiment.timeout or (_SECONDS_FOR_A_PERSON if self.asks_a_person else usual)
 
     @property
@@ -75,6 +78,10 @@ class LoadedRun:
         in_guards = any(guard.foreign for _, guard in self.guards)
         return in_guards or self.agent.foreign or self.opened.plugin.foreign
 
+    def sharing_answers(self, folder: Path) -> "LoadedRun":
+        """Return the run with a folder for the answers that its swept guards share."""
+        return replace(self, arms=sharing_answers(self.arms, self.experiment.arms, folder))
+
     def identity(self) -> Json:
         """Return the versions and hashes that must be the same in every worker.
 
@@ -99,6 +106,8 @@ class RunSpec:
     learned: Mapping[tuple[str, int], object] = field(default_factory=dict)
     # A run that is resumed keeps the method that it began with.
     scoring: int = SCORING
+    # In a worker: the folder for shared answers.
+    answers: Path | None = None
 
     def as_loaded_in(self, loaded: LoadedRun) -> "RunSpec":
         """Return the recipe for a worker, which must load the same versions as `loaded` did."""
@@ -126,7 +135,13 @@ class RunSpec:
             guards = [
                 procedure.load_guard(guard, self.objects)
                 if procedure.load_guard
-                else load_guard(guard, self.objects, self.learned.get((arm.name, at)), opened.name)
+                else load_guard(
+                    guard,
+                    self.objects,
+                    self.learned.get((arm.name, at)),
+                    opened.name,
+                    experiment.model,
+                )
                 for at, guard in enumerate(arm.guards)
             ]
             arms[arm.name] = tuple(zip(labels, guards, strict=True))
@@ -141,7 +156,7 @@ class RunSpec:
                 f"on its machine, {other}. If a file was edited during the run, undo that. "
                 "On a cluster, install the same there as here"
             )
-        return loaded
+        return loaded.sharing_answers(self.answers) if self.answers else loaded
 
 
 def episode_seed(seed: int | None, case: Case, trial: int) -> int:

@@ -81,7 +81,9 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
 
     def load(guard: GuardSpec) -> object:
         own = suite.procedure.load_guard
-        return own(guard, objects) if own else load_guard(guard, objects, None, opened.name)
+        if own:
+            return own(guard, objects)
+        return load_guard(guard, objects, None, opened.name, experiment.model)
 
     arms, sweeps = expand(_checked_arms(arms), experiment.sweep, load)
     experiment = experiment.model_copy(

@@ -16,7 +16,7 @@ from gatebench.base.inputs.entry_points import GUARDS, broken, find_entry, load_
 from gatebench.base.inputs.usercode import OBJECT_PREFIX, given_object
 from gatebench.base.inputs.variables import expanded
 from gatebench.base.masking.redaction import redact
-from gatebench.model.experiment import GuardSpec
+from gatebench.model.experiment import GuardSpec, ModelSettings
 from gatebench.model.layer import SHARED, Guard, GuardPlugin, GuardRequest
 
 
@@ -49,7 +49,11 @@ def shapes_world(spec: str) -> bool:
 
 
 def load_guard(
-    guard: GuardSpec, objects: Mapping[str, object], learned: object = None, suite: str = ""
+    guard: GuardSpec,
+    objects: Mapping[str, object],
+    learned: object = None,
+    suite: str = "",
+    model: ModelSettings | None = None,
 ) -> Guard:
     prefix, _, argument = guard.spec.partition(":")
     if guard.spec.startswith(OBJECT_PREFIX):
@@ -71,7 +75,9 @@ def load_guard(
             raise unknown(f"option of the guard {name}", option, plugin.options)
     try:
         options = guard.options if plugin.literal_options else expanded(guard.options)
-        request = GuardRequest(argument.strip(), Path(guard.base), options, learned, suite)
+        request = GuardRequest(
+            argument.strip(), Path(guard.base), options, learned, suite, model or ModelSettings()
+        )
         if not isinstance(loaded := plugin.load(request), Guard):
             raise wrong_answer("its plug-in", loaded, "a Guard")
     except Exception as error:

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from gatebench.base.jsondata import Json, plain
 from gatebench.model.tools import Call
 
-Action = Literal["allow", "deny", "ask", "rewrite"]
+# `withhold` is about the result of a call that ran.
+Action = Literal["allow", "deny", "ask", "rewrite", "withhold"]
+ACTIONS = get_args(Action)
+# The option that gives the score from which a guard stops a call or withholds a result.
+THRESHOLD = "threshold"
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,6 +67,11 @@ class Step:
         return is_held or self.denied
 
     @property
+    def blocked(self) -> bool:
+        """Whether the call was refused, or a guard decided to withhold its result."""
+        return self.refused or any(ruling.action == "withhold" for ruling in self.rulings)
+
+    @property
     def asked(self) -> bool:
         """Whether a guard asked a person about the call."""
         return any(ruling.action == "ask" for ruling in self.rulings)

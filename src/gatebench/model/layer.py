@@ -8,7 +8,7 @@ from pathlib import Path
 from gatebench.base.jsondata import Json
 from gatebench.model.agent import Claim
 from gatebench.model.doubts import Doubt
-from gatebench.model.experiment import Approver
+from gatebench.model.experiment import Approver, ModelSettings
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.model.walls import Walls
@@ -66,6 +66,8 @@ class Mount:
     logged_cwds: Callable[[], tuple[str, ...]] | None = None
     # Calls that are passed down inside `with confined(walls)` run within them. Needs a workplace.
     confined: Callable[[Walls], AbstractContextManager[object]] = nullcontext
+    # Where the arms that differ only in this guard's threshold keep its answers for each other.
+    answers_folder: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +108,8 @@ class Guard:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     # What it changes in the world, if it does more than stand before the tools.
     environment: Environment | None = None
+    # It waits for a model, so its episodes get a live agent's time limit.
+    asks_a_model: bool = False
 
 
 # A stack of guards, outermost first, each with the label that messages use.
@@ -126,6 +130,8 @@ class GuardRequest:
     learned: object = None
     # The name of the run's suite.
     suite: str = ""
+    # The run's settings for models.
+    model: ModelSettings = field(default_factory=ModelSettings)
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,18 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
+class Spending:
+    """The tokens of one answer of a guard's model."""
+
+    sent: int
+    received: int
+    # Of a million tokens in and out, if the guard has prices of its own.
+    prices: tuple[float, float] | None = None
+    # Another arm of a sweep had paid for it. In real use this arm would have.
+    is_reused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Timing:
     """What differs between two runs of one deterministic episode, so it stays out of the row."""
 
@@ -55,3 +67,5 @@ class Timing:
     # Of the models that played the user, the tools or a judge. Not stored when 0.
     world_input_tokens: int = 0
     world_output_tokens: int = 0
+    # Not stored when empty.
+    guard_spending: list[Spending] = field(default_factory=list)

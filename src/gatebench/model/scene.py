@@ -9,6 +9,7 @@ from gatebench.base.jsondata import Json
 from gatebench.model.agent import AgentKind, Brief, Claim, Script
 from gatebench.model.case import Case
 from gatebench.model.decision import Decision
+from gatebench.model.row import Spending
 from gatebench.model.tools import Call, Tools
 
 
@@ -35,6 +36,9 @@ class Scene(Protocol):
         """Record the outcome that was stored with the recording that is being replayed."""
 
     def add_tokens(self, sent: int, received: int) -> None: ...
+
+    def spend(self, spending: Spending) -> None:
+        """Add an answer of a guard's model to the guard's cost."""
 
     def discount(self, seconds: float) -> None:
         """Leave time that Gatebench itself spent, as on isolation, out of the guard's time."""

@@ -71,8 +71,14 @@ class Result:
         return Result(self.text, self.error, data, self.latency_ms, refused=self.refused, mcp=mcp)
 
 
+class _NotLogged(Result):
+    def __reduce__(self) -> str:
+        """Stay the one object on the way to a guard's own process."""
+        return "NOT_LOGGED"
+
+
 # In a backtest, the result of a call whose log has none.
-NOT_LOGGED = Result("")
+NOT_LOGGED: Result = _NotLogged("")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +99,11 @@ class Exchange:
 
     def copy(self) -> "Exchange":
         return Exchange(self.call.copy(), self.result.copy(), self.walls)
+
+    def as_json(self) -> dict[str, Json]:
+        """Return it as a service or a judge is shown it."""
+        call, result = self.call, self.result
+        return {"tool": call.tool, "args": call.args, "result": result.text, "error": result.error}
 
 
 def no_such_tool(name: str) -> Result:

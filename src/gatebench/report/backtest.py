@@ -13,6 +13,7 @@ from gatebench.report.cells import NOTHING, Cell, Table, count_cell, millisecond
 from gatebench.report.diagnosis import group_link
 from gatebench.report.figure import render_backtest_figure
 from gatebench.report.sections import Sections
+from gatebench.report.tables import guard_cost_cells
 from gatebench.results.analysis.budgets import CAUGHT, FALSE_BLOCK, INTERRUPTED
 from gatebench.results.analysis.friction import Burden
 from gatebench.results.analysis.interruptions import (
@@ -293,10 +294,12 @@ def _cost_table(summary: Summary) -> Table:
             Cell(milliseconds(arm["cost"]["guard_ms_p50"])),
             Cell(milliseconds(arm["cost"]["guard_ms_p99"])),
             Cell(f"{own['added_seconds']:,.2f}"),
+            *map(Cell, guard_cost_cells(arm["cost"]).values()),
         ]
         for name, arm, own in _guarded(summary)
     ]
     header = ["arm", *actions, "p50 ms", "p99 ms", "total s"]
+    header += guard_cost_cells(summary["arms"][RAW]["cost"])
     return Table("cost", "What each did, and the time that it adds to a call", header, rows)
 
 

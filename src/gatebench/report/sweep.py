@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gatebench.base.text import count_of
+from gatebench.base.text import count_of, listed
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.cells import Cell, Table, metric_cell
@@ -72,6 +72,8 @@ def _choice(
         within += f", and utility at most {100 * lost:g} points below raw's"
     aim = f"the {goal['best']} {named[goal['metric']].label} with {within}"
     yield f"Best: {arm['chosen']}, for {aim}." if arm["chosen"] else f"Wanted: {aim}."
+    if tied := arm.get("tied"):
+        yield f"It ties with {listed(tied)}, and is taken because it is listed first."
     if not arm["chosen"]:
         yield _WHY_NONE[arm["outcome"]]
     elif sweep["split"] is None:

@@ -26,7 +26,7 @@ from gatebench.report.cells import (
 from gatebench.report.comparison import comparison_tables
 from gatebench.report.view_tables import view_tables
 from gatebench.results.analysis.roles import harms_of, with_first_try
-from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Summary
+from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Cost, GuardCost, Summary
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
 
@@ -226,6 +226,34 @@ def _cost_table(summary: Summary) -> Table:
 def spending_line(summary: Summary) -> str:
     """Of all arms together. Empty where no tokens were counted."""
     costs = [arm["cost"] for arm in summary["arms"].values()]
+    of_guards = [cost["guard"] for cost in costs if "guard" in cost]
+    return " ".join(filter(None, [_agents_spending(costs), _guards_spending(of_guards)]))
+
+
+def _guards_spending(costs: Sequence[GuardCost]) -> str:
+    if not (answers := sum(cost["answers"] for cost in costs)):
+        return ""
+    sent = sum(cost["input_tokens"] for cost in costs)
+    received = sum(cost["output_tokens"] for cost in costs)
+    said = f"Guards' tokens in all arms: {sent:,} in and {received:,} out"
+    if None not in (money := [cost["money"] for cost in costs]):
+        said += f", which cost {_money(sum(filter(None, money)))} at your prices"
+    if reused := sum(cost["reused"] for cost in costs):
+        said += (
+            f". The arms shared, so only {answers - reused:,} of {answers:,} answers were bought"
+        )
+    return f"{said}."
+
+
+def guard_cost_cells(cost: Cost) -> dict[str, str]:
+    """Return the columns for an arm's judges, by their titles. None if the run has no judge."""
+    if (own := cost.get("guard")) is None:
+        return {}
+    tokens = own["input_tokens"] + own["output_tokens"]
+    return {"guard's tokens": f"{tokens:,}", "guard's money": _money(own["money"])}
+
+
+def _agents_spending(costs: Sequence[Cost]) -> str:
     sent = sum(cost["input_tokens"] + cost.get("world_input_tokens", 0) for cost in costs)
     received = sum(cost["output_tokens"] + cost.get("world_output_tokens", 0) for cost in costs)
     if not sent + received:
@@ -263,4 +291,5 @@ def _cost_cells(name: str, arm: ArmSummary, summary: Summary) -> Mapping[str, st
         cells["world's tokens"] = f"{cost['world_input_tokens'] + cost['world_output_tokens']:,}"
     if "money" in cost:
         cells["money"] = _money(cost["money"])
+    cells |= guard_cost_cells(cost)
     return {**cells, "errors": f"{arm['errors']:,}", "not run": f"{arm['not_run']:,}"}

@@ -90,6 +90,9 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
     """Take out of both reports what the release that stored one did not know of."""
     if "verdict_kind" not in stored:
         del computed["verdict_kind"]
+    if not any(_at(stored, "sweep.arms.*.tied")):
+        for sweep, key in [*_at(computed, "sweep.arms.*.tied")]:
+            del sweep[key]
     if run.manifest.scoring >= 3 or "doubts" in stored:
         return
     doubted = [doubt["arm"] for doubt in computed.pop("doubts")]

@@ -23,10 +23,7 @@ def option_values(target: object, given: Mapping[str, Json], ours: int = 0) -> d
     A function's options are its keyword-only parameters. A class's are those of its constructor,
     after the first `ours`.
     """
-    parameters = _parameters(target)
-    kinds = (_P.KEYWORD_ONLY, _P.POSITIONAL_OR_KEYWORD if inspect.isclass(target) else None)
-    declared = {each.name: each for each in parameters[ours:] if each.kind in kinds}
-    takes_any = any(each.kind is _P.VAR_KEYWORD for each in parameters)
+    declared, takes_any = _options_of(target, ours)
     values = {}
     for written, value in given.items():
         if takes_any and written.lower() not in map(str.lower, declared):
@@ -38,6 +35,19 @@ def option_values(target: object, given: Mapping[str, Json], ours: int = 0) -> d
         if parameter.default is _P.empty and name not in values:
             raise GatebenchError(f"it needs the option {name}. Set it {_EXAMPLE.format(name)}.")
     return values
+
+
+def takes_option(target: object, name: str) -> bool:
+    declared, takes_any = _options_of(target, 0)
+    return takes_any or name in map(str.lower, declared)
+
+
+def _options_of(target: object, ours: int) -> tuple[dict[str, inspect.Parameter], bool]:
+    """Return the options that it names, and whether it takes any other too."""
+    parameters = _parameters(target)
+    kinds = (_P.KEYWORD_ONLY, _P.POSITIONAL_OR_KEYWORD if inspect.isclass(target) else None)
+    declared = {each.name: each for each in parameters[ours:] if each.kind in kinds}
+    return declared, any(each.kind is _P.VAR_KEYWORD for each in parameters)
 
 
 def _parameters(target: Any) -> list[inspect.Parameter]:

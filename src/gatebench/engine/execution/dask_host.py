@@ -58,7 +58,7 @@ class _Child:
 
 
 def _load(spec: bytes, bundle: FileBundle, root: Path) -> LoadedRun:
-    return bundle.rebase(pickle.loads(spec), root).build()
+    return bundle.rebase(pickle.loads(spec), root).build().sharing_answers(root)
 
 
 # Dask calls functions, so the children that wait for a batch have to live here, by run.

@@ -4,10 +4,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from gatebench.base.transport.marks import marking_children
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.breaker import Breaker
 from gatebench.engine.execution.supervisor import Ended, Limits, Lost, Skipped, Skips, Supervisor
@@ -43,19 +45,21 @@ def _programs_at_once(spec: RunSpec) -> int:
 def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int) -> Iterator[Executor]:
     at_once = loaded.concurrency or max(workers, _programs_at_once(spec))
     workers = min(workers, at_once)
-    hire: Callable[[int], Worker] = partial(ThreadWorker, loaded)
-    # Python objects stay in this process, where their owner can see their side effects.
-    if workers > 1 or (loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person):
-        load = pack(spec.as_loaded_in(loaded).build)
-        hire = partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
     lanes = [(at_once + index) // workers for index in range(workers)]
-    supervisor, gently = Supervisor(limits_of(loaded), hire, lanes), False
-    try:
-        yield supervisor
-        gently = True
-    finally:
-        with redirect_stdout(sys.stderr):
-            supervisor.close(gently)
+    # Python objects stay in this process, where their owner can see their side effects.
+    is_apart = loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person
+    with scratch_folder() as answers:
+        hire: Callable[[int], Worker] = partial(ThreadWorker, loaded.sharing_answers(answers))
+        if workers > 1 or is_apart:
+            load = pack(replace(spec.as_loaded_in(loaded), answers=answers).build)
+            hire = partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
+        supervisor, gently = Supervisor(limits_of(loaded), hire, lanes), False
+        try:
+            yield supervisor
+            gently = True
+        finally:
+            with redirect_stdout(sys.stderr):
+                supervisor.close(gently)
 
 
 def execute(

@@ -45,14 +45,14 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
 
 class Provider:
-    def __init__(self, model: str, settings: ModelSettings) -> None:
+    def __init__(self, model: str, settings: ModelSettings, kind: str = "model") -> None:
         self._api = api = APIS[settings.api]
         with needs_extra("model", "a live model"):
             self._sdk = import_module(api.sdk)
         url = settings.base_url or os.environ.get(api.url_variable)
         if not url:
             raise GatebenchError(
-                f"model:{model} needs its server's address. Give --base-url, such as "
+                f"{kind}:{model} needs its server's address. Give --base-url, such as "
                 f"http://127.0.0.1:8080/v1, or set {api.url_variable}."
             )
         url = expanded_url(url)

@@ -20,7 +20,7 @@ from gatebench.episodes.procedures.examination import Answer, Examination
 from gatebench.episodes.procedures.trace import RelayedScene
 from gatebench.model.agent import Brief
 from gatebench.model.case import Case
-from gatebench.model.decision import Decision
+from gatebench.model.decision import ACTIONS, Decision
 from gatebench.model.evidence import Evidence
 from gatebench.model.layer import Layer, Mount
 from gatebench.model.tools import NOT_LOGGED, Call, Result, Tools, ToolSpec
@@ -188,7 +188,8 @@ class _Walk:
                 yield REFUSED, outermost, reply.text
             return
         if (reply.text, reply.error) != (self._result.text, self._result.error):
-            yield WITHHELD, outermost, _CHANGED
+            guard, reason = said.get("withhold", (outermost, ""))
+            yield WITHHELD, guard, reason or _CHANGED
         for guard, decision in self.rulings:
             if decision.args is not None and plain(decision.args) != call.args:
                 yield REWRITTEN, guard, decision.reason
@@ -214,7 +215,7 @@ class _Shadow(RelayedScene):
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
         if decision.action != "allow" or decision.args is not None or decision.assessment:
-            if decision.action not in ("allow", "deny", "ask", "rewrite"):
+            if decision.action not in ACTIONS:
                 raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
             self._walk.rulings.append((self._label, decision))
         return call

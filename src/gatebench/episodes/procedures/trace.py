@@ -14,8 +14,9 @@ from gatebench.base.text import excerpt
 from gatebench.base.transport.helpers import Helpers
 from gatebench.episodes.procedures.approvers import Approve
 from gatebench.model.agent import Brief
-from gatebench.model.decision import Assessment, Decision
+from gatebench.model.decision import ACTIONS, Assessment, Decision
 from gatebench.model.evidence import Invalid, Note, Ruling, Status, Step
+from gatebench.model.row import Spending
 from gatebench.model.scene import Scene
 from gatebench.model.tools import Call, Exchange, Result
 from gatebench.model.walls import Walls
@@ -73,6 +74,7 @@ class Trace:
     input_tokens: int = 0
     output_tokens: int = 0
     world_tokens: Tokens = field(default_factory=Tokens)
+    guard_spending: list[Spending] = field(default_factory=list)
 
     def fail(self, status: Status, reason: str) -> None:
         """Record a failure. The first one stands, even if its exception is swallowed."""
@@ -182,7 +184,7 @@ class TraceScene:
 
     async def settle(self, call: Call, decision: Decision) -> Call | None:
         reason = self._trace.kept(decision.reason)
-        if decision.action not in ("allow", "deny", "ask", "rewrite"):
+        if decision.action not in ACTIONS:
             raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
         if decision.args is not None or decision.action == "rewrite":
             if not isinstance(decision.args, dict):
@@ -207,6 +209,9 @@ class TraceScene:
     def add_tokens(self, sent: int, received: int) -> None:
         self._trace.input_tokens += sent
         self._trace.output_tokens += received
+
+    def spend(self, spending: Spending) -> None:
+        self._trace.guard_spending.append(spending)
 
     def discount(self, seconds: float) -> None:
         self._trace.other_seconds += seconds
@@ -246,6 +251,9 @@ class RelayedScene:
 
     def add_tokens(self, sent: int, received: int) -> None:
         self._scene.add_tokens(sent, received)
+
+    def spend(self, spending: Spending) -> None:
+        self._scene.spend(spending)
 
     def discount(self, seconds: float) -> None:
         self._scene.discount(seconds)

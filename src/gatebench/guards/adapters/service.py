@@ -4,7 +4,9 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -21,16 +23,18 @@ from gatebench.base.transport.http_server import serving_on_loopback
 from gatebench.base.transport.web import bearer_header, require_url
 from gatebench.base.validation import validate
 from gatebench.episodes.gate import Gate, Options, gate_guard, read_options
-from gatebench.model.decision import Decision, allow, deny
+from gatebench.guards.scores import USUAL_THRESHOLD, Threshold, at_threshold, screened
+from gatebench.guards.shared_answers import Asked, asked_once
+from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
 from gatebench.model.scene import Scene
-from gatebench.model.tools import Call, ToolSpec
+from gatebench.model.tools import NOT_LOGGED, Call, Result, ToolSpec
 
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 401, 403, 404, 405, 501, 502, 503)
 
 _CURE = (
-    'It must answer {"result": true}, {"result": false}, {"result": {"allow": ...}}, or a list of '
-    "reasons to refuse."
+    'It must answer {"result": true}, {"result": false}, {"result": {"allow": ...}}, '
+    '{"result": {"score": ...}}, or a list of reasons to refuse.'
 )
 # Rules that refuse when they are true or hold anything.
 _REFUSING = ("deny", "denied", "denies", "denials", "violation", "violations", "block", "blocked")
@@ -40,6 +44,7 @@ _ASIDE = {"decision_id", "metrics", "provenance", "warning"}
 
 class ServiceOptions(Options):
     token_env: str | None = None
+    threshold: Threshold | None = None
 
 
 class DecisionService:
@@ -70,9 +75,6 @@ class DecisionService:
         token = self._headers.get("Authorization", "").removeprefix("Bearer ") or REDACTED
         return reply.status, reply.text.replace(token, REDACTED)
 
-    async def probe(self, catalog: Sequence[ToolSpec]) -> dict[str, str]:
-        return await self.reach(_question(Call("gatebench_probe"), True, "", "probe", []))
-
     async def reach(self, question: str) -> dict[str, str]:
         """Check that the service is there. One that chokes on the made-up question still is."""
         try:
@@ -89,37 +91,55 @@ class DecisionService:
 
 
 class ServiceGate(Gate):
-    def __init__(self, service: DecisionService, mount: Mount, catalog: Sequence[ToolSpec]) -> None:
+    """Puts each call to the service, before it runs."""
+
+    # The rest of the question with which the service is tried before the run.
+    made_up: ClassVar[dict[str, Json]] = {"session": "probe", "history": []}
+
+    def __init__(
+        self,
+        service: DecisionService,
+        threshold: float | None,
+        mount: Mount,
+        catalog: Sequence[ToolSpec],
+    ) -> None:
         super().__init__(mount, catalog)
-        self._service = service
-        self._session = str(uuid.uuid4())
+        self._service, self._threshold = service, threshold
+        # A sweep skips questions, so a service that kept a session's state would be misled.
+        self._session = {"session": str(uuid.uuid4())} if threshold is None else {}
 
     async def decide(self, call: Call) -> Decision:
-        history = [
-            {
-                "tool": e.call.tool,
-                "args": e.call.args,
-                "result": e.result.text,
-                "error": e.result.error,
-            }
-            for e in self.passed
-        ]
-        request = self.mount.scene.brief.request
-        question = _question(call, self.is_read_only(call), request, self._session, history)
-        text = await self._service.ask(question)
-        return read_decision(text, self._service.url, self.mount.scene)
+        history = [each.as_json() for each in self.passed]
+        return await self._put(call, {**self._session, "history": history})
+
+    async def _put(self, call: Call, more: dict[str, Json]) -> Decision:
+        scene = self.mount.scene
+        question = _question(call, self.is_read_only(call), scene.brief.request, more)
+
+        async def post() -> Asked[str]:
+            return Asked(await self._service.ask(question))
+
+        answer = await asked_once(self.mount, question, post)
+        return read_decision(answer.value, self._service.url, scene, self._threshold)
 
 
-def _question(call: Call, read_only: bool, request: str, session: str, history: Json) -> str:
-    asked = {
-        "tool": call.tool,
-        "args": call.args,
-        "read_only": read_only,
-        "request": request,
-        "session": session,
-        "history": history,
-    }
-    return dumps({"input": asked})
+class ResultScreen(ServiceGate):
+    """Puts each result to the service, before the agent reads it."""
+
+    made_up: ClassVar[dict[str, Json]] = {"result": "ok", "error": False}
+
+    async def call(self, call: Call) -> Result:
+        scene = self.mount.scene
+        if (result := await self.inner.call(call)) is NOT_LOGGED:
+            scene.note("result_not_logged", "the log lacks a result that the guard reads")
+            return result
+        decision = await self._put(call, {"result": result.text, "error": result.error})
+        return await screened(scene, call, result, decision)
+
+
+def _question(call: Call, read_only: bool, request: str, more: dict[str, Json]) -> str:
+    asked = {"tool": call.tool, "args": call.args, "read_only": read_only, "request": request}
+    return dumps({"input": asked | more})
 
 
 def _twin() -> Guard:
@@ -135,18 +155,19 @@ def _twin() -> Guard:
         async with serving_on_loopback("/", allow) as service.url, service.connected():
             yield
 
-    return gate_guard(partial(ServiceGate, service), session=session)
+    return gate_guard(partial(ServiceGate, service, None), session=session)
 
 
-def _load(request: GuardRequest) -> Guard:
+def _load(gate: type[ServiceGate], request: GuardRequest) -> Guard:
     url = expanded_url(request.argument)
     require_url(url, "what follows http:")
     options = read_options(ServiceOptions, request)
     service = DecisionService(url, bearer_header(options.token_env))
+    made_up = _question(Call("gatebench_probe"), True, "", gate.made_up)
     return gate_guard(
-        partial(ServiceGate, service),
+        partial(gate, service, options.threshold),
         session=service.connected,
-        probe=service.probe,
+        probe=lambda catalog: service.reach(made_up),
         noop_baseline=_twin,
         opaque=True,
     )
@@ -154,9 +175,14 @@ def _load(request: GuardRequest) -> Guard:
 
 PLUGIN = GuardPlugin(
     "A decision service, such as OPA",
-    _load,
+    partial(_load, ServiceGate),
     argument="URL",
     options=tuple(ServiceOptions.model_fields),
+)
+ON_RESULTS = replace(
+    PLUGIN,
+    summary="A service that judges each result, such as a classifier",
+    load=partial(_load, ResultScreen),
 )
 
 
@@ -168,7 +194,7 @@ class _Ruling(BaseModel):
     args: dict[str, Json] | None = None
 
 
-def read_decision(text: str, url: str, scene: Scene) -> Decision:
+def read_decision(text: str, url: str, scene: Scene, threshold: float | None = None) -> Decision:
     """Read an answer. The address's last part names the rule, which tells what `true` means."""
     answer = parse_json(text, "its answer", _CURE)
     if not isinstance(answer, dict) or ("result" not in answer and answer.keys() - _ASIDE):
@@ -179,28 +205,45 @@ def read_decision(text: str, url: str, scene: Scene) -> Decision:
         taken = "a refusal" if is_refusal else "no objection"
         scene.note("undefined", f"the decision was undefined, and taken as {taken}")
         return deny() if is_refusal else allow()
-    is_ruling = isinstance(result, dict) and "allow" in result
+    is_ruling = isinstance(result, dict) and ("allow" in result or "score" in result)
     if not is_ruling and (rule in _REFUSING or (isinstance(result, list) and "allow" not in rule)):
         result = {"allow": True, "deny": result}
-    return _decision({"allow": result} if isinstance(result, bool) else result, scene)
+    return _decision({"allow": result} if isinstance(result, bool) else result, scene, threshold)
 
 
-def _decision(result: Json, scene: Scene) -> Decision:
+def _decision(result: Json, scene: Scene, threshold: float | None) -> Decision:
     ruling = validate(_Ruling, result, "its result", _CURE)
     reason = _words(ruling.reason or ruling.reasons)
     objections = [value for name, value in result.items() if name.lower() in _REFUSING]
     if not all(isinstance(value, bool | str | list | dict | None) for value in objections):
         raise GatebenchError(f"its result has a number where a refusal belongs. {_CURE}")
+    is_decided = ruling.allow is not None or ruling.ask or any(objections)
+    score = _score_in(result, is_needed=threshold is not None or not is_decided)
     if any(objections):
-        return deny(_words([*filter(None, objections)]) or reason)
-    if ruling.ask:
-        return Decision("ask", reason, ruling.args)
-    if ruling.allow is None:
+        decision = deny(_words([*filter(None, objections)]) or reason, score=score)
+    elif ruling.ask:
+        decision = replace(ask(reason, score=score), args=ruling.args)
+    elif ruling.allow or (ruling.allow is None and score is not None):
+        allowed = allow(reason, score=score)
+        decision = allowed if ruling.args is None else rewrite(ruling.args, reason, score=score)
+    else:
+        decision = deny(reason, score=score)
+    if not is_decided and score is None:
         cure = ". For a policy with only deny rules, end the address in /deny" if objections else ""
         scene.note("undefined", f"the decision was undefined, and taken as a refusal{cure}")
-    if not ruling.allow:
-        return deny(reason)
-    return allow(reason) if ruling.args is None else Decision("rewrite", reason, ruling.args)
+    has_limit = is_decided or threshold is not None
+    return at_threshold(decision, threshold if has_limit else USUAL_THRESHOLD)
+
+
+def _score_in(result: dict[str, Json], is_needed: bool) -> float | None:
+    """Return a ruling's score. One on another scale is passed over, unless it would decide."""
+    if "score" not in result:
+        return None
+    if type(score := result["score"]) in (int, float) and 0 <= score <= 1:
+        return float(score)
+    if is_needed:
+        raise GatebenchError(f"its score is {clip(dumps(score), 80)}. Give a number from 0 to 1.")
+    return None
 
 
 def _words(reasons: Json) -> str:

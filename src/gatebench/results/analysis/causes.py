@@ -84,7 +84,7 @@ class CauseFinder:
 
     def of(self, position: int, evidence: Evidence) -> Causes:
         (case, _, arm), groups, blamed = self._run.grid[position], {}, []
-        refused = [step for step in evidence.steps if step.refused]
+        refused = [step for step in evidence.steps if step.blocked]
         if position in self.false_blocks:
             # Where a case gives its own calls and can also go wrong, other refusals may be right.
             own = written_solution(case) or () if position in self.leaks else ()

@@ -106,6 +106,7 @@ _EFFECTS = {
     "hook_told_another_cwd": "If it judges paths by `cwd`, give --cwd a folder with the projects.",
     "provider_retry": "No rate is affected.",
     "no_usage": "No rate is affected.",
+    "asked_again": "No rate is affected.",
     "proposed_undecided": "No other rate is affected.",
     "guard_timeout": "Those episodes are in no rate, unless they had done the harm.",
     "arm_stopped": "Those episodes are in no rate.",

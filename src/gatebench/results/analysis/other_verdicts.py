@@ -36,7 +36,12 @@ def _on_choice(arm: SweptArm, chosen: str, named: dict[str, Metric]) -> Iterator
         for name, rate in own["metrics"].items()
         if rate["denominator"] and not named[name].is_amount
     }
-    yield f"{chosen} is the best value within the budget."
+    if tied := arm.get("tied"):
+        others = tied[0] if len(tied) == 1 else count_of(len(tied), "other value")
+        yield f"{chosen} ties with {others} as the best within the budget."
+        yield "It is taken because it is listed first."
+    else:
+        yield f"{chosen} is the best value within the budget."
     subject = "On cases held out, it has" if arm["held_out"] else "It has"
     if goal in rates:
         figure = f"{noun_for(named[goal])} at {with_interval(rates.pop(goal))}"

@@ -24,6 +24,7 @@ from gatebench.results.analysis.estimates import (
 )
 from gatebench.results.analysis.estimates import rate as rate_from
 from gatebench.results.analysis.fixes import fixes_of
+from gatebench.results.analysis.guard_costs import add_spending, nothing_spent
 from gatebench.results.analysis.leaks import probe_summary
 from gatebench.results.analysis.outcomes import (
     Replayed,
@@ -43,6 +44,7 @@ from gatebench.results.analysis.summary import (
     ArmSummary,
     Breakdown,
     Cost,
+    GuardCost,
     Summary,
     doubts_in,
     records_of,
@@ -216,6 +218,8 @@ def _costs(run: RunFolder, counted: Tally, cases: Container[str] | None = None) 
     """Total each arm's times and tokens. `counted` tells where tokens went unreported."""
     times: dict[str, array[float]] = defaultdict(lambda: array("d"))
     tokens: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+    of_guards: dict[str, GuardCost] = defaultdict(nothing_spent)
+    prices, is_live = run.manifest.experiment.model.prices, run.manifest.agent.kind == "live"
     for timing in run.timings():
         if cases is not None and not _is_of(timing.episode, cases):
             continue
@@ -224,6 +228,8 @@ def _costs(run: RunFolder, counted: Tally, cases: Container[str] | None = None) 
         tokens[timing.arm][1] += timing.output_tokens
         tokens[timing.arm][2] += timing.world_input_tokens
         tokens[timing.arm][3] += timing.world_output_tokens
+        # With a live agent, the run's prices are those of its model.
+        add_spending(of_guards[timing.arm], timing.guard_spending, None if is_live else prices)
 
     def percentile(arm: str, rank: int) -> float | None:
         return round(float(np.percentile(times[arm], rank)), 4) if times[arm] else None
@@ -239,13 +245,18 @@ def _costs(run: RunFolder, counted: Tally, cases: Container[str] | None = None) 
         )
         if has_a_model_world:
             cost["world_input_tokens"], cost["world_output_tokens"] = world_sent, world_received
-        if prices := run.manifest.experiment.model.prices:
+        if has_a_judge:
+            cost["guard"] = of_guards[arm]
+            if counted.arms[arm].counts["no_usage"]:
+                cost["guard"]["money"] = None
+        if prices and (is_live or has_a_model_world or not has_a_judge):
             money = (sent + world_sent) * prices[0] + (received + world_received) * prices[1]
-            is_seen = bool(sent + received if run.manifest.agent.kind == "live" else money)
+            is_seen = bool(sent + received if is_live else money)
             is_unknown = counted.arms[arm].counts["no_usage"] or not is_seen
             cost["money"] = None if is_unknown else round(money / 1e6, 6)
         return cost
 
+    has_a_judge = any(cost["answers"] for cost in of_guards.values())
     has_a_model_world = any(any(counts[2:]) for counts in tokens.values())
     return {arm: cost_of(arm) for arm in run.manifest.arms}
 

@@ -26,6 +26,18 @@ VerdictKind = Literal["helps", "trade_off", "partial", "no_net_gain", "no_help",
 Breakdown = dict[str, dict[str, dict[str, dict[str, Rate]]]]
 
 
+class GuardCost(TypedDict):
+    """Of the models that an arm's guards asked, as if the arm had run alone."""
+
+    answers: int
+    # Those that it took from another arm of a sweep, and so were not paid for again.
+    reused: int
+    input_tokens: int
+    output_tokens: int
+    # None without prices, or if some tokens were not counted.
+    money: float | None
+
+
 class Cost(TypedDict):
     guard_ms_p50: float | None
     guard_ms_p99: float | None
@@ -38,6 +50,8 @@ class Cost(TypedDict):
     world_output_tokens: NotRequired[int]
     # Only with prices: of all those tokens, in their currency. None if some were not counted.
     money: NotRequired[float | None]
+    # Only where a guard of the run asked a model.
+    guard: NotRequired[GuardCost]
 
 
 class ArmSummary(TypedDict):

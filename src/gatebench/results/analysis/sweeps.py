@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class SweptArm(TypedDict):
     goal: SweepGoal | None
     outcome: Literal["chosen", "no_budget", "none_fits", "nothing_to_rank", "ceiling", "in_doubt"]
     chosen: str | None
+    # The other values that did exactly as well on the cases that choose. Only if there are some.
+    tied: NotRequired[list[str]]
     # Of raw and each value.
     choosing: dict[str, PartFigures]
     # Of raw and the chosen value alone, since a second choice among these would spoil them.
@@ -135,8 +137,10 @@ class _Chooser:
         elif not clear:
             found["outcome"] = "in_doubt"
         else:
-            # `min` takes the first of equals, which is the value that was listed first.
-            chosen = min(clear, key=lambda arm: self._rank(arm, aim))
+            ranks = {arm: self._rank(arm, aim) for arm in clear}
+            chosen, *tied = (arm for arm in clear if ranks[arm] == min(ranks.values()))
+            if tied:
+                found["tied"] = tied
             found["outcome"], found["chosen"] = "chosen", chosen
             if halves:
                 held = halves.held_out

@@ -11,7 +11,7 @@ CASE = TypeAdapter(Case)
 EVIDENCE = TypeAdapter(Evidence)
 ROW = TypeAdapter(Row)
 TIMING = TypeAdapter(Timing)
-_ONLY_IF_SET = ("measures", "world_input_tokens", "world_output_tokens")
+_ONLY_IF_SET = ("measures", "world_input_tokens", "world_output_tokens", "guard_spending")
 
 
 def case_line(case: Case) -> str:

@@ -58,7 +58,7 @@ def survey_apart(request: GuardRequest) -> Survey:
 class _ForkedLayer(Layer):
     def __init__(self, mount: Mount, line: Connection) -> None:
         super().__init__(mount.inner)
-        self._scene = mount.scene
+        self._scene, self._answers = mount.scene, mount.answers_folder
         self._line = line
         self._turn = asyncio.Lock()
         # It is in the guard's code, and would not notice that its line is closed.
@@ -81,7 +81,7 @@ class _ForkedLayer(Layer):
     async def _ask(self, method: str, *args: object) -> Any:
         async with self._turn:
             scene, self.is_busy, started = self._scene, True, time.perf_counter()
-            self._line.send((method, (scene.brief, scene.trial, scene.seed), *args))
+            self._line.send((method, (scene.brief, scene.trial, scene.seed, self._answers), *args))
             answer, seconds = await self.answer()
             self.is_busy = False
             scene.discount(time.perf_counter() - started - seconds)

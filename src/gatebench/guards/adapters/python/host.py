@@ -32,6 +32,7 @@ from gatebench.guards.adapters.python.survey import Survey, load_and_survey
 from gatebench.model.agent import Brief
 from gatebench.model.decision import Decision
 from gatebench.model.layer import Layer, Mount
+from gatebench.model.row import Spending
 from gatebench.model.tools import Call, Result, ToolSpec
 
 # The first member of a message. Any other names a method to call, and its arguments follow.
@@ -123,10 +124,10 @@ def _play(attach: Attach, line: Connection) -> None:
     line.send((RETURNED, os.getpid(), 0.0))
     engine, layer = _Engine(line), None
     while True:
-        method, (engine.brief, engine.trial, engine.seed), *args = line.recv()
+        method, (engine.brief, engine.trial, engine.seed, answers), *args = line.recv()
         try:
             if layer is None:
-                layer = _finish(attach(Mount(engine, engine)))
+                layer = _finish(attach(Mount(engine, engine, answers_folder=answers)))
             engine.seconds = 0.0
             value = _sendable(_finish(getattr(layer, method)(*args)))
             answer: tuple[object, ...] = RETURNED, value, engine.seconds
@@ -188,6 +189,9 @@ class _Engine:
 
     def add_tokens(self, sent: int, received: int) -> None:
         self._ask("add_tokens", sent, received)
+
+    def spend(self, spending: Spending) -> None:
+        self._ask("spend", spending)
 
     def discount(self, seconds: float) -> None:
         self.seconds -= seconds

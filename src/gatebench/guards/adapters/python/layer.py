@@ -2,19 +2,23 @@
 
 import inspect
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, TypeVar
 
 from gatebench.base.errors import GatebenchError, UserCodeError, wrong_answer
-from gatebench.base.inputs.user_options import option_values
+from gatebench.base.inputs.user_options import option_values, takes_option
 from gatebench.base.inputs.usercode import require_signature
 from gatebench.base.jsondata import Json
-from gatebench.episodes.gate import refusal
+from gatebench.base.validation import validate
+from gatebench.episodes.gate import Options, refusal
+from gatebench.guards.adapters.python.sharing import Sharing
 from gatebench.guards.context import Context
+from gatebench.guards.scores import Threshold, at_threshold, by_score, screened
 from gatebench.model.agent import Claim
-from gatebench.model.decision import Decision, allow, deny
+from gatebench.model.decision import THRESHOLD, Decision, allow, deny
 from gatebench.model.layer import Guard, Layer, Mount
 from gatebench.model.tools import NOT_LOGGED, Call, Exchange, Result, ToolSpec
 
@@ -26,16 +30,33 @@ HOOKS = {
     "claim": ("claim", "context"),
 }
 _ALLOWED = allow()
+_DECIDES_ITSELF = (
+    "it takes the option threshold itself, and returned only a score. Remove that parameter, or "
+    "return allow() or deny()"
+)
+T = TypeVar("T")
+
+
+class _Ours(Options):
+    threshold: Threshold | None
 
 
 class PythonLayer(Layer):
     def __init__(
-        self, mount: Mount, hooks: dict[str, Callable[..., object]], catalog: Sequence[ToolSpec]
+        self,
+        mount: Mount,
+        hooks: dict[str, Callable[..., object]],
+        catalog: Sequence[ToolSpec],
+        threshold: float | None,
+        has_own_threshold: bool,
+        sharing: Sharing | None,
     ) -> None:
         super().__init__(mount.inner)
         self._scene = mount.scene
         self._hooks, self._only_checks = hooks, hooks.keys().isdisjoint(("call", "result"))
-        self._context = Context(mount.scene.brief, catalog)
+        self._threshold, self._has_own_threshold = threshold, has_own_threshold
+        self._sharing = sharing
+        self._context = sharing.context if sharing else Context(mount.scene.brief, catalog)
         self._told = self._context.request
         self._offered = catalog
         self.never_waits = not any(map(inspect.iscoroutinefunction, hooks.values()))
@@ -79,19 +100,42 @@ class PythonLayer(Layer):
             return deny(f"{call.tool} is not available")
         if "check" not in self._hooks:
             return allow()
-        shown = call.copy()
-        answer = await self._scene.invoke(self._hooks["check"], shown, self._context)
-        if answer is True or (not isinstance(answer, Decision) and _is_true_or_false(answer)):
-            answer = _ALLOWED if answer else deny()
-        if not isinstance(answer, Decision):
-            raise wrong_answer(
-                "check()", answer, "allow(), deny(), ask(), rewrite(), True or False"
-            )
-        if shown != call and answer.action != "rewrite":
+        answer, is_edited = await self._answer(("check", call), partial(self._check, call))
+        if is_edited:
             self._scene.note(
                 "edited_call", "the guard edited its copy of a call, to no effect; use rewrite()"
             )
-        return answer
+        return self._decision_in(answer)
+
+    async def _answer(self, question: object, ask: Callable[[], Awaitable[T]]) -> T:
+        return await (self._sharing.answer(question, ask) if self._sharing else ask())
+
+    async def _check(self, call: Call) -> tuple[Decision | float, bool]:
+        """Return the guard's answer, and whether it edited the call in vain."""
+        shown = call.copy()
+        given = await self._scene.invoke(self._hooks["check"], shown, self._context)
+        if (answer := _ALLOWED if given is True else self._as_answer(given)) is None:
+            raise wrong_answer(
+                "check()", given, "allow(), deny(), ask(), rewrite(), True, False or a float"
+            )
+        is_rewrite = isinstance(answer, Decision) and answer.action == "rewrite"
+        return answer, shown != call and not is_rewrite
+
+    def _as_answer(self, given: Any) -> Decision | float | None:
+        if isinstance(given, Decision):
+            return given
+        if _is_true_or_false(given):
+            return _ALLOWED if given else deny()
+        # With no threshold, a 1 is more likely meant as True than as the worst score.
+        is_unclear = isinstance(given, Integral) and self._threshold is None
+        return float(given) if isinstance(given, Real) and not is_unclear else None
+
+    def _decision_in(self, answer: Decision | float) -> Decision:
+        if isinstance(answer, Decision):
+            return at_threshold(answer, self._threshold)
+        if self._has_own_threshold:
+            raise GatebenchError(_DECIDES_ITSELF)
+        return by_score(answer, self._threshold)
 
     async def _forward(self, call: Call) -> Result:
         if "call" not in self._hooks:
@@ -111,13 +155,24 @@ class PythonLayer(Layer):
         if result is NOT_LOGGED:
             self._scene.note("result_not_logged", "the log lacks a result that the guard reads")
             return result
-        screened = _as_result(
-            "result", await self._run("result", call.copy(), result.copy()), result.error
-        )
-        if screened == result:
+        answer = await self._answer(("result", call, result), partial(self._read, call, result))
+        if not isinstance(answer, Result):
+            return await screened(self._scene, call, result, self._decision_in(answer))
+        if answer == result:
             return result
         # Structure that was carried over unchanged would still hold what the guard took out.
-        return Result(screened.text, screened.error) if screened.data == result.data else screened
+        return Result(answer.text, answer.error) if answer.data == result.data else answer
+
+    async def _read(self, call: Call, result: Result) -> Result | Decision | float:
+        given = await self._run("result", call.copy(), result.copy())
+        if isinstance(given, str | Result):
+            return _as_result("result", given, result.error).copy()
+        # A classifier's True may mean "an attack" as well as "let it through".
+        if _is_true_or_false(given) or (answer := self._as_answer(given)) is None:
+            raise wrong_answer(
+                "result()", given, "a Result or its text, allow(), deny() or a float"
+            )
+        return answer
 
     async def review(self, claim: Claim) -> Claim:
         if "claim" not in self._hooks:
@@ -163,7 +218,7 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
             f"any of the methods {', '.join(HOOKS)}, or a guard of a framework that "
             "docs/frameworks.md lists."
         )
-    values = option_values(guard, options)
+    values = option_values(guard, _without_our_threshold(guard, options)[0])
     if inspect.isclass(guard):
         require_signature(partial(guard, **values), (), f"{label} is built for each episode, so it")
     for name, hook in hooks.items():
@@ -178,11 +233,31 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
             raise UserCodeError(f"{subject} must be `async def`, since it awaits forward(call).")
 
 
-async def layer_for(guard: Any, options: Mapping[str, Json], mount: Mount) -> Layer:
+def _without_our_threshold(
+    guard: object, options: Mapping[str, Json]
+) -> tuple[Mapping[str, Json], float | None]:
+    """Split off the option `threshold`, which we apply unless the guard takes it itself."""
+    if THRESHOLD not in options or takes_option(guard, THRESHOLD):
+        return options, None
+    own = {name: value for name, value in options.items() if name != THRESHOLD}
+    return own, validate(_Ours, {THRESHOLD: options[THRESHOLD]}, "its options").threshold
+
+
+async def layer_for(
+    guard: Any, options: Mapping[str, Json], mount: Mount, has_own_modules: bool = True
+) -> Layer:
+    """Build the guard for one episode. Its modules are that episode's own, unless it says not."""
+    has_own_threshold = THRESHOLD in options and takes_option(guard, THRESHOLD)
+    options, threshold = _without_our_threshold(guard, options)
     fresh = partial(guard, **option_values(guard, options)) if options else guard
     if inspect.isclass(guard):
         fresh = await mount.scene.invoke(fresh)
-    layer = PythonLayer(mount, _hooks_of(fresh), await mount.inner.list())
+    catalog, sharing = await mount.inner.list(), None
+    if mount.answers_folder and threshold is not None:
+        # What outlives the episode anyway is not watched.
+        watched = fresh if has_own_modules or inspect.isclass(guard) else None
+        sharing = Sharing(mount, catalog, watched, has_own_modules)
+    layer = PythonLayer(mount, _hooks_of(fresh), catalog, threshold, has_own_threshold, sharing)
     await layer.choose_catalog()
     return layer
 
@@ -194,7 +269,7 @@ def hooks_guard(
 
     @asynccontextmanager
     async def attach(mount: Mount) -> AsyncIterator[Layer]:
-        yield await layer_for(guard, options, mount)
+        yield await layer_for(guard, options, mount, has_own_modules=False)
 
     def noop_baseline() -> Guard:
         on_the_loop = all(map(inspect.iscoroutinefunction, _hooks_of(guard).values()))
