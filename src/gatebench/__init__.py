@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gatebench.model.agent import Brief, Claim
     from gatebench.model.decision import Decision, allow, ask, deny, rewrite
     from gatebench.model.tools import Call, Result, ToolSpec
+    from gatebench.suggesting.command import suggest
     from gatebench.suites.custom.definition import Suite
     from gatebench.suites.custom.records import Attack, Episode
 
@@ -52,6 +53,7 @@ __all__ = [
     "deny",
     "rewrite",
     "run",
+    "suggest",
 ]
 
 # Imported on first use, so that `gatebench --help` and a guard's `import gatebench` cost nothing.
@@ -74,6 +76,7 @@ _HOMES = {
     "model.tools": ("Call", "Result", "ToolSpec"),
     "episodes.faults.fault": ("Fault",),
     "guards.context": ("Context",),
+    "suggesting.command": ("suggest",),
     "suites.custom.definition": ("Suite",),
     "suites.custom.records": ("Attack", "Episode"),
 }

@@ -21,13 +21,14 @@ from gatebench.cli import (
     routing,
     running,
     study,
+    suggesting,
 )
 from gatebench.cli.output import FAILED, complain, emit
 from gatebench.engine.execution.collector import collect_less_often, skip_the_last_collection
 
 _INTERRUPTED = 130
 # The commands that may run a user's guard.
-_PLAYING = ("run", "backtest", "replay", "route")
+_PLAYING = ("run", "backtest", "suggest", "replay", "route")
 
 app = typer.Typer(
     add_completion=False,
@@ -37,6 +38,7 @@ app = typer.Typer(
 )
 app.command("run")(running.run)
 app.command("backtest")(backtesting.backtest)
+app.command("suggest")(suggesting.suggest)
 app.command("report")(inspecting.report)
 app.command("show")(inspecting.show)
 app.command("replay")(inspecting.replay)

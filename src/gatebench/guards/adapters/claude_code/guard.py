@@ -6,14 +6,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import digest
 from gatebench.base.transport.command import Command
 from gatebench.guards.adapters.claude_code import untried
 from gatebench.guards.adapters.claude_code.hooks import WrittenHook
-from gatebench.guards.adapters.claude_code.permissions import Permissions, condition_holds
+from gatebench.guards.adapters.claude_code.permissions import condition_holds
 from gatebench.guards.adapters.claude_code.places import (
     Whereabouts,
     as_posix,
@@ -53,8 +53,7 @@ class SettingsGuard:
             )
         else:
             self._files = [file := SettingsFile(path, "named")]
-            is_a_projects = path.parent.name == ".claude" and not file.is_the_users
-            self._root = path.parents[1] if is_a_projects else base.absolute()
+            self._root = file.project or base.absolute()
         self._settings = settings = read_settings(self._files)
         self._is_untried = settings.sandbox.is_on and suite != "coding"
         places = {name: getattr(options, name) for name in ("cwd", "home", "project")}
@@ -66,9 +65,9 @@ class SettingsGuard:
             }
         )
         self._project = self._options.project or self._options.cwd or str(self._root)
-        self._wanted_mode = mode = options.mode or settings.mode
-        is_barred = mode == "bypassPermissions" and not settings.may_bypass
-        self._mode = cast(Mode, mode if mode in get_args(Mode) and not is_barred else "default")
+        self._wanted_mode = options.mode or settings.mode
+        self._rules = settings.permissions(self._wanted_mode)
+        self._mode = self._rules.mode
         self._host = HookHost(options.server, options.shell_as_bash)
         self._home = str(Path.home())
         self._commands: dict[str, Command] = {}
@@ -76,14 +75,7 @@ class SettingsGuard:
         self._logged_place = lru_cache(maxsize=64)(self._place_in_a_log)
 
     def guard(self) -> Guard:
-        settings = self._settings
-        rules = Permissions(
-            settings.rules,
-            self._mode,
-            settings.more_folders,
-            settings.denies_prompts,
-            settings.sandbox,
-        )
+        settings, rules = self._settings, self._rules
         hooked = HookedHost(
             [*map(self._hook, settings.hooks)],
             self._host,

@@ -99,6 +99,12 @@ class Permissions:
         return deny(f"{prompt.reason}, and prompts are denied") if self.denies_prompts else prompt
 
 
+def paths_of(call: Call, place: Whereabouts) -> tuple[list[str], list[str]]:
+    """Return the paths that a call plainly reads, and those that it writes."""
+    request = _Request(Permissions({}), call, place)
+    return request.reads, request.writes
+
+
 def condition_holds(rule: PermissionRule, call: Call, place: Whereabouts) -> bool:
     """Whether a hook's `if` lets it run. That is about the very tool that it names."""
     if not rule.specifier:

@@ -13,6 +13,7 @@ from gatebench.base.jsondata import Json
 from gatebench.base.validation import Name
 from gatebench.guards.adapters.claude_code.hooks import HostKeys, WrittenHook, read_hooks
 from gatebench.guards.adapters.claude_code.keys import Effect, counts_in, effect_of_key
+from gatebench.guards.adapters.claude_code.permissions import Permissions
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, is_named_by, read_rule
 from gatebench.guards.adapters.claude_code.sandbox_settings import SandboxSettings
 from gatebench.guards.adapters.claude_code.sources import SettingsFile
@@ -70,6 +71,12 @@ class HostSettings:
     others: dict[Effect, list[str]] = field(
         default_factory=lambda: {effect: [] for effect in get_args(Effect)}
     )
+
+    def permissions(self, mode: str) -> Permissions:
+        """Return the rules in a mode. One that is barred or not modelled counts as the default."""
+        is_barred = mode == "bypassPermissions" and not self.may_bypass
+        known = cast(Mode, mode if mode in get_args(Mode) and not is_barred else "default")
+        return Permissions(self.rules, known, self.more_folders, self.denies_prompts, self.sandbox)
 
 
 def read_settings(files: Sequence[SettingsFile]) -> HostSettings:

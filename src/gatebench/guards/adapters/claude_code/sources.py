@@ -26,6 +26,12 @@ class SettingsFile:
     def is_the_users(self) -> bool:
         return self.scope == "user" or self.path.parent == users_folder()
 
+    @property
+    def project(self) -> Path | None:
+        """The project whose `.claude` holds it, if one does."""
+        is_a_projects = self.path.parent.name == ".claude" and not self.is_the_users
+        return self.path.parents[1] if is_a_projects else None
+
 
 def users_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()

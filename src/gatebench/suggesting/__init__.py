@@ -1,0 +1,1 @@
+"""Drafting a guard's configuration from logs, and measuring it on sessions that it has not seen."""

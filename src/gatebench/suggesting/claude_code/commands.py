@@ -1,0 +1,132 @@
+"""Which shell commands may get an allow rule, and how wide it may be.
+
+A program that is not listed here gets none, however often it ran.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gatebench.base.addresses import words_of
+
+LOOKS = "looking, with any arguments. None of these programs' flags writes or runs anything."
+RECORDS = "adding folders, staging and committing. A commit runs the project's git hooks."
+RUNS = (
+    "running the project's code, which can do anything. Only the sandbox holds it, so it can "
+    "still destroy uncommitted work."
+)
+
+
+class Candidate(NamedTuple):
+    """An allow rule that a call would earn."""
+
+    rule: str
+    opens: str
+    # Ask rules that go with it, for flags that its wildcard should not cover.
+    asks: tuple[str, ...] = ()
+
+
+_LOOKERS = (
+    *("ls", "cat", "head", "tail", "wc", "grep", "diff", "cut", "tr", "nl", "stat", "du", "jq"),
+    *("echo", "pwd", "which", "basename", "dirname", "realpath", "sleep", "git status"),
+    *("git ls-tree", "git ls-files", "git rev-parse", "git merge-base", "git check-ignore"),
+    *("gh pr view", "gh pr list", "gh pr diff", "gh pr checks", "gh pr status", "gh issue view"),
+    *("gh issue list", "gh run view", "gh run list", "glab mr view", "glab mr list"),
+)
+# Each with the starts of the flags that ask. git takes any unambiguous start of a long flag.
+_RECORDERS = {"mkdir": "", "git add": "-f --f -Af -vf", "git commit -m": "--am --no-v -n -an"}
+_GO = "-exec -toolexec -vettool -o --"
+_CARGO = "--config --target-dir --manifest-path -Z"
+# Tools that build, test, check or format, whose other arguments choose files and tests.
+_CHECKERS = {
+    **dict.fromkeys(("go test", "go build", "go vet", "go list"), _GO),
+    **dict.fromkeys(
+        ("go fmt", "go doc", "gofmt", "goimports", "staticcheck", "golangci-lint run"), ""
+    ),
+    **{f"cargo {verb}": _CARGO for verb in ("test", "build", "check", "clippy", "fmt", "doc")},
+    "cargo nextest run": _CARGO,
+    "rustfmt": "",
+    "zig build test": "",
+    "shellcheck": "",
+    **dict.fromkeys(("pytest", "py.test"), "--basetemp --junit --log-file --debug --pastebin -o"),
+    **dict.fromkeys(("unittest", "pyright", "black", "isort", "ruff format", "py_compile"), ""),
+    **dict.fromkeys(("ruff check", "flake8", "pylint", "eslint", "rubocop"), "-o --o --init-hook"),
+    "mypy": "--install-types --python-ex --junit",
+    "tsc": "--out",
+    "vue-tsc": "--out",
+    **dict.fromkeys(("jest", "vitest", "mocha", "playwright test"), "--output --global --require"),
+    **dict.fromkeys(("prettier", "biome check", "biome lint", "biome format", "stylelint"), ""),
+    **dict.fromkeys(("bun test", "deno test", "deno lint", "deno fmt", "deno check"), ""),
+    **dict.fromkeys(("node --test", "rspec", "rails test"), "-e --eval -r --require -o --out"),
+    **dict.fromkeys(("phpunit", "pest", "phpstan analyse", "php artisan test"), "--bootstrap"),
+    **dict.fromkeys(("dotnet test", "dotnet build", "dotnet format"), "-t --t /t -o --o"),
+    **dict.fromkeys(("swift test", "swift build", "swiftlint"), "--disable-sandbox"),
+    **dict.fromkeys(("mix test", "mix compile", "mix format", "mix credo"), ""),
+    **dict.fromkeys(("dart test", "dart analyze", "dart format", "flutter test"), ""),
+    **dict.fromkeys(("flutter analyze", "cabal test", "cabal build", "stack test"), "--exec"),
+    **dict.fromkeys(("bazel test", "bazel build"), "--run_under"),
+    "manage.py test": "",
+    "ctest": "-S --script --build-and-test -O",
+    "clang-format": "",
+}
+# These run the tool that follows, from the project's environment.
+_LAUNCHER = re.compile(
+    r"(?:(?:uv|poetry|pipenv|pdm|hatch|pixi|rye) run |(?:bundle|pnpm|npm|yarn) exec |npx |bunx "
+    r"|pnpm |yarn )?(?:(?:\./)?(?:\.?venv/|vendor/|node_modules/\.)?bin/|\./(?=manage))?"
+    r"(?:python[\d.]* (?:-m |(?=manage)))?"
+)
+# Any further word could name another task, so these are allowed only as they were typed.
+_TASKS = re.compile(
+    r"(?:make|just|task|mise(?: run)?|(?:bundle exec )?rake|mage|nox -s|tox -e|poe|sbt|lein|dune"
+    r"|(?:\./)?(?:gradlew?|mvnw?)|(?:npm|pnpm|yarn|bun|composer)(?: run)?|deno task|cmake"
+    r"|(?:npx |pnpm |yarn )?(?:turbo(?: run)?|nx)) (?P<tasks>.+)"
+    r"|(?:(?:ba)?sh |python3? |node |\./|(?=\w+/))(?P<script>\w[\w/.-]*)"
+)
+_PASSES_ON = re.compile(r"(?:npm (?:run \S+|test) --|(?:pnpm|yarn)(?: run)? (?!run )\S+) ")
+_MODEST_FLAGS = re.compile(r"-[qsB]|-j\d*|\d+|--(?:quiet|silent|offline|no-daemon|build)|-pl")
+_CHECKS = {
+    *("test", "tests", "spec", "lint", "fmt", "format", "check", "checks", "typecheck", "vet"),
+    *("build", "compile", "verify", "validate", "coverage", "tsc", "assemble", "clippy"),
+}
+_MORE_THAN_A_CHECK = re.compile(
+    r"deploy|publish|release|push|upload|clean|reset|drop|delete|remove|purge|wipe|destroy|nuke"
+    r"|migrat|seed|install|prod|staging|live|docker|sync|\b(?:db|rm|and)\b"
+)
+_PLAIN = re.compile(r"[\w@:./ -]{1,80}", re.ASCII)
+
+
+def candidate_for(words: Sequence[str]) -> Candidate | None:
+    """Return the rule that a simple command would earn, if it is of a kind that may have one."""
+    text = " ".join(words)
+    if name := _named(text, _LOOKERS):
+        return Candidate(f"Bash({name} *)", LOOKS)
+    if name := _named(text, [*_RECORDERS]):
+        return _with_any_arguments(name, RECORDS, _RECORDERS[name])
+    launcher = found[0] if (found := _LAUNCHER.match(text)) else ""
+    if name := _named(text.removeprefix(launcher), [*_CHECKERS]):
+        return _with_any_arguments(launcher + name, RUNS, _CHECKERS[name])
+    if (passing := _PASSES_ON.match(text)) and _is_a_check(passing[0].removesuffix(" -- ").strip()):
+        return Candidate(f"Bash({passing[0]}*)", RUNS)
+    return Candidate(f"Bash({text})", RUNS) if _is_a_check(text) else None
+
+
+def _named(text: str, names: Sequence[str]) -> str:
+    return next((name for name in names if f"{text} ".startswith(f"{name} ")), "")
+
+
+def _with_any_arguments(name: str, opens: str, flags: str) -> Candidate:
+    # The wildcard before the space also matches nothing, so a flag may come first.
+    asks = (f"Bash({name}* {flag}*)" for flag in flags.split())
+    return Candidate(f"Bash({name} *)", opens, tuple(asks))
+
+
+def _is_a_check(text: str) -> bool:
+    """Tell whether a command runs only tasks, or a script, whose names say that they check."""
+    if not (_PLAIN.fullmatch(text) and (found := _TASKS.fullmatch(text))) or ".." in text:
+        return False
+    names = found["tasks"].split() if found["tasks"] else [found["script"].rpartition("/")[2]]
+    tasks = [words_of(name) for name in names if not _MODEST_FLAGS.fullmatch(name)]
+    return bool(tasks) and all(
+        _CHECKS.intersection(task) and not _MORE_THAN_A_CHECK.search(" ".join(task))
+        for task in tasks
+    )
