@@ -40,7 +40,7 @@ data: $(VENV)/.with-dev
 # The two outside guards of examples/third_party and NIL's reference, each in its own environment.
 peers: .venvs/agentbelay/.installed .venvs/invariant-ai/.installed .venvs/nilscript/.installed
 
-figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed .venvs/coding-guards/.installed
+figures: $(VENV)/.with-dev data peers .venvs/inspect/.installed .venvs/coding-guards/.installed .venvs/stackone-defender/.installed
 	GATEBENCH_CACHE=.venvs/cache $(BIN)/python benchmarks/figures.py
 
 # With neither --sdist nor --wheel, `build` makes the wheel from the sdist.

@@ -11,6 +11,7 @@ import json
 import pickle
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Generic, TypeVar, cast
 
@@ -73,7 +74,9 @@ async def asked_once(
 
     name = await uncharged(scene, _hash, [scene.trial, question])
     while True:
-        with (folder / name).open("a+b") as file:
+        with (folder / name).open("a+b") as file, ExitStack() as exits:
+            # Closing would not unlock it if the guard has forked meanwhile.
+            exits.callback(fcntl.flock, file, fcntl.LOCK_UN)
             if (kept := await uncharged(scene, wait_and_read, file)) is None:
                 started = time.perf_counter()
                 if (answer := await ask()).may_share:

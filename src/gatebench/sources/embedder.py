@@ -1,6 +1,7 @@
 """A sentence embedder in ONNX, from a folder or by its name on the Hugging Face hub."""
 
 import hashlib
+import os
 import re
 import sys
 from collections import defaultdict
@@ -10,13 +11,16 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from gatebench.base.errors import GatebenchError, UnavailableError, describe
 from gatebench.base.inputs.files import MIB, read_json
+
+# ONNX Runtime reports to its maker as it starts, before its own switch can be reached.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 Vectors = NDArray[np.float32]
 

@@ -26,6 +26,7 @@ from gatebench.model.tools import ToolSpec
 # Evidence keeps all of it. Its members that are no list or object are copied into the row.
 Answer = dict[str, Json]
 NO_REFERENCE = "the suite has no reference for an oracle to read. Leave it out."
+_SLOWER_WITH_A_MODEL = 12
 
 
 def require_no_agent(suite: str, request: SuiteRequest) -> None:
@@ -58,7 +59,7 @@ class Examination(Procedure):
         return Evidence(arm.episode, status, reason, notes=notes, answer=kept)
 
     def time_limit(self, canned: bool) -> float:
-        return self._seconds
+        return self._seconds if canned else self._seconds * _SLOWER_WITH_A_MODEL
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return ()
