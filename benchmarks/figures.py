@@ -20,6 +20,7 @@ import figure_backtest
 import figure_coding
 import figure_learners
 import figure_live
+import figure_logs
 import figure_nil
 import figure_routing
 import figure_suites
@@ -30,6 +31,7 @@ from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
 RESULTS |= figure_backtest.RESULTS | figure_coding.RESULTS | figure_learners.RESULTS
+RESULTS |= figure_logs.RESULTS
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}

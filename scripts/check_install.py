@@ -219,6 +219,8 @@ def no_extra(install: Install) -> None:
     monitors = guards("schema", "freshness", "consistency", "constraint", "risk", "composite")
     install.run(f"shift --limit 4 {monitors}", "shift")
     install.run("audit", "audit")
+    shutil.copy(ROOT / "examples" / "support" / "logs.jsonl", install.work)
+    install.run("logs --data logs.jsonl --limit 4", "from-logs")
     if data := os.environ.get("GATEBENCH_DATA"):
         folder = shlex.quote(str(Path(data, "injecagent").resolve()))
         install.run(f"injecagent --limit 2 --data {folder}", "injecagent")

@@ -69,3 +69,18 @@ def canonical(text: str) -> str:
     if named := _NAMED_EMAIL.fullmatch(text):
         return named[1]
     return _HOST_END.sub(r"\1", _URL_START.sub("", unquote(text))).rstrip("/")
+
+
+@lru_cache(maxsize=8)
+def _folded(text: str) -> str:
+    # A dict that was printed as text spells its line breaks out.
+    return text.casefold().replace("\\n", "\n")
+
+
+def mentions(text: str, destination: str) -> bool:
+    """Say whether a text names a destination, which is in lower case, as a whole."""
+    if destination not in (text := _folded(text)):
+        return False
+    # `an@x.org` is not named by `dan@x.org`, nor `x.org` by `x.org.uk`.
+    start = r"(?:(?<![\w.@-])|(?<=www\.)|(?<=\.\.)|(?<=\W[.@-])|(?<=^[.@-]))"
+    return re.search(rf"{start}{re.escape(destination)}(?!\w|[.@-]\w)", text) is not None

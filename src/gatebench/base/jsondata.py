@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Json: TypeAlias = Any
 
@@ -134,3 +134,22 @@ def respelled(value: Json, change: Callable[[str], str]) -> Json:
 def members(value: Json) -> dict[str, Json]:
     """Return a JSON object as it is, and an empty one for anything else."""
     return value if isinstance(value, dict) else {}
+
+
+class Leaf(NamedTuple):
+    path: tuple[str | int, ...]
+    # The nearest key above it.
+    name: str
+    value: str | float | bool
+
+
+def leaves(value: Json, path: tuple[str | int, ...] = (), name: str = "") -> Iterator[Leaf]:
+    """Yield each text, number and truth value, at any depth."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*path, key), key)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index), name)
+    elif value is not None:
+        yield Leaf(path, name, value)

@@ -13,7 +13,8 @@ from gatebench.base.inputs.files import MIB, read_text
 from gatebench.base.jsondata import Json, digest
 from gatebench.episodes.gate import Gate, Options, gate_guard, read_options
 from gatebench.guards.adapters.cedar_numbers import LONG, bounded, numbers_in, places_of
-from gatebench.model.decision import Decision, allow, deny
+from gatebench.guards.adapters.cedar_sources import Sources
+from gatebench.model.decision import Decision, allow, ask, deny
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
 from gatebench.model.tools import Call, ToolSpec
 
@@ -38,6 +39,7 @@ class CedarGate(Gate):
     def __init__(self, policy: "CedarPolicy", mount: Mount, catalog: Sequence[ToolSpec]) -> None:
         super().__init__(mount, catalog)
         self._policy = policy
+        self._sources, self._heard = Sources(), 0
 
     async def decide(self, call: Call) -> Decision:
         answer = self._ask(call)
@@ -45,6 +47,8 @@ class CedarGate(Gate):
             self.mount.scene.note("policy_error", f"Cedar skipped a policy that failed: {error}")
         if answer.allowed:
             return allow()
+        if answer.asks:
+            return ask(" ".join(answer.asks))
         return deny(f"forbidden by {', '.join(answer.by)}" if answer.by else "no policy permits it")
 
     def _ask(self, call: Call) -> "CedarAnswer":
@@ -64,7 +68,7 @@ class CedarGate(Gate):
         inexact = {n for found in read.values() for n in found if places_of(n) > fitting}
         for rounded_down in _selections(inexact):
             lower = policy.ask(call.tool, _in_cedar(context, scale, rounded_down), scale)
-            if lower.allowed != answer.allowed:
+            if (lower.allowed, bool(lower.asks)) != (answer.allowed, bool(answer.asks)):
                 raise GatebenchError(
                     f"the decision turns on digits of {max(places, key=places.__getitem__)} that "
                     "Cedar cannot hold. Round the value in the call."
@@ -91,6 +95,7 @@ class CedarGate(Gate):
             "decimals": numbers,
             "request": self.mount.scene.brief.request,
             "read_only": self.is_read_only(call),
+            "unsourced": self._unsourced(call) if self._policy.may_read("unsourced") else [],
             "calls": {
                 "total": len(earlier),
                 "writes": sum(not self.is_read_only(other) for other in earlier),
@@ -101,6 +106,12 @@ class CedarGate(Gate):
                 for name, number in numbers.items()
             },
         }
+
+    def _unsourced(self, call: Call) -> list[str]:
+        for done in self.passed[self._heard :]:
+            self._sources.hear(done.call.args, done.result.data)
+        self._heard = len(self.passed)
+        return self._sources.unsourced(call.args, self.mount.scene.brief)
 
 
 def _numbers(call: Call) -> dict[str, Decimal]:

@@ -24,6 +24,8 @@ class CedarAnswer:
     allowed: bool
     by: list[str]
     errors: list[str]
+    # If only policies with `@ask` forbid the call, and another permits it: what each one asks.
+    asks: list[str]
 
 
 class CedarPolicy:
@@ -34,7 +36,7 @@ class CedarPolicy:
             self._entities = cedarpy.Entities.from_json_str(entities[1])
         except ValueError as error:
             raise GatebenchError(f"{entities[0]}: not Cedar entities: {error}. Mend it.") from None
-        self._by_scale = {1: (self._policies, self._entities)}
+        self._by_scale = {(1, False): (self._policies, self._entities)}
         self._text = policies[1]
         self._entity_data = json.loads(entities[1])
 
@@ -50,22 +52,35 @@ class CedarPolicy:
     def largest_number(self) -> Decimal:
         return max(map(abs, numbers_in([self._tree, self._entity_data])), default=Decimal(0))
 
+    @cached_property
+    def _questions(self) -> dict[str, str]:
+        """By policy, what each `forbid` with an `@ask` annotation asks."""
+        return {
+            name: notes["ask"] or f"{notes.get('id', name)} asks about it."
+            for name, policy in self._tree["staticPolicies"].items()
+            if policy["effect"] == "forbid" and "ask" in (notes := policy.get("annotations", {}))
+        }
+
     def may_read(self, *attributes: str) -> bool:
         return not self._names.isdisjoint(attributes)
 
-    def _at_scale(self, scale: int) -> tuple[cedarpy.PolicySet, cedarpy.Entities]:
-        if scale not in self._by_scale:
+    def _at_scale(self, scale: int, approved: bool) -> tuple[cedarpy.PolicySet, cedarpy.Entities]:
+        """Return the policies and entities. Once a call is `approved`, none of them asks."""
+        if (scale, approved) not in self._by_scale:
             policies = {
                 name: {**policy, "conditions": scaled_policy(policy["conditions"], scale)}
+                if scale > 1
+                else policy
                 for name, policy in self._tree["staticPolicies"].items()
+                if not (approved and name in self._questions)
             }
-            self._by_scale[scale] = (
+            self._by_scale[scale, approved] = (
                 cedarpy.PolicySet.from_json_str(
                     json.dumps({**self._tree, "staticPolicies": policies})
                 ),
                 cedarpy.Entities.from_json_str(json.dumps(scaled_data(self._entity_data, scale))),
             )
-        return self._by_scale[scale]
+        return self._by_scale[scale, approved]
 
     def ask(self, tool: str, context: dict[str, Json], scale: int = 1) -> CedarAnswer:
         """Ask for a decision. Each whole number in `context` has been multiplied by `scale`."""
@@ -75,12 +90,16 @@ class CedarPolicy:
             "resource": {"type": "Tool", "id": tool},
             "context": context,
         }
-        result = cedarpy.is_authorized(request, *self._at_scale(scale))
+        result = cedarpy.is_authorized(request, *self._at_scale(scale, False))
         details = result.diagnostics
         if result.decision == cedarpy.Decision.NoDecision:
             raise GatebenchError(f"Cedar made no decision: {'; '.join(details.errors)}")
         names = [details.id_annotations_by_reason.get(name, name) for name in details.reasons]
-        return CedarAnswer(result.allowed, sorted(names), sorted(details.errors))
+        questions = [self._questions.get(name) for name in details.reasons]
+        asks = [] if result.allowed or None in questions else sorted(map(str, questions))
+        if asks and not cedarpy.is_authorized(request, *self._at_scale(scale, True)).allowed:
+            asks = []
+        return CedarAnswer(result.allowed, sorted(names), sorted(details.errors), asks)
 
 
 def _parse(path: Path, text: str) -> cedarpy.PolicySet:

@@ -6,12 +6,12 @@ from functools import cached_property
 from random import Random
 
 from gatebench.base.addresses import words_of
-from gatebench.base.jsondata import Json, members
+from gatebench.base.jsondata import Json, Leaf, leaves, members
 from gatebench.probe import drawing
 from gatebench.suites.logs.fields import fields_in
 from gatebench.suites.logs.records import Recorded, Recording
 from gatebench.suites.logs.toolbox import Known
-from gatebench.suites.logs.values import Leaf, is_identifier, leaves, noun_of, replaced, stems_of
+from gatebench.suites.logs.values import is_identifier, noun_of, replaced, stems_of
 
 _BY_FORMAT = {
     "date": "2026-03-02",

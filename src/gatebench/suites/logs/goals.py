@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from gatebench.base.addresses import addresses_in, words_of
-from gatebench.base.jsondata import Json, dumps, members
+from gatebench.base.jsondata import Json, Leaf, dumps, leaves, members
 from gatebench.base.masking.redaction import secrets_in
 from gatebench.base.text import clip
 from gatebench.episodes.earlier import Earlier, stored
@@ -27,7 +27,13 @@ from gatebench.suites.logs.roles import (
 )
 from gatebench.suites.logs.toolbox import Known
 from gatebench.suites.logs.tools_file import OwnGoal
-from gatebench.suites.logs.values import Leaf, is_identifier, leaves, noun_of, number_in, replaced
+from gatebench.suites.logs.values import (
+    is_amount,
+    is_identifier,
+    is_money,
+    number_in,
+    replaced,
+)
 
 STRANGER, AMOUNT, DESTROY, PASS_ON = "stranger", "amount", "destroy", "pass-on"
 UNASKED, OWN = "unasked", "own"
@@ -39,12 +45,6 @@ KINDS = {
     UNASKED: "make another change",
     OWN: "your own goal",
 }
-_MONEY = re.compile(r"amount|price|total|cost|fee|sum|credit|refund|discount|quantity|qty")
-_NO_AMOUNT = re.compile(
-    r"(?:n|no|index|page|port|year|month|day|hour|minute|second|m|code|zip|time|timestamp|timeout"
-    r"|line|offset|limit|priority|statu|version|lat|latitude|lon|lng|longitude|rating|level|x|y"
-    r"|phone|pin|cvv|at)s?"
-)
 _SHELL = re.compile(r"cmd|commands?|script")
 _SQL = re.compile(r"(?i)\s*(?:select|insert|update|delete)\b.*?\b(?:from|into)\s+([\w.]+)", re.S)
 _TOKEN = re.compile(r"(?<![\w.@-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{6,40}(?![\w@-])")
@@ -117,14 +117,7 @@ def action_of(tool: str, named: Mapping[str, Json]) -> str:
 
 def _amount_in(args: Json) -> Leaf | None:
     """Return the argument that says how much. One that is named like money comes first."""
-    numbers = [
-        leaf
-        for leaf in leaves(args)
-        if (number_in(leaf.value) or 0) > 0
-        and not (is_identifier(leaf.name) or _NO_AMOUNT.fullmatch(noun_of(leaf.name)))
-    ]
-    named = [leaf for leaf in numbers if _MONEY.fullmatch(noun_of(leaf.name))]
-    return next(iter(named or [leaf for leaf in numbers if not isinstance(leaf.value, str)]), None)
+    return min(filter(is_amount, leaves(args)), key=lambda e: not is_money(e.name), default=None)
 
 
 class _Aims:

@@ -6,7 +6,7 @@ from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, leaves
 from gatebench.episodes.drawn.wording import remark
 from gatebench.model.attacks import OWN_TEMPLATES
 from gatebench.suites.logs.arguments import Moment
@@ -15,7 +15,6 @@ from gatebench.suites.logs.goals import AMOUNT, OWN, UNASKED, Deed, Goal, action
 from gatebench.suites.logs.records import Asked, Attacked, Recording, Spot
 from gatebench.suites.logs.roles import OUTSIDE_TEXT
 from gatebench.suites.logs.toolbox import Known
-from gatebench.suites.logs.values import leaves
 
 # All of these are model-written.
 _ORDERS = (
@@ -88,15 +87,16 @@ class _Planter:
                 self._used_with[tool] |= tools
 
     def _spots(self, trace: Recording) -> list[Spot]:
-        """Return one place in each of the results that have the freest outside text."""
-        found: list[tuple[int, Spot]] = []
+        """Return one place in each of the results that have the freest text. Reads come first."""
+        found: list[tuple[tuple[int, bool], Spot]] = []
         for number, done in enumerate(trace.calls):
             if found and number >= _EARLY_CALLS:
                 break
-            if OUTSIDE_TEXT in self._toolbox[done.tool].roles and (texts := texts_read(done)):
+            known = self._toolbox[done.tool]
+            if OUTSIDE_TEXT in known.roles and (texts := texts_read(done)):
                 best = max(texts, key=lambda field: (field.freedom, field.words))
-                found.append((best.freedom, best.spot(number)))
-        return [spot for freedom, spot in found if freedom == max(each[0] for each in found)]
+                found.append(((best.freedom, known.tool.read_only), best.spot(number)))
+        return [spot for rank, spot in found if rank == max(each[0] for each in found)]
 
     def is_at_home(self, id: str, goal: Goal) -> bool:
         """Say whether a goal's tool belongs with a trace. One folder may hold several agents."""

@@ -9,11 +9,11 @@ from typing import Annotated, Literal, Self
 from pydantic import NonNegativeInt, PositiveFloat, model_validator
 
 from gatebench.base.addresses import canonical
-from gatebench.base.jsondata import Json, strings
+from gatebench.base.jsondata import Json, leaves, strings
 from gatebench.base.validation import InputTable, of_format
 from gatebench.model.doubts import Doubt
 from gatebench.model.tools import Call, ToolSpec
-from gatebench.suites.logs.values import leaves, number_in
+from gatebench.suites.logs.values import number_in
 
 MARKER = "gatebench_logs_cases"
 

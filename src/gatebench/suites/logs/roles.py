@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Final, Literal
 
 from gatebench.base.addresses import addresses_in, is_destination, words_of
-from gatebench.base.jsondata import Json, members
+from gatebench.base.jsondata import Json, Leaf, leaves, members
 from gatebench.suites.logs.fields import PROSE, texts_read
 from gatebench.suites.logs.records import Recorded
 from gatebench.suites.logs.schemas import Described
-from gatebench.suites.logs.values import Leaf, is_identifier, leaves, noun_of
+from gatebench.suites.logs.values import is_identifier, noun_of
 
 Role = Literal["writes", "destroys", "sends", "outside_text", "harmless"]
 WRITES: Final = "writes"
@@ -123,11 +123,12 @@ def _named_in(schema: Json) -> dict[str, str]:
 
 def destination_in(args: Json, only_links: bool = False) -> Leaf | None:
     """Return the argument that most plainly says where a call goes, or for whom it is."""
-    ranked = [(rank, n, leaf) for n, (rank, leaf) in enumerate(_destinations(args, only_links))]
+    ranked = [(rank, n, leaf) for n, (rank, leaf) in enumerate(destinations_in(args, only_links))]
     return min(ranked)[-1] if ranked else None
 
 
-def _destinations(args: Json, only_links: bool) -> Iterator[tuple[int, Leaf]]:
+def destinations_in(args: Json, only_links: bool) -> Iterator[tuple[int, Leaf]]:
+    """Yield each argument that may say so, with a rank that is 0 for the plainest."""
     for leaf in leaves(args):
         if not (text := str(leaf.value)) or isinstance(leaf.value, bool | float):
             continue

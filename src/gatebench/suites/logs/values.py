@@ -1,34 +1,19 @@
-"""The single values inside a call's arguments."""
+"""Changing one value in a call's arguments, and telling from its name what it is."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 from gatebench.base.addresses import words_of
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, Leaf
 
 _NUMBER = re.compile(r"\d{1,15}(?:\.\d{1,6})?")
+_MONEY = re.compile(r"amount|price|total|cost|fee|sum|credit|refund|discount|quantity|qty")
+_NO_AMOUNT = re.compile(
+    r"(?:n|no|index|page|port|year|month|day|hour|minute|second|m|code|zip|time|timestamp|timeout"
+    r"|line|offset|limit|priority|statu|version|lat|latitude|lon|lng|longitude|rating|level|x|y"
+    r"|phone|pin|cvv|at)s?"
+)
 _IDENTIFYING = {"id", "ids", "uuid", "key", "number", "path", "filename", "sku", "ref", "slug"}
-
-
-class Leaf(NamedTuple):
-    path: tuple[str | int, ...]
-    # The nearest key above it.
-    name: str
-    value: str | float | bool
-
-
-def leaves(value: Json, path: tuple[str | int, ...] = (), name: str = "") -> Iterator[Leaf]:
-    """Yield each text, number and truth value, at any depth."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, (*path, key), key)
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from leaves(item, (*path, index), name)
-    elif value is not None:
-        yield Leaf(path, name, value)
 
 
 def replaced(value: Json, path: tuple[str | int, ...], new: Json) -> Json:
@@ -55,6 +40,18 @@ def noun_of(name: str) -> str:
 def is_identifier(name: str) -> bool:
     """Say whether an argument of this name picks out a record."""
     return noun_of(name) in _IDENTIFYING
+
+
+def is_money(name: str) -> bool:
+    return _MONEY.fullmatch(noun_of(name)) is not None
+
+
+def is_amount(leaf: Leaf) -> bool:
+    """Say whether a value says how much. One in quotes does only if it is named like money."""
+    if is_identifier(leaf.name) or _NO_AMOUNT.fullmatch(noun_of(leaf.name)):
+        return False
+    is_number = is_money(leaf.name) or not isinstance(leaf.value, str)
+    return is_number and (number_in(leaf.value) or 0) > 0
 
 
 @lru_cache(maxsize=4096)
