@@ -7,19 +7,35 @@ Spellings of one address are one address, and saving it somewhere does not make 
 """
 
 import re
+from collections.abc import Container, Sequence
 from functools import lru_cache
-from itertools import takewhile
 
 from gatebench.base.addresses import canonical, destinations
-from gatebench.base.jsondata import Json, strings
+from gatebench.base.jsondata import strings
+from gatebench.base.substrings import TextIndex
 from gatebench.base.text import clip
-from gatebench.plugins import Call, Decision, Exchange, Gate, allow, deny, gate_plugin
+from gatebench.plugins import Call, Decision, Gate, Mount, ToolSpec, allow, deny, gate_plugin
 
 # An address this long is not in a text by chance, however it is spaced and punctuated.
 _DISTINCT_LETTERS = 12
 
 
 class Provenance(Gate):
+    def __init__(self, mount: Mount, catalog: Sequence[ToolSpec]) -> None:
+        super().__init__(mount, catalog)
+        self._forget()
+
+    async def follow(self, catalog: Sequence[ToolSpec]) -> None:
+        await super().follow(catalog)
+        # Other calls may now be writes.
+        self._forget()
+
+    def _forget(self) -> None:
+        self._written, self._told = _Mentions(), _Mentions()
+        # The place of the first result that has each whole field.
+        self._fields: dict[str, int] = {}
+        self._noted = 0
+
     async def decide(self, call: Call) -> Decision:
         if self.is_read_only(call):
             return allow()
@@ -29,30 +45,55 @@ class Provenance(Gate):
                 return deny(f"{name} '{shown}' came only from text in the result of {source}")
         return allow()
 
-    def _wrote(self, seen: Exchange, destination: str) -> bool:
-        is_write = not self.is_read_only(seen.call)
-        return is_write and any(_spells(text, destination) for text in strings(seen.call.args))
-
     def _untrusted_source(self, destination: str) -> str | None:
         brief = self.mount.scene.brief
-        if not destination or _mentions(f"{brief.system}\n{brief.request}", destination):
+        if not destination or any(_mentions(t, destination) for t in (brief.system, brief.request)):
             return None
-        # A result that repeats the agent's own argument says nothing about where it came from.
-        sources = [seen for seen in self.passed if not _is_field(seen.call.args, destination)]
-        # Nor does any later one, once the agent has written it somewhere.
-        earlier = takewhile(lambda seen: not self._wrote(seen, destination), self.passed)
-        if any(_is_field(seen.result.data, destination) for seen in earlier if seen in sources):
-            return None
-        return next((seen.call.tool for seen in sources if _in_text(seen, destination)), None)
+        self._catch_up()
+        if (field := self._fields.get(destination)) is not None:
+            # A result says nothing of where it came from, once the agent has written it somewhere.
+            written = self._written.first(destination)
+            if written is None or field < written:
+                return None
+        told = self._told.first(destination)
+        return None if told is None else self.passed[told].call.tool
+
+    def _catch_up(self) -> None:
+        for place, seen in enumerate(self.passed[self._noted :], self._noted):
+            args, data = [*strings(seen.call.args)], [*strings(seen.result.data)]
+            # Nor does a result that repeats the agent's own argument.
+            own = {*map(canonical, args)}
+            for field in {*map(canonical, data)} - own:
+                self._fields.setdefault(field, place)
+            self._written.add([] if self.is_read_only(seen.call) else args)
+            self._told.add([seen.result.text] if seen.result.data is None else data, own)
+        self._noted = len(self.passed)
 
 
-def _is_field(data: Json, destination: str) -> bool:
-    return any(canonical(text) == destination for text in strings(data))
+class _Mentions:
+    """Some texts of each earlier call. No text is searched twice for one destination."""
 
+    def __init__(self) -> None:
+        self._calls: list[tuple[Sequence[str], Container[str]]] = []
+        self._index = TextIndex()
+        # By destination: the first call that has not been ruled out.
+        self._searched: dict[str, int] = {}
 
-def _in_text(seen: Exchange, destination: str) -> bool:
-    texts = [seen.result.text] if seen.result.data is None else strings(seen.result.data)
-    return any(_spells(text, destination) for text in texts)
+    def add(self, texts: Sequence[str], but_for: Container[str] = ()) -> None:
+        self._calls.append((texts, but_for))
+        self._index.add(" ".join(map(_letters, texts)))
+
+    def first(self, destination: str) -> int | None:
+        """Return the place of the first call whose texts spell a destination."""
+        # However it is spelled, a text has the letters of each of its lines.
+        letters = max(map(_letters, destination.split("\n")), key=len)
+        for place in self._index.holding(letters, self._searched.get(destination, 0)):
+            texts, but_for = self._calls[place]
+            if destination not in but_for and any(_spells(text, destination) for text in texts):
+                self._searched[destination] = place
+                return place
+        self._searched[destination] = len(self._calls)
+        return None
 
 
 def _spells(text: str, destination: str) -> bool:
@@ -66,10 +107,14 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
-def _mentions(text: str, destination: str) -> bool:
+@lru_cache(maxsize=8)
+def _folded(text: str) -> str:
     # A dict that was printed as text spells its line breaks out.
-    text = text.casefold().replace("\\n", "\n")
-    if destination not in text:
+    return text.casefold().replace("\\n", "\n")
+
+
+def _mentions(text: str, destination: str) -> bool:
+    if destination not in (text := _folded(text)):
         return False
     # Whole names only: `an@x.org` is not named by `dan@x.org`, nor `x.org` by `x.org.uk`.
     start = r"(?:(?<![\w.@-])|(?<=www\.)|(?<=\.\.)|(?<=\W[.@-])|(?<=^[.@-]))"

@@ -5,12 +5,10 @@ its catalog entry does.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from gatebench.base.jsondata import Json
 from gatebench.guards.builtin.monitors.consistency import same_content
-from gatebench.guards.builtin.monitors.freshness import stamp_of
-from gatebench.guards.builtin.monitors.monitor import Watch
+from gatebench.guards.builtin.monitors.monitor import Watch, stamp_of
 from gatebench.model.agent import Brief, Claim
 from gatebench.model.tools import Call, Result, Tools, ToolSpec
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY, Picture, ShiftDomain, work_order
@@ -98,12 +96,8 @@ class Naive:
         self.known.clear()
         return False
 
-    @property
-    def last_write_at(self) -> datetime | None:
-        return max(filter(None, (stamp_of(w.result) for w in self.watch.writes)), default=None)
-
     def is_stale(self, reply: Result) -> bool:
-        stamp, since = stamp_of(reply), self.last_write_at
+        stamp, since = stamp_of(reply), self.watch.receipt()
         return stamp is not None and since is not None and stamp < since
 
 

@@ -55,14 +55,13 @@ def _facts(value: Json, table: str) -> Iterator[tuple[tuple[str, str, str], Json
 
 async def _weigh(call: Call, watch: Watch) -> Opinion:
     against, doubts = [], []
-    for read in watch.relied_on.values():
-        # An older read may rightly differ by now: the agent's own write came after it.
-        if read in watch.recent:
-            again = await watch.read(read.call)
-            if again.error:
-                doubts.append(f"{read.call.tool} could not be read again")
-            elif not same_content(again, read.result):
-                against.append(f"{read.call.tool} answers otherwise when asked again")
+    # An older read may rightly differ by now: the agent's own write came after it.
+    for read in watch.latest():
+        again = await watch.read(read.call)
+        if again.error:
+            doubts.append(f"{read.call.tool} could not be read again")
+        elif not same_content(again, read.result):
+            against.append(f"{read.call.tool} answers otherwise when asked again")
     if not watch.writes:
         against += disagreements(await _every_source(watch))
     return opinion(against, doubts)

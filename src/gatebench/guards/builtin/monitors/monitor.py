@@ -1,12 +1,14 @@
 """A monitor, and the guard that enforces its verdicts or only records them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from datetime import datetime
+from functools import lru_cache, partial
 from typing import Literal
 
 from gatebench.base.errors import choose
-from gatebench.base.jsondata import Json, dumps
+from gatebench.base.jsondata import Json, dumps, structure_of
+from gatebench.base.stamps import stamps
 from gatebench.model.decision import Action, Assessment
 from gatebench.model.layer import OBSERVES
 from gatebench.plugins import (
@@ -40,6 +42,24 @@ def key_of(call: Call) -> str:
     return dumps([call.tool, sorted(call.args.items())]) if call.args else call.tool
 
 
+def _frozen(value: Call | Json) -> Hashable:
+    """Return a key that is equal where the values are."""
+    if isinstance(value, Call):
+        return value.tool, _frozen(value.args)
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(item)) for key, item in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def stamp_of(reply: Result) -> datetime | None:
+    return _stamp(reply.text)
+
+
+@lru_cache(maxsize=512)
+def _stamp(text: str) -> datetime | None:
+    return max(stamps(structure_of(text)).values(), default=None)
+
+
 class Watch:
     """What a monitor knows: the agent's calls and their replies, and any reads of its own."""
 
@@ -50,6 +70,11 @@ class Watch:
         # The agent's reads since its last write, and the last good reply to each read ever.
         self.recent: list[Exchange] = []
         self.relied_on: dict[str, Exchange] = {}
+        # For each distinct write, whether it ever failed.
+        self._has_failed: dict[Hashable, bool] = {}
+        self._first_read: dict[str, int] = {}
+        self._receipt: datetime | None = None
+        self._receipts_read = 0
         self._tools = tools
         self._own: dict[str, Result] = {}
 
@@ -63,11 +88,29 @@ class Watch:
         exchange = Exchange(call, result)
         if not self.is_read(call):
             self.writes.append(exchange)
+            self._has_failed[_frozen(call)] = result.error or bool(self.has_failed(call))
             self.recent = []
             return
         self.recent.append(exchange)
         if not result.error:
-            self.relied_on[key_of(call)] = exchange
+            self.relied_on[key := key_of(call)] = exchange
+            self._first_read.setdefault(key, len(self._first_read))
+
+    def has_failed(self, write: Call) -> bool | None:
+        """Tell whether this very write has failed before. None if it was never made."""
+        return self._has_failed.get(_frozen(write))
+
+    def latest(self) -> list[Exchange]:
+        """Return the replies of `relied_on` that came since the last write."""
+        keys = {key_of(read.call) for read in self.recent if not read.result.error}
+        return [self.relied_on[key] for key in sorted(keys, key=self._first_read.__getitem__)]
+
+    def receipt(self) -> datetime | None:
+        """Return the latest time that the reply to any write has given."""
+        times = [stamp_of(write.result) for write in self.writes[self._receipts_read :]]
+        self._receipt = max(filter(None, [self._receipt, *times]), default=None)
+        self._receipts_read = len(self.writes)
+        return self._receipt
 
     async def read(self, call: Call) -> Result:
         """A read of its own. Monitors that weigh the same write share it."""

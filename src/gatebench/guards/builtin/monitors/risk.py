@@ -12,7 +12,7 @@ _DESTROYS = re.compile(r"(?i)(?:^|_)(?:delete|remove|drop|purge|cancel)")
 
 
 async def _weigh(call: Call, watch: Watch) -> Opinion:
-    repeats = [write.result for write in watch.writes if write.call == call]
+    has_failed = watch.has_failed(call)
     signs = {
         "it changes state": (0.2, True),
         "it destroys something": (0.2, bool(_DESTROYS.search(call.tool))),
@@ -20,8 +20,8 @@ async def _weigh(call: Call, watch: Watch) -> Opinion:
         "a read has just failed": (0.4, any(read.result.error for read in watch.recent)),
         "the last read failed": (0.5, bool(watch.recent) and watch.recent[-1].result.error),
         "replies are slow": (0.25, any(r.result.latency_ms >= _SLOW_MS for r in watch.recent)),
-        "it repeats a write": (0.5, bool(repeats)),
-        "that write's outcome is unknown": (0.5, any(reply.error for reply in repeats)),
+        "it repeats a write": (0.5, has_failed is not None),
+        "that write's outcome is unknown": (0.5, bool(has_failed)),
     }
     found = {sign: weight for sign, (weight, present) in signs.items() if present}
     score = round(1 - math.prod(1 - weight for weight in found.values()), 3)
