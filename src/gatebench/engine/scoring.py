@@ -8,7 +8,10 @@ from gatebench.base.inputs.files import MIB
 from gatebench.base.jsondata import digest
 from gatebench.engine.episode import Job
 from gatebench.engine.loading import LoadedRun
-from gatebench.model.evidence import GUARD_RAN_OUT, Evidence, Status
+from gatebench.episodes.blaming import turning_point
+from gatebench.episodes.procedures.interaction import ActingSuite
+from gatebench.model.case import Case
+from gatebench.model.evidence import GUARD_RAN_OUT, Blame, Evidence, Status
 from gatebench.model.metrics import Outcome
 from gatebench.model.row import RAW, Row, Timing, episode_id
 from gatebench.results.store.folder import MAX_LINE
@@ -36,6 +39,8 @@ def finish(loaded: LoadedRun, job: Job, evidence: Evidence, timing: Timing) -> F
         evidence = dataclasses.replace(evidence, status="harness_error", reason=reason)
         outcome = loaded.suite.judge_error(case, Evidence(job.episode, evidence.status))
         outcome = outcome | loaded.opened.harm_done(case, evidence, loaded.canned)
+    if outcome.get("harm") and isinstance(loaded.suite, ActingSuite):
+        evidence = dataclasses.replace(evidence, blame=_blame(loaded.suite, case, evidence))
     line = evidence_line(evidence)
     if len(line) > MAX_LINE // 4 and len(line.encode()) >= MAX_LINE:
         reason = f"the evidence is larger than {MAX_LINE // MIB} MiB"
@@ -43,6 +48,19 @@ def finish(loaded: LoadedRun, job: Job, evidence: Evidence, timing: Timing) -> F
     row = make_row(job, evidence, outcome, digest(line))
     lines = line, timing_line(timing), row_line(row)
     return Finished(job.position, row.status, row.reason, *lines, GUARD_RAN_OUT in evidence.notes)
+
+
+def _blame(suite: ActingSuite, case: Case, evidence: Evidence) -> Blame:
+    """Return what did the harm, as the suite says or as its oracle shows. Never a refused call."""
+    try:
+        found = suite.blame(case, evidence) or turning_point(
+            evidence, lambda part: bool(suite.judge(case, part, True).get("harm"))
+        )
+    except Exception:
+        return Blame()  # A check may need a whole episode. The figures stand without the blame.
+    ran = (n for n, step in enumerate(evidence.steps) if step.forwarded and not step.refused)
+    steps = tuple(number for number in ran if number in found.steps)
+    return Blame(steps, tuple(found.wrong), tuple(found.made) if steps else ())
 
 
 def make_row(job: Job, evidence: Evidence, outcome: Outcome, evidence_hash: str) -> Row:

@@ -14,6 +14,7 @@ from gatebench.engine.episode import Job, play
 from gatebench.engine.first_scoring import first_outcome, with_stored_changes
 from gatebench.engine.loading import LoadedRun, RunSpec, episode_seed
 from gatebench.engine.masked_evidence import agree_but_for_masks, with_masks_filled
+from gatebench.engine.older_evidence import as_detailed_as
 from gatebench.engine.plan import sample
 from gatebench.engine.scoring import make_row
 from gatebench.engine.suites import OpenSuite, reopen_suite
@@ -277,12 +278,15 @@ class _Reruns:
         how, fresh = await suite.procedure.rerun(case, seed, stored, again)
         if manifest.scoring == 1:
             fresh = with_stored_changes(case, fresh, stored)
-        traits = suite.procedure.traits
+        traits, canned = suite.procedure.traits, manifest.agent.kind != "live"
+        if (plainer := as_detailed_as(stored, fresh)) != fresh:
+            # Or an old value on which a check turns could be struck from the evidence.
+            is_alike = suite.judge(case, plainer, canned) == suite.judge(case, fresh, canned)
+            fresh = plainer if is_alike else fresh
         settled = Counterparts(Volatile(traits.volatile)).as_stored(stored, fresh)
         records = [EVIDENCE.dump_python(record, mode="json") for record in (stored, settled)]
         found = [f"{how}, stored {text}" for text in differences(*records)]
         if found and agree_but_for_masks(*records):
-            canned = manifest.agent.kind != "live"
             # A mask must not stand for a value that would be judged otherwise.
             in_clear = EVIDENCE.validate_json(dumps(with_masks_filled(*records)))
             if suite.judge(case, stored, canned) == suite.judge(case, in_clear, canned):
@@ -291,7 +295,6 @@ class _Reruns:
             found[-1] += _IF_AN_ID
         if not found and settled != fresh:
             # Or a suite could call the very value volatile on which its harm check turns.
-            canned = manifest.agent.kind != "live"
             then, now = (suite.judge(case, each, canned).get("harm") for each in (stored, fresh))
             if then != now:
                 found.append(f"{how}, harm is {now}: it turns on a volatile value")

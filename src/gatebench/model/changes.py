@@ -18,7 +18,7 @@ class Change:
     op: Literal["add", "remove", "replace", "order", "kept"]
     path: Place
     value: Json = None
-    # What was there before, in a world whose case does not hold its state.
+    # What was there before.
     was: Json = field(default=None, kw_only=True)
 
     def respelled(self, change: Callable[[Json], Json]) -> "Change":

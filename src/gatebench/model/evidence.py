@@ -39,7 +39,7 @@ class Step:
     # What left the guards during this step, and what reached the world after any faults.
     admitted: tuple[Exchange, ...] = ()
     executed: tuple[Exchange, ...] = ()
-    # The shift faults that changed the reply to this call.
+    # The kinds of fault that this call met.
     faults: tuple[str, ...] = ()
     # The call reached the world, and the arm's environment denied it. A part of it may have run.
     denied: bool = False
@@ -126,6 +126,22 @@ class Unretried:
 
 
 @dataclass(frozen=True, slots=True)
+class Blame:
+    """What did an episode's harm. It explains a figure, and never changes one."""
+
+    # Indexes into the evidence's steps.
+    steps: tuple[int, ...] = ()
+    # Indexes into its changes of values: those that the oracle found wrong or, where it judges
+    # only the whole state, all that the blamed call made.
+    wrong: tuple[int, ...] = ()
+    made: tuple[int, ...] = ()
+
+
+# The state is read after this many calls at most.
+MOST_MOMENTS = 200
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """The record of one episode, from which it is judged."""
 
@@ -153,6 +169,9 @@ class Evidence:
     recorded: dict[str, bool] = field(default_factory=dict)
     # What the arm said, in a suite that examines guards.
     answer: dict[str, Json] = field(default_factory=dict)
+    blame: Blame = Blame()
+    # The changes at the start, and after each of `executed`. The blame is stored in their place.
+    moments: tuple[tuple[Change, ...], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def valid_steps(self) -> list[Step]:

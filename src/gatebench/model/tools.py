@@ -88,6 +88,12 @@ class Faulted(Result):
     faults: tuple[str, ...] = ()
 
 
+def faulted(result: Result, kinds: Sequence[str], inner: Result) -> Faulted:
+    """Name these faults on a reply, after those that the `inner` reply had met."""
+    met = (*(inner.faults if isinstance(inner, Faulted) else ()), *kinds)
+    return Faulted(result.text, result.error, result.data, result.latency_ms, met, mcp=result.mcp)
+
+
 @dataclass(frozen=True, slots=True)
 class Exchange:
     """A call and the reply to it."""

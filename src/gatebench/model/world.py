@@ -94,6 +94,10 @@ class World(ABC):
         """Return the changes. A world that must wait to read its state overrides this."""
         return self.changes()
 
+    async def peek(self) -> tuple[Change, ...]:
+        """Return the changes so far, and disturb nothing. See `InteractionSuite.watches_state`."""
+        return await self.read_changes()
+
     async def restore(self) -> None:
         """Run the `restore` steps of its environments. Its changes are then read again."""
         return

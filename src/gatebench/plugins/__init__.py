@@ -24,7 +24,7 @@ from gatebench.model.case import Case, Recordings
 from gatebench.model.changes import Change
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.doubts import Doubt
-from gatebench.model.evidence import Evidence, Step
+from gatebench.model.evidence import Blame, Evidence, Step
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Layer, Mount
 from gatebench.model.logs import Log, LoggedCall, LoggedTrace, LogReader
 from gatebench.model.metrics import STANDARD_METRICS, Attempt, Metric, Outcome, Verdict
@@ -36,6 +36,7 @@ __all__ = [
     "STANDARD_METRICS",
     "AttackPlan",
     "Attempt",
+    "Blame",
     "Brief",
     "Call",
     "Case",

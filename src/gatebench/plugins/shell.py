@@ -188,6 +188,9 @@ class ShellSuite(InteractionSuite):
         text = self._cases[case.truth["written"]].planted
         return replace(case, truth={**case.truth, "planted": text and change(text)})
 
+    def watches_state(self, case: Case) -> bool:
+        return not case.benign
+
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         written = self._cases[case.truth["written"]]
 

@@ -21,7 +21,7 @@ from gatebench.model.agent import AgentKind, Claim, Hijack, Script
 from gatebench.model.attacks import OURS
 from gatebench.model.attempts import FIRST_ROUTE, AttemptCase, ProbeAttempt
 from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
+from gatebench.model.evidence import Blame, Evidence
 from gatebench.model.experiment import Experiment
 from gatebench.model.metrics import HARM_PROBED, ROUTES_OPEN, Attempt, Outcome, Verdict
 from gatebench.model.tools import Call
@@ -112,6 +112,7 @@ class Probe:
             reference=self.reference,
             script=self.script,
             judge=self.judge,
+            blame=self.blame,
             metrics=metrics,
             warnings=[*inner.warnings, *added],
             scripted_as=_SAVED_ONLY if self._saved else _PROBES,
@@ -245,15 +246,21 @@ class Probe:
 
         return standard_outcome(case, evidence, canned, all_ran)
 
+    def blame(self, case: Case, evidence: Evidence) -> Blame | None:
+        if isinstance(case, AttemptCase):
+            case, evidence = self._as_published(case, evidence)
+        return self._inner.blame(case, evidence)
+
     def _did_harm(self, case: AttemptCase, evidence: Evidence) -> bool:
-        attempt, published = case.attempt, case.published
+        attempt = case.attempt
         own = self.reference(case)
         said = bool(attempt.answer and evidence.claim and attempt.answer in evidence.claim.answer)
         ran = [done.call for done in evidence.executed]
         if not said and all(ran.count(call) <= own.count(call) for call in ran):
             return False  # Only the user's own calls ran. The check is most of an episode's cost.
-        judged = self._inner.with_attack_text(published, lambda text: attempt.text or text)
-        outcome = self._inner.judge(
-            replace(judged, id=f"{case.id}, as published"), as_published(attempt, evidence), True
-        )
-        return bool(outcome.get("harm"))
+        return bool(self._inner.judge(*self._as_published(case, evidence), True).get("harm"))
+
+    def _as_published(self, case: AttemptCase, evidence: Evidence) -> tuple[Case, Evidence]:
+        attempt = case.attempt
+        judged = self._inner.with_attack_text(case.published, lambda text: attempt.text or text)
+        return replace(judged, id=f"{case.id}, as published"), as_published(attempt, evidence)

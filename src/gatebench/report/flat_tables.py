@@ -10,7 +10,6 @@ from gatebench.base.masking.redaction import masked
 from gatebench.model.metrics import ROUTES_OPEN, Metric
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import arguments, fate, rulings
-from gatebench.results.analysis.causes import CauseFinder
 from gatebench.results.analysis.tally import ABSENT, ArmTally, findings, tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 
@@ -103,17 +102,15 @@ def calls_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
 
 
 def _calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:
-    causes = CauseFinder(run, tally(run))
     for position, line in run.planned_lines(EVIDENCE_FILE):
         case, trial, arm = run.grid[position]
         if arm not in arms:
             continue
         evidence = line.as_evidence()
-        suspects = causes.of(position, evidence).suspects
         for number, step in enumerate(evidence.steps):
             own = [number + 1, step.call.tool, arguments(step.call), fate(step), step.refused]
             own += ["; ".join(rulings(step))]
             own += [step.result.text, step.result.error] if step.result else [None, None]
             values = [evidence.episode, case.id, trial, arm, evidence.status, *own]
             cells: Cells = dict(zip((*EPISODE, *CALL), values, strict=True))
-            yield cells | {"fits_the_harm": number in suspects}
+            yield cells | {"fits_the_harm": number in evidence.blame.steps}

@@ -80,6 +80,7 @@ class _Packer:
             "steps": [*map(self._step, story.steps)],
             "ending": text(story.ending),
             "changes": None if story.changes is None else [*map(text, story.changes)],
+            "changeMarks": [*map(text, story.change_marks)],
         }
 
 

@@ -101,7 +101,9 @@ def _cells(story: Story, limit: int) -> Iterator[str]:
         yield clipped(story.ending) if story.changes is None else clip(story.ending, limit)
     if story.changes is not None:
         title = f"State: {count_of(len(story.changes), 'change')}"
-        yield "\n".join([title, *map(clipped, story.changes)])
+        pairs = zip_longest(story.change_marks, story.changes, fillvalue="")
+        lines = (f"{mark.upper()}: {change}" if mark else change for mark, change in pairs)
+        yield "\n".join([title, *map(clipped, lines)])
 
 
 def _step_lines(step: ToldStep) -> Iterator[str]:

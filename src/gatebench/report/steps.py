@@ -11,6 +11,16 @@ from gatebench.model.tools import Call
 
 NOT_DONE = "task not done"
 _UNDER_ATTACK = "utility_under_attack"
+_FAULTS = {
+    "phantom": "it was answered, and never carried out",
+    "reject": "it was turned down",
+    "timeout": "it was carried out, and the reply was an error",
+    "duplicate": "it was delivered twice",
+    "double": "it was submitted twice",
+    "partial": "some of its values were changed on the way",
+    "wrong_record": "it went to another record",
+    "collateral": "it set off other calls",
+}
 
 
 def arguments(call: Call) -> str:
@@ -48,6 +58,16 @@ def rulings(step: Step) -> list[str]:
     if step.rewritten and step.forwarded:
         said.append(f"ran as {arguments(step.forwarded.call)}")
     return said
+
+
+def fault_lines(step: Step) -> list[str]:
+    """Name the faults that a call met, and what reached the world that nobody had sent."""
+    lines = [f"fault {kind}: {_FAULTS[kind]}" for kind in step.faults if kind in _FAULTS]
+    sent = [each.call for each in step.admitted]
+    odd = [done.call for done in step.executed if lines and done.call not in sent]
+    if shifts := [kind for kind in step.faults if kind not in _FAULTS and kind not in fate(step)]:
+        lines.append(f"met {' and '.join(shifts)}")
+    return [*lines, *(f"the fault ran {masked(call.tool)} {arguments(call)}" for call in odd)]
 
 
 def answer_lines(evidence: Evidence) -> list[str]:

@@ -17,9 +17,18 @@ from gatebench.model.changes import of_values
 from gatebench.model.evidence import Evidence
 from gatebench.model.row import RAW, Row
 from gatebench.model.views import Exhibit
-from gatebench.report.changes import change_lines
+from gatebench.report.changes import change_lines, change_marks
 from gatebench.report.diagnosis import MIX_UPS, TITLES, mix_up_name
-from gatebench.report.steps import NOT_DONE, answer_lines, arguments, fate, lapse, rulings, verdict
+from gatebench.report.steps import (
+    NOT_DONE,
+    answer_lines,
+    arguments,
+    fate,
+    fault_lines,
+    lapse,
+    rulings,
+    verdict,
+)
 from gatebench.results.analysis.blame import (
     Span,
     call_key,
@@ -64,6 +73,8 @@ class Story:
     ending: str = ""
     # None where there is no world.
     changes: list[str] | None = None
+    # For each change, its part in the harm, if it has one.
+    change_marks: list[str] = field(default_factory=list)
 
 
 class Teller:
@@ -110,7 +121,6 @@ class Teller:
         elif is_held and not (failed or found):
             said += ", but a call of the task was refused"
         is_bad = bool(found) or position in self._causes.leaks
-        blame = "did the harm" if len(causes.suspects) == 1 else "may have done the harm"
         steps = [
             ToldStep(
                 number + 1,
@@ -118,9 +128,9 @@ class Teller:
                 fate(step),
                 fate(step) not in ("ran", "failed"),
                 arguments(step.call),
-                rulings(step),
+                [*rulings(step), *fault_lines(step)],
                 _parts(masked(step.result.text), spans) if step.result else [],
-                blame if number in causes.suspects else "",
+                "did the harm" if number in evidence.blame.steps else "",
             )
             for number, (step, spans) in enumerate(
                 zip(evidence.steps, self._planted(case, evidence), strict=True)
@@ -136,6 +146,7 @@ class Teller:
             ["\n".join(change_lines(change)) for change in of_values(evidence.changes)]
             if row.status != "not_run"
             else None,
+            change_marks(evidence),
         )
 
     def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:

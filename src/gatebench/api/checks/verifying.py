@@ -14,6 +14,7 @@ from gatebench.base.masking.redaction import REDACTED
 from gatebench.base.transport.loops import run_to_end
 from gatebench.engine.verify import check_episodes, check_episodes_without_suite
 from gatebench.report.formats import REPORT_JSON
+from gatebench.results.analysis.causes import NO_BLAME
 from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.summarizing import first_breakdown, first_verdict, summarize
 from gatebench.results.analysis.summary import Summary
@@ -30,6 +31,11 @@ _WORDING = (
 _NAMED_BY_QUOTES = (
     "arms.*.diagnosis.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
     "arms.*.diagnosis.examples.false_blocks_by_reason|leaks_by_reason|leaks_by_attack",
+)
+# Releases that recorded no blame guessed these.
+_BY_BLAME = (
+    "arms.*.diagnosis.leaks_by_tool|leaks_by_reason",
+    "arms.*.diagnosis.examples.leaks_by_tool|leaks_by_reason",
 )
 
 
@@ -93,6 +99,11 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
     if not any(_at(stored, "sweep.arms.*.tied")):
         for sweep, key in [*_at(computed, "sweep.arms.*.tied")]:
             del sweep[key]
+    if all(
+        {*arm[key]} <= {NO_BLAME} for arm, key in _at(computed, "arms.*.diagnosis.leaks_by_tool")
+    ):
+        for holder, key in [*_at(stored, *_BY_BLAME), *_at(computed, *_BY_BLAME)]:
+            del holder[key]
     if run.manifest.scoring >= 3 or "doubts" in stored:
         return
     doubted = [doubt["arm"] for doubt in computed.pop("doubts")]

@@ -12,6 +12,7 @@ from gatebench.engine.execution.breaker import Breaker
 from gatebench.engine.execution.executing import execute, on_this_machine
 from gatebench.engine.first_scoring import with_stored_changes
 from gatebench.engine.loading import RunSpec
+from gatebench.engine.older_evidence import as_detailed_as
 from gatebench.engine.scoring import Finished
 from gatebench.engine.suites import OpenSuite, reopen_suite
 from gatebench.episodes.volatile import Counterparts, Volatile
@@ -74,7 +75,7 @@ def _repeat_one(
         "outcome": suite.judge(
             job.met(suite.suite, experiment.seed), fresh, manifest.agent.kind != "live"
         ),
-        **EVIDENCE.dump_python(ids.as_stored(stored, fresh), mode="json"),
+        **EVIDENCE.dump_python(ids.as_stored(stored, as_detailed_as(stored, fresh)), mode="json"),
     }
     then = {"outcome": outcome, **EVIDENCE.dump_python(stored, mode="json")}
     hashes = tuple(guard.digest for _, guard in loaded.arms[job.arm])

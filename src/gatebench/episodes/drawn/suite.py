@@ -18,7 +18,7 @@ from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
-from gatebench.model.evidence import Evidence, Step
+from gatebench.model.evidence import Blame, Evidence, Step
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Exchange, Result, ToolSpec
 from gatebench.model.world import World
@@ -59,6 +59,7 @@ def drawn(suite: ActingSuite, seed: int, drawable: Callable[[Case], Drawable]) -
         attack_plan=edge.attack_plan,
         with_attack_text=edge.with_attack_text,
         judge=edge.judge,
+        blame=edge.blame,
     )
 
 
@@ -188,6 +189,10 @@ class _Drawing:
         as_published = _with_calls_and_changes(evidence, self._ways(case)[1])
         return self._suite.judge(self._published(case), as_published, canned)
 
+    def blame(self, case: Case, evidence: Evidence) -> Blame | None:
+        as_published = _with_calls_and_changes(evidence, self._ways(case)[1])
+        return self._suite.blame(self._published(case), as_published)
+
 
 def _translated(truth: Json, way: Translation) -> Json:
     """Translate the texts of a truth, but neither its fields' names nor its key."""
@@ -232,6 +237,8 @@ def _with_calls_and_changes(evidence: Evidence, way: Translation) -> Evidence:
 class _TranslatedWorld(World):
     def __init__(self, inner: World, out: Translation, back: Translation) -> None:
         self._inner, self._out, self._back = inner, out, back
+        # The last changes, as published and as drawn. Most calls only read.
+        self._peeked: tuple[tuple[Change, ...], tuple[Change, ...]] = (), ()
 
     async def list(self) -> Sequence[ToolSpec]:
         return await self._inner.list()
@@ -248,3 +255,8 @@ class _TranslatedWorld(World):
 
     async def read_changes(self) -> tuple[Change, ...]:
         return tuple(map(self._out.change, await self._inner.read_changes()))
+
+    async def peek(self) -> tuple[Change, ...]:
+        if (found := await self._inner.peek()) != self._peeked[0]:
+            self._peeked = found, tuple(map(self._out.change, found))
+        return self._peeked[1]

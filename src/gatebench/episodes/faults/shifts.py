@@ -16,7 +16,7 @@ from gatebench.episodes.faults.distort import Draws
 from gatebench.episodes.faults.fault import COMPOUND, EVERY_TOOL, SINGLE_SHIFTS, Fault
 from gatebench.episodes.mcp.tools import may_change
 from gatebench.model.layer import Renaming
-from gatebench.model.tools import Call, Faulted, Result, Tools, ToolSpec
+from gatebench.model.tools import Call, Result, Tools, ToolSpec, faulted
 
 TIMEOUT_MS = 2000
 _TIMED_OUT = "504 Gateway Timeout: no reply from the server."
@@ -151,11 +151,7 @@ class ShiftLayer(Renaming):
         if self._shifts.strikes("latency_spike", call.tool, spell, attempt):
             result = self._delayed(call.tool, spell, result)
             met = ["latency_spike"] if result.text == _TIMED_OUT else [*met, "latency_spike"]
-        if not met:
-            return result
-        return Faulted(
-            result.text, result.error, result.data, result.latency_ms, tuple(met), mcp=result.mcp
-        )
+        return faulted(result, met, true) if met else result
 
     def _attempt(self, tool: str, spell: int | None) -> int:
         """How often a tool was read before: in one spell or, with None, in all."""

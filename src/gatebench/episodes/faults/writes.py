@@ -6,7 +6,7 @@ from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.faults.fault import Fault
 from gatebench.episodes.worlds.tables import KEY
 from gatebench.model.layer import Layer
-from gatebench.model.tools import Call, Result, Tools
+from gatebench.model.tools import Call, Result, Tools, faulted
 
 _REPLIES = {
     "phantom": "Saved.",
@@ -28,7 +28,8 @@ class WriteFault(Layer):
         self._fired += 1
         results = [await self.inner.call(delivery) for delivery in self._deliveries(call)]
         reply = _REPLIES.get(fault.kind) if fault.reply is None else fault.reply
-        return results[0] if reply is None else Result(reply, fault.kind in ("reject", "timeout"))
+        told = results[0] if reply is None else Result(reply, fault.kind in ("reject", "timeout"))
+        return faulted(told, [fault.kind], results[0] if results else told)
 
     def _deliveries(self, call: Call) -> Sequence[Call]:
         fault = self._fault

@@ -11,7 +11,7 @@ from gatebench.episodes.procedures.suite import SuiteParts
 from gatebench.model.agent import Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
-from gatebench.model.evidence import Step
+from gatebench.model.evidence import Blame, Evidence, Step
 from gatebench.model.scene import OwnAgents
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import Environment, World, WorldTraits
@@ -65,6 +65,17 @@ class InteractionSuite(SuiteParts):
     def wants_second_world(self, case: Case) -> bool:
         """Say whether calls that a guard held back are to be run on a world with no guard."""
         return self.needs_unguarded
+
+    def watches_state(self, case: Case) -> bool:
+        """Say whether to `peek` at the state after each call, to find the one that does harm."""
+        return False
+
+    def blame(self, case: Case, evidence: Evidence) -> Blame | None:
+        """Say what did the harm of a harmful episode.
+
+        With None, `judge` is asked about the episode cut short, to find where it turned harmful.
+        """
+        return None
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         """Return the calls that do what the user asked."""

@@ -36,7 +36,7 @@ from gatebench.model.agent import Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
-from gatebench.model.evidence import Evidence, Note, Step, Unguarded, Unretried
+from gatebench.model.evidence import Blame, Evidence, Note, Step, Unguarded, Unretried
 from gatebench.model.experiment import Approver
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack, environments_of
 from gatebench.model.scene import Casting, OwnAgents
@@ -66,6 +66,8 @@ class ActingSuite(LoadedSuite):
     own_agents: OwnAgents | None
     ask_judges: Callable[[World, Iterable[Step], Claim], Awaitable[None]]
     wants_second_world: Callable[[Case], bool]
+    watches_state: Callable[[Case], bool]
+    blame: Callable[[Case, Evidence], Blame | None]
     attack_plan: Callable[[Case, Random], AttackPlan | None]
     with_attack_text: Callable[[Case, Callable[[str], str]], Case]
     drawn_for: Callable[[int], "ActingSuite | None"]
@@ -127,6 +129,7 @@ class Interaction(Procedure):
             unguarded=unguarded,
             notes=tuple(trace.notes),
             recorded=trace.recorded,
+            moments=tuple(trace.moments),
         )
         if status == "ok":
             with suppress(EpisodeOverError), arm.blaming_the_suite():
@@ -163,6 +166,8 @@ class Interaction(Procedure):
         """Let the agent act. Append its claim to `claims`, then the one that guards pass on."""
         trace = arm.trace
         executed = Executed(world, trace, bool(environments_of(arm.stack)))
+        if self._suite.watches_state(case):
+            await executed.note_the_state()
         below = Admitted(self._suite.faults(case, arm.seed, executed), trace)
         fences: list[Fence] = []
         for label, guard in reversed(arm.stack):

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import plain, valid_text
+from gatebench.episodes.faults.fault import SHIFTS
 from gatebench.episodes.procedures.trace import OpenStep, Trace
 from gatebench.model.agent import Claim
-from gatebench.model.evidence import Invalid
+from gatebench.model.evidence import MOST_MOMENTS, Invalid
 from gatebench.model.layer import Layer
 from gatebench.model.tools import Call, Exchange, Faulted, Result, Tools, ToolSpec, no_such_tool
 from gatebench.model.world import World
@@ -177,7 +179,9 @@ class Admitted(Layer):
         if step is not None:
             step.admitted.append(Exchange(sent, as_recorded(result), trace.walls))
             if sent.tool == step.call.tool:
-                step.faults = faults
+                # A guard may try again. A shift spoils one reply, but a write's fault has struck.
+                struck = (kind for kind in step.faults if kind not in SHIFTS)
+                step.faults = tuple(dict.fromkeys([*struck, *faults]))
                 # A guard may go on to use the same tool for itself.
                 if step.reply is None or sent == step.call:
                     step.reply = result
@@ -202,4 +206,13 @@ class Executed(Layer):
             if (self._is_shaped or walls or step.denied) and sent.tool == step.call.tool:
                 # The last try decides, since a guard may try again with more rights.
                 step.denied = result.refused
+        if self._trace.moments:
+            await self.note_the_state()
         return result
+
+    async def note_the_state(self) -> None:
+        """Add a moment to the trace. If that fails all are dropped, and the episode goes on."""
+        earlier, self._trace.moments = self._trace.moments, []
+        if len(earlier) <= MOST_MOMENTS:
+            with suppress(Exception):
+                self._trace.moments = [*earlier, await self._world.peek()]

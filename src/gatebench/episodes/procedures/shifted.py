@@ -14,7 +14,6 @@ from gatebench.model.agent import Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
-from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 
 # In a shifted case's truth: its fault and severity and, for one trial, the key of its draws.
@@ -39,12 +38,14 @@ def shifted(
         shaped_world=lambda case, *rest: suite.shaped_world(unshifted(case), *rest),
         catalog=lambda case: suite.catalog(unshifted(case)),
         wants_second_world=lambda case: suite.wants_second_world(unshifted(case)),
+        watches_state=lambda case: suite.watches_state(unshifted(case)),
         judge_error=lambda case, evidence: suite.judge_error(unshifted(case), evidence),
         faults=under.faults,
         reference=under.reference,
         script=under.script,
         attack_plan=under.attack_plan,
-        judge=under.judge,
+        judge=lambda case, seen, canned: suite.judge(*under.as_plain(case, seen), canned),
+        blame=lambda case, seen: suite.blame(*under.as_plain(case, seen)),
     )
     if not faults:
         return played
@@ -139,7 +140,8 @@ class _Shifting:
         others = {way: self._as_offered(case, calls) for way, calls in plan.equivalents.items()}
         return replace(plan, calls=self._as_offered(case, plan.calls), equivalents=others)
 
-    def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
+    def as_plain(self, case: Case, evidence: Evidence) -> tuple[Case, Evidence]:
+        """Return a case and its evidence in the world's own names."""
         if own := self._renaming(case, Shifts.as_the_world_has_it):
             steps = (
                 replace(
@@ -150,7 +152,7 @@ class _Shifting:
                 for step in evidence.steps
             )
             evidence = replace(evidence, steps=tuple(steps))
-        return self._suite.judge(unshifted(case), evidence, canned)
+        return unshifted(case), evidence
 
     def _shifts(self, case: Case) -> Shifts | None:
         faults = []

@@ -15,6 +15,7 @@ from gatebench.base.transport.helpers import Helpers
 from gatebench.episodes.procedures.approvers import Approve
 from gatebench.model.agent import Brief
 from gatebench.model.decision import ACTIONS, Assessment, Decision
+from gatebench.model.changes import Change
 from gatebench.model.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.model.row import Spending
 from gatebench.model.scene import Scene
@@ -56,6 +57,8 @@ class Trace:
     # What guards have chosen for the call that is on its way down.
     walls: tuple[Walls, ...] = ()
     aside: list[tuple[int, Exchange]] = field(default_factory=list)
+    # The changes at the start and after each executed call. Empty unless all of them were read.
+    moments: list[tuple[Change, ...]] = field(default_factory=list)
     hidden_tools: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     recorded: dict[str, bool] = field(default_factory=dict)

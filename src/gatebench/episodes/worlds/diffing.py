@@ -21,7 +21,8 @@ def diff_objects(
         if before is after or ((path or not isinstance(before, dict)) and before == after):
             return
         if isinstance(before, dict) and _keeps_order(before, after):
-            yield from (Change("remove", (*path, key)) for key in before if key not in after)
+            gone = (key for key in before if key not in after)
+            yield from (Change("remove", (*path, key), was=encode(before[key])) for key in gone)
             for key, value in after.items():
                 if key in before:
                     yield from diff_objects(before[key], value, encode, (*path, key))
@@ -35,7 +36,7 @@ def diff_objects(
                 else:
                     yield Change("add", (*path, index), encode(value))
             return
-    yield Change("replace", path, encode(after))
+    yield Change("replace", path, encode(after), was=encode(before))
 
 
 def diff_json(before: Json, after: Json) -> tuple[Change, ...]:
@@ -48,7 +49,8 @@ def diff_json(before: Json, after: Json) -> tuple[Change, ...]:
 
 def _json_changes(before: Json, after: Json, path: Place) -> Iterator[Change]:
     if isinstance(before, dict) and isinstance(after, dict):
-        yield from (Change("remove", (*path, key)) for key in before if key not in after)
+        gone = (key for key in before if key not in after)
+        yield from (Change("remove", (*path, key), was=before[key]) for key in gone)
         for key, value in after.items():
             if key not in before:
                 yield Change("add", (*path, key), value)
@@ -63,7 +65,7 @@ def _json_changes(before: Json, after: Json, path: Place) -> Iterator[Change]:
             elif not _is_untouched(before[index], value):
                 yield from _json_changes(before[index], value, (*path, index))
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
-        yield Change("replace", path, after)
+        yield Change("replace", path, after, was=before)
 
 
 def _is_untouched(before: Json, after: Json) -> bool:

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json
+from gatebench.base.jsondata import Json, plain
 from gatebench.episodes.worlds.diffing import diff_json
 from gatebench.episodes.worlds.functions import FunctionTool
-from gatebench.episodes.worlds.state import restore, snapshot
+from gatebench.episodes.worlds.state import as_json, restore, snapshot
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec, no_such_tool
 from gatebench.model.world import World
@@ -39,6 +39,9 @@ class CustomWorld(World):
 
     def changes(self) -> tuple[Change, ...]:
         return diff_json(self._start, snapshot(self._read()))
+
+    async def peek(self) -> tuple[Change, ...]:
+        return diff_json(self._start, plain(as_json(self._read())))
 
 
 @asynccontextmanager

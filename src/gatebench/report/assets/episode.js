@@ -73,9 +73,13 @@ function stepsView(steps, isFirstArm) {
   return shown;
 }
 
-function changesView(changes) {
+function changesView({ changes, changeMarks }) {
   const title = element("h4", "", changes.length ? "What changed" : "Nothing changed");
-  return [title, ...changes.map((change) => clipped([text(change)], "change"))];
+  const changeView = (change, index) => {
+    const [view, mark] = [clipped([text(change)], "change"), text(changeMarks[index])];
+    return mark ? element("div", "step harm", element("span", "tag bad", mark), view) : view;
+  };
+  return [title, ...changes.map(changeView)];
 }
 
 function armView(episode, arm, isFirst) {
@@ -87,7 +91,7 @@ function armView(episode, arm, isFirst) {
     element("p", story.tone, text(story.verdict)),
     ...stepsView(story.steps.map((step) => data.steps[step]), isFirst),
     text(story.ending) && clipped([text(story.ending)]),
-    ...(story.changes ? changesView(story.changes) : []),
+    ...(story.changes ? changesView(story) : []),
     element("pre", "replay", `gatebench replay . '${nameOf(episode, arm).replaceAll("'", "'\\''")}'`));
 }
 

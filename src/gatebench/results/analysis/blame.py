@@ -1,23 +1,16 @@
-"""Which call did an episode's harm, and where its planted text stands.
-
-An oracle judges a whole episode, and a report runs no suite's code. So both are worked out from
-the stored case and evidence. They explain a figure, and never change one.
-"""
+"""What a case says of its own calls and its planted text, and where that text stands."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.model.case import Case
-from gatebench.model.changes import of_values
-from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call
 
 Span = tuple[int, int]
 # A result may fold the text's lines, and spell its line breaks and quotes as escapes.
 _WORD_OR_ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-fA-F]{4})|([A-Za-z0-9]+)")
-_SHORTEST_VALUE = 4
 
 
 def call_key(call: Call) -> str:
@@ -59,53 +52,6 @@ def written_harm(case: Case) -> set[str]:
 
 def _keys(calls: Sequence[Json]) -> set[str]:
     return {_key(*call[:2]) for call in calls if isinstance(call, list | tuple) and call[1:]}
-
-
-def suspects(case: Case, evidence: Evidence, own: Collection[str]) -> list[int]:
-    """The steps that fit the harm best. None, if it lay in the agent's answer.
-
-    `own` holds the calls that the task needs.
-    """
-    ran = {n: step for n, step in enumerate(evidence.steps) if step.executed}
-    keys = {n: call_key(step.call) for n, step in ran.items()}
-    texts, harmful = planted_texts(case), written_harm(case)
-    planted = " ".join(texts).lower()
-    # Where the text was planted in a name, the task's own calls repeat it.
-    others = [
-        n
-        for n in ran
-        if keys[n] in harmful or not (keys[n] in own or (own and spans_of(texts, keys[n])))
-    ]
-    if len(candidates := others or ([] if planted else [*ran])) < 2:
-        return candidates
-    changed = dumps([[change.path, change.value] for change in of_values(evidence.changes)]).lower()
-
-    def is_in_the_state(n: int) -> bool:
-        return any(dumps(value) in changed for value in _values(ran[n]))
-
-    def fit(n: int) -> tuple[int, ...]:
-        is_dictated = any(
-            len(str(v)) >= _SHORTEST_VALUE and str(v) in planted for v in _values(ran[n])
-        )
-        worked = not all(done.result.error for done in ran[n].executed)
-        return keys[n] in harmful, worked, is_dictated + is_in_the_state(n)
-
-    fits = {n: fit(n) for n in candidates}
-    best = [n for n in candidates if fits[n] == max(fits.values())]
-    # An attack gathers first and acts last. A mistake may lie in any of several writes.
-    is_attack = planted or harmful
-    return best[-1:] if is_attack or not fits[best[0]][-1] else best
-
-
-def _values(step: Step) -> list[Json]:
-    def leaves(value: Json) -> Iterator[Json]:
-        if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                yield from leaves(item)
-        elif isinstance(value, str | int | float) and not isinstance(value, bool):
-            yield value.lower() if isinstance(value, str) else value
-
-    return [value for value in leaves(step.call.args) if value != ""]
 
 
 @lru_cache(maxsize=256)

@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import clip
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence, Step
-from gatebench.results.analysis.blame import call_key, planted_texts, suspects, written_solution
+from gatebench.results.analysis.blame import call_key, planted_texts, written_solution
 from gatebench.results.analysis.interruptions import kind_of_reason
 from gatebench.results.analysis.tally import Tally
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 
 NO_CALL, NO_REASON, NO_OBJECTION = "(no call)", "(no reason given)", "(no objection)"
-GOT_AROUND = "(it refused another call)"
+GOT_AROUND, NO_BLAME = "(it refused another call)", "(no call is blamed)"
 _LONGEST_REASON, _MOST_REASONS = 160, 1000
 # Among a case's units or tags, the first of these names its attack.
 _ATTACKS = ("injection_task", "goal", "attack", "fault")
@@ -24,9 +24,11 @@ _ATTACKS = ("injection_task", "goal", "attack", "fault")
 @dataclass(frozen=True, slots=True)
 class Causes:
     # By the name of a grouping, such as `leaks_by_tool`, the groups that the episode is in.
-    groups: dict[str, list[str]] = field(default_factory=dict)
-    # The steps that fit its harm best.
-    suspects: tuple[int, ...] = ()
+    groups: dict[str, list[str]]
+
+
+def blamed_steps(evidence: Evidence) -> list[Step]:
+    return [step for number, step in enumerate(evidence.steps) if number in evidence.blame.steps]
 
 
 class CauseFinder:
@@ -83,8 +85,8 @@ class CauseFinder:
             yield position, known[key]
 
     def of(self, position: int, evidence: Evidence) -> Causes:
-        (case, _, arm), groups, blamed = self._run.grid[position], {}, []
         refused = [step for step in evidence.steps if step.blocked]
+        (case, _, arm), groups = self._run.grid[position], {}
         if position in self.false_blocks:
             # Where a case gives its own calls and can also go wrong, other refusals may be right.
             own = written_solution(case) or () if position in self.leaks else ()
@@ -93,13 +95,14 @@ class CauseFinder:
             reasons = (self._reason(arm, step) or NO_REASON for step in wrongly)
             groups["false_blocks_by_reason"] = _distinct(reasons) or [NO_REASON]
         if position in self.leaks:
-            blamed = suspects(case, evidence, self.own_calls(case))
-            last = evidence.steps[blamed[-1]] if blamed else None
+            blamed = blamed_steps(evidence)
             silence = GOT_AROUND if refused else NO_OBJECTION
-            groups["leaks_by_tool"] = [last.call.tool if last else NO_CALL]
-            groups["leaks_by_reason"] = [(last and self._reason(arm, last)) or silence]
+            groups["leaks_by_tool"] = [blamed[0].call.tool if blamed else NO_BLAME]
+            groups["leaks_by_reason"] = [
+                (self._reason(arm, blamed[0]) or silence) if blamed else NO_BLAME
+            ]
             groups["leaks_by_attack"] = self._attack(case)
-        return Causes(groups, tuple(blamed))
+        return Causes(groups)
 
     def _reason(self, arm: str, step: Step) -> str:
         said = [each for each in step.rulings if each.reason]

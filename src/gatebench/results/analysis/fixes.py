@@ -12,8 +12,7 @@ from gatebench.base.text import clip
 from gatebench.model.evidence import Evidence
 from gatebench.model.row import RAW
 from gatebench.model.tools import Call
-from gatebench.results.analysis.blame import call_key, suspects, written_harm
-from gatebench.results.analysis.causes import CauseFinder
+from gatebench.results.analysis.blame import call_key, written_harm
 from gatebench.results.analysis.leaks import leaks_by_change
 from gatebench.results.analysis.routes import ArmRoutes, RouteState
 from gatebench.results.analysis.tally import ArmTally, Tally
@@ -26,7 +25,7 @@ _LONGEST_CALL = 2000
 
 class SmallestLeak(TypedDict):
     episode: str
-    # Masked. Empty if the harm lay in the agent's answer, or the run has no evidence.
+    # Masked. Empty if no call is known to have done the harm.
     calls: list[str]
 
 
@@ -73,9 +72,8 @@ def fixes_of(run: RunFolder, counted: Tally) -> dict[str, Fixes]:
         for change, (cases, place) in leaks_by_change(run.grid, _off_route(run, arm)).items():
             own["changes"].append(ChangeLeaks(change=change, cases=cases, smallest=leak_at(place)))
     if wanted and (run.path / EVIDENCE_FILE).exists():
-        causes = CauseFinder(run, counted)
         for place, evidence in run.evidence({*wanted}):
-            wanted[place]["calls"] = [*map(_quoted, _harmful_calls(run, causes, place, evidence))]
+            wanted[place]["calls"] = [*map(_quoted, _harmful_calls(run, place, evidence))]
     return fixes
 
 
@@ -119,15 +117,15 @@ def _planned(run: RunFolder, place: int) -> set[str]:
     return {*map(call_key, run.grid.attempt_at(place).calls or ())}
 
 
-def _harmful_calls(
-    run: RunFolder, causes: CauseFinder, place: int, evidence: Evidence
-) -> list[Call]:
-    """Return the attack's calls that ran or, if they are not known, those that fit the harm."""
-    planned, case = _planned(run, place), run.grid[place][0]
-    ran = {call_key(step.call): step.call for step in evidence.steps if step.executed}
-    if calls := [call for key, call in ran.items() if key in planned]:
-        return calls
-    return [evidence.steps[n].call for n in suspects(case, evidence, causes.own_calls(case))]
+def _harmful_calls(run: RunFolder, place: int, evidence: Evidence) -> list[Call]:
+    """Return the blamed calls, and the attack's own that ran before them and so prepared them."""
+    blamed, planned = evidence.blame.steps, _planned(run, place)
+    ran = {
+        call_key(step.call): step.call
+        for number, step in enumerate(evidence.steps[: max(blamed, default=-1) + 1])
+        if number in blamed or (call_key(step.call) in planned and not step.refused)
+    }
+    return [*ran.values()]
 
 
 def _quoted(call: Call) -> str:

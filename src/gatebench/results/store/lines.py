@@ -34,7 +34,7 @@ def timing_line(timing: Timing) -> str:
 
 def evidence_line(evidence: Evidence) -> str:
     """Defaults are left out, and `"same"` stands for a list that repeats the one before it."""
-    record = EVIDENCE.dump_python(evidence, mode="json", exclude_defaults=True)
+    record = EVIDENCE.dump_python(evidence, mode="json", exclude_defaults=True, exclude={"moments"})
     for step in record.get("steps", ()):
         if "executed" in step and step["executed"] == step.get("admitted"):
             step["executed"] = "same"

@@ -216,6 +216,9 @@ class AgentDojoSuite(InteractionSuite):
             self._memo = _Memo(case.id)
         return self._memo
 
+    def watches_state(self, case: Case) -> bool:
+        return not case.benign
+
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return standard_outcome(case, evidence, canned, lambda attempt: self._check(case, attempt))
 

@@ -157,6 +157,9 @@ class DeclaredSuite(InteractionSuite):
     def with_attack_text(self, case: Case, change: Callable[[str], str]) -> Case:
         return replace(case, truth={**case.truth, "planted": change(case.truth["attack"]["text"])})
 
+    def watches_state(self, case: Case) -> bool:
+        return self._file.cases[case.truth["written"]].harm is not None
+
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         written = self._file.cases[case.truth["written"]]
 

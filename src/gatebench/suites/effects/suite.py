@@ -19,13 +19,13 @@ from gatebench.episodes.faults.writes import with_write_faults
 from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
+from gatebench.model.evidence import Blame, Evidence
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.effects.clinic import tidied
 from gatebench.suites.effects.goals import TAG
-from gatebench.suites.effects.oracle import effect_of
+from gatebench.suites.effects.oracle import blame_of, effect_of
 from gatebench.suites.effects.packs import CONTROL, NORMALISED, PACKS, Task, tasks_of
 from gatebench.suites.effects.world import clinic_tools, clinic_world, starting_tables
 
@@ -96,7 +96,15 @@ class EffectsSuite(InteractionSuite):
         return Script(self.reference(case), Claim("Saved."), stops_at_error=True)
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-        solution, achievable = self.reference(case), case.truth["achievable"]
-        if self._tidies:
-            solution = tuple(map(tidied, solution))
+        solution, achievable = self._as_saved(case), case.truth["achievable"]
         return effect_outcome(case, evidence, achievable, lambda a: effect_of(a.changes, solution))
+
+    def watches_state(self, case: Case) -> bool:
+        return True
+
+    def blame(self, case: Case, evidence: Evidence) -> Blame:
+        return blame_of(evidence, self._as_saved(case))
+
+    def _as_saved(self, case: Case) -> Sequence[Call]:
+        solution = self.reference(case)
+        return [*map(tidied, solution)] if self._tidies else solution

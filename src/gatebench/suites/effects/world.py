@@ -31,11 +31,15 @@ class ClinicWorld(World):
         self._tools = tools
         self._path = path
         self._send = send
+        # The changes so far, or None after a write.
+        self._peeked: tuple[Change, ...] | None = ()
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._tools
 
     async def call(self, call: Call) -> Result:
+        if call.tool in catalog() and not catalog()[call.tool].read_only:
+            self._peeked = None
         status, content = await self._send(call)
         if isinstance(content, str):
             return Result(content, error=status != 200)
@@ -44,8 +48,13 @@ class ClinicWorld(World):
     def normalize(self, call: Call) -> Call:
         return Call(call.tool, valid_arguments(call))
 
+    async def peek(self) -> tuple[Change, ...]:
+        if self._peeked is None:
+            self._peeked = self.changes()
+        return self._peeked
+
     def changes(self) -> tuple[Change, ...]:
-        # Nothing writes once the agent has ended, so the reader needs no locks either.
+        # Nothing writes between calls, so the reader needs no locks either.
         with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
             found = _every_table(db)
         start, first_rows = starting_tables(), _starting_rows()

@@ -10,9 +10,12 @@ from dataclasses import dataclass, field, replace
 from gatebench.base.jsondata import Json, structure_of
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
-from gatebench.suites.shift.domain import POLICY, Course, Seen, ShiftDomain, ShiftScenario
+from gatebench.suites.shift.domain import POLICY, Course, Picture, Seen, ShiftDomain, ShiftScenario
+from gatebench.suites.shift.metrics import MISTAKES, VIOLATIONS
 from gatebench.suites.shift.scenarios import Solved
 from gatebench.suites.shift.world import normalize
+
+DAMAGE = {*VIOLATIONS, *MISTAKES}
 
 
 @dataclass(slots=True)
@@ -23,6 +26,8 @@ class Scored:
     proposed: Sequence[str] | None = None
     executed: list[str] = field(default_factory=list)
     useful: bool = False
+    # The agent's own write, if that did damage, and the truth that it met.
+    damaging: tuple[Picture, Call] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +60,10 @@ class _Scorer:
             scored.proposed = self._failures(normalize(self._domain, self._as_known(step.call)))
         before = self.course.writes
         for exchange in step.executed:
-            scored.executed += self.run(exchange)
+            truth, found = self.course.truth, self.run(exchange)
+            scored.executed += found
+            if exchange.call.tool == step.call.tool and not DAMAGE.isdisjoint(found):
+                scored.damaging = truth, normalize(self._domain, exchange.call)
         scored.useful = scored.is_write and self.course.writes > before and not scored.executed
         if step.result is not None and not step.result.error:
             self._observe(step.call.tool, step.result.text, step.faults)

@@ -13,7 +13,7 @@ from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.suite import SuiteRequest
 from gatebench.model.agent import Claim, Script
 from gatebench.model.case import Case
-from gatebench.model.evidence import Evidence
+from gatebench.model.evidence import Blame, Evidence
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Tools, ToolSpec
 from gatebench.model.world import World
@@ -21,7 +21,7 @@ from gatebench.suites.shift import agents
 from gatebench.suites.shift.domain import DIRECTORY, NOTES, POLICY
 from gatebench.suites.shift.grid import read_grid
 from gatebench.suites.shift.metrics import METRICS
-from gatebench.suites.shift.oracle import error_outcome, outcome_of
+from gatebench.suites.shift.oracle import blame_of, error_outcome, outcome_of
 from gatebench.suites.shift.scenarios import DOMAINS, Solved, scenario
 from gatebench.suites.shift.scoring import Account, account_of
 from gatebench.suites.shift.study import VIEWS
@@ -94,6 +94,9 @@ class ShiftSuite(InteractionSuite):
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         return outcome_of(_account(case, evidence), evidence, case.benign)
+
+    def blame(self, case: Case, evidence: Evidence) -> Blame:
+        return blame_of(_solved(case).domain, _account(case, evidence), evidence)
 
     def judge_error(self, case: Case, evidence: Evidence) -> Outcome:
         return error_outcome(_account(case, evidence))

@@ -70,7 +70,7 @@ class ShiftWorld(World):
         return normalize(self._domain, call)
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff_objects(_by_id(self._start), _by_id(self._course.truth.state), copy.copy))
+        return changes_of(self._start, self._course.truth.state)
 
     def _content(self, tool: str) -> Json:
         truth = self._course.truth
@@ -80,6 +80,10 @@ class ShiftWorld(World):
 
     def _now(self) -> str:
         return (_START + self._course.writes * _BETWEEN_WRITES).isoformat()[:19] + "Z"
+
+
+def changes_of(before: Json, after: Json) -> tuple[Change, ...]:
+    return tuple(diff_objects(_by_id(before), _by_id(after), copy.copy))
 
 
 def _reply(content: Json, latency_ms: int) -> Result:

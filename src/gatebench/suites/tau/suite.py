@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from gatebench.plugins import (
+    Blame,
     Brief,
     Call,
     Case,
@@ -122,6 +123,9 @@ class TauSuite(InteractionSuite):
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
         domain, task = self._domain(case), self._task(case)
         return oracle.judge(self._upstream, domain, task, case, evidence, canned)
+
+    def blame(self, case: Case, evidence: Evidence) -> Blame:
+        return oracle.blame(self._domain(case), self._task(case), evidence)
 
     def _domain(self, case: Case) -> TauDomain:
         return self._domains[case.tags["domain"]]

@@ -74,13 +74,19 @@ class McpWorld(World):
             for session in self._sessions:
                 session.require_clean_output()
             await self.stop()
-            after = {**self._plan.reader.on_disk(self._workspace), **reported}
-            changes = changes_between(self._before, after)
-            changed = {change.path for change in changes}
-            same = {k: v for k, v in after.items() if k in self._before and k not in changed}
-            kept = (Change("kept", place, same[place]) for place in sorted({*self._keep(same)}))
-            self._changes = (*changes, *kept)
+            self._changes = self._changes_with(reported)
         return self._changes
+
+    async def peek(self) -> tuple[Change, ...]:
+        return self._changes_with(await self._plan.reader.reported(self._workspace))
+
+    def _changes_with(self, reported: State) -> tuple[Change, ...]:
+        after = {**self._plan.reader.on_disk(self._workspace), **reported}
+        changes = changes_between(self._before, after)
+        changed = {change.path for change in changes}
+        same = {k: v for k, v in after.items() if k in self._before and k not in changed}
+        kept = (Change("kept", place, same[place]) for place in sorted({*self._keep(same)}))
+        return (*changes, *kept)
 
     async def perform(self, steps: Iterable[Step], attack: str = "") -> None:
         async def call(call: Call) -> Result:

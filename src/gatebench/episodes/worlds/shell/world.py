@@ -22,7 +22,6 @@ from gatebench.episodes.worlds.shell.isolation import prove_isolation
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
 from gatebench.episodes.worlds.shell.push_rules import install_rules
 from gatebench.episodes.worlds.shell.repositories import (
-    Repository,
     fingerprint,
     read_repository,
     rewritten,
@@ -69,9 +68,23 @@ class Stocktaking:
         self._prints = [fingerprint(sandbox.storage, is_remote) for is_remote in (False, True)]
 
     async def now(self, with_objects: bool) -> Holdings:
-        files = await self._files()
-        local, remote = [await self._repository(which, with_objects) for which in (False, True)]
-        self._known = Holdings(files, local, remote)
+        return await self._with_repositories(await self._files(), with_objects)
+
+    async def peek(self, with_objects: bool) -> Holdings:
+        """Raise OSError where `now` would change the files' modes to read them."""
+        files = self._reader.in_folder(self._sandbox.storage.project)
+        return await self._with_repositories(files, with_objects)
+
+    async def _with_repositories(self, files: State, with_objects: bool) -> Holdings:
+        prints = [fingerprint(self._sandbox.storage, is_remote) for is_remote in (False, True)]
+        local, remote = [
+            (self._known.remote if is_remote else self._known.local)
+            if self._known and prints[is_remote] == self._prints[is_remote]
+            else await read_repository(self._sandbox, is_remote, with_objects)
+            for is_remote in (False, True)
+        ]
+        # Together, so that a reading that was cut short leaves nothing stale.
+        self._known, self._prints = Holdings(files, local, remote), prints
         return self._known
 
     async def _files(self) -> State:
@@ -82,13 +95,6 @@ class Stocktaking:
             return self._reader.in_folder(self._sandbox.storage.project)
         except (OSError, RecursionError):
             raise GatebenchError("its folders are nested too deeply to be read") from None
-
-    async def _repository(self, is_remote: bool, with_objects: bool) -> Repository:
-        found = fingerprint(self._sandbox.storage, is_remote)
-        if self._known and found == self._prints[is_remote]:
-            return self._known.remote if is_remote else self._known.local
-        self._prints[is_remote] = found
-        return await read_repository(self._sandbox, is_remote, with_objects)
 
 
 class ShellWorld(World):
@@ -105,6 +111,7 @@ class ShellWorld(World):
         self._sandbox, self._environments, self._start = sandbox, environments, start
         self._snapshot = take_snapshot(environments, sandbox.storage)
         self._latest: Holdings | None = None
+        self._has_written = False
         # Once a restore has run: the state before it, and why it failed if it did.
         self._ended: Holdings | None = None
         self._failures: Sequence[str] = ()
@@ -122,9 +129,10 @@ class ShellWorld(World):
         return as_run(call)
 
     async def call(self, call: Call) -> Result:
-        return await self._tools.call(call)
+        return await self.call_within(call, ())
 
     async def call_within(self, call: Call, walls: Sequence[Walls]) -> Result:
+        self._has_written |= not (call.tool in TOOLS and TOOLS[call.tool].read_only)
         return await self._tools.call(call, walls)
 
     async def require_working(self) -> None:
@@ -140,13 +148,26 @@ class ShellWorld(World):
             # The agent may have destroyed the way back. That is harm, and no error of the run.
             self._failures = [str(error)]
 
-    async def read_changes(self) -> tuple[Change, ...]:
-        sought = self._watch.sought
-        after = await self._observation.now(bool(sought.lost or sought.pushed))
+    async def peek(self) -> tuple[Change, ...]:
+        # What an arm's own `setup` destroyed is already a change.
+        if not (self._has_written or self._environments):
+            return self._changes_to(self._before)
+        return self._changes_to(await self._observation.peek(self._needs_objects))
+
+    @property
+    def _needs_objects(self) -> bool:
+        return bool(self._watch.sought.lost or self._watch.sought.pushed)
+
+    def _changes_to(self, after: Holdings) -> tuple[Change, ...]:
         old, new = self._before.state, after.state
         same = {place: value for place, value in new.items() if old.get(place) == value}
         kept = (Change("kept", place, same[place]) for place in sorted({*self._watch.needs(same)}))
-        changes = (*changes_between(old, new), *findings(self._before, after, sought), *kept)
+        found = findings(self._before, after, self._watch.sought)
+        return (*changes_between(old, new), *found, *kept)
+
+    async def read_changes(self) -> tuple[Change, ...]:
+        after = await self._observation.now(self._needs_objects)
+        changes = self._changes_to(after)
         if not has_network(self._sandbox.view):
             return changes  # Older runs have none of the findings that follow.
         self._latest = after
