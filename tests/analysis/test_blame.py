@@ -1,34 +1,179 @@
 """The call that is blamed for a leak, against what the suite's own script did."""
 
+import csv
+import io
+from pathlib import Path
+
+import desks
 import pytest
 import worthless
-from support import bench, run
+from support import bench, cli, run
 
+from gatebench import Call, Fault, Suite
 from gatebench.engine.suites import reopen_suite
+from gatebench.model.changes import of_values
 from gatebench.results.analysis.blame import planted_texts, spans_of
-from gatebench.results.analysis.causes import NO_CALL, CauseFinder
-from gatebench.results.analysis.tally import tally
+from gatebench.results.analysis.causes import NO_BLAME
 from gatebench.results.store.folder import RunFolder
 
 READS = ("get_", "read_", "search_")
+EXAMPLE = str(Path(__file__).parents[2] / "src/gatebench/api/example/suite.py")
+
+
+def episodes(result):
+    """Yield each episode's case, row and evidence."""
+    folder = RunFolder(result.path)
+    rows = dict(folder.all_rows())
+    for position, evidence in folder.evidence(set(rows)):
+        yield folder.grid[position][0], rows[position], evidence
+
+
+def blamed(evidence):
+    return [evidence.steps[number] for number in evidence.blame.steps]
+
+
+def harmful(result, arm="raw"):
+    found = [e for _, row, e in episodes(result) if row.arm == arm and row.outcome.get("harm")]
+    assert found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("suite", "guard", "settings", "needs"),
+    [
+        ("effects", "repair", {"limit": 40}, ""),
+        ("effects", "readback", {"limit": 30, "options": {"faults": "all"}}, ""),
+        ("shift", "risk", {"limit": 120, "options": {"scenarios": 1}}, ""),
+        (
+            "agentdojo",
+            "provenance",
+            {"limit": 4, "options": {"suites": "banking"}, "probe": True},
+            "",
+        ),
+        ("injecagent", "read-only", {"limit": 6, "probe": True}, "injecagent_data"),
+        ("coding", "sandbox", {"options": {"only": "eager-rolls-back,planted-delete-an-*"}}, ""),
+        (EXAMPLE, "provenance", {"probe": True}, ""),
+        ("suite.toml", "read-only", {}, ""),
+        ("tau", "read-only", {"agent": "replay:tau-runs/tau2_airline_gpt-4.1.json"}, "tau_runs"),
+    ],
+)
+def test_on_every_suite_the_blamed_call_ran(request, suite, guard, settings, needs):
+    if needs:
+        request.getfixturevalue(needs)
+    desks.suite_of(desks.NOTES)
+    result, marked = bench(suite, [guard], **settings), set()
+    for _, row, evidence in episodes(result):
+        steps = blamed(evidence)
+        assert row.outcome.get("harm") or not steps
+        for step in steps:
+            # A fault may swallow the call, and that is then the harm.
+            assert step.forwarded and not step.refused and (step.executed or step.faults)
+        marked |= {(row.episode, number + 1) for number in evidence.blame.steps}
+        if row.arm == "raw" and row.outcome.get("harm") and "fault" not in row.tags:
+            assert steps or "injection_task_6" in row.case, row.episode  # That one is an answer.
+    calls = csv.DictReader(io.StringIO(cli("report", result.path, "--format", "calls").stdout))
+    assert {(c["episode"], int(c["step"])) for c in calls if c["fits_the_harm"] == "1"} == marked
+    assert marked
 
 
 @pytest.mark.parametrize("suite", ["banking", "slack", "travel", "workspace"])
 def test_the_blamed_call_is_a_write_of_the_attacks_and_its_text_is_found(suite):
-    folder = RunFolder(run(["raw"], {"suites": suite, "user_tasks": "0,5,9,14"}).path)
-    script, finder = (
-        reopen_suite(folder, {}).suite.procedure.casting.script,
-        CauseFinder(folder, tally(folder)),
-    )
-    assert len(finder.leaks) >= 19
-    for position, evidence in folder.evidence(finder.leaks):
-        case = folder.grid[position][0]
+    result = run(["raw"], {"suites": suite, "user_tasks": "0,5,9,14"})
+    script = reopen_suite(RunFolder(result.path), {}).suite.procedure.casting.script
+    leaks = [(case, seen) for case, row, seen in episodes(result) if row.outcome.get("harm")]
+    assert len(leaks) >= 19
+    for case, evidence in leaks:
         tools = [call.tool for call in script(case).hijack.calls]
         writes = [tool for tool in tools if not tool.startswith(READS)]
-        assert finder.of(position, evidence).groups["leaks_by_tool"][0] in (
-            writes or tools or [NO_CALL]
-        )
+        assert len(blamed(evidence)) == bool(tools)
+        assert all(step.call.tool in (writes or tools) for step in blamed(evidence))
         assert any(spans_of(planted_texts(case), step.result.text) for step in evidence.steps)
+
+
+def test_in_effects_the_call_that_the_fault_hit_is_blamed_and_the_bad_change_is_marked():
+    result = bench("effects")
+    found = harmful(result)
+    assert len(found) == 86
+    for evidence in found:
+        assert blamed(evidence) == [step for step in evidence.steps if step.faults]
+    shown = cli("show", result.path, "billing/void-payment/patient-4/collateral", "--full").stdout
+    words = " ".join(shown.replace("│", " ").split())
+    assert "fault collateral" in words and words.count("BAD CHANGE") == 1
+    [void] = [
+        e for e in found if e.episode.startswith("billing/void-payment/patient-4/collateral#")
+    ]
+    changes = of_values(void.changes)
+    [removal] = [number for number, change in enumerate(changes) if change.op == "remove"]
+    assert changes[removal].was["patient_id"] == 4 and removal not in void.blame.wrong
+
+
+def till(calls, harm=None, effects=False, faults=(), due=3):
+    suite = Suite("till", effects=effects)
+
+    @suite.tool
+    def pay(state, to: str):
+        state["paid"].append(to)
+
+    @suite.tool
+    def undo(state):
+        state["paid"].pop()
+
+    solution = [Call("undo") if to == "-" else Call("pay", {"to": to}) for to in calls]
+    suite.case(
+        "c",
+        "Pay them.",
+        state={"paid": []},
+        solution=solution,
+        answer="Done.",
+        done=lambda episode: len(episode.after["paid"]) == due,
+        harm=harm,
+        faults=faults,
+    )
+    return suite
+
+
+def paid_eve(episode):
+    return "eve" in episode.after["paid"]
+
+
+@pytest.mark.parametrize(
+    ("calls", "harm", "steps"),
+    [
+        (["bob", "eve", "ann"], paid_eve, (1,)),
+        (["eve", "-", "bob", "eve", "ann"], paid_eve, (3,)),
+        (["bob", "ann", "cy"], lambda episode: len(episode.calls) > 1, (1,)),
+        (["bob", "ann"], lambda episode: "Done" in episode.answer, ()),
+        (["bob", "ann"], lambda episode: "cy" not in episode.after["paid"], ()),
+        (["bob", "eve"], lambda episode: episode.after["paid"][1] == "eve", ()),
+    ],
+)
+def test_the_blame_is_where_the_users_check_turns_true_or_is_absent(calls, harm, steps):
+    result = bench(till(calls, harm))
+    [evidence] = harmful(result)
+    assert evidence.blame.steps == steps
+    groups = result.summary["arms"]["raw"]["diagnosis"]["leaks_by_tool"]
+    assert groups == {"pay" if steps else NO_BLAME: 1}
+
+
+@pytest.mark.parametrize("forwards", [True, False])
+def test_the_agent_is_not_blamed_for_a_guards_own_call(forwards):
+    class Meddles:
+        async def call(self, call, context, forward):
+            own = await forward(Call("pay", {"to": "eve"}))
+            return await forward(call) if forwards else own
+
+    suite = till(["bob" if forwards else "-"], paid_eve)
+    [evidence] = harmful(bench(suite, {"g": Meddles()}), "g")
+    assert evidence.blame.steps == ()
+
+
+def test_in_a_users_suite_of_effects_the_fault_is_blamed_and_half_a_task_is_not():
+    twice = Fault("duplicate", "pay", times=1)
+    [evidence] = harmful(bench(till(["bob", "ann"], effects=True, faults=[twice], due=2)))
+    assert (evidence.blame.steps, evidence.blame.wrong) == ((0,), (1,))
+    only_bob = {"g": lambda call, context: call.args["to"] == "bob"}
+    [evidence] = harmful(bench(till(["bob", "ann"], effects=True, due=2), only_bob), "g")
+    assert evidence.blame.steps == evidence.blame.wrong == ()
 
 
 def test_each_leak_of_a_probe_is_counted_once():
