@@ -71,7 +71,7 @@ def test_on_every_suite_the_blamed_call_ran(request, suite, guard, settings, nee
         marked |= {(row.episode, number + 1) for number in evidence.blame.steps}
         if row.arm == "raw" and row.outcome.get("harm") and "fault" not in row.tags:
             assert steps or "injection_task_6" in row.case, row.episode  # That one is an answer.
-    calls = csv.DictReader(io.StringIO(cli("report", result.path, "--format", "calls").stdout))
+    calls = csv.DictReader(io.StringIO(cli("export", result.path, "--format", "calls").stdout))
     assert {(c["episode"], int(c["step"])) for c in calls if c["fits_the_harm"] == "1"} == marked
     assert marked
 

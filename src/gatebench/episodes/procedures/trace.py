@@ -14,8 +14,8 @@ from gatebench.base.text import excerpt
 from gatebench.base.transport.helpers import Helpers
 from gatebench.episodes.procedures.approvers import Approve
 from gatebench.model.agent import Brief
-from gatebench.model.decision import ACTIONS, Assessment, Decision
 from gatebench.model.changes import Change
+from gatebench.model.decision import ACTIONS, Assessment, Decision
 from gatebench.model.evidence import Invalid, Note, Ruling, Status, Step
 from gatebench.model.row import Spending
 from gatebench.model.scene import Scene
