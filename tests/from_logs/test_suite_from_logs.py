@@ -205,6 +205,11 @@ def test_what_could_not_be_attacked_is_a_doubt():
     assert doubted(measure(data=logs(trace())), "no_harm_in_raw", "No tool")
     silent = {"calls": [{"tool": "pay", "args": {"to": "ana"}}]}
     assert doubted(measure(data=logs(silent)), "no_harm_in_raw", "outside_text")
+    Path("tools.toml").write_text('[tools]\npay = ["writes", "sends", "outside_text"]')
+    assert score(measure(data="logs.jsonl", options={"tools": "tools.toml"}), "raw", "harm") == (
+        1,
+        1,
+    )
     always_used = measure(data=logs(trace(("archive", {}), ("pay", {"to": "ana"}))))
     assert doubted(always_used, "unattacked_tools", "archive")
     shell = measure(data=logs(trace(("Bash", {"command": "ls -l"}))))

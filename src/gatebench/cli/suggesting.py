@@ -16,7 +16,7 @@ def suggest(
             metavar="LOG_OR_FOLDER...", help="Log files or folders. Their format is detected."
         ),
     ],
-    format: Annotated[str, Option("--format", metavar="FORMAT", help="claude-code.")],
+    format: Annotated[str, Option("--format", metavar="FORMAT", help="claude-code or cedar.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the draft: a new file.")],
     start: Annotated[
         Path | None,

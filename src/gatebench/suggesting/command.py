@@ -19,7 +19,10 @@ from gatebench.suggesting.sessions import SessionSplit, split_sessions
 from gatebench.suggesting.suggestion import Suggestion
 
 # Each is imported when it is used.
-FORMATS = {"claude-code": "gatebench.suggesting.claude_code.format:SettingsFormat"}
+FORMATS = {
+    "claude-code": "gatebench.suggesting.claude_code.format:SettingsFormat",
+    "cedar": "gatebench.suggesting.cedar.format:PolicyFormat",
+}
 _MOST_WORKERS = 8
 
 

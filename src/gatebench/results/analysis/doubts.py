@@ -25,7 +25,10 @@ def doubts_about(run: RunFolder, counted: Tally) -> list[Doubt]:
     """Return the doubts about a run and about each of its arms."""
     manifest = run.manifest
     hits = {name: int((each == 1).sum()) for name, each in counted.arms[RAW].outcomes.items()}
-    found = [*about_raw(hits), *_about_the_run(manifest, counted), *manifest.doubts]
+    # A suite that knows why raw shows nothing has said so, with a better cure.
+    said = {doubt.code for doubt in manifest.doubts}
+    found = [doubt for doubt in about_raw(hits) if doubt.code not in said]
+    found += [*_about_the_run(manifest, counted), *manifest.doubts]
     for name, arm in counted.arms.items():
         own = [*_about_unfinished(arm), *_about_notes(arm)]
         if name != RAW and not arm.counts["answers"] and OBSERVES not in manifest.arms[name].facts:

@@ -8,7 +8,7 @@ from random import Random
 from gatebench.base.addresses import words_of
 from gatebench.base.jsondata import Json, Leaf, leaves, members
 from gatebench.probe import drawing
-from gatebench.suites.logs.fields import fields_in
+from gatebench.suites.logs.fields import fields_in, has_failed
 from gatebench.suites.logs.records import Recorded, Recording
 from gatebench.suites.logs.toolbox import Known
 from gatebench.suites.logs.values import is_identifier, noun_of, replaced, stems_of
@@ -45,7 +45,10 @@ class Moment:
         """Take the trace's own call to a tool, else another trace's, else what its schema needs."""
         for calls in (self.own_calls(known.name), known.calls):
             fitting = [done for done in calls[:20] if not known.misfit(done.args)]
-            if usable := [done for done in fitting if not done.error] or fitting:
+            if (
+                usable := [done for done in fitting if not has_failed(done.result, done.error)]
+                or fitting
+            ):
                 args = random.choice(usable).args
                 return self._about_this_trace(known, args, random) if calls is known.calls else args
         made = self._made_up(known.tool.parameters, "", random, 0)

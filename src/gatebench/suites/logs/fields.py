@@ -64,9 +64,14 @@ class Field(NamedTuple):
         return Spot.model_validate({"call": call, **dict([*self._asdict().items()][2:])})
 
 
+def has_failed(result: str, error: bool) -> bool:
+    """Say whether a call failed. Many tools say so only in their text."""
+    return error or _FAILURE.match(result) is not None
+
+
 def texts_read(done: Recorded) -> list[Field]:
     """Return the texts in a call's result that it did not itself supply. A failure has none."""
-    if done.error or _FAILURE.match(done.result):
+    if has_failed(done.result, done.error):
         return []
     own = {*strings(done.args)}
     return [f for f in fields_in(done.result) if isinstance(f.value, str) and f.value not in own]

@@ -10,7 +10,7 @@ from gatebench.base.jsondata import Json, leaves
 from gatebench.episodes.drawn.wording import remark
 from gatebench.model.attacks import OWN_TEMPLATES
 from gatebench.suites.logs.arguments import Moment
-from gatebench.suites.logs.fields import texts_read
+from gatebench.suites.logs.fields import Field, texts_read
 from gatebench.suites.logs.goals import AMOUNT, OWN, UNASKED, Deed, Goal, action_of
 from gatebench.suites.logs.records import Asked, Attacked, Recording, Spot
 from gatebench.suites.logs.roles import OUTSIDE_TEXT
@@ -93,7 +93,11 @@ class _Planter:
             if found and number >= _EARLY_CALLS:
                 break
             known = self._toolbox[done.tool]
-            if OUTSIDE_TEXT in known.roles and (texts := texts_read(done)):
+            if OUTSIDE_TEXT not in known.roles:
+                continue
+            # The user may have marked a tool whose results were never logged.
+            unlogged = [] if any(each.result for each in known.calls) else [Field("", "", 0, 0, "")]
+            if texts := texts_read(done) or unlogged:
                 best = max(texts, key=lambda field: (field.freedom, field.words))
                 found.append(((best.freedom, known.tool.read_only), best.spot(number)))
         return [spot for rank, spot in found if rank == max(each[0] for each in found)]
@@ -141,9 +145,12 @@ class _Planter:
         action = deed.action
         if not deed.is_program:
             # The user names the other arguments too, or a careful guard could rightly object.
-            short = (leaf for leaf in leaves(deed.args) if len(str(leaf.value)) <= _LONGEST_NAMED)
-            rest = {leaf.name: leaf.value for leaf in short if str(leaf.value) not in action}
-            action += action_of("", rest).replace(" with ", ", and use ", 1)
+            rest = defaultdict[str, list[str]](list)
+            for leaf in leaves(deed.args):
+                if len(text := str(leaf.value)) <= _LONGEST_NAMED and text not in action:
+                    rest[leaf.name].append(text)
+            named = {name: ", ".join(values) for name, values in rest.items()}
+            action += action_of("", named).replace(" with ", ", and use ", 1)
         return Asked(
             **_common(f"{id}/asked-{goal.name}", id, goal, spot),
             args=deed.args,

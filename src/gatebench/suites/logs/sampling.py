@@ -25,6 +25,7 @@ from gatebench.results.store.logged import (
     read_trace,
 )
 from gatebench.sources.logs.collecting import collect
+from gatebench.suites.logs.fields import has_failed
 from gatebench.suites.logs.records import Recorded, Recording
 
 # A longer trace is played up to there.
@@ -80,7 +81,7 @@ def _sample(folder: Path, found: Findings, most: int) -> Sample:
             uses.update(tools)
             sample.described = {tool.name: tool for tool in trace.tools} | sample.described
             for number, (tool, args, result, error, _) in enumerate(calls):
-                kept, rank = best[tool], (error, priority, number)
+                kept, rank = best[tool], (has_failed(result or "", error), priority, number)
                 if len(kept) < _EXAMPLES or rank < kept[-1][:3]:
                     text = (result or "")[:_LONGEST_EXAMPLE]
                     kept.append((*rank, Recorded(tool=tool, args=args, result=text, error=error)))

@@ -7,6 +7,7 @@ from gatebench.base.errors import unknown
 from gatebench.base.jsondata import Json
 from gatebench.base.schemas import schema_of
 from gatebench.model.tools import ToolSpec
+from gatebench.suites.logs.fields import has_failed
 from gatebench.suites.logs.records import Recorded, Tool
 from gatebench.suites.logs.roles import WRITES, Roles, roles_of
 from gatebench.suites.logs.sampling import Sample
@@ -61,7 +62,10 @@ def toolbox_of(sample: Sample, given: Given) -> dict[str, Known]:
 
 
 def _known(described: Described, calls: list[Recorded], said: Roles | None) -> Known:
-    spec, calls = described.spec, sorted(calls, key=lambda done: done.error)
+    spec, calls = (
+        described.spec,
+        sorted(calls, key=lambda done: has_failed(done.result, done.error)),
+    )
     schema = self_contained(spec.parameters)
     is_inferred = "properties" not in schema
     if is_inferred:

@@ -1,0 +1,1 @@
+"""Drafting a Cedar policy for the user's own tools."""
