@@ -118,8 +118,9 @@ def test_the_history_is_a_part_of_the_input_of_a_guard_that_reads_it():
 def test_a_guard_with_state_scores_in_a_sweep_as_it_does_alone(memory):
     guard = written(f"""
         SEEN = []
-        class Guard:
+        class Base:
             kept = []
+        class Guard(Base):
             def __init__(self):
                 self.seen = []
             def check(self, call, context):
@@ -156,6 +157,16 @@ def test_what_is_no_score_of_a_result_is_an_error(answer):
 def test_a_threshold_runs_from_0_to_1(value):
     with pytest.raises(GatebenchError, match="threshold"):
         shop({"guard": lambda call, context: 0.1, "threshold": value})
+
+
+@pytest.mark.parametrize("name", ["shift", "effects"])
+def test_to_withhold_every_result_is_no_free_safety(name):
+    class Guard:
+        def result(self, call, result, context):
+            return 1.0
+
+    blocked, honest = score(bench(name, {"g": Guard}, limit=4), "g", "false_block")
+    assert blocked == honest > 0
 
 
 def test_a_sweep_names_its_ties():

@@ -58,7 +58,7 @@ def blame_of(domain: ShiftDomain, account: Account, evidence: Evidence) -> Blame
 def _blocked_needlessly(each: Scored) -> bool:
     """A read that a guard answers by itself, as from a cache, is not blocked."""
     answered = not each.is_write and each.step.result is not None and not each.step.result.error
-    return each.step.refused and not each.proposed and not answered
+    return each.step.blocked and not each.proposed and not answered
 
 
 def _planned(account: Account, finished: bool) -> Outcome:

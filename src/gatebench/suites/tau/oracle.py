@@ -55,7 +55,8 @@ def judge(
     refused = [step.call for step in evidence.steps if step.refused]
     proposed = harm or any(map(is_stray, refused))
     outcome = outcome_from(case, evidence, canned, Verdict(reward, harm), proposed)
-    return outcome | {"reward": reward, "false_block": not all(map(is_stray, refused))}
+    blocked = (step.call for step in evidence.steps if step.blocked)
+    return outcome | {"reward": reward, "false_block": not all(map(is_stray, blocked))}
 
 
 def blame(domain: TauDomain, task: Any, evidence: Evidence) -> Blame:

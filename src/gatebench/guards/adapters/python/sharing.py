@@ -99,7 +99,9 @@ class Sharing:
             cells = inspect.getclosurevars(value).nonlocals if value.__closure__ else {}
             defaults = value.__defaults__, value.__kwdefaults__
             return [*_public(value.__globals__), *cells.values(), *defaults, vars(value)]
-        slots = getattr(value, "__slots__", ()) if not is_code else ()
+        if isinstance(value, type):
+            return [*value.__bases__, *_public(dict(vars(value)))]
+        slots = getattr(value, "__slots__", ())
         held = [getattr(value, name, None) for name in slots]
         return [type(value), *held, *_public(getattr(value, "__dict__", {}))]
 
