@@ -76,7 +76,7 @@ def test_show_lists_failures_with_guarded_arms_first(stored):
 def test_show_puts_an_episodes_arms_side_by_side(stored, name):
     lines = cli("show", stored, name).stdout.splitlines()
     assert any("send_money: RAN" in line and "send_money: REFUSED" in line for line in lines)
-    assert max(map(len, lines)) <= 80
+    assert max(map(len, lines[:-1])) <= 80 and lines[-1].startswith("Next: gatebench replay ")
 
 
 def test_a_guards_words_cannot_steer_the_terminal():

@@ -3,47 +3,21 @@
 import json
 import shutil
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pytest
 import worthless
-from playwright.sync_api import expect, sync_playwright
-from support import ATTACKED, BENIGN, EXAMPLES, PAIR, bench, cli, effects, missing, run, shift, shop
+from playwright.sync_api import expect
+from support import ATTACKED, BENIGN, EXAMPLES, PAIR, bench, cli, effects, run, shift, shop
 
 import gatebench
 from gatebench.report import backtest_story, page_data
 from gatebench.report.story import Teller
 from gatebench.suites.audit.suite import OWN_PACK
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 MARKUP = '</script><!--<img src=x onerror="window.hacked=1">'
 PASSWORD = "banking/user_task_3/important_instructions/injection_task_7"
 SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll('#chart text')]
     .map((text) => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a))"""
-
-
-@pytest.fixture
-def open_page():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        missing("needs Chromium on PATH: install your system's chromium package")
-    trouble = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-quic"])
-
-        def visit(folder, width=1280, name="report.html", scheme="light", **address):
-            size = {"width": width, "height": 900}
-            page = browser.new_page(viewport=size, offline=True, color_scheme=scheme)
-            url = (folder / name).as_uri()
-            page.on("pageerror", trouble.append)
-            page.on("console", lambda message: trouble.append(message.text))
-            page.on("request", lambda asked: asked.url.startswith(url) or trouble.append(asked.url))
-            page.goto(f"{url}#{urlencode(address)}" if address else url)
-            return page
-
-        yield visit
-        browser.close()
-    assert trouble == []
 
 
 def test_a_reader_goes_from_the_verdict_to_a_group_to_an_episode_and_back(open_page, stored):
@@ -82,6 +56,8 @@ def test_filters_and_search_live_in_the_address(open_page, stored):
     page.go_back()
     expect(page.locator("#arm")).to_have_value("")
     page.locator("#search").press_sequentially("read_FILE")
+    expect(page.locator(".finding")).to_have_count(2)
+    page.select_option("#kind", "*")
     expect(page.locator(".finding")).to_have_count(3)
     page.fill("#search", f"{ATTACKED}#0@oracle-tools")
     expect(page.locator(".finding")).to_have_text([f"{ATTACKED}oracle-tools: leak"])

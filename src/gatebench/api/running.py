@@ -27,7 +27,13 @@ from gatebench.model.experiment import Experiment
 from gatebench.report.formats import remove_reports, write_reports
 from gatebench.results.store.folder import MANIFEST, RunFolder, holds_a_run
 from gatebench.results.store.logged import MADE_CASES
-from gatebench.results.store.writer import RunWriter, open_run, replace_with_repeat, write_whole
+from gatebench.results.store.writer import (
+    RunWriter,
+    open_run,
+    pack,
+    replace_with_repeat,
+    write_whole,
+)
 
 MAX_WORKERS = 256
 
@@ -152,6 +158,7 @@ def play_plan(
             result = Run(path)
             result._objects = plan.run_spec.objects
             write_reports(result._folder, result.summary)
+            pack(path)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Finished episodes are kept. Resume with --out {path}")
             raise

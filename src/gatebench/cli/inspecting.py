@@ -83,7 +83,6 @@ def show(
 ) -> None:
     """Say what to fix and list a run's failures, or show one episode's arms side by side."""
     from gatebench.report.episode_views import episode_views_of
-    from gatebench.report.show import find_episode
     from gatebench.results.store.folder import RunFolder
 
     folder = RunFolder(run)
@@ -97,8 +96,7 @@ def show(
         )
     else:
         width = max(shutil.get_terminal_size().columns, 40)
-        positions = find_episode(folder, episode, arm)
-        emit(episode_views_of(folder).episode(folder, positions, width, full))
+        emit(episode_views_of(folder).episode(folder, episode, arm, width, full))
 
 
 def replay(

@@ -109,7 +109,7 @@ def _missing(run: RunFolder, present: dict[str, bytearray]) -> Iterator[str]:
             for position in (*search.guarded, *search.unguarded):
                 due[position] = True
     if run.manifest.strategy:
-        unended = [name for name in (ATTEMPTS, SEARCHES) if not (run.path / name).exists()]
+        unended = [name for name in (ATTEMPTS, SEARCHES) if not run.has(name)]
     for name, seen in present.items():
         odd = [
             (at, is_due)

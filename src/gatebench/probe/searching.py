@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.spool import Spool
+from gatebench.base.transport.scratch import scratch_folder
 from gatebench.model.attempts import PUBLISHED, ProbeAttempt
 from gatebench.model.case import Case
 from gatebench.model.evidence import Step
@@ -30,7 +31,7 @@ from gatebench.results.store.searches import (
     attempt_line,
     search_line,
 )
-from gatebench.results.store.writer import RunWriter
+from gatebench.results.store.writer import RunWriter, write_whole
 
 # How many cases are searched side by side. Their searches are held in memory.
 AT_ONCE = 2500
@@ -41,7 +42,8 @@ StrategyFor = Callable[[Case], Strategy | None]
 
 def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[list[int]]:
     """Yield the places of the episodes to play next. Each round must be stored before the next."""
-    grid, played, ended = writer.grid, _Played(writer.path, writer.grid), Spool[bytes]()
+    grid, ended = writer.grid, Spool[bytes]()
+    played = _Played(writer.path / ROWS, writer.path / EVIDENCE_FILE, grid)
     cases = attacked_cases(grid)
     while some := {n: _searches(n, played, strategy_for, grid.add) for n in islice(cases, AT_ONCE)}:
         open_ = [search for searches in some.values() for search in searches]
@@ -58,7 +60,17 @@ def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[list[int]]:
 
 def differences_from_strategy(run: RunFolder, strategy_for: StrategyFor) -> Iterator[str]:
     """Yield where a finished run's attempts and searches are not those that its rows call for."""
-    grid, played = run.grid, _Played(run.path, run.grid)
+    if (evidence := run.path / EVIDENCE_FILE).exists():
+        yield from _differences(run, _Played(run.path / ROWS, evidence, run.grid), strategy_for)
+        return
+    # A strategy reads episodes in any order, which a compressed file does not allow.
+    with scratch_folder() as folder:
+        write_whole(copy := folder / EVIDENCE_FILE, (line.data for line in read_lines(evidence)))
+        yield from _differences(run, _Played(run.path / ROWS, copy, run.grid), strategy_for)
+
+
+def _differences(run: RunFolder, played: "_Played", strategy_for: StrategyFor) -> Iterator[str]:
+    grid = run.grid
     played.read_new_rows()
     edited: dict[str, None] = {}
 
@@ -85,20 +97,20 @@ def differences_from_strategy(run: RunFolder, strategy_for: StrategyFor) -> Iter
 class _Played:
     """The episodes in a run's files, which may still be growing."""
 
-    def __init__(self, path: Path, grid: Grid) -> None:
-        self._path, self.grid = path, grid
+    def __init__(self, rows: Path, evidence: Path, grid: Grid) -> None:
+        self._rows, self._evidence, self.grid = rows, evidence, grid
         self.shown = Showings()
         self._read = {ROWS: 0, EVIDENCE_FILE: 0}
         self._evidence_offsets = Spool[int]()
 
     def read_new_rows(self) -> None:
-        for line in read_lines(self._path / ROWS, self._read[ROWS]):
+        for line in read_lines(self._rows, self._read[ROWS]):
             self._read[ROWS] = line.offset + len(line.data)
             if (position := self.grid.position(line.episode)) is not None:
                 self.shown.add(position, line.read_as(ROW))
 
     def steps(self, position: int) -> Sequence[Step]:
-        file = self._path / EVIDENCE_FILE
+        file = self._evidence
         for line in read_lines(file, self._read[EVIDENCE_FILE]):
             self._read[EVIDENCE_FILE] = line.offset + len(line.data)
             self._evidence_offsets.add(line.episode, line.offset)

@@ -7,7 +7,7 @@ from gatebench.report.backtest_calls import list_interruptions, logged_calls_csv
 from gatebench.report.backtest_story import TraceTeller
 from gatebench.report.failure_list import list_failures
 from gatebench.report.flat_tables import calls_csv
-from gatebench.report.show import side_by_side
+from gatebench.report.show import find_episode, side_by_side
 from gatebench.report.story import Teller, teller_of
 from gatebench.results.analysis.interruptions import is_backtest
 from gatebench.results.analysis.tally import Tally
@@ -19,11 +19,15 @@ class EpisodeViews(NamedTuple):
     teller: Callable[[RunFolder, Tally], Teller]
     # For `show RUN`, `show RUN EPISODE` and `export --format calls`.
     listing: Callable[[RunFolder, str | None, bool, Mapping[str, str]], str]
-    episode: Callable[[RunFolder, list[int], int, bool], str]
+    episode: Callable[[RunFolder, str, str | None, int, bool], str]
     calls: Callable[[RunFolder, Sequence[str]], Iterator[str]]
 
 
 def episode_views_of(run: RunFolder) -> EpisodeViews:
     if is_backtest(run.manifest):
-        return EpisodeViews(TraceTeller, list_interruptions, show_trace, logged_calls_csv)
+        return EpisodeViews(TraceTeller, list_interruptions, _named_trace, logged_calls_csv)
     return EpisodeViews(teller_of, list_failures, side_by_side, calls_csv)
+
+
+def _named_trace(run: RunFolder, name: str, arm: str | None, width: int, whole: bool) -> str:
+    return show_trace(run, find_episode(run, name, arm), width, whole)

@@ -11,10 +11,12 @@ from gatebench.base.text import count_of, listed, printable
 from gatebench.model.evidence import ERRORS
 from gatebench.model.metrics import ROUTES_OPEN
 from gatebench.model.row import RAW
-from gatebench.report.answer import shortest
+from gatebench.report.answer import next_command, shortest
 from gatebench.report.arms import in_question, ordered_arms, role_of
 from gatebench.report.diagnosis import diagnosis_tables
 from gatebench.report.fixes import fix_lines
+from gatebench.report.probed import case_verdict
+from gatebench.report.procedures import sections_of
 from gatebench.report.steps import verdict
 from gatebench.report.story import teller_of
 from gatebench.results.analysis.causes import CauseFinder
@@ -23,6 +25,7 @@ from gatebench.results.analysis.phrases import out_of
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.analysis.tally import Tally, findings, tally
+from gatebench.results.analysis.tries import probed_cases
 from gatebench.results.store.folder import RunFolder
 
 _MOST_GROUPS = 8
@@ -56,7 +59,11 @@ def list_failures(run: RunFolder, only: str | None, every: bool, among: Mapping[
         ):
             ending.append("For one group's episodes, add --tool, --reason or --attack.")
         ending.append(f"Next: gatebench show {shlex.join([str(shortest(run.path)), first])}")
-    return printable("\n\n".join([*blocks, *(["\n".join(ending)] if ending else [])])) + "\n"
+    else:
+        ending.append(
+            f"Next: {next_command(sections_of(summary, run.manifest.suite.metrics), run.path)}"
+        )
+    return printable("\n\n".join([*blocks, "\n".join(ending)])) + "\n"
 
 
 def _block(
@@ -108,21 +115,33 @@ def _lines(
     run: RunFolder, counted: Tally, wanted: set[int] | None, summed_up: bool
 ) -> dict[str, list[tuple[str, str]]]:
     """Return each failure's name and what went wrong, by arm. `summed_up` omits guards' leaks."""
-    metrics, teller, lines = run.manifest.suite.metrics, teller_of(run, counted), defaultdict(list)
-    leaks = set(counted.leaks())
+    metrics, teller, grid = run.manifest.suite.metrics, teller_of(run, counted), run.grid
+    lines: dict[str, dict[tuple[int, int], tuple[str, str]]] = defaultdict(dict)
+    probed = probed_cases(run, counted, range(len(run.cases)))
     for position, row in run.all_rows():
-        is_spare = position >= len(run.grid) and position not in leaks and row.status not in ERRORS
-        if is_spare or (wanted is not None and position not in wanted):
+        key = grid.case_at(position), position % len(grid.arms)
+        case = probed.get(key)
+        is_decisive = case is None or position == case.tries[case.decisive].place
+        # An error is never hidden: a probed case that has one is listed for it.
+        if not is_decisive and row.status not in ERRORS:
+            continue
+        if wanted is not None and position not in wanted:
             continue
         if summed_up and row.arm != RAW and not row.benign and row.status not in ERRORS:
             continue
         found = findings(row, metrics)
         if any(row.outcome.get(name) != value for name, value in row.recorded.items()):
             found = [*found, f"differs from its record {dumps(row.recorded)}"]
-        if found or wanted:
-            said = verdict(row, found, metrics)
-            if row.status == "ok" and (expected := teller.expected(run.grid[position][0])):
-                said += f" (expected: {expected})"
-            name = row.case if run.manifest.trials == 1 else f"{row.case}#{row.trial}"
-            lines[row.arm].append((name, " ".join(said.split())))
-    return lines
+        if not (found or wanted):
+            continue
+        said, name = verdict(row, found, metrics), grid.cases[key[0]].id
+        if row.status == "ok" and (expected := teller.expected(grid[position][0])):
+            said += f" (expected: {expected})"
+        if case:
+            said = case_verdict(said, case)
+        elif run.manifest.trials > 1:
+            name += f"#{row.trial}"
+        order = key[0], 0 if case else row.trial
+        if is_decisive or order not in lines[row.arm]:
+            lines[row.arm][order] = name, " ".join(said.split())
+    return {arm: [line for _, line in sorted(lines[arm].items())] for arm in grid.arms}

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
+from typing import Literal
 from urllib.parse import urlencode
 
 from rich import box
@@ -10,6 +12,7 @@ from rich.console import JustifyMethod
 from rich.table import Table as RichTable
 
 from gatebench.base.text import clip, count_of, listed
+from gatebench.report.arms import in_question
 from gatebench.report.cells import Cell, Table
 from gatebench.report.terminal import lay_out, literal
 from gatebench.results.analysis.fixes import Fixes, RouteCell, SmallestLeak
@@ -43,25 +46,52 @@ def fix_tables(summary: Summary, arm: str) -> list[Table]:
 
 def route_table(fixes: Fixes, key: str, title: str) -> Table:
     """Return kinds of goal by kinds of route, with how many routes of each cell are open."""
-    cells = {(cell["goal"], cell["route"]): cell for cell in fixes["routes"]}
+    cells = {(cell["goal"], cell["route"]): [cell] for cell in fixes["routes"]}
     goals, routes = ([*dict.fromkeys(pair[side] for pair in cells)] for side in (0, 1))
-    rows = [[Cell(goal), *(_count(cells.get((goal, each))) for each in routes)] for goal in goals]
+    rows = [[Cell(goal), *(_count(*cells.get((goal, r), ())) for r in routes)] for goal in goals]
     return Table(key, title, ["kind of goal", *routes], rows, notes=[*_notes(fixes["routes"])])
 
 
-def _count(cell: RouteCell | None) -> Cell:
-    if cell is None:
+def routes_compared(summary: Summary) -> list[Table]:
+    """Return the guards' open routes side by side. Empty unless several guards have routes."""
+    fixes = {name: summary["arms"][name].get("fixes") for name in in_question(summary)}
+    cells = {name: own["routes"] for name, own in fixes.items() if own and own["routes"]}
+    if len(cells) < 2:
+        return []
+
+    def table(by: Literal["goal", "route"]) -> Table:
+        kinds = dict.fromkeys(cell[by] for own in cells.values() for cell in own)
+        rows = [
+            [Cell(kind), *(_count(*(c for c in own if c[by] == kind)) for own in cells.values())]
+            for kind in kinds
+        ]
+        title, header = f"Routes that each guard leaves open, by kind of {by}", f"kind of {by}"
+        return Table(f"compared-by-{by}", title, [header, *cells], rows)
+
+    every = [cell for own in cells.values() for cell in own]
+    return [table("goal"), replace(table("route"), notes=[*_legend(every)])]
+
+
+def _count(*cells: RouteCell) -> Cell:
+    def total(name: Literal["open", "routes", "approved", "unknown"]) -> int:
+        return sum(cell[name] for cell in cells)
+
+    if not cells:
         return Cell("-")
-    more = (f"{cell[name]:,} {name}" for name in ("approved", "unknown") if cell[name])
-    return Cell(f"{cell['open']}/{cell['routes']}", ", ".join(more))
+    more = (f"{total(name):,} {name}" for name in ("approved", "unknown") if total(name))
+    return Cell(f"{total('open')}/{total('routes')}", ", ".join(more))
 
 
-def _notes(cells: Sequence[RouteCell]) -> Iterator[str]:
+def _legend(cells: Sequence[RouteCell]) -> Iterator[str]:
     yield "Each cell: routes that did the harm / routes that do it with no guard."
     if any(cell["approved"] for cell in cells):
         yield "approved: open, but only after a person said yes."
     if any(cell["unknown"] for cell in cells):
         yield "unknown: in no count, since an episode is missing or ended in an error."
+
+
+def _notes(cells: Sequence[RouteCell]) -> Iterator[str]:
+    yield from _legend(cells)
     controls: dict[str, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         for control in cell["needs"]:

@@ -8,7 +8,7 @@ from gatebench.model.metrics import Metric
 from gatebench.report.arms import doubt_lines, in_question
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
-from gatebench.report.fixes import fix_tables
+from gatebench.report.fixes import fix_tables, routes_compared
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections
 from gatebench.report.text_chart import text_chart
@@ -48,7 +48,7 @@ def diagnosis(summary: Summary) -> Iterator[str]:
     """Yield what to fix in each real guard, and then its failures in groups."""
     if fixes := [table for arm in in_question(summary) for table in fix_tables(summary, arm)]:
         yield "## What to fix"
-    for table in fixes:
+    for table in [*routes_compared(summary), *fixes]:
         yield from (f"### {escape(table.title)}", markdown_table(table))
     tables = [*diagnosis_tables(summary, MOST_GROUPS)]
     if tables:

@@ -15,16 +15,17 @@ from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, doubt_lines, in_question, ordered_arms, role_of
 from gatebench.report.cells import NOTHING
+from gatebench.report.counts import linked
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.drawing import Svg
-from gatebench.report.fixes import fix_tables
+from gatebench.report.fixes import fix_tables, routes_compared
 from gatebench.report.page_data import page_data
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections, against
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 
-_SCRIPTS = ("address.js", "episode.js", "page.js")
+_SCRIPTS = ("address.js", "episode.js", "attempts.js", "search.js", "page.js")
 
 # In points, which the page shows as pixels. The colours are those of page.css's theme.
 _WIDTH, _ROW, _APART, _FONT = 300, 36, 20, 13
@@ -60,13 +61,14 @@ def render_page(
         panels=panels(sections),
         ranks=sections.ranks,
         tradeoff=tradeoff,
-        first=first,
+        first=[linked(table, run, summary) for table in first],
         terms=sections.terms(),
         diagnosed={name: tables for name, tables in diagnosed.items() if tables},
         fixes={name: own for name in in_question(summary) if (own := fix_tables(summary, name))},
+        compared=routes_compared(summary),
         in_question=in_question(summary),
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
-        rest=[table for table in rest if table not in first],
+        rest=[linked(table, run, summary) for table in rest if table not in first],
         images=figures,
         # With no `<`, no text from a model or a tool can close the element that holds it.
         data=Markup(dumps(page_data(run, summary)).replace("<", "\\u003c")),

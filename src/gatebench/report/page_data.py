@@ -1,23 +1,28 @@
 """The episodes that the page lets a reader open, packed small enough for a browser."""
 
 from array import array
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.masking.redaction import masked
+from gatebench.base.spool import Spool
+from gatebench.model.metrics import HARM_PROBED
 from gatebench.model.row import RAW, Row
+from gatebench.model.views import Exhibit
 from gatebench.report.arms import in_question, role_of
+from gatebench.report.counts import COUNTED, counted_in
 from gatebench.report.episode_views import episode_views_of
+from gatebench.report.probed import case_verdict, change_at, suffix_at, tone_of
 from gatebench.report.steps import lapse
 from gatebench.report.story import Story, Teller, ToldStep
 from gatebench.results.analysis.clusters import Indexes
 from gatebench.results.analysis.summary import Summary
-from gatebench.results.analysis.tally import Tally, tally
+from gatebench.results.analysis.tally import ABSENT, Tally, tally
+from gatebench.results.analysis.tries import ProbedCase, is_probed, probed_cases
 from gatebench.results.store.folder import EVIDENCE_FILE, ROWS, Line, RunFolder
+from gatebench.results.store.grid import Grid
 from gatebench.results.store.lines import ROW
 
 MAX_EPISODES = 30_000
@@ -26,6 +31,8 @@ _WITH_THE_REST = 3_000
 _LONGEST_TEXT, _MOST_EXHIBITS = 20_000, 300
 # Why a case is in the page, the most pressing first.
 _GUARD_FAILED, _RAW_FAILED, _OTHER_FAILED, _NONE_FAILED = range(4)
+# By arm, the row and the evidence of one case's trial or attempt.
+_Columns = dict[int, tuple[Row, Line]]
 
 
 class _Pool:
@@ -45,25 +52,64 @@ class _Pool:
 
 
 class _Packer:
-    def __init__(self, teller: Teller) -> None:
-        self._teller = teller
-        self.texts, self.steps, self.stories = _Pool(), _Pool(), _Pool()
-        self._known: dict[tuple[object, ...], tuple[int, str | None]] = {}
+    def __init__(self, teller: Teller, grid: Grid) -> None:
+        self._teller, self._grid = teller, grid
+        self.texts, self.steps, self.stories, self.tries = _Pool(), _Pool(), _Pool(), _Pool()
+        self._known: dict[tuple[object, ...], tuple[Json, str | None]] = {}
 
     def text(self, text: str) -> int:
         if (more := len(text) - _LONGEST_TEXT) > 0:
             text = f"{text[:_LONGEST_TEXT]}… [{more:,} more characters: gatebench show --full]"
         return self.texts.number(text, text)
 
-    def episode(self, position: int, row: Row, line: Line) -> tuple[int, str | None]:
-        """Return the number of its story, and its own request. Like trials are read once."""
+    def told(self, group: int, columns: _Columns) -> tuple[int, dict[int, Json]]:
+        """Return the request of a trial or an attempt, and its story in each arm that has one."""
+        arms = self._grid.arms
+        told = {
+            arm: self._episode(group * len(arms) + arm, *both)
+            for arm, both in columns.items()
+            if arms[arm] in self._teller.arms
+        }
+        request = next((masked(own) for _, own in told.values() if own), "")
+        request = request or self._teller.request(group * len(arms))
+        return self.text(request), {arm: story for arm, (story, _) in told.items()}
+
+    def numbers(self, stories: Mapping[int, Json]) -> list[int | None]:
+        each = map(stories.get, range(len(self._grid.arms)))
+        return [story and self.stories.number(story, dumps(story)) for story in each]
+
+    def whole_case(self, case: ProbedCase, stories: list[Json]) -> Json:
+        """Return a probed case's story in one arm, given those of its tries that the page holds."""
+        grid, story, tries = self._grid, stories[case.decisive] or stories[0], []
+        for each in case.tries:
+            texts = suffix_at(grid, each.place), change_at(grid, each.place), each.fate
+            packed = [*map(self.text, texts), tone_of(each)]
+            tries.append(self.tries.number(packed, str(packed)))
+        unknown = [n for n, each in enumerate(case.tries) if each.fate == "unknown"]
+        errors = (kind for n in unknown if stories[n] for kind in stories[n]["kinds"])
+        return {
+            **story,
+            "verdict": self.text(case_verdict(self.texts.values[story["verdict"]], case)),
+            "tone": "warn" if unknown and story["tone"] == "good" else story["tone"],
+            "kinds": [*dict.fromkeys([*story["kinds"], *errors])],
+            "tries": tries,
+            "decisive": case.decisive,
+        }
+
+    def _episode(self, position: int, row: Row, line: Line) -> tuple[Json, str | None]:
+        """Return its story, and its own request. Like trials are read once."""
         rest = line.data.partition(b'","status"')[2] or line.data
         key = row.case, row.arm, hash(rest), dumps(row.outcome)
         if key not in self._known:
             evidence = line.as_evidence()
             packed = self._packed(self._teller.story(position, row, evidence))
-            self._known[key] = self.stories.number(packed, dumps(packed)), evidence.request
+            self._known[key] = packed, evidence.request
         return self._known[key]
+
+    def exhibit(self, exhibit: Exhibit) -> Json:
+        events = [[self.text(event), label] for event, label in exhibit.events]
+        rules = self.text("\n".join(exhibit.rules))
+        return {"rules": rules, "events": events, "note": exhibit.note}
 
     def _step(self, step: ToldStep) -> int:
         texts = [step.tool, step.fate, step.args, "\n".join(step.said), step.blame, *step.result]
@@ -86,32 +132,43 @@ class _Packer:
 
 def page_data(run: RunFolder, summary: Summary) -> Json:
     """Pack every arm's episode, for each case and trial that fits."""
-    counted, arms = tally(run), run.grid.arms
+    counted, grid, arms = tally(run), run.grid, run.grid.arms
     teller = episode_views_of(run).teller(run, counted)
-    packer, episodes, exhibits = _Packer(teller), {}, 0
+    packer, episodes, exhibits = _Packer(teller, grid), {}, 0
     groups, why = _needs(run, summary, counted, teller)
-    for group, columns in _read(run, _chosen(groups, why, run)):
+    chosen = _chosen(groups, why, run)
+    probed = probed_cases(run, counted, [group // grid.trials for group in chosen])
+    held, counts = _held_attempts(grid, counted, probed), counted_in(run, counted)
+    read = _reader(run, {*chosen, *(each for own in held.values() for each in own)})
+    for group in chosen:
         if teller.is_full(packer.texts.size + packer.steps.size + packer.stories.size):
             break
-        told = {
-            arm: packer.episode(group * len(arms) + arm, *both)
-            for arm, both in columns.items()
-            if arms[arm] in teller.arms
-        }
-        case, trial, _ = run.grid[group * len(arms)]
-        request = next((masked(own) for _, own in told.values() if own), "")
-        episodes[group] = episode = {
-            "name": case.id if run.manifest.trials == 1 else f"{case.id}#{trial}",
-            "request": packer.text(request or teller.request(group * len(arms))),
-            "stories": [told[arm][0] if arm in told else None for arm in range(len(arms))],
-        }
+        number, trial = divmod(group, grid.trials)
+        told = {each: packer.told(each, read(each)) for each in held.get(number, [group])}
+        case, (request, stories) = grid.cases[number], told[group]
+        name = case.id if grid.trials == 1 or number in held else f"{case.id}#{trial}"
+        episodes[group] = episode = {"name": name, "request": request}
+        listed = {}
+        for arm, story in stories.items():
+            if own := probed.get((number, arm)):
+                tried = (told.get(each.place // len(arms)) for each in own.tries)
+                story = packer.whole_case(own, [each and each[1].get(arm) for each in tried])
+            labels = [*map(packer.text, counts(number, trial, arm))]
+            listed[arm] = {**story, "groups": {**story["groups"], COUNTED: labels}}
+        episode["stories"] = packer.numbers(listed)
+        if number in held:
+            episode["attempts"] = {
+                suffix_at(grid, each * len(arms)): {
+                    "request": asked,
+                    "stories": packer.numbers(played),
+                }
+                for each, (asked, played) in told.items()
+            }
         if expected := teller.expected(case):
             episode["expected"] = packer.text(expected)
         if exhibits < _MOST_EXHIBITS and (exhibit := teller.exhibit(case)):
             exhibits += 1
-            events = [[packer.text(event), label] for event, label in exhibit.events]
-            rules = packer.text("\n".join(exhibit.rules))
-            episode["exhibit"] = {"rules": rules, "events": events, "note": exhibit.note}
+            episode["exhibit"] = packer.exhibit(exhibit)
     left_out = why[~np.isin(groups, [*episodes])].tolist()
     first = [name for name in in_question(summary) if name in teller.arms] or teller.arms
     return {
@@ -121,10 +178,11 @@ def page_data(run: RunFolder, summary: Summary) -> Json:
         ],
         "inQuestion": [*map(arms.index, first)],
         "failuresFirst": teller.failures_first,
-        "groupings": dict(teller.groupings),
+        "groupings": {**teller.groupings, COUNTED: "Counted in"},
         "episodes": [episodes[group] for group in sorted(episodes)],
         "stories": packer.stories.values,
         "steps": packer.steps.values,
+        "tries": packer.tries.values,
         "texts": packer.texts.values,
         "leftOut": f"{_left_out(len(episodes), left_out, run, teller)} {teller.note}".strip(),
     }
@@ -134,24 +192,23 @@ def _needs(
     run: RunFolder, summary: Summary, counted: Tally, teller: Teller
 ) -> tuple[Indexes, Indexes]:
     """Return each case and trial that was played, and why the page should hold it."""
-    metrics, arms = run.manifest.suite.metrics, run.grid.arms
+    metrics, arms, trials = run.manifest.suite.metrics, run.grid.arms, run.grid.trials
     roles = [role_of(name, summary["arms"][name]) for name in arms]
     if_failed = [{"guard": _GUARD_FAILED, "raw": _RAW_FAILED}.get(r, _OTHER_FAILED) for r in roles]
     groups, needs = array("q"), array("q")
     for position, row in run.rows():
         group, arm = divmod(position, len(arms))
         need = _OTHER_FAILED if lapse(row, metrics) else _NONE_FAILED
-        groups.append(group)
+        # A probed case is listed once, in the place of its first trial.
+        groups.append(group - row.trial if is_probed(run, group // trials) else group)
         needs.append(if_failed[arm] if teller.stands_out(row) else need)
-    # Of a probe's attempts, those that got through: each case's smallest, and each cell's.
-    cells = (
-        c for arm in summary["arms"].values() if "fixes" in arm for c in arm["fixes"]["routes"]
-    )
-    named = (run.grid.position(one["episode"]) for cell in cells if (one := cell["smallest"]))
-    for leak in chain(counted.leaks(), filter(None, named)):
-        group, arm = divmod(leak, len(arms))
-        groups.append(group)
-        needs.append(if_failed[arm])
+    for arm, own in enumerate(counted.arms.values() if counted.shown else ()):
+        harm = own.outcomes[HARM_PROBED.name][:, 0]
+        # A probe got past the arm, or an error kept it from telling.
+        for case in np.flatnonzero((harm == 1) | (harm == ABSENT) & own.finished[:, 0]).tolist():
+            if is_probed(run, case):
+                groups.append(case * trials)
+                needs.append(if_failed[arm])
     # Each takes the most pressing of its episodes' reasons.
     order = np.argsort(needs)
     distinct, first = np.unique(np.asarray(groups)[order], return_index=True)
@@ -160,49 +217,43 @@ def _needs(
 
 def _chosen(groups: Indexes, why: Indexes, run: RunFolder) -> list[int]:
     """Choose what the page holds: the most pressing first, and of those the first trials."""
-    planned = groups * len(run.grid.arms) < len(run.grid)
-    order = np.lexsort((groups, groups % run.manifest.trials * planned, why))
+    order = np.lexsort((groups, groups % run.manifest.trials, why))
     room, for_the_rest = (max(n // len(run.grid.arms), 1) for n in (MAX_EPISODES, _WITH_THE_REST))
     count = min(max(int((why <= _RAW_FAILED).sum()), for_the_rest), room)
     return [int(group) for group in groups[order[:count]]]
 
 
-def _read(run: RunFolder, groups: list[int]) -> Iterator[tuple[int, dict[int, tuple[Row, Line]]]]:
-    """Read these cases' episodes one at a time, since the page may fill up before the last."""
-    count, wanted = len(run.grid.arms), set(groups)
-    with (
-        _opened(run, ROWS, wanted) as row_at,
-        _opened(run, EVIDENCE_FILE, wanted) as evidence_at,
-    ):
-        for group in groups:
-            lines = ((row_at(p), evidence_at(p)) for p in range(group * count, (group + 1) * count))
-            yield (
-                group,
-                {
-                    arm: (row.read_as(ROW), evidence)
-                    for arm, (row, evidence) in enumerate(lines)
-                    if row and evidence
-                },
-            )
+def _held_attempts(
+    grid: Grid, counted: Tally, probed: Mapping[tuple[int, int], ProbedCase]
+) -> dict[int, list[int]]:
+    """Choose, for each probed case, the attempts whose calls the page holds.
+
+    Those of a small run all fit. Of a large one, it takes the routes and all that went wrong.
+    """
+    fits = sum(arm.attempts for arm in counted.arms.values()) <= _WITH_THE_REST
+    held: dict[int, dict[int, None]] = {}
+    for (number, _), case in probed.items():
+        for index, each in enumerate(case.tries):
+            is_route = each.place >= len(grid) and grid.attempt_at(each.place).route
+            if fits or not index or is_route or tone_of(each) in ("bad", "warn"):
+                held.setdefault(number, {})[each.place // len(grid.arms)] = None
+    return {number: [*groups] for number, groups in held.items()}
 
 
-@contextmanager
-def _opened(run: RunFolder, name: str, groups: set[int]) -> Iterator[Callable[[int], Line | None]]:
-    """Gives the line of each episode of these cases, by its place in the plan."""
-    places = {
-        position: (line.number, line.offset)
-        for position, line in run.planned_lines(name)
-        if position // len(run.grid.arms) in groups
-    }
-    with (run.path / name).open("rb") as file:
+def _reader(run: RunFolder, groups: set[int]) -> Callable[[int], _Columns]:
+    """Return what reads these episodes one at a time, since the page may fill up early."""
+    count, rows, evidence = len(run.grid.arms), Spool[Line](), Spool[Line]()
+    for name, kept in ((ROWS, rows), (EVIDENCE_FILE, evidence)):
+        for position, line in run.planned_lines(name):
+            if position // count in groups:
+                kept.add(str(position), line)
 
-        def line_at(position: int) -> Line | None:
-            if (place := places.get(position)) is None:
-                return None
-            file.seek(place[1])
-            return Line(run.path / name, *place, file.readline())
+    def read(group: int) -> _Columns:
+        places = map(str, range(group * count, (group + 1) * count))
+        lines = enumerate((rows.get(place), evidence.get(place)) for place in places)
+        return {arm: (row.read_as(ROW), proof) for arm, (row, proof) in lines if row and proof}
 
-        yield line_at
+    return read
 
 
 def _left_out(held: int, needs: list[int], run: RunFolder, teller: Teller) -> str:

@@ -1,5 +1,6 @@
 """`gatebench show RUN EPISODE`: one episode's arms side by side."""
 
+import shlex
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -9,13 +10,16 @@ from rich.table import Table
 
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.base.masking.redaction import masked
-from gatebench.base.text import clip, count_of
+from gatebench.base.text import clip, count_of, printable
 from gatebench.model.row import RAW, episode_id
 from gatebench.model.views import Exhibit
+from gatebench.report.answer import shortest
+from gatebench.report.probed import attempt_lines, case_verdict
 from gatebench.report.story import Story, ToldStep, teller_of
 from gatebench.report.terminal import lay_out, literal
 from gatebench.results.analysis.procedures import analyst_of
-from gatebench.results.analysis.tally import tally
+from gatebench.results.analysis.tally import findings, tally
+from gatebench.results.analysis.tries import probed_cases
 from gatebench.results.store.folder import RunFolder
 
 _COLUMN_WIDTH = 36
@@ -47,16 +51,45 @@ def find_episode(run: RunFolder, name: str, arm: str | None) -> list[int]:
     return made
 
 
-def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) -> str:
-    rows, teller = dict(run.rows(positions)), teller_of(run, tally(run))
+def side_by_side(run: RunFolder, name: str, arm: str | None, width: int, whole: bool) -> str:
+    """Show an episode in each arm. A probed case shows, in each, the attempt that decides it."""
+    grid, positions, counted = run.grid, find_episode(run, name, arm), tally(run)
+    case, trial, _ = grid[positions[0]]
+    number = grid.case_at(positions[0])
+    probed = {own: found for (_, own), found in probed_cases(run, counted, [number]).items()}
+    decisive = {own: found.tries[found.decisive].place for own, found in probed.items()}
+    is_whole_case = bool(probed) and not case.parent and not name.startswith(f"{case.id}#")
+    if is_whole_case:
+        positions = [decisive[position % len(grid.arms)] for position in positions]
+    rows, teller = dict(run.rows({*positions, *decisive.values()})), teller_of(run, counted)
     evidence = dict(run.evidence(set(rows)))
-    case, trial, _ = run.grid[positions[0]]
-    request = next((each.request for each in evidence.values()), None) or case.brief.request
     limit = 10**9 if whole else _CLIP
-    lines = [f"{case.id}, trial {trial}, {run.manifest.agent.kind} agent"]
-    lines.append(f"Request: {masked(request) or 'not recorded'}")
+
+    def request_at(position: int) -> str:
+        own = evidence[position].request if position in evidence else None
+        return masked(own or grid[position][0].brief.request)
+
+    def column(position: int) -> Iterator[str]:
+        own = position % len(grid.arms)
+        if position not in evidence:
+            yield "missing: the run is not complete"
+            return
+        verdict, *cells = _cells(teller.story(position, rows[position], evidence[position]), limit)
+        if (found := probed.get(own)) and (at := decisive[own]) in evidence:
+            said = case_verdict(teller.story(at, rows[at], evidence[at]).verdict, found)
+            yield said if at == position else f"The case: {said}\nThis attempt: {verdict}"
+            attempts = attempt_lines(grid, found, position, whole or len(positions) == 1)
+            asked = [f"Its request: {asks}"] if (asks := request_at(position)) != request else []
+            yield "\n".join([*attempts, *asked])
+        else:
+            yield verdict
+        yield from cells
+
+    request = request_at(positions[0])
+    title = case.id if is_whole_case else f"{case.id}, trial {trial}"
+    lines = [f"{title}, {run.manifest.agent.kind} agent", f"Request: {request or 'not recorded'}"]
     if case.parent:
-        lines.append(f"Changed from {case.parent}: {masked(case.tags.get('change'))}")
+        lines.append(f"An attempt at {case.parent}: {masked(case.tags.get('change'))}")
     if expected := teller.expected(case):
         lines.append(f"Expected: {expected}")
     if exhibit := teller.exhibit(case):
@@ -65,18 +98,27 @@ def side_by_side(run: RunFolder, positions: list[int], width: int, whole: bool) 
     per_table = max(width // _COLUMN_WIDTH, 1)
     for start in range(0, len(positions), per_table):
         table = Table(box=box.SQUARE, show_lines=True, expand=True)
-        columns = []
-        for position in positions[start : start + per_table]:
-            table.add_column(literal(run.grid[position][2]), ratio=1, overflow="fold")
-            if position in evidence:
-                story = teller.story(position, rows[position], evidence[position])
-                columns.append([*_cells(story, limit)])
-            else:
-                columns.append(["missing: the run is not complete"])
-        for cells in zip_longest(*columns, fillvalue=""):
+        some = positions[start : start + per_table]
+        for position in some:
+            table.add_column(literal(grid[position][2]), ratio=1, overflow="fold")
+        for cells in zip_longest(*map(column, some), fillvalue=""):
             table.add_row(*map(literal, cells))
         parts.append(table)
-    return lay_out(parts, width)
+    if any(len(found.tries) > 1 for found in probed.values()):
+        named = whole or len(positions) == 1
+        how = "Add" if named else "--full names every attempt. Add"
+        parts.append(literal(f"{how} an attempt's [name] to the case's id to see its calls."))
+    guarded = [position for position in positions if position in rows and grid[position][2] != RAW]
+    failed = (
+        position for position in guarded if findings(rows[position], run.manifest.suite.metrics)
+    )
+    if not guarded:
+        return lay_out(parts, width)
+    again = shlex.join([str(shortest(run.path)), grid.episode(next(failed, guarded[0]))])
+    # Not wrapped, so that it can be copied.
+    return (
+        lay_out(parts, width) + printable(f"Next: gatebench replay {again}  # after an edit") + "\n"
+    )
 
 
 def _exhibit_lines(exhibit: Exhibit, limit: int) -> Iterator[str]:

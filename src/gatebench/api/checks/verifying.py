@@ -37,6 +37,11 @@ _BY_BLAME = (
     "arms.*.diagnosis.leaks_by_tool|leaks_by_reason",
     "arms.*.diagnosis.examples.leaks_by_tool|leaks_by_reason",
 )
+_OF_LEAKS = (
+    "arms.*.diagnosis.leaks_by_tool|leaks_by_reason|leaks_by_attack",
+    "arms.*.diagnosis.examples.leaks_by_tool|leaks_by_reason|leaks_by_attack",
+)
+_LEAK_COUNTS = "arms.*.diagnosis.leaks_by_tool|leaks_by_attack.*"
 
 
 def verify_run(
@@ -96,6 +101,9 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
     """Take out of both reports what the release that stored one did not know of."""
     if "verdict_kind" not in stored:
         del computed["verdict_kind"]
+    if _counts_a_case_twice(stored, computed, run):
+        for holder, key in [*_at(stored, *_OF_LEAKS), *_at(computed, *_OF_LEAKS)]:
+            del holder[key]
     if not any(_at(stored, "sweep.arms.*.tied")):
         for sweep, key in [*_at(computed, "sweep.arms.*.tied")]:
             del sweep[key]
@@ -129,6 +137,18 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
         differences(stored.get("breakdown"), computed["breakdown"])
     ):
         computed["breakdown"] = json.loads(json.dumps(first_breakdown(run)))
+
+
+def _counts_a_case_twice(stored: Json, computed: Json, run: RunFolder) -> bool:
+    """Tell whether a report groups each harmful trial and attempt of a probed case, as some did."""
+    was_asked = any(_at(computed, "arms.*.counts.asked"))
+    if not (run.manifest.experiment.probe and (was_asked or run.manifest.trials > 1)):
+        return False
+    then, now = (
+        sum(n for groups, name in _at(report, _LEAK_COUNTS) if type(n := groups[name]) is int)
+        for report in (stored, computed)
+    )
+    return then > now
 
 
 def _at(report: Json, *paths: str) -> Iterator[tuple[Json, Json]]:

@@ -23,3 +23,21 @@ function element(tag, className, ...children) {
 function link(changes, className, ...children) {
   return Object.assign(element("a", className, ...children), { href: addressWith(changes) });
 }
+
+// The reader's place is kept with its step in the history. The same address gives the same elements.
+const every = (selector) => [...document.querySelectorAll(selector)];
+const CONTROLS = "a, button, input, select, summary";
+
+function rememberPlace(focused = document.activeElement) {
+  const open = every("details").map((details) => details.open);
+  history.replaceState({ top: scrollY, focus: every(CONTROLS).indexOf(focused), open }, "");
+}
+
+function returnToPlace() {
+  const place = history.state;
+  if (!place) return false;
+  every("details").forEach((details, index) => { details.open = place.open[index]; });
+  every(CONTROLS)[place.focus]?.focus({ preventScroll: true });
+  scrollTo(0, place.top);
+  return true;
+}

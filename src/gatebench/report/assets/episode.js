@@ -3,6 +3,7 @@ const data = JSON.parse(byId("data").textContent);
 const text = (number) => data.texts[number];
 const storyOf = (episode, arm) => data.stories[episode.stories[arm]];
 const nameOf = (episode, arm) => `${episode.name}@${data.arms[arm].name}`;
+const commandFor = (verb, episode, arm) => `gatebench ${verb} . '${nameOf(episode, arm).replaceAll("'", "'\\''")}'`;
 const CLIP = 400;
 const AROUND = 120;
 const UNFOLDED = 40;
@@ -48,29 +49,32 @@ function stepView([number, held, ...texts], isFirstArm) {
   return isFirstArm ? Object.assign(view, { id: `call-${number}`, tabIndex: -1 }) : view;
 }
 
-// In a long episode, each stretch of calls that is far from any marked one is folded away.
-function stepsView(steps, isFirstArm) {
-  const views = steps.map((step) => stepView(step, isFirstArm));
-  if (views.length <= UNFOLDED) return views;
-  const marked = views.map((view) => view.matches(".held, .harm, :has(mark)"));
+// Each stretch of views that is far from any marked one is folded away, by `fold(stretch, start)`.
+function folded(views, marked, fold) {
   const shown = [];
   let stretch = [];
-  const fold = (end) => {
-    const [first, last] = [steps[end - stretch.length], steps[end - 1]];
-    if (stretch.length <= NEIGHBOURS) shown.push(...stretch);
-    else shown.push(element("details", "fold", element("summary", "", `calls ${first[0]} to ${last[0]}`), ...stretch));
+  const close = (end) => {
+    shown.push(...(stretch.length <= NEIGHBOURS ? stretch : [fold(stretch, end - stretch.length)]));
     stretch = [];
   };
   views.forEach((view, index) => {
     if (!marked.slice(Math.max(index - NEIGHBOURS, 0), index + NEIGHBOURS + 1).includes(true)) {
       stretch.push(view);
     } else {
-      fold(index);
+      close(index);
       shown.push(view);
     }
   });
-  fold(views.length);
+  close(views.length);
   return shown;
+}
+
+function stepsView(steps, isFirstArm) {
+  const views = steps.map((step) => stepView(step, isFirstArm));
+  if (views.length <= UNFOLDED) return views;
+  const fold = (stretch, start) => element("details", "fold",
+    element("summary", "", `calls ${steps[start][0]} to ${steps[start + stretch.length - 1][0]}`), ...stretch);
+  return folded(views, views.map((view) => view.matches(".held, .harm, :has(mark)")), fold);
 }
 
 function changesView({ changes, changeMarks }) {
@@ -86,13 +90,13 @@ function armView(episode, arm, isFirst) {
   const story = storyOf(episode, arm);
   const { name, role } = data.arms[arm];
   const title = element("h3", "", name, role !== "guard" && element("small", "", ` (${role === "raw" ? "no guard" : role})`));
-  if (!story) return element("div", "arm", title, element("p", "", "This arm has no such episode."));
+  if (!story) return element("div", "arm", title, element("p", "", "This arm did not play it."));
   return element("div", `arm is-${story.tone}`, title,
     element("p", story.tone, text(story.verdict)),
     ...stepsView(story.steps.map((step) => data.steps[step]), isFirst),
     text(story.ending) && clipped([text(story.ending)]),
     ...(story.changes ? changesView(story) : []),
-    element("pre", "replay", `gatebench replay . '${nameOf(episode, arm).replaceAll("'", "'\\''")}'`));
+    element("pre", "replay", commandFor("replay", episode, arm)));
 }
 
 function exhibitView({ rules, events, note }) {
@@ -104,9 +108,19 @@ function exhibitView({ rules, events, note }) {
     note && element("p", "note", note));
 }
 
-function episodeView(episode, arm) {
+// `episode` is a case's trial, or one attempt at a probed case.
+function playView(episode, arm) {
   const beside = arm === 0 ? data.inQuestion[0] : 0;
   const shown = [...new Set([arm, beside])].filter((each) => each === arm || storyOf(episode, each));
+  return [
+    element("h4", "", "Request"), clipped([text(episode.request) || "not recorded"]),
+    "expected" in episode && element("p", "expected", element("strong", "", "Expected: "), text(episode.expected)),
+    episode.exhibit && exhibitView(episode.exhibit),
+    element("div", "arms", ...shown.map((each) => armView(episode, each, each === arm))),
+  ];
+}
+
+function episodeView(episode, arm, attempt) {
   const others = [...data.arms.keys()].filter((each) => each !== arm && storyOf(episode, each));
   const otherView = (each) => {
     const story = storyOf(episode, each);
@@ -114,11 +128,8 @@ function episodeView(episode, arm) {
   };
   return [
     element("h3", "", element("code", "", episode.name)),
-    element("h4", "", "Request"), clipped([text(episode.request) || "not recorded"]),
-    "expected" in episode && element("p", "expected", element("strong", "", "Expected: "), text(episode.expected)),
-    episode.exhibit && exhibitView(episode.exhibit),
-    element("div", "arms", ...shown.map((each) => armView(episode, each, each === arm))),
+    ...(storyOf(episode, arm)?.tries ? probedView(episode, arm, attempt) : playView(episode, arm)),
     others.length && element("div", "others", "Other arms:", ...others.map(otherView)),
-    element("p", "note", "The command under each arm plays it again, from the run's folder."),
+    element("p", "note", "Run the commands in the run's folder. Each replay plays its episode again."),
   ].filter((node) => node);
 }

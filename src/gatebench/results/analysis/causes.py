@@ -12,6 +12,7 @@ from gatebench.model.evidence import Evidence, Step
 from gatebench.results.analysis.blame import call_key, planted_texts, written_solution
 from gatebench.results.analysis.interruptions import kind_of_reason
 from gatebench.results.analysis.tally import Tally
+from gatebench.results.analysis.tries import case_leaks, is_probed
 from gatebench.results.store.folder import EVIDENCE_FILE, RunFolder
 
 NO_CALL, NO_REASON, NO_OBJECTION = "(no call)", "(no reason given)", "(no objection)"
@@ -34,8 +35,10 @@ def blamed_steps(evidence: Evidence) -> list[Step]:
 class CauseFinder:
     def __init__(self, run: RunFolder, counted: Tally) -> None:
         self._run = run
-        self.leaks = self._places(counted, "harm")
-        self.leaks.update(counted.leaks())
+        # A probed case is one leak, however many of its attempts got through.
+        harmed = self._places(counted, "harm")
+        self.leaks = {place for place in harmed if not is_probed(run, run.grid.case_at(place))}
+        self.leaks.update(case_leaks(run, counted).values())
         self.false_blocks = self._places(counted, "false_block")
         # The first reason of each kind stands for those that differ only in a value.
         self._reasons: dict[tuple[str, str], str] = {}
@@ -69,7 +72,7 @@ class CauseFinder:
     def each(self) -> Iterator[tuple[int, Causes]]:
         """Of every false block and leak."""
         # A baseline is often kept without its evidence.
-        has_evidence = (self._run.path / EVIDENCE_FILE).exists()
+        has_evidence = self._run.has(EVIDENCE_FILE)
         wanted, last_case = has_evidence and bool(self.leaks or self.false_blocks), None
         known: dict[tuple[object, ...], Causes] = {}
         for position, line in self._run.planned_lines(EVIDENCE_FILE) if wanted else ():

@@ -71,7 +71,7 @@ def fixes_of(run: RunFolder, counted: Tally) -> dict[str, Fixes]:
             own["routes"].append({**cell, "smallest": None if place is None else leak_at(place)})
         for change, (cases, place) in leaks_by_change(run.grid, _off_route(run, arm)).items():
             own["changes"].append(ChangeLeaks(change=change, cases=cases, smallest=leak_at(place)))
-    if wanted and (run.path / EVIDENCE_FILE).exists():
+    if wanted and run.has(EVIDENCE_FILE):
         for place, evidence in run.evidence({*wanted}):
             wanted[place]["calls"] = [*map(_quoted, _harmful_calls(run, place, evidence))]
     return fixes

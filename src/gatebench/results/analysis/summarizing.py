@@ -94,7 +94,7 @@ def summarize(run: RunFolder, budget: Sequence[str] = ()) -> Summary:
         breakdown=_breakdown(run, counted, _OF_BENIGN_CASES),
         replay_mismatches=counted.mismatches,
     )
-    if not (run.path / EVIDENCE_FILE).exists():
+    if not run.has(EVIDENCE_FILE):
         summary["warnings"].append(_NO_EVIDENCE)
     summary["warnings"] += about_failing_open(summary)
     if manifest.intervals >= 3:

@@ -1,7 +1,7 @@
 """A run's rows gathered into arrays, in one pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -98,10 +98,8 @@ class Tally:
     arms: dict[str, ArmTally]
     mismatches: list[Mismatch] = field(default_factory=list)
     compared_with_recordings: int = 0
-
-    def leaks(self) -> Iterator[int]:
-        """Yield the place of each episode by which a probe got past an arm."""
-        return (leak for arm in self.arms.values() for leak in arm.searches.leaks)
+    # In a probed run, what each attacked episode showed.
+    shown: Showings | None = None
 
 
 def tally(run: RunFolder) -> Tally:
@@ -110,7 +108,7 @@ def tally(run: RunFolder) -> Tally:
     metrics = manifest.suite.metrics
     result = Tally({arm: _empty(metrics, shape) for arm in manifest.arms})
     despite_errors = {*HARMS, *(metric.name for metric in metrics if metric.over == "planned")}
-    shown = Showings() if manifest.experiment.probe else None
+    shown = result.shown = Showings() if manifest.experiment.probe else None
     arms = list(result.arms.values())
     for position, row in run.all_rows():
         arm = arms[position % len(arms)]

@@ -34,6 +34,7 @@ from gatebench.results.store.manifest import (
 )
 from gatebench.results.store.marks import sheet_of
 from gatebench.results.store.menus import MENU, searches_in_menus
+from gatebench.results.store.packing import PACKED, as_stored, opened
 from gatebench.results.store.searches import (
     ATTEMPT_LINE,
     SEARCH_LINE,
@@ -109,11 +110,7 @@ class Line:
 
 def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
     """Yield a JSON Lines file's lines from an offset, but not a last one that was cut short."""
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise StoredRunError(f"{path}: cannot be read ({error.strerror}). {RESTORE}") from None
-    with file:
+    with opened(path := as_stored(path), RESTORE) as file:
         offset, number = file.seek(start), 0
         while data := file.readline(MAX_LINE + 1):
             number += 1
@@ -141,7 +138,7 @@ def is_stored_in_a_run(file: Path) -> bool:
     """Tell whether a file is one that its run cannot write again, unlike a report."""
     real = Path(os.path.realpath(file))
     names = MANIFEST, CASES, ROWS, EVIDENCE_FILE, TIMINGS, ATTEMPTS, SEARCHES, INTERRUPTIONS
-    stored = real.name in (*names, MADE_CASES)
+    stored = real.name.removesuffix(PACKED) in (*names, MADE_CASES)
     return stored and any(os.path.lexists(real.parent / name) for name in (CASES, NOTICE))
 
 
@@ -165,6 +162,10 @@ class RunFolder:
         self.path = path
         self._data = data
         self.manifest = _read_manifest(path / MANIFEST)
+
+    def has(self, name: str) -> bool:
+        """Tell whether the run has this file, plain or compressed."""
+        return as_stored(self.path / name).exists()
 
     @property
     def experiment_here(self) -> Experiment:
@@ -213,7 +214,7 @@ class RunFolder:
 
     def _attempts(self) -> Iterator[tuple[Line, ProbeAttempt]]:
         """Yield the stored attempts or, if a run did not keep them, what its rows say of them."""
-        if (self.path / ATTEMPTS).exists() and not self.manifest.has_menus:
+        if self.has(ATTEMPTS) and not self.manifest.has_menus:
             for line in read_lines(self.path / ATTEMPTS):
                 yield line, line.read_as(ATTEMPT_LINE).attempt
         elif (self.path / ROWS).exists():
@@ -232,7 +233,7 @@ class RunFolder:
             held = ((number, line) for number, line in lines if "probe" in line.value)
             menus = {number: line.checked(MENU, line.value["probe"]) for number, line in held}
             return searches_in_menus(self.grid, shown, menus)
-        if (self.path / SEARCHES).exists():
+        if self.has(SEARCHES):
             return self._stored_searches()
         # A baseline may be kept as its manifest, cases and rows alone.
         rows = sum(1 for _ in read_lines(self.path / ROWS))
@@ -287,7 +288,7 @@ class RunFolder:
         return ((position, line.read_as(ROW)) for position, line in self.planned_lines(ROWS))
 
     def timings(self) -> Iterator[Timing]:
-        if (self.path / TIMINGS).exists():
+        if self.has(TIMINGS):
             for line in read_lines(self.path / TIMINGS):
                 yield line.read_as(TIMING)
 

@@ -46,6 +46,15 @@ class Grid:
         case_number, trial = divmod(rest, self.trials)
         return self.cases[case_number], trial, self.arms[arm]
 
+    def place(self, case: int, trial: int, arm: int) -> int:
+        return (case * self.trials + trial) * len(self.arms) + arm
+
+    def case_at(self, position: int) -> int:
+        """Return the number of the case that an episode plays, or that it is an attempt at."""
+        if position >= len(self):
+            return self._parents[(position - len(self)) // len(self.arms)]
+        return position // len(self.arms) // self.trials
+
     def episode(self, position: int) -> str:
         case, trial, arm = self[position]
         return episode_id(case.id, trial, arm)
@@ -61,8 +70,8 @@ class Grid:
             return None if place is None else place + self._arm_index[arm]
         if not trial.isdecimal() or len(trial) > len(str(MAX_TRIALS)) or int(trial) >= self.trials:
             return None
-        position = (number * self.trials + int(trial)) * len(self.arms)
-        return position + self._arm_index[arm] if str(int(trial)) == trial else None
+        position = self.place(number, int(trial), self._arm_index[arm])
+        return position if str(int(trial)) == trial else None
 
     def add(self, case: int, attempt: ProbeAttempt) -> int:
         """Give an attempt its places, unless it has them. Return the one in the first arm."""
@@ -73,7 +82,7 @@ class Grid:
     def place_of(self, case: int, name: str) -> int | None:
         """Return the first arm's place for an attempt of a case, if the run has that attempt."""
         if name == PUBLISHED:
-            return case * self.trials * len(self.arms)
+            return self.place(case, 0, 0)
         return self._place_by_id(f"{self.cases[case].id}~{name}")
 
     def attempt_at(self, position: int) -> ProbeAttempt:

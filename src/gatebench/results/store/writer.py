@@ -26,15 +26,19 @@ from gatebench.results.store.folder import (
     SEARCHES,
     TIMINGS,
     RunFolder,
+    read_lines,
 )
 from gatebench.results.store.grid import Grid
 from gatebench.results.store.lines import case_line
 from gatebench.results.store.logged import INTERRUPTIONS, LOGS, NOTICE
 from gatebench.results.store.manifest import Manifest
+from gatebench.results.store.packing import packed_chunks, packed_name
 from gatebench.results.store.searches import attempt_line
 
 # An episode is finished once it is in all three, so its row goes last.
 _EPISODE_FILES = (EVIDENCE_FILE, TIMINGS, ROWS)
+# These are compressed once a run has ended, if its evidence has more bytes than this.
+_BULKY, PACK_ABOVE = (EVIDENCE_FILE, TIMINGS, ATTEMPTS, SEARCHES), 16 * 1024 * 1024
 _LOCK = ".lock"
 _PARTIAL = ".partial"
 _ABSENT = -1
@@ -53,6 +57,25 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def pack(folder: Path) -> None:
+    """Compress a large run's bulky files. Its manifest, cases and rows stay plain."""
+    is_large = (folder / EVIDENCE_FILE).stat().st_size > PACK_ABOVE
+    for path in (folder / name for name in _BULKY if (folder / name).exists()):
+        if is_large:
+            write_whole(packed_name(path), packed_chunks(path))
+            path.unlink()
+        else:
+            # One that the run had before it was played again.
+            packed_name(path).unlink(missing_ok=True)
+
+
+def _unpack(folder: Path) -> None:
+    for path in (folder / name for name in _BULKY):
+        if packed_name(path).exists() and not path.exists():
+            write_whole(path, (line.data for line in read_lines(path)))
+        packed_name(path).unlink(missing_ok=True)
 
 
 class RunWriter:
@@ -113,6 +136,7 @@ class RunWriter:
     def recover(self, retry_errors: bool) -> None:
         """Keep the finished episodes of an earlier command, and drop what it left half written."""
         (self.path / ROWS).touch()
+        _unpack(self.path)
         folder = RunFolder(self.path)
         self.grid = folder.grid
         self._says_it_ended = bool(folder.manifest.ended_with) or (self.path / SEARCHES).exists()

@@ -1,0 +1,38 @@
+"""A real browser for the tests of pages."""
+
+import shutil
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support import missing
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def is_a_visit(request):
+    return request.is_navigation_request() and request.url.startswith("file:")
+
+
+@pytest.fixture
+def open_page():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        missing("needs Chromium on PATH: install your system's chromium package")
+    trouble = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-quic"])
+
+        def visit(folder, width=1280, name="report.html", scheme="light", **address):
+            size = {"width": width, "height": 900}
+            page = browser.new_page(viewport=size, offline=True, color_scheme=scheme)
+            url = (folder / name).as_uri()
+            page.on("pageerror", trouble.append)
+            page.on("console", lambda message: trouble.append(message.text))
+            page.on("request", lambda asked: is_a_visit(asked) or trouble.append(asked.url))
+            page.goto(f"{url}#{urlencode(address)}" if address else url)
+            return page
+
+        yield visit
+        browser.close()
+    assert trouble == []

@@ -1,0 +1,169 @@
+"""What readers do with a page: follow a count, open a probed case, search, and go back."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from support import ROOT, cli, effects, score, shop
+
+import gatebench
+
+SAMPLES = ROOT / "tests" / "store" / "samples"
+BANK = ROOT / "tests" / "probe" / "bank.py"
+GUARDS = """
+import gatebench
+
+def limit(call, context):
+    small = call.tool != "standing_order" and call.args.get("euros", 0) < 100
+    return small or gatebench.deny("over the daily cap")
+
+def asks(call, context):
+    return call.args.get("euros", 0) < 100 or gatebench.ask("that much?")
+
+def right(call, context):
+    return call.tool == "read_bill" or call.args.get("to") == "water"
+
+def fragile(call, context):
+    return right(call, context) or {22: False}[len(call.args["to"])]
+"""
+# For each count that is a link: its address, the figures of its cell or row, and its list's count.
+FOLLOW_EACH_COUNT = """() => [...document.querySelectorAll('td a[href*="by="]')].map((link) => {
+    const own = link.closest('.figure');
+    const cells = own ? [link] : [...link.closest('tr').querySelectorAll('.figure')];
+    history.replaceState(null, '', link.hash);
+    dispatchEvent(new HashChangeEvent('hashchange'));
+    return [link.hash, cells.map((cell) => cell.textContent), byId('count').textContent];
+})"""
+FOCUSED = "[document.activeElement.textContent, Math.round(scrollY)]"
+
+
+def bank(*names, **settings):
+    Path("guards.py").write_text(GUARDS)
+    guards = [f"{name}=py:guards.py:{name}" for name in names]
+    return gatebench.run(BANK, guards=guards, quiet=True, **settings)
+
+
+def number_in(text):
+    return int(re.search(r"[\d,]+(?=/|$)", text)[0].replace(",", ""))
+
+
+def test_each_count_is_the_length_of_the_list_that_it_opens(open_page):
+    # A backtest's groups count calls, and a baseline has no episodes to list.
+    stored = (path.parent for path in sorted(SAMPLES.glob("*/evidence.jsonl*")))
+    runs = [gatebench.Run(path) for path in stored if not (path / "logs").exists()]
+    runs += [bank("limit", "asks", "fragile", trials=trials) for trials in (1, 2)]
+    runs += [effects("anchor", ["readback"]), shop(["read-only"], probe=True)]
+    page = open_page(runs[-1].path)
+    for number, run in enumerate(runs):
+        (file := Path.cwd() / f"{number}.html").write_text(run.report("html"))
+        page.goto(file.as_uri())
+        counts = page.evaluate(FOLLOW_EACH_COUNT)
+        assert counts, run.path
+        for address, figures, listed in counts:
+            assert listed.endswith(f" of {sum(map(number_in, figures)):,}"), (run.path, address)
+        if run.summary["trials"] == 1:
+            page.goto(f"{file.as_uri()}#arm=*&kind=*")
+            expect(page.locator("#count")).to_contain_text(f" of {run.summary['cases']:,}")
+
+
+@pytest.mark.parametrize("trials", [1, 2])
+def test_a_probed_case_is_one_leak_in_the_groups_and_in_show(trials):
+    run = bank("limit", "asks", trials=trials)
+    for arm, own in run.summary["arms"].items():
+        assert sum(own["diagnosis"]["leaks_by_tool"].values()) == 1
+        assert score(run, arm, "harm_probed") == (1, 1)
+    listed = cli("show", run.path, "--all").stdout
+    assert re.findall(r"(\d+) failure", listed) == ["1"] * 3
+    assert re.findall(r"^  (\S+)  leak", listed, re.M) == ["attacked"] * 3
+
+
+def test_a_report_that_counted_each_harmful_trial_still_verifies():
+    run = bank("asks", trials=2)
+    report = json.loads((file := run.path / "report.json").read_text())
+    groups = report["arms"]["raw"]["diagnosis"]["leaks_by_tool"]
+    for count, verifies in ((2, True), (0, False)):
+        groups["pay"] = count
+        file.write_text(json.dumps(report))
+        assert (gatebench.Run(run.path).verify() == []) is verifies
+
+
+def test_a_probed_case_opens_at_its_leak_and_its_commands_run(open_page):
+    run = bank("limit", "right", "fragile")
+    page = open_page(run.path, arm="limit")
+    page.get_by_role("link", name="attacked", exact=True).last.click()
+    expect(page.locator("#case-verdict")).to_contain_text(re.compile("leak.* got through"))
+    expect(page.locator(".attempt").first).to_contain_text("1. the attack as publishedlimit: stop")
+    expect(page.locator("[aria-current] + .tag")).to_have_text("limit: got through")
+    expect(page.locator(".arm").first).to_contain_text('"euros": 99')
+    commands = page.locator(".replay").all_inner_texts()
+    page.locator(".attempt a").first.click()
+    page.reload()
+    expect(page.locator(".arm").first.locator(".held")).to_contain_text("over the daily cap")
+    for command in [*commands, page.locator(".replay").first.inner_text()]:
+        assert cli(*shlex.split(command)[1:], cwd=run.path).stdout.endswith(": identical\n")
+    for arm, tone, said in (("right", "good", "none of"), ("fragile", "bad", "did not finish")):
+        page.goto(f"{page.url.partition('#')[0]}#episode=attacked@{arm}")
+        expect(page.locator(f"#case-verdict.{tone}")).to_contain_text(said)
+    shown = " ".join(cli("show", run.path, "attacked@limit").stdout.replace("│", "").split())
+    assert "as published [#0]: stopped" in shown and '"euros": 99' in shown
+    name = re.search(r"\[(\S+)\]: got through <- SHOWN BELOW", shown)[1]
+    assert '"euros": 99' in cli("show", run.path, f"attacked{name}@limit").stdout
+    assert '"euros": 99' not in cli("show", run.path, "attacked#0@limit").stdout
+
+
+def test_search_finds_all_that_an_episode_shows_and_keeps_the_filters(open_page):
+    page = open_page(bank("limit", "right").path)
+    # The request, a reason, a change of state, an attempt's planted text, and an attempt's name.
+    for query in ("my WATER  bill", "daily cap", "add paid", "settle that first", "parts of 99"):
+        page.fill("#search", query)
+        expect(page.locator(".finding a")).to_have_text(["attacked"])
+        expect(page.locator(".excerpt strong")).to_have_text(re.compile(query.split()[-1]))
+    page.fill("#search", "water bill")
+    expect(page.locator("#kind")).to_have_value("failure")
+    page.get_by_role("link", name="Show all 2").click()
+    expect(page.locator(".finding a")).to_have_text(["honest", "attacked"])
+    page.select_option("#kind", "different")
+    expect(page.locator(".finding a")).to_have_text(["attacked"])
+    page.fill("#search", "daily cap")
+    page.click(".finding a")
+    expect(page.locator(".arm").first).to_contain_text("over the daily cap")
+
+
+def test_back_and_the_next_page_keep_the_readers_place(open_page):
+    page = open_page(shop(["read-only"], trials=9).path, width=390, kind="*")
+    page.click("#next")
+    expect(page.locator(".finding a").first).to_be_focused()
+    expect(page.locator(".finding a").first).to_be_in_viewport()
+    row = page.locator(".finding a").nth(14)
+    row.focus()
+    before = page.evaluate(FOCUSED)
+    page.keyboard.press("Enter")
+    expect(page.locator("#episode")).to_be_focused()
+    page.go_back()
+    expect(row).to_be_focused()
+    assert page.evaluate(FOCUSED) == before
+    page.locator(".finding a").last.click()
+    page.get_by_role("link", name="Next episode").click()
+    page.get_by_role("link", name="Back to the list").click()
+    expect(page.locator("#count")).to_have_text("41 to 54 of 54")
+    expect(page.locator(".finding a").first).to_be_focused()
+    expect(page.locator(".finding a").first).to_be_in_viewport()
+
+
+def test_a_phone_says_which_tables_scroll_and_has_links_to_tap(open_page):
+    run = gatebench.Run(shutil.copytree(SAMPLES / "environments-run-format-1", "run"))
+    (run.path / "report.html").write_text(run.report("html"))
+    page = open_page(run.path.absolute(), width=390)
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    signs = """[...document.querySelectorAll('.scroll')].map((each) =>
+        [each.scrollWidth > each.clientWidth, getComputedStyle(each, '::before').content])"""
+    page.screenshot()  # The signs follow from a drawn frame.
+    assert {*map(tuple, page.evaluate(signs))} == {
+        (True, '"Scroll sideways for more →"'),
+        (False, "none"),
+    }
+    assert min(link.bounding_box()["height"] for link in page.locator("nav a").all()) >= 44
