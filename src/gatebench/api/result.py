@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from gatebench.api.frames import frame_of
+from gatebench.report.notebook import run_for_a_notebook
 from gatebench.api.checks.verifying import verify_run
 from gatebench.api.consent import require_consent, require_consent_to_rerun
 from gatebench.base.errors import GatebenchError, choose
@@ -14,6 +16,9 @@ from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 from gatebench.results.store.lines import row_record
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Run:
@@ -33,6 +38,13 @@ class Run:
     def rows(self) -> Iterator[dict[str, Any]]:
         """Yield each episode's row, as episodes.jsonl has it."""
         return (row_record(row) for _, row in self._folder.all_rows())
+
+    def to_pandas(self, *, attempts: bool = False, calls: bool = False) -> "pandas.DataFrame":
+        """Return a row for each case, trial and arm. A metric's mean in an arm is its rate.
+
+        `attempts` adds a row for each attempt of the probe, and `calls` gives a row for each call.
+        """
+        return frame_of(self._folder, attempts, calls)
 
     def report(
         self, format: str = "text", *, budget: str | Sequence[str] = (), full: bool = False
@@ -63,6 +75,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return run_for_a_notebook(self.summary, self._folder.manifest.suite.metrics)
 
     def __str__(self) -> str:
         return self.report() + "".join(f"warning: {text}\n" for text in self.summary["warnings"])

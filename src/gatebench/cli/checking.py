@@ -86,12 +86,14 @@ def diff(
 ) -> None:
     """Set two arms side by side, with the cases fixed and broken. Exit 0 whatever it finds."""
     from gatebench.api.checks.diff import arms_to_compare, diff_arms
-    from gatebench.api.checks.diff_render import render_diff
+    from gatebench.api.checks.diff_render import next_after_diff, render_diff
 
-    found = diff_arms(*arms_to_compare(before, after))
+    sides = arms_to_compare(before, after)
+    found = diff_arms(*sides)
     emit(render_diff(found, format), out)
     if format.lower() == "text":
         complain("\n".join(f"warning: {text}" for text in found["warnings"]))
+        emit(f"\n{next_after_diff(found, *sides)}")
 
 
 def init(

@@ -1,6 +1,7 @@
 """`gatebench run`."""
 
 import datetime
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -211,6 +212,7 @@ def _run_series(
     emit(render_text(series, metrics))
     complain("\n".join(notes(series)))
     emit(f"Report: {folder / 'report.html'}\nPack: {folder / PACK}\n")
+    emit(f"Next: gatebench verify {shlex.quote(str(folder))}  # recheck every run\n")
     if any(arm["errors"] for run in series["runs"].values() for arm in run["arms"].values()):
         raise typer.Exit(FAILED)
 

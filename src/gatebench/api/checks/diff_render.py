@@ -1,8 +1,11 @@
 """A diff of two arms, for a terminal or a pull request."""
 
 import json
+import shlex
 from collections.abc import Iterator
 
+from gatebench.report.notebook import render_cell
+from gatebench.results.analysis.analyst import RunArm
 from gatebench.api.checks.diff import ArmDiff
 from gatebench.base.errors import choose
 from gatebench.base.text import printable
@@ -18,8 +21,7 @@ _MOST_LISTED = 50
 def render_diff(found: ArmDiff, name: str) -> str:
     if (name := choose("format", name, FORMATS)) == "json":
         return json.dumps(found, indent=2) + "\n"
-    tables = [_table(found)] if found["metrics"] else []
-    doubts = [str(Doubt(**each)) for each in found["doubts"]]
+    tables, doubts = _tables(found), _doubts(found)
     if name == "md":
         blocks = ["## Gatebench diff", f"**{escape(found['verdict'])}**"]
         blocks += [*map(markdown_table, tables)]
@@ -35,7 +37,28 @@ def render_diff(found: ArmDiff, name: str) -> str:
     return "\n".join(blocks)
 
 
-def _table(found: ArmDiff) -> Table:
+def diff_for_a_notebook(found: ArmDiff) -> str:
+    about = " ".join(f"{title}." for title, _ in _lists(found))
+    return render_cell(found["verdict"], about, _tables(found), _doubts(found), found["warnings"])
+
+
+def next_after_diff(found: ArmDiff, before: RunArm, after: RunArm) -> str:
+    """Return the command to go on with: see a case that broke, or else keep the result."""
+    run, arm = str(after.run.path), ["--arm", after.arm]
+    if found["broken"]:
+        words, purpose = ["show", run, found["broken"][0], *arm], "a case that broke"
+    elif before.arm == after.arm and before.run.path != after.run.path:
+        words, purpose = ["check", run, "--baseline", str(before.run.path)], "for CI"
+    else:
+        words, purpose = ["show", run, *arm], "what is left"
+    return printable(f"Next: gatebench {shlex.join(words)}  # {purpose}\n")
+
+
+def _doubts(found: ArmDiff) -> list[str]:
+    return [str(Doubt(**each)) for each in found["doubts"]]
+
+
+def _tables(found: ArmDiff) -> list[Table]:
     rows = [
         [
             Cell(each["label"]),
@@ -48,7 +71,8 @@ def _table(found: ArmDiff) -> Table:
     notes = [f"before: {found['before']}", f"after: {found['after']}"]
     notes.append("change: after less before, in points, with its 95% interval")
     header = ["metric", "before", "after", "change", "fixed", "broken"]
-    return Table("diff", "On the episodes that both finished", header, rows, notes=notes)
+    title = "On the episodes that both finished"
+    return [Table("diff", title, header, rows, notes=notes)] if rows else []
 
 
 def _lists(found: ArmDiff) -> Iterator[tuple[str, list[str]]]:
