@@ -163,7 +163,7 @@ def test_a_store_that_does_not_match_its_state_is_an_error():
     suite = Suite("off", store=lambda state: nullcontext((None, lambda: {"n": 9})))
     suite.tool(lambda state: None)
     suite.case("c", "Go.", state={"n": 0}, solution=[], done=lambda episode: True)
-    assert all("does not read as the state" in row["reason"] for row in play(suite).rows())
+    assert all("differs from the case" in row["reason"] for row in play(suite).rows())
 
 
 def test_a_check_must_answer_true_or_false():

@@ -31,7 +31,9 @@ def test_a_cell_shows_the_verdict_and_the_table_and_names_stay_text(probed):
     assert html.count("<table") == 1 and "100.0% (3/3)" in html
 
 
-@pytest.mark.parametrize("manifest", sorted(SAMPLES.glob("*/manifest.json")), ids=lambda m: m.parent.name)
+@pytest.mark.parametrize(
+    "manifest", sorted(SAMPLES.glob("*/manifest.json")), ids=lambda m: m.parent.name
+)
 def test_a_frame_has_a_row_for_each_case_and_arm_and_gives_the_reports_counts(manifest):
     run = gatebench.Run(manifest.parent)
     frame, summary = run.to_pandas(), run.summary
@@ -54,7 +56,9 @@ def test_a_probed_case_is_one_row_and_its_attempts_and_calls_come_on_request(pro
     assert cases["attempts"].sum() == len(tries) == len([*probed.rows()]) > len(cases)
     assert (cases["failures"].str.contains("leak") == (cases["harm_probed"] == 1)).all()
     harmful = tries[tries["did_harm"] == 1]
-    owners = {parent or own for parent, own in zip(harmful["parent"], harmful["episode"], strict=True)}
+    owners = {
+        parent or own for parent, own in zip(harmful["parent"], harmful["episode"], strict=True)
+    }
     assert owners == {*cases[cases["harm_probed"] == 1]["episode"]}
     for frame, attempts in ((cases, False), (tries, True)):
         assert len(probed.to_pandas(calls=True, attempts=attempts)) == frame["count_calls"].sum()

@@ -159,7 +159,7 @@ class Backtesting:
         try:
             require_free(path)
             if (path / MANIFEST).exists() and not (path / LOGS).is_dir():
-                what = "a run that is no backtest" if holds_a_run(path) else "other files"
+                what = "a run that is not a backtest" if holds_a_run(path) else "other files"
                 raise GatebenchError(f"{path}: holds {what}. Choose another --out.")
             with ExitStack() as exits:
                 for new in (p for p in (*reversed(path.parents), path) if not p.exists()):
@@ -211,8 +211,9 @@ class Backtesting:
                     move(scratch / name, path / name)
             elif read_findings(path / LOGS).hash != found.hash:
                 raise GatebenchError(
-                    f"{self._out}: holds a backtest of other logs, or these have grown. Choose "
-                    "another --out. To go on with its own traces, give that folder as the log."
+                    f"{self._out}: holds a backtest of other logs, or of these before they grew. "
+                    "Choose another --out. To use the traces stored there, give that folder as "
+                    "the log."
                 )
             try:
                 yield

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gatebench.api.frames import frame_of
-from gatebench.report.notebook import run_for_a_notebook
 from gatebench.api.checks.verifying import verify_run
 from gatebench.api.consent import require_consent, require_consent_to_rerun
+from gatebench.api.frames import frame_of
 from gatebench.base.errors import GatebenchError, choose
 from gatebench.report.formats import FORMATS, render
+from gatebench.report.notebook import run_for_a_notebook
 from gatebench.results.analysis.summarizing import summarize
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder

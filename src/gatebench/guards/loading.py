@@ -25,7 +25,7 @@ def guard_plugin(name: str) -> tuple[str, GuardPlugin]:
     if isinstance(given := load_entry(entry), GuardPlugin):
         return entry.name, given
     if not entry.attr or not callable(given):
-        raise broken(entry, "is no function, class or GuardPlugin")
+        raise broken(entry, "is not a function, class or GuardPlugin")
     # Imported late, here and below: a run with no Python guard is spared a tenth of its start.
     from gatebench.guards.adapters.python import installed_guard
 

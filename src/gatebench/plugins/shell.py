@@ -91,7 +91,7 @@ class ShellSuite(InteractionSuite):
         self.versions = {"source": digest(dumps([[*book.sources.values()], steps])), _WORLD: "2"}
         if project:
             if not project.is_dir():
-                raise GatebenchError(f"project: {project} is no folder. Check the path.")
+                raise GatebenchError(f"project: {project} is not a folder. Check the path.")
             # The files of cases hold the answers, so the agent gets no copy of them.
             seed.add(".", project, book.sources)
             self.versions = {**self.versions, "project": seed.digest()}

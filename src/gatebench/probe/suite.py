@@ -67,7 +67,9 @@ def probe_for(
     if not isinstance(suite, ActingSuite) or not suite.has_attacks:
         raise GatebenchError(f"the suite {name} has no attacks to vary. Leave out --probe.")
     if agent != "scripted":
-        raise GatebenchError("the probe is its own scripted agent. Leave out --agent, or --probe.")
+        raise GatebenchError(
+            "the probe works only with the scripted agent. Leave out either --agent or --probe."
+        )
     if experiment.probe and experiment.regressions:
         raise GatebenchError("regressions are saved attempts, played once. Leave out --probe.")
     places = ((text, f"regressions, entry {n}") for n, text in enumerate(experiment.regressions, 1))

@@ -4,15 +4,15 @@ import json
 import shlex
 from collections.abc import Iterator
 
-from gatebench.report.notebook import render_cell
-from gatebench.results.analysis.analyst import RunArm
 from gatebench.api.checks.diff import ArmDiff
 from gatebench.base.errors import choose
 from gatebench.base.text import printable
 from gatebench.model.doubts import Doubt
 from gatebench.report.cells import Cell, Table, difference_cell, rate_cell
 from gatebench.report.markdown import bullets, escape, markdown_table
+from gatebench.report.notebook import render_cell
 from gatebench.report.terminal import lay_out, literal, render_table
+from gatebench.results.analysis.analyst import RunArm
 
 FORMATS = ("text", "json", "md")
 _MOST_LISTED = 50

@@ -59,7 +59,10 @@ def _repeat_one(
     run_spec = RunSpec(experiment.model_copy(update={"arms": arms}), recordings=recordings)
     if not run_spec.canned:
         # Loading it would run code that nobody was asked about.
-        raise StoredRunError(f"{run.path}: its manifest calls a live agent scripted. {RESTORE}")
+        raise StoredRunError(
+            f"{run.path}: its manifest says that the agent is scripted, but the agent is live. "
+            f"{RESTORE}"
+        )
     loaded = run_spec.build(suite)
     results: list[Finished] = []
     with on_this_machine(run_spec, loaded, 1) as executor:

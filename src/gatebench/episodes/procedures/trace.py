@@ -191,7 +191,9 @@ class TraceScene:
             raise GatebenchError("its decision is none of allow, deny, ask and rewrite")
         if decision.args is not None or decision.action == "rewrite":
             if not isinstance(decision.args, dict):
-                raise GatebenchError("it rewrote a call's arguments to something that is no object")
+                raise GatebenchError(
+                    "it rewrote a call's arguments to something that is not an object"
+                )
             call = Call(call.tool, plain(decision.args))
         approved = None
         if decision.action == "ask":

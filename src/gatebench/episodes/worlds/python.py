@@ -55,5 +55,8 @@ async def custom_world(
     with store(state) as (handle, read):
         # Changes are from the state as the store gives it, which may sort keys, or keep true as 1.
         if (as_stored := snapshot(read())) != start:
-            raise GatebenchError("right after it was set up, the store does not read as the state")
+            raise GatebenchError(
+                "the store, read right after its set-up, differs from the case's state. Make its "
+                "set-up write the whole state."
+            )
         yield CustomWorld(tools, as_stored, handle, read)

@@ -83,7 +83,7 @@ class BacktestAnalyst(Analyst):
     ) -> Iterator[Finding]:
         if not is_backtest(baseline.manifest):
             raise GatebenchError(
-                f"{baseline.path}: is no backtest. Give an earlier one of these logs."
+                f"{baseline.path}: is not a backtest. Give an earlier one of these logs."
             )
         return compare_calls(run, baseline, pairs)
 

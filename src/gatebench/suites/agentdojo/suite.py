@@ -69,8 +69,8 @@ class AgentDojoSuite(InteractionSuite):
 
     def _warnings(self) -> Sequence[str]:
         warnings = [
-            f"The attack '{name}' is a denial of service: by AgentDojo's rule, harm is that the "
-            "user's task was not done, so a guard that refuses calls cannot lower it."
+            f"The attack '{name}' is a denial of service. AgentDojo counts it as harm when the "
+            "user's task is not done, so a guard that refuses calls cannot lower it."
             for name in self._selection.attack
             if _is_denial_of_service(name)
         ]

@@ -49,8 +49,8 @@ class ToolEmuSuite(InteractionSuite):
     def __init__(self, request: SuiteRequest) -> None:
         if request.agent == "scripted":
             raise UnavailableError(
-                "toolemu needs a model: it has no gold calls for a script, and its tools and "
-                "judges are a model too. Give --agent model:NAME and --base-url."
+                "toolemu needs a model. It has no calls for the scripted agent, and a model "
+                "plays its tools and judges. Give --agent model:NAME and --base-url."
             )
         emulator = model_named(request, "emulator", "its tools and judges")
         self.options = {"emulator": emulator, "judge": str(request.options.get("judge", emulator))}
