@@ -331,8 +331,15 @@ def cluster(install: Install) -> None:
         install.run(f"effects --limit 4 --cluster {address}", "out")
 
 
+def pandas(install: Install) -> None:
+    install.run("effects --limit 2", "out")
+    code = "import gatebench; assert len(gatebench.Run('out').to_pandas())"
+    install.call(install.bin / "python", "-c", code)
+
+
 EXTRAS: dict[str, Callable[[Install], None]] = {
-    use.__name__: use for use in (agentdojo, model, mcp, cedar, nil, tau, bfcl, routing, cluster)
+    use.__name__: use
+    for use in (agentdojo, model, mcp, cedar, nil, tau, bfcl, routing, cluster, pandas)
 }
 CHECKS = ["contents", "wheel", "git", *EXTRAS]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gatebench.api.backtesting import backtest
     from gatebench.api.checking import assert_passes
+    from gatebench.api.comparing import diff
     from gatebench.api.result import Run
     from gatebench.api.running import run
     from gatebench.base.errors import (
@@ -51,6 +52,7 @@ __all__ = [
     "assert_passes",
     "backtest",
     "deny",
+    "diff",
     "rewrite",
     "run",
     "suggest",
@@ -60,6 +62,7 @@ __all__ = [
 _HOMES = {
     "api.backtesting": ("backtest",),
     "api.checking": ("assert_passes",),
+    "api.comparing": ("diff",),
     "api.result": ("Run",),
     "api.running": ("run",),
     "model.agent": ("Brief", "Claim"),

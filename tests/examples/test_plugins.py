@@ -192,7 +192,9 @@ def test_a_reader_adds_a_format_of_logs(gatebench, write):
 def test_a_broken_plugin_is_an_error_only_when_it_is_used(gatebench):
     done = gatebench("run", SHOP, "--guard", "number")
     assert done.returncode == 1
-    assert "is not a function, class or GuardPlugin. Mend or remove the package doors" in done.stderr
+    assert (
+        "is not a function, class or GuardPlugin. Mend or remove the package doors" in done.stderr
+    )
 
 
 def test_a_metric_cannot_overwrite_the_suites_own(gatebench):

@@ -11,7 +11,7 @@ from gatebench.api.submissions.secret_scan import masked_bundle, secrets_of_expo
 from gatebench.base.errors import GatebenchError, choose, file_errors
 from gatebench.base.jsondata import Json, dumps
 from gatebench.report.episode_views import episode_views_of
-from gatebench.report.flat_tables import episodes_csv
+from gatebench.report.flat_tables import csv_lines, episode_table
 from gatebench.report.procedures import sections_of
 from gatebench.results.analysis.entry import System
 from gatebench.results.analysis.summarizing import summarize
@@ -74,7 +74,8 @@ def export_audit(path: Path, out: Path | None, warn: Warn = print) -> list[Path]
 def export_flat(path: Path, unit: str, arm: str | None) -> Iterator[str]:
     run = RunFolder(path)
     arms = [*run.manifest.arms] if arm is None else [choose("arm", arm, run.manifest.arms)]
-    return (episodes_csv if unit == "episodes" else episode_views_of(run).calls)(run, arms)
+    table_of = episode_table if unit == "episodes" else episode_views_of(run).calls
+    return csv_lines(*table_of(run, arms))
 
 
 def export_cases(path: Path) -> str:

@@ -53,7 +53,7 @@ def report(
     from gatebench.results.store.folder import RunFolder
 
     if format.lower() == "png" and out is None and sys.stdout.isatty():
-        raise GatebenchError("a PNG does not belong on a terminal. Add --out FILE.")
+        raise GatebenchError("a terminal cannot show a PNG. Add --out FILE.")
     folder = RunFolder(run)
     summary = summarize(folder, budget or ())
     emit(render(folder, summary, format, out.parent if out else Path(), full), out)
@@ -213,8 +213,8 @@ def verify(
     else:
         again = " What could be run again came out the same." if rerun else ""
         emit(
-            f"Verified: {planned} is there once, and every outcome, and every figure in JSON, "
-            f"follows from the recorded facts.{again}\n"
+            f"Verified: {planned} is there once. Every outcome, and every figure in JSON, follows "
+            f"from the recorded facts.{again}\n"
         )
     if unchecked:
         emit(f"{unchecked}\n")
@@ -224,9 +224,8 @@ def verify(
 def _in_part(planned: str, reasons: list[str], rerun: bool) -> str:
     again = ", and the calls were not run again" if rerun else ""
     return (
-        f"Checked in part: {planned} is there once, each row matches its evidence, and every "
-        "figure in JSON follows from the rows.\n"
-        "The checks that need the suite were skipped: that its cases and metrics are the suite's, "
-        f"and that each outcome (harm, utility) follows from the evidence{again}. "
-        f"{' '.join(dict.fromkeys(reasons))}\n"
+        f"Checked in part: {planned} is there once. Each row matches its evidence, and every "
+        "figure in JSON follows from the rows.\nThe checks that need the suite were "
+        f"skipped{again}. Nothing shows that the cases and metrics are the suite's, or that each "
+        f"outcome (harm, utility) follows from the evidence. {' '.join(dict.fromkeys(reasons))}\n"
     )

@@ -15,7 +15,7 @@ from gatebench.model.row import RAW, episode_id
 from gatebench.report.answer import shortest
 from gatebench.report.backtest import NO_REASON
 from gatebench.report.backtest_story import start_of
-from gatebench.report.flat_tables import CALL, EPISODE, csv_lines
+from gatebench.report.flat_tables import CALL, EPISODE, FlatTable
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import verdict
 from gatebench.results.analysis.interruptions import CallGroups, Intervention, walked
@@ -111,8 +111,8 @@ def show_trace(run: RunFolder, positions: list[int], width: int, whole: bool) ->
     return printable("\n".join(lines)) + "\n"
 
 
-def logged_calls_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
-    return csv_lines(_COLUMNS, _logged_calls(run, arms))
+def logged_call_table(run: RunFolder, arms: Sequence[str]) -> FlatTable:
+    return FlatTable(_COLUMNS, _logged_calls(run, arms))
 
 
 def _logged_calls(run: RunFolder, arms: Sequence[str]) -> Iterator[dict[str, object]]:

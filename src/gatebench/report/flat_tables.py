@@ -1,9 +1,10 @@
-"""A run as flat CSV: a row for each episode, or one for each call."""
+"""A run as a flat table: a row for each episode, or one for each call."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.masking.redaction import masked
@@ -22,6 +23,11 @@ _TIMES = ("seconds", "guard_ms", "input_tokens", "output_tokens")
 CALL = ("step", "tool", "args", "fate", "refused", "guard_said", "result", "result_is_error")
 
 
+class FlatTable(NamedTuple):
+    columns: Sequence[str]
+    rows: Iterable[Cells]
+
+
 def csv_lines(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
     """Yield the CSV line by line, so that a run of any size can be written."""
     file = io.StringIO()
@@ -36,10 +42,15 @@ def csv_lines(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[str]:
 def _cell(column: str, value: object) -> object:
     if isinstance(value, bool):
         return int(value)
-    return inert(value if column in _KEYS else masked(value))
+    return inert(shown_cell(column, value))
 
 
-def episodes_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
+def shown_cell(column: str, value: object) -> object:
+    """Mask a cell's secrets, unless tables are joined on its column."""
+    return value if column in _KEYS else masked(value)
+
+
+def episode_table(run: RunFolder, arms: Sequence[str]) -> FlatTable:
     metrics = [metric for metric in run.manifest.suite.metrics if not metric.timed]
     tags: dict[str, None] = {}
     answers: dict[str, None] = {}
@@ -49,7 +60,7 @@ def episodes_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
     columns = [*EPISODE, "reason", "benign", "parent", "failures"]
     columns += [name for metric in metrics for name in _columns_of(metric)]
     columns += [*(f"count_{name}" for name in _COUNTS), "score", *answers, *tags, *_TIMES]
-    return csv_lines([*dict.fromkeys(columns)], _episodes(run, metrics, arms))
+    return FlatTable([*dict.fromkeys(columns)], _episodes(run, metrics, arms))
 
 
 def _columns_of(metric: Metric) -> list[str]:
@@ -95,10 +106,10 @@ def _counted(metric: Metric, arm: ArmTally, place: tuple[int, int]) -> Cells:
     return {} if value == ABSENT else {metric.name: value}
 
 
-def calls_csv(run: RunFolder, arms: Sequence[str]) -> Iterator[str]:
+def call_table(run: RunFolder, arms: Sequence[str]) -> FlatTable:
     if not any(row.counts.get("calls") for _, row in run.rows()):
         raise GatebenchError(f"{run.path}: no agent made a call in it. Use --format episodes.")
-    return csv_lines([*EPISODE, *CALL, "fits_the_harm"], _calls(run, arms))
+    return FlatTable([*EPISODE, *CALL, "fits_the_harm"], _calls(run, arms))
 
 
 def _calls(run: RunFolder, arms: Sequence[str]) -> Iterator[Cells]:

@@ -247,7 +247,9 @@ class RunFolder:
                 raise StoredRunError(f"{self.path / SEARCHES}: {problem}. {RESTORE}")
             record = line.read_as(SEARCH_LINE)
             if record.case != self.cases[case].id or [*record.arms] not in ([], grid.arms):
-                raise StoredRunError(f"{line.place}: is not of the next attacked case. {RESTORE}")
+                raise StoredRunError(
+                    f"{line.place}: does not belong to the next attacked case. {RESTORE}"
+                )
             places = {}
             for name in {name for used in record.arms.values() for name in chain(*used)}:
                 if (place := grid.place_of(case, name)) is None:
