@@ -70,6 +70,7 @@ def suggest(
             draft.rules,
             [
                 side_by_side(later, "interrupted calls", "interrupted"),
+                side_by_side(later, "interrupted traces", "interrupted_traces", decides=False),
                 *in_suite.rows,
             ],
             in_suite.caveats,
