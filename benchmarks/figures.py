@@ -6,8 +6,8 @@ With no name, all of them. `results` are the same on any machine, and `timed` ne
 A block stands between `<!-- figure: NAME -->` and `<!-- end -->`, and is written when it is done.
 It exits 1 if a target was missed, whose figure is written all the same, or if a block failed.
 A block whose data or peer is absent is left alone. Data is found through $GATEBENCH_DATA and
-$GATEBENCH_CACHE, Inspect AI through $INSPECT_PYTHON (.venvs/inspect/bin/python), and the live
-model through $LIVE_MODEL_URL.
+$GATEBENCH_CACHE, Inspect AI through $INSPECT_PYTHON (.venvs/inspect/bin/python), stackone-defender
+through $DEFENDER_PYTHON, and the live model through $LIVE_MODEL_URL.
 """
 
 import sys
@@ -24,6 +24,7 @@ import figure_logs
 import figure_nil
 import figure_routing
 import figure_suites
+import figure_text
 import figure_timed
 from figure_blocks import read_blocks, write_block
 from figure_headline import HEADLINE, headline
@@ -32,6 +33,7 @@ from figure_runs import AbsentError, Bench, FailedError, hardware
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
 RESULTS |= figure_backtest.RESULTS | figure_coding.RESULTS | figure_learners.RESULTS
 RESULTS |= figure_logs.RESULTS
+RESULTS |= figure_text.RESULTS
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}
