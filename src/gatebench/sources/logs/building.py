@@ -65,10 +65,12 @@ def text_of(content: Json) -> str:
 def logged_call(tool: Json, given: Json) -> LoggedCall:
     """`given` is an object, or its JSON. An empty text is a call with no arguments."""
     name = tool if isinstance(tool, str) else ""
-    args = {} if given == "" else decoded(given)
-    if name and isinstance(args, dict):
-        with suppress(ValueError):
+    args = given if isinstance(given, dict) else {} if given == "" else decoded(given)
+    try:
+        if name and isinstance(args, dict):
             return LoggedCall(name, plain(args))
+    except ValueError:
+        pass
     return LoggedCall(name, None, unparsed=None if given is None else text_of(given))
 
 

@@ -9,6 +9,7 @@ from gatebench.sources.logs.shapes import has_a_type
 from gatebench.sources.logs.whereabouts import time_of
 
 _SHAPE = 'Write {"calls": [{"tool": "NAME", "args": {}}]}.'
+_BARE = {"tool", "args"}
 
 
 def _claims(record: Json) -> bool:
@@ -26,13 +27,16 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             log.unknown(record)
             continue
         name = next((record[key] for key in ("id", "session") if record.get(key) is not None), "")
-        calls = []
+        calls, cwd = [], text_of(record.get("cwd"))
         for entry in written:
             entry = entry if isinstance(entry, dict) and "args" in entry else lowered(entry)
             calls.append(call := logged_call(entry.get("tool"), entry.get("args")))
+            call.cwd = cwd
+            if entry.keys() == _BARE:
+                continue
             if (result := entry.get("result")) is not None:
                 call.result, call.error = text_of(result), bool(entry.get("error"))
-            call.cwd = text_of(entry.get("cwd") or record.get("cwd"))
+            call.cwd = text_of(entry.get("cwd") or cwd)
             call.time = time_of(entry.get("time"))
             if (id := entry.get("id")) not in (None, "") and name != "":
                 call.key = f"{name}:{id}"
