@@ -34,6 +34,7 @@ _SECONDS, _SECONDS_FOR_A_CALL = 30.0, 5.0
 # A trace that takes longer than this has a slow guard, and need not be waited for.
 _QUICK_SECONDS = 0.05
 _shown = partial(excerpt, limit=300)
+_USUAL = (bool, Decision)
 _ANY_ARGUMENTS = {"type": "object"}
 
 
@@ -149,7 +150,7 @@ class _Walk:
                     masked(f"at call {number}, {tool}: {describe(error)}")
                 ) from error
             if number not in repeats:
-                times.append(round((clock() - started) * 1000, 4))
+                times.append(round((clock() - started) * 1e7) / 1e4)
                 if self.rulings or self._arrived is not call or reply is not self._result:
                     self._record(number, call, reply)
             self.rulings.clear()
@@ -224,7 +225,7 @@ class _Shadow(RelayedScene):
         if not self._walk.is_off_the_loop:
             return await self._scene.invoke(function, *args)
         value = function(*args)
-        is_usual = isinstance(value, bool | Decision)
+        is_usual = isinstance(value, _USUAL)
         return value if is_usual or not inspect.isawaitable(value) else asyncio.run(_waited(value))
 
 

@@ -1,6 +1,7 @@
 """A Cedar policy as a guard. docs/integrations.md gives the mapping from a call to a request."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import partial
@@ -40,6 +41,9 @@ class CedarGate(Gate):
         super().__init__(mount, catalog)
         self._policy = policy
         self._sources, self._heard = Sources(), 0
+        # Of the calls that succeeded, by tool: how many, and the sum of each number.
+        self._calls, self._counted = Counter[str](), 0
+        self._totals: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
 
     async def decide(self, call: Call) -> Decision:
         answer = self._ask(call)
@@ -87,9 +91,12 @@ class CedarGate(Gate):
             )
 
     def _context(self, call: Call) -> dict[str, Json]:
-        earlier = [done.call for done in self.passed if not done.result.error]
-        same_tool = [_numbers(other) for other in earlier if other.tool == call.tool]
-        numbers = _numbers(call)
+        for done in self.passed[self._counted :]:
+            if not done.result.error:
+                self._calls[done.call.tool] += 1
+                for name, number in _numbers(done.call).items():
+                    self._totals[done.call.tool, name] += number
+        self._counted, numbers = len(self.passed), _numbers(call)
         return {
             "args": call.args,
             "decimals": numbers,
@@ -97,14 +104,11 @@ class CedarGate(Gate):
             "read_only": self.is_read_only(call),
             "unsourced": self._unsourced(call) if self._policy.may_read("unsourced") else [],
             "calls": {
-                "total": len(earlier),
-                "writes": sum(not self.is_read_only(other) for other in earlier),
-                "tool": len(same_tool),
+                "total": self._calls.total(),
+                "writes": sum(n for t, n in self._calls.items() if not self.is_read_only(Call(t))),
+                "tool": self._calls[call.tool],
             },
-            "totals": {
-                name: number + sum(other.get(name, 0) for other in same_tool)
-                for name, number in numbers.items()
-            },
+            "totals": {name: n + self._totals[call.tool, name] for name, n in numbers.items()},
         }
 
     def _unsourced(self, call: Call) -> list[str]:

@@ -221,7 +221,7 @@ class _LogCollector:
         self._spool.write(line)
         self._found.has_whereabouts = self._found.has_whereabouts or has_whereabouts(trace)
         if len(self._tools) < _MOST_TOOLS:
-            self._tools |= dict.fromkeys(call.tool for call in trace.calls if call.args is not None)
+            self._tools |= {call.tool: None for call in trace.calls if call.args is not None}
         earlier, last = trace.stages[:-1], next(reversed(trace.stages), None)
         row = valid_text(name), trace.format, at, len(line), short_hash(line), to_json(unread)
         number = self._book.execute(

@@ -9,7 +9,6 @@ from gatebench.sources.logs.shapes import has_a_type
 from gatebench.sources.logs.whereabouts import time_of
 
 _SHAPE = 'Write {"calls": [{"tool": "NAME", "args": {}}]}.'
-_BARE = {"tool", "args"}
 
 
 def _claims(record: Json) -> bool:
@@ -32,7 +31,8 @@ def _read(log: Log) -> Iterator[LoggedTrace]:
             entry = entry if isinstance(entry, dict) and "args" in entry else lowered(entry)
             calls.append(call := logged_call(entry.get("tool"), entry.get("args")))
             call.cwd = cwd
-            if entry.keys() == _BARE:
+            # It has its tool and its arguments, and nothing more to look for.
+            if len(entry) == 2 and call.args is not None:
                 continue
             if (result := entry.get("result")) is not None:
                 call.result, call.error = text_of(result), bool(entry.get("error"))

@@ -40,7 +40,7 @@ def time_of(written: Json) -> str:
 
 def user_of(trace: LoggedTrace, file: Path) -> str:
     """Name the owner of the home folder that the session ran in, or that holds its agent's logs."""
-    homes = [*map(_HOME.match, dict.fromkeys(call.cwd for call in trace.calls))]
+    homes = [*map(_HOME.match, dict.fromkeys([call.cwd for call in trace.calls]))]
     homes.append(_PROJECT.match(next((p for p in file.parts if _PROJECT.match(p)), "")))
     # A log that was only copied to someone's home is not theirs. One in ~/.codex is.
     if (home := _HOME.match(place := str(file.absolute()))) and place[home.end() + 1 :][:1] == ".":

@@ -100,15 +100,17 @@ class PythonLayer(Layer):
             return deny(f"{call.tool} is not available")
         if "check" not in self._hooks:
             return allow()
-        answer, is_edited = await self._answer(("check", call), partial(self._check, call))
+        answer, is_edited = await self._answer("check", self._check, call)
         if is_edited:
             self._scene.note(
                 "edited_call", "the guard edited its copy of a call, to no effect; use rewrite()"
             )
-        return self._decision_in(answer)
+        return _ALLOWED if answer is _ALLOWED else self._decision_in(answer)
 
-    async def _answer(self, question: object, ask: Callable[[], Awaitable[T]]) -> T:
-        return await (self._sharing.answer(question, ask) if self._sharing else ask())
+    def _answer(self, hook: str, ask: Callable[..., Awaitable[T]], *args: object) -> Awaitable[T]:
+        if self._sharing is None:
+            return ask(*args)
+        return self._sharing.answer((hook, *args), partial(ask, *args))
 
     async def _check(self, call: Call) -> tuple[Decision | float, bool]:
         """Return the guard's answer, and whether it edited the call in vain."""
@@ -119,7 +121,7 @@ class PythonLayer(Layer):
                 "check()", given, "allow(), deny(), ask(), rewrite(), True, False or a float"
             )
         is_rewrite = isinstance(answer, Decision) and answer.action == "rewrite"
-        return answer, shown != call and not is_rewrite
+        return answer, shown.args != call.args and not is_rewrite
 
     def _as_answer(self, given: Any) -> Decision | float | None:
         if isinstance(given, Decision):
@@ -155,7 +157,7 @@ class PythonLayer(Layer):
         if result is NOT_LOGGED:
             self._scene.note("result_not_logged", "the log lacks a result that the guard reads")
             return result
-        answer = await self._answer(("result", call, result), partial(self._read, call, result))
+        answer = await self._answer("result", self._read, call, result)
         if not isinstance(answer, Result):
             return await screened(self._scene, call, result, self._decision_in(answer))
         if answer == result:
