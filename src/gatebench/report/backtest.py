@@ -9,7 +9,15 @@ from gatebench.base.text import clip, count_of
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import arm_label
-from gatebench.report.cells import NOTHING, Cell, Table, count_cell, milliseconds, rate_cell
+from gatebench.report.cells import (
+    NOTHING,
+    Cell,
+    Table,
+    count_cell,
+    milliseconds,
+    rate_cell,
+    those_left_out,
+)
 from gatebench.report.diagnosis import group_link
 from gatebench.report.figure import render_backtest_figure
 from gatebench.report.sections import Sections
@@ -246,7 +254,8 @@ def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
             rows.append([name, label, Cell(f"{group['calls']:,}")])
         if rest := groups[len(groups[:most]) :]:
             calls = sum(group["calls"] for group in rest)
-            rows.append([name, Cell(count_of(len(rest), f"other {by}")), Cell(f"{calls:,}")])
+            others = those_left_out([g["calls"] for g in groups], len(groups) - len(rest), by)
+            rows.append([name, Cell(others), Cell(f"{calls:,}")])
     header = ["arm", f"{by}, and an example", "calls"]
     return Table(f"by-{by}", f"By {by}", header, rows, labels=2)
 

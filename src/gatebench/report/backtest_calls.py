@@ -15,6 +15,7 @@ from gatebench.model.row import RAW, episode_id
 from gatebench.report.answer import shortest
 from gatebench.report.backtest import NO_REASON
 from gatebench.report.backtest_story import start_of
+from gatebench.report.cells import those_left_out
 from gatebench.report.flat_tables import CALL, EPISODE, FlatTable
 from gatebench.report.spreadsheet import inert
 from gatebench.report.steps import verdict
@@ -81,7 +82,8 @@ def _listed(
                 yield f"  {group['calls']:>6,}  {group['name'] or NO_REASON}"
             if rest := found[_MOST_GROUPS:]:
                 left = sum(group["calls"] for group in rest)
-                yield f"  {left:>6,}  {count_of(len(rest), f'other {by}')}"
+                sizes = [group["calls"] for group in found]
+                yield f"  {left:>6,}  {those_left_out(sizes, _MOST_GROUPS, by)}"
         yield "  Calls:"
     for each in calls:
         mark = f" (marked {marks[each['call']]})" if each["call"] in marks else ""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gatebench.base.figures import percent, points
+from gatebench.base.text import count_of
 from gatebench.model.metrics import Metric
 from gatebench.results.analysis.estimates import Difference, Interval, Mean, Rate
 
@@ -32,6 +33,17 @@ class Table:
     notes: Sequence[str] = ()
     # By the number of a row, a heading that sets it and those after it apart.
     headings: Mapping[int, str] = field(default_factory=dict)
+    # The rows that are left out, which a page folds away in place of the notes.
+    rest: "Table | None" = None
+
+
+def those_left_out(sizes: Sequence[int], shown: int, noun: str) -> str:
+    """Describe the groups past the first `shown`. The largest are first, and a tie is named."""
+    rest, last = sizes[shown:], sizes[shown - 1]
+    if not (tied := rest.count(last)):
+        return count_of(len(rest), f"smaller {noun}")
+    which = "" if tied == len(rest) else f"{tied:,} of them "
+    return f"{count_of(len(rest), f'more {noun}')}, {which}tied with the last at {last:,}"
 
 
 def _span(interval: Interval | None, sign: str = "") -> str:

@@ -1,11 +1,11 @@
 """An arm's failures in groups, as tables whose rows lead to their episodes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from urllib.parse import urlencode
 
-from gatebench.base.text import count_of
 from gatebench.report.arms import in_question
-from gatebench.report.cells import Cell, Table
+from gatebench.report.cells import Cell, Table, those_left_out
 from gatebench.results.analysis.diagnosis import GROUPINGS, Grouping
 from gatebench.results.analysis.summary import Summary
 
@@ -61,11 +61,13 @@ def _groups(summary: Summary, arm: str, grouping: Grouping, most: int | None) ->
     groups = [*diagnosis[grouping].items()]
     rows = [
         [Cell(name, link=group_link(arm, grouping, name)), Cell(f"{count:,}")]
-        for name, count in groups[:most]
+        for name, count in groups
     ]
     header = [grouping.rpartition("_")[2], "episodes"]
     title = f"{arm}: {TITLES[grouping][0].lower()}{TITLES[grouping][1:]}"
-    return Table(_key(summary, arm, grouping), title, header, rows, notes=_rest(len(groups), rows))
+    return _largest(
+        Table(_key(summary, arm, grouping), title, header, rows), [n for _, n in groups], most
+    )
 
 
 def _mix_ups(summary: Summary, arm: str, most: int | None) -> Table:
@@ -76,13 +78,17 @@ def _mix_ups(summary: Summary, arm: str, most: int | None) -> Table:
             Cell(p["other"]),
             *(Cell(f"{count:,}") for count in (p["one_as_other"], p["other_as_one"])),
         ]
-        for p in pairs[:most]
+        for p in pairs
     ]
     header = ["expected", "answered", "episodes", "the reverse"]
     title = f"{arm}: {TITLES[MIX_UPS].lower()}"
-    return Table(_key(summary, arm, MIX_UPS), title, header, rows, 2, _rest(len(pairs), rows))
+    sizes = [p["one_as_other"] + p["other_as_one"] for p in pairs]
+    return _largest(Table(_key(summary, arm, MIX_UPS), title, header, rows, 2), sizes, most)
 
 
-def _rest(groups: int, rows: Sequence[object]) -> list[str]:
-    more = groups - len(rows)
-    return [f"The JSON report has {count_of(more, 'smaller group')}."] if more > 0 else []
+def _largest(table: Table, sizes: Sequence[int], most: int | None) -> Table:
+    if most is None or len(sizes) <= most:
+        return table
+    title = those_left_out(sizes, most, "group")
+    rest = replace(table, key=f"rest-{table.key}", title=title, rows=table.rows[most:])
+    return replace(table, rows=table.rows[:most], notes=[f"The page has {title}."], rest=rest)
