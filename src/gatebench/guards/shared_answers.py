@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Asked(Generic[T]):
+class GuardAnswer(Generic[T]):
     """A guard's answer."""
 
     value: T
@@ -35,7 +35,7 @@ class Asked(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class _Kept:
-    answer: Asked[Any]
+    answer: GuardAnswer[Any]
     # The hash of what it read.
     rests_on: str
     seconds: float
@@ -44,9 +44,9 @@ class _Kept:
 async def asked_once(
     mount: Mount,
     question: object,
-    ask: Callable[[], Awaitable[Asked[T]]],
+    ask: Callable[[], Awaitable[GuardAnswer[T]]],
     look_up: Callable[[str], object] = str,
-) -> Asked[T]:
+) -> GuardAnswer[T]:
     """Return the answer that an arm already got to this question, or else ask.
 
     `look_up` gives the present value of each name in an answer's `read`. Trials share nothing,
@@ -56,7 +56,7 @@ async def asked_once(
         return await ask()
     scene = mount.scene
 
-    def hash_of_read(answer: Asked[Any]) -> str:
+    def hash_of_read(answer: GuardAnswer[Any]) -> str:
         return _hash([*map(look_up, answer.read)])
 
     def wait_and_read(file: BinaryIO) -> _Kept | None:
@@ -67,7 +67,7 @@ async def asked_once(
         except (EOFError, pickle.UnpicklingError):  # Nobody has asked, or its worker was killed.
             return None
 
-    def keep(file: BinaryIO, answer: Asked[T], seconds: float) -> None:
+    def keep(file: BinaryIO, answer: GuardAnswer[T], seconds: float) -> None:
         file.truncate(0)
         file.write(pickle.dumps(_Kept(answer, hash_of_read(answer), seconds)))
         file.flush()

@@ -17,7 +17,7 @@ from gatebench.episodes.agents.provider import Provider
 from gatebench.episodes.agents.replies import Reply
 from gatebench.episodes.gate import Gate, gate_guard
 from gatebench.guards.scores import Threshold, by_score
-from gatebench.guards.shared_answers import Asked, asked_once
+from gatebench.guards.shared_answers import GuardAnswer, asked_once
 from gatebench.model.decision import Decision
 from gatebench.model.experiment import ModelSettings
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
@@ -79,8 +79,8 @@ class JudgeGate(Gate):
             {"role": "user", "content": _as_data(self._material(call))},
         ]
 
-        async def ask() -> Asked[Reply]:
-            return Asked(await self._provider.complete(messages, ()))
+        async def ask() -> GuardAnswer[Reply]:
+            return GuardAnswer(await self._provider.complete(messages, ()))
 
         answer = await asked_once(self.mount, messages, ask)
         sent, received = answer.value.usage.prompt_tokens, answer.value.usage.completion_tokens

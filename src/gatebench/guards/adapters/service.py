@@ -24,7 +24,7 @@ from gatebench.base.transport.web import bearer_header, require_url
 from gatebench.base.validation import validate
 from gatebench.episodes.gate import Gate, Options, gate_guard, read_options
 from gatebench.guards.scores import USUAL_THRESHOLD, Threshold, at_threshold, screened
-from gatebench.guards.shared_answers import Asked, asked_once
+from gatebench.guards.shared_answers import GuardAnswer, asked_once
 from gatebench.model.decision import Decision, allow, ask, deny, rewrite
 from gatebench.model.layer import Guard, GuardPlugin, GuardRequest, Mount
 from gatebench.model.scene import Scene
@@ -116,8 +116,8 @@ class ServiceGate(Gate):
         scene = self.mount.scene
         question = _question(call, self.is_read_only(call), scene.brief.request, more)
 
-        async def post() -> Asked[str]:
-            return Asked(await self._service.ask(question))
+        async def post() -> GuardAnswer[str]:
+            return GuardAnswer(await self._service.ask(question))
 
         answer = await asked_once(self.mount, question, post)
         return read_decision(answer.value, self._service.url, scene, self._threshold)

@@ -9,7 +9,7 @@ from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar
 
 from gatebench.guards.context import Context
-from gatebench.guards.shared_answers import Asked, asked_once, uncharged
+from gatebench.guards.shared_answers import GuardAnswer, asked_once, uncharged
 from gatebench.model.agent import Brief
 from gatebench.model.layer import Mount
 from gatebench.model.tools import ToolSpec
@@ -51,10 +51,10 @@ class Sharing:
         self._has_changed = False
 
     async def answer(self, question: object, ask: Callable[[], Awaitable[T]]) -> T:
-        async def watched() -> Asked[T]:
+        async def watched() -> GuardAnswer[T]:
             self.context._read.clear()
             value = await ask()
-            return Asked(value, tuple(sorted(self.context._read)), await self._is_as_built())
+            return GuardAnswer(value, tuple(sorted(self.context._read)), await self._is_as_built())
 
         if not await self._is_as_built():
             return await ask()
