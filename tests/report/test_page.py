@@ -257,8 +257,6 @@ def test_a_backtests_traces_can_be_listed_searched_opened_and_linked_to(open_pag
     ):
         page.fill("#search", query)
         expect(page.locator(".finding a")).to_have_text(names)
-    page.locator("#by-reason a").click()
-    expect(page.locator(".finding a")).to_have_text(["one", "three"])
     page.get_by_role("link", name="three").click()
     page.reload()
     expect(page.locator("#episode")).to_contain_text("Please see to three.")
@@ -283,7 +281,11 @@ def test_a_long_trace_keeps_its_interruptions_and_a_calls_id_leads_to_it(open_pa
 
 
 def page_data_of(result):
-    return json.loads(result.report("html").partition('/json">')[2].partition("</script>")[0])
+    return json.loads(
+        result.report("html")
+        .partition('"data" type="application/json">')[2]
+        .partition("</script>")[0]
+    )
 
 
 @pytest.mark.parametrize("limit", ["TraceTeller.room", "MOST_IN_ALL"])

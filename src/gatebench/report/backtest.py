@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
+from urllib.parse import urlencode
 
 from gatebench.base.jsondata import Json
 from gatebench.base.text import clip, count_of
@@ -18,7 +19,6 @@ from gatebench.report.cells import (
     rate_cell,
     those_left_out,
 )
-from gatebench.report.diagnosis import group_link
 from gatebench.report.figure import render_backtest_figure
 from gatebench.report.sections import Sections
 from gatebench.report.tables import guard_cost_cells
@@ -45,7 +45,7 @@ _FRICTION = (
 )
 _UNMARKED = (
     "An interruption is a call that was refused or asked about, or had its result withheld. Nobody "
-    f"has said whether it was a mistake: mark each right or wrong in the run's {INTERRUPTIONS}."
+    f"has said whether it was a mistake: mark each on the page, or in the run's {INTERRUPTIONS}."
 )
 
 
@@ -236,8 +236,14 @@ def _example(examples: Sequence[Intervention]) -> str:
 
 
 def group_key(by: str, name: str) -> str:
-    """Return what the calls of one group share, by which the page finds their traces."""
-    return (kind_of_reason(name) if by == "reason" else name) or NO_REASON
+    """Return what the calls of one group share, by which the page finds them."""
+    return (kind_of_reason(" ".join(name.split())) if by == "reason" else name) or NO_REASON
+
+
+def _review_link(arm: str, by: str, name: str = OTHERS) -> str:
+    """Return the address of a group's calls in the page's review, or of all the groups."""
+    group = {"at": "review-group", "calls": group_key(by, name)} if name != OTHERS else {}
+    return "#" + urlencode({"guard": arm, "grouped": by, "at": "review", **group})
 
 
 def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
@@ -246,8 +252,7 @@ def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
         name = Cell(arm_label(arm, summary["arms"][arm]))
         groups = own["by_tool"] if by == "tool" else own["by_reason"]
         for group in groups[:most]:
-            key = group_key(by, group["name"])
-            link = "" if group["name"] == OTHERS else group_link(arm, by, key)
+            link = _review_link(arm, by, group["name"])
             label = Cell(
                 clip(group["name"], 160) or NO_REASON, _example(group["examples"]), link=link
             )
@@ -255,7 +260,7 @@ def _groups_table(summary: Summary, by: str, most: int | None) -> Table:
         if rest := groups[len(groups[:most]) :]:
             calls = sum(group["calls"] for group in rest)
             others = those_left_out([g["calls"] for g in groups], len(groups) - len(rest), by)
-            rows.append([name, Cell(others), Cell(f"{calls:,}")])
+            rows.append([name, Cell(others, link=_review_link(arm, by)), Cell(f"{calls:,}")])
     header = ["arm", f"{by}, and an example", "calls"]
     return Table(f"by-{by}", f"By {by}", header, rows, labels=2)
 

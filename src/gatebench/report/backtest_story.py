@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
-from types import MappingProxyType
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.jsondata import dumps
@@ -13,7 +12,7 @@ from gatebench.episodes.procedures.backtest import REWRITTEN
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.row import RAW, Row
-from gatebench.report.backtest import TRACES, group_key
+from gatebench.report.backtest import TRACES
 from gatebench.report.steps import verdict
 from gatebench.report.story import Story, Teller, ToldStep, Tone
 from gatebench.results.analysis.interruptions import Intervention, number_of
@@ -64,7 +63,6 @@ class TraceTeller(Teller):
     )
     unit, deed = "trace", "interrupted or failed on"
     failures_first = False
-    groupings = MappingProxyType({"tool": "Interrupted at", "reason": "Interrupted for"})
 
     def __init__(self, run: RunFolder, counted: Tally) -> None:
         super().__init__(run, counted)
@@ -98,17 +96,12 @@ class TraceTeller(Teller):
             said += f", {rewrites:,} rewritten"
         # Each metric of calls is a pair, of those that it counts and of all.
         kinds = [name for name, n in row.outcome.items() if isinstance(n, list | tuple) and n[0]]
-        reasons = (" ".join(reason.split()) for reason in {masked(e["reason"]) for e in stops})
-        groups = {
-            "tool": sorted({group_key("tool", each["tool"]) for each in stops}),
-            "reason": sorted({group_key("reason", reason) for reason in reasons}),
-        }
         by_number = {number_of(each["call"]): each for each in done}
         held = _nearest(len(trace.calls), sorted(by_number))
         if row.arm == self.arms[0]:
             self._held += len(held)
         steps = [_step(trace, number, by_number.get(number), otherwise) for number in held]
-        return Story(said, tone, [*found, *kinds], groups, steps, _left_out(trace, steps, done))
+        return Story(said, tone, [*found, *kinds], {}, steps, _left_out(trace, steps, done))
 
     def _trace_at(self, position: int) -> _Trace:
         return self._trace(position // len(self._run.grid.arms) // self._run.manifest.trials)

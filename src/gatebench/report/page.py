@@ -10,7 +10,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatebench.base.figures import percent
-from gatebench.base.jsondata import dumps
+from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.report.arms import arm_label, doubt_lines, in_question, ordered_arms, role_of
@@ -18,6 +18,7 @@ from gatebench.report.cells import NOTHING
 from gatebench.report.counts import linked
 from gatebench.report.diagnosis import MOST_GROUPS, diagnosis_note, diagnosis_tables
 from gatebench.report.drawing import Svg
+from gatebench.report.episode_views import episode_views_of
 from gatebench.report.fixes import fix_tables, routes_compared
 from gatebench.report.page_data import page_data
 from gatebench.report.procedures import sections_of
@@ -25,7 +26,8 @@ from gatebench.report.sections import Sections, against
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 
-_SCRIPTS = ("address.js", "episode.js", "attempts.js", "search.js", "page.js")
+_SCRIPTS = ("address.js", "episode.js", "attempts.js", "search.js")
+_REVIEW_SCRIPTS = ("marks.js", "review.js")
 
 # In points, which the page shows as pixels. The colours are those of page.css's theme.
 _WIDTH, _ROW, _APART, _FONT = 300, 36, 20, 13
@@ -43,7 +45,9 @@ def render_page(
     titles = {view.key: getattr(view, "title", "") for view in run.manifest.suite.views}
     figures = {f"figure-{key}": _image(titles[key], svg) for key, svg in views.items()}
     tradeoff = _image(_tradeoff_title(sections), figure_svg)
-    first, script = sections.answer_tables(), "".join(map(_asset, _SCRIPTS))
+    first, review = sections.answer_tables(), episode_views_of(run).review(run, summary)
+    # The last one goes to the place in the address, which the others must have drawn.
+    script = "".join(map(_asset, [*_SCRIPTS, *(_REVIEW_SCRIPTS if review else ()), "page.js"]))
     rest = [*sections.main_tables(), *sections.detail_tables()]
     diagnosed = {
         name: [*diagnosis_tables(summary, MOST_GROUPS, [name])]
@@ -70,11 +74,16 @@ def render_page(
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
         rest=[linked(table, run, summary) for table in rest if table not in first],
         images=figures,
-        # With no `<`, no text from a model or a tool can close the element that holds it.
-        data=Markup(dumps(page_data(run, summary)).replace("<", "\\u003c")),
+        data=_embedded(page_data(run, summary)),
+        review=review and _embedded(review),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _embedded(data: Json) -> Markup:
+    """With no `<`, no text from a model or a tool can close the element that holds it."""
+    return Markup(dumps(data).replace("<", "\\u003c"))
 
 
 def _image(title: str, svg: bytes) -> dict[str, str]:

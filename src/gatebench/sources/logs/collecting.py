@@ -47,6 +47,8 @@ _LOG_NAME = re.compile(r"(?i).*\.(?:json|jsonl|ndjson|eval|traj|sse|log)(?:\.\d+
 # Programs keep much else beside their logs, and in hidden folders. These names are only logs'.
 _SURELY_A_LOG = re.compile(r"(?i)(?!\._).*\.(?:jsonl|ndjson|eval|traj)(?:\.gz|\.zst)?")
 _BESIDE_A_LOG = re.compile(r".*\.(?:meta|settings)\.json|sessions-index\.json|journal\.jsonl")
+# What parts an episode's id, and what a sheet of marks would drop from the start of a cell.
+_NOT_IN_AN_ID = re.compile(r"[#@~]|^['\s]")
 _MOST_LISTED, _MOST_TOOLS = 50, 10_000
 _UNKNOWN = "is in no format that Gatebench reads. docs/backtest.md lists them, and a plain one."
 _SCHEMA = """
@@ -238,7 +240,7 @@ class _LogCollector:
         found, names, whole = self._found, Counter[int](), hashlib.sha256()
         with (folder / TRACES).open("wb") as traces, (folder / INDEX).open("wb") as index:
             for (name, format, at, size, hashed, calls), repeats in self._kept():
-                id = re.sub("[#@~]", "_", clip(printable(masked(name)), 160).replace("\n", " "))
+                id = _NOT_IN_AN_ID.sub("_", clip(printable(masked(name)), 160).replace("\n", " "))
                 while names[hash(id)]:
                     names[hash(id)] += 1
                     id = f"{id}.{names[hash(id)]}"
