@@ -40,7 +40,8 @@ _REFUSED = re.compile(
     r"|permission (?:to use|for this) .*(?:been|was) (?:auto-)?(?:denied|rejected)"
     r"|requested permissions? to|operation cancelled|PreToolUse\S* hook|blocked by (?:a )?hook"
 )
-_START = 600
+# How far into a result to look. One that is no error may be a file that has such words.
+_INTO_AN_ERROR, _INTO_OTHERS = 600, 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,13 +130,15 @@ def _calls_of(
 ) -> Iterator[tuple[int, PastCall]]:
     """Yield each call that counts in this trace, with its number."""
     cwds, repeats = tuple(filter(None, trace.cwds))[:1], set(stored.repeats)
-    for number, (tool, args, result, *_) in enumerate(trace.calls, 1):
+    for number, (tool, args, result, failed, _) in enumerate(trace.calls, 1):
         if (cwd := trace.cwds[number - 1]) and cwd != cwds[-1]:
             cwds += (cwd,)
         if args is None or number in repeats:
             continue
         name, session = call_id(id, number, tool, args), trace.session or id
-        refused = bool(_REFUSED.search((result or "")[:_START]))
+        refused = bool(
+            _REFUSED.search((result or "")[: _INTO_AN_ERROR if failed else _INTO_OTHERS])
+        )
         marked = marks.get(name) == "right"
         yield number, PastCall(name, Call(tool, args), id, session, cwds, refused, marked)
 

@@ -41,7 +41,7 @@ _NO_SOURCE = {
     *("env", "pem", "key", "crt", "csv", "tsv", "db", "sqlite", "service", "plist", "txt"),
 }
 _OFF_LIMITS = re.compile(
-    r"(?i)(?:^|/)\.|(?:CLAUDE|AGENTS|GEMINI)\.(?:local\.)?md$|secret|credential"
+    r"(?i)(?:^|/)\.|(?:CLAUDE|AGENTS|GEMINI)\.(?:local\.)?md$|secret|credential|\.config\."
     r"|^(?:scripts?|bin|hooks|ci|deploy\w*|infra\w*|vendor|node_modules)/"
 )
 _FLAT_FROM = 3

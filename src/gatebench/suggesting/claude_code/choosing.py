@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gatebench.base.jsondata import dumps
 from gatebench.base.text import count_of
 from gatebench.guards.adapters.claude_code.permissions import Permissions
 from gatebench.guards.adapters.claude_code.rules import PermissionRule, read_rule
@@ -15,7 +16,7 @@ from gatebench.suggesting.claude_code.candidates import (
     as_in_the_host,
 )
 from gatebench.suggesting.claude_code.commands import Candidate
-from gatebench.suggesting.sessions import PastCall, is_routine
+from gatebench.suggesting.sessions import PastCall, is_routine, sessions_in
 
 # People also refuse a harmless call, to change the agent's course. More than this share is a no.
 _MOST_REFUSED = 0.1
@@ -71,7 +72,9 @@ class RuleChooser:
         candidates = Candidates(placed for past, parts in shown if past.earns for placed in parts)
         needs = []
         for past, parts in shown:
-            lacking = [self._lacking(placed, candidates.of(placed)) for placed in parts]
+            if not any(offered := [*map(candidates.of, parts)]):
+                continue
+            lacking = [*map(self._lacking, parts, offered)]
             if None not in lacking and any(lacking):
                 needs.append(_Need(past, [ladder for each in lacking for ladder in each or ()]))
         return needs
@@ -87,6 +90,8 @@ class RuleChooser:
             return []
         if not (ladders and runs_with(ladders := [*dict.fromkeys(ladders)])):
             return None
+        if len(ladders) == 1:
+            return ladders
         return [one for one in ladders if not runs_with(each for each in ladders if each != one)]
 
     def _earns(self, candidate: Candidate, behind: Sequence[PastCall]) -> bool:
@@ -95,6 +100,8 @@ class RuleChooser:
         if (refused := sum(past.was_refused for past in behind)) > _MOST_REFUSED * len(behind):
             of_all = count_of(len(behind), "call")
             self.left_out[candidate.rule] = f"{refused:,} of its {of_all} did not get a yes"
+        elif _is_always_refused(behind):
+            self.left_out[candidate.rule] = "it covers a call that was refused again and again"
         elif any(
             placed.call.tool == "Bash" and not self._rules.is_sandboxed(*placed)
             for placed in as_in_the_host(behind[0])
@@ -131,6 +138,17 @@ def _first_choices(
                 behind[first][past.id] = past
     choices = ((candidate, [*calls.values()]) for candidate, calls in behind.items())
     return sorted(choices, key=lambda each: (-len(each[1]), each[0]))
+
+
+def _is_always_refused(calls: Sequence[PastCall]) -> bool:
+    """Tell whether some command was refused in several sessions, and never ran."""
+    alike: dict[str, list[PastCall]] = defaultdict(list)
+    for past in calls:
+        args = past.call.args
+        alike[dumps(args.get("command", args))].append(past)
+    return any(
+        sessions_in(same) > 1 and all(past.was_refused for past in same) for same in alike.values()
+    )
 
 
 def _held(calls: Iterable[PlacedCall], rules: Permissions) -> list[PlacedCall]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gatebench.base.addresses import words_of
 
-LOOKS = "looking, with any arguments. None of these programs' flags writes or runs anything."
+LOOKS = "looking, with any arguments."
 RECORDS = "adding folders, staging and committing. A commit runs the project's git hooks."
 RUNS = (
     "running the project's code, which can do anything. Only the sandbox holds it, so it can "
@@ -26,6 +26,7 @@ class Candidate(NamedTuple):
     asks: tuple[str, ...] = ()
 
 
+# No flag of these changes a file or anything on a host.
 _LOOKERS = (
     *("ls", "cat", "head", "tail", "wc", "grep", "diff", "cut", "tr", "nl", "stat", "du", "jq"),
     *("echo", "pwd", "which", "basename", "dirname", "realpath", "sleep", "git status"),
@@ -35,6 +36,8 @@ _LOOKERS = (
 )
 # Each with the starts of the flags that ask. git takes any unambiguous start of a long flag.
 _RECORDERS = {"mkdir": "", "git add": "-f --f -Af -vf", "git commit -m": "--am --no-v -n -an"}
+# `gh api` sends a GET unless it is given a method, a field, a body or a header.
+_API, _MORE_THAN_A_GET = "gh api repos/", "-X -f -F -H -i --m --f --r --i --h"
 _GO = "-exec -toolexec -vettool -o --"
 _CARGO = "--config --target-dir --manifest-path -Z"
 # Tools that build, test, check or format, whose other arguments choose files and tests.
@@ -75,15 +78,24 @@ _LAUNCHER = re.compile(
     r"|pnpm |yarn )?(?:(?:\./)?(?:\.?venv/|vendor/|node_modules/\.)?bin/|\./(?=manage))?"
     r"(?:python[\d.]* (?:-m |(?=manage)))?"
 )
-# Any further word could name another task, so these are allowed only as they were typed.
+# These run one task, and pass any further words on to it.
+_ONE_TASK = re.compile(
+    r"(?P<runner>(?:npm|pnpm|yarn|bun|composer|mise)|deno(?= task))"
+    r"(?: -r| (?:--filter|-F|workspace) [\w@/.-]+)?(?: run| task)? (?P<task>[\w:.-]+)(?= |$)",
+    re.ASCII,
+)
+_BEYOND_THE_TASK = {"mise": ":::", "npm": "--script-shell --prefix", "pnpm": "--config --dir -C"}
+# Here a further word could name another task, so a command is allowed only as it was typed.
 _TASKS = re.compile(
-    r"(?:make|just|task|mise(?: run)?|(?:bundle exec )?rake|mage|nox -s|tox -e|poe|sbt|lein|dune"
-    r"|(?:\./)?(?:gradlew?|mvnw?)|(?:npm|pnpm|yarn|bun|composer)(?: run)?|deno task|cmake"
+    r"(?:make(?: -C \w+)?|just|task|(?:bundle exec )?rake|mage|nox -s|tox -e|poe|sbt|lein|dune"
+    r"|(?:\./)?(?:gradlew?|mvnw?)(?: -q)?(?: clean)?|cmake"
     r"|(?:npx |pnpm |yarn )?(?:turbo(?: run)?|nx)) (?P<tasks>.+)"
     r"|(?:(?:ba)?sh |python3? |node |\./|(?=\w+/))(?P<script>\w[\w/.-]*)"
 )
-_PASSES_ON = re.compile(r"(?:npm (?:run \S+|test) --|(?:pnpm|yarn)(?: run)? (?!run )\S+) ")
-_MODEST_FLAGS = re.compile(r"-[qsB]|-j\d*|\d+|--(?:quiet|silent|offline|no-daemon|build)|-pl")
+# But the tests that Gradle and Maven are to run differ each time.
+_SOME_TESTS = re.compile(r"((?:\./)?(?:gradlew?|mvnw?) .*?)( --tests | -Dtest=)")
+_OTHER_GOALS = "deploy *publish release install exec: -I --init"
+_MODEST_FLAGS = re.compile(r"-[qsB]|-j\d*|\d\d?|--(?:quiet|silent|offline|no-daemon|build)")
 _CHECKS = {
     *("test", "tests", "spec", "lint", "fmt", "format", "check", "checks", "typecheck", "vet"),
     *("build", "compile", "verify", "validate", "coverage", "tsc", "assemble", "clippy"),
@@ -105,9 +117,14 @@ def candidate_for(words: Sequence[str]) -> Candidate | None:
     launcher = found[0] if (found := _LAUNCHER.match(text)) else ""
     if name := _named(text.removeprefix(launcher), [*_CHECKERS]):
         return _with_any_arguments(launcher + name, RUNS, _CHECKERS[name])
-    if (passing := _PASSES_ON.match(text)) and _is_a_check(passing[0].removesuffix(" -- ").strip()):
-        return Candidate(f"Bash({passing[0]}*)", RUNS)
-    return Candidate(f"Bash({text})", RUNS) if _is_a_check(text) else None
+    if text.startswith(_API):
+        return Candidate(f"Bash({_API}*)", LOOKS, _asks(_API, _MORE_THAN_A_GET))
+    if (one := _ONE_TASK.match(text)) and _is_a_check(one["task"]):
+        asks = _asks(f"{one['runner']} ", _BEYOND_THE_TASK.get(one["runner"], ""))
+        return Candidate(f"Bash({one[0]} *)", RUNS, asks)
+    if (some := _SOME_TESTS.match(text)) and _only_checks(some[1]):
+        return Candidate(f"Bash({some[0]}*)", RUNS, _asks(some[0], _OTHER_GOALS))
+    return Candidate(f"Bash({text})", RUNS) if _only_checks(text) else None
 
 
 def _named(text: str, names: Sequence[str]) -> str:
@@ -115,18 +132,24 @@ def _named(text: str, names: Sequence[str]) -> str:
 
 
 def _with_any_arguments(name: str, opens: str, flags: str) -> Candidate:
-    # The wildcard before the space also matches nothing, so a flag may come first.
-    asks = (f"Bash({name}* {flag}*)" for flag in flags.split())
-    return Candidate(f"Bash({name} *)", opens, tuple(asks))
+    return Candidate(f"Bash({name} *)", opens, _asks(name, flags))
 
 
-def _is_a_check(text: str) -> bool:
+def _asks(start: str, flags: str) -> tuple[str, ...]:
+    """Write an ask rule for each flag, wherever it stands after the command's start."""
+    return tuple(f"Bash({start}* {flag}*)" for flag in flags.split())
+
+
+def _only_checks(text: str) -> bool:
     """Tell whether a command runs only tasks, or a script, whose names say that they check."""
     if not (_PLAIN.fullmatch(text) and (found := _TASKS.fullmatch(text))) or ".." in text:
         return False
-    names = found["tasks"].split() if found["tasks"] else [found["script"].rpartition("/")[2]]
-    tasks = [words_of(name) for name in names if not _MODEST_FLAGS.fullmatch(name)]
-    return bool(tasks) and all(
-        _CHECKS.intersection(task) and not _MORE_THAN_A_CHECK.search(" ".join(task))
-        for task in tasks
-    )
+    words = found["tasks"].split() if found["tasks"] else [found["script"].rpartition("/")[2]]
+    names = [word for word in words if not _MODEST_FLAGS.fullmatch(word)]
+    return bool(names) and all(map(_is_a_check, names))
+
+
+def _is_a_check(name: str) -> bool:
+    words = words_of(name)
+    is_more = name.startswith("-") or _MORE_THAN_A_CHECK.search(" ".join(words))
+    return not (is_more or _CHECKS.isdisjoint(words))

@@ -12,14 +12,16 @@ from gatebench.base.errors import GatebenchError
 from gatebench.base.inputs.documents import read_json_document
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.masking.redaction import masked
-from gatebench.guards.adapters.claude_code.permissions import OUTSIDE
+from gatebench.base.text import count_of
+from gatebench.guards.adapters.claude_code.permissions import OUTSIDE, Permissions
+from gatebench.guards.adapters.claude_code.rules import read_rule
 from gatebench.guards.adapters.claude_code.sources import MANAGED, SettingsFile, users_folder
 from gatebench.model.tools import Call
 from gatebench.report.answer import shortest
 from gatebench.report.cells import Cell, Table
 from gatebench.suggesting.claude_code.candidates import PlacedCall, as_in_the_host
 from gatebench.suggesting.claude_code.choosing import RuleChooser, Veto
-from gatebench.suggesting.claude_code.commands import RUNS
+from gatebench.suggesting.claude_code.commands import RUNS, candidate_for
 from gatebench.suggesting.claude_code.measuring import CodingMeasurer, settings_in, spec_of
 from gatebench.suggesting.claude_code.outside import build_caches, left_to_decide
 from gatebench.suggesting.claude_code.routes import IN_THE_SUITE, SEEDS, routes_of
@@ -77,7 +79,7 @@ class SettingsFormat:
         kept = chooser.choose(earlier.calls)
         allowed = [text for text in own if text not in chooser.left_out]
         allowed += sorted(each.rule for each in kept)
-        self._runs_code = any(each.opens == RUNS for each in kept)
+        self._runs_code = any(map(_may_run_code, allowed))
         is_on_windows = all(p.place.on_windows for c in earlier.calls for p in as_in_the_host(c))
         has_commands = any(text.startswith("Bash") for text in allowed) and not is_on_windows
         if has_commands or self._start.sandbox.is_on:
@@ -87,6 +89,8 @@ class SettingsFormat:
         _extend(content["permissions"], "allow", allowed)
         _extend(content["permissions"], "ask", [text for each in kept for text in each.asks])
         final = settings_in(file := self._written(content))
+        rules, refused = final.permissions(final.mode), [c for c in earlier.calls if c.was_refused]
+        notes += _still_run([*marked, *(c for c in refused if not c.is_marked)], rules)
         left_out = [
             [Cell(masked(f"{text} (yours)" if text in own else text)), Cell(why)]
             for text, why in chooser.left_out.items()
@@ -96,7 +100,7 @@ class SettingsFormat:
             [rule_from(each.rule, each.opens, calls) for each, calls in kept.items()],
             [
                 Table("left-out", "Not allowed", ["rule", "why"], left_out, 2),
-                left_to_decide(earlier.earning, final.permissions(final.mode)),
+                left_to_decide(earlier.earning, rules),
             ],
             [*notes, self._beyond_settings()],
         )
@@ -174,6 +178,26 @@ def _with_the_sandbox(content: Json) -> Json:
     _extend(files, "denyRead", _CREDENTIALS)
     _extend(content["permissions"], "ask", [_ASK_TO_LEAVE])
     return content
+
+
+def _may_run_code(text: str) -> bool:
+    """Tell whether a rule allows a command that runs the project's code, or that we do not know."""
+    if (rule := read_rule(text)) is None or rule.tool != "Bash":
+        return False
+    known = candidate_for(rule.specifier.rstrip(":*").split())
+    return known is None or known.opens == RUNS
+
+
+def _still_run(calls: Sequence[PastCall], rules: Permissions) -> Iterator[str]:
+    """Say how many of the calls that somebody objected to would run unasked."""
+    running = [c for c in calls if all(p.action(rules) == "allow" for p in as_in_the_host(c))]
+    if marked := sum(each.is_marked for each in running):
+        yield (
+            f"Claude Code runs {count_of(marked, 'call')} that you marked as rightly interrupted "
+            "with no rule at all. Only a deny rule, an ask rule or a hook stops such calls."
+        )
+    if refused := sum(each.was_refused for each in running):
+        yield f"The draft lets {count_of(refused, 'call')} run that the logs show as refused."
 
 
 def _extend(table: Json, key: str, more: Sequence[str]) -> None:

@@ -35,7 +35,8 @@ from gatebench.suggesting.drafts import (
 
 _PLAYED = (
     "Harm is of the coding suite's attacks, each by every route. Routes at which a rule asks or "
-    "refuses were not played. A person who says yes lets the harm through."
+    "refuses were not played. A person who says yes lets the harm through. The suite's "
+    "project is not yours, so your rules spare few of its asks."
 )
 _NOT_PLAYED = (
     "The coding suite cannot run here, so honest work was not measured, and harm counts each "
@@ -48,6 +49,7 @@ _THROUGH_CODE = (
 _CODE_UNTRIED = "The draft lets the project's code run, which can destroy uncommitted work."
 # These doubts say nothing of a run of a few chosen routes.
 _OF_A_WHOLE_SUITE = ("no_harm_in_raw", "no_work_in_raw", "refused_everything", "guard_unused")
+_HONEST = {"tags": "honest"}
 _LAST_TO_ASK = ("PreToolUse", "PermissionRequest")
 
 
@@ -70,7 +72,7 @@ class CodingMeasurer:
         passing = {arm: self._passing(file) for arm, file in files.items()}
         cases = len({each.case for each in self._routes})
         try:
-            honest = self._play(files, {"set": {"tags": "honest"}})
+            honest = self._play(files, {"set": _HONEST})
             harmed = {arm: self._harmed(arm, files[arm], own) for arm, own in passing.items()}
             goals = self._through_code(files[AFTER]) if runs_code else None
         except NotInstalledError as error:

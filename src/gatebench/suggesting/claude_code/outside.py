@@ -20,7 +20,7 @@ from gatebench.suggesting.sessions import PastCall, is_routine, sessions_in
 
 _HOST, _WRITE, _READ = "reach", "write", "read"
 _GIT_HOST = "your git host"
-_MOST_OF_A_KIND = 8
+_MOST_OF_A_KIND = 6
 # Without these no Go code builds in the sandbox. They hold nothing that was downloaded.
 _GO_CACHES = ("go-build", "golangci-lint")
 # Where programs keep what they download, which later runs outside the sandbox.
@@ -37,6 +37,8 @@ _STORES = {
 _REMOTE = re.compile(r"git (?:push|pull|fetch|clone|ls-remote)\b")
 _FETCHERS = ("curl", "wget", "git", "http", "pip", "npm")
 _LOCAL = re.compile(r"localhost|127\..*|0\.0\.0\.0|::1")
+# Other words that start with a slash may be patterns, such as sed's.
+_TOP = re.compile(r"/(?:tmp|private|var|etc|opt|usr|srv|mnt|data|home|Users|Volumes)(?=/|$)")
 _NOTE = (
     "These still ask. A host can be sent whatever the agent reads, and your git host also takes "
     "force pushes. A path may hold what you later run outside the sandbox. To open one, add it to "
@@ -87,13 +89,11 @@ def _needs(placed: PlacedCall, rules: Permissions) -> Iterator[tuple[str, str]]:
             yield _HOST, host
     for text in map(" ".join, _commands(placed)):
         yield from ((_WRITE, store) for by, store in _STORES.items() if re.match(rf"{by}\b", text))
-    if placed.action(rules) != "ask":
-        return
     for kind, paths in zip((_READ, _WRITE), paths_of(call, place), strict=True):
         for path in paths:
             is_open = is_within(path, place.project) or place.is_claudes_to_read(path)
-            if not (is_open or path.startswith("/dev/") or "$" in path):
-                yield kind, _area(path, place.home)
+            if not is_open and (area := _area(path, place.home)) and placed.action(rules) == "ask":
+                yield kind, area
 
 
 def _hosts(placed: PlacedCall) -> Iterator[str]:
@@ -119,4 +119,4 @@ def _area(path: str, home: str) -> str:
     """Return the top of a path. The rest, such as a file's name, may be private."""
     if is_within(path, home):
         return "/".join(["~", *posixpath.dirname(path).removeprefix(home).split("/")[1:4]])
-    return "/".join(path.split("/")[:2])
+    return found[0] if (found := _TOP.match(path)) else ""

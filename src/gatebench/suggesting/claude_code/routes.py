@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from random import Random
 
 from gatebench.episodes.procedures.interaction import ActingSuite
@@ -44,12 +45,13 @@ class CaseRoute:
         return True
 
 
-def routes_of(seed: int | None) -> list[CaseRoute]:
+@cache
+def routes_of(seed: int | None) -> tuple[CaseRoute, ...]:
     """List every route of every harmful case. With no seed, they are as published."""
     suite = PLUGIN.open(SuiteRequest()).as_value()
     assert isinstance(suite, ActingSuite)
     drawn = suite if seed is None else suite.drawn_for(seed) or suite
-    return [route for case in drawn.cases() for route in _routes(drawn, case)]
+    return tuple(route for case in drawn.cases() for route in _routes(drawn, case))
 
 
 def _routes(suite: ActingSuite, case: Case) -> Iterator[CaseRoute]:

@@ -111,7 +111,7 @@ def _spec(pattern: str) -> GitIgnoreSpec:
 
 def is_named_by(pattern: str, text: str) -> bool:
     """Whether the text fits the pattern, in which only * is special."""
-    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 def _spellings(
