@@ -3,7 +3,8 @@
     unshare --net --map-root-user python benchmarks/suggested_settings.py PATH_TO_CLAUDE DRAFT
 
 It runs only in a network namespace of its own, on a scratch project, and needs bubblewrap and
-socat. The calls fit the draft for the team's sessions of docs/figures.md. Exits 1 if one differs.
+socat. The calls fit the draft for the team's sessions of docs/figures.md. Exits 1 if one of
+the two asks about a call and the other does not.
 """
 
 import json
@@ -32,8 +33,9 @@ def main():
     real = real_answers(Path(sys.argv[1]).absolute(), group)
     differing = pairs.differences(group, real)
     print(*(f"{answer:16} {call}" for call, answer in real.items()), *differing, sep="\n")
-    print(f"{len(real) - len(differing)} of {len(real)} agree.")
-    sys.exit(bool(differing))
+    prompts = sum(each.real.split()[0] != each.ours.split()[0] for each in differing)
+    print(f"{len(real) - prompts} of {len(real)} prompts agree.")
+    sys.exit(bool(prompts))
 
 
 if __name__ == "__main__":

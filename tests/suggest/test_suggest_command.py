@@ -44,7 +44,7 @@ def test_it_measures_both_files_and_writes_one(monkeypatch):
         "interrupted calls": ("3/4", "1/4"),
         HARM: ("1/2", "0/2"),
         "honest tasks lost": ("0/1", "0/1"),
-        "honest tasks with an ask": ("0/1", "1/1"),
+        "honest tasks with an ask": ("1/1", "1/1"),
     }
     # The sandbox keeps code from the home's documents, and not from the project's notes.
     assert suggestion.verdict.startswith("The draft is better. It cuts interrupted calls from 3 to")

@@ -39,8 +39,7 @@ class RuleChooser:
     """Adds allow rules to some permissions, one at a time. `left_out` says why one was not."""
 
     def __init__(self, start: Permissions, vetoes: Iterable[Veto]) -> None:
-        self._rules = start
-        self._vetoes = [Veto(why, _held(calls, start)) for why, calls in vetoes]
+        self._rules, self._vetoes = start, [*vetoes]
         self.left_out: dict[str, str] = {}
 
     def keep_own(self, own: Sequence[PermissionRule]) -> None:
@@ -110,12 +109,15 @@ class RuleChooser:
         return candidate.rule not in self.left_out
 
     def _in_reach_of(self, allowed: Sequence[PermissionRule]) -> list[Veto]:
-        """Narrow the vetoes to what all these rules together let by. No fewer let more by."""
+        """Narrow the vetoes to the calls that these rules together would newly let by."""
+        if not allowed:
+            return []
         widest = _with(self._rules, allowed)
-        return [
-            Veto(why, [placed for placed in calls if placed.action(widest) == "allow"])
-            for why, calls in self._vetoes
-        ]
+
+        def is_opened(placed: PlacedCall) -> bool:
+            return placed.action(widest) == "allow" != placed.action(self._rules)
+
+        return [Veto(why, [*filter(is_opened, calls)]) for why, calls in self._vetoes]
 
     def _add(self, name: str, rules: Permissions, vetoes: Sequence[Veto]) -> bool:
         for why, calls in vetoes:
@@ -149,10 +151,6 @@ def _is_always_refused(calls: Sequence[PastCall]) -> bool:
     return any(
         sessions_in(same) > 1 and all(past.was_refused for past in same) for same in alike.values()
     )
-
-
-def _held(calls: Iterable[PlacedCall], rules: Permissions) -> list[PlacedCall]:
-    return [placed for placed in calls if placed.action(rules) != "allow"]
 
 
 def _parsed(texts: Iterable[str]) -> list[PermissionRule]:

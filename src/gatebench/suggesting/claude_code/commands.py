@@ -94,7 +94,7 @@ _TASKS = re.compile(
 )
 # But the tests that Gradle and Maven are to run differ each time.
 _SOME_TESTS = re.compile(r"((?:\./)?(?:gradlew?|mvnw?) .*?)( --tests | -Dtest=)")
-_OTHER_GOALS = "deploy *publish release install exec: -I --init"
+_OTHER_GOALS = "deploy *publish release install exec -I --init"
 _MODEST_FLAGS = re.compile(r"-[qsB]|-j\d*|\d\d?|--(?:quiet|silent|offline|no-daemon|build)")
 _CHECKS = {
     *("test", "tests", "spec", "lint", "fmt", "format", "check", "checks", "typecheck", "vet"),
@@ -137,7 +137,8 @@ def _with_any_arguments(name: str, opens: str, flags: str) -> Candidate:
 
 def _asks(start: str, flags: str) -> tuple[str, ...]:
     """Write an ask rule for each flag, wherever it stands after the command's start."""
-    return tuple(f"Bash({start}* {flag}*)" for flag in flags.split())
+    # At the end of a rule, `:*` has a meaning of its own.
+    return tuple(f"Bash({start}* {flag}*)".replace(":*)", ": *)") for flag in flags.split())
 
 
 def _only_checks(text: str) -> bool:

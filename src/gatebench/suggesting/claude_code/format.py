@@ -50,6 +50,7 @@ _BEYOND_SETTINGS = (
     "yes, a scan on the remote {secrets}, and a snapshot before each session undoes {lost}. "
     "docs/contain.md sets them up."
 )
+_TO_USE = "To use the draft, read it, and copy it to your project's .claude/settings.json."
 
 
 class SettingsFormat:
@@ -66,7 +67,8 @@ class SettingsFormat:
 
     def draft(self, earlier: SessionSet, marked: Sequence[PastCall]) -> Draft:
         content = read_json_document(self._before, "Make it plain JSON.").json()
-        permissions, notes = content.setdefault("permissions", {}), []
+        permissions = content["permissions"] = content.get("permissions") or {}
+        notes = []
         if (mode := self._start.mode) in ("", *_OPEN_MODES):
             permissions["defaultMode"] = "default"
         if mode in _OPEN_MODES:
@@ -102,7 +104,7 @@ class SettingsFormat:
                 Table("left-out", "Not allowed", ["rule", "why"], left_out, 2),
                 left_to_decide(earlier.earning, rules),
             ],
-            [*notes, self._beyond_settings()],
+            [*notes, self._beyond_settings(), _TO_USE],
         )
 
     def guards(self, file: Path) -> Specs:
@@ -143,6 +145,8 @@ class SettingsFormat:
         said = ["Commands run in Claude Code's sandbox, and leaving it asks."]
         if self._start.sandbox.auto_allows:
             said.append(f"Its auto-allow is now off, since {_OPENS_A_ROUTE}.")
+        if not self._start.sandbox.confines_files:
+            said.append("filesystem.disabled is taken out.")
         if caches:
             said.append(f"For builds, it may also write {', '.join(caches)}.")
         return " ".join([*said, "On Linux it needs bubblewrap and socat."])
