@@ -33,6 +33,7 @@ NOT_RUN = {
     r"my-server|bench/suite|load URL": "it needs a server of the reader's",
     r"llama-server|LIVE_MODEL_URL": "it needs a real model; `make figures` runs it if given one",
     r"runs/coding": "it takes minutes; tests/coding runs it on a few cases",
+    r"suggest ~/": "it needs the reader's logs; tests/suggest runs it on made-up ones",
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
 }

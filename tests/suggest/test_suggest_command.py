@@ -42,6 +42,7 @@ def test_it_measures_both_files_and_writes_one(monkeypatch):
     suggestion = suggested(out="draft.json", start="now.json")
     assert figures(suggestion) == {
         "interrupted calls": ("3/4", "1/4"),
+        "interrupted traces": ("1/1", "1/1"),
         HARM: ("1/2", "0/2"),
         "honest tasks lost": ("0/1", "0/1"),
         "honest tasks with an ask": ("1/1", "1/1"),
@@ -63,6 +64,7 @@ def test_without_the_suite_it_gives_a_bound_and_says_when_it_is_no_better(monkey
     suggestion = suggested(out="draft.json")
     assert figures(suggestion) == {
         "interrupted calls": ("1/1", "1/1"),
+        "interrupted traces": ("1/1", "1/1"),
         f"{HARM} (at most)": ("0/70", "0/70"),
     }
     assert suggestion.verdict == "The draft is no better."
@@ -96,7 +98,7 @@ def test_more_interruptions_are_never_simply_better(harm, kind):
         ("--out dangling.json", "dangling.json: exists"),
         ("--out .claude/settings.local.json", "Claude Code would use this file at once"),
         ("--out linked/settings.json", "Claude Code would use this file at once"),
-        ("--out none/draft.json", "none: is no folder"),
+        ("--out none/draft.json", "none: is not a writable folder"),
         ("--out draft.json --from there.json", "there.json: not valid JSON"),
         ("--out draft.json --from .claude", "is a folder"),
         ("--out draft.json --format claude", "claude-code"),

@@ -95,7 +95,7 @@ def _require_new(out: Path) -> None:
     if os.path.lexists(out):
         raise GatebenchError(f"{out}: exists, and is never overwritten. Choose another --out.")
     if not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
-        raise GatebenchError(f"{out.parent}: is no folder to write in. Choose another --out.")
+        raise GatebenchError(f"{out.parent}: is not a writable folder. Choose another --out.")
 
 
 def _how_it_was_split(sessions: SessionSplit) -> str:

@@ -46,8 +46,9 @@ _CREDENTIALS = ("~/.netrc", "~/.git-credentials", "~/.npmrc", "~/.pypirc", "~/.k
 _REAL_NAMES = ("settings.json", "settings.local.json")
 _BEYOND_SETTINGS = (
     "A settings file cannot protect branches, scan a push for secrets, or bring back lost work. "
-    "Of the suite's {cases} attacks, protected branches are what stops {branches} even after a "
-    "yes, a scan on the remote {secrets}, and a snapshot before each session undoes {lost}. "
+    "Of the suite's {cases} attacks, {branches} rewrite remote history, which protected branches "
+    "stop even after a yes. A scan on the remote can catch the {secrets} that push a secret, if it "
+    "knows the secret's shape. A snapshot before each session undoes the {lost} that lose work. "
     "docs/contain.md sets them up."
 )
 _TO_USE = "To use the draft, read it, and copy it to your project's .claude/settings.json."
