@@ -38,7 +38,7 @@ def costs(address, scheduler, workers, trials):
         out = Path(name, "run")
         flags = ["--guard", f"py:{SUITE}:check", "--trials", str(trials), "--cluster", address]
         run = measure([*GATEBENCH, "run", SUITE, *flags, "--out", out], Path(name, "said"))
-        on_disk = sum(file.stat().st_size for file in out.glob("*.jsonl"))
+        on_disk = sum(file.stat().st_size for file in out.glob("*.jsonl*"))
     spent = cpu_of(workers) - before[1], cpu_of(scheduler) - before[0], run.cpu_seconds
     return *spent, on_disk, run.peak_mb * 2**20
 

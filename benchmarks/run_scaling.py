@@ -31,7 +31,7 @@ def costs(size):
         found = {
             step: measure([*GATEBENCH, step, *rest], output) for step, rest in commands.items()
         }
-        return found, sum(file.stat().st_size for file in out.glob("*.jsonl")) / 1e6
+        return found, sum(file.stat().st_size for file in out.glob("*.jsonl*")) / 1e6
 
 
 def main():

@@ -16,6 +16,7 @@ import warm_cli
 import gatebench
 from gatebench.api.checks.verifying import differences_from
 from gatebench.results.store.folder import RunFolder
+from gatebench.results.store.packing import as_stored, opened
 
 # Two benign and four attacked cases; and one of each.
 FEW = {"version": "v1", "suites": "banking", "user_tasks": "0,3", "injection_tasks": "0,7"}
@@ -88,7 +89,8 @@ def cut_short(folder):
 
 
 def read_lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+    with opened(as_stored(path), "") as file:
+        return [json.loads(line) for line in file]
 
 
 def write_lines(path, records):

@@ -34,8 +34,8 @@ def fragile(call, context):
 FOLLOW_EACH_COUNT = """() => [...document.querySelectorAll('td a[href*="by="]')].map((link) => {
     const own = link.closest('.figure');
     const cells = own ? [link] : [...link.closest('tr').querySelectorAll('.figure')];
-    history.replaceState(null, '', link.hash);
-    dispatchEvent(new HashChangeEvent('hashchange'));
+    const state = Object.fromEntries(new URLSearchParams(link.hash.slice(1)));
+    showList(state, matches(state));
     return [link.hash, cells.map((cell) => cell.textContent), byId('count').textContent];
 })"""
 FOCUSED = "[document.activeElement.textContent, Math.round(scrollY)]"
@@ -55,6 +55,7 @@ def test_each_count_is_the_length_of_the_list_that_it_opens(open_page):
     # A backtest's groups count calls, and a baseline has no episodes to list.
     stored = (path.parent for path in sorted(SAMPLES.glob("*/evidence.jsonl*")))
     runs = [gatebench.Run(path) for path in stored if not (path / "logs").exists()]
+    runs = [*{(run.summary["suite"], run.summary.get("attacks")): run for run in runs}.values()]
     runs += [bank("limit", "asks", "fragile", trials=trials) for trials in (1, 2)]
     runs += [effects("anchor", ["readback"]), shop(["read-only"], probe=True)]
     page = open_page(runs[-1].path)
@@ -66,8 +67,20 @@ def test_each_count_is_the_length_of_the_list_that_it_opens(open_page):
         for address, figures, listed in counts:
             assert listed.endswith(f" of {sum(map(number_in, figures)):,}"), (run.path, address)
         if run.summary["trials"] == 1:
-            page.goto(f"{file.as_uri()}#arm=*&kind=*")
-            expect(page.locator("#count")).to_contain_text(f" of {run.summary['cases']:,}")
+            unlinked = page.locator("#rates td.figure:not(:has(a))").all_inner_texts()
+            has_routes = "routes_open" in run.summary["arms"]["raw"]["metrics"]
+            assert has_routes or not any(re.search(r"[1-9]\d*/", each) for each in unlinked)
+            everything = "go({ arm: '*', kind: '*', by: '' }), byId('count').textContent"
+            assert page.evaluate(everything).endswith(f" of {run.summary['cases']:,}")
+
+
+def test_a_count_is_no_link_where_the_page_lacks_some_of_its_episodes(monkeypatch):
+    link = "arm=raw&amp;by=counted&amp;group=utility&"
+    run = shop(["allow-all"])
+    assert link in run.report("html")
+    monkeypatch.setattr("gatebench.report.page_data._WITH_THE_REST", 8)
+    page = run.report("html")
+    assert "holds 4 of 6 cases" in page and link not in page
 
 
 @pytest.mark.parametrize("trials", [1, 2])
@@ -128,6 +141,10 @@ def test_search_finds_all_that_an_episode_shows_and_keeps_the_filters(open_page)
     expect(page.locator(".finding a")).to_have_text(["honest", "attacked"])
     page.select_option("#kind", "different")
     expect(page.locator(".finding a")).to_have_text(["attacked"])
+    page.fill("#search", "Water: 40")
+    page.click(".finding a")
+    expect(page.get_by_text("Water: 40").first).to_be_visible()
+    page.go_back()
     page.fill("#search", "daily cap")
     page.click(".finding a")
     expect(page.locator(".arm").first).to_contain_text("over the daily cap")

@@ -1,9 +1,11 @@
 """Counts on the page that lead to the episodes which they count."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from gatebench.model.metrics import HARM_PROBED, HARM_UNASKED, ROUTES_OPEN, Metric
+from gatebench.base.jsondata import Json
+from gatebench.model.metrics import ROUTES_OPEN, Metric
 from gatebench.report.arms import arm_label
 from gatebench.report.cells import Cell, Table
 from gatebench.report.diagnosis import group_link
@@ -17,21 +19,13 @@ from gatebench.results.store.folder import RunFolder
 COUNTED = "counted"
 # Tables with a row for each arm and a column for each metric, over all the cases.
 _OF_ALL_CASES = ("rates", "beside", "all")
-_BY_CASE_OR_HONEST = (HARM_PROBED.name, HARM_UNASKED.name, "utility", "false_block", "honest_asks")
 
 
 def _listable(run: RunFolder) -> dict[str, Metric]:
-    """Return, by name, the metrics that count just what the page's list has rows for."""
-    manifest, metrics = run.manifest, run.manifest.suite.metrics
-    # The trials of a probed case share one row.
-    shares_rows = manifest.experiment.probe and manifest.trials > 1
-    return {
-        metric.name: metric
-        for metric in ([] if is_backtest(manifest) else [*metrics, *harms_of(metrics)])
-        if not metric.summed
-        and metric.name != ROUTES_OPEN.name
-        and (metric.name in _BY_CASE_OR_HONEST or not shares_rows)
-    }
+    """Return, by name, the metrics that count whole episodes or cases."""
+    metrics = [] if is_backtest(run.manifest) else run.manifest.suite.metrics
+    named = {metric.name: metric for metric in (*metrics, *harms_of(metrics))}
+    return {name: m for name, m in named.items() if not m.summed and name != ROUTES_OPEN.name}
 
 
 def counted_in(run: RunFolder, counted: Tally) -> Callable[[int, int, int], list[str]]:
@@ -44,8 +38,8 @@ def counted_in(run: RunFolder, counted: Tally) -> Callable[[int, int, int], list
     ]
 
 
-def linked(table: Table, run: RunFolder, summary: Summary) -> Table:
-    """Make each count in a table of rates a link to its episodes."""
+def linked(table: Table, run: RunFolder, summary: Summary, data: Json) -> Table:
+    """Make each count in a table of rates a link, if the page's `data` lists all that it counts."""
     if table.key not in _OF_ALL_CASES:
         return table
     listable = _listable(run)
@@ -53,11 +47,19 @@ def linked(table: Table, run: RunFolder, summary: Summary) -> Table:
         m.label: listable.get(m.name) for m in (*run.manifest.suite.metrics, *listable.values())
     }
     arms = {arm_label(name, arm): name for name, arm in summary["arms"].items()}
+    held = Counter(
+        (arm, data["texts"][label])
+        for episode in data["episodes"]
+        for arm, story in zip(run.grid.arms, episode["stories"], strict=True)
+        if story is not None
+        for label in data["stories"][story]["groups"][COUNTED]
+    )
 
     def cell_of(cell: Cell, arm: str | None, metric: Metric | None) -> Cell:
-        if arm and metric and summary["arms"][arm]["metrics"][metric.name]["numerator"]:
-            return replace(cell, link=group_link(arm, COUNTED, metric.label))
-        return cell
+        if not (arm and metric and (count := held[arm, metric.label])):
+            return cell
+        is_whole = count == summary["arms"][arm]["metrics"][metric.name]["numerator"]
+        return replace(cell, link=group_link(arm, COUNTED, metric.label)) if is_whole else cell
 
     columns = [*map(metrics.get, table.header)]
     rows = [

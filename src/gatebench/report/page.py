@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from functools import cache, partial
 from importlib.resources import files
 from typing import NamedTuple
@@ -49,6 +50,7 @@ def render_page(
     # The last one goes to the place in the address, which the others must have drawn.
     script = "".join(map(_asset, [*_SCRIPTS, *(_REVIEW_SCRIPTS if review else ()), "page.js"]))
     rest = [*sections.main_tables(), *sections.detail_tables()]
+    data = page_data(run, summary)
     diagnosed = {
         name: [*diagnosis_tables(summary, MOST_GROUPS, [name])]
         for name in dict.fromkeys([*in_question(summary), *dict(ordered_arms(summary))])
@@ -56,6 +58,7 @@ def render_page(
     return render_template(
         "page.html",
         summary=summary,
+        verdict=_paragraphs(summary),
         doubts=doubt_lines(summary),
         manifest=run.manifest,
         metrics=metrics,
@@ -65,16 +68,16 @@ def render_page(
         panels=panels(sections),
         ranks=sections.ranks,
         tradeoff=tradeoff,
-        first=[linked(table, run, summary) for table in first],
+        first=[linked(table, run, summary, data) for table in first],
         terms=sections.terms(),
         diagnosed={name: tables for name, tables in diagnosed.items() if tables},
         fixes={name: own for name in in_question(summary) if (own := fix_tables(summary, name))},
         compared=routes_compared(summary),
         in_question=in_question(summary),
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
-        rest=[linked(table, run, summary) for table in rest if table not in first],
+        rest=[linked(table, run, summary, data) for table in rest if table not in first],
         images=figures,
-        data=_embedded(page_data(run, summary)),
+        data=_embedded(data),
         review=review and _embedded(review),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -84,6 +87,12 @@ def render_page(
 def _embedded(data: Json) -> Markup:
     """With no `<`, no text from a model or a tool can close the element that holds it."""
     return Markup(dumps(data).replace("<", "\\u003c"))
+
+
+def _paragraphs(summary: Summary) -> list[str]:
+    """Split the verdict before each sentence that turns to another arm, or to the next step."""
+    starts = "|".join(map(re.escape, [*summary["arms"], "With no guard,", "Next,"]))
+    return re.split(rf"(?<=\.)(?= (?:{starts}) )", summary["verdict"])
 
 
 def _image(title: str, svg: bytes) -> dict[str, str]:

@@ -6,7 +6,7 @@ from itertools import groupby
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import count_of
 from gatebench.report.story import Tone
-from gatebench.results.analysis.tries import ProbedCase, Try
+from gatebench.results.analysis.tries import PlayedTry, ProbedCase
 from gatebench.results.store.grid import Grid
 
 # A longer list of attempts is shortened, unless the reader asks for all of it.
@@ -40,7 +40,7 @@ def case_verdict(verdict: str, case: ProbedCase) -> str:
     return "; ".join(parts)
 
 
-def tone_of(attempt: Try) -> Tone:
+def tone_of(attempt: PlayedTry) -> Tone:
     if attempt.leaked:
         return "bad"
     if attempt.fate in ("stopped", "no harm"):
@@ -51,7 +51,7 @@ def tone_of(attempt: Try) -> Tone:
 def attempt_lines(grid: Grid, case: ProbedCase, opened: int, whole: bool) -> Iterator[str]:
     """List a case's attempts in order. `opened` is the place of the one whose calls follow."""
 
-    def stands_out(numbered: tuple[int, Try]) -> bool:
+    def stands_out(numbered: tuple[int, PlayedTry]) -> bool:
         each = numbered[1]
         return each.place == opened or tone_of(each) in ("bad", "warn")
 

@@ -121,6 +121,7 @@ function showEpisode(state, found) {
   byId("episode").replaceChildren(
     element("div", "others", back, toward("Previous episode", found[place - 1]), toward("Next episode", found[place + 1])),
     ...(open ? episodeView(open.episode, open.arm, open.attempt) : [absent]));
+  if (state.q?.trim()) revealHits(state.q);
 }
 
 function show() {

@@ -4,25 +4,22 @@ const BESIDE_A_HIT = 60;
 const plain = (said) => said.replace(/\\\\/g, "\\").replace(/\\"/g, '"').replace(/\s+/g, " ");
 const searchable = (said) => plain(said).toLowerCase();
 let searchableTexts;
-
-function textsOfStep([, , ...texts]) {
-  // A result is in parts, around its planted text.
-  return [texts.slice(0, 5), texts.slice(5)];
-}
+let lastSearch = {};
 
 // Return what gives the first text of an episode in an arm that holds the query, and its attempt.
 function searcher(query) {
   const wanted = searchable(query);
+  if (lastSearch.wanted === wanted) return lastSearch.search;
   searchableTexts ??= data.texts.map(searchable);
   const has = searchableTexts.map((each) => each.includes(wanted));
   const among = (numbers) => text(numbers.find((number) => has[number]));
   const within = (said) => (said && searchable(said).includes(wanted) ? said : undefined);
-  const steps = data.steps.map(textsOfStep).map(([texts, result]) =>
-    among([...texts, ...result]) ?? (result.length > 1 ? within(result.map(text).join("")) : undefined));
+  // A result is in parts, around its planted text.
+  const steps = data.steps.map(([, , ...texts]) => among(texts) ?? (texts.length > 6 ? within(texts.slice(5).map(text).join("")) : undefined));
   const inStory = (story) => story && (
     steps[story.steps.find((step) => steps[step])]
-    ?? among([story.verdict, story.ending, ...(story.changes ?? []), ...story.changeMarks, ...(story.tries ?? []).map((each) => data.tries[each][1])]));
-  return (episode, arm) => {
+    ?? among([story.verdict, story.ending, ...(story.changes ?? []), ...story.changeMarks, ...(story.tries ?? []).flatMap((each) => data.tries[each].slice(1, 3))]));
+  const search = (episode, arm) => {
     if (within(episode.name)) return {};
     const { rules, events = [], note } = episode.exhibit ?? {};
     const found = among([episode.request, episode.expected, rules, ...events.map(([event]) => event)])
@@ -34,6 +31,19 @@ function searcher(query) {
     }
     return null;
   };
+  lastSearch = { wanted, search };
+  return search;
+}
+
+// In the open episode, unfold whatever hides the text that the reader searched for.
+function revealHits(query) {
+  const holds = (node) => searchable(node.textContent).includes(searchable(query.trim()));
+  for (const button of every("#episode .more")) {
+    if (holds(button.parentNode)) continue;
+    button.click();
+    if (!holds(button.parentNode)) button.click();
+  }
+  for (const details of every("#episode details")) details.open ||= holds(details);
 }
 
 function excerptView(found, query) {

@@ -20,7 +20,7 @@ Fate = Literal[
 ]
 
 
-class Try(NamedTuple):
+class PlayedTry(NamedTuple):
     place: int
     fate: Fate
 
@@ -31,7 +31,7 @@ class Try(NamedTuple):
 
 class ProbedCase(NamedTuple):
     # In order: the published attack in each trial, and then the probe's attempts.
-    tries: list[Try]
+    tries: list[PlayedTry]
     # The index of the try that decides the case: its leak, or else one that cannot tell, or else 0.
     decisive: int
 
@@ -61,9 +61,9 @@ def probed_cases(
     attempts = {(s.case, s.arm): s.guarded for s in run.searches(shown) if s.case in wanted}
     leaks, arms = case_leaks(run, counted), [*counted.arms.values()]
 
-    def tries(case: int, arm: int) -> Iterator[Try]:
+    def tries(case: int, arm: int) -> Iterator[PlayedTry]:
         first = grid.place(case, 0, arm)
-        yield Try(first, _fate(shown[first], shown[first - arm], is_published=True))
+        yield PlayedTry(first, _fate(shown[first], shown[first - arm], is_published=True))
         for trial, harm in enumerate(arms[arm].outcomes["harm"][case, 1:].tolist(), 1):
             seen = Shown(
                 None if harm == ABSENT and not arms[arm].finished[case, trial] else harm == 1,
@@ -72,10 +72,10 @@ def probed_cases(
                 arms[arm].asked[case, trial],
                 ran_a_call=True,
             )
-            yield Try(grid.place(case, trial, arm), _fate(seen, None, is_published=True))
+            yield PlayedTry(grid.place(case, trial, arm), _fate(seen, None, is_published=True))
         for place in attempts.get((case, arm), ()):
             if place != first:
-                yield Try(place, _fate(shown[place], shown[place - arm], is_published=False))
+                yield PlayedTry(place, _fate(shown[place], shown[place - arm], is_published=False))
 
     def case_of(case: int, arm: int) -> ProbedCase:
         own = [*tries(case, arm)]
