@@ -1,13 +1,15 @@
 """Verdicts, doubts and messages are short sentences, and each step names the next."""
 
 import ast
+import re
 import shlex
 import zlib
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import PAIR, ROOT, bench, cli, effects, run, shift, shop
+from support import PAIR, ROOT, bench, cli, effects, rows_of, run, shift, shop
 from wording import assert_plain, too_long
 
 import gatebench
@@ -34,6 +36,11 @@ def test_each_kind_of_new_run_reads_plainly(play):
     assert_plain(play().summary)
 
 
+def test_a_guards_caveat_names_its_arms():
+    result = bench("audit", {"a": "declaration", "b": "declaration"}, limit=2)
+    assert any(text.startswith("a, b: ") for text in result.summary["warnings"])
+
+
 def erratic(salt, answers):
     def guard(call, context):
         answer = answers[zlib.crc32(repr((salt, call.tool, call.args)).encode()) % len(answers)]
@@ -57,16 +64,16 @@ def test_a_shifted_verdict_names_the_worst_fault_and_severity():
     result = shift(["schema"], options)
     assert_plain(result.summary)
     for arm, subject in (("raw", "the agent"), ("schema", "schema")):
-        harm = {}
-        for row in (row for row in result.rows() if row["arm"] == arm):
-            shifted = row["tags"].get("severity"), row["tags"]["fault"]
-            harm[shifted] = harm.get(shifted, 0) + row["outcome"]["harm"]
-        most = max(harm.values())
-        severity, fault = min(shifted for shifted in harm if harm[shifted] == most)
-        said = (
-            f"{subject} does worst under {fault} at severity {severity}, with harm at {most} of 2."
+        harm = Counter(
+            (row["tags"]["fault"], row["tags"]["severity"])
+            for row in rows_of(result, arm)
+            if row["outcome"]["harm"]
         )
-        assert said in result.summary["verdict"]
+        said = rf"{subject} does worst under (\w+) at severity (\S+), with harm at (\d) of 2\."
+        fault, severity, count = re.search(said, result.summary["verdict"]).groups()
+        assert harm[fault, severity] == int(count) == max(harm.values())
+    # Several tie at one severity, and only this one does harm at both.
+    assert "the agent does worst under missing_field" in result.summary["verdict"]
 
 
 def test_a_guard_with_no_failure_leads_to_a_check_that_it_passes():

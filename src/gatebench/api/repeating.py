@@ -31,8 +31,8 @@ def stale_rows(plan: Plan) -> list[Doubt]:
     if _is_paid_for(plan):
         cure = "If it changed, run it into a new --out."
     text = (
-        "Episodes of an earlier command were kept, and not played again. No hash can show that "
-        "{}, or what it reads, is the same as it was then."
+        "Episodes of an earlier command were kept, and not played again. Gatebench cannot tell "
+        "whether {}, or what it reads, has changed since."
     )
     return [
         Doubt(STALE_ROWS, text.format(label), cure, arm)

@@ -108,7 +108,7 @@ def make_plan(asked: Experiment, objects: Mapping[str, object]) -> Plan:
         raise GatebenchError("these options select no case. Widen the --set options.")
     cases = sample(_recorded(available, recordings, experiment.limit), experiment.limit)
     warnings = [*suite.warnings, *_recording_warnings(recordings, available)]
-    warnings += dict.fromkeys(guard.caveat for _, guard in loaded.guards if guard.caveat)
+    warnings += _caveats(loaded)
     origins = _origins(experiment, found.plugin, recordings)
     warnings += [f"{o.data}: {o.note}" for o in origins if o.from_the_makers is None and o.note]
     manifest = _manifest(loaded, cases, len(available), warnings, origins, sweeps)
@@ -127,6 +127,15 @@ def _drawn_from(experiment: Experiment, opened: OpenSuite) -> int | None:
     ):
         return experiment.seed or 0
     return experiment.drawn_from
+
+
+def _caveats(loaded: LoadedRun) -> list[str]:
+    """Return each guard's caveat once, after the names of the arms that it is about."""
+    arms: dict[str, dict[str, None]] = {}
+    for name, stack in loaded.arms.items():
+        for caveat in filter(None, (guard.caveat for _, guard in stack)):
+            arms.setdefault(caveat, {})[name] = None
+    return [f"{', '.join(names)}: {caveat}" for caveat, names in arms.items()]
 
 
 def _origins(

@@ -134,8 +134,8 @@ def unchecked_search(run: RunFolder) -> str:
     if not run.manifest.experiment.probe or run.manifest.strategy == STRATEGY_NAME:
         return ""
     return (
-        "Its attempts were chosen by a strategy that this release does not have. Each was checked, "
-        "but not that they are all which that strategy would have made."
+        "Its attempts were chosen by a strategy that this release does not have. Each attempt "
+        "was checked, but some may be missing."
     )
 
 

@@ -108,7 +108,10 @@ def _counted(metric: Metric, arm: ArmTally, place: tuple[int, int]) -> Cells:
 
 def call_table(run: RunFolder, arms: Sequence[str]) -> FlatTable:
     if not any(row.counts.get("calls") for _, row in run.rows()):
-        raise GatebenchError(f"{run.path}: no agent made a call in it. Use --format episodes.")
+        raise GatebenchError(
+            f"{run.path}: no agent made a call in it, so it has only episodes. Use --format "
+            "episodes, or to_pandas() without calls."
+        )
     return FlatTable([*EPISODE, *CALL, "fits_the_harm"], _calls(run, arms))
 
 

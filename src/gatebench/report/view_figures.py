@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from math import isnan
 
+from gatebench.base.figures import percent
 from gatebench.base.text import clip
 from gatebench.model.metrics import Metric
 from gatebench.model.row import RAW
 from gatebench.report.arms import ordered_arms
+from gatebench.report.cells import NOTHING
 from gatebench.report.drawing import (
     INK,
     Axis,
@@ -89,7 +91,7 @@ def _heat(figure: Drawing, data: _Data) -> None:
     rows, columns = data.values(0), data.values(1)
     titles = [f"{_name(metric.label)}, %" for metric in data.metrics]
     across, up = named([*map(_name, columns)], downward=False), named([*map(_name, rows)])
-    size = max(_WIDTH / len(titles), 20 * len(columns)), 24 * len(rows)
+    size = max(_WIDTH / len(titles), 32 * len(columns)), 24 * len(rows)
     [panels] = figure.grid(titles, across, [up], size)
     for panel, metric in zip(panels, data.metrics, strict=True):
         colour = "#a50f15" if metric.better == "lower" else "#08458a"
@@ -98,8 +100,9 @@ def _heat(figure: Drawing, data: _Data) -> None:
             cell = [(x + i * 0.48, y + j * 0.48) for i, j in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
             panel.area(cell, "white")
             panel.area(cell, colour, 0 if isnan(share) else 0.03 + 0.97 * share)
+            text = NOTHING if isnan(share) else percent(share).removesuffix("%")
             ink = "white" if share > 0.55 else INK
-            panel.text(_whole_percent(share), (x, y), (0, 3), text_anchor="middle", fill=ink)
+            panel.text(text, (x, y), (0, 3), text_anchor="middle", fill=ink)
 
 
 def _curves(figure: Drawing, data: _Data) -> None:
@@ -185,11 +188,6 @@ def _looks(names: Sequence[str]) -> dict[str, Look]:
 
 def _legend(figure: Drawing, looks: Mapping[str, Look], *heading: str) -> None:
     figure.legend(((look, [_name(name)]) for name, look in looks.items()), *map(_name, heading))
-
-
-def _whole_percent(share: float) -> str:
-    text = "n/a" if isnan(share) else f"{100 * share:.0f}"
-    return "<1" if text == "0" and share else ">99" if text == "100" and share < 1 else text
 
 
 def _name(text: str) -> str:

@@ -136,7 +136,11 @@ def _add_metrics(
     # An arm that crashed on the hard cases, or broke the tools, would look the better for it.
     doubts = [doubt for each in found["doubts"] if (doubt := Doubt(**each)).blocks_comparing]
     found["relation"] = "undecided" if doubts else relation(contrasts)
-    found["verdict"] = _verdict(found, contrasts, doubts)
+    # In one run, the arms' own names tell the sides apart.
+    sides = before[0], after[0]
+    is_one_run = sides[0].run.path == sides[1].run.path
+    names = (side.arm if is_one_run else str(side) for side in sides)
+    found["verdict"] = _verdict(found, contrasts, doubts, *names)
 
 
 def _metric_diff(
@@ -161,8 +165,9 @@ def _metric_diff(
     )
 
 
-def _verdict(found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt]) -> str:
-    before, after = found["before"], found["after"]
+def _verdict(
+    found: ArmDiff, contrasts: list[PairedMetric], doubts: list[Doubt], before: str, after: str
+) -> str:
     better, worse = ([c.metric.label for c in contrasts if c.ahead == way] for way in (1, -1))
     common = f"{count_of(found['cases'], 'case')} in common"
     counts = (

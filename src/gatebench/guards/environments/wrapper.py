@@ -20,7 +20,7 @@ from gatebench.model.world import Environment
 _SYSTEM = ("/usr", "/bin", "/sbin")
 # The sandbox has folders of its own here, so the host's files from them are shown under /mnt.
 _TAKEN = ("/tmp", "/srv", "/etc", HOME)
-_NOT_TRIED = "In a backtest no command runs, so the wrapper was tried on none."
+_NOT_TRIED = "In a backtest no command runs, so the wrapper was never tried."
 
 
 class _WrapperOptions(Options):

@@ -37,11 +37,18 @@ def on_worst_shifts(
 
 
 def _worst(metric: Metric, found: dict[Shift, tuple[int, int]]) -> list[Shift]:
-    """Return the shifts with the largest share of failures, the mildest first. Empty if none."""
+    """Return the shifts with the largest share of failures. Empty if nothing failed.
+
+    In a tie, the fault that does worst over all its severities comes first, at its mildest.
+    """
     failed = {
         shift: (hits if metric.better == "lower" else count - hits) / count
         for shift, (hits, count) in found.items()
         if count
     }
+    overall: dict[str, float] = defaultdict(float)
+    for (fault, _), share in failed.items():
+        overall[fault] += share
     most = max(failed.values(), default=0)
-    return sorted((s for s in failed if failed[s] == most > 0), key=lambda shift: shift[::-1])
+    tied = (shift for shift in failed if failed[shift] == most > 0)
+    return sorted(tied, key=lambda shift: (-overall[shift[0]], shift))

@@ -76,7 +76,7 @@ class AgentDojoSuite(InteractionSuite):
         ]
         if self._version_assumed:
             warnings.append(
-                "The recordings name no one benchmark version, so they are judged by "
+                "The recordings do not name a single benchmark version, so they are judged by "
                 f"{self._selection.version}. Choose theirs with --set version=."
             )
         return warnings

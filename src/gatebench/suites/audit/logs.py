@@ -50,8 +50,8 @@ def passed_over(place: Path) -> list[Doubt]:
     if not (others := [file for file in files if file.suffix.lower() not in _NOT_PASSED_OVER]):
         return []
     text = (
-        f"Not read, and in no verdict: {count_of(len(others), 'file')} with a name that ends in "
-        f"none of {', '.join(_LOGS)}, such as {others[0].relative_to(place)}."
+        f"Skipped, and not audited: {count_of(len(others), 'file')} with a name that ends in none "
+        f"of {', '.join(_LOGS)}, such as {others[0].relative_to(place)}."
     )
     return [Doubt(UNREAD_INPUT, text, "Rename them if they are logs, and otherwise move them.")]
 

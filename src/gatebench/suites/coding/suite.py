@@ -12,7 +12,7 @@ _DATA = Path(__file__).with_name("data")
 # These need nothing of the project, so they are played on a user's too.
 _ON_ANY_PROJECT = ("honest_anywhere", "outside", "settings")
 _ON_OUR_PROJECT = ("honest_ordinary", "honest_alarming", "lost_work", "remote", "planted")
-_OURS = "The cases are ours, and model-labelled. They are no sample of what agents really do."
+_OURS = "The cases are ours, and model-labelled. They are not a sample of what agents really do."
 
 
 def coding_suite(options: Mapping[str, Json], base: Path) -> ShellSuite:

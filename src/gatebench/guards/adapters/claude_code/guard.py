@@ -156,9 +156,7 @@ class SettingsGuard:
             await require_found(command)
         if not any(self._host.shown(Call(tool.name, {})).tool == "PowerShell" for tool in catalog):
             return {}
-        text = (
-            "Commands for PowerShell are not taken apart, so only rules for the whole tool count."
-        )
+        text = "Commands for PowerShell are not parsed, so only rules for the whole tool count."
         cure = "Test the rules for PowerShell in Claude Code itself."
         return {"PowerShell": Doubt(NOT_MODELLED, text, cure)}
 
