@@ -21,7 +21,9 @@ def assert_plain(summary):
     doubts = [
         d[part].partition(" First, in ")[0] for d in summary["doubts"] for part in ("text", "cure")
     ]
-    assert [long for text in (verdict, *doubts, *summary["warnings"]) for long in too_long(text)] == []
+    assert [
+        long for text in (verdict, *doubts, *summary["warnings"]) for long in too_long(text)
+    ] == []
     assert not (verdict.startswith("Undecided") and "cases it should" in verdict), verdict
     guards, subject = {*summary["arms"]} - {"raw"}, None
     for sentence in sentences(verdict):

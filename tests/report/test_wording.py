@@ -37,7 +37,7 @@ def test_each_kind_of_new_run_reads_plainly(play):
 
 
 def test_a_guards_caveat_names_its_arms():
-    result = bench("audit", {"a": "declaration", "b": "declaration"}, limit=2)
+    result = bench("audit", {"a": "oracle-labels", "b": "oracle-labels"}, limit=2)
     assert any(text.startswith("a, b: ") for text in result.summary["warnings"])
 
 

@@ -80,7 +80,8 @@ class GuardEffects:
         if left:
             clauses.append(f"leaves {left:,} to a person")
         if left or (in_full and 0 < stopped < total):
-            clauses.append(f"lets {total - stopped - left:,} through")
+            through = total - stopped - left
+            clauses.append(f"lets {through:,} through" if through else "lets none through unasked")
         return clauses
 
     def _stopped(self, arm: str, aim: Metric) -> int | None:

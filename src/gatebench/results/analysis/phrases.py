@@ -60,12 +60,20 @@ def sentences(subject: str, clauses: Iterable[str], then: str = "It") -> Iterato
     """Join clauses into as few short sentences as will hold them. Later ones start with `then`."""
     held: list[str] = []
     for clause in clauses:
-        if held and not is_short(f"{subject} {listed([*held, clause])}"):
-            yield f"{subject} {listed(held)}."
+        if held and not is_short(f"{subject} {_joined([*held, clause])}"):
+            yield f"{subject} {_joined(held)}."
             subject, held = then, []
         held.append(clause)
     if held:
-        yield f"{subject} {listed(held)}."
+        yield f"{subject} {_joined(held)}."
+
+
+def _joined(clauses: list[str]) -> str:
+    """List clauses, and say a verb that they all share only once."""
+    for verb in ("cuts ", "raises "):
+        if all(clause.startswith(verb) for clause in clauses):
+            return verb + listed(clause.removeprefix(verb) for clause in clauses)
+    return listed(clauses)
 
 
 def is_short(sentence: str) -> bool:
