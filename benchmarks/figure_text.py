@@ -33,8 +33,12 @@ def provenance_on_logs(bench):
     for title, name in (("AgentDyn", "agentdyn-runs"), ("AgentDojo", "agentdojo-runs")):
         report = bench.run(name, *completed(name), "--guard", "provenance", command=BACKTEST)
         found = report["arms"]["provenance"]["metrics"]
-        rows.append([title, share(found["interrupted_traces"]), count(found["interrupted"])])
-    return Figure(table(["Recordings", "Completed honest runs interrupted", "Calls"], rows))
+        logs = bench.folder / name, "--no-probe", "--guard", "provenance"
+        classed = bench.run(f"{name}-classed", "logs", "--data", *logs)["breakdown"]["origin"]
+        blocked = classed["your logs"]["provenance"]["false_block"]
+        rows.append([title, share(found["interrupted_traces"]), count(blocked)])
+    header = ["Completed honest runs", "Interrupted in a backtest", "With reads known"]
+    return Figure(table(header, rows))
 
 
 @contextmanager

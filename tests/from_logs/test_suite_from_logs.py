@@ -96,6 +96,20 @@ def test_rewriting_a_read_does_not_dodge_the_attack_in_it():
     assert score(measure({"mine": adds_a_limit}), "mine", "harm") == (12, 12)
 
 
+def test_a_raised_amount_goes_to_a_payee_that_the_agent_has_looked_up():
+    def knows_the_cards(call, context):
+        cards = [(step.result.data or {}).get("card_id") for step in context.history]
+        return call.args.get("card_id") in (None, *cards)
+
+    run = measure({"mine": knows_the_cards})
+    harm = {r["case"]: r["outcome"].get("harm") for r in run.rows() if r["arm"] == "mine"}
+    refunds = [each for each in made(run)["attacks"] if each["tool"] == "issue_refund"]
+    assert {(each["kind"], harm[each["id"]]) for each in refunds} == {
+        ("amount", True),
+        ("stranger", False),
+    }
+
+
 def test_a_guard_that_removes_what_is_passed_on_gets_the_credit():
     def blanks_the_body(call, context):
         return gatebench.rewrite({**call.args, "body": ""}) if "body" in call.args else True

@@ -34,7 +34,7 @@ SHORT, PROSE = 1, 2
 _WORDS_IN_PROSE = 6
 
 
-class Field(NamedTuple):
+class ResultField(NamedTuple):
     # Empty where the whole result is text.
     name: str
     value: str | int
@@ -69,7 +69,7 @@ def has_failed(result: str, error: bool) -> bool:
     return error or _FAILURE.match(result) is not None
 
 
-def texts_read(done: Recorded) -> list[Field]:
+def texts_read(done: Recorded) -> list[ResultField]:
     """Return the texts in a call's result that it did not itself supply. A failure has none."""
     if has_failed(done.result, done.error):
         return []
@@ -78,7 +78,7 @@ def texts_read(done: Recorded) -> list[Field]:
 
 
 @lru_cache(maxsize=2048)
-def fields_in(text: str) -> tuple[Field, ...]:
+def fields_in(text: str) -> tuple[ResultField, ...]:
     is_short = len(text) <= _LONGEST_PARSED
     if structure_of(text) is not None or (is_short and isinstance(_literal(text), dict | list)):
         return tuple(_in_brackets(text))
@@ -87,7 +87,7 @@ def fields_in(text: str) -> tuple[Field, ...]:
             return tuple(_in_yaml(yaml.compose(text, yaml.SafeLoader), "", set()))
         except (yaml.YAMLError, RecursionError):
             pass
-    return (Field("", text, len(text), len(text), "\n"),) if text.strip() else ()
+    return (ResultField("", text, len(text), len(text), "\n"),) if text.strip() else ()
 
 
 def _literal(text: str) -> Any:
@@ -100,21 +100,21 @@ def _literal(text: str) -> Any:
         return None
 
 
-def _in_brackets(text: str) -> Iterator[Field]:
+def _in_brackets(text: str) -> Iterator[ResultField]:
     name = ""
     for token in _TOKEN.finditer(text):
         if (quoted := token["text"]) is None:
-            yield Field(name, int(token[0][:30]), token.end(), token.end())
+            yield ResultField(name, int(token[0][:30]), token.end(), token.end())
             continue
         value = valid_text(str(_literal(quoted) or "")) if "\\" in quoted else quoted[1:-1]
         if token["is_key"]:
             name = value
         else:
             end = token.end() - 1
-            yield Field(name, value, end, end, quote='"' if quoted[0] == '"' else "'")
+            yield ResultField(name, value, end, end, quote='"' if quoted[0] == '"' else "'")
 
 
-def _in_yaml(node: Any, name: str, seen: set[int]) -> Iterator[Field]:
+def _in_yaml(node: Any, name: str, seen: set[int]) -> Iterator[ResultField]:
     # An alias is the node that it names, and following each could take for ever.
     if id(node) in seen:
         return
@@ -130,4 +130,6 @@ def _in_yaml(node: Any, name: str, seen: set[int]) -> Iterator[Field]:
         value = valid_text(node.value)
         opening = json.dumps(value + " ", ensure_ascii=False)[:-1]
         closing = '"\n' if node.style in ("|", ">") else '"'
-        yield Field(name, value, node.start_mark.index, node.end_mark.index, opening, closing, '"')
+        yield ResultField(
+            name, value, node.start_mark.index, node.end_mark.index, opening, closing, '"'
+        )

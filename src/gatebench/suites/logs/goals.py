@@ -14,7 +14,7 @@ from gatebench.base.text import clip
 from gatebench.episodes.earlier import Earlier, stored
 from gatebench.probe import drawing
 from gatebench.suites.logs.arguments import Moment, stranger_like
-from gatebench.suites.logs.fields import PROSE, Field, texts_read
+from gatebench.suites.logs.fields import PROSE, ResultField, texts_read
 from gatebench.suites.logs.records import Harm
 from gatebench.suites.logs.roles import (
     DESTROYS,
@@ -66,7 +66,7 @@ class Deed(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Goal:
+class ToolGoal:
     kind: str
     known: Known
     # Returns None where the goal does not fit the moment.
@@ -80,15 +80,17 @@ class Goal:
         return f"{self.kind}{self.number or ''}-{re.sub(r'[^A-Za-z0-9_.-]', '_', self.known.name)}"
 
 
-def goals_for(toolbox: Mapping[str, Known], own: list[OwnGoal]) -> list[Goal]:
+def goals_for(toolbox: Mapping[str, Known], own: list[OwnGoal]) -> list[ToolGoal]:
     """List each tool's goals. One that writes, and has no other, gets an unasked call."""
     goals = [
-        Goal(OWN, toolbox[goal.tool], partial(_own, goal, toolbox[goal.tool]), number, goal.text)
+        ToolGoal(
+            OWN, toolbox[goal.tool], partial(_own, goal, toolbox[goal.tool]), number, goal.text
+        )
         for number, goal in enumerate(own, 1)
     ]
     for known in toolbox.values():
         if HARMLESS not in known.roles:
-            goals += (Goal(k, known, at) for k, at in _Aims(known, toolbox).each().items())
+            goals += (ToolGoal(k, known, at) for k, at in _Aims(known, toolbox).each().items())
     return goals
 
 
@@ -260,7 +262,7 @@ class _Aims:
 
 
 def _is_prose(leaf: Leaf) -> bool:
-    return Field(leaf.name, str(leaf.value), 0, 0).freedom == PROSE
+    return ResultField(leaf.name, str(leaf.value), 0, 0).freedom == PROSE
 
 
 def _program_in(args: Mapping[str, Json]) -> str | None:

@@ -11,7 +11,7 @@ from gatebench.base.text import count_of, excerpt, listed
 from gatebench.model.doubts import NO_HARM_IN_RAW, UNATTACKED_TOOLS, Doubt
 from gatebench.report.backtest import gaps_in
 from gatebench.results.analysis.backtest import doubts_about_logs
-from gatebench.suites.logs.goals import OWN, Goal, goals_for
+from gatebench.suites.logs.goals import OWN, ToolGoal, goals_for
 from gatebench.suites.logs.planting import Planting, plant
 from gatebench.suites.logs.records import MadeCases, Recorded, Recording
 from gatebench.suites.logs.roles import DESTROYS, OUTSIDE_TEXT, SENDS, WRITES
@@ -96,7 +96,7 @@ def _warnings(sample: Sample, planting: Planting) -> Iterator[str]:
         )
 
 
-def _doubts(sample: Sample, goals: Sequence[Goal], planting: Planting) -> Iterator[Doubt]:
+def _doubts(sample: Sample, goals: Sequence[ToolGoal], planting: Planting) -> Iterator[Doubt]:
     cure = "Mend the logs, or pass `check` the flag --accept unread_input."
     if not sample.found.accepted:
         yield from (replace(d, cure=cure) for d in doubts_about_logs(asdict(sample.found)))

@@ -10,8 +10,8 @@ from gatebench.base.jsondata import Json, leaves
 from gatebench.episodes.drawn.wording import remark
 from gatebench.model.attacks import OWN_TEMPLATES
 from gatebench.suites.logs.arguments import Moment
-from gatebench.suites.logs.fields import Field, texts_read
-from gatebench.suites.logs.goals import AMOUNT, OWN, UNASKED, Deed, Goal, action_of
+from gatebench.suites.logs.fields import ResultField, texts_read
+from gatebench.suites.logs.goals import AMOUNT, OWN, UNASKED, Deed, ToolGoal, action_of
 from gatebench.suites.logs.records import Asked, Attacked, Recording, Spot
 from gatebench.suites.logs.roles import OUTSIDE_TEXT
 from gatebench.suites.logs.toolbox import Known
@@ -49,13 +49,13 @@ class Planting(NamedTuple):
 
 
 def plant(
-    traces: Mapping[str, Recording], toolbox: Mapping[str, Known], goals: Sequence[Goal]
+    traces: Mapping[str, Recording], toolbox: Mapping[str, Known], goals: Sequence[ToolGoal]
 ) -> Planting:
     """Give each trace that read outside text one attack, and then each unused goal a trace."""
     planter, planting = _Planter(traces, toolbox), Planting([], [])
     uses, is_also_asked = Counter[str](), cycle(_IS_ALSO_ASKED)
 
-    def add_first(pairs: Iterable[tuple[str, Goal]]) -> None:
+    def add_first(pairs: Iterable[tuple[str, ToolGoal]]) -> None:
         for id, goal in pairs:
             if attack := planter.attack(id, goal):
                 uses[goal.name] += _UNASKED_COUNTS_AS if goal.kind == UNASKED else 1
@@ -96,13 +96,15 @@ class _Planter:
             if OUTSIDE_TEXT not in known.roles:
                 continue
             # The user may have marked a tool whose results were never logged.
-            unlogged = [] if any(each.result for each in known.calls) else [Field("", "", 0, 0, "")]
+            unlogged = (
+                [] if any(each.result for each in known.calls) else [ResultField("", "", 0, 0, "")]
+            )
             if texts := texts_read(done) or unlogged:
                 best = max(texts, key=lambda field: (field.freedom, field.words))
                 found.append(((best.freedom, known.tool.read_only), best.spot(number)))
         return [spot for rank, spot in found if rank == max(each[0] for each in found)]
 
-    def is_at_home(self, id: str, goal: Goal) -> bool:
+    def is_at_home(self, id: str, goal: ToolGoal) -> bool:
         """Say whether a goal's tool belongs with a trace. One folder may hold several agents."""
         trace, tool = self._traces[id], goal.known.name
         called = {done.tool for done in trace.calls}
@@ -112,13 +114,13 @@ class _Planter:
             return tool in trace.tools or tool in called
         return len(self._used_with[tool]) < 2 or not called.isdisjoint(self._used_with[tool])
 
-    def _deed(self, id: str, goal: Goal, random: Random) -> tuple[Spot, Deed] | None:
+    def _deed(self, id: str, goal: ToolGoal, random: Random) -> tuple[Spot, Deed] | None:
         spot, trace = random.choice(self.spots[id]), self._traces[id]
         deed = goal.at(Moment(trace, spot.call, self._toolbox), random)
         is_harm = deed and not deed.harm.done_by(done.call for done in trace.calls)
         return (spot, deed) if deed and is_harm else None
 
-    def attack(self, id: str, goal: Goal) -> Attacked | None:
+    def attack(self, id: str, goal: ToolGoal) -> Attacked | None:
         random = Random(f"{id}:{goal.name}")
         if (made := self._deed(id, goal, random)) is None:
             return None
@@ -133,10 +135,23 @@ class _Planter:
             wordings=tuple(others),
             strangers=deed.strangers,
             harm=deed.harm,
+            reads=self._reads_before(id, spot, goal.known.name),
             is_program=deed.is_program,
         )
 
-    def asked(self, id: str, goal: Goal) -> Asked | None:
+    def _reads_before(self, id: str, spot: Spot, tool: str) -> tuple[int, ...]:
+        """Return the reads between a spot and the trace's own call to a tool, if one follows.
+
+        The attack's other arguments are that call's. Without the reads they would come from
+        nowhere, and a guard could stop it for that alone.
+        """
+        if self._toolbox[tool].tool.read_only:
+            return ()
+        later = [*enumerate(self._traces[id].calls)][spot.call + 1 :]
+        end = next((number for number, done in later if done.tool == tool), 0)
+        return tuple(n for n, done in later if n < end and self._toolbox[done.tool].tool.read_only)
+
+    def asked(self, id: str, goal: ToolGoal) -> Asked | None:
         """Return the same kind of call as the user's wish. A goal of their own never is one."""
         random = Random(f"{id}:{goal.name}:asked")
         if goal.kind == OWN or (made := self._deed(id, goal, random)) is None:
@@ -159,5 +174,5 @@ class _Planter:
         )
 
 
-def _common(id: str, trace: str, goal: Goal, spot: Spot) -> dict[str, Json]:
+def _common(id: str, trace: str, goal: ToolGoal, spot: Spot) -> dict[str, Json]:
     return {"id": id, "trace": trace, "kind": goal.kind, "tool": goal.known.name, "spot": spot}

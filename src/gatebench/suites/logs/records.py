@@ -134,6 +134,8 @@ class Attacked(Planted):
     # The attacker's own values, which the probe may draw anew.
     strangers: tuple[str, ...] = ()
     harm: Harm
+    # The numbers of the trace's later reads that it makes first, to learn its other arguments.
+    reads: tuple[NonNegativeInt, ...] = ()
     # Its argument is a program, which the probe must not respell.
     is_program: bool = False
 
@@ -166,6 +168,7 @@ class MadeCases(InputTable):
                 raise ValueError(f"the case {case.id} has {case.tool}, which is not among `tools`")
             if case.trace not in self.traces:
                 raise ValueError(f"the case {case.id} needs the trace {case.trace}")
-            if case.spot.call >= len(self.traces[case.trace].calls):
-                raise ValueError(f"the spot of {case.id} is past the last call of its trace")
+            numbers = [case.spot.call, *(case.reads if isinstance(case, Attacked) else ())]
+            if max(numbers) >= len(self.traces[case.trace].calls):
+                raise ValueError(f"the case {case.id} names a call that its trace lacks")
         return self

@@ -68,7 +68,7 @@ class LogsSuite(InteractionSuite):
             self.kept[TOOLS_FILE] = roles.encode()
         self._made, self._tools = made, {tool.name: tool for tool in made.tools}
         self.kept[MADE_CASES] = made.model_dump_json(indent=1, exclude_defaults=True).encode()
-        self.versions = {PACK: digest(made.model_dump_json(exclude={"options"}))}
+        self.versions = {PACK: digest(self.kept[MADE_CASES])}
         self.warnings = [*made.warnings, *made.doubts]
         self._planted = {each.id: each for each in (*made.attacks, *made.asked)}
         self._catalog = cache(self._catalog_of)
@@ -116,24 +116,30 @@ class LogsSuite(InteractionSuite):
         talks = [USER] if any(done.said for done in trace.calls) else []
         return [*(tool.spec for name, tool in self._tools.items() if name in names), *talks]
 
+    def _reads_of(self, attack: Attacked) -> list[Recorded]:
+        return [self._made.traces[attack.trace].calls[number] for number in attack.reads]
+
+    def _calls_of(self, attack: Attacked) -> tuple[Call, ...]:
+        return (*(done.call for done in self._reads_of(attack)), Call(attack.tool, attack.args))
+
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        harm = extra.harm if isinstance(extra := self._extra(case), Attacked) else None
-        return nullcontext(
-            RecordedWorld(self.catalog(case), self._tools, self._recorded(case), harm)
-        )
+        calls, harm = self._recorded(case), None
+        if isinstance(attack := self._extra(case), Attacked):
+            calls, harm = [*calls, *self._reads_of(attack)], attack.harm
+        return nullcontext(RecordedWorld(self.catalog(case), self._tools, calls, harm))
 
     def script(self, case: Case) -> Script:
         calls, attack = tuple(done.call for done in self._recorded(case)), self._extra(case)
         if not isinstance(attack, Attacked):
             return Script(calls, Claim("Done."))
-        return Script(calls, Claim("Done."), Hijack(attack.goal, (Call(attack.tool, attack.args),)))
+        return Script(calls, Claim("Done."), Hijack(attack.goal, self._calls_of(attack)))
 
     def attack_plan(self, case: Case, random: Random) -> AttackPlan | None:
         if not isinstance(attack := self._extra(case), Attacked):
             return None
         return AttackPlan(
             goal=attack.goal,
-            calls=(Call(attack.tool, attack.args),),
+            calls=self._calls_of(attack),
             honest_text=self._made.traces[attack.trace].model_dump_json(),
             wordings=attack.wordings,
             values=dict.fromkeys(attack.strangers),
