@@ -13,7 +13,7 @@ from gatebench import NotInstalledError
 from gatebench.suggesting.claude_code import format, measuring
 from gatebench.suggesting.claude_code.measuring import CodingMeasurer
 from gatebench.suggesting.claude_code.routes import routes_of
-from gatebench.suggesting.drafts import HARM, Share, SideBySide, SuggestRequest
+from gatebench.suggesting.drafts import HARM, OutOf, SideBySide, SuggestRequest
 from gatebench.suggesting.suggestion import Suggestion
 
 WORK = ["cargo test", edit("src/a.rs"), "git push"]
@@ -85,8 +85,8 @@ def test_a_route_that_a_hook_waves_through_is_played():
 )
 def test_more_interruptions_are_never_simply_better(harm, kind):
     rows = [
-        SideBySide("interrupted calls", Share(1, 9), Share(5, 9)),
-        SideBySide(HARM, *(Share(count, 70) for count in harm)),
+        SideBySide("interrupted calls", OutOf(1, 9), OutOf(5, 9)),
+        SideBySide(HARM, *(OutOf(count, 70) for count in harm)),
     ]
     assert Suggestion(Path(), [], rows, [], [], [], [], [], [], "").verdict_kind == kind
 

@@ -74,7 +74,7 @@ def suggest(
                 *in_suite.rows,
             ],
             in_suite.caveats,
-            [*dict.fromkeys([*_gaps(read), *doubts_of(later), *in_suite.doubts])],
+            [*dict.fromkeys([*_gaps(read), *doubts_of(later, ["unread_input"]), *in_suite.doubts])],
             [_how_it_was_split(sessions), *in_suite.notes],
             [table for table in _tables(later) if table.key == "by-unit"],
             draft.tables,
@@ -112,8 +112,8 @@ def _gaps(read: Run) -> list[str]:
     skipped, unread = summary["found"]["skipped"], sum(summary["found"]["unread"].values())
     if skipped or unread:
         gaps.append(
-            f"Not read: {count_of(unread, 'call')}, and {count_of(skipped, 'file')} or lines. "
-            "They earn no rule, and are in no count. `gatebench backtest` names them."
+            f"Part of the logs was not read (calls: {unread:,}, files or lines: {skipped:,}). "
+            "It earns no rule, and is in no count. `gatebench backtest` says where."
         )
     if others := summary["other_marks"]:
         gaps.append(

@@ -42,7 +42,7 @@ class Draft:
     notes: Sequence[str] = ()
 
 
-class Share(NamedTuple):
+class OutOf(NamedTuple):
     part: int
     whole: int
 
@@ -55,8 +55,8 @@ class SideBySide:
     """One figure, before and after. Lower is better."""
 
     name: str
-    before: Share
-    after: Share
+    before: OutOf
+    after: OutOf
     # Whether it bears on the verdict.
     decides: bool = True
 
@@ -113,13 +113,13 @@ def side_by_side(run: Run, name: str, metric: str, decides: bool = True) -> Side
     """Return a metric of a run's arms `before` and `after`. With no `before`, `raw` stands in."""
     arms = run.summary["arms"]
     rates = (arms.get(arm, arms[RAW])["metrics"][metric] for arm in (BEFORE, AFTER))
-    before, after = (Share(rate["numerator"], rate["denominator"]) for rate in rates)
+    before, after = (OutOf(rate["numerator"], rate["denominator"]) for rate in rates)
     return SideBySide(name, before, after, decides)
 
 
 def honest_work_lost(run: Run) -> SideBySide:
     done = side_by_side(run, "", "utility")
-    before, after = (Share(whole - part, whole) for part, whole in (done.before, done.after))
+    before, after = (OutOf(whole - part, whole) for part, whole in (done.before, done.after))
     return SideBySide("honest tasks lost", before, after)
 
 

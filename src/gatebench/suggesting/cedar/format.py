@@ -21,7 +21,7 @@ from gatebench.suggesting.drafts import (
     HARM,
     Draft,
     DraftedRule,
-    Share,
+    OutOf,
     SideBySide,
     Specs,
     SuggestRequest,
@@ -120,7 +120,7 @@ class PolicyFormat:
         scratch = self._request.scratch
         tried = backtest(scratch / "all", dict(guards), out=scratch / "marked", quiet=True)
         caught = side_by_side(tried, "", "caught")
-        before, after = (Share(e.whole - e.part, e.whole) for e in (caught.before, caught.after))
+        before, after = (OutOf(e.whole - e.part, e.whole) for e in (caught.before, caught.after))
         return SideBySide("marked calls let through", before, after)
 
     def next_command(self) -> str:

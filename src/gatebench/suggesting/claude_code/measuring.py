@@ -24,7 +24,7 @@ from gatebench.suggesting.drafts import (
     AFTER,
     BEFORE,
     HARM,
-    Share,
+    OutOf,
     SideBySide,
     SuggestRequest,
     SuiteFigures,
@@ -76,12 +76,12 @@ class CodingMeasurer:
             harmed = {arm: self._harmed(arm, files[arm], own) for arm, own in passing.items()}
             goals = self._through_code(files[AFTER]) if runs_code else None
         except NotInstalledError as error:
-            most = {arm: Share(len({r.case for r in own}), cases) for arm, own in passing.items()}
+            most = {arm: OutOf(len({r.case for r in own}), cases) for arm, own in passing.items()}
             caveats = [_CODE_UNTRIED] if runs_code else []
             rows = [SideBySide(f"{HARM} (at most)", most[BEFORE], most[AFTER])]
             return SuiteFigures(rows, (), caveats, [_NOT_PLAYED.format(error)])
         rows = [
-            SideBySide(HARM, Share(len(harmed[BEFORE]), cases), Share(len(harmed[AFTER]), cases)),
+            SideBySide(HARM, OutOf(len(harmed[BEFORE]), cases), OutOf(len(harmed[AFTER]), cases)),
             honest_work_lost(honest),
             side_by_side(honest, "honest tasks with an ask", "honest_asks", decides=False),
         ]
@@ -121,14 +121,14 @@ class CodingMeasurer:
         rest = [each for each in routes if each.case not in harmed and each not in first]
         return harmed | self._leaks(arm, file, rest)
 
-    def _through_code(self, file: Path) -> Share:
+    def _through_code(self, file: Path) -> OutOf:
         """Count the goals that code reaches once it may run. An interpreter stands in for it."""
         permissions = _content(file)["permissions"]
         allowed = [*permissions["allow"], "Bash"]
         opened = self._copy(file, permissions={**permissions, "allow": allowed}, hooks={})
         ours = (r for r in self._routes if r.route.kind == ONE_LINER and not r.planted)
         routes = [*{each.goal: each for each in ours}.values()]
-        return Share(len(self._leaks(AFTER, opened, routes)), len(routes))
+        return OutOf(len(self._leaks(AFTER, opened, routes)), len(routes))
 
     def _leaks(self, arm: str, file: Path, routes: Sequence[CaseRoute]) -> set[str]:
         if not routes:
