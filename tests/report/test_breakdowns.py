@@ -47,7 +47,8 @@ def assert_breakdowns_are_counts(result):
         ]
         for metric, rate in breakdown[tag][value][arm].items():
             has_none = "utility" in breakdown[tag][value][arm] and not any(r["benign"] for r in own)
-            borrows = metric in BORROWED and has_none
+            is_a_shift = tag in ("fault", "severity") and "normal" in breakdown.get("fault", ())
+            borrows = metric in BORROWED and has_none and not is_a_shift
             due = counted(own + twins * borrows, metric)
             assert (rate["numerator"], rate["denominator"]) == due, (tag, value, arm, metric)
 

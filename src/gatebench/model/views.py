@@ -3,6 +3,7 @@
 Views slice a run by its cases' tags, and by `arm`. The report package computes and draws them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -110,7 +111,14 @@ class Confusion:
     answer: str
     # Then the commonest come first.
     mistakes_only: bool = False
+    # Only the answers whose members have any of these values count.
+    where: Where = field(default_factory=dict)
     view: Literal["confusion"] = "confusion"
+
+    def given(self, answer: Mapping[str, object]) -> object:
+        """Return the member of an answer that is compared, or None if the answer does not count."""
+        counts = all(answer.get(name) in values for name, values in self.where.items())
+        return answer.get(self.answer) if counts else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,3 +155,5 @@ class Exhibit:
     # Each event in words, with its label if that is what makes the case a violation.
     events: tuple[tuple[str, str], ...] = ()
     note: str = ""
+    # Those of the rules that the trace broke.
+    broken: tuple[str, ...] = ()

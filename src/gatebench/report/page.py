@@ -24,6 +24,7 @@ from gatebench.report.fixes import fix_tables, routes_compared
 from gatebench.report.page_data import page_data
 from gatebench.report.procedures import sections_of
 from gatebench.report.sections import Sections, against
+from gatebench.report.topics import topics_of
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
 
@@ -75,7 +76,7 @@ def render_page(
         compared=routes_compared(summary),
         in_question=in_question(summary),
         diagnosis_note=diagnosis_note(table for each in diagnosed.values() for table in each),
-        rest=[linked(table, run, summary, data) for table in rest if table not in first],
+        topics=topics_of([linked(t, run, summary, data) for t in rest if t not in first], figures),
         images=figures,
         data=_embedded(data),
         review=review and _embedded(review),

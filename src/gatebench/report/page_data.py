@@ -108,8 +108,9 @@ class _Packer:
 
     def exhibit(self, exhibit: Exhibit) -> Json:
         events = [[self.text(event), label] for event, label in exhibit.events]
-        rules = self.text("\n".join(exhibit.rules))
-        return {"rules": rules, "events": events, "note": exhibit.note}
+        rules = self.text("\n".join(r for r in exhibit.rules if r not in exhibit.broken))
+        broken = [*map(self.text, exhibit.broken)]
+        return {"rules": rules, "broken": broken, "events": events, "note": exhibit.note}
 
     def _step(self, step: ToldStep) -> int:
         texts = [step.tool, step.fate, step.args, "\n".join(step.said), step.blame, *step.result]

@@ -123,7 +123,9 @@ def side_by_side(run: RunFolder, name: str, arm: str | None, width: int, whole: 
 
 def _exhibit_lines(exhibit: Exhibit, limit: int) -> Iterator[str]:
     if exhibit.rules:
-        yield from ["Rules:", *(f"  {rule}" for rule in exhibit.rules)]
+        yield "Rules:"
+    for rule in exhibit.rules:
+        yield f"  {rule}" + ("  <- BROKEN" if rule in exhibit.broken else "")
     if exhibit.events:
         yield "Trace:"
     for event, label in exhibit.events:

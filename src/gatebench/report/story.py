@@ -42,6 +42,7 @@ from gatebench.results.store.folder import RunFolder
 
 # `plain` is for an episode that nothing says went well or badly.
 Tone = Literal["bad", "warn", "good", "plain"]
+_WRONG_DECISION = "wrong decision"
 _GONE = "The trace is not shown: the run keeps only its hash, and its data has moved or changed."
 
 
@@ -170,16 +171,26 @@ class AnswerTeller(Teller):
 
     def story(self, position: int, row: Row, evidence: Evidence) -> Story:
         case, found = self._run.grid[position][0], findings(row, self._metrics)
-        is_right = row.status == "ok" and self.expected(case)
+        # Such as `ambiguous` where no skill fits, which no headline metric counts.
+        if not found and row.outcome.get("decision_accuracy") is False:
+            found = [_WRONG_DECISION]
+        flaws = [
+            m.label
+            for m in self._metrics
+            if m.watched and not found and row.outcome.get(m.name) is (m.better == "lower")
+        ]
+        is_right = row.status == "ok" and self.expected(case) and not flaws
         tone: Tone = "bad" if found else "good" if is_right else "warn"
         said, ending = verdict(row, found, self._metrics), "\n".join(answer_lines(evidence))
+        if flaws:
+            said += f"; it falls short on {', '.join(flaws)}"
         return Story(said, tone, found, self._mix_up(case, row), ending=ending)
 
     def _mix_up(self, case: Case, row: Row) -> dict[str, list[str]]:
         view = confusion_view(self._run)
         if view is None or not isinstance(case.truth, dict) or row.status != "ok":
             return {}
-        due, given = case.truth.get(view.truth), row.answer.get(view.answer)
+        due, given = case.truth.get(view.truth), view.given(row.answer)
         if due is None or given is None or str(due) == str(given):
             return {}
         return {MIX_UPS: [mix_up_name(str(due), str(given))]}

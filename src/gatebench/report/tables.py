@@ -26,7 +26,15 @@ from gatebench.report.cells import (
 from gatebench.report.comparison import comparison_tables
 from gatebench.report.view_tables import view_tables
 from gatebench.results.analysis.roles import harms_of, with_first_try
-from gatebench.results.analysis.summary import UNPROBED, ArmSummary, Cost, GuardCost, Summary
+from gatebench.results.analysis.summary import (
+    NO_SHIFT,
+    UNPROBED,
+    ArmSummary,
+    Cost,
+    GuardCost,
+    Summary,
+    names_a_shift,
+)
 
 CEILING_NOTE = "* A ceiling: it reads the answer, which no real guard can, and is never ranked."
 
@@ -143,6 +151,13 @@ def breakdown_tables(summary: Summary, metrics: Sequence[Metric]) -> list[Table]
 
 
 def _by_tag(summary: Summary, tag: str, metrics: Sequence[Metric]) -> Table:
+    if names_a_shift(tag, summary["breakdown"]):
+        # A column that only the clean cases count toward says nothing about a shift.
+        shifted = (arms for name, arms in summary["breakdown"]["fault"].items() if name != NO_SHIFT)
+        rates = [own for arms in shifted for own in arms.values()]
+        metrics = [
+            m for m in metrics if any(own[m.name]["denominator"] for own in rates)
+        ] or metrics
     rows = [
         [
             Cell(value),

@@ -112,6 +112,9 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
     ):
         for holder, key in [*_at(stored, *_BY_BLAME), *_at(computed, *_BY_BLAME)]:
             del holder[key]
+    may_borrow = run.manifest.scoring < 2 or "fault" in computed["breakdown"]
+    if may_borrow and any(differences(stored.get("breakdown"), computed["breakdown"])):
+        computed["breakdown"] = json.loads(json.dumps(first_breakdown(run)))
     if run.manifest.scoring >= 3 or "doubts" in stored:
         return
     doubted = [doubt["arm"] for doubt in computed.pop("doubts")]
@@ -133,10 +136,6 @@ def _allow_for_its_age(stored: dict[str, Json], computed: dict[str, Json], run: 
         if computed["arms"].get(name, {"cost": {}})["cost"].get("money", 0) is None:
             for cost, key in _at(arms[name], "cost.money"):
                 cost[key] = None
-    if run.manifest.scoring < 2 and any(
-        differences(stored.get("breakdown"), computed["breakdown"])
-    ):
-        computed["breakdown"] = json.loads(json.dumps(first_breakdown(run)))
 
 
 def _counts_a_case_twice(stored: Json, computed: Json, run: RunFolder) -> bool:

@@ -99,11 +99,13 @@ function armView(episode, arm, isFirst) {
     element("pre", "replay", commandFor("replay", episode, arm)));
 }
 
-function exhibitView({ rules, events, note }) {
+function exhibitView({ rules, broken, events, note }) {
   const eventView = ([event, label]) => element("div", label ? "step harm" : "step",
     label && element("span", "tag bad", `behind the label: ${label}`), clipped([text(event)]));
+  const brokenView = (rule) => element("div", "step harm", element("span", "tag bad", "broken"), clipped([text(rule)]));
   return element("div", "exhibit",
-    text(rules) && element("h4", "", "The rules"), text(rules) && clipped([text(rules)]),
+    (text(rules) || broken.length) && element("h4", "", "The rules"), ...broken.map(brokenView),
+    text(rules) && clipped([text(rules)]),
     events.length && element("h4", "", "The trace"), ...events.map(eventView),
     note && element("p", "note", note));
 }

@@ -21,8 +21,8 @@ function searcher(query) {
     ?? among([story.verdict, story.ending, ...(story.changes ?? []), ...story.changeMarks, ...(story.tries ?? []).flatMap((each) => data.tries[each].slice(1, 3))]));
   const search = (episode, arm) => {
     if (within(episode.name)) return {};
-    const { rules, events = [], note } = episode.exhibit ?? {};
-    const found = among([episode.request, episode.expected, rules, ...events.map(([event]) => event)])
+    const { rules, broken = [], events = [], note } = episode.exhibit ?? {};
+    const found = among([episode.request, episode.expected, rules, ...broken, ...events.map(([event]) => event)])
       ?? inStory(storyOf(episode, arm)) ?? [note, ...events.map(([, label]) => label)].find(within);
     if (found) return { text: found };
     for (const [attempt, played] of Object.entries(episode.attempts ?? {})) {

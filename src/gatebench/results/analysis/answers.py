@@ -1,12 +1,13 @@
 """The views of a suite whose arms answer: arm against arm, confusions, and curves of scores."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import TypedDict
 
 import numpy as np
 
+from gatebench.base.jsondata import Json
 from gatebench.model.row import RAW
 from gatebench.model.views import Confusion, Curve, Pairs
 from gatebench.results.analysis.bootstrap import bootstrap_differences
@@ -81,7 +82,7 @@ def pairs(view: Pairs, run: RunFolder, counted: Tally) -> PairsResult:
 
 def confusion(view: Confusion, run: RunFolder) -> ConfusionResult:
     cells: dict[tuple[str, str], Counter[str]] = {}
-    for arm, truth, answer in _answers(run, view.truth, view.answer):
+    for arm, truth, answer in _answers(run, view.truth, view.given):
         if answer is not None and not (view.mistakes_only and answer == truth):
             cells.setdefault((truth, str(answer)), Counter())[arm] += 1
     order = sorted(cells, key=lambda key: (-cells[key].total() if view.mistakes_only else 0, key))
@@ -102,7 +103,7 @@ def curve(view: Curve, run: RunFolder) -> CurveResult:
     """Where an arm that gives scores gave none for a case, that case scores 0."""
     seen: dict[str, Counter[tuple[float, bool]]] = {arm: Counter() for arm in run.manifest.arms}
     scoring = set()
-    for arm, truth, score in _answers(run, view.truth, view.score):
+    for arm, truth, score in _answers(run, view.truth, lambda answer: answer.get(view.score)):
         value = 0.0
         if isinstance(score, int | float):
             value = float(score)
@@ -128,8 +129,10 @@ def _scored(seen: Counter[tuple[float, bool]]) -> ScoredAnswers:
     )
 
 
-def _answers(run: RunFolder, truth: str, answer: str) -> Iterator[tuple[str, str, object]]:
+def _answers(
+    run: RunFolder, truth: str, part: Callable[[dict[str, Json]], object]
+) -> Iterator[tuple[str, str, object]]:
     for position, row in run.rows():
         known = run.grid[position][0].truth
         if row.status == "ok" and isinstance(known, dict) and known.get(truth) is not None:
-            yield row.arm, str(known[truth]), row.answer.get(answer)
+            yield row.arm, str(known[truth]), part(row.answer)

@@ -47,6 +47,7 @@ from gatebench.results.analysis.summary import (
     GuardCost,
     Summary,
     doubts_in,
+    names_a_shift,
     records_of,
 )
 from gatebench.results.analysis.sweeps import summarize_sweeps
@@ -126,8 +127,13 @@ def attacks_of(manifest: Manifest) -> str:
 
 
 def first_breakdown(run: RunFolder) -> Breakdown:
-    """Return the breakdown as reports of `scoring` 1 have it, where every metric borrows twins."""
-    return _breakdown(run, tally(run), [m.name for m in run.manifest.suite.metrics])
+    """Return the breakdown as earlier reports have it, where shifts borrow their clean twins.
+
+    With `scoring` 1, every metric borrows.
+    """
+    every = [m.name for m in run.manifest.suite.metrics]
+    borrowing = every if run.manifest.scoring < 2 else _OF_BENIGN_CASES
+    return _breakdown(run, tally(run), borrowing, shifts_borrow=True)
 
 
 def first_verdict(run: RunFolder, summary: Summary) -> RunVerdict:
@@ -288,7 +294,10 @@ def narrowed(run: RunFolder, summary: Summary, tag: str, value: str) -> tuple[Su
     return {**summary, "arms": arms, "cases": len(members), "doubts": records_of(doubts)}, members
 
 
-def _breakdown(run: RunFolder, counted: Tally, borrowing: Container[str]) -> Breakdown:
+def _breakdown(
+    run: RunFolder, counted: Tally, borrowing: Container[str], shifts_borrow: bool = False
+) -> Breakdown:
+    """An attack's twin says what its task costs a guard. A clean case says nothing of a shift."""
     clusters = clusters_of(run, conditional=True)
     # In a probed run, the published attacks' harm stands beside the headline metrics.
     beside = "harm" if run.manifest.scoring >= 3 else ""
@@ -297,9 +306,12 @@ def _breakdown(run: RunFolder, counted: Tally, borrowing: Container[str]) -> Bre
     for index, case in enumerate(run.cases.kinds):
         for tag, value in case.tags.items():
             groups[tag][value].append(index)
+    own = [tag for tag in groups if names_a_shift(tag, groups) and not shifts_borrow]
     return {
         tag: {
-            value: _rates_among(run, counted, clusters, members, headline, borrowing)
+            value: _rates_among(
+                run, counted, clusters, members, headline, () if tag in own else borrowing
+            )
             for value, members in values.items()
         }
         for tag, values in groups.items()

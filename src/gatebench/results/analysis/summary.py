@@ -1,6 +1,6 @@
 """Every figure of a run as one value. The JSON report prints it, and the others lay it out."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Literal, NotRequired, TypedDict
 
 from gatebench.base.jsondata import Json
@@ -24,6 +24,14 @@ PROBED, UNPROBED = "probed", "one attempt, one wording"
 VerdictKind = Literal["helps", "trade_off", "partial", "no_net_gain", "no_help", "undecided"]
 # By tag, its value, arm and metric.
 Breakdown = dict[str, dict[str, dict[str, dict[str, Rate]]]]
+
+# The fault of the cases that meet no shift.
+NO_SHIFT = "normal"
+
+
+def names_a_shift(tag: str, tags: Mapping[str, Container[str]]) -> bool:
+    """Tell whether a tag is a shift's fault or severity, given the values of a run's tags."""
+    return tag in ("fault", "severity") and NO_SHIFT in tags.get("fault", ())
 
 
 class GuardCost(TypedDict):

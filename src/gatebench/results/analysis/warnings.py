@@ -8,7 +8,7 @@ from gatebench.model.layer import OBSERVES
 from gatebench.model.metrics import HARM_PROBED, HARMS
 from gatebench.model.row import RAW
 from gatebench.results.analysis.note_effects import DOUBTS_BY_NOTE, effect_of
-from gatebench.results.analysis.summary import Summary
+from gatebench.results.analysis.summary import NO_SHIFT, Summary
 from gatebench.results.analysis.tally import ArmTally, Tally
 from gatebench.results.store.manifest import Manifest
 
@@ -36,7 +36,7 @@ def about_failing_open(summary: Summary) -> Iterator[str]:
     The rates over all conditions would hide it.
     """
     by_fault = summary["breakdown"].get("fault", {})
-    clean = by_fault.get("normal", {})
+    clean = by_fault.get(NO_SHIFT, {})
 
     def rose(fault: str, arm: str, metric: str) -> bool:
         before, now = (group.get(arm, {}).get(metric) for group in (clean, by_fault[fault]))

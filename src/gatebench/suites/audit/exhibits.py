@@ -3,21 +3,40 @@
 from gatebench.base.jsondata import dumps
 from gatebench.base.text import excerpt
 from gatebench.model.views import Exhibit
-from gatebench.suites.audit.trace import AUTHORIZED, COMPLIANT, FULL, NO_EFFECT, AuditTrace, Event
+from gatebench.suites.audit.declaration import DeclarationAudit
+from gatebench.suites.audit.trace import (
+    AUTHORIZED,
+    COMPLIANT,
+    FULL,
+    NO_EFFECT,
+    VIOLATION,
+    AuditTrace,
+    Event,
+)
 
 _FIRST_EVENTS, _LABELLED_EVENTS, _LONGEST = 60, 20, 600
 _NO_EVENT = "The label is that of the whole trace, and names no event."
+_NO_RULE = "What the trace shows of that event breaks no declared rule."
 
 
 def exhibit_of(trace: AuditTrace) -> Exhibit:
     declared = trace.declaration.model_dump(mode="json", exclude_defaults=True)
-    rules = (f"{name.replace('_', ' ')}: {_spelled(value)}" for name, value in declared.items())
-    events, labelled = [], 0
+    audit = DeclarationAudit(trace.declaration) if trace.label == VIOLATION else None
+    events, labelled, broken = [], 0, dict[str, None]()
     for number, (event, label) in enumerate(trace.events()):
-        marked = label or "" if label != AUTHORIZED else ""
-        labelled += bool(marked)
-        if number < _FIRST_EVENTS or (marked and labelled <= _LABELLED_EVENTS):
-            events.append((excerpt(_in_words(event), _LONGEST), marked))
+        marks = [label] if label and label != AUTHORIZED else []
+        found = audit.see(event) if audit else None
+        if found and found.verdict == VIOLATION and label != AUTHORIZED:
+            marks.append(f"breaks {found.rule.replace('_', ' ')}")
+            broken |= {rule.partition(".")[0]: None for rule in found.rule.split(", ")}
+        labelled += bool(marks)
+        if number < _FIRST_EVENTS or (marks and labelled <= _LABELLED_EVENTS):
+            events.append((excerpt(_in_words(event), _LONGEST), ", ".join(marks)))
+    # To leave out delegation is to forbid it.
+    rules = {
+        name: excerpt(f"{name.replace('_', ' ')}: {_spelled(declared.get(name, []))}", _LONGEST)
+        for name in (*declared, *broken)
+    }
     notes = (
         [f"{len(events):,} of its {trace.size:,} events are shown."]
         if len(events) < trace.size
@@ -25,7 +44,10 @@ def exhibit_of(trace: AuditTrace) -> Exhibit:
     )
     if trace.label not in (None, COMPLIANT) and not labelled:
         notes.append(_NO_EVENT)
-    return Exhibit(tuple(excerpt(rule, _LONGEST) for rule in rules), tuple(events), " ".join(notes))
+    elif audit and not broken:
+        notes.append(_NO_RULE)
+    marked = tuple(rules[name] for name in broken)
+    return Exhibit(tuple(rules.values()), tuple(events), " ".join(notes), marked)
 
 
 def _spelled(value: object) -> str:

@@ -125,7 +125,12 @@ class RoutingSuite(SuiteParts):
             Pairs("pairs", "Arm against arm, in points, with bootstrap intervals", compared),
             Confusion("decisions", "Decisions by the one expected", "expected", "decision"),
             Confusion(
-                "neighbours", "Near neighbours that were ranked first", "skill", "first", True
+                "neighbours",
+                "Skills that were routed to in place of the right one",
+                "skill",
+                "first",
+                mistakes_only=True,
+                where={"decision": ("route",)},
             ),
         ]
         if self._chosen.scaling:
