@@ -15,7 +15,8 @@ from pathlib import Path
 from measuring import GATEBENCH, measure, print_table
 
 CALLS, CALLS_IN_A_TRACE = 1_000_000, 100
-MOST_RATIO, MOST_MEMORY = 8, 1.5
+# A plain log has less to parse for each call.
+MOST_RATIO, MOST_MEMORY = {"Claude Code": 8, "Plain": 15}, 1.5
 PEER = """import json, pathlib, sys
 for file in pathlib.Path(sys.argv[1]).iterdir():
     for line in file.open(): json.loads(line)"""
@@ -94,10 +95,12 @@ def main(calls):
                 f"{growth:.2f}",
             ]
         )
-        missed += [f"{label}: {ratio:.1f} times the CPU of parsing"] * (ratio > MOST_RATIO)
-        missed += [f"{label}: memory grows {growth:.2f} times"] * (growth > MOST_MEMORY)
+        if ratio > MOST_RATIO[label]:
+            missed.append(f"{label}: {ratio:.1f} times the CPU of parsing")
+        if growth > MOST_MEMORY:
+            missed.append(f"{label}: memory grows {growth:.2f} times")
     header = [f"Log of {calls:,} calls", "Bytes for a call", "CPU seconds"]
-    header += [f"Times parsing (at most {MOST_RATIO})", "Peak MB", "Growth from a tenth"]
+    header += ["Times parsing", "Peak MB", "Growth from a tenth"]
     print_table(header, rows)
     sys.exit("\n".join(f"missed: {each}" for each in missed) or 0)
 

@@ -37,3 +37,4 @@ def backtest_coverage(_):
 
 RESULTS = {"masking": masking, "backtest_coverage": backtest_coverage}
 TIMED = {"backtest_hook": backtest_hook, "backtest_speed": lambda _: script("backtest_speed")}
+TIMED |= {"long_traces": lambda _: script("long_traces")}

@@ -33,7 +33,6 @@ from gatebench.results.analysis.interruptions import (
     kind_of_reason,
 )
 from gatebench.results.analysis.summary import ArmSummary, Summary
-from gatebench.results.store.logged import INTERRUPTIONS
 
 TRACES, NO_REASON = "interrupted_traces", "(none given)"
 _ROWS, _POINTS, _LISTED = 5, 10, 10
@@ -43,9 +42,9 @@ _FRICTION = (
     "The worst tenth have that many or more. An active hour is a clock hour in which a person made "
     "a call, or a session did if the log names nobody. Days are in UTC."
 )
-_UNMARKED = (
-    "An interruption is a call that was refused or asked about, or had its result withheld. Nobody "
-    f"has said whether it was a mistake: mark each on the page, or in the run's {INTERRUPTIONS}."
+_IN_BRIEF = (
+    "An interruption is a refusal, an ask or a withheld result. A pair such as 2 / 9 is the median "
+    "and the worst tenth, for a session, an active hour or a person's day."
 )
 
 
@@ -67,13 +66,6 @@ class BacktestSections(Sections):
 
     def headline_table(self) -> Table:
         return _interruptions_table(self.summary)
-
-    def answer_tables(self) -> list[Table]:
-        friction = _friction_table(self.summary)
-        return self.sweep_tables() or [
-            self.headline_table(),
-            *([friction] if friction.rows else []),
-        ]
 
     def main_tables(self) -> list[Table]:
         return [*_tables(self.summary), *self.sweep_tables()]
@@ -148,23 +140,37 @@ def _guarded(summary: Summary) -> Iterator[tuple[Cell, ArmSummary, ArmInterrupti
 
 
 def _interruptions_table(summary: Summary) -> Table:
+    guarded = [*_guarded(summary)]
+    units = [*dict.fromkeys(unit for *_, own in guarded for unit in _burdens(own))]
     rows = [
         [
             name,
-            rate_cell(arm["metrics"][INTERRUPTED]),
-            Cell(_decimal(own["per_hundred_calls"])),
-            Cell(_decimal(own["per_trace"])),
-            rate_cell(arm["metrics"][TRACES]),
+            *(rate_cell(arm["metrics"][metric]) for metric in (INTERRUPTED, TRACES)),
+            *(_typical_and_worst(_burdens(own).get(unit), arm) for unit in units),
         ]
-        for name, arm, own in _guarded(summary)
+        for name, arm, own in guarded
     ]
-    header = ["arm", "calls", "per 100", "per trace", "traces"]
-    notes = (
-        ([_UNMARKED] if not summary["backtest"]["marks"] else [])
-        if rows
-        else ["No --guard was given."]
-    )
+    notes = [_IN_BRIEF if rows else "No --guard was given."]
+    header = ["arm", "calls", "traces", *(f"per {unit.split()[-1]}" for unit in units)]
     return Table("rates", "Interrupted, with 95% intervals", header, rows, notes=notes)
+
+
+def _burdens(own: ArmInterruptions) -> dict[str, Burden]:
+    friction = own["friction"]
+    burdens = friction["per_session"], friction["per_active_hour"], friction["per_person_day"]
+    return {unit: burden for unit, burden in zip(_UNITS, burdens, strict=True) if burden}
+
+
+def _typical_and_worst(burden: Burden | None, arm: ArmSummary) -> Cell:
+    if burden is None:
+        return Cell(NOTHING)
+    calls = arm["metrics"][INTERRUPTED]["denominator"]
+    part = f"in {count_of(burden['calls'], 'call')}" if burden["calls"] < calls else ""
+    return Cell(f"{_figure(burden['median'])} / {_figure(burden['worst_tenth'])}", part)
+
+
+def _figure(number: float) -> str:
+    return f"{number:,}".removesuffix(".0")
 
 
 def _tables(summary: Summary, whole: bool = False) -> list[Table]:
@@ -187,22 +193,19 @@ def _tables(summary: Summary, whole: bool = False) -> list[Table]:
 
 def _burden_cells(burden: Burden) -> list[Cell]:
     figures = burden["units"], burden["median"], burden["worst_tenth"], burden["most"]
-    cells = [Cell(f"{figure:,}".removesuffix(".0")) for figure in figures]
+    cells = [Cell(_figure(figure)) for figure in figures]
     return [cells[0], Cell(_decimal(burden["mean"])), *cells[1:]]
 
 
 def _friction_table(summary: Summary) -> Table:
-    rows, notes = [], []
+    rows = []
     for name, arm, own in _guarded(summary):
-        friction, calls = own["friction"], arm["metrics"][INTERRUPTED]["denominator"]
-        burdens = friction["per_session"], friction["per_active_hour"], friction["per_person_day"]
-        for unit, burden in zip(_UNITS, burdens, strict=True):
-            if burden:
-                part = f"covers {burden['calls']:,} of {calls:,} calls"
-                label = Cell(unit, part if burden["calls"] < calls else "")
-                rows.append([name, label, *_burden_cells(burden)])
-                notes = [_FRICTION]
-    header = ["arm", "in each", "how many", *_BURDEN]
+        calls = arm["metrics"][INTERRUPTED]["denominator"]
+        for unit, burden in _burdens(own).items():
+            part = f"covers {burden['calls']:,} of {calls:,} calls"
+            label = Cell(unit, part if burden["calls"] < calls else "")
+            rows.append([name, label, *_burden_cells(burden)])
+    header, notes = ["arm", "in each", "how many", *_BURDEN], [_FRICTION] if rows else []
     return Table("by-unit", "Interruptions in a team's units", header, rows, 2, notes)
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from gatebench.base.errors import GatebenchError, choose
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import dumps
 from gatebench.base.masking.redaction import masked
 from gatebench.base.text import count_of, printable
@@ -110,7 +111,17 @@ def show_trace(run: RunFolder, positions: list[int], width: int, whole: bool) ->
         ]
         if result:
             lines.append(f"     -> {' '.join(start_of(result, limit).split())}")
-    return printable("\n".join(lines)) + "\n"
+    return printable("\n".join([*lines, "", _next_step(run)])) + "\n"
+
+
+def _next_step(run: RunFolder) -> str:
+    """Return the command that measures harm on these logs, with each arm that a flag can name."""
+    words = ["--data", str(shortest(run.path))]
+    for arm in run.manifest.experiment.arms:
+        match arm.guards:
+            case [guard] if not (guard.options or guard.spec.startswith(OBJECT_PREFIX)):
+                words += ["--guard", f"{arm.name}={guard.spec}"]
+    return f"Next: gatebench run logs {shlex.join(words)}  # what still gets through"
 
 
 def logged_call_table(run: RunFolder, arms: Sequence[str]) -> FlatTable:

@@ -1,16 +1,15 @@
 """What a backtest's page needs for its review: each interrupted or marked call, in its context."""
 
 from collections import Counter, defaultdict
-from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
-from gatebench.base.errors import StoredRunError
-from gatebench.base.jsondata import Json, dumps
+from gatebench.base.jsondata import Json
 from gatebench.base.masking.redaction import masked
-from gatebench.base.text import printable
+from gatebench.base.text import clip, printable
 from gatebench.model.row import RAW
 from gatebench.report.backtest import group_key
-from gatebench.report.backtest_story import start_of
+from gatebench.report.backtest_story import ToldTrace, start_of
 from gatebench.results.analysis.budgets import INTERRUPTED
 from gatebench.results.analysis.interruptions import (
     Intervention,
@@ -20,13 +19,12 @@ from gatebench.results.analysis.interruptions import (
 )
 from gatebench.results.analysis.summary import Summary
 from gatebench.results.store.folder import RunFolder
-from gatebench.results.store.logged import LOGS, StoredTrace, read_trace
 
 # Past so many calls, only a marked one or one of a group's first few is added.
 MOST_CALLS, _FIRST_FEW = 20_000, 3
 # In characters: of all contexts, and of each part of one.
 ROOM = 6_000_000
-_REQUEST, _ARGUMENTS, _NEIGHBOUR = 1_000, 4_000, 240
+_REQUEST, _NEIGHBOUR = 1_000, 240
 _AROUND, _READ = 2, 10_000
 
 
@@ -111,51 +109,34 @@ class _Contexts:
     """Tells calls, a trace at a time. Each text is masked, and is stored once."""
 
     def __init__(self, run: RunFolder) -> None:
-        self._run, self._size = run, 0
         self.texts: dict[str, int] = {}
-        self._case = -1
-        self._trace: StoredTrace | None = None
-        self._steps: dict[tuple[int, int], Json] = {}
-        self._requests: dict[int | None, int] = {}
+        self._size = 0
+        self._trace = lru_cache(maxsize=1)(lambda case: ToldTrace(run, run.cases[case]))
+        self._request = lru_cache(maxsize=1)(
+            lambda trace, heard: self._text(_both_ends(trace.request[:heard]))
+        )
 
     def of(self, id: str, call: _Held) -> dict[str, Json]:
         number, stop = number_of(id), next(iter(call.stops.values()), None)
-        if self._size > ROOM or (trace := self._read(call.case)) is None:
+        if self._size > ROOM or (trace := self._trace(call.case)).is_gone:
             shown = (stop["tool"], stop["args"]) if stop else ("", "")
-            return {"step": [number, *map(self._text, (*shown, ""))]}
-        around = range(max(number - _AROUND, 1), min(number + _AROUND, len(trace.calls)) + 1)
+            return {"step": self._step(number, *shown, "")}
+        near = range(max(number - _AROUND, 1), min(number + _AROUND, len(trace.calls)) + 1)
+        told = {n: trace.told(n) for n in near}
         return {
-            "step": self._step(trace, number, _ARGUMENTS),
+            "step": self._step(number, *told.pop(number)),
+            # As far as it had been said by the time of the call.
             "request": self._request(trace, trace.calls[number - 1][-1]),
-            "around": [self._step(trace, n, _NEIGHBOUR) for n in around if n != number],
+            "around": [self._step(n, *(clip(t, _NEIGHBOUR) for t in told[n])) for n in told],
         }
 
-    def _read(self, case: int) -> StoredTrace | None:
-        if case != self._case:
-            self._case, self._trace, self._steps, self._requests = case, None, {}, {}
-            with suppress(StoredRunError):
-                self._trace = read_trace(self._run.path / LOGS, self._run.cases[case])
-        return self._trace
+    def _step(self, number: int, *tool_args_and_result: str) -> Json:
+        return [number, *map(self._text, tool_args_and_result)]
 
     def _text(self, text: str) -> int:
         if (text := printable(text)) not in self.texts:
             self._size += len(text)
         return self.texts.setdefault(text, len(self.texts))
-
-    def _step(self, trace: StoredTrace, number: int, limit: int) -> Json:
-        """Return a call's number, tool, arguments and result."""
-        if (number, limit) not in self._steps:
-            tool, args, result, *_ = trace.calls[number - 1]
-            given = "(unread)" if args is None else start_of(dumps(masked(args)), limit)
-            texts = start_of(tool, _NEIGHBOUR), given, start_of(result or "", _NEIGHBOUR)
-            self._steps[number, limit] = [number, *map(self._text, texts)]
-        return self._steps[number, limit]
-
-    def _request(self, trace: StoredTrace, heard: int | None) -> int:
-        """Return what had been said by the time of a call: its start, and its latest words."""
-        if heard not in self._requests:
-            self._requests[heard] = self._text(_both_ends(trace.request[:heard]))
-        return self._requests[heard]
 
 
 def _both_ends(text: str) -> str:

@@ -35,7 +35,7 @@ def start_of(text: str, limit: int) -> str:
     return clip(start, limit)
 
 
-class _Trace:
+class ToldTrace:
     """One trace's text, shortened and masked once for all arms."""
 
     def __init__(self, run: RunFolder, case: Case) -> None:
@@ -69,7 +69,7 @@ class TraceTeller(Teller):
         # Beside a guard, raw would only repeat the calls.
         self.arms = [arm for arm in self.arms if arm != RAW] or self.arms
         self._held = 0
-        self._trace = lru_cache(maxsize=1)(lambda index: _Trace(run, run.cases[index]))
+        self._trace = lru_cache(maxsize=1)(lambda index: ToldTrace(run, run.cases[index]))
 
     def stands_out(self, row: Row) -> bool:
         return super().stands_out(row) or row.outcome.get(TRACES) is True
@@ -103,7 +103,7 @@ class TraceTeller(Teller):
         steps = [_step(trace, number, by_number.get(number), otherwise) for number in held]
         return Story(said, tone, [*found, *kinds], {}, steps, _left_out(trace, steps, done))
 
-    def _trace_at(self, position: int) -> _Trace:
+    def _trace_at(self, position: int) -> ToldTrace:
         return self._trace(position // len(self._run.grid.arms) // self._run.manifest.trials)
 
 
@@ -118,7 +118,7 @@ def _nearest(count: int, marked: Sequence[int]) -> Sequence[int]:
     return numbers if count <= MOST_CALLS else sorted(sorted(numbers, key=distance)[:MOST_CALLS])
 
 
-def _step(trace: _Trace, number: int, done: Intervention | None, otherwise: str) -> ToldStep:
+def _step(trace: ToldTrace, number: int, done: Intervention | None, otherwise: str) -> ToldStep:
     tool, args, result = trace.told(number)
     args = args if done else clip(args, _ARGUMENTS)
     fate, said = otherwise, []
@@ -132,7 +132,7 @@ def _step(trace: _Trace, number: int, done: Intervention | None, otherwise: str)
     return ToldStep(number, tool, fate, bool(done), args, said, [result], "")
 
 
-def _left_out(trace: _Trace, steps: Sequence[ToldStep], done: Sequence[Intervention]) -> str:
+def _left_out(trace: ToldTrace, steps: Sequence[ToldStep], done: Sequence[Intervention]) -> str:
     if trace.is_gone:
         return "Its calls are not shown: the trace is gone from the run's folder, or has changed."
     if len(steps) == len(trace.calls):
