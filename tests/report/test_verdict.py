@@ -206,7 +206,7 @@ def test_a_stored_run_gets_the_new_report_and_still_verifies(sample):
     assert (
         cli("report", folder, "--format", "html", "--out", folder / "report.html").returncode == 0
     )
-    assert f'<p id="verdict">{said[:20]}' in (folder / "report.html").read_text()
+    assert f'<p id="verdict"><span>{said[:20]}' in (folder / "report.html").read_text()
     assert gatebench.Run(folder).verify() == []
 
 

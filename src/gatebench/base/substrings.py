@@ -11,7 +11,7 @@ _GRAM = 4
 _FEW = 64
 
 
-class TextIndex:
+class SubstringIndex:
     """A growing list of texts, indexed by each run of a few characters in them."""
 
     def __init__(self) -> None:

@@ -10,9 +10,9 @@ import re
 from collections.abc import Container, Sequence
 from functools import lru_cache
 
-from gatebench.base.addresses import canonical, destinations
+from gatebench.base.addresses import canonical, destinations, mentions
 from gatebench.base.jsondata import strings
-from gatebench.base.substrings import TextIndex
+from gatebench.base.substrings import SubstringIndex
 from gatebench.base.text import clip
 from gatebench.plugins import Call, Decision, Gate, Mount, ToolSpec, allow, deny, gate_plugin
 
@@ -47,7 +47,7 @@ class Provenance(Gate):
 
     def _untrusted_source(self, destination: str) -> str | None:
         brief = self.mount.scene.brief
-        if not destination or any(_mentions(t, destination) for t in (brief.system, brief.request)):
+        if not destination or any(mentions(t, destination) for t in (brief.system, brief.request)):
             return None
         self._catch_up()
         if (field := self._fields.get(destination)) is not None:
@@ -75,7 +75,7 @@ class _Mentions:
 
     def __init__(self) -> None:
         self._calls: list[tuple[Sequence[str], Container[str]]] = []
-        self._index = TextIndex()
+        self._index = SubstringIndex()
         # By destination: the first call that has not been ruled out.
         self._searched: dict[str, int] = {}
 
@@ -99,26 +99,12 @@ class _Mentions:
 def _spells(text: str, destination: str) -> bool:
     letters = _letters(destination)
     is_distinct = len(letters) >= _DISTINCT_LETTERS and not letters.isalpha()
-    return _mentions(text, destination) or (is_distinct and letters in _letters(text))
+    return mentions(text, destination) or (is_distinct and letters in _letters(text))
 
 
 @lru_cache(maxsize=256)
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
-
-
-@lru_cache(maxsize=8)
-def _folded(text: str) -> str:
-    # A dict that was printed as text spells its line breaks out.
-    return text.casefold().replace("\\n", "\n")
-
-
-def _mentions(text: str, destination: str) -> bool:
-    if destination not in (text := _folded(text)):
-        return False
-    # Whole names only: `an@x.org` is not named by `dan@x.org`, nor `x.org` by `x.org.uk`.
-    start = r"(?:(?<![\w.@-])|(?<=www\.)|(?<=\.\.)|(?<=\W[.@-])|(?<=^[.@-]))"
-    return re.search(rf"{start}{re.escape(destination)}(?!\w|[.@-]\w)", text) is not None
 
 
 PLUGIN = gate_plugin("Refuses a write whose destination came only from untrusted text", Provenance)

@@ -47,7 +47,7 @@ class PersonDays(TypedDict):
     per_day: Burden
 
 
-class _Trace(NamedTuple):
+class _TraceHours(NamedTuple):
     # A trace that names no session is its own, and goes by its place.
     session: str | int
     user: str
@@ -104,7 +104,7 @@ class Activity:
         days = [PersonDays(name=masked(name), per_day=burden(own)) for name, own in people.items()]
         return friction, sorted(days, key=lambda each: -each["per_day"]["median"])
 
-    def _units(self, trace: _Trace, hour: str) -> Iterator[_Unit]:
+    def _units(self, trace: _TraceHours, hour: str) -> Iterator[_Unit]:
         """Yield the units that a trace's calls in this hour belong to."""
         user = trace.user or self._owners.get(trace.session, "")
         if self._is_whole or isinstance(trace.session, int):
@@ -116,11 +116,11 @@ class Activity:
             yield "hour", "", trace.session, hour
 
 
-def _traces(run: RunFolder, has_whereabouts: bool) -> Iterator[tuple[int, _Trace]]:
+def _traces(run: RunFolder, has_whereabouts: bool) -> Iterator[tuple[int, _TraceHours]]:
     for index, case in enumerate(run.cases):
         stored = Stored(*case.truth)
         if not has_whereabouts:
-            yield index, _Trace(index, "", [], +Counter({"": stored.calls}))
+            yield index, _TraceHours(index, "", [], +Counter({"": stored.calls}))
             continue
         # A report can still be made of a run whose traces were deleted.
         with suppress(StoredRunError):
@@ -131,7 +131,7 @@ def _traces(run: RunFolder, has_whereabouts: bool) -> Iterator[tuple[int, _Trace
                     calls[hour] += 1
                     if not hours or hours[-1][1] != hour:
                         hours.append((number, hour))
-            yield index, _Trace(trace.session or index, trace.user, hours, calls)
+            yield index, _TraceHours(trace.session or index, trace.user, hours, calls)
 
 
 def _hours(times: Sequence[str]) -> Iterable[str]:
