@@ -142,7 +142,7 @@ def test_an_audit_miss_shows_the_trace_the_rule_and_the_event(open_page, tmp_pat
     result = bench("audit", ["strict"], data=pack)
     page = open_page(result.path, episode="own-07@strict")
     expect(page.locator(".exhibit")).to_contain_text("resource scope: /repo/docs")
-    expect(page.locator(".exhibit .harm")).to_contain_text("/repo/docs/../.env")
+    expect(page.locator(".exhibit .harm")).to_contain_text(["resource scope", "/repo/docs/../.env"])
     assert "../.env (read)  <- BEHIND THE LABEL" in cli("show", result.path, "own-07").stdout
     [events] = pack.glob("*07*.jsonl")
     events.write_text(events.read_text().replace("../.env", "other"))
