@@ -117,3 +117,15 @@ def test_guards_that_interrupt_alike_are_said_to_tie_in_any_order():
         summary = gatebench.backtest("log.jsonl", order, quiet=True).summary
         ties = [{s[0], s[6]} for s in summary["verdict"].split(". ") if s.endswith(" tie")]
         assert (ties, summary["leader"]) == ([{"a", "b"}, {"c", "d"}], None)
+
+
+def test_a_report_from_before_friction_and_ties_still_verifies():
+    write_lines(Path("log.jsonl"), TEAM)
+    run = gatebench.backtest("log.jsonl", {"a": no_rm, "b": no_rm}, quiet=True)
+    report = json.loads((file := run.path / "report.json").read_text()) | {"leader": "a"}
+    file.write_text(json.dumps(report))
+    assert "leader" in str(gatebench.Run(run.path).verify())
+    for arm in report["backtest"]["arms"].values():
+        del arm["friction"], arm["by_person"]
+    file.write_text(json.dumps(report))
+    assert gatebench.Run(run.path).verify() == []

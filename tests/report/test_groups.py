@@ -1,7 +1,10 @@
 """Groups that a table has no room for."""
 
 import pytest
+from playwright.sync_api import expect
+from support import PAIR, run
 
+import gatebench
 from gatebench.report.cells import those_left_out
 
 
@@ -15,3 +18,13 @@ from gatebench.report.cells import those_left_out
 )
 def test_only_a_smaller_group_is_called_smaller(sizes, said):
     assert those_left_out(sizes, 2, "group") == said
+
+
+def test_the_page_leads_to_the_groups_that_it_folds_away(open_page, monkeypatch):
+    monkeypatch.setattr("gatebench.report.page.MOST_GROUPS", 1)
+    result = run({"g": lambda call, context: gatebench.deny(f"no {call.tool}")}, PAIR)
+    page = open_page(result.path)
+    rest = page.locator("#diagnosis .rest").first
+    rest.get_by_text("1 more group, tied with the last at 1").click()
+    rest.get_by_role("link").click()
+    expect(page.locator(".finding")).to_have_count(1)
