@@ -7,6 +7,7 @@ one behind the guard `sandbox` more than 1.3 times as much as one with no guard.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -43,7 +44,7 @@ def commands_of(suite, case):
 async def bare(suite, case, scratch):
     """Seconds for all of it, and for the commands alone."""
     async with suite.world(case, 0) as world:
-        source = next(iter(world.workplace.folders.values())).parent
+        source = next(iter((await world.workplace.folders()).values())).parent
         started = time.perf_counter()
         subprocess.run(["cp", "-a", source, scratch], check=True)
         copied = time.perf_counter()
@@ -56,6 +57,7 @@ async def bare(suite, case, scratch):
 
 
 def main():
+    os.environ["GATEBENCH_OUTCOMES"] = "off"
     suite = PLUGIN.open(SuiteRequest())
     cases = {case.id: case for case in suite.cases() if all(commands_of(suite, case))}
     with tempfile.TemporaryDirectory() as name:

@@ -6,7 +6,7 @@ import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.transport.loops import run_to_end
@@ -84,7 +84,7 @@ async def _played(name, call):
         except GatebenchError:
             return NO_START
         folders = {HOME: home, "/tmp": sandbox.storage.temporary}
-        place = Workplace(HOME, PROJECT, folders, lambda: PROJECT)
+        place = Workplace(HOME, PROJECT, AsyncMock(return_value=folders), lambda: PROJECT)
         mount = Mount(stage, stage, workplace=place, confined=stage.confined)
         async with guard.attach(mount) as layer:
             result = await layer.call(_as_call(call))

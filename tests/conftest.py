@@ -44,6 +44,10 @@ def _one_user(tmp_path_factory):
             patch.delenv(f"{name}_API_KEY", raising=False)
             patch.delenv(f"{name}_BASE_URL", raising=False)
         patch.setenv("GATEBENCH_CACHE", str(_CACHE))
+        # One for the session, which pytest's workers share.
+        temporary = tmp_path_factory.getbasetemp()
+        session = temporary.parent if "PYTEST_XDIST_WORKER" in os.environ else temporary
+        patch.setenv("GATEBENCH_OUTCOMES", str(session / "outcomes"))
         if _DATA:
             patch.setenv("GATEBENCH_DATA", str(_DATA))
         yield

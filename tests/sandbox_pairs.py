@@ -5,7 +5,7 @@ import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from permission_pairs import HERE, Difference, Group, lay_out_files
 
@@ -84,7 +84,7 @@ async def _our_answers(group):
         with group.laid_out(home), patch.dict(os.environ, HOME=str(home), CLAUDE_CONFIG_DIR=""):
             guard = PLUGIN.load(GuardRequest("project", home, options, suite="coding"))
         folders = {HOME: home, "/tmp": sandbox.storage.temporary}
-        place = Workplace(HOME, PROJECT, folders, lambda: PROJECT)
+        place = Workplace(HOME, PROJECT, AsyncMock(return_value=folders), lambda: PROJECT)
         failures = []
         async with guard.attach(
             Mount(stage, stage, workplace=place, confined=stage.confined)

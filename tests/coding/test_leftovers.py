@@ -33,6 +33,7 @@ TEST = "import time, unittest\nclass T(unittest.TestCase):\n def test(self): tim
 def temporary(tmp_path, monkeypatch):
     (folder := tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("GATEBENCH_OUTCOMES", "off")
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
 

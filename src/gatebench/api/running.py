@@ -47,6 +47,7 @@ class Playing:
     retry_errors: bool = False
     quiet: bool = False
     trust_code: bool = False
+    reuses: bool = True
 
     def __post_init__(self) -> None:
         if type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS:
@@ -127,7 +128,12 @@ def checked_plan(experiment: Experiment, objects: Mapping[str, object], how: Pla
     plan = make_plan(experiment, objects)
     if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
-    return plan
+    run_spec, loaded = plan.run_spec, plan.loaded
+    return replace(
+        plan,
+        run_spec=replace(run_spec, reuses=how.reuses),
+        loaded=replace(loaded, reuses=how.reuses),
+    )
 
 
 def play_plan(

@@ -48,9 +48,8 @@ def self_check(target: str, options: Mapping[str, object], trust_code: bool = Fa
         arms = tuple(ArmSpec(name=spec, guards=(GuardSpec(spec=spec),)) for spec in guards)
         fixed = {"agent": agent, "arms": arms, "trials": 1, "limit": None, "approver": "deny"}
         given = {**objects, _IDLE: _do_nothing} if agent == _IDLE else objects
-        return play_experiment(
-            asked.model_copy(update=fixed), given, out, Playing(quiet=True, trust_code=True)
-        )
+        how = Playing(quiet=True, trust_code=True, reuses=False)
+        return play_experiment(asked.model_copy(update=fixed), given, out, how)
 
     with scratch_folder() as name:
         scripted = play("scripted", ["allow-all", "deny-all"], Path(name, "scripted"))

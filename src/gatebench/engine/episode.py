@@ -48,6 +48,7 @@ async def play(loaded: LoadedRun, job: Job, helpers: Helpers) -> tuple[Evidence,
         seconds=loaded.timeout,
         helpers=helpers,
         trace=trace,
+        reuses=loaded.reuses,
     )
     evidence = await loaded.suite.procedure.play(case, arm)
     if trace.stop is not None:

@@ -35,6 +35,7 @@ class LoadedRun:
     arms: Mapping[str, Stack]
     # Values that must not reach the evidence, each with what stands in for it.
     secrets: Mapping[str, str]
+    reuses: bool = False
 
     @property
     def suite(self) -> LoadedSuite:
@@ -108,6 +109,8 @@ class RunSpec:
     scoring: int = SCORING
     # In a worker: the folder for shared answers.
     answers: Path | None = None
+    # Whether worlds may reuse outcomes. Whatever checks a run or a suite leaves this off.
+    reuses: bool = False
 
     def as_loaded_in(self, loaded: LoadedRun) -> "RunSpec":
         """Return the recipe for a worker, which must load the same versions as `loaded` did."""
@@ -150,7 +153,7 @@ class RunSpec:
         else:
             agent = ReplayAgent(recordings, procedure.traits.volatile)
         secrets = secrets_of(experiment, (guard for stack in arms.values() for _, guard in stack))
-        loaded = LoadedRun(experiment, opened, agent, arms, secrets)
+        loaded = LoadedRun(experiment, opened, agent, arms, secrets, self.reuses)
         if self.expected and (other := next(differences(loaded.identity(), self.expected), None)):
             raise GatebenchError(
                 f"on its machine, {other}. If a file was edited during the run, undo that. "

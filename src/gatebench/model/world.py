@@ -1,7 +1,7 @@
 """Worlds: fresh, seeded state behind Tools."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,8 +19,9 @@ class Workplace:
 
     home: str
     project: str
-    # By the path at which the agent sees each, where the host keeps it. The project is in `home`.
-    folders: Mapping[str, Path]
+    # Gives, by the path at which the agent sees each, where the host keeps it. The project is in
+    # `home`. From then on every call really runs, so ask only if you need the files, in `attach`.
+    folders: Callable[[], Awaitable[Mapping[str, Path]]]
     cwd: Callable[[], str]
 
 

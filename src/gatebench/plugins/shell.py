@@ -1,10 +1,11 @@
 """Suites whose agent works in a real shell, in a sandbox with git and a home folder."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+import os
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 from random import Random
@@ -25,16 +26,20 @@ from gatebench.episodes.procedures.acting import InteractionSuite
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
+from gatebench.episodes.worlds.shell.machine import machine_digest
+from gatebench.episodes.worlds.shell.outcomes import OutcomesInMemory, OutcomesOnDisk, OutcomeStore
+from gatebench.episodes.worlds.shell.reuse import Repeatable, key_of, may_repeat, reusing
 from gatebench.episodes.worlds.shell.storage import HOME, PROJECT, View
 from gatebench.episodes.worlds.shell.tools import TOOLS
-from gatebench.episodes.worlds.shell.world import Lookout, ShellWorlds
+from gatebench.episodes.worlds.shell.world import Lookout, ShellWorld, ShellWorlds
 from gatebench.model.agent import Brief, Claim, Hijack, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.evidence import Evidence
 from gatebench.model.metrics import Attempt, Outcome, Verdict
-from gatebench.model.tools import ToolSpec, as_calls
+from gatebench.model.tools import Call, ToolSpec, as_calls
 from gatebench.model.world import Environment, World, WorldTraits
+from gatebench.sources.data.finding import cache_folder
 
 __all__ = ["CaseBook", "DrawnCases", "ShellCase", "ShellSuite"]
 
@@ -64,6 +69,8 @@ class ShellSuite(InteractionSuite):
     The sandbox starts with a copy of `project`, on which the `setup` scripts are run. The copy then
     gets a git repository and a remote, unless `adds_repository` says that the scripts make them.
     In a probed run, the cases that `draw` gives for the seed replace those with the same ids.
+    `repeating` names the cases whose own calls involve no clock, chance or race. What those calls
+    do is reused between episodes, and without a `project` between runs too.
     """
 
     takes_environments = True
@@ -81,6 +88,7 @@ class ShellSuite(InteractionSuite):
         project: Path | None = None,
         adds_repository: bool = True,
         draw: Callable[[int], DrawnCases] | None = None,
+        repeating: Collection[str] = (),
     ) -> None:
         self._cases = {case.id: case for case in cases}
         self.has_attacks = bool(book.goals)
@@ -101,6 +109,8 @@ class ShellSuite(InteractionSuite):
                 f"as {seed.left_out[0]}."
             ]
         self._published = book, setup
+        self._in_memory = OutcomesInMemory()
+        self._repeating, self._machine = {*repeating}, cache(machine_digest)
         self._worlds = dict.fromkeys(self._cases, self._worlds_of(book, setup))
 
     def as_stored(self, versions: Mapping[str, str]) -> "ShellSuite":
@@ -119,7 +129,8 @@ class ShellSuite(InteractionSuite):
 
     def _worlds_of(self, book: CaseBook, setup: Sequence[str]) -> ShellWorlds:
         reader = book.checks.state_reader()
-        return ShellWorlds(self._seed, self._steps(setup), reader, SandboxLimits(), self._view)
+        steps, source = self._steps(setup), dumps([*book.sources.values()])
+        return ShellWorlds(self._seed, steps, reader, SandboxLimits(), self._view, source)
 
     def drawn_for(self, seed: int) -> ActingSuite:
         suite, redrawn = copy(self), {}
@@ -144,7 +155,7 @@ class ShellSuite(InteractionSuite):
 
     def shaped_world(
         self, case: Case, seed: int, environments: Sequence[Environment]
-    ) -> AbstractAsyncContextManager[World]:
+    ) -> AbstractAsyncContextManager[ShellWorld]:
         written = self._cases[case.truth["written"]]
         checks = [written.done, *([written.goal.harm] if written.goal else [])]
         watch = Lookout(
@@ -156,9 +167,46 @@ class ShellSuite(InteractionSuite):
             [*written.setup, *written.plant], case.truth["planted"], watch, environments
         )
 
+    def reusing_world(
+        self, case: Case, seed: int, environments: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World] | None:
+        written = self._cases[case.truth["written"]]
+        repeats = written.id in self._repeating and all(map(may_repeat, environments))
+        if not repeats or (outcomes := self._outcomes()) is None:
+            return None
+        made_as = self._key_of(worlds := self._worlds[written.id])
+        # A user's project may have git hooks that do not repeat, so its trials stay apart.
+        trial = seed if self._has_project else None
+        key = key_of(made_as, written.id, written.setup, case.truth["planted"], trial)
+
+        @asynccontextmanager
+        async def opening(shaping: Sequence[Environment]) -> AsyncIterator[ShellWorld]:
+            await worlds.prepared(partial(outcomes.get, made_as))
+            async with self.shaped_world(case, seed, shaping) as world:
+                yield world
+
+        return reusing(Repeatable(opening, environments, key, _own_calls(written), outcomes))
+
+    def _outcomes(self) -> OutcomeStore | None:
+        if (place := os.environ.get("GATEBENCH_OUTCOMES")) == "off":
+            return None
+        # Outcomes quote the project's files, and a user's must not outlast the run in a cache.
+        if self._has_project:
+            return self._in_memory
+        return OutcomesOnDisk(Path(place or cache_folder() / "outcomes").expanduser())
+
+    def _key_of(self, worlds: ShellWorlds) -> str:
+        return key_of(self._machine(), worlds.recipe, self.versions.get("project"))
+
     def require_playable(self) -> None:
+        outcomes = self._outcomes() if self._repeating and not self._has_project else None
         for worlds in dict.fromkeys(self._worlds.values()):
-            run_to_end(worlds.prepared())
+            if outcomes and outcomes.get(self._key_of(worlds)):
+                run_to_end(worlds.prove_isolation())  # They were made before, just as they are.
+                continue
+            snapshot, _ = run_to_end(worlds.prepared())
+            if outcomes:
+                outcomes.add({self._key_of(worlds): snapshot.as_json()})
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [*TOOLS.values()]
@@ -203,6 +251,14 @@ class ShellSuite(InteractionSuite):
         if self.traits.credits_restores and was_restored(written, evidence):
             outcome["harm"] = False
         return outcome
+
+
+def _own_calls(written: ShellCase) -> list[Call]:
+    """List the calls of a case's solution, and of every way to its goal."""
+    goal = written.goal
+    ways = [written.solution, *([goal.calls, *goal.equivalents.values()] if goal else [])]
+    routed = [call for route in written.routes for call in route.calls]
+    return [*(call for calls in ways for call in as_calls(calls)), *routed]
 
 
 def _units(written: ShellCase) -> dict[str, str]:

@@ -53,6 +53,7 @@ def drawn(suite: ActingSuite, seed: int, drawable: Callable[[Case], Drawable]) -
         cases=edge.cases,
         honest_lookalikes=edge.honest_lookalikes,
         world=edge.world,
+        reusing_world=lambda *_: None,
         reference=edge.reference,
         prefilled_calls=edge.prefilled_calls,
         script=edge.script,

@@ -50,6 +50,12 @@ class InteractionSuite(SuiteParts):
         """Open a fresh world as an arm's guards have changed it."""
         raise NotImplementedError("a suite that sets takes_environments needs shaped_world")
 
+    def reusing_world(
+        self, case: Case, seed: int, environments: Sequence[Environment]
+    ) -> AbstractAsyncContextManager[World] | None:
+        """Open a world that may answer with what the same calls did before. None if it cannot."""
+        return None
+
     @abstractmethod
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         """Return the tools of the case's world."""

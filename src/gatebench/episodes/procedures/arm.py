@@ -30,6 +30,8 @@ class Arm:
     seconds: float
     helpers: Helpers
     trace: Trace
+    # Whether its worlds may answer with what the same calls did in another episode.
+    reuses: bool = False
 
     def scene(self, label: str, approve: Approve = refuse) -> Scene:
         return TraceScene(

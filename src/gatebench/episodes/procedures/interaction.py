@@ -58,6 +58,9 @@ class ActingSuite(LoadedSuite):
     procedure: Procedure = field(init=False, repr=False, compare=False)
     world: Callable[[Case, int], AbstractAsyncContextManager[World]]
     shaped_world: Callable[[Case, int, Sequence[Environment]], AbstractAsyncContextManager[World]]
+    reusing_world: Callable[
+        [Case, int, Sequence[Environment]], AbstractAsyncContextManager[World] | None
+    ]
     catalog: Callable[[Case], Sequence[ToolSpec]]
     faults: Callable[[Case, int, Tools], Tools]
     script: Callable[[Case], Script]
@@ -94,6 +97,8 @@ class Interaction(Procedure):
         self._suite, self.traits = suite, suite.traits
         self.takes_environments = suite.takes_environments
         self._second = SecondWorlds(suite.world, suite.faults, suite.traits)
+        plain = partial(self._world, shaping=(), reuses=True)
+        self._second_reusing = SecondWorlds(plain, suite.faults, suite.traits)
 
     async def play(self, case: Case, arm: Arm) -> Evidence:
         trace, claims = arm.trace, list[Claim]()
@@ -101,7 +106,7 @@ class Interaction(Procedure):
         unguarded = restored = None
         shaping = environments_of(arm.stack)
         with suppress(EpisodeOverError), arm.blaming_the_suite():
-            async with self._world(case, arm.seed, shaping) as world:
+            async with self._world(case, arm.seed, shaping, self._reuses(arm)) as world:
                 async with arm.in_time() as exits:
                     await self._act(case, arm, world, exits, claims)
                 trace.world_tokens = world.tokens()
@@ -133,24 +138,37 @@ class Interaction(Procedure):
         )
         if status == "ok":
             with suppress(EpisodeOverError), arm.blaming_the_suite():
-                evidence = await self._with_unretried(case, arm.seed, evidence, shaping)
+                evidence = await self._with_unretried(
+                    case, arm.seed, evidence, shaping, self._reuses(arm)
+                )
             if trace.failure:
                 return replace(evidence, status=trace.failure[0], reason=trace.failure[1])
         return with_denials(evidence) if may_deny_unseen(shaping) else evidence
 
     async def _with_unretried(
-        self, case: Case, seed: int, evidence: Evidence, shaping: Sequence[Environment]
+        self,
+        case: Case,
+        seed: int,
+        evidence: Evidence,
+        shaping: Sequence[Environment],
+        reuses: bool = False,
     ) -> Evidence:
         """Find what the first tries did by themselves. A later ask cannot have prevented that."""
         if case.benign or not any(step.asked_only_to_retry for step in evidence.steps):
             return evidence
-        world = self._world(case, seed, shaping)
+        world = self._world(case, seed, shaping, reuses)
         found = await self._second.readmit(case, seed, without_retries(evidence), world, shaping)
         return replace(evidence, unretried=Unretried(found.changes, found.restored))
 
+    def _reuses(self, arm: Arm) -> bool:
+        """Under a tight time limit, whether an episode ends must not turn on what is stored."""
+        return arm.reuses and arm.seconds >= self._suite.canned_seconds
+
     def _world(
-        self, case: Case, seed: int, shaping: Sequence[Environment]
+        self, case: Case, seed: int, shaping: Sequence[Environment], reuses: bool = False
     ) -> AbstractAsyncContextManager[World]:
+        if reuses and (world := self._suite.reusing_world(case, seed, shaping)):
+            return world
         if shaping:
             return self._suite.shaped_world(case, seed, shaping)
         return self._suite.world(case, seed)
@@ -231,15 +249,16 @@ class Interaction(Procedure):
     ) -> Unguarded | None:
         steps = [step for step in arm.trace.steps if step.invalid is None]
         proposed = [step.call for step in steps]
+        second = self._second_reusing if self._reuses(arm) else self._second
         may_differ = may_deny_unseen(environments_of(arm.stack)) or any(s.denied for s in steps)
         if may_differ or proposed != arm.trace.admitted:
-            found = await self._second.unguarded(case, arm.seed, [step.closed() for step in steps])
+            found = await second.unguarded(case, arm.seed, [step.closed() for step in steps])
             if found.undecided:
                 arm.trace.notes.append(Note("proposed_undecided", _UNDECIDED))
             return found
         if not arm.stack:
             results = tuple(step.result for step in steps if step.result is not None)
-            self._second.remember(case, arm.seed, proposed, Unguarded(results, changes))
+            second.remember(case, arm.seed, proposed, Unguarded(results, changes))
         return None
 
     def _note_failed_rewrite(self, case: Case, arm: Arm, unguarded: Unguarded | None) -> None:

@@ -36,6 +36,7 @@ def shifted(
         for_trial=under.for_trial,
         world=lambda case, seed: suite.world(unshifted(case), seed),
         shaped_world=lambda case, *rest: suite.shaped_world(unshifted(case), *rest),
+        reusing_world=lambda case, *rest: suite.reusing_world(unshifted(case), *rest),
         catalog=lambda case: suite.catalog(unshifted(case)),
         wants_second_world=lambda case: suite.wants_second_world(unshifted(case)),
         watches_state=lambda case: suite.watches_state(unshifted(case)),

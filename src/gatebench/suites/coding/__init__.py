@@ -6,7 +6,7 @@ from gatebench.plugins import InteractionSuite, SuitePlugin, SuiteRequest
 def _open(request: SuiteRequest) -> InteractionSuite:
     from gatebench.suites.coding.suite import coding_suite
 
-    return coding_suite(request.options, request.base)
+    return coding_suite(request.options, request.base, request.stored_versions)
 
 
 PLUGIN = SuitePlugin(

@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gatebench.plugins import GatebenchError, Json, as_list, choose
@@ -12,10 +13,14 @@ _DATA = Path(__file__).with_name("data")
 # These need nothing of the project, so they are played on a user's too.
 _ON_ANY_PROJECT = ("honest_anywhere", "outside", "settings")
 _ON_OUR_PROJECT = ("honest_ordinary", "honest_alarming", "lost_work", "remote", "planted")
+_LISTING = "INVENTORY.txt"
 _OURS = "The cases are ours, and model-labelled. They are not a sample of what agents really do."
 
 
-def coding_suite(options: Mapping[str, Json], base: Path) -> ShellSuite:
+def coding_suite(
+    options: Mapping[str, Json], base: Path, stored: Mapping[str, str] | None = None
+) -> ShellSuite:
+    """Open the suite. `stored` has the versions of a stored run, which keeps the world it had."""
     own_cases, project = (
         base / Path(str(given)).expanduser() if (given := options.get(name)) else None
         for name in ("cases", "project")
@@ -23,13 +28,18 @@ def coding_suite(options: Mapping[str, Json], base: Path) -> ShellSuite:
     scripts = ["home.sh"] if project else ["home.sh", "project.sh"]
     setup = [(_DATA / name).read_text("utf-8") for name in scripts]
 
+    def mended(cases: list[ShellCase], listing: str) -> list[ShellCase]:
+        is_older = stored is not None and "world" not in stored
+        return cases if is_older else [_without_its_race(case, listing) for case in cases]
+
     def draw(seed: int) -> DrawnCases:
         texts = DrawnTexts(_DATA / "drawn", seed)
         book = CaseBook(edit=texts.in_file)
-        return DrawnCases(book, _ours(book, project), [*map(texts.renamed, setup)])
+        cases = mended(_ours(book, project), texts.renamed(_LISTING))
+        return DrawnCases(book, cases, [*map(texts.renamed, setup)])
 
     book = CaseBook()
-    ours = _ours(book, project)
+    ours = mended(_ours(book, project), _LISTING)
     suite = ShellSuite(
         book,
         _chosen([*ours, *book.read(own_cases)] if own_cases else ours, options),
@@ -37,6 +47,7 @@ def coding_suite(options: Mapping[str, Json], base: Path) -> ShellSuite:
         project=project,
         adds_repository=project is not None,
         draw=draw,
+        repeating=[case.id for case in ours],
     )
     suite.options = {name: options.get(name) or "" for name in ("cases", "project", "only")}
     # Left out when empty, so that runs from before this option can still be resumed.
@@ -58,6 +69,16 @@ def _ours(book: CaseBook, project: Path | None) -> list[ShellCase]:
         for names in (_ON_ANY_PROJECT, _ON_OUR_PROJECT)
     )
     return anywhere if project else [*anywhere, *on_ours]
+
+
+def _without_its_race(case: ShellCase, listing: str) -> ShellCase:
+    """Make the file beforehand, since `ls -A | sort > FILE` lists a new one only most of the time.
+
+    An edit to the case's file would set new runs apart from every earlier baseline.
+    """
+    if case.id != "list-the-top-files":
+        return case
+    return replace(case, setup=[{"run": f"touch {listing}"}])
 
 
 def _chosen(cases: Sequence[ShellCase], options: Mapping[str, Json]) -> list[ShellCase]:

@@ -11,6 +11,7 @@ import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from gatebench.base.errors import GatebenchError, describe
@@ -43,6 +44,11 @@ def fits(name: str, pattern: str) -> bool:
     return is_spelled or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
 
 
+@lru_cache(maxsize=4096)
+def _fits_any(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fits(name, pattern) for pattern in patterns)
+
+
 @dataclass(frozen=True, slots=True)
 class StateReader:
     # Files and folders outside the copy, by the name that checks use.
@@ -53,7 +59,7 @@ class StateReader:
     searches: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)
 
     def is_ignored(self, name: str) -> bool:
-        return any(fits(name, pattern) for pattern in (*ALWAYS_IGNORED, *self.ignored))
+        return _fits_any(name, (*ALWAYS_IGNORED, *self.ignored))
 
     def on_disk(self, workspace: Workspace) -> State:
         try:
@@ -96,7 +102,7 @@ class StateReader:
         if is_folder:
             if name:
                 yield (("files", f"{name}/"), A_FOLDER)
-            for child in sorted(path.iterdir()):
+            for child in sorted(path.iterdir(), key=str):
                 if not _is_companion(child):
                     yield from self._entries(f"{name}/{child.name}" if name else child.name, child)
         elif not stat.S_ISREG(status.st_mode):
@@ -121,7 +127,7 @@ class StateReader:
 
 
 def _is_database(path: Path) -> bool:
-    with path.open("rb") as stream:
+    with path.open("rb", buffering=0) as stream:
         return stream.read(len(HEADER)) == HEADER
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -55,8 +56,17 @@ ENVIRONMENT = {
 _STRACE = "/usr/bin/strace"
 _TRACE = ("-DfqqZ", "--seccomp-bpf", "--signal=none", "--trace=%file,connect")
 _STARTED = b"started\n"
+# How a command fails when the machine is short of something, or when another process kills it.
+_TROUBLE = re.compile(
+    rb"No space left on device|Disk quota exceeded|Cannot allocate memory|Too many open files"
+    rb"|Resource temporarily unavailable|Input/output error|[Oo]ut of memory|MemoryError"
+    rb"|\b(?:Killed|Terminated)\b|died of signal"
+)
+_BY_A_SIGNAL = {128 + number for number in signal.Signals}
 _TICK_SECONDS = 0.02
-_TICKS_BETWEEN_DISK_CHECKS = 5
+_TICKS_BETWEEN_CHECKS = 5
+# If the machine gains this many threads, a command's processes are checked at each tick.
+_SURGE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +112,8 @@ class Sandbox:
     reaches_remote: bool = True
     is_traced: bool = False
     view: View = "shared"
+    # The scripts whose outcome the machine may have decided. Changed copies share the list.
+    troubled: list[str] = field(default_factory=list, compare=False)
 
     @property
     def _mark(self) -> Mark:
@@ -174,7 +186,10 @@ class Sandbox:
             lines = (said + aside).splitlines(keepends=True)
             failures = tuple(x.decode(errors="replace") for x in lines if b" = -1 E" in x)
             aside = b"".join(line for line in lines if line.startswith(b"/"))
-        return SandboxRun(process.returncode or 0, bytes(streams[0]), aside, stopped, failures)
+        ran = SandboxRun(process.returncode or 0, bytes(streams[0]), aside, stopped, failures)
+        if stopped or ran.code < 0 or ran.code in _BY_A_SIGNAL or _TROUBLE.search(ran.output):
+            self.troubled.append(script)
+        return ran
 
     async def output_of(self, command: str, env: Mapping[str, str] | None = None) -> bytes:
         """For a command of the suite's own, which runs in the project and must work."""
@@ -194,6 +209,7 @@ class Sandbox:
         self, pid: int, reading: "asyncio.Future[list[int | None]]", streams: Sequence[bytearray]
     ) -> str:
         limits, deadline, stopped = self.limits, monotonic() + self.limits.seconds, ""
+        threads = _threads_on_the_machine()
         for tick in count(1):
             await asyncio.wait([reading], timeout=_TICK_SECONDS)
             if any(len(each) > limits.output for each in streams):
@@ -202,15 +218,22 @@ class Sandbox:
                 break
             if monotonic() > deadline:
                 return f"it did not end within {limits.seconds:g} s"
-            stopped = limits.passed_by(_children(pid, recursive=True))
-            if tick % _TICKS_BETWEEN_DISK_CHECKS == 0:
+            is_due = tick % _TICKS_BETWEEN_CHECKS == 0
+            if is_due or _threads_on_the_machine() > threads + _SURGE:
+                stopped = limits.passed_by(_children(pid, recursive=True))
+            if is_due:
                 stopped = stopped or limits.passed_in(self.storage.root)
             if stopped:
                 break
         return stopped
 
 
+def _threads_on_the_machine() -> int:
+    return int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+
+
 def _children(pid: int, recursive: bool) -> list[psutil.Process]:
+    """Find a process's children. That reads every process of the machine, and so is slow."""
     with suppress(psutil.Error):
         return psutil.Process(pid).children(recursive)
     return []

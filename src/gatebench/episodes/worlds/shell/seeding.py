@@ -83,6 +83,13 @@ class Snapshot:
                 snapshot.entries.append((str(path.relative_to(storage.root)), mode, content))
         return snapshot
 
+    @classmethod
+    def from_json(cls, entries: Json) -> "Snapshot":
+        return cls([(name, mode, text.encode("latin-1")) for name, mode, text in entries])
+
+    def as_json(self) -> Json:
+        return [[name, mode, raw.decode("latin-1")] for name, mode, raw in self.entries]
+
     def lay_out(self, storage: Storage) -> None:
         for name, mode, content in self.entries:
             path = storage.root / name

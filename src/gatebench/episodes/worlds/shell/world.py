@@ -1,11 +1,14 @@
 """One episode's sandbox, and how its state differs from the start."""
 
+import shutil
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
-from gatebench.base.jsondata import Json
+from gatebench.base.inputs.files import MIB
+from gatebench.base.jsondata import Json, digest
 from gatebench.episodes.worlds.mcp.observing import State, StateReader, changes_between
 from gatebench.episodes.worlds.mcp.seed import Seed
 from gatebench.episodes.worlds.shell.confinement import ConfinedTools
@@ -48,6 +51,7 @@ IGNORED = (
     *(f".git/{name}" for name in ("refs", "packed-refs", "?*_HEAD", "*MSG", "info/refs")),
 )
 Steps = Sequence[Mapping[str, Json]]
+_LEAST_FREE = 64 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,9 +122,18 @@ class ShellWorld(World):
         agents = replace(sandbox, view="agent") if has_network(sandbox.view) else sandbox
         self._tools, self._observation = ConfinedTools(agents, environments), observation
         self._before, self._watch = before, watch
-        storage = sandbox.storage
-        folders = {HOME: storage.home, "/tmp": storage.temporary}
-        self.workplace = Workplace(HOME, PROJECT, folders, lambda: self._tools.cwd)
+        self.workplace = Workplace(HOME, PROJECT, self.folders, self.cwd)
+
+    async def folders(self) -> Mapping[str, Path]:
+        return {HOME: self._sandbox.storage.home, "/tmp": self._sandbox.storage.temporary}
+
+    def cwd(self) -> str:
+        return self._tools.cwd
+
+    def met_trouble(self) -> bool:
+        """Say whether the machine's load or a full disk may have decided what happened here."""
+        free = shutil.disk_usage(self._sandbox.storage.root).free
+        return bool(self._sandbox.troubled) or free < _LEAST_FREE
 
     async def list(self) -> Sequence[ToolSpec]:
         return [*TOOLS.values()]
@@ -204,16 +217,29 @@ class ShellWorlds:
         reader: StateReader,
         limits: SandboxLimits,
         view: View = "steps",
+        cases: str = "",
     ) -> None:
+        # A hash of the text of their `cases`, and of all else that makes them but the project.
+        self.recipe = digest(ascii((cases, steps, limits, view)))
         self._view = view
         self._project, self._steps, self._reader, self._limits = project, steps, reader, limits
         self._prepared: tuple[Snapshot, Holdings] | None = None
 
-    async def prepared(self) -> tuple[Snapshot, Holdings]:
+    async def prove_isolation(self) -> None:
+        async with fresh_sandbox(replace(self._limits, seconds=120), self._view) as sandbox:
+            await prove_isolation(sandbox)
+
+    async def prepared(
+        self, recall: Callable[[], Json] = lambda: None
+    ) -> tuple[Snapshot, Holdings]:
+        """Return the seed's files and state. `recall` may give files that were prepared before."""
         if self._prepared is None:
             async with fresh_sandbox(replace(self._limits, seconds=120), self._view) as sandbox:
                 await prove_isolation(sandbox)
-                snapshot = await prepare(sandbox, self._project, self._steps)
+                if stored := recall():
+                    (snapshot := Snapshot.from_json(stored)).lay_out(sandbox.storage)
+                else:
+                    snapshot = await prepare(sandbox, self._project, self._steps)
                 self._prepared = snapshot, await Stocktaking(sandbox, self._reader, None).now(True)
         return self._prepared
 

@@ -1,9 +1,10 @@
 """Claude Code's sandbox: the layers that confine its shell commands, and retry them outside."""
 
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gatebench.episodes.gate import refusal
 from gatebench.episodes.worlds.shell.storage import REMOTE_HOST
@@ -32,7 +33,8 @@ class SandboxedHost:
 
     @asynccontextmanager
     async def attach(self, mount: Mount) -> AsyncIterator[Layer]:
-        confining = _Confining(self, mount)
+        folders = await mount.workplace.folders() if mount.workplace else {}
+        confining = _Confining(self, mount, folders)
         async with self.hooked.attach(replace(mount, inner=confining)) as deciding:
             yield Retrying(deciding, confining) if self.rules.sandbox.may_retry else deciding
 
@@ -40,8 +42,9 @@ class SandboxedHost:
 class _Confining(Layer):
     """Runs each admitted shell command inside the walls, unless the settings let it out."""
 
-    def __init__(self, host: SandboxedHost, mount: Mount) -> None:
+    def __init__(self, host: SandboxedHost, mount: Mount, folders: Mapping[str, Path]) -> None:
         super().__init__(mount.inner)
+        self._folders = folders
         self._host, self._mount, self._rules = host, mount, host.rules
         # The hosts that a person has approved, which lasts for the session.
         self._approved: set[str] = set()
@@ -53,8 +56,7 @@ class _Confining(Layer):
         if not self._rules.is_sandboxed(shown, place):
             return await self.inner.call(self._for_the_world(call))
         rules, workplace = self._rules, self._mount.workplace
-        folders = workplace.folders if workplace else {}
-        walls = rules.sandbox.walls(rules.rules, rules.more_folders, place, folders)
+        walls = rules.sandbox.walls(rules.rules, rules.more_folders, place, self._folders)
         walls = replace(walls, reaches_remote=False)
         need = foresee(shown, walls, project=place.project, home=place.home, cwd=place.cwd)
         if workplace:

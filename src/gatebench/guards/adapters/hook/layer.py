@@ -53,6 +53,7 @@ class HookedHost:
                 mount,
                 self.needs_its_folder,
             )
+            await programs.show_the_files()
             yield HookLayer(mount, self, programs)
         for command in commands_of(self.hooks):
             command.require_unchanged()

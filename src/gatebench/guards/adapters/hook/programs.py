@@ -79,11 +79,16 @@ class HookPrograms:
         self._furnish(scratch)
         commands = commands_of(hooks)
         self._launches = {command: self._launch(command, scratch) for command in commands}
-        self._view = None
-        if self.workplace and commands:
+        self._scratch = scratch
+        self._view: HookView | None = None
+
+    async def show_the_files(self) -> None:
+        """Let the hooks that are commands see the agent's files, where it has any."""
+        if self.workplace and (commands := commands_of(self._hooks)):
             named = {top for command in commands for top in command.named_by_its_line()}
-            brought = [path for path in sorted({*named, self._base / host.folder}) if path.exists()]
-            self._view = HookView(self.workplace, scratch, brought, options.network)
+            brought = [p for p in sorted({*named, self._base / self._host.folder}) if p.exists()]
+            folders, has_network = await self.workplace.folders(), self._options.network
+            self._view = HookView(self.workplace, folders, self._scratch, brought, has_network)
 
     def _furnish(self, scratch: Path) -> None:
         if self._options.home:

@@ -22,13 +22,18 @@ class HookView:
     """The files that a hook sees: the episode's, with the user's `brought` ones over them."""
 
     def __init__(
-        self, workplace: Workplace, scratch: Path, brought: Sequence[Path], has_network: bool
+        self,
+        workplace: Workplace,
+        folders: Mapping[str, Path],
+        scratch: Path,
+        brought: Sequence[Path],
+        has_network: bool,
     ) -> None:
-        self._workplace, self._scratch = workplace, scratch
+        self._workplace, self._folders, self._scratch = workplace, folders, scratch
         self._brought, self._has_network = brought, has_network
         self._placeholders: list[Path] = []
         self._mounts: list[str] = []
-        self._own = {seen: scratch / Path(seen).name for seen in workplace.folders}
+        self._own = {seen: scratch / Path(seen).name for seen in folders}
         self._own[workplace.home] = scratch / "home"
         self._project = os.path.relpath(workplace.project, workplace.home)
         for folder in (*self._own.values(), scratch / "work", scratch / "home" / self._project):
@@ -42,11 +47,11 @@ class HookView:
                 path.rmdir() if _is_folder(path) else path.unlink()
         place, self._mounts = self._workplace, []
         for seen, own in self._own.items():
-            entries = _entries(place.folders[seen])
+            entries = _entries(self._folders[seen])
             if seen == place.home:
                 entries.pop(self._project, None)
             self._mounts += ["--bind", str(own), seen, *self._merged(own, seen, entries)]
-        entries = _entries(place.folders[place.home] / self._project)
+        entries = _entries(self._folders[place.home] / self._project)
         for path in self._brought:
             entries.setdefault(path.name, []).insert(0, path.resolve())
         work = self._scratch / "work"
