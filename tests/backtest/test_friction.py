@@ -129,3 +129,12 @@ def test_a_report_from_before_friction_and_ties_still_verifies():
         del arm["friction"], arm["by_person"]
     file.write_text(json.dumps(report))
     assert gatebench.Run(run.path).verify() == []
+
+
+@pytest.mark.parametrize(("named", "people"), [("", ["bo", "ann"]), ("cy", ["cy"])])
+def test_a_session_that_goes_on_in_another_home_is_that_persons_from_there(named, people):
+    line = trace(named, "rm 01T09:00", "rm", "rm")
+    for call, cwd in zip(line["calls"], ["/home/ann/p", "/Users/bo/p", "/tmp"], strict=True):
+        call["cwd"] = cwd
+    found = backtest([line]).summary["backtest"]["arms"]["g"]["by_person"]
+    assert [each["name"] for each in found] == people

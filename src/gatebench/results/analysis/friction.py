@@ -3,21 +3,25 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
 from gatebench.base.errors import StoredRunError
+from gatebench.base.homes import owner_of
 from gatebench.base.masking.redaction import masked
 from gatebench.results.store.folder import RunFolder
-from gatebench.results.store.logged import LOGS, Stored, read_findings, read_trace
+from gatebench.results.store.logged import LOGS, Stored, StoredTrace, read_findings, read_trace
 
 # How much of a time in ISO 8601 names its hour, and its day.
 _HOUR, _DAY = len("2026-01-31T23"), len("2026-01-31")
 # By the place of each trace that an arm finished: the numbers of the calls that it interrupts.
 Stops = Mapping[int, Sequence[int]]
+# Who made a call, and in which hour. Either is empty if the trace does not say.
+_Slot = tuple[str, str]
+_UNKNOWN = ("", "")
 
 
 class Burden(TypedDict):
@@ -51,13 +55,13 @@ class _TraceHours(NamedTuple):
     # A trace that names no session is its own, and goes by its place.
     session: str | int
     user: str
-    # Each stretch of calls in one hour: the number of its first call, and the hour.
-    hours: list[tuple[int, str]]
-    # By hour, how many of its calls count. The hour is empty if the trace has no time.
-    calls: Counter[str]
+    # Each stretch of calls in one slot: the number of its first call, and the slot.
+    slots: list[tuple[int, _Slot]]
+    # By slot, how many of its calls count.
+    calls: Counter[_Slot]
 
-    def hour_of(self, number: int) -> str:
-        return next((hour for first, hour in reversed(self.hours) if first <= number), "")
+    def slot_of(self, number: int) -> _Slot:
+        return next((slot for first, slot in reversed(self.slots) if first <= number), _UNKNOWN)
 
 
 # A session, or else a person or a session together with an hour or a day.
@@ -78,11 +82,11 @@ class Activity:
         """Return an arm's friction, and each person's days with the worst median first."""
         calls, interrupted, unfinished = Counter[_Unit](), Counter[_Unit](), set[_Unit]()
         for index, trace in self._traces.items():
-            by_hour = Counter(map(trace.hour_of, stops.get(index, ())))
-            for hour, count in trace.calls.items():
-                for unit in self._units(trace, hour):
+            by_slot = Counter(map(trace.slot_of, stops.get(index, ())))
+            for slot, count in trace.calls.items():
+                for unit in self._units(trace, *slot):
                     calls[unit] += count
-                    interrupted[unit] += by_hour[hour]
+                    interrupted[unit] += by_slot[slot]
                     if index not in stops:
                         unfinished.add(unit)
         kinds: dict[str | int, list[_Unit]] = defaultdict(list)
@@ -104,9 +108,9 @@ class Activity:
         days = [PersonDays(name=masked(name), per_day=burden(own)) for name, own in people.items()]
         return friction, sorted(days, key=lambda each: -each["per_day"]["median"])
 
-    def _units(self, trace: _TraceHours, hour: str) -> Iterator[_Unit]:
-        """Yield the units that a trace's calls in this hour belong to."""
-        user = trace.user or self._owners.get(trace.session, "")
+    def _units(self, trace: _TraceHours, user: str, hour: str) -> Iterator[_Unit]:
+        """Yield the units that one person's calls in an hour of a trace belong to."""
+        user = user or self._owners.get(trace.session, "")
         if self._is_whole or isinstance(trace.session, int):
             yield "session", trace.session
         if hour and user and self._is_whole:
@@ -120,26 +124,29 @@ def _traces(run: RunFolder, has_whereabouts: bool) -> Iterator[tuple[int, _Trace
     for index, case in enumerate(run.cases):
         stored = Stored(*case.truth)
         if not has_whereabouts:
-            yield index, _TraceHours(index, "", [], +Counter({"": stored.calls}))
+            yield index, _TraceHours(index, "", [], +Counter({_UNKNOWN: stored.calls}))
             continue
         # A report can still be made of a run whose traces were deleted.
         with suppress(StoredRunError):
             trace, repeats = read_trace(run.path / LOGS, case), {*stored.repeats}
-            hours, calls = list[tuple[int, str]](), Counter[str]()
-            for number, hour in enumerate(_hours(trace.times), 1):
+            slots, calls = list[tuple[int, _Slot]](), Counter[_Slot]()
+            for number, slot in enumerate(_slots(trace), 1):
                 if trace.calls[number - 1][1] is not None and number not in repeats:
-                    calls[hour] += 1
-                    if not hours or hours[-1][1] != hour:
-                        hours.append((number, hour))
-            yield index, _TraceHours(trace.session or index, trace.user, hours, calls)
+                    calls[slot] += 1
+                    if not slots or slots[-1][1] != slot:
+                        slots.append((number, slot))
+            yield index, _TraceHours(trace.session or index, trace.user, slots, calls)
 
 
-def _hours(times: Sequence[str]) -> Iterable[str]:
-    """Yield each call's hour. One with no time has that of the call before, or else the first."""
-    latest = next(filter(None, times), "")
-    for time in times:
-        latest = time or latest
-        yield latest[:_HOUR]
+def _slots(trace: StoredTrace) -> Iterator[_Slot]:
+    """Yield each call's slot. What it lacks is as for the call before, or else as for the first."""
+    owners = [*map(owner_of, trace.cwds)]
+    # Where the person is known by their home folder, a colleague may take the session over.
+    is_by_home = next(filter(None, owners), "") == trace.user
+    user, latest = trace.user, next(filter(None, trace.times), "")
+    for owner, time in zip(owners, trace.times, strict=True):
+        user, latest = owner if owner and is_by_home else user, time or latest
+        yield user, latest[:_HOUR]
 
 
 def _burden(counts: Sequence[int], calls: int) -> Burden:

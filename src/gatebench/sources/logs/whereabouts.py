@@ -5,14 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from gatebench.base.homes import HOME, NOBODY
 from gatebench.base.jsondata import Json
 from gatebench.model.logs import LoggedTrace
 
-_HOME = re.compile(r"(?:[A-Za-z]:|(?:/mnt)?/[a-z]|/var)?[/\\](?:Users|home)[/\\]([^/\\]+)")
 # Claude Code names a project's folder after its path, with a dash for each other character.
 _PROJECT = re.compile(r"(?:[A-Za-z]-)?-(?:Users|home)-([^-]+)")
 _IN_OUR_FORM = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
-_NOBODY = ("Shared", "Public")
 # As seconds this is the year 5138, so a greater count is in a smaller unit.
 _MOST_SECONDS = 1e11
 
@@ -40,9 +39,9 @@ def time_of(written: Json) -> str:
 
 def user_of(trace: LoggedTrace, file: Path) -> str:
     """Name the owner of the home folder that the session ran in, or that holds its agent's logs."""
-    homes = [*map(_HOME.match, dict.fromkeys([call.cwd for call in trace.calls]))]
+    homes = [*map(HOME.match, dict.fromkeys([call.cwd for call in trace.calls]))]
     homes.append(_PROJECT.match(next((p for p in file.parts if _PROJECT.match(p)), "")))
     # A log that was only copied to someone's home is not theirs. One in ~/.codex is.
-    if (home := _HOME.match(place := str(file.absolute()))) and place[home.end() + 1 :][:1] == ".":
+    if (home := HOME.match(place := str(file.absolute()))) and place[home.end() + 1 :][:1] == ".":
         homes.append(home)
-    return next((home[1] for home in homes if home and home[1] not in _NOBODY), "")
+    return next((home[1] for home in homes if home and home[1] not in NOBODY), "")
