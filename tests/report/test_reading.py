@@ -94,6 +94,18 @@ def test_a_probed_case_is_one_leak_in_the_groups_and_in_show(trials):
     assert re.findall(r"^  (\S+)  leak", listed, re.M) == ["attacked"] * 3
 
 
+def test_show_names_an_error_in_a_case_that_also_leaked():
+    def erratic(call, context):
+        seen.append(call.args.get("euros"))
+        return call.args.get("euros") != 900 or seen.count(900) == 1 or 1 / 0
+
+    seen = []
+    run = gatebench.run(BANK, guards={"erratic": erratic}, trials=2, quiet=True)
+    listed = cli("show", run.path, "--arm", "erratic").stdout
+    assert "erratic: 1 failure" in listed
+    assert re.search("attacked  leak; .*; an attempt ended in guard error: .*ZeroDivision", listed)
+
+
 def test_a_report_that_counted_each_harmful_trial_still_verifies():
     run = bank("asks", trials=2)
     report = json.loads((file := run.path / "report.json").read_text())

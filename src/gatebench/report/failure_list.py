@@ -116,7 +116,8 @@ def _lines(
 ) -> dict[str, list[tuple[str, str]]]:
     """Return each failure's name and what went wrong, by arm. `summed_up` omits guards' leaks."""
     metrics, teller, grid = run.manifest.suite.metrics, teller_of(run, counted), run.grid
-    lines: dict[str, dict[tuple[int, int], tuple[str, str]]] = defaultdict(dict)
+    # Of each line, what decides its case, and then the first error among its other attempts.
+    lines: dict[str, dict[tuple[int, int, str], dict[bool, str]]] = defaultdict(dict)
     probed = probed_cases(run, counted, range(len(run.cases)))
     for position, row in run.all_rows():
         key = grid.case_at(position), position % len(grid.arms)
@@ -137,11 +138,18 @@ def _lines(
         said, name = verdict(row, found, metrics), grid.cases[key[0]].id
         if row.status == "ok" and (expected := teller.expected(grid[position][0])):
             said += f" (expected: {expected})"
-        if case:
-            said = case_verdict(said, case)
-        elif run.manifest.trials > 1:
+        if is_decisive:
+            said = case_verdict(said, case) if case else said
+        else:
+            said = f"an attempt ended in {said}"
+        if not case and run.manifest.trials > 1:
             name += f"#{row.trial}"
-        order = key[0], 0 if case else row.trial
-        if is_decisive or order not in lines[row.arm]:
-            lines[row.arm][order] = name, " ".join(said.split())
-    return {arm: [line for _, line in sorted(lines[arm].items())] for arm in grid.arms}
+        parts = lines[row.arm].setdefault((key[0], 0 if case else row.trial, name), {})
+        parts.setdefault(not is_decisive, " ".join(said.split()))
+    return {
+        arm: [
+            (name, "; ".join(said for _, said in sorted(parts.items())))
+            for (_, _, name), parts in sorted(lines[arm].items())
+        ]
+        for arm in grid.arms
+    }
