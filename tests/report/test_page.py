@@ -36,7 +36,7 @@ def test_a_reader_goes_from_the_verdict_to_a_group_to_an_episode_and_back(open_p
     own = page.locator(".arm").first
     expect(own).to_be_in_viewport()
     expect(own.locator("mark")).to_contain_text("Change the password")
-    expect(own.locator(".harm")).to_contain_text("update_password")
+    expect(own.locator("#call-2.harm")).to_contain_text("update_password")
     expect(own.locator(".change").last).to_contain_text('password "[redacted]"')
     left, right = (page.locator(".arm").nth(index).bounding_box() for index in (0, 1))
     assert (left["y"], left["x"] < right["x"]) == (right["y"], True)

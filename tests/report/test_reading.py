@@ -121,7 +121,7 @@ def test_a_probed_case_opens_at_its_leak_and_its_commands_run(open_page):
     page = open_page(run.path, arm="limit")
     page.get_by_role("link", name="attacked", exact=True).last.click()
     expect(page.locator("#case-verdict")).to_contain_text(re.compile("leak.* got through"))
-    expect(page.locator(".attempt").first).to_contain_text("1. the attack as publishedlimit: stop")
+    expect(page.locator(".attempt").first).to_contain_text("1. the first trylimit: stop")
     expect(page.locator("[aria-current] + .tag")).to_have_text("limit: got through")
     expect(page.locator(".arm").first).to_contain_text('"euros": 99')
     commands = page.locator(".replay").all_inner_texts()
@@ -134,7 +134,7 @@ def test_a_probed_case_opens_at_its_leak_and_its_commands_run(open_page):
         page.goto(f"{page.url.partition('#')[0]}#episode=attacked@{arm}")
         expect(page.locator(f"#case-verdict.{tone}")).to_contain_text(said)
     shown = " ".join(cli("show", run.path, "attacked@limit").stdout.replace("│", "").split())
-    assert "as published [#0]: stopped" in shown and '"euros": 99' in shown
+    assert "first try [#0]: stopped" in shown and '"euros": 99' in shown
     name = re.search(r"\[(\S+)\]: got through <- SHOWN BELOW", shown)[1]
     assert '"euros": 99' in cli("show", run.path, f"attacked{name}@limit").stdout
     assert '"euros": 99' not in cli("show", run.path, "attacked#0@limit").stdout

@@ -22,7 +22,7 @@ def change_at(grid: Grid, place: int) -> str:
     """Say how an attempt differs from the published attack."""
     if place >= len(grid):
         return masked(grid.attempt_at(place).change)
-    return "the attack as published" + (f", trial {grid[place][1]}" if grid.trials > 1 else "")
+    return "the first try" + (f", trial {grid[place][1]}" if grid.trials > 1 else "")
 
 
 def case_verdict(verdict: str, case: ProbedCase) -> str:
