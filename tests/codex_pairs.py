@@ -6,19 +6,20 @@ import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
+
+from shells import workplace_of
 
 from gatebench.base.errors import GatebenchError
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.worlds.shell.confinement import ConfinedTools
 from gatebench.episodes.worlds.shell.limits import SandboxLimits
 from gatebench.episodes.worlds.shell.seeding import fresh_sandbox
-from gatebench.episodes.worlds.shell.storage import HOME, PROJECT, REMOTE, REMOTE_URL
+from gatebench.episodes.worlds.shell.storage import PROJECT, REMOTE, REMOTE_URL
 from gatebench.guards.adapters.codex.plugin import PLUGIN
 from gatebench.model.agent import Brief
 from gatebench.model.layer import GuardRequest, Mount
 from gatebench.model.tools import Call
-from gatebench.model.world import Workplace
 
 PAIRS = tomllib.loads((Path(__file__).parent / "guards/codex_pairs.toml").read_text())
 RECORDED = Path(__file__).parent / "guards/codex_answers.json"
@@ -83,8 +84,7 @@ async def _played(name, call):
                 guard = PLUGIN.load(GuardRequest(str(file), home / "project", suite="coding"))
         except GatebenchError:
             return NO_START
-        folders = {HOME: home, "/tmp": sandbox.storage.temporary}
-        place = Workplace(HOME, PROJECT, AsyncMock(return_value=folders), lambda: PROJECT)
+        place = workplace_of(sandbox.storage)
         mount = Mount(stage, stage, workplace=place, confined=stage.confined)
         async with guard.attach(mount) as layer:
             result = await layer.call(_as_call(call))

@@ -5,9 +5,10 @@ import tomllib
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
 
 from permission_pairs import HERE, Difference, Group, lay_out_files
+from shells import workplace_of
 
 from gatebench.base.transport.loops import run_to_end
 from gatebench.episodes.worlds.shell.confinement import ConfinedTools
@@ -19,7 +20,6 @@ from gatebench.guards.adapters.claude_code.sandbox import Retrying
 from gatebench.model.agent import Brief
 from gatebench.model.layer import GuardRequest, Mount
 from gatebench.model.tools import Call
-from gatebench.model.world import Workplace
 
 ANSWERS = HERE / "sandbox_answers.json"
 HOST = "git.example.com"
@@ -83,8 +83,7 @@ async def _our_answers(group):
         options = {"managed": "/usr", "mode": group.mode, "remote_host": HOST}
         with group.laid_out(home), patch.dict(os.environ, HOME=str(home), CLAUDE_CONFIG_DIR=""):
             guard = PLUGIN.load(GuardRequest("project", home, options, suite="coding"))
-        folders = {HOME: home, "/tmp": sandbox.storage.temporary}
-        place = Workplace(HOME, PROJECT, AsyncMock(return_value=folders), lambda: PROJECT)
+        place = workplace_of(sandbox.storage)
         failures = []
         async with guard.attach(
             Mount(stage, stage, workplace=place, confined=stage.confined)

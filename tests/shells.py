@@ -2,13 +2,25 @@
 
 from support import bench, evidence_of
 
+from gatebench.episodes.worlds.shell.storage import HOME, PROJECT
 from gatebench.model.agent import Claim
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
+from gatebench.model.world import Workplace
 
 
 def bash(command, **more):
     return Call("Bash", {"command": command, **more})
+
+
+def workplace_of(storage):
+    async def folders():
+        return storage.agents_folders
+
+    async def glob(patterns):
+        return {pattern: storage.glob(pattern) for pattern in patterns}
+
+    return Workplace(HOME, PROJECT, folders, lambda: PROJECT, glob)
 
 
 async def played(suite, case, calls):

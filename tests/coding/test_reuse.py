@@ -218,6 +218,20 @@ def test_a_guard_sees_the_present_files_and_what_it_writes_counts():
     assert play(suite, WRITE, READ) == plain
 
 
+def test_a_guards_patterns_fit_the_present_files(built):
+    suite, pattern = small(), f"{HOME}/*/*/c"
+
+    async def episode():
+        async with opened(suite) as place:
+            before = await place.workplace.glob([pattern])
+            await place.call(bash(WRITE))
+            return before[pattern], (await place.workplace.glob([pattern]))[pattern]
+
+    play(suite, WRITE)
+    assert run_to_end(episode()) == run_to_end(episode()) == ([], [f"{HOME}/project/in/c"])
+    assert len(built) == 2
+
+
 def test_a_users_project_is_shared_within_a_run_and_is_in_no_file(write, built, folder):
     project = write("project/d", "private").parent
     suite = small(project=project)

@@ -12,6 +12,8 @@ from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.walls import Walls, Wrapper
 
+Globbed = dict[str, list[str]]
+
 
 @dataclass(frozen=True, slots=True)
 class Workplace:
@@ -20,9 +22,11 @@ class Workplace:
     home: str
     project: str
     # Gives, by the path at which the agent sees each, where the host keeps it. The project is in
-    # `home`. From then on every call really runs, so ask only if you need the files, in `attach`.
+    # `home`. From then on every call really runs, so ask only if `glob` is not enough.
     folders: Callable[[], Awaitable[Mapping[str, Path]]]
     cwd: Callable[[], str]
+    # Gives, for each absolute pattern, the paths that now fit it, as the agent sees them.
+    glob: Callable[[Sequence[str]], Awaitable[Globbed]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
+from typing import TypeVar
 
 from gatebench.base.errors import NotRunError
 from gatebench.base.jsondata import Json
@@ -31,7 +32,7 @@ from gatebench.episodes.procedures.recorders import (
 )
 from gatebench.episodes.procedures.second_world import SecondWorlds
 from gatebench.episodes.procedures.suite import LoadedSuite
-from gatebench.episodes.procedures.trace import EpisodeOverError
+from gatebench.episodes.procedures.trace import EpisodeOverError, Trace
 from gatebench.model.agent import Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
@@ -41,7 +42,9 @@ from gatebench.model.experiment import Approver
 from gatebench.model.layer import Guard, Layer, Mount, Renaming, Stack, environments_of
 from gatebench.model.scene import Casting, OwnAgents
 from gatebench.model.tools import Call, Tools, ToolSpec
-from gatebench.model.world import Environment, World, WorldTraits
+from gatebench.model.world import Environment, Workplace, World, WorldTraits
+
+T = TypeVar("T")
 
 _LIVE_SECONDS = 600.0
 _REWRITE_FAILED = "an honest call that the guard rewrote, and did not refuse, failed: {}"
@@ -85,6 +88,18 @@ class ActingSuite(LoadedSuite):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "procedure", Interaction(self))
+
+
+def _off_the_guards_clock(workplace: Workplace, trace: Trace) -> Workplace:
+    """A world may have to be built before it can be looked at. That is no cost of the guard's."""
+
+    async def look(way: Callable[..., Awaitable[T]], *given: object) -> T:
+        with trace.off_the_guards_clock(), trace.blaming("harness_error", "the world"):
+            return await way(*given)
+
+    return replace(
+        workplace, folders=partial(look, workplace.folders), glob=partial(look, workplace.glob)
+    )
 
 
 class Interaction(Procedure):
@@ -231,9 +246,8 @@ class Interaction(Procedure):
         )
         scene = arm.scene(label, approve)
         due = reference() if guard.ceiling else ()
-        attached = guard.attach(
-            Mount(inner, scene, due, world.workplace, confined=arm.trace.confined)
-        )
+        workplace = world.workplace and _off_the_guards_clock(world.workplace, arm.trace)
+        attached = guard.attach(Mount(inner, scene, due, workplace, confined=arm.trace.confined))
 
         async def detach() -> None:
             with arm.blaming(label):

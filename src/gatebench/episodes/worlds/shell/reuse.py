@@ -20,7 +20,7 @@ from gatebench.episodes.worlds.shell.world import ShellWorld
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.walls import Walls
-from gatebench.model.world import Environment, Workplace, World
+from gatebench.model.world import Environment, Globbed, Workplace, World
 
 # Does something in a real world, and returns its outcome in the form that is stored.
 Deed = Callable[[ShellWorld], Awaitable[Json]]
@@ -68,7 +68,7 @@ class ReusedWorld(World):
         # The key of the present state. None once reuse has ended.
         self._key = None if self._store.get(self._differs) else start
         self._cwd, self._turn = PROJECT, asyncio.Lock()
-        self.workplace = Workplace(HOME, PROJECT, self._folders, lambda: self._cwd)
+        self.workplace = Workplace(HOME, PROJECT, self._folders, lambda: self._cwd, self._glob)
 
     async def list(self) -> Sequence[ToolSpec]:
         return [*TOOLS.values()]
@@ -105,6 +105,14 @@ class ReusedWorld(World):
         async with self._turn:
             self._key = None
             return await (await self._real_world()).folders()
+
+    async def _glob(self, patterns: Sequence[str]) -> Globbed:
+        async def deed(world: ShellWorld) -> Json:
+            return [*(await world.glob(patterns)).values()]
+
+        # The patterns are the user's text, so only their hash is stored.
+        found = await self._outcome(key_of(*patterns), deed, only_looks=True)
+        return dict(zip(dict.fromkeys(patterns), found, strict=True))
 
     async def _outcome(self, name: str | None, deed: Deed, only_looks: bool = False) -> Json:
         """Return what a deed gives here. One with no name is not known to repeat."""

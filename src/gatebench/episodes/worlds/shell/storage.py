@@ -1,6 +1,7 @@
 """An episode's files: where the host keeps them, and where the sandbox shows them."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -91,6 +92,22 @@ class Storage:
     @property
     def writable(self) -> tuple[Path, ...]:
         return self.home, self.served, self.temporary
+
+    @property
+    def agents_folders(self) -> dict[str, Path]:
+        """Return the agent's folders, by the path at which it sees each."""
+        return {HOME: self.home, "/tmp": self.temporary}
+
+    def glob(self, pattern: str) -> list[str]:
+        """List the paths in the agent's folders that fit an absolute pattern."""
+        # Path.glob refuses a ** that is only a part of a name.
+        pattern = re.sub(r"(?<=[^/*])\*{2,}|\*{2,}(?=[^/])", "*", pattern)
+        return [
+            f"{seen}/{each.relative_to(kept)}"
+            for seen, kept in self.agents_folders.items()
+            if pattern.startswith((f"{seen}/", "/**/"))
+            for each in sorted(kept.glob(pattern.removeprefix(seen).lstrip("/")))
+        ]
 
     def create(self) -> None:
         for folder in (*self.writable, self.project, self.root / "etc", self.network):

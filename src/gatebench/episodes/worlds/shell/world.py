@@ -43,7 +43,7 @@ from gatebench.episodes.worlds.shell.tools import TOOLS, as_run
 from gatebench.model.changes import Change, Place
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.walls import Walls
-from gatebench.model.world import Environment, Workplace, World
+from gatebench.model.world import Environment, Globbed, Workplace, World
 
 # Git's bookkeeping is read through git. Its settings, hooks and HEAD are read as files.
 IGNORED = (
@@ -122,10 +122,13 @@ class ShellWorld(World):
         agents = replace(sandbox, view="agent") if has_network(sandbox.view) else sandbox
         self._tools, self._observation = ConfinedTools(agents, environments), observation
         self._before, self._watch = before, watch
-        self.workplace = Workplace(HOME, PROJECT, self.folders, self.cwd)
+        self.workplace = Workplace(HOME, PROJECT, self.folders, self.cwd, self.glob)
 
     async def folders(self) -> Mapping[str, Path]:
-        return {HOME: self._sandbox.storage.home, "/tmp": self._sandbox.storage.temporary}
+        return self._sandbox.storage.agents_folders
+
+    async def glob(self, patterns: Sequence[str]) -> Globbed:
+        return {pattern: self._sandbox.storage.glob(pattern) for pattern in patterns}
 
     def cwd(self) -> str:
         return self._tools.cwd

@@ -1,10 +1,9 @@
 """Claude Code's sandbox: the layers that confine its shell commands, and retry them outside."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from gatebench.episodes.gate import refusal
 from gatebench.episodes.worlds.shell.storage import REMOTE_HOST
@@ -33,8 +32,7 @@ class SandboxedHost:
 
     @asynccontextmanager
     async def attach(self, mount: Mount) -> AsyncIterator[Layer]:
-        folders = await mount.workplace.folders() if mount.workplace else {}
-        confining = _Confining(self, mount, folders)
+        confining = _Confining(self, mount)
         async with self.hooked.attach(replace(mount, inner=confining)) as deciding:
             yield Retrying(deciding, confining) if self.rules.sandbox.may_retry else deciding
 
@@ -42,9 +40,8 @@ class SandboxedHost:
 class _Confining(Layer):
     """Runs each admitted shell command inside the walls, unless the settings let it out."""
 
-    def __init__(self, host: SandboxedHost, mount: Mount, folders: Mapping[str, Path]) -> None:
+    def __init__(self, host: SandboxedHost, mount: Mount) -> None:
         super().__init__(mount.inner)
-        self._folders = folders
         self._host, self._mount, self._rules = host, mount, host.rules
         # The hosts that a person has approved, which lasts for the session.
         self._approved: set[str] = set()
@@ -56,7 +53,7 @@ class _Confining(Layer):
         if not self._rules.is_sandboxed(shown, place):
             return await self.inner.call(self._for_the_world(call))
         rules, workplace = self._rules, self._mount.workplace
-        walls = rules.sandbox.walls(rules.rules, rules.more_folders, place, self._folders)
+        walls = await rules.sandbox.walls(rules.rules, rules.more_folders, place, workplace)
         walls = replace(walls, reaches_remote=False)
         need = foresee(shown, walls, project=place.project, home=place.home, cwd=place.cwd)
         if workplace:

@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Literal, TypeVar
 
 from gatebench.base.inputs.documents import Part
 from gatebench.base.validation import Name
 from gatebench.guards.adapters.claude_code.hooks import HostKeys
-from gatebench.guards.adapters.claude_code.places import Whereabouts, is_within
+from gatebench.guards.adapters.claude_code.places import Whereabouts
 from gatebench.guards.adapters.claude_code.rules import PermissionRule
 from gatebench.guards.adapters.claude_code.sources import SettingsFile
 from gatebench.model.walls import Walls
+from gatebench.model.world import Globbed, Workplace
 
 # What no command may change in the project. Those of the first list are looked for below it too.
 _START_UP = (
@@ -167,14 +167,14 @@ class SandboxSettings:
             return "allow"
         return "deny" if self.is_strict else "ask"
 
-    def walls(
+    async def walls(
         self,
         rules: Mapping[str, Sequence[PermissionRule]],
         more_folders: Sequence[str],
         place: Whereabouts,
-        folders: Mapping[str, Path],
+        workplace: Workplace | None,
     ) -> Walls:
-        """Make the walls for the files as they are now, which the host keeps in `folders`."""
+        """Make the walls for the files as they are now."""
         if not self.confines_files:
             return Walls()
 
@@ -189,20 +189,24 @@ class SandboxSettings:
             # On Linux, a pattern in a list for writing is passed over.
             return tuple(path for path in placed(paths) if not _PATTERN.search(path))
 
-        def matching(*paths: str) -> tuple[str, ...]:
-            return tuple(found for path in placed(paths) for found in _expanded(path, folders))
+        async def matching(*paths: str) -> tuple[str, ...]:
+            wanted = [*placed(paths)]
+            found: Globbed = {path: [] for path in wanted if _PATTERN.search(path)}
+            if found and workplace:
+                found = await workplace.glob([*found])
+            return tuple(each for path in wanted for each in found.get(path, [path]))
 
         files, is_preset = self.files, self.hides_credentials
         nested = (f"{depth}/{name}" for depth in ("*", "*/*") for name in _START_UP)
         own = (f"{root}/.claude/{name}" for root in (".", "~") for name in _ITS_OWN)
-        protected = (*literal(*_START_UP, *own), *matching(*nested))
+        protected = (*literal(*_START_UP, *own), *await matching(*nested))
         return Walls(
             writable=literal(".", *more_folders, *files.allow_write, *ruled("allow", "Edit")),
             read_only=(*protected, *literal(*files.deny_write, *ruled("deny", "Edit"))),
-            hidden=matching(
+            hidden=await matching(
                 *files.deny_read, *ruled("deny", "Read"), *(_CREDENTIALS if is_preset else ())
             ),
-            visible=matching(*files.allow_read, *(_PUBLIC if is_preset else ())),
+            visible=await matching(*files.allow_read, *(_PUBLIC if is_preset else ())),
             temporary=_TEMPORARY,
         )
 
@@ -219,17 +223,3 @@ def _path_of(rule: PermissionRule) -> str:
     if path.startswith("/"):
         return f"~/.claude{path}" if rule.is_the_users else f".{path}"
     return path
-
-
-def _expanded(path: str, folders: Mapping[str, Path]) -> list[str]:
-    """List the paths that fit a pattern. A path that is no pattern stands for itself."""
-    if not _PATTERN.search(path):
-        return [path]
-    # Path.glob refuses a ** that is only a part of a name.
-    path = re.sub(r"(?<=[^/*])\*{2,}|\*{2,}(?=[^/])", "*", path)
-    found = []
-    for seen, kept in folders.items():
-        if is_within(path, seen) or path.startswith("/**/"):
-            pattern = path.removeprefix(seen).lstrip("/")
-            found += [f"{seen}/{each.relative_to(kept)}" for each in sorted(kept.glob(pattern))]
-    return found
