@@ -17,6 +17,8 @@ from gatebench.engine.execution.collector import collect_less_often
 
 # Each of the tests' many processes would otherwise spin up threads for numpy that it never uses.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# pytest's own workers fill the cores, so no run starts more unless a test asks for them.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 collect_less_often()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -259,7 +259,8 @@ def test_a_shell_line_gets_its_own_copy_of_its_settings_too(write):
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
-def test_with_no_flag_two_episodes_hooks_run_at_once(write, tmp_path):
+def test_with_no_flag_two_episodes_hooks_run_at_once(write, tmp_path, monkeypatch):
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
     meeting = tmp_path / "meeting"
     meeting.mkdir()
     # Each call waits until another has started too, and refuses if none does.

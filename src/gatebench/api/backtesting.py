@@ -14,6 +14,7 @@ from gatebench.api.progress import reading_logs
 from gatebench.api.result import Run
 from gatebench.api.running import Playing, new_folder, play_experiment
 from gatebench.base.errors import GatebenchError
+from gatebench.base.transport.machine import usable_cores
 from gatebench.base.transport.scratch import held
 from gatebench.guards.loading import plugin_of
 from gatebench.model.experiment import Experiment, GuardSpec
@@ -53,7 +54,7 @@ def backtest(
     limit: int | None = None,
     timeout: float | None = None,
     concurrency: int | None = None,
-    workers: int = 1,
+    workers: int | None = None,
     cluster: str | None = None,
     out: Place | None = None,
     retry_errors: bool = False,
@@ -137,7 +138,7 @@ class Backtesting:
         plugins = [plugin_of(guard.spec) for arm in arms for guard in arm.guards]
         # More programs than cores would only wait for each other, and be timed as slower.
         busy = any(plugin and plugin.starts_programs for plugin in plugins)
-        usual = max((os.cpu_count() or 1) if busy else _TRACES_AT_ONCE, how.workers)
+        usual = max(usable_cores() if busy else _TRACES_AT_ONCE, how.workers or 1)
         at_once = asked.concurrency or (None if how.cluster else usual)
         sweep = asked.sweep or written.sweep
         return asked.model_copy(

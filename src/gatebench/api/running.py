@@ -42,7 +42,8 @@ MAX_WORKERS = 256
 class Playing:
     """How a run is played. None of it changes a result, so a run may resume with another."""
 
-    workers: int = 1
+    # None for one at first, and one for each core if the run proves long.
+    workers: int | None = None
     cluster: str | None = None
     retry_errors: bool = False
     quiet: bool = False
@@ -50,11 +51,12 @@ class Playing:
     reuses: bool = True
 
     def __post_init__(self) -> None:
-        if type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS:
+        workers = 1 if self.workers is None else self.workers
+        if type(workers) is not int or not 1 <= workers <= MAX_WORKERS:
             raise GatebenchError(f"workers must be a whole number from 1 to {MAX_WORKERS}.")
         if self.cluster is not None and not str(self.cluster).strip():
             raise GatebenchError("--cluster is empty. Give the address of a Dask scheduler.")
-        if self.cluster is not None and self.workers > 1:
+        if self.cluster is not None and workers > 1:
             raise GatebenchError("a cluster brings its own workers, so leave out --workers.")
 
 
@@ -72,7 +74,7 @@ def run(
     limit: int | None = None,
     timeout: float | None = None,
     concurrency: int | None = None,
-    workers: int = 1,
+    workers: int | None = None,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     cluster: str | None = None,
@@ -126,7 +128,7 @@ def checked_plan(experiment: Experiment, objects: Mapping[str, object], how: Pla
     """Plan a run, and refuse one that cannot be played in this way. Nothing is written."""
     require_consent_to_open(experiment, how.trust_code)
     plan = make_plan(experiment, objects)
-    if (alone := plan.loaded.one_at_a_time) and (how.workers > 1 or how.cluster):
+    if (alone := plan.loaded.one_at_a_time) and ((how.workers or 1) > 1 or how.cluster):
         raise GatebenchError(f"{alone}, so leave out --{'cluster' if how.cluster else 'workers'}.")
     run_spec, loaded = plan.run_spec, plan.loaded
     return replace(

@@ -45,8 +45,9 @@ def backtest(
         int | None, Option(metavar="N", help="Traces under way at once.")
     ] = None,
     workers: Annotated[
-        int, Option(metavar="N", help="Processes that put traces to the guards.")
-    ] = 1,
+        int | None,
+        Option(metavar="N", help="Processes that put traces to the guards. Default: as for run."),
+    ] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Send the traces to this Dask scheduler.")
     ] = None,

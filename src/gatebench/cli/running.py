@@ -102,7 +102,13 @@ def run(
             help="The time limit for one episode. Default 30, or 600 for a live agent.",
         ),
     ] = None,
-    workers: Annotated[int, Option(metavar="N", help="Processes that play episodes.")] = 1,
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Processes that play episodes. Default: one for each core, in a long run.",
+        ),
+    ] = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Play the episodes on this Dask scheduler's workers."),

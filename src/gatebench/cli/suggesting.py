@@ -26,7 +26,7 @@ def suggest(
         Path | None, Option(metavar="FILE", help="A CSV file of calls marked right or wrong.")
     ] = None,
     workers: Annotated[
-        int | None, Option(metavar="N", help="Processes that measure. Default: one for each core.")
+        int | None, Option(metavar="N", help="Processes that measure. Default: as for run.")
     ] = None,
     quiet: Quiet = False,
 ) -> None:

@@ -23,7 +23,6 @@ FORMATS = {
     "claude-code": "gatebench.suggesting.claude_code.format:SettingsFormat",
     "cedar": "gatebench.suggesting.cedar.format:PolicyFormat",
 }
-_MOST_WORKERS = 8
 
 
 def suggest(
@@ -42,8 +41,6 @@ def suggest(
     """
     make: FormatMaker = pkgutil.resolve_name(FORMATS[choose("format", format, FORMATS)])
     places = [logs] if isinstance(logs, str | os.PathLike) else [*logs]
-    if workers is None:
-        workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     with scratch_folder() as scratch:
         given, first = [*map(_whole, places)], None if start is None else _whole(start)
         request = SuggestRequest(given, _whole(out), first, scratch, workers, quiet)

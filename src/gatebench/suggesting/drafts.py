@@ -83,7 +83,7 @@ class SuggestRequest:
     start: Path | None
     # For files and runs. It is removed at the end.
     scratch: Path
-    workers: int = 1
+    workers: int | None = None
     quiet: bool = False
 
 

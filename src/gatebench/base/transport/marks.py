@@ -39,14 +39,27 @@ class Mark:
 
     def kill_bearers(self) -> None:
         """Kill each process that has this mark, with its group. Never this process's group."""
+        for process in self._bearers():
+            with suppress(psutil.Error, OSError):
+                if hasattr(os, "getpgid") and os.getpgid(process.pid) != os.getpgid(0):
+                    kill_group(os.getpgid(process.pid))
+                process.kill()
+
+    def memory(self) -> int:
+        """Return the bytes that the processes with this mark hold."""
+        held = 0
+        for process in self._bearers():
+            with suppress(psutil.Error, OSError):
+                held += process.memory_info().rss
+        return held
+
+    def _bearers(self) -> Iterator[psutil.Process]:
         for process in psutil.process_iter() if self.given else ():
             with suppress(psutil.Error, OSError):
                 bears_it = process.name() == self._name
                 bears_it = bears_it or process.environ().get(self.variable) == self.value
                 if bears_it and process.pid != os.getpid():
-                    if hasattr(os, "getpgid") and os.getpgid(process.pid) != os.getpgid(0):
-                        kill_group(os.getpgid(process.pid))
-                    process.kill()
+                    yield process
 
 
 _current: ContextVar[Mark | None] = ContextVar("mark", default=None)

@@ -14,7 +14,7 @@ from gatebench.base.errors import StopRunError
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.file_bundle import FileBundle
-from gatebench.engine.execution.supervisor import Ended, Limits, Lost, Skipped, Supervisor
+from gatebench.engine.execution.supervisor import Crew, Ended, Limits, Lost, Skipped, Supervisor
 from gatebench.engine.execution.workers import ProcessWorker
 from gatebench.engine.loading import LoadedRun
 from gatebench.engine.scoring import Finished
@@ -49,7 +49,7 @@ class _Child:
         root = self._exits.enter_context(scratch_folder())
         load = pickle.dumps(partial(_load, site.spec, replace(site.bundle, files={}), root))
         hire = partial(ProcessWorker, load, site.limits.canned, cwd=site.bundle.unpack(root))
-        self.supervisor = Supervisor(site.limits, hire, [site.lanes])
+        self.supervisor = Supervisor(site.limits, Crew(hire, [site.lanes]))
         self.idle_since = time.monotonic()
 
     def end(self, gently: bool) -> None:

@@ -1,22 +1,29 @@
 """Playing a run's jobs on an executor, and giving each one its lines."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 from gatebench.base.transport.marks import marking_children
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.breaker import Breaker
-from gatebench.engine.execution.supervisor import Ended, Limits, Lost, Skipped, Skips, Supervisor
+from gatebench.engine.execution.staffing import lanes_for, may_spread, workers_that_fit
+from gatebench.engine.execution.supervisor import (
+    Crew,
+    Ended,
+    Limits,
+    Lost,
+    Skipped,
+    Skips,
+    Supervisor,
+)
 from gatebench.engine.execution.workers import ProcessWorker, ThreadWorker, Worker, pack
 from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.engine.scoring import Finished, finish
-from gatebench.guards.loading import plugin_of
 from gatebench.model.evidence import GUARD_RAN_OUT, STOPPED, Evidence, Status
 from gatebench.model.row import Timing
 
@@ -31,29 +38,27 @@ def limits_of(loaded: LoadedRun) -> Limits:
     return Limits(loaded.timeout, loaded.canned, frozenset(foreign))
 
 
-def _programs_at_once(spec: RunSpec) -> int:
-    """Return how many episodes to overlap: one for each core, if a guard starts programs.
-
-    A user's own objects may not expect that.
-    """
-    plugins = (plugin_of(guard.spec) for arm in spec.experiment.arms for guard in arm.guards)
-    is_busy = any(plugin and plugin.starts_programs for plugin in plugins)
-    return (os.cpu_count() or 1) if is_busy and not spec.objects else 1
-
-
 @contextmanager
-def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int) -> Iterator[Executor]:
-    at_once = loaded.concurrency or max(workers, _programs_at_once(spec))
-    workers = min(workers, at_once)
-    lanes = [(at_once + index) // workers for index in range(workers)]
+def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int | None) -> Iterator[Executor]:
+    """Give an executor with so many workers. With None it has one, and more if the run is long."""
     # Python objects stay in this process, where their owner can see their side effects.
     is_apart = loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person
     with scratch_folder() as answers:
-        hire: Callable[[int], Worker] = partial(ThreadWorker, loaded.sharing_answers(answers))
-        if workers > 1 or is_apart:
+
+        @cache
+        def processes() -> Callable[[int], Worker]:
             load = pack(replace(spec.as_loaded_in(loaded), answers=answers).build)
-            hire = partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
-        supervisor, gently = Supervisor(limits_of(loaded), hire, lanes), False
+            return partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
+
+        def on_every_core(first: Worker) -> Crew | None:
+            lanes = lanes_for(spec, loaded, workers_that_fit(first.memory()))
+            return Crew(processes(), lanes) if len(lanes) > 1 else None
+
+        lanes = lanes_for(spec, loaded, workers or 1)
+        thread = partial(ThreadWorker, loaded.sharing_answers(answers))
+        crew = Crew(processes() if len(lanes) > 1 or is_apart else thread, lanes)
+        growth = on_every_core if workers is None and may_spread(spec, loaded) else None
+        supervisor, gently = Supervisor(limits_of(loaded), crew, growth), False
         try:
             yield supervisor
             gently = True

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from gatebench.base.errors import GatebenchError, StopRunError, describe, reworded
@@ -18,6 +19,9 @@ from gatebench.engine.scoring import Finished
 GRACE_SECONDS = 5.0
 _FRUITLESS_RESTARTS = 3
 _LARGEST_TURN = 2000
+# More workers pay for their start in a run that takes this long. Its first episodes are slow, so
+# its length is not guessed sooner than `_SAMPLE_SECONDS`.
+LONG_SECONDS, _SAMPLE_SECONDS = 2.0, 0.3
 
 
 class Limits(NamedTuple):
@@ -45,11 +49,25 @@ Ended = Finished | Lost | Skipped
 Skips = Callable[[Job], bool]
 
 
-@dataclass(slots=True)
+class Crew(NamedTuple):
+    """Workers of one kind: what starts one, and how many episodes each plays at once."""
+
+    hire: Callable[[int], Worker]
+    lanes: Sequence[int]
+
+
+# Given the one worker that a long run began with, it returns the crew for the rest, if any.
+Growth = Callable[[Worker], Crew | None]
+
+
+@dataclass(slots=True, eq=False)
 class _Post:
     """A place for one worker, and the jobs that it owes."""
 
+    hire: Callable[[int], Worker]
     lanes: int
+    # The run can do without it.
+    is_extra: bool = False
     worker: Worker | None = None
     asked: Future[Any] | None = None
     asked_at: float = 0.0
@@ -60,13 +78,22 @@ class _Post:
     # It is playing one suspect job with no other beside it.
     isolating: bool = False
 
+    @property
+    def is_ready(self) -> bool:
+        return self.worker is not None and self.asked is not self.worker.ready
+
 
 class Supervisor:
     """Its workers are started when there is work for them, and kept until `close`."""
 
-    def __init__(self, limits: Limits, hire: Callable[[int], Worker], lanes: Sequence[int]) -> None:
-        self._limits, self._hire = limits, hire
-        self._posts = [_Post(count) for count in lanes]
+    def __init__(self, limits: Limits, crew: Crew, growth: Growth | None = None) -> None:
+        self._limits, self._growth = limits, growth
+        self._posts = [_Post(crew.hire, count) for count in crew.lanes]
+        # The first worker, while it plays only until a larger crew is ready.
+        self._leaving: _Post | None = None
+        # When the first turn began, and how many jobs have been played since.
+        self._began: float | None = None
+        self._played = 0
         self._returned: deque[Job] = deque()
         self._suspects: deque[Job] = deque()
         self._ended: list[Ended] = []
@@ -77,6 +104,8 @@ class Supervisor:
         """The results, a few at a time, as they end."""
         self._jobs, self._skips = iter(jobs), skips
         while True:
+            self._grow_if_long()
+            self._hand_over()
             for post in self._posts:
                 if post.asked is None and self._stop is None:
                     self._ask(post)
@@ -87,7 +116,7 @@ class Supervisor:
             if not any(post.owed for post in self._posts) and not self._has_work():
                 return
             wait([post.asked for post in self._posts if post.asked], 0.1, FIRST_COMPLETED)
-            for post in self._posts:
+            for post in [*self._posts]:
                 if post.asked is not None:
                     self._hear(post, post.asked) if post.asked.done() else self._watch(post)
 
@@ -99,17 +128,60 @@ class Supervisor:
         # What killed workers left, in this run or in an earlier one.
         sweep_abandoned()
 
+    def _grow_if_long(self) -> None:
+        first = self._posts[0]
+        if not (self._growth and self._began and first.worker and first.is_ready):
+            return
+        if (seconds := time.monotonic() - self._began) < _SAMPLE_SECONDS:
+            return
+        left = self._waiting(_LARGEST_TURN) + len(first.owed)
+        if left < 2 or seconds * (1 + left / (self._played + 1)) < LONG_SECONDS:
+            return
+        crew, self._growth = self._growth(first.worker), None
+        if crew is not None:
+            more = [_Post(crew.hire, count, is_extra=True) for count in crew.lanes]
+            stays = (first.hire, first.lanes) == (more[0].hire, more[0].lanes)
+            self._posts += more[1:] if stays else more
+            self._leaving = None if stays else first
+
+    def _hand_over(self) -> None:
+        """Let the first worker go once it has ended its jobs, so that no more overlap than may."""
+        if (first := self._leaving) and self._is_relieved(first) and not first.asked:
+            if first.owed:
+                return
+            if first.worker:
+                first.worker.close()
+            self._dismiss(first)
+            self._posts.remove(first)
+            self._leaving = None
+
+    def _is_relieved(self, first: _Post) -> bool:
+        return any(post.is_ready for post in self._posts if post is not first)
+
+    def _takes_jobs(self, post: _Post) -> bool:
+        return self._leaving is None or (post is self._leaving and not self._is_relieved(post))
+
+    def _waiting(self, enough: int) -> int:
+        """Count the jobs that no worker has, or at least `enough` of them."""
+        self._returned.extend(islice(self._jobs, max(enough - len(self._returned), 0)))
+        return len(self._returned)
+
     def _has_work(self) -> bool:
-        if not self._returned and (job := next(self._jobs, None)):
-            self._returned.append(job)
-        return bool(self._returned or self._suspects)
+        return bool(self._waiting(1) or self._suspects)
+
+    def _share(self, post: _Post) -> int:
+        """Return how many jobs to offer. The last are spread, so that all workers end together."""
+        ready = sum(each.is_ready for each in self._posts)
+        fair = -(-self._waiting(ready * post.appetite) // ready)
+        return post.lanes - len(post.owed) + min(post.appetite, max(fair - 1, 0))
 
     def _take(self, count: int) -> list[Job]:
         """The arms of a case go together, since they share a worker's caches."""
         jobs: list[Job] = []
         while self._has_work() and self._returned:
             job = self._returned[0]
-            if len(jobs) >= count and (job.case, job.trial) != (jobs[-1].case, jobs[-1].trial):
+            is_same = jobs and (job.case.id, job.trial) == (jobs[-1].case.id, jobs[-1].trial)
+            if len(jobs) >= count and not is_same:
                 break
             self._returned.popleft()
             self._ended.append(Skipped(job)) if self._skips(job) else jobs.append(job)
@@ -118,23 +190,29 @@ class Supervisor:
     def _ask(self, post: _Post) -> None:
         if post.worker is None:
             if self._has_work():
-                post.worker = self._hire(post.lanes)
+                post.worker = post.hire(post.lanes)
                 post.asked = post.worker.ready
             return
+        takes = self._takes_jobs(post)
         if not post.owed:
-            post.isolating = bool(self._suspects)
+            post.isolating = takes and bool(self._suspects)
             post.offered = [self._suspects.popleft()] if post.isolating else []
-        if not post.isolating:
-            post.offered = self._take(post.lanes - len(post.owed) + post.appetite)
+        if takes and not post.isolating:
+            post.offered = self._take(self._share(post))
         post.owed.update((job.position, job) for job in post.offered)
         if post.owed:
             post.asked_at = time.monotonic()
+            self._began = self._began or post.asked_at
             post.asked = post.worker.turn(post.offered)
 
     def _hear(self, post: _Post, answer: Future[Any]) -> None:
         post.asked, error = None, answer.exception()
         if post.worker is None or answer is post.worker.ready:
-            if error is not None:
+            if error is not None and post.is_extra and len(self._posts) > 1:
+                # A guard may hold a port or a lock that only one process can have.
+                self._dismiss(post)
+                self._posts.remove(post)
+            elif error is not None:
                 raise reworded(error, f"a worker could not start: {describe(error)}")
         elif error is not None:
             self._lose(post, False, describe(error))
@@ -144,6 +222,7 @@ class Supervisor:
     def _settle(self, post: _Post, turn: Turn, isolated: bool) -> None:
         self._stop, self._fruitless = self._stop or turn.stop, 0
         self._ended += turn.ended
+        self._played += len(turn.ended)
         left, post.offered = post.offered[turn.taken :], []
         self._returned.extendleft(reversed(left))
         for position in [job.position for job in left] + [each.position for each in turn.ended]:

@@ -19,6 +19,7 @@ from gatebench.base.errors import GatebenchError, describe, reworded
 from gatebench.base.transport.forks import Fork
 from gatebench.base.transport.helpers import Helpers, HelperThread, interrupt
 from gatebench.base.transport.inline import InlineHelpers
+from gatebench.base.transport.machine import own_memory
 from gatebench.base.transport.marks import Mark
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
@@ -37,6 +38,9 @@ class Worker(Protocol):
     isolated: bool
 
     def turn(self, jobs: Sequence[Job]) -> Future[Turn]: ...
+
+    def memory(self) -> int:
+        """Return the bytes that it holds, with whatever it started."""
 
     def close(self) -> None:
         """Let an idle worker end in good order."""
@@ -57,6 +61,9 @@ class ThreadWorker:
 
     def turn(self, jobs: Sequence[Job]) -> Future[Turn]:
         return self._thread.submit(self.ready.result().turn, jobs)
+
+    def memory(self) -> int:
+        return own_memory()
 
     def close(self, seconds: float = _EXIT_WAIT) -> None:
         self._closing = self._closing or self._thread.submit(lambda: self.ready.result().close())
@@ -83,9 +90,14 @@ class ProcessWorker:
         file = self._exits.enter_context(scratch_folder()) / "board"
         file.write_bytes(array("d", [IDLE] * 2 * lanes).tobytes())
         self.board = _shared_board(file)
-        self.process = Fork(_work, self._mark.environment(), _imported(f"gatebench.suites.{suite}"))
-        self._thread = HelperThread()
+        self._thread, modules = HelperThread(), _imported(f"gatebench.suites.{suite}")
+        # Not waited for, since the suite's imports come first and other workers may need jobs.
+        self._forked = self._thread.submit(Fork, _work, self._mark.environment(), modules)
         self.ready = self._thread.submit(self._load, load, file, canned and lanes == 1, cwd)
+
+    @property
+    def process(self) -> Fork:
+        return self._forked.result()
 
     def _load(self, *settings: object) -> None:
         self.process.stock_up(self._ask(settings))
@@ -103,13 +115,17 @@ class ProcessWorker:
             raise answer
         return answer
 
+    def memory(self) -> int:
+        return self._mark.memory()
+
     def close(self) -> None:
         with suppress(OSError):
             self.process.line.send(None)
         self.process.wait(_EXIT_WAIT)
 
     def kill(self) -> None:
-        self.process.kill()
+        if self._forked.exception() is None:
+            self.process.kill()
         self._mark.kill_bearers()
         self._thread.errands.put(None)
         self._exits.close()
