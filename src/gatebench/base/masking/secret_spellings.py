@@ -100,6 +100,7 @@ _ISSUED = r"""(?x)(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=/bot))(?:
     | hooks\.slack\.com/services/(?P<slack>[\w/]{20,}+)
     | discord(?:app)?\.com/api/webhooks/\d++/(?P<discord>[\w-]++)
     )"""
+_AS_LONG_AS_A_KEY = re.compile(r"(?<![\w./:=-])[\w./:=-]{15,}+")
 # A line break, also escaped, with the quotes, line number or diff's sign that stand around it.
 _BREAK = r"""(?:[\s"',+]|\\{1,4}[nr"]|\d{1,6}[\t→:]|-(?!-))++"""
 _LINE = r"(?=[a-z/]{0,40}[A-Z0-9])[A-Za-z0-9+/=]{16,}+"
@@ -250,5 +251,9 @@ def _in_addresses(text: str) -> Iterator[Span]:
 
 def shaped_secrets(text: str) -> Iterator[tuple[int, int]]:
     """Yield the span of each key with a known prefix, and of each private key's body."""
-    yield from (found.span(found.lastgroup or 0) for found in re.finditer(_ISSUED, text))
-    yield from (found.span(1) for found in re.finditer(_PRIVATE_KEY, text) if found[1])
+    # Trying each prefix at every place is slow, and few texts have a run as long as a key.
+    for run in _AS_LONG_AS_A_KEY.finditer(text):
+        keys = re.compile(_ISSUED).finditer(text, *run.span())
+        yield from (found.span(found.lastgroup or 0) for found in keys)
+    if "PRIVATE KEY" in text:
+        yield from (found.span(1) for found in re.finditer(_PRIVATE_KEY, text) if found[1])
