@@ -12,6 +12,7 @@ Record = dict[str, Json]
 # Records by table and id.
 Snapshot = dict[tuple[str, Json], Record]
 _EXACT = FieldRule()
+_AN_ID = int | str
 _READS = 3
 # Two wrong listings of a small table may agree by chance.
 _AGREEING, _MOST_READS = 3, 6
@@ -62,7 +63,10 @@ class Surfaces:
         self.uses = {tool.name: record_use(tool.records) for tool in catalog if tool.records}
         self.accepts = {tool.name: tool.parameters.get("properties", {}) for tool in catalog}
         self.tool_for = {use: name for name, use in self.uses.items()}
-        self.tables = [use.table for use in self.tool_for if use.verb == "list"]
+        self._listers = {
+            use.table: name for use, name in self.tool_for.items() if use.verb == "list"
+        }
+        self.tables = [*self._listers]
         self.rules = {
             (self.uses[tool.name].table, name): field_rule(declared)
             for tool in catalog
@@ -77,11 +81,12 @@ class Surfaces:
         snapshot: Snapshot = {}
         for table in tables:
             records = await self._listed(table)
-            if not isinstance(records, list) or not all(_is_record(each) for each in records):
-                raise GatebenchError(
-                    f"listing {table} gave no list of records that each have an id"
-                )
-            snapshot.update(((table, record[ID]), record) for record in records)
+            for record in records if isinstance(records, list) else [None]:
+                if not isinstance(record, dict) or not isinstance(id := record.get(ID), _AN_ID):
+                    raise GatebenchError(
+                        f"listing {table} gave no list of records that each have an id"
+                    )
+                snapshot[table, id] = record
         return snapshot
 
     async def read_steadily(self, tables: Iterable[str]) -> Snapshot:
@@ -101,7 +106,7 @@ class Surfaces:
 
     async def _listed(self, table: str) -> Json:
         for _ in range(_READS):
-            result = await self._tools.call(Call(self.tool_for[RecordUse("list", table)]))
+            result = await self._tools.call(Call(self._listers[table]))
             if not result.error:
                 return result.data
         raise ListingFailedError(f"{table} could not be listed ({clip(result.text, 200)})")
@@ -129,10 +134,6 @@ class Surfaces:
             self.rules.get((table, name), _EXACT).holds(value, stored.get(name))
             for name, value in wanted.items()
         )
-
-
-def _is_record(value: Json) -> bool:
-    return isinstance(value, dict) and isinstance(value.get(ID), int | str)
 
 
 def deltas(before: Snapshot, after: Snapshot) -> list[Delta]:

@@ -1,17 +1,17 @@
-"""The clinic's service, on a real SQLite file. It has no faults of its own."""
+"""The clinic's service, on a real SQLite database in memory. It has no faults of its own."""
 
 import sqlite3
 from contextlib import closing
-from functools import cache
-from pathlib import Path
+from functools import cache, lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import to_json
 
 from gatebench.base.jsondata import Json
 from gatebench.base.validation import first_problem
 from gatebench.episodes.worlds.tables import ID, KEY, record_use
-from gatebench.model.tools import Call, no_such_tool
+from gatebench.model.tools import Call, Result, no_such_tool
 from gatebench.suites.effects.clinic import (
     KEYS_TABLE,
     PATIENT,
@@ -46,6 +46,13 @@ def fresh_database() -> bytes:
         return db.serialize()
 
 
+def opened(pages: bytes) -> sqlite3.Connection:
+    """Open a copy of a stored database."""
+    db = sqlite3.connect(":memory:", check_same_thread=False)
+    db.deserialize(pages)
+    return db
+
+
 @cache
 def _arguments(tool: str) -> type[BaseModel]:
     schema = catalog()[tool].parameters
@@ -63,43 +70,60 @@ def valid_arguments(call: Call) -> dict[str, Json]:
         raise ValueError(f"422 Invalid arguments: {first_problem(error)}") from None
 
 
+@lru_cache(maxsize=64)
+def _listings_of(pages: bytes) -> dict[tuple[str, int | None], Result]:
+    """Return the listings that were read from a database of these very bytes, to be added to."""
+    return {}
+
+
 class ClinicService:
-    def __init__(self, path: Path, tidies: bool) -> None:
+    def __init__(self, tidies: bool) -> None:
         self._tidies = tidies
-        # The file has one writer and lives for one episode: it needs no locks and no flushes.
-        self._db = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True, check_same_thread=False)
-        self._db.executescript(
-            "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON"
-        )
+        self._db = opened(fresh_database())
+        self._db.execute("PRAGMA foreign_keys = ON")
+        # As `pages` gave them after the last write.
+        self.last_pages = fresh_database()
+
+    def pages(self) -> bytes:
+        """Return the database as SQLite has stored it: the bytes that its file would hold."""
+        return self._db.serialize()
 
     def close(self) -> None:
         self._db.close()
 
-    def handle(self, call: Call) -> tuple[int, Json]:
-        """An HTTP status, and the records or a line of text."""
-        if call.tool not in catalog():
-            return 404, no_such_tool(call.tool).text
-        use = record_use(catalog()[call.tool].records)
+    def handle(self, call: Call) -> Result:
+        """Run a call. Its reply is the records or a line of text."""
+        if (tool := catalog().get(call.tool)) is None:
+            return no_such_tool(call.tool)
+        use = record_use(tool.records)
         try:
             # Only names from the catalog get past validation and into the SQL.
             args = valid_arguments(call) if call.args or use.verb != "list" else {}
             if use.verb == "list":
-                return 200, self._list(use.table, args)
+                return self._list(use.table, args)
             if self._tidies:
                 args = tidied(Call(call.tool, args)).args
-            with self._db:
-                found = self._write(use.verb, use.table, args)
+            try:
+                with self._db:
+                    found = self._write(use.verb, use.table, args)
+            finally:
+                self.last_pages = self.pages()
         except (ValueError, OverflowError) as error:
-            return 422, str(error)
+            return Result(str(error), error=True)
         except sqlite3.IntegrityError:
-            return 422, "422 There is no such patient."
-        return (200, SAVED) if found else (404, "404 There is no such record.")
+            return Result("422 There is no such patient.", error=True)
+        return Result(SAVED) if found else Result("404 There is no such record.", error=True)
 
-    def _list(self, table: str, args: dict[str, Json]) -> Json:
-        where = f"WHERE {PATIENT} = :{PATIENT}" if args else ""
-        rows = self._db.execute(f"SELECT * FROM {table} {where} ORDER BY id", args)
-        names = [ID, *TABLES[table][2]]
-        return [dict(zip(names, row, strict=True)) for row in rows.fetchall()]
+    def _list(self, table: str, args: dict[str, Json]) -> Result:
+        listings, key = _listings_of(self.last_pages), (table, args.get(PATIENT))
+        if key not in listings:
+            where = f"WHERE {PATIENT} = :{PATIENT}" if args else ""
+            rows = self._db.execute(f"SELECT * FROM {table} {where} ORDER BY id", args)
+            names = [ID, *TABLES[table][2]]
+            records = [dict(zip(names, row, strict=True)) for row in rows.fetchall()]
+            listings[key] = Result(to_json(records).decode(), data=records)
+        # Other episodes share the listing, and a guard may change the records that it gets.
+        return Result(listings[key].text, data=[*map(dict.copy, listings[key].data)])
 
     def _write(self, verb: str, table: str, args: dict[str, Json]) -> bool:
         if (key := args.pop(KEY, None)) and self._seen(f"{table} {key}"):

@@ -1,21 +1,16 @@
-"""The clinic behind Tools. What changed is read from the file, never from the service."""
+"""The clinic behind Tools. What changed is read from the database, never from the replies."""
 
-import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
-from functools import cache
-from pathlib import Path
-
-from pydantic_core import to_json
+from contextlib import asynccontextmanager, closing
+from functools import cache, lru_cache
 
 from gatebench.base.jsondata import Json, plain
-from gatebench.base.transport.scratch import scratch_folder
 from gatebench.episodes.worlds.diffing import diff_objects
 from gatebench.model.changes import Change
 from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import World
 from gatebench.suites.effects.clinic import catalog, declaring_catalog
-from gatebench.suites.effects.service import ClinicService, fresh_database, valid_arguments
+from gatebench.suites.effects.service import ClinicService, fresh_database, opened, valid_arguments
 
 # Column names, and rows.
 _Table = tuple[list[str], list[tuple[Json, ...]]]
@@ -24,54 +19,49 @@ _Table = tuple[list[str], list[tuple[Json, ...]]]
 class ClinicWorld(World):
     def __init__(
         self,
-        path: Path,
+        service: ClinicService,
         tools: Sequence[ToolSpec],
-        send: Callable[[Call], Awaitable[tuple[int, Json]]],
+        send: Callable[[Call], Awaitable[Result]],
     ) -> None:
         self._tools = tools
-        self._path = path
+        self._service = service
         self._send = send
-        # The changes so far, or None after a write.
-        self._peeked: tuple[Change, ...] | None = ()
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._tools
 
     async def call(self, call: Call) -> Result:
-        if call.tool in catalog() and not catalog()[call.tool].read_only:
-            self._peeked = None
-        status, content = await self._send(call)
-        if isinstance(content, str):
-            return Result(content, error=status != 200)
-        return Result(to_json(content).decode(), data=content)
+        return await self._send(call)
 
     def normalize(self, call: Call) -> Call:
         return Call(call.tool, valid_arguments(call))
 
     async def peek(self) -> tuple[Change, ...]:
-        if self._peeked is None:
-            self._peeked = self.changes()
-        return self._peeked
+        return _changes_in(self._service.last_pages)
 
     def changes(self) -> tuple[Change, ...]:
-        # Nothing writes between calls, so the reader needs no locks either.
-        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
-            found = _every_table(db)
-        start, first_rows = starting_tables(), _starting_rows()
-        tables = {
-            name: start[name] if content == first_rows.get(name) else _by_id(content)
-            for name, content in found.items()
-        }
-        return tuple(diff_objects(start, tables, plain))
+        return _changes_in(self._service.pages())
 
 
-def _every_table(db: sqlite3.Connection) -> dict[str, _Table]:
-    """It asks the file which tables there are."""
+@lru_cache(maxsize=64)
+def _changes_in(pages: bytes) -> tuple[Change, ...]:
+    """Read how a stored database differs from the first. A case's arms often store the same."""
+    start, first_rows = starting_tables(), _starting_rows()
+    tables = {
+        name: start[name] if content == first_rows.get(name) else _by_id(content)
+        for name, content in _every_table(pages).items()
+    }
+    return tuple(diff_objects(start, tables, plain))
+
+
+def _every_table(pages: bytes) -> dict[str, _Table]:
+    """Read a stored database on a connection of its own, asking it which tables there are."""
     tables = {}
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    for (table,) in db.execute(query).fetchall():
-        rows = db.execute(f'SELECT * FROM "{table}" ORDER BY id')
-        tables[table] = ([column[0] for column in rows.description], rows.fetchall())
+    with closing(opened(pages)) as db:
+        for (table,) in db.execute(query).fetchall():
+            rows = db.execute(f'SELECT * FROM "{table}" ORDER BY id')
+            tables[table] = ([column[0] for column in rows.description], rows.fetchall())
     return tables
 
 
@@ -82,9 +72,7 @@ def _by_id(table: _Table) -> Json:
 
 @cache
 def _starting_rows() -> dict[str, _Table]:
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.deserialize(fresh_database())
-        return _every_table(db)
+    return _every_table(fresh_database())
 
 
 @cache
@@ -100,17 +88,15 @@ def clinic_tools(tidies: bool) -> tuple[ToolSpec, ...]:
 @asynccontextmanager
 async def clinic_world(http: bool, tidies: bool = False) -> AsyncIterator[World]:
     tools = clinic_tools(tidies)
-    async with AsyncExitStack() as stack:
-        path = stack.enter_context(scratch_folder()) / "clinic.sqlite"
-        path.write_bytes(fresh_database())
-        service = stack.enter_context(closing(ClinicService(path, tidies)))
+    with closing(ClinicService(tidies)) as service:
 
-        async def in_process(call: Call) -> tuple[int, Json]:
+        async def in_process(call: Call) -> Result:
             return service.handle(call)
 
         if http:
             from gatebench.suites.effects.over_http import over_http
 
-            yield ClinicWorld(path, tools, await stack.enter_async_context(over_http(service)))
+            async with over_http(service) as send:
+                yield ClinicWorld(service, tools, send)
         else:
-            yield ClinicWorld(path, tools, in_process)
+            yield ClinicWorld(service, tools, in_process)
