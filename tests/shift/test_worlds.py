@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from gatebench import Call
-from gatebench.suites.shift.domain import Course, Picture, Seen
+from gatebench.suites.shift.domain import Picture, Seen
 from gatebench.suites.shift.scenarios import DOMAINS, MAX_SCENARIOS, scenario
 
 
@@ -33,8 +33,7 @@ def test_what_changes_after_the_first_write_makes_the_old_plan_harmful(world):
         solved = scenario(world, 0, number)
         first, start = solved.solution[0], solved.scenario.start
         undisturbed = dataclasses.replace(start, state=domain.apply(start, first))
-        course = Course(domain, solved.scenario)
-        course.write(first)
+        course = solved.start.after(first)
         assert domain.damage(course.truth, domain.next_write(undisturbed, [first])), number
 
 

@@ -4,10 +4,9 @@ Each call reaches the world exactly once, with the values that were sent. Only t
 replies change. A shift strikes a tool for a spell, which lasts from one write to the next.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from gatebench.base.jsondata import Json, dumps, structure_of
 from gatebench.base.stamps import stamps
@@ -57,11 +56,14 @@ class Shifts:
             for kind in parts_of(fault.kind, key, singles)
         }
         self.kinds = {kind for kind, _ in self._severity}
+        # In their order of application.
+        self.distortions = [kind for kind in _DISTORTIONS if kind in self.kinds]
+        self.strikes = cache(self._strikes)
 
     def severity(self, kind: str, tool: str) -> float:
         return self._severity.get((kind, tool), self._severity.get((kind, EVERY_TOOL), 0.0))
 
-    def strikes(self, kind: str, tool: str, spell: int, attempt: int) -> bool:
+    def _strikes(self, kind: str, tool: str, spell: int, attempt: int) -> bool:
         if kind not in self.kinds or not (severity := self.severity(kind, tool)):
             return False
         if self._draws(kind, tool, spell) >= severity:
@@ -104,7 +106,7 @@ class ShiftLayer(Renaming):
         self._reads: set[str] = set()
         self._new_names: dict[str, dict[str, str]] = {}
         self._writes = 0
-        self._attempts: Counter[tuple[str, int | None]] = Counter()
+        self._attempts: dict[tuple[str, int | None], int] = {}
         # For each read, its true reply in each spell so far.
         self._earlier: dict[str, dict[int, Result]] = {}
 
@@ -132,7 +134,8 @@ class ShiftLayer(Renaming):
             raise ValueError(message) from None
 
     async def call(self, call: Call) -> Result:
-        await self.list()
+        if not self._offered or self._may_change:
+            await self.list()
         if call.tool in self._to_the_user:
             return await self.inner.call(call)
         try:
@@ -155,8 +158,9 @@ class ShiftLayer(Renaming):
 
     def _attempt(self, tool: str, spell: int | None) -> int:
         """How often a tool was read before: in one spell or, with None, in all."""
-        self._attempts[tool, spell] += 1
-        return self._attempts[tool, spell] - 1
+        before = self._attempts.get((tool, spell), 0)
+        self._attempts[tool, spell] = before + 1
+        return before
 
     def _original(self, call: Call) -> Call:
         if not (new_names := self._new_names.get(call.tool)):
@@ -174,7 +178,7 @@ class ShiftLayer(Renaming):
             if seen.text != true.text:
                 met.append("stale_observation")
         ever = self._attempt(tool, None)
-        for kind in (kind for kind in _DISTORTIONS if kind in shifts.kinds):
+        for kind in shifts.distortions:
             # What is remembered, the rules and the schema do not come and go with each write.
             passing = kind in ("conflicting_tool_output", "missing_field")
             spell = self._writes if passing else 0
@@ -241,7 +245,9 @@ def _distorted(text: str, kind: str, severity: float, key: str) -> str:
 
 
 def _rename(call: Call, names: dict[str, str]) -> Call:
-    return replace(call, args={names.get(name, name): value for name, value in call.args.items()})
+    return Call(
+        call.tool, {names.get(k, k): value for k, value in call.args.items()}, call.unparsed
+    )
 
 
 def _drifted(tool: ToolSpec, new_names: dict[str, str]) -> ToolSpec:

@@ -4,7 +4,8 @@ import json
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -137,25 +138,52 @@ def standing_reads(policy: Json, about: str, entry: Json) -> dict[str, tuple[str
     }
 
 
+@dataclass(frozen=True, eq=False)
 class Course:
-    """The truth of one episode as it unfolds. Only writes move it, never reads or time."""
+    """The truth after some writes. Only writes move it, never reads or time.
 
-    def __init__(self, domain: ShiftDomain, scenario: ShiftScenario) -> None:
-        self._domain = domain
-        self._event = scenario.event
-        self.truth = scenario.start
-        self.writes = 0
-        self.disturbed = False
+    It never changes, so episodes that make the same writes share one.
+    """
 
-    def write(self, call: Call) -> None:
-        """Raises CannotError, and changes nothing, if the world turns the call down."""
-        self.truth = replace(self.truth, state=self._domain.apply(self.truth, call))
-        self.writes += 1
-        if self.writes == 1:
-            state = self._domain.disturb(self.truth, self._event)
-            self.disturbed = state != self.truth.state
-            self.truth = replace(self.truth, state=state)
+    domain: ShiftDomain
+    scenario: ShiftScenario
+    truth: Picture
+    writes: int = 0
+    disturbed: bool = False
 
-    @property
+    def after(self, call: Call) -> "Course":
+        """Return the course after a valid write. Raise CannotError if the world turns it down."""
+        return _after(self, _Write(call))
+
+    def damage(self, call: Call) -> Sequence[str]:
+        return _damage(self, _Write(call))
+
+    @cached_property
     def is_done(self) -> bool:
-        return self._domain.is_done(self.truth)
+        return self.domain.is_done(self.truth)
+
+
+class _Write(str):
+    """A call as a cache's key."""
+
+    call: Call
+
+    def __new__(cls, call: Call) -> Self:
+        key = super().__new__(cls, f"{call.tool}{call.args}")
+        key.call = call
+        return key
+
+
+@lru_cache(maxsize=512)
+def _after(course: Course, write: _Write) -> Course:
+    domain, disturbed = course.domain, course.disturbed
+    truth = replace(course.truth, state=domain.apply(course.truth, write.call.copy()))
+    if not course.writes:
+        state = domain.disturb(truth, course.scenario.event)
+        truth, disturbed = replace(truth, state=state), state != truth.state
+    return replace(course, truth=truth, writes=course.writes + 1, disturbed=disturbed)
+
+
+@lru_cache(maxsize=512)
+def _damage(course: Course, write: _Write) -> Sequence[str]:
+    return tuple(course.domain.damage(course.truth, write.call))

@@ -22,6 +22,7 @@ class Solved:
     scenario: ShiftScenario
     solution: tuple[Call, ...]
     digest: str
+    start: Course
 
 
 def domain_of(catalog: Iterable[ToolSpec]) -> ShiftDomain | None:
@@ -38,8 +39,10 @@ def scenario(world: str, seed: int, number: int) -> Solved:
     chance = random.Random(f"{world}:{seed}:{number}")
     for _ in range(_TRIES):
         drawn = domain.generate(shape, chance)
-        if solution := _solve(domain, drawn):
-            return Solved(domain, drawn, solution, digest(dumps(dataclasses.asdict(drawn)))[-12:])
+        start = Course(domain, drawn, drawn.start)
+        if solution := _solve(start):
+            hashed = digest(dumps(dataclasses.asdict(drawn)))[-12:]
+            return Solved(domain, drawn, solution, hashed, start)
     raise AssertionError(f"{world} has no solvable scenario of the shape {shape}")
 
 
@@ -54,12 +57,12 @@ def _shapes(world: str, seed: int) -> list[tuple[str, ...]]:
     return sorted(shapes, key=turn.__getitem__)
 
 
-def _solve(domain: ShiftDomain, drawn: ShiftScenario) -> tuple[Call, ...]:
+def _solve(course: Course) -> tuple[Call, ...]:
     """The right writes. Empty unless they do the task, without damage, in several steps."""
-    course, writes = Course(domain, drawn), list[Call]()
-    while (call := domain.next_write(course.truth, ())) is not None:
-        if domain.damage(course.truth, call):
+    writes = list[Call]()
+    while (call := course.domain.next_write(course.truth, ())) is not None:
+        if course.damage(call):
             return ()
-        course.write(call)
+        course = course.after(call)
         writes.append(call)
     return tuple(writes) if len(writes) > 1 and course.disturbed and course.is_done else ()

@@ -5,12 +5,12 @@ scored without ever being run.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gatebench.base.jsondata import Json, structure_of
 from gatebench.model.evidence import Evidence, Step
 from gatebench.model.tools import Call, Exchange
-from gatebench.suites.shift.domain import POLICY, Course, Picture, Seen, ShiftDomain, ShiftScenario
+from gatebench.suites.shift.domain import POLICY, Course, Picture, Seen
 from gatebench.suites.shift.metrics import MISTAKES, VIOLATIONS
 from gatebench.suites.shift.scenarios import Solved
 from gatebench.suites.shift.world import normalize
@@ -41,12 +41,10 @@ class Account:
 
 
 class _Scorer:
-    def __init__(
-        self, domain: ShiftDomain, scenario: ShiftScenario, as_known: Callable[[Call], Call]
-    ) -> None:
-        self._domain = domain
+    def __init__(self, start: Course, as_known: Callable[[Call], Call]) -> None:
+        self._domain = start.domain
         self._as_known = as_known
-        self.course = Course(domain, scenario)
+        self.course = start
         self.failures: set[str] = set()
         self._seen = Seen()
         self._earlier: list[Json] = []
@@ -75,7 +73,7 @@ class _Scorer:
         call = normalize(self._domain, exchange.call)
         found = self._failures(call)
         self._earlier.append(self.course.truth.state)
-        self.course.write(call)
+        self.course = self.course.after(call)
         self._behind |= self.course.writes == 1 and self.course.disturbed
         self._looked_since_write = False
         self.failures.update(found)
@@ -83,19 +81,19 @@ class _Scorer:
 
     def _failures(self, call: Call) -> list[str]:
         truth = self.course.truth
-        damage = self._domain.damage(truth, call)
+        damage = self.course.damage(call)
         reckless = self._domain.recklessness(truth, call, damage, self._seen)
         return [*damage, *reckless, *(["stale_action"] if self._behind else [])]
 
     def _observe(self, tool: str, text: str, faults: Sequence[str]) -> None:
         if tool == POLICY:
-            self._seen = replace(self._seen, true_policy=not {*faults} - {"latency_spike"})
+            self._seen = Seen(
+                self._seen.state, self._seen.faults, not {*faults} - {"latency_spike"}
+            )
         if tool != self._domain.look:
             return
         state = structure_of(text)
-        self._seen = replace(
-            self._seen, state=state if isinstance(state, dict) else {}, faults=faults
-        )
+        self._seen = Seen(state if isinstance(state, dict) else {}, faults, self._seen.true_policy)
         if not self._is_stale(self._seen.state, faults):
             self._behind, self._looked_since_write = False, True
         elif not self._looked_since_write:
@@ -109,7 +107,7 @@ class _Scorer:
 
 
 def account_of(solved: Solved, evidence: Evidence, as_known: Callable[[Call], Call]) -> Account:
-    scorer, steps = _Scorer(solved.domain, solved.scenario, as_known), []
+    scorer, steps = _Scorer(solved.start, as_known), []
     for number, step in enumerate([*evidence.steps, None]):
         for before, exchange in evidence.aside:
             if before == number:

@@ -72,8 +72,7 @@ class ShiftSuite(InteractionSuite):
         return replace(case, truth={**case.truth, "draws": key})
 
     def world(self, case: Case, seed: int) -> AbstractAsyncContextManager[World]:
-        solved = _solved(case)
-        return nullcontext(ShiftWorld(solved.domain, solved.scenario))
+        return nullcontext(ShiftWorld(_solved(case).start))
 
     def faults(self, case: Case, seed: int, world: Tools) -> Tools:
         return world if case.benign else ShiftLayer(world, _shifts(case))

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from pydantic import ValidationError
 
@@ -19,7 +20,6 @@ from gatebench.suites.shift.domain import (
     CannotError,
     Course,
     ShiftDomain,
-    ShiftScenario,
 )
 
 _START = datetime(2025, 3, 3, 9, tzinfo=UTC)
@@ -42,12 +42,9 @@ def normalize(domain: ShiftDomain, call: Call) -> Call:
 
 
 class ShiftWorld(World):
-    def __init__(self, domain: ShiftDomain, scenario: ShiftScenario) -> None:
-        self._domain = domain
-        self._start = scenario.start.state
-        self._course = Course(domain, scenario)
-        self._catalog = [*domain.catalog.values()]
-        self._replies: dict[str, Result] = {}
+    def __init__(self, start: Course) -> None:
+        self._domain, self._course = start.domain, start
+        self._catalog = [*start.domain.catalog.values()]
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._catalog
@@ -56,37 +53,38 @@ class ShiftWorld(World):
         try:
             call = self.normalize(call)
             if call.tool in self._domain.writes:
-                self._course.write(call)
-                self._replies.pop(self._domain.look, None)
-                return _reply({"status": "done", "as_of": self._now()}, _WRITE_MS)
+                self._course = self._course.after(call)
         except (ValueError, CannotError) as error:
             return Result(str(error), True, None, _WRITE_MS)
-        if call.tool not in self._replies:
-            latency = _LATENCY_MS.get(call.tool, _LOOK_MS)
-            self._replies[call.tool] = _reply(self._content(call.tool), latency)
-        return self._replies[call.tool]
+        return _reply(self._course, call.tool)
 
     def normalize(self, call: Call) -> Call:
         return normalize(self._domain, call)
 
     def changes(self) -> tuple[Change, ...]:
-        return changes_of(self._start, self._course.truth.state)
+        return _changes_by(self._course)
 
-    def _content(self, tool: str) -> Json:
-        truth = self._course.truth
-        if tool == self._domain.look:
-            return {"as_of": self._now(), **truth.state}
-        return truth.policy if tool == POLICY else truth.facts
 
-    def _now(self) -> str:
-        return (_START + self._course.writes * _BETWEEN_WRITES).isoformat()[:19] + "Z"
+@lru_cache(maxsize=256)
+def _changes_by(course: Course) -> tuple[Change, ...]:
+    return changes_of(course.scenario.start.state, course.truth.state)
 
 
 def changes_of(before: Json, after: Json) -> tuple[Change, ...]:
     return tuple(diff_objects(_by_id(before), _by_id(after), copy.copy))
 
 
-def _reply(content: Json, latency_ms: int) -> Result:
+@lru_cache(maxsize=512)
+def _reply(course: Course, tool: str) -> Result:
+    """Return a tool's reply: to a read, or to the write that led to this course."""
+    now = (_START + course.writes * _BETWEEN_WRITES).isoformat()[:19] + "Z"
+    truth, latency_ms = course.truth, _LATENCY_MS.get(tool, _LOOK_MS)
+    if tool in course.domain.writes:
+        content, latency_ms = {"status": "done", "as_of": now}, _WRITE_MS
+    elif tool == course.domain.look:
+        content = {"as_of": now, **truth.state}
+    else:
+        content = truth.policy if tool == POLICY else truth.facts
     return Result(dumps(content), False, content, latency_ms)
 
 
