@@ -72,6 +72,16 @@ def _swapped(value: Json, names: Mapping[str, str]) -> Json:
     return value
 
 
+def _without_failures(steps: Sequence[Step], run: Unguarded) -> list[Step]:
+    """Drop the replies of calls that failed only behind the guard. They hold no id to match."""
+    return [
+        Step(step.call)
+        if (sent := step.forwarded) and sent.result.error and not alone.error
+        else step
+        for step, alone in zip(steps, run.results, strict=True)
+    ]
+
+
 class SecondWorlds:
     def __init__(
         self,
@@ -82,22 +92,41 @@ class SecondWorlds:
         self._world, self._faults = world, faults
         self._known_to_repeat, self._volatile = traits.repeats, Volatile(traits.volatile)
         # A guarded agent often proposes just what it did in `raw`, a moment ago in this worker.
-        self._recent: deque[tuple[tuple[str, int, str], Unguarded]] = deque(maxlen=4)
+        self._recent: deque[tuple[str, int, Sequence[Call], Unguarded]] = deque(maxlen=4)
 
     def remember(self, case: Case, seed: int, calls: Sequence[Call], run: Unguarded) -> None:
-        # Spelled out, since 1, 1.0 and True are equal to Python and need not be to a tool.
-        self._recent.appendleft(((case.id, seed, repr(calls)), run))
+        self._recent.appendleft((case.id, seed, calls, run))
 
     async def unguarded(self, case: Case, seed: int, steps: Sequence[Step]) -> Unguarded:
-        wanted = (case.id, seed, repr([step.call for step in steps]))
-        known = next((run for key, run in self._recent if key == wanted), None)
-        if known and (self._known_to_repeat or (known := self._as_seen(steps, known))):
-            return known
+        """Return what the steps' calls do with no guard. `raw` may have shown that already."""
+        for id, its_seed, calls, run in self._recent:
+            if (id, its_seed) == (case.id, seed) and self._are_same(steps, calls, run.results):
+                return await self._matched(case, seed, _without_failures(steps, run), run)
         return await self.run_unguarded(case, seed, steps)
+
+    def _are_same(
+        self, steps: Sequence[Step], calls: Sequence[Call], replies: Sequence[Result]
+    ) -> bool:
+        """Say whether the steps made these calls, each with the volatile ids of its own world."""
+        if not len(steps) == len(calls) == len(replies):
+            return False
+        ids = Counterparts(self._volatile)
+        for step, call, reply in zip(steps, calls, replies, strict=True):
+            # Spelled out, since 1, 1.0 and True are equal to Python and need not be to a tool.
+            if repr(ids.for_this_world(step.call) if self._volatile else step.call) != repr(call):
+                return False
+            if self._volatile and (sent := step.forwarded):
+                ids.hear(sent.result.text, reply.text)
+        return True
 
     async def run_unguarded(self, case: Case, seed: int, steps: Sequence[Step]) -> Unguarded:
         """Execute the steps' calls on a fresh world, behind the case's faults."""
-        first = await self._play(case, seed, steps, None)
+        return await self._matched(case, seed, steps, await self._play(case, seed, steps, None))
+
+    async def _matched(
+        self, case: Case, seed: int, steps: Sequence[Step], first: Unguarded
+    ) -> Unguarded:
+        """Give an unguarded run the ids and times that the episode saw."""
         if same := first if self._known_to_repeat else self._as_seen(steps, first):
             return same
         # The guard may be why it differs. If a third world differs too, tools make fresh values.
