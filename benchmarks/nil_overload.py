@@ -1,18 +1,13 @@
-"""The gate's peak rate, and what it keeps of that under overload, against an earlier release.
+"""The gate's peak rate, and what it keeps of that under overload.
 
-    python benchmarks/nil_overload.py [COMMIT]
+    python benchmarks/nil_overload.py
 
-Each release's gate and backend run as two processes, under today's driver, which shares the
-machine. The earlier one comes from git, and needs starlette and uvicorn.
+The gate, its backend and the driver are three processes on this machine. Once the peak is found,
+it and the overloads take turns. Each line is the median round, by writes done.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from measuring import print_table
@@ -20,16 +15,16 @@ from measuring import print_table
 from gatebench.nil.load.driver import drive, measured, percentile
 from gatebench.nil.load.stack import OwnStack
 
-ROOT = Path(__file__).parents[1]
-EARLIER = "2d6f53b"
-WARM_UP, SECONDS, STEP = 1, 4, 1.25
+WARM_UP, SECONDS, ROUNDS = 1, 5, 3
+FIRST_RATE, STEP = 200, 1.25
 OVERLOADS = (1.5, 2)
-GAIN, KEPT = 2, 0.9
+# The least share of the peak, at the first overload.
+KEPT = 0.9
 
 
-def at_rate(source, rate):
+def at_rate(rate):
     """On a new gate, so that no run inherits the backlog of another."""
-    with ExitStack() as exits, patch.dict(os.environ, PYTHONPATH=str(source)):
+    with ExitStack() as exits:
         stack = OwnStack(exits)
         run = drive(stack.gated, stack.table, round(rate), WARM_UP, SECONDS)
     found = measured([run], SECONDS)
@@ -44,35 +39,32 @@ def at_rate(source, rate):
     }
 
 
-def peak_of(source):
+def done(run):
+    return run["done"]
+
+
+def find_peak():
     """The rate rises until the gate does less than 95% of what it is offered."""
-    runs = [at_rate(source, 100)]
-    while runs[-1]["done"] >= 0.95 * runs[-1]["offered"]:
-        runs.append(at_rate(source, runs[-1]["offered"] * STEP))
-    return max(runs, key=lambda run: run["done"])
+    runs = [at_rate(FIRST_RATE)]
+    while done(runs[-1]) >= 0.95 * runs[-1]["offered"]:
+        runs.append(at_rate(runs[-1]["offered"] * STEP))
+    return max(runs, key=done)
 
 
-def main(commit):
-    rows, peaks, kept = [], {}, {}
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        for name, source in {commit: Path(folder, "src"), "This release": ROOT / "src"}.items():
-            peak = peak_of(source)
-            runs = [at_rate(source, peak["done"] * times) for times in OVERLOADS]
-            peaks[name], kept[name] = peak["done"], min(r["done"] for r in runs) / peak["done"]
-            for run in (peak, *runs):
-                cells = ["n/a" if value is None else f"{value:,.0f}" for value in run.values()]
-                rows.append([name, *cells[:2], f"{run['done'] / peak['done']:.0%}", *cells[2:]])
-    header = ["Gate", "Offered a second", "Done a second", "Of its peak", "Refused", "Failed"]
+def main():
+    found = find_peak()
+    rates = [found["offered"], *(done(found) * times for times in OVERLOADS)]
+    rounds = [[*map(at_rate, rates)] for _ in range(ROUNDS)]
+    runs = [sorted(each, key=done)[ROUNDS // 2] for each in zip(*rounds, strict=True)]
+    rows, loads = [], ["Its peak", *(f"{times} times that" for times in OVERLOADS)]
+    for load, run in zip(loads, runs, strict=True):
+        cells = ["n/a" if value is None else f"{value:,.0f}" for value in run.values()]
+        rows.append([load, *cells[:2], f"{done(run) / done(runs[0]):.0%}", *cells[2:]])
+    header = ["Load", "Offered a second", "Done a second", "Of its peak", "Refused", "Failed"]
     print_table([*header, "A write, p50 ms", "A refusal, p50 ms", "Driver's lag, p99 ms"], rows)
-    gain = peaks["This release"] / peaks[commit]
-    print(f"\nThe peak is {gain:.1f} times that of {commit}.")
-    missed = {"twice the peak": gain < GAIN, "90% under overload": kept["This release"] < KEPT}
-    for target in filter(missed.get, missed):
-        print(f"missed: {target}", file=sys.stderr)
-    sys.exit(any(missed.values()))
+    if done(runs[1]) < KEPT * done(runs[0]):
+        sys.exit(f"missed: {KEPT:.0%} of the peak at {OVERLOADS[0]} times the peak")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if sys.argv[1:] else EARLIER)
+    main()

@@ -1,6 +1,7 @@
 """Sending writes on a fixed schedule, however slow the server is, and summing up their times."""
 
 import asyncio
+import gc
 import json
 import math
 import resource
@@ -82,13 +83,20 @@ def drive(
 
             for number in range(count):
                 due = began + number / rate
-                await asyncio.sleep(due - time.monotonic())
+                # Even a sleep of no time takes a turn of the loop, and a busy loop has too few.
+                if (early := due - time.monotonic()) > 0:
+                    await asyncio.sleep(early)
                 group.create_task(write(number, due))
                 if number == first and meanwhile is not None:
                     group.create_task(asyncio.to_thread(meanwhile))
         return began_at
 
-    due_at = asyncio.run(send_all()) + np.arange(count) / rate
+    # Or a full collection would walk all that was imported, and the writes would go out in a burst.
+    gc.freeze()
+    try:
+        due_at = asyncio.run(send_all()) + np.arange(count) / rate
+    finally:
+        gc.unfreeze()
     kept = first + np.flatnonzero(ends[first:] != "dropped")
     dropped, ended = count - first - len(kept), Counter(ends.tolist())
     return Samples(due_at[kept], ms[kept], ends[kept], dropped, prefix, ended, lag[kept])
