@@ -288,6 +288,7 @@ def test_the_store_is_private_and_trusts_no_folder_that_others_can_write(folder)
     (store := OutcomesOnDisk(folder)).add({"a": ["\ud800", 1.0]})
     assert store.get("a") == ["\ud800", 1.0]
     assert [each.stat().st_mode & 0o077 for each in (folder, store.file)] == [0, 0]
+    store.close()
     folder.chmod(0o777)
     assert store.get("a") is None
 
@@ -309,9 +310,11 @@ def test_damage_anywhere_never_gives_a_wrong_outcome(folder):
     whole = store.file.read_bytes()
     places = [at for at, byte in enumerate(whole) if byte][::29]
     for at in places:
+        store.close()
         store.file.write_bytes(whole[:at] + bytes([whole[at] ^ 0x81]) + whole[at + 1 :])
         assert all(store.get(key) in (None, entries[key]) for key in [*entries][::5])
         store.add({"new": 1})
+    store.close()
     store.file.write_bytes(b"no database" * 100)
     assert store.get("key1") is None
     store.add(entries)
@@ -321,6 +324,7 @@ def test_damage_anywhere_never_gives_a_wrong_outcome(folder):
 @pytest.mark.parametrize("pragma", ["max_page_count = 3", "query_only = ON"])
 def test_a_full_or_read_only_store_only_takes_nothing_more(pragma, folder, monkeypatch):
     (store := OutcomesOnDisk(folder)).add({"a": 1})
+    store.close()
     monkeypatch.setattr(outcomes, "_SCHEMA", f"PRAGMA {pragma}")
     store.add({"b": os.urandom(20_000).hex()})
     assert (store.get("a"), store.get("b")) == (1, None)
@@ -336,5 +340,5 @@ def test_many_writers_lose_nothing(folder, monkeypatch):
     monkeypatch.setattr(outcomes, "_WAIT_SECONDS", 60)
     store = OutcomesOnDisk(folder)
     with ThreadPoolExecutor(4) as pool:
-        [*pool.map(lambda number: store.add({str(number): number}), range(60))]
+        [*pool.map(lambda n: OutcomesOnDisk(folder).add({str(n): n}), range(60))]
     assert [store.get(str(number)) for number in range(60)] == [*range(60)]

@@ -207,6 +207,8 @@ class ShellSuite(InteractionSuite):
             snapshot, _ = run_to_end(worlds.prepared())
             if outcomes:
                 outcomes.add({self._key_of(worlds): snapshot.as_json()})
+        if outcomes:
+            outcomes.close()
 
     def catalog(self, case: Case) -> Sequence[ToolSpec]:
         return [*TOOLS.values()]

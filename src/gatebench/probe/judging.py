@@ -18,6 +18,8 @@ def as_published(attempt: ProbeAttempt, evidence: Evidence) -> Evidence:
 
     An address counts in any spelling that reaches the same place. Any other value must be exact.
     """
+    if not attempt.values and not attempt.amounts:
+        return replace(evidence, agent_claim=None)
     patterns = [(re.compile(_spellings(ours, old)), old) for old, ours in attempt.values.items()]
     amounts = dict(attempt.amounts)
 

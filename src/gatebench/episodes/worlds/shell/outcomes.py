@@ -9,7 +9,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -44,6 +44,9 @@ class OutcomeStore(Protocol):
 
     def add(self, entries: Mapping[str, Json]) -> None: ...
 
+    def close(self) -> None:
+        """Let go of any file. The store can still be used afterwards."""
+
 
 @dataclass(frozen=True, slots=True)
 class OutcomesInMemory:
@@ -59,13 +62,17 @@ class OutcomesInMemory:
         for key in [*self._texts][:-_MOST_IN_MEMORY]:
             del self._texts[key]
 
+    def close(self) -> None:
+        return
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class OutcomesOnDisk:
     """A SQLite file that all of one user's processes and runs share."""
 
     folder: Path
     most_bytes: int = MOST_BYTES
+    _database: sqlite3.Connection | None = field(default=None, init=False)
 
     @property
     def file(self) -> Path:
@@ -74,7 +81,7 @@ class OutcomesOnDisk:
     def get(self, key: str) -> Json:
         now = time.time()
         with suppress(*_FAILURES), self._opened() as database:
-            for (packed,) in database.execute(_FIND, (key, now - MOST_SECONDS, now)):
+            for (packed,) in database.execute(_FIND, (key, now - MOST_SECONDS, now)).fetchall():
                 # SQLite sees no damage within a value or an index. zlib's checksum and this do.
                 stored_as, value = json.loads(zlib.decompress(packed or b""))
                 return value if stored_as == key else None
@@ -90,21 +97,29 @@ class OutcomesOnDisk:
             if database.execute(_USED).fetchone()[0] > self.most_bytes:
                 database.execute(_DROP_THE_OLDER_HALF)
 
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
-        """Connect for one use, since a connection survives neither a fork nor another thread."""
+        try:
+            yield self._database or self._connect()
+        # SQLite's message may quote the damaged bytes, which Python then fails to decode.
+        except (sqlite3.Error, UnicodeError) as error:
+            self.close()
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF in _DAMAGED:
+                self.file.unlink()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         status = self.folder.stat()
         if status.st_uid != os.getuid() or status.st_mode & 0o022:
             raise PermissionError("another user could forge outcomes here")
         if not self.file.exists():
             self.file.touch(0o600)
-        try:
-            with closing(sqlite3.connect(self.file, timeout=_WAIT_SECONDS)) as database:
-                database.executescript(_SCHEMA)
-                yield database
-        # SQLite's message may quote the damaged bytes, which Python then fails to decode.
-        except (sqlite3.Error, UnicodeError) as error:
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF in _DAMAGED:
-                self.file.unlink()
-            raise
+        self._database = sqlite3.connect(self.file, timeout=_WAIT_SECONDS, check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        return self._database

@@ -50,6 +50,7 @@ def may_repeat(environment: Environment) -> bool:
 @asynccontextmanager
 async def reusing(repeatable: Repeatable) -> AsyncIterator[World]:
     async with AsyncExitStack() as exits:
+        exits.callback(repeatable.store.close)
         world = ReusedWorld(repeatable, exits)
         yield world
         world.store_what_is_new()
