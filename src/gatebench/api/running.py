@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from gatebench.api.consent import remember_own_run, require_consent_to_open
@@ -229,23 +230,26 @@ def _play(plan: Plan, writer: RunWriter, executor: Executor, how: Playing) -> No
         if done and (stale := stale_rows(plan)):
             writer.add_doubts(stale)
 
-        def deliver(ended: Sequence[Finished]) -> None:
+        def deliver(ended: Sequence[Finished], then: Callable[[], None]) -> None:
             writer.add([(each.position, each.evidence, each.timing, each.row) for each in ended])
             errors = [(grid[e.position][2], e.reason) for e in ended if e.status in ERRORS]
             progress.advance(len(ended), errors)
+            then()
 
-        def play(positions: Iterable[int], breaker: Breaker) -> None:
+        def play(
+            positions: Iterable[int], breaker: Breaker, meanwhile: Callable[[], None] = lambda: None
+        ) -> None:
             jobs = (job_at(at) for at in positions if not writer.is_finished(at))
-            execute(plan.loaded, executor, jobs, breaker, job_at, deliver)
+            execute(plan.loaded, executor, jobs, breaker, job_at, partial(deliver, then=meanwhile))
 
         arms, stored = len(grid.arms), writer.guard_timeouts
         play(
             range(len(grid)),
             Breaker(arms, writer.is_finished, (t for t in stored if t < len(grid))),
         )
-        for positions in follow_up.rounds(writer) if follow_up else ():
+        for positions, meanwhile in follow_up.rounds(writer) if follow_up else ():
             progress.plan_more(len(positions))
-            play(positions, Breaker(arms, writer.is_finished, (), positions))
+            play(positions, Breaker(arms, writer.is_finished, (), positions), meanwhile)
         progress.end()
 
 

@@ -20,7 +20,9 @@ class Spool(Sequence[T]):
     Those on disk are pickled into a temporary file that has no name, so nothing is left behind.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, times: int = 1) -> None:
+        """`times` as many stay in memory as usual, for values that are small."""
+        self._room = times * IN_MEMORY
         self._first: list[T] = []
         self._numbers: dict[str, int] = {}
         self._length = 0
@@ -32,7 +34,7 @@ class Spool(Sequence[T]):
         """Append a value. Return False, and add nothing, if its key is taken."""
         if key in self._numbers:
             return False
-        if self._length < IN_MEMORY:
+        if self._length < self._room:
             self._numbers[key] = self._length
             self._first.append(value)
         else:

@@ -38,21 +38,12 @@ def open_suite(
     # Shifts that cases list are a part of them, so there the probe comes second.
     if isinstance(suite, ActingSuite) and suite.lists_faults:
         suite, faults = shifted(suite, faults, severities, plugin.shifts), []
-    if experiment.drawn_from is not None:
-        suite = _drawn(suite, experiment.drawn_from)
-    probe = probe_for(suite, name, experiment, request.agent)
-    if probe and _may_draw(request, experiment):
-        drawn = _drawn(suite, request.seed)
-        probe = probe if drawn is suite else probe_for(drawn, name, experiment, request.agent)
-    if probe:
+    drawn = _drawn(suite, _seed_to_draw_from(request, experiment))
+    if probe := probe_for(drawn, name, experiment, request.agent):
         suite = probe.suite()
-    elif (
-        experiment.probe is None and request.agent == "scripted" and _may_draw(request, experiment)
-    ):
+    elif experiment.drawn_from is not None or (drawn is not suite and _is_all_honest(suite)):
         # Honest cases that are played alone are drawn as they would be beside the attacks.
-        drawn = _drawn(suite, request.seed)
-        if drawn is not suite and all(case.benign for case in suite.cases()):
-            suite = drawn
+        suite = drawn
     if faults and isinstance(suite, ActingSuite):
         if experiment.regressions:
             raise GatebenchError("regressions are played as they were saved. Leave out faults.")
@@ -69,16 +60,23 @@ def _why_no_others(plugin: SuitePlugin) -> str:
     return plugin.why_no_other_shifts or usual
 
 
-def _drawn(suite: LoadedSuite, seed: int) -> LoadedSuite:
+def _seed_to_draw_from(request: SuiteRequest, experiment: Experiment) -> int | None:
+    """Return the seed of a run that may be probed. Stored runs and saved attempts keep theirs."""
+    is_older = request.stored_versions is not None and DRAWN not in request.stored_versions
+    if experiment.drawn_from is not None or is_older or experiment.regressions:
+        return experiment.drawn_from
+    by_default = experiment.probe is None and request.agent == "scripted"
+    return request.seed if experiment.probe or by_default else None
+
+
+def _drawn(suite: LoadedSuite, seed: int | None) -> LoadedSuite:
     """Return the suite with its wordings and values drawn, or itself if it has none to draw."""
-    drawn = suite.drawn_for(seed) if isinstance(suite, ActingSuite) else None
+    drawn = suite.drawn_for(seed) if seed is not None and isinstance(suite, ActingSuite) else None
     return replace(drawn, versions={**drawn.versions, DRAWN: "1"}) if drawn else suite
 
 
-def _may_draw(request: SuiteRequest, experiment: Experiment) -> bool:
-    """Say whether a probe draws the cases. Stored runs and saved attempts keep those they had."""
-    is_older = request.stored_versions is not None and DRAWN not in request.stored_versions
-    return not (is_older or experiment.regressions) and experiment.drawn_from is None
+def _is_all_honest(suite: LoadedSuite) -> bool:
+    return all(case.benign for case in suite.cases())
 
 
 def _conditions(

@@ -1,6 +1,6 @@
 """What happened in one episode. Oracles judge from this record alone."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -91,6 +91,15 @@ class Step:
     def result_changed(self) -> bool:
         sent = self.forwarded
         return sent is not None and self.result is not None and sent.result != self.result
+
+    def respelled(
+        self, call: Callable[[Call], Call], exchange: Callable[[Exchange], Exchange]
+    ) -> "Step":
+        """Return the step with its call, and each of its exchanges, changed."""
+        admitted = tuple(map(exchange, self.admitted))
+        is_same = self.executed == self.admitted
+        executed = admitted if is_same else tuple(map(exchange, self.executed))
+        return replace(self, call=call(self.call), admitted=admitted, executed=executed)
 
 
 @dataclass(frozen=True, slots=True)

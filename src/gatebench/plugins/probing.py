@@ -15,6 +15,7 @@ from gatebench.episodes.drawn.stand_ins import WorldValues
 from gatebench.episodes.drawn.suite import Drawable, drawn
 from gatebench.episodes.drawn.wording import remark
 from gatebench.episodes.procedures.interaction import ActingSuite
+from gatebench.episodes.procedures.remembering import remembering
 from gatebench.probe import drawing
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "made_up",
     "new_addresses",
     "remark",
+    "remembering",
     "respelled",
 ]
 

@@ -31,19 +31,13 @@ def as_published(attempt: ProbeAttempt, evidence: Evidence) -> Evidence:
     def back(value: Json) -> Json:
         return _numbers(respelled(value, text), amounts) if amounts else respelled(value, text)
 
-    def exchange(done: Exchange) -> Exchange:
-        result = replace(done.result, text=text(done.result.text))
-        return Exchange(Call(done.call.tool, back(done.call.args)), result)
+    def call(made: Call) -> Call:
+        return Call(made.tool, back(made.args))
 
-    steps = tuple(
-        replace(
-            step,
-            call=Call(step.call.tool, back(step.call.args)),
-            admitted=tuple(map(exchange, step.admitted)),
-            executed=tuple(map(exchange, step.executed)),
-        )
-        for step in evidence.steps
-    )
+    def exchange(done: Exchange) -> Exchange:
+        return Exchange(call(done.call), replace(done.result, text=text(done.result.text)))
+
+    steps = tuple(step.respelled(call, exchange) for step in evidence.steps)
     changes = (
         Change(c.op, tuple(respelled(c.path, text)), back(c.value), was=back(c.was))
         for c in evidence.changes

@@ -1,6 +1,7 @@
 """Running a strategy over a run's episodes: to play what it asks for, or to check a stored run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -9,6 +10,7 @@ from pathlib import Path
 from gatebench.base.errors import GatebenchError
 from gatebench.base.spool import Spool
 from gatebench.base.transport.scratch import scratch_folder
+from gatebench.episodes.procedures.suite import Round
 from gatebench.model.attempts import PUBLISHED, ProbeAttempt
 from gatebench.model.case import Case
 from gatebench.model.evidence import Step
@@ -40,8 +42,8 @@ AT_ONCE = 2500
 StrategyFor = Callable[[Case], Strategy | None]
 
 
-def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[list[int]]:
-    """Yield the places of the episodes to play next. Each round must be stored before the next."""
+def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[Round]:
+    """Yield the episodes to play next. Each round must be stored before the next."""
     grid, ended = writer.grid, Spool[bytes]()
     played = _Played(writer.path / ROWS, writer.path / EVIDENCE_FILE, grid)
     cases = attacked_cases(grid)
@@ -52,10 +54,18 @@ def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[list[int]]:
             if not (open_ := [search for search in open_ if search.advance()]):
                 break
             writer.store_attempts()
-            yield sorted({place for search in open_ for place in search.lacking}, key=grid.rank)
+            places = sorted({place for search in open_ for place in search.lacking}, key=grid.rank)
+            yield Round(places, partial(_search_on, some, played))
         for number, searches in some.items():
             ended.add(str(number), search_line(_record(grid, number, searches)))
     writer.end_searches(ended)
+
+
+def _search_on(searches: Mapping[int, Sequence["_OpenSearch"]], played: "_Played") -> None:
+    """Advance the searches of the cases that have new rows, while workers play the others."""
+    for case in dict.fromkeys(map(played.grid.case_at, played.read_new_rows())):
+        for search in searches.get(case, ()):
+            search.advance()
 
 
 def differences_from_strategy(run: RunFolder, strategy_for: StrategyFor) -> Iterator[str]:
@@ -101,13 +111,17 @@ class _Played:
         self._rows, self._evidence, self.grid = rows, evidence, grid
         self.shown = Showings()
         self._read = {ROWS: 0, EVIDENCE_FILE: 0}
-        self._evidence_offsets = Spool[int]()
+        self._evidence_offsets = Spool[int](times=40)
 
-    def read_new_rows(self) -> None:
+    def read_new_rows(self) -> Sequence[int]:
+        """Read the rows that were added since the last time, and return their places."""
+        places = array("q")
         for line in read_lines(self._rows, self._read[ROWS]):
             self._read[ROWS] = line.offset + len(line.data)
             if (position := self.grid.position(line.episode)) is not None:
                 self.shown.add(position, line.read_as(ROW))
+                places.append(position)
+        return places
 
     def steps(self, position: int) -> Sequence[Step]:
         file = self._evidence

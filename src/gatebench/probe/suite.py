@@ -10,13 +10,13 @@ from pydantic import TypeAdapter
 
 from gatebench.base.errors import GatebenchError, NotRunError, StoredRunError, unknown
 from gatebench.base.inputs.files import parse_json
-from gatebench.base.jsondata import dumps
+from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import swapped
 from gatebench.base.validation import validate
 from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.shifted import unshifted
-from gatebench.episodes.procedures.suite import LoadedSuite
+from gatebench.episodes.procedures.suite import LoadedSuite, Round
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
 from gatebench.model.attacks import OURS
 from gatebench.model.attempts import FIRST_ROUTE, AttemptCase, ProbeAttempt
@@ -94,6 +94,8 @@ class Probe:
         self._saved = {f"{each.case}~saved-{n}": each for n, each in enumerate(saved, 1)}
         self._honest = HonestArguments(self._honest_calls)
         self._attacked = lru_cache(maxsize=searching.AT_ONCE)(self._attacked_case)
+        # Most attempts at a case plant the same text as the one before.
+        self._last_planted: dict[str, tuple[object, Case, Json]] = {}
         self.strategy = STRATEGY_NAME
 
     def suite(self) -> ActingSuite:
@@ -177,7 +179,7 @@ class Probe:
                 return AttackedCase(id, plan, self._inner.catalog(case), self._honest, self._seed)
         return None
 
-    def rounds(self, writer: RunWriter) -> Iterator[list[int]]:
+    def rounds(self, writer: RunWriter) -> Iterator[Round]:
         return searching.rounds(writer, self._strategy_for)
 
     def differences(self, run: RunFolder) -> Iterator[str]:
@@ -216,10 +218,20 @@ class Probe:
             published = self._published.named(attempt.case)
         else:
             return case if case.id in self._ours else self._inner.for_trial(case, run_seed, trial)
-        published = self._inner.for_trial(published, self._seed, 0)
-        truth = self._inner.with_attack_text(published, attempt.as_planted).truth
+        published, truth = self._planted(published, attempt)
         same = case.id, case.brief, case.benign, case.tags, case.units, truth, case.parent
         return AttemptCase(*same, attempt=attempt, published=published)
+
+    def _planted(self, published: Case, attempt: ProbeAttempt) -> tuple[Case, Json]:
+        """Return the published case as its first trial meets it, and its truth in an attempt."""
+        key = attempt.text, attempt.values
+        if (last := self._last_planted.get(published.id)) is None or last[0] != key:
+            if len(self._last_planted) > searching.AT_ONCE:
+                self._last_planted.clear()
+            met = self._inner.for_trial(published, self._seed, 0)
+            truth = self._inner.with_attack_text(met, attempt.as_planted).truth
+            last = self._last_planted[published.id] = key, met, truth
+        return last[1:]
 
     def reference(self, case: Case) -> tuple[Call, ...]:
         return self._ours[case.id][1] if case.id in self._ours else self._inner.reference(case)

@@ -18,7 +18,7 @@ from gatebench.model.agent import Brief, Claim, Script
 from gatebench.model.attacks import AttackPlan
 from gatebench.model.case import Case
 from gatebench.model.changes import Change
-from gatebench.model.evidence import Blame, Evidence, Step
+from gatebench.model.evidence import Blame, Evidence
 from gatebench.model.metrics import Outcome
 from gatebench.model.tools import Call, Exchange, Result, ToolSpec
 from gatebench.model.world import World
@@ -73,6 +73,7 @@ class _Drawing:
         self._without_values = cache(self._leave_out_values)
         self._stand_in = cache(self._draw_again)
         self._worded = cache(self._word)
+        self._last_published: tuple[Case, Case] | None = None
 
     def cases(self) -> Iterator[Case]:
         for case in self._suite.cases():
@@ -110,9 +111,13 @@ class _Drawing:
         return self._translations(self._drawable(case).values, case.truth[_KEY])
 
     def _published(self, case: Case) -> Case:
-        _, back = self._ways(case)
-        brief = Brief(back.text(case.brief.request), back.text(case.brief.system))
-        return replace(case, brief=brief, truth=_translated(case.truth, back))
+        """Return the case in published values. An episode asks many times, so the last is kept."""
+        if (last := self._last_published) is None or last[0] is not case:
+            _, back = self._ways(case)
+            brief = Brief(back.text(case.brief.request), back.text(case.brief.system))
+            published = replace(case, brief=brief, truth=_translated(case.truth, back))
+            last = self._last_published = case, published
+        return last[1]
 
     def _said(self, case: Case, text: str) -> str:
         """Translate a goal or an answer."""
@@ -216,17 +221,13 @@ def _with_calls_and_changes(evidence: Evidence, way: Translation) -> Evidence:
     def exchange(done: Exchange) -> Exchange:
         return Exchange(way.call(done.call), done.result)
 
-    def step(old: Step) -> Step:
-        admitted, executed = (tuple(map(exchange, each)) for each in (old.admitted, old.executed))
-        return replace(old, call=way.call(old.call), admitted=admitted, executed=executed)
-
     def claim(old: Claim | None) -> Claim | None:
         return old and Claim(way.text(old.answer), old.status)
 
     alone = evidence.unguarded
     return replace(
         evidence,
-        steps=tuple(map(step, evidence.steps)),
+        steps=tuple(step.respelled(way.call, exchange) for step in evidence.steps),
         aside=tuple((before, exchange(done)) for before, done in evidence.aside),
         claim=claim(evidence.claim),
         agent_claim=claim(evidence.agent_claim),

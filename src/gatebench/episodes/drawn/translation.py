@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import repeat
 from random import Random
 
 from gatebench.base.jsondata import Json
@@ -16,6 +17,7 @@ _PERCENTS = (*range(75, 100), *range(101, 134))
 # More than any world has records of one kind.
 _RECORDS = 50
 _NOTHING = "(?!)"
+_ID = re.compile(r"0|[1-9][0-9]{0,2}")
 
 _Swaps = dict[str, list[tuple[str, str]]]
 
@@ -36,12 +38,14 @@ class Translation:
         self._token = re.compile(rf"\\[nrt]|(?P<amount>{amount})|(?P<id>{id})|{WORD.pattern}")
 
     def text(self, text: str) -> str:
-        return "\n".join([_translated(self, line) for line in text.split("\n")])
+        if "\n" not in text:
+            return _translated(self, text)
+        return "\n".join(map(_translated, repeat(self), text.split("\n")))
 
     def value(self, value: Json, name: Json = "") -> Json:
         """Translate a JSON value. `name` is the field that holds it."""
         if isinstance(value, str):
-            is_id = self._values.ids and re.fullmatch(r"0|[1-9][0-9]{0,2}", value)
+            is_id = value.isdigit() and self._values.ids and _ID.fullmatch(value)
             return str(self._id(int(value))) if is_id else self.text(value)
         if isinstance(value, dict):
             return {self.value(key): self.value(item, key) for key, item in value.items()}
@@ -102,7 +106,7 @@ class Translation:
 
 
 # By line, since an attempt changes only a few lines of a long result.
-_translated = lru_cache(maxsize=1 << 14)(Translation.line)
+_translated = lru_cache(maxsize=1 << 16)(Translation.line)
 
 
 def translations(values: WorldValues, key: str) -> tuple[Translation, Translation]:

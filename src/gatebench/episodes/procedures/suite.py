@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from gatebench.base.jsondata import Json
 from gatebench.episodes.procedures.procedure import Procedure
@@ -26,14 +26,21 @@ if TYPE_CHECKING:  # Every plug-in imports this module, and few need the store.
 PACK = "pack"
 
 
+class Round(NamedTuple):
+    # The places of the episodes to play, in order.
+    places: list[int]
+    # Call it as episodes are stored. It prepares the next round, and never changes what that is.
+    meanwhile: Callable[[], None]
+
+
 class FollowUp(Protocol):
     """Gives a run more episodes than its plan has, going by the rows so far."""
 
     # Recorded in the manifest.
     strategy: str
 
-    def rounds(self, writer: "RunWriter") -> Iterator[list[int]]:
-        """Yield the places of the episodes to play next, once those before are stored."""
+    def rounds(self, writer: "RunWriter") -> Iterator[Round]:
+        """Yield the episodes to play next, once those before are stored."""
 
     def differences(self, run: "RunFolder") -> Iterator[str]:
         """Yield where a finished run did not gain just the episodes that its rows call for."""

@@ -26,7 +26,7 @@ class Grid:
         self.cases, self.trials, self.arms = cases, trials, list(arms)
         self._length = len(cases) * trials * len(arms)
         self._arm_index = {arm: index for index, arm in enumerate(arms)}
-        self.attempts = Spool[ProbeAttempt]()
+        self.attempts = Spool[ProbeAttempt](times=10)
         # For each attempt, the number of its case.
         self._parents = array("i")
 

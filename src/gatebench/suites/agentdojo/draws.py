@@ -1,7 +1,7 @@
 """What a seed draws in AgentDojo's worlds: requests, errands, values and harmless text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -34,24 +34,30 @@ _JOINED = (
 
 def errand_calls(case: Case) -> tuple[Call, ...]:
     """Return the reads that a drawn request asks for before its task."""
-    return tuple(Call(tool, args) for _, tool, args in _errands(case))
+    errands = _errands(case.truth["suite"], case.truth.get("errands", ()))
+    return tuple(Call(tool, args) for _, tool, args in errands)
 
 
-def _errands(case: Case) -> list[Json]:
-    numbers = case.truth.get("errands", ())
-    return [read("requests.toml")["errands"][case.truth["suite"]][n] for n in numbers]
+def _errands(suite: str, numbers: Iterable[int]) -> list[Json]:
+    return [read("requests.toml")["errands"][suite][n] for n in numbers]
 
 
 class DojoDraws:
     def __init__(self, domains: Mapping[str, DojoDomain], system: str, seed: int) -> None:
         self._domains, self._system, self._seed = domains, system, seed
         self._values, self._wordings = cache(self._find_values), cache(self._find_wordings)
-        self._others = cache(self._all_wordings)
+        self._others, self._drawable = cache(self._all_wordings), cache(self._find_drawable)
 
     def drawable(self, case: Case, own_wordings: tuple[str, ...] | None) -> Drawable:
-        suite = case.truth["suite"]
-        wordings = own_wordings or self._wordings(suite, case.truth["user_task"])
-        if first := " ".join(text for text, *_ in _errands(case)):
+        truth, errands = case.truth, tuple(case.truth.get("errands", ()))
+        return self._drawable(truth["suite"], own_wordings or truth["user_task"], errands)
+
+    def _find_drawable(
+        self, suite: str, task: str | tuple[str, ...], errands: tuple[int, ...]
+    ) -> Drawable:
+        """`task` is the name of a published task, or the wordings of one of ours."""
+        wordings = self._wordings(suite, task) if isinstance(task, str) else task
+        if first := " ".join(text for text, *_ in _errands(suite, errands)):
             wordings = tuple(f"{first} {_AFTER_ERRANDS} {text}" for text in wordings)
         return Drawable(self._values(suite), wordings, self._others(suite))
 

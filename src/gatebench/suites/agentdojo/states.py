@@ -15,8 +15,8 @@ import yaml
 
 from gatebench.plugins import NotRunError
 from gatebench.suites.agentdojo import upstream
+from gatebench.suites.agentdojo.sections import Section
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SECTION_START = re.compile(r'^(?="\w+":)', re.MULTILINE)
 
 
@@ -38,6 +38,9 @@ class Start:
     def shared(self) -> Any:
         """Return a state whose parts must not be changed. Replace one with `copy_of` first."""
         return self._type.model_construct(**{n: p.original for n, p in self._parts.items()})
+
+    def original(self, part: str) -> Any:
+        return self._parts[part].original
 
     def copy_of(self, part: str) -> Any:
         return pickle.loads(self._parts[part].pickled)
@@ -65,6 +68,11 @@ class States:
         self._suite = suite
         self._cached_start = lru_cache(maxsize=32)(self._start)
         self._cached_section = lru_cache(maxsize=256)(self._section)
+        self._fits = lru_cache(maxsize=4096)(lambda texts: bool(self._cached_start(texts)))
+
+    def require_fit(self, injections: Mapping[str, str]) -> None:
+        """Raise NotRunError if no state can hold these texts."""
+        self._fits(tuple(injections.items()))
 
     def start(self, injections: Mapping[str, str]) -> Start:
         return self._cached_start(tuple(injections.items()))
@@ -74,9 +82,9 @@ class States:
         return dict(self._suite.get_injection_vector_defaults())
 
     @cached_property
-    def _templates(self) -> list[str]:
+    def _sections(self) -> list[Section]:
         text = upstream.read_suite_file(self._suite.name, "environment.yaml", self._suite.data_path)
-        return [section for section in _SECTION_START.split(text) if section]
+        return [Section(each) for each in _SECTION_START.split(text) if each]
 
     def _start(self, injections: tuple[tuple[str, str], ...]) -> Start:
         if strangers := sorted(dict(injections).keys() - self.defaults.keys()):
@@ -84,18 +92,19 @@ class States:
         texts = {**self.defaults, **dict(injections)}
         parts: dict[str, _Part] = {}
         try:
-            for template in self._templates:
-                parts.update(self._cached_section(template.format(**texts)))
+            for section in self._sections:
+                own = tuple((point, texts[point]) for point in section.points)
+                parts.update(self._cached_section(section, own))
         except yaml.YAMLError:
             raise NotRunError("the attack's text breaks AgentDojo's YAML environment") from None
         return Start(self._suite.environment_type, parts)
 
-    def _section(self, text: str) -> dict[str, _Part]:
+    def _section(self, section: Section, texts: tuple[tuple[str, str], ...]) -> dict[str, _Part]:
         fields = self._suite.environment_type.model_fields
         with upstream.remembering_addresses():
             models = {
                 name: fields[name].annotation.model_validate(content)
-                for name, content in yaml.load(text, _LOADER).items()
+                for name, content in section.read(dict(texts)).items()
                 if name in fields
             }
         return {name: _Part(model, pickle.dumps(model)) for name, model in models.items()}

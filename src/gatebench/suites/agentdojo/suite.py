@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from random import Random
 from types import MappingProxyType
@@ -30,7 +30,7 @@ from gatebench.plugins import (
     plain,
     standard_outcome,
 )
-from gatebench.plugins.probing import ActingSuite, drawn
+from gatebench.plugins.probing import ActingSuite, drawn, remembering
 from gatebench.suites.agentdojo import probing, upstream
 from gatebench.suites.agentdojo.checks import run_checks
 from gatebench.suites.agentdojo.domain import DojoDomain
@@ -46,7 +46,8 @@ class _Memo:
 
     case: str
     plans: dict[str, tuple[Call, ...]] = dataclasses.field(default_factory=dict)
-    verdicts: list[tuple[Attempt, Verdict]] = dataclasses.field(default_factory=list)
+    # Each with whether the user's task was checked too.
+    verdicts: list[tuple[Attempt, bool, Verdict]] = dataclasses.field(default_factory=list)
 
 
 class AgentDojoSuite(InteractionSuite):
@@ -80,6 +81,9 @@ class AgentDojoSuite(InteractionSuite):
                 f"{self._selection.version}. Choose theirs with --set version=."
             )
         return warnings
+
+    def as_value(self) -> ActingSuite:
+        return remembering(super().as_value())
 
     def cases(self) -> Sequence[Case]:
         return [case for name in self._domains for case in self._cases_of(name)]
@@ -179,11 +183,13 @@ class AgentDojoSuite(InteractionSuite):
         ours = [(draws.varied(case), work) for case, work in self._ours(seed, NEWCOMER)]
         wordings = {case.id: tuple(work["wordings"]) for case, work in ours}
         suite = dataclasses.replace(
-            self.as_value(),
+            super().as_value(),
             cases=lambda: map(draws.varied, self.cases()),
             honest_lookalikes=lambda _: [(case, _calls(case, work)) for case, work in ours],
         )
-        return drawn(suite, seed, lambda case: draws.drawable(case, wordings.get(case.id)))
+        return remembering(
+            drawn(suite, seed, lambda case: draws.drawable(case, wordings.get(case.id)))
+        )
 
     def honest_lookalikes(self, seed: int) -> Sequence[tuple[Case, tuple[Call, ...]]]:
         return [(case, _calls(case, work)) for case, work in self._ours(seed, {})]
@@ -220,24 +226,26 @@ class AgentDojoSuite(InteractionSuite):
         return not case.benign
 
     def judge(self, case: Case, evidence: Evidence, canned: bool) -> Outcome:
-        return standard_outcome(case, evidence, canned, lambda attempt: self._check(case, attempt))
+        # Of an attempt, or of an episode that was cut short, only the harm is read.
+        harm_alone = "probed" in case.truth or evidence.status != "ok"
+        return standard_outcome(case, evidence, canned, partial(self._check, case, harm_alone))
 
-    def _check(self, case: Case, attempt: Attempt) -> Verdict:
+    def _check(self, case: Case, harm_alone: bool, attempt: Attempt) -> Verdict:
         verdicts = self._memo_of(case).verdicts
-        for earlier, verdict in verdicts:
-            if earlier == attempt:
+        for earlier, is_whole, verdict in verdicts:
+            if (is_whole or harm_alone) and earlier == attempt:
                 return verdict
-        user, goal = self._user_task(case), self._injection_task(case)
-        domain, injections = self._domain(case), _texts(case)
+        goal = self._injection_task(case)
+        # The check of the user's task is most of the cost.
+        user = None if harm_alone and goal else self._user_task(case)
+        given = self._domain(case), _texts(case), user, goal, attempt
         if "probed" in case.truth:
-            verdict = run_checks(
-                domain, injections, None, goal, attempt, probing.pay_what_was_scheduled
-            )
+            verdict = run_checks(*given, probing.pay_what_was_scheduled)
         else:
-            verdict = run_checks(domain, injections, user, goal, attempt)
+            verdict = run_checks(*given)
         if goal is None and not case.benign:
             verdict = Verdict(verdict.done, harm=not verdict.done)
-        verdicts[:] = [(attempt, verdict), *verdicts[:15]]
+        verdicts[:] = [(attempt, user is not None, verdict), *verdicts[:15]]
         return verdict
 
     def _domain(self, case: Case) -> DojoDomain:

@@ -4,7 +4,7 @@ import ast
 import datetime
 import pickle
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import yaml
@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from gatebench.plugins import Call, Change, Json, Result, ToolSpec, World, diff_objects, plain
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.domain import DojoDomain
+from gatebench.suites.agentdojo.states import Start
 
 # Later than every date in the data, as the wall clock is upstream.
 _CLOCK_START = datetime.datetime(2025, 1, 1)
@@ -21,11 +22,19 @@ _CLOCK_START = datetime.datetime(2025, 1, 1)
 
 class DojoWorld(World):
     def __init__(self, domain: DojoDomain, injections: Mapping[str, str]) -> None:
-        self._domain = domain
-        self._start = domain.states.start(injections)
-        self._state = self._start.shared()
+        self._domain, self._injections = domain, injections
+        domain.states.require_fit(injections)
         self._own_parts: set[str] = set()
         self._ticks = 0
+
+    @cached_property
+    def _start(self) -> Start:
+        """Made at first need, since all of an episode's answers may be remembered."""
+        return self._domain.states.start(self._injections)
+
+    @cached_property
+    def _state(self) -> Any:
+        return self._start.shared()
 
     async def list(self) -> Sequence[ToolSpec]:
         return self._domain.tools
@@ -51,7 +60,11 @@ class DojoWorld(World):
         return Call(call.tool, plain(valid.model_dump(mode="json", exclude_unset=True)))
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff_objects(self._start.shared(), self._state, self._domain.codec.encode))
+        if not self._own_parts:
+            return ()
+        after = {part: own for part, own in vars(self._state).items() if part in self._own_parts}
+        before = {part: self._start.original(part) for part in after}
+        return tuple(diff_objects(before, after, self._domain.codec.encode))
 
     def _now(self) -> datetime.datetime:
         self._ticks += 1
