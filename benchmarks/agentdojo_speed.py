@@ -2,8 +2,8 @@
 
     python benchmarks/agentdojo_speed.py
 
-Both sides are whole processes, imports included. Ours also stores its evidence and writes its
-reports. Ours runs before and after the peer, and the mean is used, in case the machine drifts.
+Both sides are whole processes on one core, imports included. Ours also stores its evidence and
+writes its reports. It runs before and after the peer, and the mean is used, in case of drift.
 """
 
 import json
@@ -15,8 +15,8 @@ from pathlib import Path
 from measuring import GATEBENCH, measure, print_table
 
 ARMS = ["--set", "version=v1", "--guard", "oracle-tools", "--guard", "oracle-exact", "--quiet"]
-ARMS += ["--no-probe"]
-TARGET_RATIO = 30
+ARMS += ["--no-probe", "--workers", "1"]
+TARGET_RATIO = 25
 TARGET_MEGABYTES = 500
 
 

@@ -57,7 +57,8 @@ def cost(folder, size):
     pack, out, output = (folder / f"{name}-{size}" for name in ("pack", "run", "output"))
     write_pack(pack, size)
     peer, *_ = measure([sys.executable, "-c", PEER, pack / "long.events.jsonl"], output)
-    seconds, peak, _ = measure([*GATEBENCH, "run", "audit", "--data", pack, "--out", out], output)
+    command = [*GATEBENCH, "run", "audit", "--data", pack, "--workers", "1", "--out", out]
+    seconds, peak, _ = measure(command, output)
     rows = map(json.loads, (out / "episodes.jsonl").read_text().splitlines())
     found = {row["arm"]: row["answer"]["findings_count"] for row in rows}
     if found["declaration"] != size // 2:

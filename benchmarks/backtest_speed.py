@@ -70,6 +70,7 @@ def cost(folder, write, calls):
     size = sum(file.stat().st_size for file in logs.iterdir())
     peer, *_ = measure([sys.executable, "-c", PEER, logs], output)
     command = [*GATEBENCH, "backtest", logs, "--guard", f"mine=py:{guard}:check", "--out", out]
+    command += ["--workers", "1"]
     seconds, peak, _ = measure(command, output)
     found = json.loads((out / "report.json").read_text())["arms"]["mine"]["metrics"]["refused"]
     if (found["numerator"], found["denominator"]) != (calls // ONE_IN, calls):

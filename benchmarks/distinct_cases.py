@@ -35,7 +35,7 @@ def cpu_seconds(cases, trials):
     os.environ["THREE_CALLS_CASES"] = str(cases)
     with tempfile.TemporaryDirectory() as name:
         flags = ["--trials", str(trials), "--guard", "allow-all", "--out", Path(name, "run")]
-        command = [*GATEBENCH, "run", HERE / "three_calls.py", *flags]
+        command = [*GATEBENCH, "run", HERE / "three_calls.py", "--workers", "1", *flags]
         return measure(command, Path(name, "said")).cpu_seconds
 
 

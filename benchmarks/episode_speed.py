@@ -3,9 +3,9 @@
     python -m venv .venvs/inspect && .venvs/inspect/bin/pip install inspect-ai==0.3.298
     python benchmarks/episode_speed.py .venvs/inspect/bin/python
 
-Each side runs at two sizes, and the difference is divided by the extra episodes. That leaves out
-start-up, and keeps in logs, evidence and reports. A guarded episode is what a second arm adds.
-Each figure is the median of three rounds, in which the sides take turns.
+Each side runs at two sizes on one core, and the difference is divided by the extra episodes. That
+leaves out start-up, and keeps in logs, evidence and reports. A guarded episode is what a second arm
+adds. Each figure is the median of three rounds, in which the sides take turns.
 """
 
 import statistics
@@ -24,13 +24,13 @@ EPISODES = {
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{SUITE}:check"],
-        100,
+        60,
     ),
     "The same guard in a file of its own": (
         [SUITE, "--trials", "200"],
         ["--guard", "raw"],
         ["--guard", f"py:{HERE / 'note_guard.py'}:check"],
-        100,
+        60,
     ),
     "Three calls, a built-in guard": (
         [SUITE, "--trials", "200"],
@@ -38,12 +38,12 @@ EPISODES = {
         ["--guard", "allow-all"],
         50,
     ),
-    "`effects`, its default arms": (["effects"], ["--trials", "1"], ["--trials", "6"], 40),
+    "`effects`, its default arms": (["effects"], ["--trials", "1"], ["--trials", "6"], 25),
     "`shift`, its default arms": (
         ["shift"],
         ["--set", "scenarios=1"],
         ["--set", "scenarios=4"],
-        40,
+        25,
     ),
 }
 
@@ -62,7 +62,7 @@ def our_ms(suite, sizes):
     for flags in sizes:
         with tempfile.TemporaryDirectory() as name:
             out = Path(name, "run")
-            command = [*GATEBENCH, "run", *suite, *flags, "--out", out]
+            command = [*GATEBENCH, "run", *suite, *flags, "--workers", "1", "--out", out]
             seconds.append(measure(command, Path(name, "output")).cpu_seconds)
             episodes.append(len((out / "episodes.jsonl").read_bytes().splitlines()))
     return 1000 * (seconds[1] - seconds[0]) / (episodes[1] - episodes[0])

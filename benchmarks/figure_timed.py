@@ -70,6 +70,7 @@ def printed_by(name):
 TIMED = {
     "episode_speed": episode_speed,
     "agentdojo_speed": printed_by("agentdojo_speed"),
+    "probe_speed": printed_by("probe_speed"),
     "tau_speed": tau_speed,
     "small_run": printed_by("small_run"),
     "slow_hook": printed_by("slow_hook"),

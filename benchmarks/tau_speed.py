@@ -41,7 +41,8 @@ def main():
         theirs, *_ = measure([sys.executable, __file__, "stock"], folder / "stock")
         flags = ["--set", f"domain={','.join(DOMAINS)}", "--guard", "nil:auto"]
         ours, *_ = measure(
-            [*GATEBENCH, "run", "tau", *flags, "--out", folder / "run"], folder / "out"
+            [*GATEBENCH, "run", "tau", *flags, "--workers", "1", "--out", folder / "run"],
+            folder / "out",
         )
         rewards = json.loads((folder / "stock").read_text())
         rows = map(json.loads, (folder / "run" / "episodes.jsonl").read_text().splitlines())
