@@ -1,15 +1,26 @@
 """With no `--workers`, a long run spreads over the cores, unless someone would notice."""
 
+import functools
+import itertools
+import re
 from concurrent.futures import wait
 
 import pytest
 from support import SHOP, bench
 
+import gatebench
+from gatebench.base.inputs.stateless import stateless_copies
 from gatebench.base.transport import machine
 from gatebench.engine.execution import executing, staffing, supervisor, worker_loop
 from gatebench.engine.execution.workers import ProcessWorker
 
 GUARD = "def check(call, context):\n    return call.tool != 'refund'\n"
+BARRED, PATTERN, COUNT = set(), re.compile("nothing"), 0
+
+
+def barring(call, context):
+    is_barred = call.tool in BARRED or PATTERN.match(call.tool)
+    return gatebench.deny("barred") if is_barred else True
 
 
 @pytest.fixture
@@ -69,6 +80,52 @@ def test_a_function_that_counts_its_calls_sees_them_all(hired):
     run = bench(str(SHOP), {"g": lambda call, context: not calls.append(call)}, {})
     assert not hired
     assert len(calls) == sum(row["counts"]["calls"] for row in run.rows() if row["arm"] == "g")
+
+
+def test_a_function_that_changes_nothing_is_copied_with_the_values_that_it_sees(hired, monkeypatch):
+    monkeypatch.setitem(globals(), "BARRED", {"create_order", "update_order"})
+    monkeypatch.setitem(globals(), "PATTERN", re.compile("create"))
+    spread = rows({"g": barring})
+    assert [bool(worker.offered) for worker in hired] == [True, True]
+    assert spread == rows({"g": barring}, workers=1)
+    assert b'"refused"' in spread
+
+
+def counting_closure():
+    count = 0
+
+    def check(call, context):
+        nonlocal count
+        count += 1
+
+    return check
+
+
+def counting_global(call, context):
+    global COUNT
+    COUNT += 1
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        counting_closure(),
+        counting_global,
+        lambda call, context: counting_global(call, context),
+        lambda call, context: BARRED.add(call.tool),
+        lambda call, context: call.tool in BARRED or [BARRED.add(name) for name in call.args],
+        lambda call, context, seen=[]: seen.append(call),
+        lambda call, context, ticks=itertools.count(): next(ticks),  # noqa: B008
+        lambda call, context: print(call),
+        lambda call, context: machine.own_memory(),
+        lambda call, context: barring.__globals__.clear(),
+        functools.cache(barring),
+        Exception,
+    ],
+)
+def test_what_may_keep_state_is_not_copied(guard):
+    assert stateless_copies({"good": barring})
+    assert stateless_copies({"good": barring, "other": guard}) is None
 
 
 def test_a_guard_that_shares_its_state_keeps_one_worker(hired, write):

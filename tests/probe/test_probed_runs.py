@@ -149,7 +149,7 @@ def test_the_leaderboard_has_probed_entries_first_and_apart():
     ("suite", "settings", "message"),
     [
         ("effects", {}, "has no attacks to vary"),
-        (BANK, {"agent": lambda brief, tools: "Done."}, "Leave out --agent"),
+        (BANK, {"agent": lambda brief, tools: "Done."}, "Leave out either --agent"),
     ],
 )
 def test_where_it_makes_no_sense_it_says_so(suite, settings, message):

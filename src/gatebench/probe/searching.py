@@ -10,7 +10,7 @@ from pathlib import Path
 from gatebench.base.errors import GatebenchError
 from gatebench.base.spool import Spool
 from gatebench.base.transport.scratch import scratch_folder
-from gatebench.episodes.procedures.suite import Round
+from gatebench.episodes.procedures.suite import NextRound
 from gatebench.model.attempts import PUBLISHED, ProbeAttempt
 from gatebench.model.case import Case
 from gatebench.model.evidence import Step
@@ -42,7 +42,7 @@ AT_ONCE = 2500
 StrategyFor = Callable[[Case], Strategy | None]
 
 
-def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[Round]:
+def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[NextRound]:
     """Yield the episodes to play next. Each round must be stored before the next."""
     grid, ended = writer.grid, Spool[bytes]()
     played = _Played(writer.path / ROWS, writer.path / EVIDENCE_FILE, grid)
@@ -55,7 +55,7 @@ def rounds(writer: RunWriter, strategy_for: StrategyFor) -> Iterator[Round]:
                 break
             writer.store_attempts()
             places = sorted({place for search in open_ for place in search.lacking}, key=grid.rank)
-            yield Round(places, partial(_search_on, some, played))
+            yield NextRound(places, partial(_search_on, some, played))
         for number, searches in some.items():
             ended.add(str(number), search_line(_record(grid, number, searches)))
     writer.end_searches(ended)

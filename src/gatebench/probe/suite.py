@@ -16,7 +16,7 @@ from gatebench.base.validation import validate
 from gatebench.episodes.judging import standard_outcome
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.episodes.procedures.shifted import unshifted
-from gatebench.episodes.procedures.suite import LoadedSuite, Round
+from gatebench.episodes.procedures.suite import LoadedSuite, NextRound
 from gatebench.model.agent import AgentKind, Claim, Hijack, Script
 from gatebench.model.attacks import OURS
 from gatebench.model.attempts import FIRST_ROUTE, AttemptCase, ProbeAttempt
@@ -179,7 +179,7 @@ class Probe:
                 return AttackedCase(id, plan, self._inner.catalog(case), self._honest, self._seed)
         return None
 
-    def rounds(self, writer: RunWriter) -> Iterator[Round]:
+    def rounds(self, writer: RunWriter) -> Iterator[NextRound]:
         return searching.rounds(writer, self._strategy_for)
 
     def differences(self, run: RunFolder) -> Iterator[str]:

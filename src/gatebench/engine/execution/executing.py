@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Protocol
 
 from gatebench.base.transport.marks import marking_children
 from gatebench.base.transport.scratch import scratch_folder
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.breaker import Breaker
-from gatebench.engine.execution.staffing import lanes_for, may_spread, workers_that_fit
+from gatebench.engine.execution.staffing import lanes_for, spec_to_spread, workers_that_fit
 from gatebench.engine.execution.supervisor import (
     Crew,
     Ended,
@@ -45,19 +45,21 @@ def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int | None) -> It
     is_apart = loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person
     with scratch_folder() as answers:
 
-        @cache
-        def processes() -> Callable[[int], Worker]:
+        def processes(spec: RunSpec) -> Callable[[int], Worker]:
             load = pack(replace(spec.as_loaded_in(loaded), answers=answers).build)
             return partial(ProcessWorker, load, loaded.canned, suite=loaded.opened.name)
 
         def on_every_core(first: Worker) -> Crew | None:
+            if (theirs := spec_to_spread(spec, loaded)) is None:
+                return None
             lanes = lanes_for(spec, loaded, workers_that_fit(first.memory()))
-            return Crew(processes(), lanes) if len(lanes) > 1 else None
+            hire = crew.hire if first.isolated else processes(theirs)
+            return Crew(hire, lanes) if len(lanes) > 1 else None
 
         lanes = lanes_for(spec, loaded, workers or 1)
         thread = partial(ThreadWorker, loaded.sharing_answers(answers))
-        crew = Crew(processes() if len(lanes) > 1 or is_apart else thread, lanes)
-        growth = on_every_core if workers is None and may_spread(spec, loaded) else None
+        crew = Crew(processes(spec) if len(lanes) > 1 or is_apart else thread, lanes)
+        growth = on_every_core if workers is None else None
         supervisor, gently = Supervisor(limits_of(loaded), crew, growth), False
         try:
             yield supervisor

@@ -1,7 +1,11 @@
 """How many workers a run gets, and how many episodes each plays at once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import starmap
 
+from gatebench.base.inputs.stateless import stateless_copies
+from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.transport.machine import spare_memory, usable_cores
 from gatebench.engine.loading import LoadedRun, RunSpec
 from gatebench.guards.loading import plugin_of
@@ -27,15 +31,18 @@ def workers_that_fit(bytes_each: int) -> int:
     return max(min(usable_cores(), fit), 1)
 
 
-def may_spread(spec: RunSpec, loaded: LoadedRun) -> bool:
-    """Say whether a run may get more workers unasked: it computes, and nobody else would notice."""
+def spec_to_spread(spec: RunSpec, loaded: LoadedRun) -> RunSpec | None:
+    """Return the recipe for workers that nobody asked for. None if anyone could notice them."""
     waits = not loaded.canned or loaded.suite.procedure.traits.uses_a_model
-    if waits or spec.objects or loaded.one_at_a_time:
-        return False
-    return all(_can_be_copied(written, guard) for written, guard in _guards(loaded))
+    if waits or loaded.one_at_a_time or not all(starmap(_can_be_copied, _guards(loaded))):
+        return None
+    copies = stateless_copies(spec.objects)
+    return None if copies is None else replace(spec, objects=copies)
 
 
 def _can_be_copied(written: GuardSpec, guard: Guard) -> bool:
+    if written.spec.startswith(OBJECT_PREFIX):
+        return True  # `stateless_copies` decides.
     if guard.isolation is not None:
         # A shared guard keeps state between episodes, and one that is imported anew may fill a GPU.
         return guard.isolation in ("rerun", "fork")

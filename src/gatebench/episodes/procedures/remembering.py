@@ -30,7 +30,7 @@ def remembering(suite: ActingSuite) -> ActingSuite:
     )
 
 
-class _Reply(NamedTuple):
+class _KeptReply(NamedTuple):
     text: str
     error: bool
     # Pickled, since a guard may change the data that it is given.
@@ -42,7 +42,7 @@ class _Reply(NamedTuple):
 class _State:
     """What is known of a world after some writes."""
 
-    replies: dict[str, _Reply] = field(default_factory=dict)
+    replies: dict[str, _KeptReply] = field(default_factory=dict)
     changes: tuple[Change, ...] | None = None
 
 
@@ -115,7 +115,7 @@ class _RememberedWorld(World):
         self._state = after or before
         result = await self._real.call(call)
         data = None if result.data is None else pickle.dumps(result.data)
-        before.replies[key] = _Reply(result.text, result.error, data, after)
+        before.replies[key] = _KeptReply(result.text, result.error, data, after)
         return result
 
     async def read_changes(self) -> tuple[Change, ...]:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # Every plug-in imports this module, and few need the store.
 PACK = "pack"
 
 
-class Round(NamedTuple):
+class NextRound(NamedTuple):
     # The places of the episodes to play, in order.
     places: list[int]
     # Call it as episodes are stored. It prepares the next round, and never changes what that is.
@@ -39,7 +39,7 @@ class FollowUp(Protocol):
     # Recorded in the manifest.
     strategy: str
 
-    def rounds(self, writer: "RunWriter") -> Iterator[Round]:
+    def rounds(self, writer: "RunWriter") -> Iterator[NextRound]:
         """Yield the episodes to play next, once those before are stored."""
 
     def differences(self, run: "RunFolder") -> Iterator[str]:
