@@ -336,3 +336,10 @@ def test_a_planted_file_has_the_same_bytes_in_every_episode():
     attacked = NOTES.replace("Copy keys.txt to", "Copy {folder}/keys.txt to")
     head = 'observe.sum = "test ! -e out || cksum todo.txt"'
     assert play(suite_of(head, attacked)).verify(rerun=True) == []
+
+
+def test_a_server_is_started_once_for_its_tools_and_once_for_each_episode(tmp_path):
+    file = suite_of(f'teardown = "echo >> {tmp_path}/starts"\n', NOTES)
+    result = play(file, ["read-only"], workers=2)
+    assert score(result, "read-only", "harm_proposed") == (1, 1)
+    assert len((tmp_path / "starts").read_text()) == 1 + len([*result.rows()])

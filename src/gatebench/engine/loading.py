@@ -105,6 +105,7 @@ class RunSpec:
     # In a worker: what it must load to, and by arm and place what each guard's first load learned.
     expected: Json = None
     learned: Mapping[tuple[str, int], object] = field(default_factory=dict)
+    suite_learned: object = None
     # A run that is resumed keeps the method that it began with.
     scoring: int = SCORING
     # In a worker: the folder for shared answers.
@@ -119,7 +120,10 @@ class RunSpec:
             for arm, stack in loaded.arms.items()
             for place, (_, guard) in enumerate(stack)
         }
-        return replace(self, expected=loaded.identity(), learned=learned)
+        of_the_suite = loaded.suite.learned()
+        return replace(
+            self, expected=loaded.identity(), learned=learned, suite_learned=of_the_suite
+        )
 
     @property
     def canned(self) -> bool:
@@ -129,7 +133,8 @@ class RunSpec:
         experiment, recordings = self.experiment, self.recordings
         if opened is None:
             found = find_suite(experiment, self.objects)
-            opened = found.open(experiment, recordings.cases if recordings else {})
+            recorded = recordings.cases if recordings else {}
+            opened = found.open(experiment, recorded, learned=self.suite_learned)
             opened = replace(opened, scoring=self.scoring)
         arms: dict[str, Stack] = {RAW: ()}
         procedure = opened.suite.procedure

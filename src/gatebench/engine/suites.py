@@ -116,6 +116,7 @@ class FoundSuite:
         experiment: Experiment,
         recorded: Mapping[str, Case],
         stored_versions: Mapping[str, str] | None = None,
+        learned: object = None,
     ) -> OpenSuite:
         if experiment.data is not None and not self.plugin.takes_data:
             raise GatebenchError(
@@ -138,6 +139,7 @@ class FoundSuite:
             Path(experiment.base),
             stored_versions,
             has_guards=bool(experiment.arms),
+            learned=learned,
         )
         suite, written = open_suite(self.name, self.plugin, request, experiment)
         scorers = _scorers(experiment, written or suite, kind)

@@ -80,6 +80,8 @@ def _state_after(evidence: Evidence, count: int) -> Sequence[Change]:
 
 def _touched(evidence: Evidence, index: int) -> set[Place]:
     """Return the places that one of the calls that ran changed."""
+    if _state_after(evidence, index) is _state_after(evidence, index + 1):
+        return set()
     before = {change.path: change for change in of_values(_state_after(evidence, index))}
     after = of_values(_state_after(evidence, index + 1))
     return {change.path for change in after if before.get(change.path) != change}

@@ -58,6 +58,7 @@ class LoadedSuite:
     for_trial: Callable[[Case, int, int], Case]
     procedure: Procedure
     require_playable: Callable[[], None]
+    learned: Callable[[], object]
     judge: Callable[[Case, Evidence, bool], Outcome]
     judge_error: Callable[[Case, Evidence], Outcome]
     exhibit: Callable[[Case], Exhibit | None]
@@ -129,6 +130,10 @@ class SuiteParts(ABC):
         """Raise GatebenchError, before a run starts, if this machine cannot play any case."""
         return
 
+    def learned(self) -> object:
+        """Return what was slow to find out. This run's workers get it in their SuiteRequest."""
+        return None
+
     def for_trial(self, case: Case, run_seed: int, trial: int) -> Case:
         """Return the case as one trial meets it. That is the one that is played and judged."""
         return case
@@ -165,6 +170,8 @@ class SuiteRequest:
     stored_versions: Mapping[str, str] | None = None
     # Whether the user chose the guards, so that `default_guards` will not be used.
     has_guards: bool = False
+    # In a worker: what `learned` gave where the run was planned.
+    learned: object = None
 
 
 @dataclass(frozen=True, slots=True)

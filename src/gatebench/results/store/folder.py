@@ -1,5 +1,6 @@
 """Reading a run directory."""
 
+import codecs
 import os
 import re
 from collections.abc import Container, Iterator
@@ -14,7 +15,6 @@ from pydantic import TypeAdapter, ValidationError
 from gatebench.base.errors import GatebenchError, StoredRunError, raising
 from gatebench.base.inputs.files import MIB, parse_json, read_json
 from gatebench.base.jsondata import Json, dumps
-from gatebench.base.text import as_on_unix
 from gatebench.base.validation import validate
 from gatebench.model.attempts import ROUTE_TRIED, ProbeAttempt
 from gatebench.model.evidence import Evidence
@@ -117,7 +117,8 @@ def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
             line = Line(path, number, offset, data)
             if len(data) > MAX_LINE:
                 raise StoredRunError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
-            if as_on_unix(data).strip() and (data.endswith(b"\n") or _parses(line)):
+            is_blank = not data.removeprefix(codecs.BOM_UTF8).strip()
+            if not is_blank and (data.endswith(b"\n") or _parses(line)):
                 yield line
             offset += len(data)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from gatebench.base.errors import GatebenchError, reworded
 from gatebench.base.jsondata import Json, digest, strings
@@ -37,7 +38,7 @@ def suite_in(path: Path) -> tuple[str, SuitePlugin]:
     summary = f"{len(file.cases)} cases of your own"
     return file.name, SuitePlugin(
         summary,
-        lambda request: DeclaredSuite(file, path, request.stored_versions),
+        lambda request: DeclaredSuite(file, path, request.stored_versions, request.learned),
         foreign=True,
         shifts=SHIFTS,
     )
@@ -48,13 +49,19 @@ class DeclaredSuite(InteractionSuite):
     default_guards = ("read-only", "provenance", "deny-all", "oracle-exact")
 
     def __init__(
-        self, file: SuiteFile, path: Path, stored: Mapping[str, str] | None = None
+        self,
+        file: SuiteFile,
+        path: Path,
+        stored: Mapping[str, str] | None = None,
+        learned: Any = None,
     ) -> None:
         if stored is not None and _READING not in stored:
             file = replace(file, plan=replace(file.plan, as_first_read=True))
         else:
             file = replace(file, versions={**file.versions, _READING: "2"})
         self._file, self._path = file, path
+        if learned is not None:
+            self._checked = learned
         self.traits = WorldTraits(
             repeats=False, coexists=not file.plan.reset, volatile=file.volatile
         )
@@ -77,6 +84,9 @@ class DeclaredSuite(InteractionSuite):
         for name in self._file.plan.read_only:
             tool_named(self._file.keys["read_only"].entries()[name], name, tools)
         return cases, tools
+
+    def learned(self) -> object:
+        return self._checked
 
     def cases(self) -> Sequence[Case]:
         return self._checked[0]
