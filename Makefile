@@ -11,12 +11,16 @@ BUILD_TOOLS := build==1.6.1 hatchling==1.33.0
 REQUIRE_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatebench needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 # uv is about four times as fast. It does not read pip's settings, such as a mirror, so pip comes next.
 UV := $(shell command -v uv)
-install = $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(1)/bin/python $(2) || )$(1)/bin/python -m pip install --quiet $(2)
+add = $(if $(UV),$(UV) pip install --quiet --python $(1)/bin/python $(2) || )$(1)/bin/python -m pip install --quiet --no-compile $(2)
+# On every core, and without the packages' own tests. Some ship files that do not compile.
+install = ($(call add,$(1),$(2))) && ($(1)/bin/python -m compileall -qq -j 0 -x '/site-packages/.*/tests/' $(1)/lib || true)
+AGENTDOJO := $(shell grep -o 'agentdojo==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint peers data figures release check-release
 
-demo: $(VENV)/.with-agentdojo
-	@$(BIN)/gatebench run examples/demo/experiment.toml --workers 2
+# Python compiles only what the demo imports, and may keep it.
+demo: $(VENV)/.for-demo
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/gatebench run examples/demo/experiment.toml
 
 # Four workers even on two cores, since many tests wait for a server or a timeout.
 # Ordered by their number of tests, the few long ones would come last and leave a core idle.
@@ -88,6 +92,12 @@ $(RELEASE)/.installed: Makefile
 $(BIN)/pip:
 	@$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv $(VENV)
+
+# Most of what AgentDojo requires is model vendors' SDKs, which its tasks and checks never import.
+$(VENV)/.for-demo: pyproject.toml | $(BIN)/pip
+	$(call add,$(VENV),--editable . deepdiff docstring-parser email-validator)
+	$(call add,$(VENV),--no-deps $(AGENTDOJO))
+	@touch $@
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/pip
 	$(call install,$(VENV),--editable ".[$*]")
