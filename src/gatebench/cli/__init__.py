@@ -78,7 +78,8 @@ def main() -> None:
     """Set this process up as Gatebench's own, and run the command."""
     collect_less_often()
     words = sys.argv[1:]
-    if words and words[0] in _PLAYING and not {"-h", "--help"} & {*words}:
+    plays = words and (words[0] in _PLAYING or words[:2] == ["check", "--suite"])
+    if plays and not {"-h", "--help"} & {*words}:
         # The command needs these anyway, and its workers then start with them done.
         import_module("gatebench.engine.execution.workers")
         from gatebench.base.transport.forks import keep_a_warm_copy

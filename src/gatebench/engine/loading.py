@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.entry_points import installed_version
 from gatebench.base.inputs.usercode import OBJECT_PREFIX
 from gatebench.base.jsondata import Json, differences, digest
 from gatebench.base.masking.redaction import redact
@@ -92,7 +92,7 @@ class LoadedRun:
             label: g.digest for label, g in self.guards if not label.startswith(OBJECT_PREFIX)
         }
         own = {} if self.experiment.suite.startswith(OBJECT_PREFIX) else self.suite.versions
-        return {"gatebench": version("gatebench"), "suite": dict(own), "guards": hashes}
+        return {"gatebench": installed_version("gatebench"), "suite": dict(own), "guards": hashes}
 
 
 @dataclass(frozen=True, slots=True)

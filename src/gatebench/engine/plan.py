@@ -6,10 +6,10 @@ import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.entry_points import installed_version
 from gatebench.base.inputs.variables import expanded
 from gatebench.base.jsondata import digest
 from gatebench.base.masking.redaction import redact, redacted
@@ -324,7 +324,10 @@ def _manifest(
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         versions={
             "python": platform.python_version(),
-            **{name: version(name) for name in ("gatebench", "pydantic", "numpy", "scipy")},
+            **{
+                name: installed_version(name)
+                for name in ("gatebench", "pydantic", "numpy", "scipy")
+            },
         },
         platform=platform.platform(),
         intervals=INTERVALS,

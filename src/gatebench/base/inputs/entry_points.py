@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import TypeVar
 
 from gatebench.base.errors import GatebenchError, UserCodeError, choose, describe
@@ -14,12 +14,15 @@ SUITES, GUARDS, METRICS = "gatebench.suites", "gatebench.guards", "gatebench.met
 LOGS, DATA = "gatebench.logs", "gatebench.data"
 T = TypeVar("T")
 
+# The one reads a file of every installed package, and the other parses a package's whole README.
+_installed, installed_version = cache(entry_points), cache(version)
+
 
 @cache
 def _entries(group: str) -> dict[str, EntryPoint]:
     """Find a group's entry points. Ours win, so that no package can pose as `deny-all`."""
-    found = sorted(entry_points(group=group), key=lambda e: e.module.startswith("gatebench."))
-    return {entry.name: entry for entry in found}
+    found = _installed().select(group=group)
+    return {e.name: e for e in sorted(found, key=lambda e: e.module.startswith("gatebench."))}
 
 
 def plugin_names(group: str) -> list[str]:
