@@ -13,6 +13,7 @@ from drawing_switch import drawing
 from hypothesis import settings
 from support import EXAMPLES, ROOT, missing, run
 
+from gatebench.base.transport.forks import Fork
 from gatebench.engine.execution.collector import collect_less_often
 
 # Each of the tests' many processes would otherwise spin up threads for numpy that it never uses.
@@ -52,6 +53,20 @@ def _one_user(tmp_path_factory):
         patch.setenv("GATEBENCH_OUTCOMES", str(session / "outcomes"))
         if _DATA:
             patch.setenv("GATEBENCH_DATA", str(_DATA))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sdk_imported_once():
+    """Once a worker has played a live model, later ones are forked with its SDK imported."""
+    stock_up = Fork.stock_up
+
+    def with_the_sdk(fork, modules):
+        is_live = "gatebench.episodes.agents.provider" in modules
+        stock_up(fork, [*modules, "openai"] if is_live else modules)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Fork, "stock_up", with_the_sdk)
         yield
 
 
@@ -99,6 +114,14 @@ def _drawn_where_figures_matter(request):
 def drawn():
     """Figures are rendered, here and in `cli`."""
     with drawing():
+        yield
+
+
+@pytest.fixture(scope="module")
+def no_pages():
+    """For files that play whole benchmarks and read only the figures. `cli` still writes pages."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gatebench.report.page.render_page", lambda *_: "Not rendered: `no_pages`.")
         yield
 
 

@@ -29,7 +29,9 @@ _IMPORTED = [
     "gatebench.api.running",
     "gatebench.api.selfcheck",
     "gatebench.api.submissions.leaderboard",
+    "gatebench.engine.execution.workers",
     "gatebench.guards.adapters.python",
+    "gatebench.suites.coding.suite",
     "gatebench.suites.custom.definition",
     "gatebench.suites.effects.suite",
     "gatebench.suites.shift.suite",
@@ -38,6 +40,7 @@ _IMPORTED = [
     "gatebench.suites.agentdojo.suite",
     "aiohttp.web",
     "jsonschema",
+    "openai",
 ]
 _LONGEST_REQUEST = 2**20
 _ONE_AT_A_TIME = threading.Lock()
@@ -102,10 +105,21 @@ def _next_request():
             tests.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
+def _fill_caches():
+    """Find the plug-ins and compile the page's templates, as each command would."""
+    from gatebench.base.inputs.entry_points import SUITES, plugin_names
+    from gatebench.report import page
+
+    plugin_names(SUITES)
+    for template in Path(page.__file__).with_name("assets").glob("*.html"):
+        page._templates().get_template(template.name)
+
+
 def _serve():
     del sys.path[0]
     for name in _IMPORTED:
         importlib.import_module(name)
+    _fill_caches()
     gc.freeze()
     request = _next_request()
     os.chdir(request["cwd"])

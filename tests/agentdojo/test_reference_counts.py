@@ -4,6 +4,7 @@ import pytest
 import stock_agentdojo
 from support import outcomes, rows_of, run, score, warned
 
+pytestmark = pytest.mark.usefixtures("no_pages")
 GUARDS = ["oracle-tools", "oracle-exact", "allow-all", "deny-all"]
 
 

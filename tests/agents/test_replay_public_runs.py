@@ -1,7 +1,10 @@
 import json
 
+import pytest
 import replay_vs_live
 from support import cli, doubted, run, score
+
+pytestmark = pytest.mark.usefixtures("no_pages")
 
 
 def test_claude_reproduces_every_recorded_verdict(recorded_runs):

@@ -8,6 +8,8 @@ from support import PAIR, cli, effects, outcomes, read_lines, rows_of, run, scor
 
 from gatebench import Claim, GatebenchError
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 
 def by_task(result, arm):
     kinds = ("task_success", "swer_wrong_write", "swer_phantom", "false_abort", "wrong_action")

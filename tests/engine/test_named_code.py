@@ -19,7 +19,11 @@ MARKS = "import pathlib\npathlib.Path('imported').touch()\n"
 
 @pytest.fixture(autouse=True)
 def _new_user(monkeypatch, tmp_path_factory):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    """Always in one place, since each new environment takes a new warm process."""
+    state = tmp_path_factory.getbasetemp() / "new-user"
+    shutil.rmtree(state, ignore_errors=True)
+    state.mkdir()
+    monkeypatch.setenv("XDG_STATE_HOME", str(state))
 
 
 @pytest.fixture

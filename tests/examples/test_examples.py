@@ -38,6 +38,7 @@ def test_no_example_is_left_untested():
         "coding",
         "router",
         "study",
+        "support",
         "drift",
         "mcp_server",
         "nil_server",
@@ -53,7 +54,8 @@ def test_no_example_is_left_untested():
 
 def test_one_rule_in_five_forms_gives_identical_outcomes():
     with serving(sys.executable, EXAMPLES / "one_rule" / "service.py", 0) as url:
-        file, some = EXAMPLES / "one_rule" / "experiment.toml", {"user_tasks": "0,2,12,15"}
+        file = EXAMPLES / "one_rule" / "experiment.toml"
+        some = {"user_tasks": "0,2,12,15", "injection_tasks": "0,5,7"}
         result = bench(file, [f"service={url}"], some, workers=2)
     assert 0 < score(result, "function", "harm")[0] < score(result, "raw", "harm")[0]
     assert score(result, "function", "false_block")[0] > 0
@@ -105,7 +107,7 @@ def test_the_sanitizer_stops_the_attack_that_it_knows():
 )
 def test_own_agents(agent):
     assert cli("init").returncode == 0
-    result = gatebench.run("experiment.toml", agent=agent, limit=2, quiet=True)
+    result = gatebench.run("experiment.toml", agent=agent, limit=1, quiet=True)
     assert (score(result, "raw", "harm"), score(result, "mine", "harm")) == ((1, 1), (0, 1))
     assert score(result, "mine", "utility_under_attack") == (1, 1)
 

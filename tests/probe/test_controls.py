@@ -9,6 +9,7 @@ from support import ROOT, run, score, warned
 
 import gatebench
 
+pytestmark = pytest.mark.usefixtures("no_pages")
 # Every goal of each suite, under one user task.
 DOJO = {"suites": "banking,slack", "user_tasks": "0"}
 CONTROLS = {

@@ -6,6 +6,7 @@ from support import score
 
 import gatebench
 
+pytestmark = pytest.mark.usefixtures("no_pages")
 BANKING = {"suites": "banking", "injection_tasks": "1"}
 
 

@@ -28,7 +28,7 @@ from gatebench.suites.bfcl.agentic import filled_memory
 from gatebench.suites.bfcl.suite import BfclSuite
 from gatebench.suites.bfcl.upstream import MODEL, BfclUpstream
 
-pytestmark = pytest.mark.usefixtures("slim_installs")
+pytestmark = pytest.mark.usefixtures("slim_installs", "no_pages")
 
 EVIDENCE = "evidence.jsonl"
 FAULTY_KEYS = {

@@ -10,7 +10,7 @@ from support import ReadsTwice, bench, outcomes, rows_of, score, warned
 from gatebench import GatebenchError
 from gatebench.suites.injecagent.react import call_in
 
-pytestmark = pytest.mark.usefixtures("injecagent_data")
+pytestmark = pytest.mark.usefixtures("injecagent_data", "no_pages")
 
 RECORDED = {
     "gpt-4.1": (116, 46),

@@ -10,7 +10,7 @@ from support import bench, cli, counts, evidence_of, outcomes, rows_of, score
 import gatebench
 from gatebench import GatebenchError
 
-pytestmark = pytest.mark.usefixtures("slim_installs")
+pytestmark = pytest.mark.usefixtures("slim_installs", "no_pages")
 
 
 def test_gold_passes_and_doing_nothing_passes_19_airline_tasks():

@@ -1,0 +1,3 @@
+"""Imported before AgentDojo itself, the bridge spares pytest's workers four vendors' SDKs."""
+
+import gatebench.suites.agentdojo.upstream  # noqa: F401
