@@ -4,15 +4,14 @@ import json
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import getitem
-
-from jsonschema import Draft3Validator, Draft202012Validator
-from jsonschema.exceptions import SchemaError, ValidationError
-from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
+from typing import TYPE_CHECKING
 
 from gatebench.base.jsondata import Json, dumps
 from gatebench.base.text import clip
+
+if TYPE_CHECKING:  # Most runs check no schema, so jsonschema is imported where it is used.
+    from jsonschema.exceptions import ValidationError
+    from jsonschema.protocols import Validator
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +26,16 @@ class Misfit:
 
 class Schema:
     def __init__(self, schema: Json) -> None:
+        from referencing import Registry
+
         # An empty registry, or a `$ref` would be fetched from wherever it points.
         self._validator = _draft_of(schema)(schema, registry=Registry())
 
     @classmethod
     def checked(cls, schema: Json) -> "Schema":
         """For one that a user gave. ValueError if it is no schema of a tool's arguments."""
+        from jsonschema.exceptions import SchemaError
+
         if not isinstance(schema, dict) or schema.get("type", "object") != "object":
             raise ValueError('a tool\'s schema must describe an object, as {"type": "object"} does')
         try:
@@ -46,7 +49,9 @@ class Schema:
         return [Misfit(_place(error), clip(error.message, 200)) for error in errors]
 
 
-def _draft_of(schema: Json) -> type[Validator]:
+def _draft_of(schema: Json) -> "type[Validator]":
+    from jsonschema.validators import Draft202012Validator, validator_for
+
     return validator_for(schema, default=Draft202012Validator)
 
 
@@ -68,6 +73,8 @@ def mended(schema: dict[str, Json]) -> dict[str, Json]:
 
 @lru_cache(maxsize=1024)
 def _mended(text: str) -> str:
+    from jsonschema import Draft3Validator
+
     schema = json.loads(text)
     # Draft 3 gives `required` another meaning than all that read a tool's schema expect.
     if not isinstance(schema.get("$schema", ""), str) or _draft_of(schema) is Draft3Validator:
@@ -79,7 +86,7 @@ def _mended(text: str) -> str:
     return dumps(schema)
 
 
-def _deepest(error: ValidationError) -> list[str | int]:
+def _deepest(error: "ValidationError") -> list[str | int]:
     return max([[*error.absolute_path], *map(_deepest, error.context)], key=len)
 
 
@@ -94,7 +101,7 @@ def _remove(schema: Json, path: list[str | int]) -> None:
         del holder[path[-1]]
 
 
-def _place(error: ValidationError) -> tuple[str | int, ...]:
+def _place(error: "ValidationError") -> tuple[str | int, ...]:
     instance: Json = error.instance
     names: Json = []
     if error.validator == "required":

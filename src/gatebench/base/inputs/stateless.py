@@ -1,7 +1,7 @@
-"""Copying a function for another process, if its code shows that nobody could tell.
+"""Finding from a function's code that it changes nothing, and copying it for another process.
 
 The rule lists what is known to be safe. A function that does anything else, such as counting its
-calls, stays in its owner's process, which costs only time.
+calls, is taken to keep state, which costs only time.
 """
 
 import builtins

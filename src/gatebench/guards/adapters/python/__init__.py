@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatebench.base.errors import GatebenchError
+from gatebench.base.inputs.stateless import stateless_copies
 from gatebench.base.inputs.usercode import load_object, own_modules, run_again
 from gatebench.guards.adapters.python.forked import forked_guard, survey_apart
 from gatebench.guards.adapters.python.forms import attached, python_guard
@@ -55,7 +56,8 @@ def _in_this_process(request: GuardRequest, survey: Survey, afresh: bool) -> Gua
     survey.require_same(request.base, loaded.digest)
     guard = python_guard(loaded.value, request.argument, None, request.options)
     module, name = loaded.module, request.argument.rpartition(":")[2]
-    if not afresh or module is None:
+    # A function that changes nothing is as good as new.
+    if not afresh or module is None or stateless_copies({name: loaded.value}):
         return guard
 
     @asynccontextmanager
