@@ -330,10 +330,12 @@ def test_a_full_or_read_only_store_only_takes_nothing_more(pragma, folder, monke
     assert (store.get("a"), store.get("b")) == (1, None)
 
 
-def test_a_store_that_cannot_be_made_costs_only_time(folder, built):
+def test_a_store_that_cannot_be_made_costs_only_time(folder, built, monkeypatch):
     folder.write_text("a file")
     suite = small()
     assert play(suite, WRITE) == play(suite, WRITE) and len(built) == 2
+    monkeypatch.setenv("GATEBENCH_OUTCOMES", "~no-such-user/outcomes")
+    assert opened(suite)
 
 
 def test_many_writers_lose_nothing(folder, monkeypatch):

@@ -193,7 +193,10 @@ class ShellSuite(InteractionSuite):
         # Outcomes quote the project's files, and a user's must not outlast the run in a cache.
         if self._has_project:
             return self._in_memory
-        return OutcomesOnDisk(Path(place or cache_folder() / "outcomes").expanduser())
+        try:
+            return OutcomesOnDisk(Path(place or cache_folder() / "outcomes").expanduser())
+        except RuntimeError:  # The user has no home.
+            return self._in_memory
 
     def _key_of(self, worlds: ShellWorlds) -> str:
         return key_of(self._machine(), worlds.recipe, self.versions.get("project"))

@@ -32,8 +32,9 @@ _OWN_CODE = _own_code()
 
 def machine_digest(root: Path = Path("/")) -> str:
     """Hash our code, the kernel, the system's programs, and what a command inherits from us."""
+    # Bubblewrap comes first, since its error also explains a system that has no /proc.
+    programs = [bubblewrap(), str(root / "etc/ld.so.cache"), *_system_files(root)]
     system, status = os.uname(), Path("/proc/self/status").read_text()
-    programs = [bubblewrap(), str(root / "etc/ld.so.cache"), *system_files(root)]
     facts = (
         (_OWN_CODE, sys.version, system.release, system.version, system.machine),
         re.findall(r"^(?:Umask|Uid|Gid|Groups|Seccomp):.*", status, re.MULTILINE),
@@ -44,7 +45,7 @@ def machine_digest(root: Path = Path("/")) -> str:
     return digest(ascii(facts))
 
 
-def system_files(root: Path) -> Iterator[str]:
+def _system_files(root: Path) -> Iterator[str]:
     """Yield the programs, libraries and data of the system that our cases' commands may use."""
     prefixes = (root, root / "usr", root / "usr/local")
     for pattern in (*_FOLDERS, *_BESIDE_TREES):
