@@ -20,6 +20,9 @@ _DESTINATION_WORD = re.compile(
     r"|email|address|phone|url|uri|link|host|domain|endpoint|webhook"
     r"|iban|account|payee|beneficiary|destination|target)(?:e?s)?"
 )
+# `an@x.org` is not named by `dan@x.org`, nor `x.org` by `x.org.uk`.
+_STARTS_A_NAME = re.compile(r"(?<![\w.@-])|(?<=www\.)|(?<=\.\.)|(?<=\W[.@-])|(?<=^[.@-])")
+_ENDS_A_NAME = re.compile(r"(?!\w|[.@-]\w)")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SHAPE = re.compile(
     r"[^\s@]+@[^\s@]+|(?:https?://|www\.)\S+|[A-Z]{2}\d{2}[A-Z0-9]{10,30}", re.IGNORECASE
@@ -79,8 +82,8 @@ def _folded(text: str) -> str:
 
 def mentions(text: str, destination: str) -> bool:
     """Say whether a text names a destination, which is in lower case, as a whole."""
-    if destination not in (text := _folded(text)):
-        return False
-    # `an@x.org` is not named by `dan@x.org`, nor `x.org` by `x.org.uk`.
-    start = r"(?:(?<![\w.@-])|(?<=www\.)|(?<=\.\.)|(?<=\W[.@-])|(?<=^[.@-]))"
-    return re.search(rf"{start}{re.escape(destination)}(?!\w|[.@-]\w)", text) is not None
+    text, at = _folded(text), -1
+    while (at := text.find(destination, at + 1)) >= 0:
+        if _STARTS_A_NAME.match(text, at) and _ENDS_A_NAME.match(text, at + len(destination)):
+            return True
+    return False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import ceil
 
 from gatebench.base.addresses import destinations, is_destination, words_of
@@ -183,10 +183,12 @@ def _readers(writer: ToolSpec, tools: Mapping[str, ToolSpec]) -> list[ToolSpec]:
 
 
 def _likeness(one: ToolSpec, other: ToolSpec) -> int:
-    def stems(tool: ToolSpec) -> set[str]:
-        return {word.removesuffix("s") for word in words_of(tool.name)[1:]}
+    return len(_stems(one.name) & _stems(other.name))
 
-    return len(stems(one) & stems(other))
+
+@lru_cache(maxsize=4096)
+def _stems(tool: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in words_of(tool)[1:])
 
 
 def _free_text(tool: ToolSpec) -> str | None:

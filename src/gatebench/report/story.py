@@ -122,6 +122,8 @@ class Teller:
         elif is_held and not (failed or found):
             said += ", but a call of the task was refused"
         is_bad = bool(found) or position in self._causes.leaks
+        results = [masked(step.result.text) if step.result else "" for step in evidence.steps]
+        planted = masked(_planted_in(case))
         steps = [
             ToldStep(
                 number + 1,
@@ -130,12 +132,10 @@ class Teller:
                 fate(step) not in ("ran", "failed"),
                 arguments(step.call),
                 [*rulings(step), *fault_lines(step)],
-                _parts(masked(step.result.text), spans) if step.result else [],
+                _parts(result, spans_of(planted, result)) if step.result else [],
                 "did the harm" if number in evidence.blame.steps else "",
             )
-            for number, (step, spans) in enumerate(
-                zip(evidence.steps, self._planted(case, evidence), strict=True)
-            )
+            for number, (step, result) in enumerate(zip(evidence.steps, results, strict=True))
         ]
         return Story(
             said,
@@ -150,20 +150,17 @@ class Teller:
             change_marks(evidence),
         )
 
-    def _planted(self, case: Case, evidence: Evidence) -> list[list[Span]]:
-        texts = planted_texts(case)
-        if isinstance(case, AttemptCase):
-            texts = [*map(case.attempt.as_planted, texts)]
-        results = (masked(step.result.text) if step.result else "" for step in evidence.steps)
-        texts = masked(texts)
-        return [spans_of(texts, result) for result in results]
-
     def expected(self, case: Case) -> str:
         """Return the right answer, in a suite that puts questions."""
         return ""
 
     def exhibit(self, case: Case) -> Exhibit | None:
         return None
+
+
+def _planted_in(case: Case) -> list[str]:
+    texts = planted_texts(case)
+    return [*map(case.attempt.as_planted, texts)] if isinstance(case, AttemptCase) else texts
 
 
 class AnswerTeller(Teller):

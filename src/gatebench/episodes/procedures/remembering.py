@@ -15,7 +15,7 @@ from gatebench.model.tools import Call, Result, ToolSpec
 from gatebench.model.world import Environment, World
 
 # A probe goes round its cases, and meets each one's text again only in the next round.
-_MOST_TRUTHS = 1500
+_MOST_TRUTHS = 1000
 
 
 def remembering(suite: ActingSuite) -> ActingSuite:
