@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import islice
+from math import ceil
 from typing import Any, NamedTuple
 
 from gatebench.base.errors import GatebenchError, StopRunError, describe, reworded
@@ -171,9 +172,9 @@ class Supervisor:
 
     def _share(self, post: _Post) -> int:
         """Return how many jobs to offer. The last are spread, so that all workers end together."""
-        ready = sum(each.is_ready for each in self._posts)
-        fair = -(-self._waiting(ready * post.appetite) // ready)
-        return post.lanes - len(post.owed) + min(post.appetite, max(fair - 1, 0))
+        free, ready = post.lanes - len(post.owed), sum(each.is_ready for each in self._posts)
+        fair = ceil(self._waiting(ready * (free + post.appetite)) / ready)
+        return min(free + post.appetite, max(fair, free))
 
     def _take(self, count: int) -> list[Job]:
         """The arms of a case go together, since they share a worker's caches."""
