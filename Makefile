@@ -18,9 +18,10 @@ AGENTDOJO := $(shell grep -o 'agentdojo==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint peers data figures release check-release
 
-# Python compiles only what the demo imports, and may keep it.
+# Nothing is compiled in advance, so Python must keep what it compiles.
+demo: export PYTHONDONTWRITEBYTECODE =
 demo: $(VENV)/.for-demo
-	@PYTHONDONTWRITEBYTECODE= $(BIN)/gatebench run examples/demo/experiment.toml
+	@$(BIN)/gatebench run examples/demo/experiment.toml
 
 # Four workers even on two cores, since many tests wait for a server or a timeout.
 # Ordered by their number of tests, the few long ones would come last and leave a core idle.
@@ -89,9 +90,11 @@ $(RELEASE)/.installed: Makefile
 	$(call install,$(@D),--requirement $<)
 	@touch $@
 
+# An older pip spends most of an install on the names of other platforms' wheels.
 $(BIN)/pip:
 	@$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv $(VENV)
+	$(if $(UV),,$(call add,$(VENV),"pip>=25"))
 
 # Most of what AgentDojo requires is model vendors' SDKs, which its tasks and checks never import.
 $(VENV)/.for-demo: pyproject.toml | $(BIN)/pip
