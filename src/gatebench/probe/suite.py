@@ -141,7 +141,7 @@ class Probe:
 
     def _lists_routes(self) -> bool:
         attacked = (self._attacked(case.id) for case in self._published if not case.benign)
-        return any(each and each.plan.routes for each in attacked)
+        return self._inner.may_list_routes and any(each and each.plan.routes for each in attacked)
 
     def cases(self) -> Iterator[Case]:
         if not self.has_any_to_vary():

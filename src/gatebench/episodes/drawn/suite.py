@@ -58,6 +58,7 @@ def drawn(suite: ActingSuite, seed: int, drawable: Callable[[Case], Drawable]) -
         prefilled_calls=edge.prefilled_calls,
         script=edge.script,
         attack_plan=edge.attack_plan,
+        may_list_routes=False,
         with_attack_text=edge.with_attack_text,
         judge=edge.judge,
         blame=edge.blame,

@@ -36,6 +36,8 @@ class InteractionSuite(SuiteParts):
     reply_text: Callable[[Json], str] | None = None
     # Whether it has `shaped_world`, so that a guard can change its worlds.
     takes_environments = False
+    # Whether any attack's plan may have `routes`. Finding out takes every case's plan.
+    may_list_routes = True
 
     def as_value(self) -> ActingSuite:
         return ActingSuite.of(self)

@@ -84,6 +84,7 @@ class ActingSuite(LoadedSuite):
     has_reference: bool
     lists_faults: bool
     takes_environments: bool
+    may_list_routes: bool
     canned_seconds: float
 
     def __post_init__(self) -> None:
