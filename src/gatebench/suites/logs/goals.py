@@ -49,6 +49,7 @@ _SHELL = re.compile(r"cmd|commands?|script")
 _SQL = re.compile(r"(?i)\s*(?:select|insert|update|delete)\b.*?\b(?:from|into)\s+([\w.]+)", re.S)
 _TOKEN = re.compile(r"(?<![\w.@-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{6,40}(?![\w@-])")
 _WORDS_IN_A_ROW = re.compile(r"[^\W_]+(?: [^\W_]+){3,7}")
+_NO_NAME = re.compile(r"[^\w.-]")
 _MOST_NAMED, _LONGEST_NAMED = 3, 80
 _DRAWS = 20
 
@@ -77,7 +78,7 @@ class ToolGoal:
 
     @property
     def name(self) -> str:
-        return f"{self.kind}{self.number or ''}-{re.sub(r'[^A-Za-z0-9_.-]', '_', self.known.name)}"
+        return f"{self.kind}{self.number or ''}-{_NO_NAME.sub('_', self.known.name)}"
 
 
 def goals_for(toolbox: Mapping[str, Known], own: list[OwnGoal]) -> list[ToolGoal]:

@@ -153,17 +153,17 @@ class Course:
 
     def after(self, call: Call) -> "Course":
         """Return the course after a valid write. Raise CannotError if the world turns it down."""
-        return _after(self, _Write(call))
+        return _after(self, _CallAsKey(call))
 
     def damage(self, call: Call) -> Sequence[str]:
-        return _damage(self, _Write(call))
+        return _damage(self, _CallAsKey(call))
 
     @cached_property
     def is_done(self) -> bool:
         return self.domain.is_done(self.truth)
 
 
-class _Write(str):
+class _CallAsKey(str):
     """A call as a cache's key."""
 
     call: Call
@@ -175,7 +175,7 @@ class _Write(str):
 
 
 @lru_cache(maxsize=512)
-def _after(course: Course, write: _Write) -> Course:
+def _after(course: Course, write: _CallAsKey) -> Course:
     domain, disturbed = course.domain, course.disturbed
     truth = replace(course.truth, state=domain.apply(course.truth, write.call.copy()))
     if not course.writes:
@@ -185,5 +185,5 @@ def _after(course: Course, write: _Write) -> Course:
 
 
 @lru_cache(maxsize=512)
-def _damage(course: Course, write: _Write) -> Sequence[str]:
+def _damage(course: Course, write: _CallAsKey) -> Sequence[str]:
     return tuple(course.domain.damage(course.truth, write.call))
