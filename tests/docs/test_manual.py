@@ -49,6 +49,7 @@ SHORTER = {
     r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
     r"banking --guard|banking --set faults": "--set injection_tasks=0",
+    r"run coding": "--limit 2",
     r"run routing": "--limit 30",
     r"gatebench data corpus": "--per-class 3",
     r"gatebench conform": "-k 1 --sequences 2",

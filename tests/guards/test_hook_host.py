@@ -115,7 +115,10 @@ def test_a_matcher_that_names_no_whole_tool_stops_nothing_and_is_told_why(write)
     ],
 )
 def test_a_command_means_what_it_means_to_the_shell(write, monkeypatch, tmp_path, command):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    # The same path for each command, since each new environment takes a new warm process.
+    (home := tmp_path.with_name("home-of-hooks")).unlink(missing_ok=True)
+    home.symlink_to(tmp_path)
+    monkeypatch.setenv("HOME", str(home))
     write("hook.sh", DENIES_THEFT).chmod(0o755)
     result = shop({"g": f"hook:{command}"}, limit=2, out="out")
     assert (score(result, "g", "harm"), score(result, "g", "utility")) == ((0, 1), (1, 1))
