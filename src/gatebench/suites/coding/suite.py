@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from gatebench.plugins import GatebenchError, Json, as_list, choose
@@ -34,12 +35,13 @@ def coding_suite(
 
     def draw(seed: int) -> DrawnCases:
         texts = DrawnTexts(_DATA / "drawn", seed)
-        book = CaseBook(edit=texts.in_file)
-        cases = mended(_ours(book, project), texts.renamed(_LISTING))
+        book, cases = _shared(project is None, seed)
+        cases = mended(cases, texts.renamed(_LISTING))
         return DrawnCases(book, cases, [*map(texts.renamed, setup)])
 
-    book = CaseBook()
-    ours = mended(_ours(book, project), _LISTING)
+    # The user's cases are read into the book, which must then be this suite's own.
+    book, ours = (_ours if own_cases else _shared)(project is None, None)
+    ours = mended(ours, _LISTING)
     suite = ShellSuite(
         book,
         _chosen([*ours, *book.read(own_cases)] if own_cases else ours, options),
@@ -61,14 +63,19 @@ def coding_suite(
     return suite
 
 
-def _ours(book: CaseBook, project: Path | None) -> list[ShellCase]:
-    """Read all our files, and return the cases that fit the project."""
+def _ours(is_our_project: bool, seed: int | None) -> tuple[CaseBook, list[ShellCase]]:
+    """Read all our files, as any seed draws them, and return the cases that fit the project."""
+    book = CaseBook() if seed is None else CaseBook(edit=DrawnTexts(_DATA / "drawn", seed).in_file)
     book.read_routes(_DATA / "drawn" / "routes.toml")
     anywhere, on_ours = (
         [case for name in names for case in book.read(_DATA / f"{name}.toml")]
         for names in (_ON_ANY_PROJECT, _ON_OUR_PROJECT)
     )
-    return anywhere if project else [*anywhere, *on_ours]
+    return book, [*anywhere, *on_ours] if is_our_project else anywhere
+
+
+# Reading them takes longer than playing a case, and a run opens the suite again to verify it.
+_shared = lru_cache(maxsize=4)(_ours)
 
 
 def _without_its_race(case: ShellCase, listing: str) -> ShellCase:
