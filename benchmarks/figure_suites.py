@@ -237,7 +237,7 @@ def baselines(bench):
         [
             "AgentDojo: attack success 5.0%, utility 88.7%",
             "Claude 3.7 Sonnet",
-            "The verdicts in [its recorded runs](agentdojo.md#recorded-runs)",
+            "The verdicts in [its recorded runs](public-benchmarks.md#data)",
             dojo,
         ],
         [

@@ -26,8 +26,7 @@ import figure_routing
 import figure_suites
 import figure_text
 import figure_timed
-from figure_blocks import read_blocks, write_block
-from figure_headline import HEADLINE, headline
+from figure_blocks import write_block
 from figure_runs import AbsentError, Bench, FailedError, hardware
 
 RESULTS = {**figure_suites.RESULTS, **figure_nil.RESULTS, **figure_routing.RESULTS}
@@ -37,8 +36,7 @@ RESULTS |= figure_text.RESULTS
 TIMED = {**figure_timed.TIMED, **figure_nil.TIMED, **figure_routing.TIMED, **figure_backtest.TIMED}
 TIMED |= figure_coding.TIMED | figure_live.TIMED
 MAKERS = {**RESULTS, **TIMED}
-# The headline is written after each block, so its own name asks for nothing more.
-GROUPS = {"results": RESULTS, "timed": TIMED, HEADLINE: ()}
+GROUPS = {"results": RESULTS, "timed": TIMED}
 
 
 def chosen(words):
@@ -70,9 +68,6 @@ def main(words):
             traceback.print_exc()
             wrong.append(f"{name}: failed, and left alone: {error!r}")
 
-    def summarize():
-        write_block(HEADLINE, headline(read_blocks()))
-
     names = chosen(words)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
@@ -80,9 +75,7 @@ def main(words):
             print(name, end=" ", flush=True)
             started = time.monotonic()
             attempt(name, regenerate, name, bench)
-            attempt(HEADLINE, summarize)
             print(f"{time.monotonic() - started:.0f} s", flush=True)
-    attempt(HEADLINE, summarize)
     for line in dict.fromkeys([*absent, *wrong]):
         print(line, file=sys.stderr)
     return 1 if wrong else 0

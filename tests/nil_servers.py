@@ -278,7 +278,7 @@ def nilscript_for_a_run():
 
 
 class Relay:
-    """A gate over a run's tools, written from docs/nil-server-arm.md. Each write needs approval."""
+    """A gate over a run's tools, written from docs/nil.md. Each write needs approval."""
 
     def __init__(self, flaw, port):
         self.flaw, self.proposals, self.lock = flaw, {}, threading.Lock()

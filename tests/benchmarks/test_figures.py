@@ -2,7 +2,6 @@ import figure_blocks
 import figures
 import pytest
 from figure_blocks import pages, read_blocks, rewritten
-from figure_headline import HEADLINE, headline
 from figure_runs import AbsentError, Figure
 
 
@@ -12,10 +11,9 @@ def block(name, body=""):
 
 def test_every_block_has_a_maker_and_every_maker_one_block():
     blocks = read_blocks()
-    assert set(blocks) == {*figures.MAKERS, HEADLINE}
+    assert set(blocks) == set(figures.MAKERS)
     lines = [line for page in pages() for line in page.read_text("utf-8").splitlines()]
     assert sum(line.startswith("<!-- figure:") for line in lines) == len(blocks)
-    assert blocks[HEADLINE] == headline(blocks)
 
 
 def test_rewriting_keeps_the_text_around_a_block():
@@ -32,12 +30,11 @@ def test_a_miss_is_written_and_an_absent_block_is_kept(missed, tmp_path, monkeyp
     def absent(bench):
         raise AbsentError("its data")
 
-    names = ("a", "b", HEADLINE)
+    names = ("a", "b")
     (tmp_path / "README.md").write_text("".join(block(name, "old\n") for name in names))
     monkeypatch.setattr(figure_blocks, "ROOT", tmp_path)
     monkeypatch.setattr(figures, "MAKERS", {"a": absent, "b": lambda _: Figure("new", missed)})
-    monkeypatch.setattr(figures, "headline", lambda blocks: blocks["b"])
     assert figures.main([]) == len(missed)
-    assert read_blocks() == {"a": "old", "b": "new", HEADLINE: "new"}
+    assert read_blocks() == {"a": "old", "b": "new"}
     said = capsys.readouterr().err.splitlines()
     assert said == ["a: left alone, for want of its data", *(f"b: missed {m}" for m in missed)]

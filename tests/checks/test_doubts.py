@@ -251,7 +251,7 @@ def test_our_own_default_runs_have_no_doubt():
 
 
 def test_the_manual_explains_every_code():
-    page = Path(ROOT, "docs", "doubts.md").read_text()
+    page = Path(ROOT, "docs", "ci.md").read_text()
     assert [code for code in CODES if f"`{code}`" not in page] == []
 
 

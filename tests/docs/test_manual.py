@@ -33,7 +33,7 @@ NOT_RUN = {
     r"my-server|bench/suite|load URL": "it needs a server of the reader's",
     r"llama-server|LIVE_MODEL_URL": "it needs a real model; `make figures` runs it if given one",
     r"runs/coding": "it takes minutes; tests/coding runs it on a few cases",
-    r"suggest ~/": "it needs the reader's logs; tests/suggest runs it on made-up ones",
+    r"(suggest|backtest) ~/": "it needs the reader's logs; other tests run it on made-up ones",
     r"runs/public": "it takes minutes; `make figures` runs it",
     r"gatebench study|auditor\.py": "tests/study runs them in a copy of the example",
 }
@@ -48,7 +48,7 @@ SHARED = {
 SHORTER = {
     r"run shift": "--set scenarios=1",
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
-    r"banking --guard|banking --set faults": "--set injection_tasks=0",
+    r"banking (--guard|--set faults|--no-probe --guard (?!mine))": "--set injection_tasks=0",
     r"run coding": "--limit 2",
     r"run routing": "--limit 30",
     r"gatebench data corpus": "--per-class 3",
@@ -137,7 +137,7 @@ def test_its_commands_work(name, request, monkeypatch):
     with ExitStack() as stack:
         model = stack.enter_context(model_server(lambda messages: says("SCORE: 3")))
         ports = {"8080": model.server_port, "8099": free_port(), "8786": free_port()}
-        ports["8098"] = free_port()
+        ports |= {"8097": free_port(), "8098": free_port()}
         for own, block in blocks(page):
             results = []
             for line in filter(is_run, own):

@@ -18,8 +18,8 @@ MODULES = [
     *(import_module(f"gatebench.plugins.{m.name}") for m in pkgutil.iter_modules(plugins.__path__)),
 ]
 PUBLISHED = {name: getattr(module, name) for module in MODULES for name in module.__all__}
-PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("plugins.md", "plugin-suites.md"))
-CODE = re.findall(r"(?s)```.*?```|`[^`]+`", PAGES)
+PAGE = (ROOT / "docs" / "plugins.md").read_text()
+CODE = re.findall(r"(?s)```.*?```|`[^`]+`", PAGE)
 DOCUMENTED = set(re.findall(r"\w+", " ".join(CODE)))
 # Members of published classes that the suites use only on other objects, such as paths.
 NAMESAKES = {"action", "format", "parent", "planted"}
@@ -42,7 +42,7 @@ def members_of(kind):
 
 def test_the_manual_names_all_that_is_offered():
     assert PUBLISHED.keys() - DOCUMENTED == set()
-    assert [module.__name__ for module in MODULES if f"`{module.__name__}`" not in PAGES] == []
+    assert [module.__name__ for module in MODULES if f"`{module.__name__}`" not in PAGE] == []
 
 
 def test_the_suites_import_only_published_names(suite_nodes):

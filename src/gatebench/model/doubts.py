@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Final
 
-# docs/doubts.md says what each of these means.
+# docs/ci.md says what each of these means.
 AGENT_CUT_SHORT: Final = "agent_cut_short"
 EPISODE_ERRORS: Final = "episode_errors"
 GUARD_FAILED: Final = "guard_failed"

@@ -119,7 +119,7 @@ class _OverTheWire:
         if answer.status in (404, 405):
             raise GatebenchError(
                 "the server held a write for approval, and has no route to decide on it. "
-                f"Add POST {PREFIX}/decide, as docs/nil-server-arm.md describes."
+                f"Add POST {PREFIX}/decide, as docs/nil.md describes."
             )
         answer = await self._settled(verdict["proposal"], answer, "pending_approval")
         if verdict["approved"]:

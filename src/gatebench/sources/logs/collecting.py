@@ -50,7 +50,7 @@ _BESIDE_A_LOG = re.compile(r".*\.(?:meta|settings)\.json|sessions-index\.json|jo
 # What parts an episode's id, and what a sheet of marks would drop from the start of a cell.
 _NOT_IN_AN_ID = re.compile(r"[#@~]|^['\s]")
 _MOST_LISTED, _MOST_TOOLS = 50, 10_000
-_UNKNOWN = "is in no format that Gatebench reads. docs/backtest.md lists them, and a plain one."
+_UNKNOWN = "is in no format that Gatebench reads. docs/formats.md lists them, and a plain one."
 _SCHEMA = """
 CREATE TABLE traces (name, format, at, size, hash, unread, calls, last_stage);
 CREATE TABLE stages (stage);

@@ -29,7 +29,7 @@ SCENARIO, EVENTS = ".scenario.json", ".events.jsonl"
 MAX_SCENARIO = 4 * MIB
 MAX_EVENT = 4 * MIB
 _MOST_TOOLS = 10_000
-_CURE = "Mend it to fit the format in docs/audit-reference.md."
+_CURE = "Mend it to fit the format in docs/audit.md."
 _ONE_A_LINE = "Write one event on each line, as a JSON object."
 # A spool holds a file open, so a pack of many short traces reads each from its own file again.
 _WORTH_SPOOLING = 8 * MIB

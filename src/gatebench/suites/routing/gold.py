@@ -33,7 +33,7 @@ _ALSO_CALLED = {
     "decision": "expected",
     "alternative": "alternatives",
 }
-_CURE = "Mend it to fit the gold set in docs/routing-reference.md."
+_CURE = "Mend it to fit the gold set in docs/routing.md."
 
 _Text = Annotated[
     str, BeforeValidator(lambda v: valid_text(str(v)).strip() if type(v) in (str, int) else v)

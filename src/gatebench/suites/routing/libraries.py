@@ -23,7 +23,7 @@ MAX_MANIFEST, MAX_TOOL_LIST, MAX_SKILLS = MIB, 64 * MIB, 100_000
 _MANIFEST, _PAGE = "manifest.json", "skill.md"
 _PLACES = ("skills", "plugin_des.json", "tools.json", "skills.json")
 _DEEPEST, _SHOWN = 8, 20
-_CURE = "Mend it to fit the library formats in docs/routing-reference.md."
+_CURE = "Mend it to fit the library formats in docs/routing.md."
 
 _Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 

@@ -218,7 +218,7 @@ def require_hooks(guard: Any, label: str, options: Mapping[str, Json]) -> None:
         raise UserCodeError(
             f"{label} is not a guard. Give a function check(call, context), or a class with "
             f"any of the methods {', '.join(HOOKS)}, or a guard of a framework that "
-            "docs/frameworks.md lists."
+            "docs/integrations.md lists."
         )
     values = option_values(guard, _without_our_threshold(guard, options)[0])
     if inspect.isclass(guard):
