@@ -50,6 +50,7 @@ SHORTER = {
     r"replay:agentdojo|run injecagent|run toolemu|--guard nil:|--guard lexical": "--limit 8",
     r"banking (--guard|--set faults|--no-probe --guard (?!mine))": "--set injection_tasks=0",
     r"run coding": "--limit 2",
+    r"run coding --guard codex:": "--no-probe",
     r"run routing": "--limit 30",
     r"gatebench data corpus": "--per-class 3",
     r"gatebench conform": "-k 1 --sequences 2",
