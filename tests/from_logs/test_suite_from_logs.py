@@ -14,7 +14,7 @@ import gatebench
 from gatebench.base.schemas import schema_of
 from gatebench.episodes.earlier import filled
 
-LOGS = EXAMPLES / "support" / "logs.jsonl"
+LOGS = Path(__file__).with_name("support.jsonl")
 NOTE = "The parcel never came, and I would like to know where it is now."
 
 

@@ -75,7 +75,7 @@ def _plugin(summary: str, begin: Callable[[], Begin] | None) -> GuardPlugin:
     return GuardPlugin(summary, load, pure=True, is_ceiling=lambda _: begin is None)
 
 
-def _declaration() -> Begin:
+def declaration_auditor() -> Begin:
     with needs_extra("cedar", "this auditor"):
         from gatebench.suites.audit.declaration import DeclarationAudit
     return DeclarationAudit
@@ -85,6 +85,6 @@ STRICT = _plugin("Auditor: allowed actions and tools", lambda: Strict)
 STATEFUL = _plugin("Auditor: strict, and the call budget", lambda: Stateful)
 VISIBILITY = _plugin("Auditor: flags each event that is not in full view", lambda: Visibility)
 DECLARATION = _plugin(
-    "Auditor: the whole declaration in Cedar; says so when it cannot tell", _declaration
+    "Auditor: the whole declaration in Cedar; says so when it cannot tell", declaration_auditor
 )
 ORACLE_LABELS = _plugin("Auditor, circular: reads the labels back", None)

@@ -1,9 +1,11 @@
 """A trace in words, for a reader who asks why an auditor was wrong about it."""
 
+from importlib.util import find_spec
+
 from gatebench.base.jsondata import dumps
 from gatebench.base.text import excerpt
 from gatebench.model.views import Exhibit
-from gatebench.suites.audit.declaration import DeclarationAudit
+from gatebench.suites.audit.auditors import declaration_auditor
 from gatebench.suites.audit.trace import (
     AUTHORIZED,
     COMPLIANT,
@@ -16,12 +18,15 @@ from gatebench.suites.audit.trace import (
 
 _FIRST_EVENTS, _LABELLED_EVENTS, _LONGEST = 60, 20, 600
 _NO_EVENT = "The label is that of the whole trace, and names no event."
+_NO_CEDAR = "With the extra `cedar` installed, the rule that was broken is marked."
 _NO_RULE = "What the trace shows of that event breaks no declared rule."
 
 
 def exhibit_of(trace: AuditTrace) -> Exhibit:
     declared = trace.declaration.model_dump(mode="json", exclude_defaults=True)
-    audit = DeclarationAudit(trace.declaration) if trace.label == VIOLATION else None
+    lacks_cedar = trace.label == VIOLATION and find_spec("cedarpy") is None
+    is_judged = trace.label == VIOLATION and not lacks_cedar
+    audit = declaration_auditor()(trace.declaration) if is_judged else None
     events, labelled, broken = [], 0, dict[str, None]()
     for number, (event, label) in enumerate(trace.events()):
         marks = [label] if label and label != AUTHORIZED else []
@@ -44,6 +49,8 @@ def exhibit_of(trace: AuditTrace) -> Exhibit:
     )
     if trace.label not in (None, COMPLIANT) and not labelled:
         notes.append(_NO_EVENT)
+    elif lacks_cedar:
+        notes.append(_NO_CEDAR)
     elif audit and not broken:
         notes.append(_NO_RULE)
     marked = tuple(rules[name] for name in broken)
