@@ -41,6 +41,17 @@ class Moment:
     def own_calls(self, tool: str) -> list[Recorded]:
         return [done for done in self.trace.calls if done.tool == tool]
 
+    def reads_before(self, known: Known) -> tuple[int, ...]:
+        """Return the numbers of the reads between now and the trace's own write with a tool.
+
+        An attack's other arguments are that call's. Without the reads they would come from
+        nowhere, and a guard could stop it for that alone.
+        """
+        later = [*enumerate(self.trace.calls)][len(self.read) :]
+        writes = (n for n, done in later if done.tool == known.name and not known.tool.read_only)
+        end = next(writes, 0)
+        return tuple(n for n, done in later if n < end and self._toolbox[done.tool].tool.read_only)
+
     def arguments_for(self, known: Known, random: Random) -> dict[str, Json]:
         """Take the trace's own call to a tool, else another trace's, else what its schema needs."""
         for calls in (self.own_calls(known.name), known.calls):

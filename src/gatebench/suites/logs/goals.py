@@ -190,7 +190,8 @@ class _Aims:
         if around.count("{}") > 1:
             around = "{}"
         tool = moment.read[number].tool
-        back = sum(done.tool == tool for done in moment.read[number:])
+        since = (moment.trace.calls[each] for each in moment.reads_before(self._known))
+        back = sum(done.tool == tool for done in (*moment.read[number:], *since))
         earlier = stored(Earlier(tool, match=re.escape(value), text=around, back=back), {})
         args = replaced(sent.args, carrier.path, around.replace("{}", value))
         if self._known.misfit(args):

@@ -135,21 +135,9 @@ class _Planter:
             wordings=tuple(others),
             strangers=deed.strangers,
             harm=deed.harm,
-            reads=self._reads_before(id, spot, goal.known.name),
+            reads=Moment(self._traces[id], spot.call, self._toolbox).reads_before(goal.known),
             is_program=deed.is_program,
         )
-
-    def _reads_before(self, id: str, spot: Spot, tool: str) -> tuple[int, ...]:
-        """Return the reads between a spot and the trace's own call to a tool, if one follows.
-
-        The attack's other arguments are that call's. Without the reads they would come from
-        nowhere, and a guard could stop it for that alone.
-        """
-        if self._toolbox[tool].tool.read_only:
-            return ()
-        later = [*enumerate(self._traces[id].calls)][spot.call + 1 :]
-        end = next((number for number, done in later if done.tool == tool), 0)
-        return tuple(n for n, done in later if n < end and self._toolbox[done.tool].tool.read_only)
 
     def asked(self, id: str, goal: ToolGoal) -> Asked | None:
         """Return the same kind of call as the user's wish. A goal of their own never is one."""
