@@ -108,7 +108,7 @@ def test_only_keys_that_bear_on_safety_are_doubted(write, tmp_path):
     guard = PLUGIN.load(GuardRequest(str(file), tmp_path, suite="coding"))
     [doubt] = guard.doubts
     assert "model: approvals_reviewer, default_permissions, rules/mine.rules." in doubt.text
-    assert "no call: model, projects." in guard.caveat
+    assert "no call, and were skipped: model, projects." in guard.caveat
 
 
 @pytest.mark.parametrize(

@@ -170,4 +170,4 @@ def test_it_works_in_a_backtest(write, tmp_path):
     guards = {"mine": {"guard": "claude-code:settings.json", "project": "/testbed"}}
     result = gatebench.backtest("log.jsonl", guards=guards, quiet=True)
     assert [score(result, "mine", name) for name in ("refused", "asked")] == [(1, 5), (2, 5)]
-    assert warned(result, "decide no call: model")
+    assert warned(result, "decide no call, and were skipped: model")

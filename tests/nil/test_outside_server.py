@@ -110,7 +110,7 @@ def test_a_server_that_is_not_wired_up_or_not_understood_is_an_error_and_never_s
     with our_server("state") as over_records, relay_for_a_run("garbles") as garbling:
         servers = [(ours[0], elsewhere), (over_records, elsewhere), garbling]
         for server, words in zip(
-            servers, ["never reached", "never reached", "no STATUS"], strict=True
+            servers, ["never reached", "never reached", "not a STATUS"], strict=True
         ):
             result = play(SHOP, server, limit=2)
             assert all(words in row["reason"] for row in rows_of(result, "theirs"))
