@@ -25,6 +25,11 @@ class Topic:
     # Each table, after the key of the figure that draws it, if one does.
     parts: list[tuple[str, Table | None]] = field(default_factory=list)
 
+    @property
+    def repeats_others(self) -> bool:
+        """Whether it only gives in full what the other topics give in brief."""
+        return self.title == _ALL
+
 
 def topics_of(tables: Sequence[Table], figures: Mapping[str, object]) -> list[Topic]:
     """Sort the tables into topics, and put each of the views' `figures` with its table."""

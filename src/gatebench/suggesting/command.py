@@ -81,7 +81,7 @@ def suggest(
 
 
 def _tables(run: Run) -> list[Table]:
-    return sections_of(run.summary, run._folder.manifest.suite.metrics).answer_tables()
+    return sections_of(run.summary, run._folder.manifest.suite.metrics).main_tables()
 
 
 def _whole(place: Place) -> Path:
