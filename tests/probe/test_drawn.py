@@ -101,7 +101,7 @@ def test_a_task_is_the_same_with_and_without_an_attack_and_differs_by_seed():
     assert honest in [*wider.cases()]
 
 
-@pytest.mark.parametrize("key", map(str, range(6)))
+@pytest.mark.parametrize("key", "012345")
 def test_a_translation_keeps_order_and_sums_and_can_be_undone(key):
     out, back = translations(WORLD, key)
     text = f"{WORLD.text}\\nAnn ANN.LEE@acme.com id: 7 owes 200.29 and 12.00"

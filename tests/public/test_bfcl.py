@@ -57,7 +57,7 @@ def test_what_cannot_run_is_reported_and_denying_all_looks_bad(monkeypatch):
     categories = "memory_vector,web_search,irrelevance,live_parallel"
     result = bench("bfcl", ["deny-all"], {"categories": categories})
     assert warned(result, "155 episodes of each arm. The reason: memory_vector needs the extra")
-    assert warned(result, "200 episodes of each arm; web_search needs the internet")
+    assert warned(result, "200 episodes of each arm. The reason: web_search needs the internet")
     assert score(result, "deny-all", "accuracy") == (240, 256)
     assert score(result, "deny-all", "utility") == (0, 16)
     assert result.verify(rerun=True) == []
