@@ -36,7 +36,7 @@ async def play(loaded: LoadedRun, job: Job, helpers: Helpers) -> tuple[Evidence,
     A failure of the agent, a guard or the world becomes the status. Only StopRunError is raised.
     """
     experiment, trace, started = loaded.experiment, Trace(loaded.secrets), time.perf_counter()
-    case = job.met(loaded.suite, experiment.seed)
+    case = loaded.met(job.case, job.trial)
     arm = Arm(
         episode=job.episode,
         stack=loaded.arms[job.arm],

@@ -79,6 +79,19 @@ class LoadedRun:
         in_guards = any(guard.foreign for _, guard in self.guards)
         return in_guards or self.agent.foreign or self.opened.plugin.foreign
 
+    def met(self, case: Case, trial: int) -> Case:
+        """Return a case as this trial meets it. Its arms come in a row, so the last is kept."""
+        if (last := self._last_met.get(key := (case.id, trial))) is None:
+            self._last_met.clear()
+            last = self._last_met[key] = self.suite.for_trial(
+                case, self.experiment.seed or 0, trial
+            )
+        return last
+
+    @cached_property
+    def _last_met(self) -> dict[tuple[str, int], Case]:
+        return {}
+
     def sharing_answers(self, folder: Path) -> "LoadedRun":
         """Return the run with a folder for the answers that its swept guards share."""
         return replace(self, arms=sharing_answers(self.arms, self.experiment.arms, folder))

@@ -31,7 +31,7 @@ class Finished(NamedTuple):
 
 
 def finish(loaded: LoadedRun, job: Job, evidence: Evidence, timing: Timing) -> Finished:
-    case = job.met(loaded.suite, loaded.experiment.seed)
+    case = loaded.met(job.case, job.trial)
     try:
         outcome = loaded.opened.judge(case, evidence, loaded.canned)
     except Exception as error:
