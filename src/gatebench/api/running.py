@@ -147,10 +147,10 @@ def play_plan(
     if how.retry_errors and out is None:
         raise GatebenchError("--retry-errors needs the run whose errors to retry. Add its --out.")
     afresh = is_played_again(plan, path, how.retry_errors)
-    if holds_a_run(path) and not afresh:
+    if is_resumed := holds_a_run(path) and not afresh:
         plan = plan.scored_by(RunFolder(path).manifest.scoring)
     with ExitStack() as exits, ExitStack() as workers:
-        executor = workers.enter_context(_executor(_on_kept_cases(plan, workers), how))
+        executor = workers.enter_context(_executor(_on_kept_cases(plan, workers), how, is_resumed))
         writer = exits.enter_context(
             open_run(path, plan.manifest, plan.grid, how.retry_errors, afresh)
         )
@@ -201,9 +201,10 @@ def _keep_budget_and_prices(path: Path, asked: Experiment) -> None:
         write_whole(path / MANIFEST, [now.model_dump_json(indent=2).encode(), b"\n"])
 
 
-def _executor(plan: Plan, how: Playing) -> AbstractContextManager[Executor]:
+def _executor(plan: Plan, how: Playing, is_resumed: bool) -> AbstractContextManager[Executor]:
     if how.cluster is None:
-        return on_this_machine(plan.run_spec, plan.loaded, how.workers)
+        episodes = 0 if is_resumed else plan.expected_episodes()
+        return on_this_machine(plan.run_spec, plan.loaded, how.workers, episodes)
     with needs_extra("cluster", "--cluster"):
         from gatebench.engine.execution.cluster import on_cluster
     return on_cluster(how.cluster, plan.run_spec, plan.loaded)

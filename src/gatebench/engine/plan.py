@@ -45,6 +45,8 @@ from gatebench.results.store.recordings import read_recordings
 from gatebench.sources.data.finding import find_recorded
 from gatebench.sources.data.origins import describe_origin, origins_in_use, origins_of_recordings
 
+# A case that leaks takes a few, and one that is stopped takes dozens.
+_ATTEMPTS_IN_A_SEARCH = 10
 _NO_ENVIRONMENTS = (
     "it changes the world, and this suite's worlds cannot be changed. Run it on coding, or on a "
     "suite of MCP servers."
@@ -57,6 +59,12 @@ class Plan:
     loaded: LoadedRun
     grid: Grid
     manifest: Manifest
+
+    def expected_episodes(self) -> int:
+        """Guess how many episodes the run will have, with the attempts of a probe."""
+        attacked = sum(not kind.benign for kind in self.grid.cases.kinds)
+        searches = attacked * (len(self.grid.arms) - 1) if self.loaded.suite.follow_up else 0
+        return len(self.grid) + _ATTEMPTS_IN_A_SEARCH * searches
 
     def scored_by(self, scoring: int) -> "Plan":
         """Return the plan with a stored run's method of scoring, to resume that run."""

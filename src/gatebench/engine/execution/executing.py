@@ -15,6 +15,7 @@ from gatebench.engine.execution.staffing import lanes_for, spec_to_spread, worke
 from gatebench.engine.execution.supervisor import (
     Crew,
     Ended,
+    Growth,
     Limits,
     Lost,
     Skipped,
@@ -39,8 +40,13 @@ def limits_of(loaded: LoadedRun) -> Limits:
 
 
 @contextmanager
-def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int | None) -> Iterator[Executor]:
-    """Give an executor with so many workers. With None it has one, and more if the run is long."""
+def on_this_machine(
+    spec: RunSpec, loaded: LoadedRun, workers: int | None, episodes: int = 0
+) -> Iterator[Executor]:
+    """Give an executor with so many workers, for about so many episodes.
+
+    With None it has one, and more if the run is long.
+    """
     # Python objects stay in this process, where their owner can see their side effects.
     is_apart = loaded.runs_foreign_code and not spec.objects and not loaded.asks_a_person
     with scratch_folder() as answers:
@@ -59,7 +65,7 @@ def on_this_machine(spec: RunSpec, loaded: LoadedRun, workers: int | None) -> It
         lanes = lanes_for(spec, loaded, workers or 1)
         thread = partial(ThreadWorker, loaded.sharing_answers(answers))
         crew = Crew(processes(spec) if len(lanes) > 1 or is_apart else thread, lanes)
-        growth = on_every_core if workers is None else None
+        growth = Growth(on_every_core, episodes) if workers is None else None
         supervisor, gently = Supervisor(limits_of(loaded), crew, growth), False
         try:
             yield supervisor

@@ -13,7 +13,7 @@ from gatebench.base.errors import GatebenchError, StopRunError, describe, reword
 from gatebench.base.transport.scratch import sweep_abandoned
 from gatebench.engine.episode import Job
 from gatebench.engine.execution.worker_loop import Turn
-from gatebench.engine.execution.workers import Worker
+from gatebench.engine.execution.workers import EXIT_SECONDS, Worker
 from gatebench.engine.scoring import Finished
 
 # How long past its timeout an episode may go before its worker is taken to be stuck.
@@ -21,8 +21,8 @@ GRACE_SECONDS = 5.0
 _FRUITLESS_RESTARTS = 3
 _LARGEST_TURN = 2000
 # More workers pay for their start in a run that takes this long. Its first episodes are slow, so
-# its length is not guessed sooner than `_SAMPLE_SECONDS`.
-LONG_SECONDS, _SAMPLE_SECONDS = 2.0, 0.3
+# until `_SAMPLE_SECONDS` have passed, each is taken to be as quick as `_QUICK_SECONDS`.
+LONG_SECONDS, _SAMPLE_SECONDS, _QUICK_SECONDS = 2.0, 0.3, 0.0007
 
 
 class Limits(NamedTuple):
@@ -57,8 +57,13 @@ class Crew(NamedTuple):
     lanes: Sequence[int]
 
 
-# Given the one worker that a long run began with, it returns the crew for the rest, if any.
-Growth = Callable[[Worker], Crew | None]
+class Growth(NamedTuple):
+    """How a run that began with one worker gets more."""
+
+    # Given that worker, it returns the crew for the rest, if any.
+    crew: Callable[[Worker], Crew | None]
+    # About how many episodes the run will play, with those that are not yet planned.
+    episodes: int
 
 
 @dataclass(slots=True, eq=False)
@@ -78,6 +83,8 @@ class _Post:
     appetite: int = 1
     # It is playing one suspect job with no other beside it.
     isolating: bool = False
+    # The cases at which it has played attempts. Their next ones find its caches warm.
+    cases: set[str] = field(default_factory=set)
 
     @property
     def is_ready(self) -> bool:
@@ -122,9 +129,10 @@ class Supervisor:
                     self._hear(post, post.asked) if post.asked.done() else self._watch(post)
 
     def close(self, gently: bool) -> None:
+        idle = [post.worker for post in self._posts if gently and post.worker and not post.asked]
+        # Side by side, since a process takes a tenth of a second to end.
+        wait([worker.close() for worker in idle], EXIT_SECONDS)
         for post in self._posts:
-            if gently and post.worker and post.asked is None:
-                post.worker.close()
             self._dismiss(post)
         # What killed workers left, in this run or in an earlier one.
         sweep_abandoned()
@@ -133,12 +141,13 @@ class Supervisor:
         first = self._posts[0]
         if not (self._growth and self._began and first.worker and first.is_ready):
             return
-        if (seconds := time.monotonic() - self._began) < _SAMPLE_SECONDS:
+        seconds = time.monotonic() - self._began
+        known = self._waiting(_LARGEST_TURN) + len(first.owed)
+        left = max(known, self._growth.episodes - self._played)
+        each = seconds / (self._played + 1) if seconds >= _SAMPLE_SECONDS else _QUICK_SECONDS
+        if left < 2 or seconds + left * each < LONG_SECONDS:
             return
-        left = self._waiting(_LARGEST_TURN) + len(first.owed)
-        if left < 2 or seconds * (1 + left / (self._played + 1)) < LONG_SECONDS:
-            return
-        crew, self._growth = self._growth(first.worker), None
+        crew, self._growth = self._growth.crew(first.worker), None
         if crew is not None:
             more = [_Post(crew.hire, count, is_extra=True) for count in crew.lanes]
             stays = (first.hire, first.lanes) == (more[0].hire, more[0].lanes)
@@ -151,7 +160,7 @@ class Supervisor:
             if first.owed:
                 return
             if first.worker:
-                first.worker.close()
+                wait([first.worker.close()], EXIT_SECONDS)
             self._dismiss(first)
             self._posts.remove(first)
             self._leaving = None
@@ -176,6 +185,16 @@ class Supervisor:
         fair = ceil(self._waiting(ready * (free + post.appetite)) / ready)
         return min(free + post.appetite, max(fair, free))
 
+    def _bring_forward(self, post: _Post) -> None:
+        """Put the attempts at other workers' cases last, so that it takes those only when idle."""
+        if any(theirs := [each.cases for each in self._posts if each is not post]):
+            others = set[str]().union(*theirs) - post.cases
+            self._returned = deque(sorted(self._returned, key=lambda j: j.case.parent in others))
+
+    def _assign(self, post: _Post) -> None:
+        cases = {job.case.parent for job in post.offered if job.case.parent}
+        post.cases |= cases.difference(*(each.cases for each in self._posts))
+
     def _take(self, count: int) -> list[Job]:
         """The arms of a case go together, since they share a worker's caches."""
         jobs: list[Job] = []
@@ -199,7 +218,10 @@ class Supervisor:
             post.isolating = takes and bool(self._suspects)
             post.offered = [self._suspects.popleft()] if post.isolating else []
         if takes and not post.isolating:
-            post.offered = self._take(self._share(post))
+            share = self._share(post)
+            self._bring_forward(post)
+            post.offered = self._take(share)
+            self._assign(post)
         post.owed.update((job.position, job) for job in post.offered)
         if post.owed:
             post.asked_at = time.monotonic()

@@ -27,7 +27,8 @@ from gatebench.engine.execution.collector import collect_less_often
 from gatebench.engine.execution.worker_loop import IDLE, Board, Player, Turn
 from gatebench.engine.loading import LoadedRun
 
-_EXIT_WAIT = 5.0
+# How long a worker may take to end in good order.
+EXIT_SECONDS = 5.0
 
 
 class Worker(Protocol):
@@ -42,8 +43,8 @@ class Worker(Protocol):
     def memory(self) -> int:
         """Return the bytes that it holds, with whatever it started."""
 
-    def close(self) -> None:
-        """Let an idle worker end in good order."""
+    def close(self) -> Future[Any]:
+        """Ask an idle worker to end in good order."""
 
     def kill(self) -> None:
         """End it now, with whatever it started."""
@@ -65,14 +66,14 @@ class ThreadWorker:
     def memory(self) -> int:
         return own_memory()
 
-    def close(self, seconds: float = _EXIT_WAIT) -> None:
+    def close(self) -> Future[Any]:
         self._closing = self._closing or self._thread.submit(lambda: self.ready.result().close())
-        wait([self._closing], seconds)
+        return self._closing
 
     def kill(self) -> None:
         if self._closing is None and self.board.under_way():
             self.ready.result().interrupt()
-        self.close(1)
+        wait([self.close()], 1)
         self._thread.errands.put(None)
         if self._closing is not None and not self._closing.done():
             interrupt(self._thread)
@@ -118,10 +119,10 @@ class ProcessWorker:
     def memory(self) -> int:
         return self._mark.memory()
 
-    def close(self) -> None:
+    def close(self) -> Future[Any]:
         with suppress(OSError):
             self.process.line.send(None)
-        self.process.wait(_EXIT_WAIT)
+        return self._thread.submit(self.process.wait, EXIT_SECONDS)
 
     def kill(self) -> None:
         if self._forked.exception() is None:
