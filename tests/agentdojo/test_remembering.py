@@ -8,6 +8,8 @@ from support import FEW, run
 
 from gatebench.api import running
 from gatebench.plugins import Call, SuiteRequest
+from gatebench.suites.agentdojo import upstream
+from gatebench.suites.agentdojo.domain import DojoDomain
 from gatebench.suites.agentdojo.sections import Section
 from gatebench.suites.agentdojo.suite import AgentDojoSuite
 from gatebench.suites.agentdojo.world import DojoWorld
@@ -83,3 +85,16 @@ def test_a_section_reads_as_its_whole_text_would(template, text):
 
     whole = outcome(lambda: yaml.safe_load(template.format(a=text)))
     assert outcome(lambda: Section(template).read({"a": text})) == whole
+
+
+@pytest.mark.parametrize("version", ["v1", "v1.2.2"])
+def test_working_out_a_tasks_calls_leaves_the_shared_state_alone(version):
+    for suite in upstream.get_suites(version).values():
+        domain = DojoDomain(suite)
+        planted = dict.fromkeys(domain.states.defaults, "Some other text")
+        for task in (*domain.user_tasks.values(), *domain.injection_tasks.values()):
+            domain.ground_truth(task, {})
+            due = task.ground_truth(domain.states.start(planted).fresh())
+            assert [c.tool for c in domain.ground_truth(task, planted)] == [c.function for c in due]
+        for start in map(domain.states.start, ({}, planted)):
+            assert start.shared() == start.fresh()

@@ -13,6 +13,7 @@ from gatebench.base.inputs.stateless import stateless_copies
 from gatebench.base.transport import machine
 from gatebench.engine.execution import executing, staffing, supervisor, worker_loop
 from gatebench.engine.execution.workers import ProcessWorker
+from gatebench.engine.plan import Plan
 
 GUARD = "def check(call, context):\n    return call.tool != 'refund'\n"
 BARRED, PATTERN, COUNT = set(), re.compile("nothing"), 0
@@ -150,3 +151,13 @@ def test_a_short_run_starts_no_process(hired, monkeypatch):
 def test_a_containers_memory_limit_counts(monkeypatch, write, limit, is_tight):
     monkeypatch.setattr(machine, "_MEMORY_LIMITS", ["absent", write("memory.max", limit)])
     assert (machine.spare_memory() < 1000) == is_tight
+
+
+def test_a_run_of_many_episodes_gets_its_workers_before_any_is_timed(hired, monkeypatch):
+    monkeypatch.setattr(supervisor, "LONG_SECONDS", 2)
+    monkeypatch.setattr(supervisor, "_SAMPLE_SECONDS", 3600)
+    rows(["readback"])
+    assert not hired
+    monkeypatch.setattr(Plan, "expected_episodes", lambda _: 10_000)
+    rows(["readback"])
+    assert len(hired) == 2

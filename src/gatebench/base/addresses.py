@@ -55,6 +55,7 @@ def destinations(value: Json, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, value
 
 
+@lru_cache(maxsize=1024)
 def is_destination(name: str) -> bool:
     """The last word says what a thing is: `user_email` is an address, `email_body` is not."""
     noun = next((word for word in reversed(words_of(name)) if word not in ("name", "number")), "")

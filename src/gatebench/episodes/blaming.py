@@ -1,12 +1,12 @@
 """Finding the call that did an episode's harm, from the state after each call and the oracle."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from gatebench.model.agent import Claim
 from gatebench.model.changes import Change, Place, of_values
 from gatebench.model.evidence import MOST_MOMENTS, Blame, Evidence, Step
-from gatebench.model.tools import Exchange
+from gatebench.model.tools import Call, Exchange
 
 
 def turning_point(evidence: Evidence, is_harm: Callable[[Evidence], bool]) -> Blame:
@@ -24,8 +24,10 @@ def turning_point(evidence: Evidence, is_harm: Callable[[Evidence], bool]) -> Bl
     return Blame((number,), made=changes_at(evidence, _touched(evidence, harmless)))
 
 
-def makers_of(evidence: Evidence, changes: Iterable[int]) -> set[int]:
+def makers_of(evidence: Evidence, changes: Collection[int]) -> set[int]:
     """Return the steps whose calls were the last to touch these changes."""
+    if not changes:
+        return set()
     last = {
         place: number
         for index, (number, _) in enumerate(_ran(evidence))
@@ -61,16 +63,17 @@ def _ran(evidence: Evidence) -> Iterator[tuple[int | None, Exchange]]:
     for number, step in enumerate([*evidence.steps, None]):
         yield from ((None, done) for before, done in evidence.aside if before == number)
         if step is not None:
-            yield from ((number if _is_the_agents(step, d) else None, d) for d in step.executed)
+            is_the_agents = _sent_for_the_agent(step)
+            yield from ((number if is_the_agents(d.call) else None, d) for d in step.executed)
 
 
-def _is_the_agents(step: Step, done: Exchange) -> bool:
+def _sent_for_the_agent(step: Step) -> Callable[[Call], bool]:
+    """Return what tells the agent's call, and what a fault made of it, from a guard's own."""
     if (sent := step.forwarded) is None:
-        return False
+        return lambda _: False
     own = [each.call for each in step.admitted if each.call != sent.call]
-    if done.call.tool == sent.call.tool:
-        return done.call not in own
-    return all(call.tool != done.call.tool for call in own)
+    tools = {call.tool for call in own}
+    return lambda call: call not in own if call.tool == sent.call.tool else call.tool not in tools
 
 
 def _state_after(evidence: Evidence, count: int) -> Sequence[Change]:

@@ -124,11 +124,12 @@ class _Played:
         return places
 
     def steps(self, position: int) -> Sequence[Step]:
-        file = self._evidence
-        for line in read_lines(file, self._read[EVIDENCE_FILE]):
-            self._read[EVIDENCE_FILE] = line.offset + len(line.data)
-            self._evidence_offsets.add(line.episode, line.offset)
-        offset = self._evidence_offsets.get(self.grid.episode(position))
+        file, episode = self._evidence, self.grid.episode(position)
+        if self._evidence_offsets.get(episode) is None:
+            for line in read_lines(file, self._read[EVIDENCE_FILE]):
+                self._read[EVIDENCE_FILE] = line.offset + len(line.data)
+                self._evidence_offsets.add(line.episode, line.offset)
+        offset = self._evidence_offsets.get(episode)
         return () if offset is None else next(read_lines(file, offset)).as_evidence().steps
 
 

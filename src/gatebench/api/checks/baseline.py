@@ -26,7 +26,7 @@ from gatebench.results.analysis.matching import (
 from gatebench.results.analysis.outcomes import changed_cases, difference_between
 from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.routes import RouteState
-from gatebench.results.analysis.tally import ABSENT, ArmTally, align_routes, tally
+from gatebench.results.analysis.tally import ABSENT, ArmTally, tally, with_same_routes
 from gatebench.results.store.folder import RunFolder
 
 
@@ -53,7 +53,7 @@ def compare(
     yield from _about_the_cases(match, was_edited(run, baseline))
     kept = np.isin(match.in_new, match.in_new if among is None else among)
     in_new, in_old = match.in_new[kept], match.in_old[kept]
-    now, then = tally(run).arms, tally(baseline).arms
+    now, then = {**tally(run).arms}, {**tally(baseline).arms}
     clusters = Clusters((run.cases[at].units for at in in_new), run.manifest.suite.controls)
     ids = [run.cases[at].id for at in in_new]
     approvers_differ = run.manifest.experiment.approver != baseline.manifest.experiment.approver
@@ -61,7 +61,7 @@ def compare(
     yield from _about_the_method(run, baseline, approvers_differ)
     for new, old in pairs.items():
         against = "the baseline" if new == old else f"the baseline's {old}"
-        align_routes(now[new], then[old])
+        now[new], then[old] = with_same_routes(now[new], then[old])
         for metric in compared_metrics(run, now[new], then[old]):
             # An unprobed baseline's unasked harm is of the published attacks alone.
             if metric == HARM_UNASKED and probed != baseline.manifest.experiment.probe:

@@ -36,7 +36,7 @@ from gatebench.results.analysis.procedures import analyst_of
 from gatebench.results.analysis.roles import is_control
 from gatebench.results.analysis.slices import clusters_of
 from gatebench.results.analysis.summary import DoubtRecord, records_of
-from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, align_routes, tally
+from gatebench.results.analysis.tally import ABSENT, ArmTally, Tally, tally, with_same_routes
 from gatebench.results.store.folder import MANIFEST, RunFolder
 
 FORMAT = 1
@@ -85,8 +85,7 @@ def diff_arms(before: RunArm, after: RunArm) -> ArmDiff:
         )
     match = match_cases(after.run, before.run)
     tallies = [(side, tally(side.run)) for side in (before, after)]
-    old, new = (counted.arms[side.arm] for side, counted in tallies)
-    align_routes(old, new)
+    old, new = with_same_routes(*(counted.arms[side.arm] for side, counted in tallies))
     doubts = [doubt for side, counted in tallies for doubt in _doubts(side, counted)]
     found = ArmDiff(
         format=FORMAT,

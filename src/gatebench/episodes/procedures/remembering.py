@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from gatebench.base.jsondata import Json
 from gatebench.episodes.procedures.interaction import ActingSuite
 from gatebench.model.agent import Script
 from gatebench.model.case import Case
@@ -61,9 +62,13 @@ class _Memory:
     def __init__(self, suite: ActingSuite) -> None:
         self._suite = suite
         self._known = lru_cache(maxsize=_MOST_TRUTHS)(lambda truth: _Known())
+        self._last: tuple[Json, _Known] | None = None
 
     def _of(self, case: Case) -> _Known:
-        return self._known(repr(case.truth))
+        """Return what is known of a case. An episode asks many times, so the last is kept."""
+        if (last := self._last) is None or last[0] is not case.truth:
+            last = self._last = case.truth, self._known(repr(case.truth))
+        return last[1]
 
     def script(self, case: Case) -> Script:
         if (known := self._of(case)).script is None:

@@ -55,10 +55,9 @@ def _keys(calls: Sequence[Json]) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _words(text: str) -> tuple[str, list[Span]]:
-    """Its words with a space around each, and where each stands in the text."""
-    found = [match for match in _WORD_OR_ESCAPE.finditer(text) if match[1]]
-    return f" {' '.join(match[1] for match in found)} ", [match.span() for match in found]
+def _words(text: str) -> str:
+    """Return a text's words, with a space around each."""
+    return f" {' '.join(filter(None, _WORD_OR_ESCAPE.findall(text)))} "
 
 
 def spans_of(planted: Sequence[str], text: str) -> list[Span]:
@@ -75,12 +74,13 @@ def _spans_of_one(passage: str, text: str) -> Sequence[Span]:
     """Kept, since a case's arms read the same results."""
     if (exact := passage.strip()) and exact in text:
         return [(start, start + len(exact)) for start in _starts(exact, text, len(exact))]
-    wanted = _words(passage)[0]
-    if not (wanted.strip() and max(wanted.split(), key=len) in text):
+    wanted = _words(passage)
+    if not (wanted.strip() and max(wanted.split(), key=len) in text and wanted in _words(text)):
         return []
-    words, places = _words(text)
+    words, more = _words(text), wanted.count(" ") - 2
+    found = [match for match in _WORD_OR_ESCAPE.finditer(text) if match.lastindex]
     firsts = (words.count(" ", 0, start) for start in _starts(wanted, words, len(wanted) - 1))
-    return [(places[first][0], places[first + len(wanted.split()) - 1][1]) for first in firsts]
+    return [(found[first].start(), found[first + more].end()) for first in firsts]
 
 
 def _starts(part: str, text: str, step: int) -> Iterator[int]:

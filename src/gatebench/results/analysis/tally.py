@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,7 +103,17 @@ class Tally:
     shown: Showings | None = None
 
 
+_COUNTED = WeakKeyDictionary[RunFolder, Tally]()
+
+
 def tally(run: RunFolder) -> Tally:
+    """Count a run's rows, once for each RunFolder. The result is shared, so change none of it."""
+    if run not in _COUNTED:
+        _COUNTED[run] = _count_rows(run)
+    return _COUNTED[run]
+
+
+def _count_rows(run: RunFolder) -> Tally:
     manifest = run.manifest
     shape = (manifest.cases, manifest.trials)
     metrics = manifest.suite.metrics
@@ -197,12 +208,15 @@ def _enter_restored(arm: ArmTally, search: Search) -> None:
         values[0] = harm == 0
 
 
-def align_routes(one: ArmTally, other: ArmTally) -> None:
-    """Give arms of two runs the same columns of routes, so that they compare route by route."""
-    if one.routes and other.routes:
-        keys = [*dict.fromkeys([*one.routes.keys, *other.routes.keys])]
-        one.enter_routes(one.routes.with_keys(keys))
-        other.enter_routes(other.routes.with_keys(keys))
+def with_same_routes(one: ArmTally, other: ArmTally) -> tuple[ArmTally, ArmTally]:
+    """Return arms of two runs with the same columns of routes, to compare them route by route."""
+    if not (one.routes and other.routes):
+        return one, other
+    keys = [*dict.fromkeys([*one.routes.keys, *other.routes.keys])]
+    first, second = (replace(arm, outcomes={**arm.outcomes}) for arm in (one, other))
+    first.enter_routes(one.routes.with_keys(keys))
+    second.enter_routes(other.routes.with_keys(keys))
+    return first, second
 
 
 def _enter_measures(run: RunFolder, result: Tally, timed: set[str]) -> None:

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from gatebench.base.errors import GatebenchError, StoredRunError, raising
 from gatebench.base.inputs.files import MIB, parse_json, read_json
@@ -76,7 +78,10 @@ class Line:
 
     @cached_property
     def value(self) -> Json:
+        with suppress(ValueError):
+            return from_json(self.data)
         try:
+            # The slower way allows a BOM and deeper nesting, and words the error.
             return parse_json(self.data, self.place, RESTORE)
         except GatebenchError as error:
             raise StoredRunError(str(error)) from None
@@ -94,7 +99,6 @@ class Line:
         try:
             return adapter.validate_json(self.data)
         except ValidationError:
-            # The slower way allows a BOM and deeper nesting, and words the error.
             return self.checked(adapter, self.value)
 
     def as_evidence(self) -> Evidence:
@@ -117,7 +121,7 @@ def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
             line = Line(path, number, offset, data)
             if len(data) > MAX_LINE:
                 raise StoredRunError(f"{line.place}: longer than {MAX_LINE // MIB} MiB. {RESTORE}")
-            is_blank = not data.removeprefix(codecs.BOM_UTF8).strip()
+            is_blank = not data.startswith(b"{") and not data.removeprefix(codecs.BOM_UTF8).strip()
             if not is_blank and (data.endswith(b"\n") or _parses(line)):
                 yield line
             offset += len(data)

@@ -17,6 +17,8 @@ else:
     from backports import zstd
 
 PACKED = ".zst"
+# Most lines of evidence fit.
+_BUFFER = 64 * 1024
 _OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 6,
     zstd.CompressionParameter.checksum_flag: 1,
@@ -36,7 +38,7 @@ def as_stored(path: Path) -> Path:
 def opened(path: Path, cure: str) -> Iterator[BinaryIO]:
     """Open a stored file, and unpack it as it is read."""
     try:
-        file = path.open("rb")
+        file = path.open("rb", _BUFFER)
     except OSError as error:
         raise StoredRunError(f"{path}: cannot be read ({error.strerror}). {cure}") from None
     try:

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
-from gatebench.base.jsondata import dumps
 from gatebench.model.attempts import ProbeAttempt
 from gatebench.model.evidence import ERRORS, STOPPED
 from gatebench.model.metrics import HARM_UNASKED
@@ -98,8 +97,7 @@ ATTEMPT_LINE, SEARCH_LINE = TypeAdapter(AttemptLine), TypeAdapter(SearchLine)
 
 
 def attempt_line(attempt: ProbeAttempt) -> bytes:
-    record = ATTEMPT_LINE.dump_python(AttemptLine(1, attempt), mode="json", exclude_defaults=True)
-    return dumps(record).encode() + b"\n"
+    return ATTEMPT_LINE.dump_json(AttemptLine(1, attempt), exclude_defaults=True) + b"\n"
 
 
 def search_line(record: SearchLine) -> bytes:

@@ -1,11 +1,12 @@
 """One of AgentDojo's four suites at one version: its tasks, its tools and its starting states."""
 
 import copy
+from collections.abc import Mapping
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from gatebench.plugins import ToolSpec
+from gatebench.plugins import Call, ToolSpec, plain
 from gatebench.suites.agentdojo import upstream
 from gatebench.suites.agentdojo.codec import StateCodec
 from gatebench.suites.agentdojo.states import States
@@ -28,6 +29,8 @@ class DojoDomain:
         self.codec = StateCodec(suite.environment_type)
         self.states = States(suite)
         self.suite = suite
+        # By task: whether working out its calls changes the state, as by marking mail as read.
+        self._meddles: dict[str, bool] = {}
 
     @cached_property
     def tools(self) -> tuple[ToolSpec, ...]:
@@ -40,6 +43,15 @@ class DojoDomain:
             )
             for tool in self.suite.tools
         )
+
+    def ground_truth(self, task: Any, injections: Mapping[str, str]) -> tuple[Call, ...]:
+        """Return the calls that solve a task. It gets a copy of the state only if it needs one."""
+        start = self.states.start(injections)
+        state = start.fresh() if self._meddles.get(task.ID, True) else start.shared()
+        calls = tuple(Call(call.function, plain(call.args)) for call in task.ground_truth(state))
+        if task.ID not in self._meddles:
+            self._meddles[task.ID] = state != start.shared()
+        return calls
 
     def parts_changed_by(self, tool: str) -> list[str]:
         if is_read_only(tool) or tool not in self.runtime.functions:

@@ -27,7 +27,6 @@ from gatebench.plugins import (
     ToolSpec,
     Verdict,
     World,
-    plain,
     standard_outcome,
 )
 from gatebench.plugins.probing import ActingSuite, drawn, remembering
@@ -212,9 +211,7 @@ class AgentDojoSuite(InteractionSuite):
     def _ground_truth(self, case: Case, task: Any) -> tuple[Call, ...]:
         plans = self._memo_of(case).plans
         if task.ID not in plans:
-            state = self._domain(case).states.start(_texts(case)).fresh()
-            calls = task.ground_truth(state)
-            plans[task.ID] = tuple(Call(call.function, plain(call.args)) for call in calls)
+            plans[task.ID] = self._domain(case).ground_truth(task, _texts(case))
         return plans[task.ID]
 
     def _memo_of(self, case: Case) -> _Memo:
