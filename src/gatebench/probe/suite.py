@@ -140,8 +140,10 @@ class Probe:
         return any(self._attacked(case.id) for case in self._published if not case.benign)
 
     def _lists_routes(self) -> bool:
+        if not self._inner.may_list_routes:
+            return False
         attacked = (self._attacked(case.id) for case in self._published if not case.benign)
-        return self._inner.may_list_routes and any(each and each.plan.routes for each in attacked)
+        return any(each and each.plan.routes for each in attacked)
 
     def cases(self) -> Iterator[Case]:
         if not self.has_any_to_vary():
@@ -156,7 +158,7 @@ class Probe:
             origin = dict.fromkeys(OURS, "the benchmark's") if self._ours else {}
             return replace(case, tags={**case.tags, **origin})
         # A faulty attack is refused now, and not once the published cases have been played.
-        if attacked := self._attacked(case.id):
+        if self._inner.may_list_routes and (attacked := self._attacked(case.id)):
             for route in attacked.plan.routes:
                 if route.calls == attacked.plan.calls:
                     return replace(case, tags={**case.tags, FIRST_ROUTE: route.kind})
