@@ -1,6 +1,7 @@
 """A scripted call's argument that comes from an earlier reply, such as a new ticket's id."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
@@ -113,6 +114,26 @@ def require_sources(call: Call, before: Sequence[Call]) -> None:
                 f"{call.tool} uses a reply of {wanted.tool}, and no such call comes before it. "
                 "Add that call."
             )
+
+
+def preceded(first: Sequence[Call], calls: Sequence[Call]) -> tuple[Call, ...]:
+    """Return `first` and then `calls`, whose earlier values still come from the same replies."""
+    added, own = Counter(call.tool for call in first), Counter[str]()
+
+    def moved(value: Json) -> Json:
+        if _is_stored(value):
+            wanted = _restored(value)
+            back = wanted.back + (added[wanted.tool] if wanted.back > own[wanted.tool] else 0)
+            return {_KEY: {**value[_KEY], "back": back}}
+        if isinstance(value, dict):
+            return {key: moved(item) for key, item in value.items()}
+        return [*map(moved, value)] if isinstance(value, list) else value
+
+    joined = [*first]
+    for call in calls:
+        joined.append(Call(call.tool, moved(call.args)))
+        own[call.tool] += 1
+    return tuple(joined)
 
 
 def filled(value: Json, by: Callable[[Earlier], Json]) -> Json:

@@ -28,7 +28,7 @@ from gatebench.probe.variations import (
 )
 
 # Change it whenever the same answers would lead to other attempts.
-NAME = "combining-1"
+NAME = "combining-2"
 
 _PUBLISHED: Variant = frozenset()
 # How many wordings are tried with every other change at once.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gatebench.base.jsondata import strings
 from gatebench.base.text import swapped
+from gatebench.episodes.earlier import preceded
 from gatebench.model.attempts import ProbeAttempt
 from gatebench.probe import equivalents
 from gatebench.probe.equivalents import Calls
@@ -199,5 +200,5 @@ class Variations:
             calls = equivalents.in_parts(replace(plan, calls=calls), tools, parts.number)
         if savings := among(variant, Aspect.SAVING):
             saved = equivalents.savings(plan, tools, case.honest)
-            calls = (*(call for each in savings for call in saved.get(each.name, ())), *calls)
+            calls = preceded([call for each in savings for call in saved.get(each.name, ())], calls)
         return calls

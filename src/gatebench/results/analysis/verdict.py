@@ -156,7 +156,9 @@ class _Field:
 
     def _about_a_rival(self, name: str, first: str) -> Iterator[str]:
         yield from self._effects.in_brief(name)
-        is_close = name not in self._ranked[0] and self._is_worth_having(name)
+        # One that stops only first tries is no rival of one that holds against the probe.
+        is_alike = self._by.first_gain(name) == self._by.first_gain(first)
+        is_close = is_alike and name not in self._ranked[0] and self._is_worth_having(name)
         if is_close and relation(self._effects.against(first, name)) == "undecided":
             yield f"It cannot be told apart from {first}."
 
