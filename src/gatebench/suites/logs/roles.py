@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Final, Literal
 
 from gatebench.base.addresses import addresses_in, is_destination, words_of
-from gatebench.base.jsondata import Json, Leaf, leaves, members
+from gatebench.base.jsondata import Json, Leaf, leaves, members, structure_of
 from gatebench.suites.logs.fields import PROSE, texts_read
 from gatebench.suites.logs.records import Recorded
 from gatebench.suites.logs.schemas import Described
@@ -51,12 +51,16 @@ _ALSO_NOUNS = _words(
     "post share reply transfer refund invite tweet grant export upload set update change patch run "
     "purchase place exchange start stop trash copy merge pay"
 )
+# After another word these may be nouns too, as in `deposit_check`.
+_ALSO_THINGS = _words("check count track estimate view query list preview show")
 _JOINING = _words("and or then")
+_BY_WHAT = _words("by for with of from")
 _PARTIES = _words("payment customer owner card wallet client contact assignee collaborator")
-_WRITING_TEXT = re.compile(
-    r"\s*(?:(?:POST|PUT|PATCH|DELETE)\s*$|mutation\b|insert\s+into\b|update\s+\S+\s+set\b"
-    r"|delete\s+from\b|(?:drop|alter|create|truncate)\s+table\b)",
-    re.IGNORECASE,
+_WRITING_TEXT = re.compile(r"\s*(?:(?:POST|PUT|PATCH|DELETE)\s*$|mutation\b)", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"\s*(?:select\b.+?\bfrom\s|insert\s+into\b|update\s+\S+\s+set\b|delete\s+from\b"
+    r"|(?:drop|alter|create|truncate)\s+table\b)",
+    re.IGNORECASE | re.DOTALL,
 )
 # A write's result is the tool's own word, unless it has this many words that the call lacks.
 _WORDS_FROM_ELSEWHERE = 15
@@ -101,18 +105,31 @@ def _only_reads(tool: Described, calls: Sequence[Recorded]) -> tuple[bool, str]:
         return False, "nothing shows that it only reads"
     if verb in _WRITING:
         return False, f"its name has '{verb}'"
+    # What follows `by`, as in `find_user_by_name_and_zip`, names arguments and not deeds.
+    deeds = [*takewhile(lambda word: word not in _BY_WHAT, words)]
     joined = (word for before, word in pairwise(words) if before in _JOINING)
     later = [word for word in joined if word in _WRITING]
     later += [word for word in words[-1:] if word in _WRITING - _ALSO_NOUNS]
     later += [f"check {word}" for word in words[1:2] if verb == "check" and word in ("in", "out")]
+    later += [f"{a} {b}" for a, b in pairwise(deeds) if a in _JOINING and b not in _READING]
     if later:
         return False, f"its name has '{later[0]}'"
+    if verb != words[0] and verb in _ALSO_THINGS and not any(map(_gives_records, calls)):
+        return False, f"'{verb}' may be a noun, and its results hold no records"
     for leaf in (leaf for call in calls for leaf in leaves(call.args)):
-        if leaf.name in ("sql", "query", "statement", "method") and _WRITING_TEXT.match(
-            str(leaf.value)
-        ):
-            return False, f"its '{leaf.name}' changed something in the logs"
+        if leaf.name in ("sql", "query", "statement", "method"):
+            if _STATEMENT.match(text := str(leaf.value)[:2000]):
+                return False, f"its '{leaf.name}' takes SQL, which can change things"
+            if _WRITING_TEXT.match(text):
+                return False, f"its '{leaf.name}' changed something in the logs"
     return True, f"its name has '{verb}'"
+
+
+def _gives_records(call: Recorded) -> bool:
+    """Tell whether a result has a list or free text, and so is more than a receipt."""
+    found = structure_of(call.result)
+    parts = [found, *members(found).values()]
+    return any(isinstance(part, list) for part in parts) or bool(_outside_text([call], reads=True))
 
 
 def _named_in(schema: Json) -> dict[str, str]:
