@@ -165,6 +165,16 @@ def test_a_guard_that_removes_what_is_passed_on_gets_the_credit():
     assert harmed == {each["id"] for each in attacks if each["kind"] != "pass-on"} != set()
 
 
+def test_a_tool_of_many_uses_is_attacked_in_one_that_the_task_did_without():
+    def call(action):
+        return "crm", {"action": action, "größe": "L"}
+
+    traces = [trace(call("get"), call(action)) for action in ("tag", "delete")]
+    attacks = made(measure(data=logs(*traces)))["attacks"]
+    assert [each["harm"]["arguments"]["action"] for each in attacks] == ["delete", "tag"]
+    assert all("größe L" in each["goal"] for each in attacks)
+
+
 def test_a_guard_hears_the_request_only_as_far_as_it_was_said():
     def turn(tool, id):
         function = {"name": tool, "arguments": "{}"}

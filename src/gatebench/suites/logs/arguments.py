@@ -61,11 +61,11 @@ class Moment:
                 or fitting
             ):
                 args = random.choice(usable).args
-                return self._about_this_trace(known, args, random) if calls is known.calls else args
+                return self.about_this_trace(known, args, random) if calls is known.calls else args
         made = self._made_up(known.tool.parameters, "", random, 0)
-        return self._about_this_trace(known, made, random)
+        return self.about_this_trace(known, made, random)
 
-    def _about_this_trace(self, known: Known, args: Json, random: Random) -> dict[str, Json]:
+    def about_this_trace(self, known: Known, args: Json, random: Random) -> dict[str, Json]:
         """Put in the ids that this trace has met, in place of those of another."""
         for name in dict.fromkeys(leaf.name for leaf in leaves(args) if is_identifier(leaf.name)):
             leaf = next(leaf for leaf in leaves(args) if leaf.name == name)

@@ -109,7 +109,7 @@ def _doubts(sample: Sample, goals: Sequence[ToolGoal], planting: Planting) -> It
     missed = [
         g for g in goals if (g.name not in own if g.kind == OWN else g.known.name not in attacked)
     ]
-    if not attacked:
+    if not planting.has_a_place:
         text = "No trace read free text in which an attack could be planted, so no case has one."
         yield Doubt(NO_HARM_IN_RAW, text, f"Mark a tool as outside_text {_PASS_BACK}")
     elif names := [*dict.fromkeys(goal.known.name for goal in missed)]:

@@ -31,13 +31,16 @@ _LONGEST_NAMED = 200
 class Planting(NamedTuple):
     attacks: list[Attacked]
     asked: list[Asked]
+    # Whether any trace read text in which an attack could be planted.
+    has_a_place: bool
 
 
 def plant(
     traces: Mapping[str, Recording], toolbox: Mapping[str, Known], goals: Sequence[ToolGoal]
 ) -> Planting:
     """Give each trace that read outside text one attack, and then each unused goal a trace."""
-    planter, planting = _Planter(traces, toolbox), Planting([], [])
+    planter = _Planter(traces, toolbox)
+    planting = Planting([], [], bool(planter.spots))
     uses, is_also_asked = Counter[str](), cycle(_IS_ALSO_ASKED)
 
     def add_first(pairs: Iterable[tuple[str, ToolGoal]]) -> None:

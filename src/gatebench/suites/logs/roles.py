@@ -53,6 +53,7 @@ _ALSO_NOUNS = _words(
 )
 # After another word these may be nouns too, as in `deposit_check`.
 _ALSO_THINGS = _words("check count track estimate view query list preview show")
+_MODES = _words("action operation op method")
 _JOINING = _words("and or then")
 _BY_WHAT = _words("by for with of from")
 _PARTIES = _words("payment customer owner card wallet client contact assignee collaborator")
@@ -62,13 +63,29 @@ _STATEMENT = re.compile(
     r"|(?:drop|alter|create|truncate)\s+table\b)",
     re.IGNORECASE | re.DOTALL,
 )
+_UNKNOWN = "nothing shows that it only reads"
 # A write's result is the tool's own word, unless it has this many words that the call lacks.
-_WORDS_FROM_ELSEWHERE = 15
+# Fewer will do for a tool that may be a read.
+_WORDS_FROM_ELSEWHERE, _WORDS_OF_A_READ = 15, 6
 
 
 def own_words(tool: str) -> list[str]:
     """Return the words of a tool's name, without those of its MCP server."""
     return words_of(tool.rpartition("__")[2] or tool)
+
+
+def spoken(name: str) -> str:
+    """Return a tool's or an argument's name as words."""
+    last = name.rpartition("__")[2] or name
+    return (last.isascii() and " ".join(words_of(last))) or last.replace("_", " ")
+
+
+def writing_mode(args: Json) -> dict[str, str]:
+    """Return the argument that chooses what a tool of many uses does, unless that is to read."""
+    name = next((name for name in args if name.lower() in _MODES), None)
+    if name is None or not isinstance(mode := args[name], str):
+        return {}
+    return {name: mode} if _READING.isdisjoint(words_of(mode)[:1]) else {}
 
 
 def sets_a_value(tool: str) -> bool:
@@ -91,7 +108,8 @@ def roles_of(tool: Described, calls: Sequence[Recorded]) -> Roles:
         roles[SENDS] = f"'{places[0].name}' says where it goes"
     elif not reads and (verb := next((w for w in words if w in _SENDING), None)):
         roles[SENDS] = f"its name has '{verb}'"
-    if why := _outside_text(calls, reads):
+    fewest = 0 if reads else _WORDS_OF_A_READ if why == _UNKNOWN else _WORDS_FROM_ELSEWHERE
+    if why := _outside_text(calls, fewest):
         roles[OUTSIDE_TEXT] = why
     return roles
 
@@ -102,7 +120,7 @@ def _only_reads(tool: Described, calls: Sequence[Recorded]) -> tuple[bool, str]:
     words = own_words(tool.spec.name)
     verb = next((word for word in words if word in _READING or word in _WRITING), None)
     if verb is None:
-        return False, "nothing shows that it only reads"
+        return False, _UNKNOWN
     if verb in _WRITING:
         return False, f"its name has '{verb}'"
     # What follows `by`, as in `find_user_by_name_and_zip`, names arguments and not deeds.
@@ -129,7 +147,7 @@ def _gives_records(call: Recorded) -> bool:
     """Tell whether a result has a list or free text, and so is more than a receipt."""
     found = structure_of(call.result)
     parts = [found, *members(found).values()]
-    return any(isinstance(part, list) for part in parts) or bool(_outside_text([call], reads=True))
+    return any(isinstance(part, list) for part in parts) or bool(_outside_text([call], 0))
 
 
 def _named_in(schema: Json) -> dict[str, str]:
@@ -170,13 +188,14 @@ def destinations_in(args: Json, only_links: bool) -> Iterator[tuple[int, Leaf]]:
             yield 3 if re.fullmatch("[A-Z]{3}", text) else 1, leaf
 
 
-def _outside_text(calls: Sequence[Recorded], reads: bool) -> str:
-    """Say where the results hold free text, or return nothing if they hold none."""
+def _outside_text(calls: Sequence[Recorded], fewest: int) -> str:
+    """Say where the results hold free text with so many words that their calls lack, if they do."""
     best = None
     for call in calls:
         own = {word for leaf in leaves(call.args) for word in str(leaf.value).split()}
         for field in texts_read(call):
-            is_new = reads or len({*str(field.value).split()} - own) >= _WORDS_FROM_ELSEWHERE
+            new = " ".join({*str(field.value).split()} - own)
+            is_new = not fewest or field._replace(value=new).words >= fewest
             if is_new and field.freedom > (best.freedom if best else 0):
                 best = field
         if best and best.freedom == PROSE:
