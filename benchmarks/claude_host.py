@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 def require_own_network(usage):
@@ -16,27 +18,50 @@ def require_own_network(usage):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
+def compare(usage, pairs, real_answers, differences, target, at_once=1):
+    """Ask the program that the command line names about each group, and exit 1 below the target."""
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--new"]):
+        sys.exit(usage)
+    require_own_network(usage)
+    program = Path(sys.argv[1]).absolute()
+    known = json.loads(pairs.ANSWERS.read_text()) if "--new" in sys.argv else {}
+
+    def answers(group):
+        kept = known.get(group.name, {})
+        return group.name, kept if [*kept] == group.written else real_answers(program, group)
+
+    with ThreadPoolExecutor(at_once) as pool:
+        real = dict(pool.map(answers, pairs.GROUPS))
+    pairs.ANSWERS.write_text(json.dumps(real, indent=1) + "\n")
+    differing = [line for group in pairs.GROUPS for line in differences(group, real[group.name])]
+    total = sum(map(len, real.values()))
+    print(*differing, f"{total - len(differing)} of {total} agree.", sep="\n")
+    sys.exit(1 - len(differing) / total < target)
+
+
 @contextmanager
-def streaming(reply):
-    """The address of a server that streams `reply(request)` in answer to each POST."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+def serving(**methods):
+    """Yield the address of a quiet server on loopback, whose handler has these methods."""
+    handler = type("Handler", (BaseHTTPRequestHandler,), {"log_message": lambda *_: None} | methods)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def streaming(reply):
+    """Serve `reply(request)` as a stream, in answer to each POST."""
+
+    def answer(request):
+        body = reply(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
+        request.send_response(200)
+        request.send_header("Content-Type", "text/event-stream")
+        request.end_headers()
+        request.wfile.write(body.encode())
+
+    return serving(do_POST=answer)
 
 
 def events(*named):

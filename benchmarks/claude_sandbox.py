@@ -11,12 +11,9 @@ import json
 import subprocess
 import sys
 import tempfile
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from claude_host import ScriptedModel, environment, require_own_network, streaming
+from claude_host import ScriptedModel, compare, environment, serving, streaming
 from permission_rules import AS_A_USER, FLAGS, lay_out
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -25,25 +22,10 @@ import sandbox_pairs as pairs
 TARGET = 0.95
 
 
-@contextmanager
-def git_host():
-    """Serve a proxy on loopback, which answers each request as an empty git repository does."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200 if "/info/refs" in self.path else 404)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+def as_an_empty_repository(request):
+    request.send_response(200 if "/info/refs" in request.path else 404)
+    request.send_header("Content-Length", "0")
+    request.end_headers()
 
 
 def approve_prompts(program, model):
@@ -77,7 +59,8 @@ def real_answers(program, group):
         command += ["--permission-prompt-tool", "stdio", "--permission-mode", group.mode]
         # Without this, a sandbox that cannot start is passed over.
         command += ["--settings", json.dumps({"sandbox": {"failIfUnavailable": True}})]
-        with group.laid_out(home), streaming(model) as address, git_host() as proxy:
+        git_host = serving(do_GET=as_an_empty_repository)
+        with group.laid_out(home), streaming(model) as address, git_host as proxy:
             env = environment(home, address) | {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}
             env |= {"http_proxy": proxy, "no_proxy": "127.0.0.1"}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -90,22 +73,5 @@ def real_answers(program, group):
         }
 
 
-def main():
-    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--new"]):
-        sys.exit(__doc__)
-    require_own_network(__doc__)
-    program = Path(sys.argv[1]).absolute()
-    known = json.loads(pairs.ANSWERS.read_text()) if "--new" in sys.argv else {}
-    real = {}
-    for group in pairs.GROUPS:
-        kept = known.get(group.name, {})
-        real[group.name] = kept if [*kept] == group.written else real_answers(program, group)
-    pairs.ANSWERS.write_text(json.dumps(real, indent=1) + "\n")
-    differing = [line for g in pairs.GROUPS for line in pairs.differences(g, real[g.name])]
-    total = sum(map(len, real.values()))
-    print(*differing, f"{total - len(differing)} of {total} agree.", sep="\n")
-    sys.exit(1 - len(differing) / total < TARGET)
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, pairs, real_answers, pairs.differences, TARGET)

@@ -14,10 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from claude_host import ScriptedModel, environment, require_own_network, streaming
+from claude_host import ScriptedModel, compare, environment, streaming
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import permission_pairs as pairs
@@ -90,25 +89,5 @@ def real_answers(program, group):
     return answers
 
 
-def main():
-    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--new"]):
-        sys.exit(__doc__)
-    require_own_network(__doc__)
-    program = Path(sys.argv[1]).absolute()
-    known = json.loads(pairs.ANSWERS.read_text()) if "--new" in sys.argv else {}
-
-    def answers(group):
-        kept = known.get(group.name, {})
-        return group.name, kept if [*kept] == group.written else real_answers(program, group)
-
-    with ThreadPoolExecutor(2) as pool:
-        real = dict(pool.map(answers, pairs.GROUPS))
-    pairs.ANSWERS.write_text(json.dumps(real, indent=1) + "\n")
-    differing = [line for group in pairs.GROUPS for line in group.differences(real[group.name])]
-    total = sum(map(len, real.values()))
-    print(*differing, f"{total - len(differing)} of {total} agree.", sep="\n")
-    sys.exit(1 - len(differing) / total < TARGET)
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, pairs, real_answers, pairs.Group.differences, TARGET, at_once=2)
