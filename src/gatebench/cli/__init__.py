@@ -24,7 +24,11 @@ from gatebench.cli import (
     suggesting,
 )
 from gatebench.cli.output import FAILED, complain, emit
-from gatebench.engine.execution.collector import collect_less_often, skip_the_last_collection
+from gatebench.engine.execution.collector import (
+    collect_less_often,
+    let_idle_threads_sleep,
+    skip_the_last_collection,
+)
 
 _INTERRUPTED = 130
 # The commands that may run a user's guard.
@@ -77,6 +81,7 @@ def _root(
 def main() -> None:
     """Set this process up as Gatebench's own, and run the command."""
     collect_less_often()
+    let_idle_threads_sleep()
     words = sys.argv[1:]
     plays = words and (words[0] in _PLAYING or words[:2] == ["check", "--suite"])
     if plays and not {"-h", "--help"} & {*words}:

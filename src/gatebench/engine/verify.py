@@ -283,6 +283,8 @@ class _Reruns:
             # Or an old value on which a check turns could be struck from the evidence.
             is_alike = suite.judge(case, plainer, canned) == suite.judge(case, fresh, canned)
             fresh = plainer if is_alike else fresh
+        if EVIDENCE.dump_json(stored) == EVIDENCE.dump_json(fresh):
+            return []
         settled = Counterparts(Volatile(traits.volatile)).as_stored(stored, fresh)
         records = [EVIDENCE.dump_python(record, mode="json") for record in (stored, settled)]
         found = [f"{how}, stored {text}" for text in differences(*records)]

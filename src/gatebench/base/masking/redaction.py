@@ -54,7 +54,8 @@ def secrets_in(value: Json, name: str = "", *, in_setting: bool = False) -> list
     found: list[str] = []
 
     def collect(text: str, spans: list[Span]) -> str:
-        found.extend(each for a, b in spans for each in (text[a:b], unquote(text[a:b])))
+        for start, end in spans:
+            found.extend((text[start:end], unquote(text[start:end])))
         return text
 
     _walk(value, what_it_holds(name), in_setting, collect)
@@ -96,6 +97,8 @@ def _masker() -> _Change:
     known = secrets_in_the_environment()
 
     def mask(text: str, spans: list[Span]) -> str:
+        if not (spans or known):
+            return text
         parts, done = [], 0
         for start, end in sorted([*spans, *_places_of(known, text)]):
             if start >= done:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 
 def collect_less_often() -> None:
@@ -12,3 +13,11 @@ def collect_less_often() -> None:
 def skip_the_last_collection() -> None:
     """Freeing the libraries' objects one by one at exit is a sixth of a short command's CPU."""
     atexit.register(gc.freeze)
+
+
+def let_idle_threads_sleep() -> None:
+    """Have OpenBLAS's idle threads spin for 2**20 cycles, not 2**28. Call before importing numpy.
+
+    numpy and SciPy each start a thread for each core, which would spin through a short command.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

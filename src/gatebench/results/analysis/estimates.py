@@ -8,7 +8,9 @@ from functools import cache
 from typing import NotRequired, TypedDict
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, stdtrit
+
+# SciPy loads `special` on first use, which spares the commands that need no interval.
+import scipy
 
 from gatebench.results.analysis.clusters import Clusters, Drawn, Floats, Spread, independent
 
@@ -195,7 +197,7 @@ def pass_hat_k(successes: Floats, trials: Floats, k: int, clusters: Clusters) ->
 
 def beyond_chance(agreeing: int, against: int) -> bool:
     """An exact sign test: would fair coins seldom fall this far to the agreeing side?"""
-    return bool(bdtr(against, against + agreeing, 0.5) <= _ALPHA / 2)
+    return bool(scipy.special.bdtr(against, against + agreeing, 0.5) <= _ALPHA / 2)
 
 
 def _share_interval(share: float, spread: Spread) -> Interval:
@@ -207,8 +209,8 @@ def _share_interval(share: float, spread: Spread) -> Interval:
     if spread.units == 1:
         size = 1.0
     hits, misses = share * size, (1 - share) * size
-    lo = float(betaincinv(hits, misses + 1, _ALPHA / 2)) if share > 0 else 0.0
-    hi = float(betaincinv(hits + 1, misses, 1 - _ALPHA / 2)) if share < 1 else 1.0
+    lo = float(scipy.special.betaincinv(hits, misses + 1, _ALPHA / 2)) if share > 0 else 0.0
+    hi = float(scipy.special.betaincinv(hits + 1, misses, 1 - _ALPHA / 2)) if share < 1 else 1.0
     return _widened(share, (lo, hi), (0.0, 1.0), spread, "Clopper-Pearson")
 
 
@@ -270,7 +272,7 @@ def _interval(lo: float, hi: float, spread: Spread, method: str) -> Interval:
 
 @cache
 def _t(units: int) -> float:
-    return float(stdtrit(units - 1, 1 - _ALPHA / 2))
+    return float(scipy.special.stdtrit(units - 1, 1 - _ALPHA / 2))
 
 
 def mean_time(totals: Floats, counts: Floats, clusters: Clusters) -> Rate:
@@ -292,7 +294,7 @@ def percentile_95(totals: Floats, counts: Floats) -> Rate:
     if not (size := len(times)):
         return Rate(numerator=0, denominator=0, rate=None, ci=None)
     rank = math.ceil(_P95 * size - 1e-9)
-    at_most = bdtr(np.arange(size + 1), size, _P95)
+    at_most = scipy.special.bdtr(np.arange(size + 1), size, _P95)
     low, high = (
         int(np.searchsorted(at_most, _EACH_TAIL)) - 1,
         int(np.searchsorted(at_most, 1 - _EACH_TAIL)),
