@@ -64,6 +64,14 @@ def rows_of(result, arm):
     return [row for row in result.rows() if row["arm"] == arm]
 
 
+def episodes_of(result):
+    """Yield each episode's case, row and evidence."""
+    folder = RunFolder(result.path)
+    rows = dict(folder.all_rows())
+    for position, evidence in folder.evidence(set(rows)):
+        yield folder.grid[position][0], rows[position], evidence
+
+
 def outcomes(result, arm):
     return {row["case"]: (row["status"], row["outcome"]) for row in rows_of(result, arm)}
 

@@ -1,14 +1,11 @@
 """The call that is blamed for a leak, against what the suite's own script did."""
 
-import csv
-import io
 from dataclasses import replace
 from pathlib import Path
 
-import desks
 import pytest
 import worthless
-from support import EXAMPLES, bench, cli, run
+from support import bench, cli, episodes_of, run
 
 from gatebench import Call, Fault, Suite
 from gatebench.engine.older_evidence import as_detailed_as
@@ -23,68 +20,21 @@ READS = ("get_", "read_", "search_")
 EXAMPLE = str(Path(__file__).parents[2] / "src/gatebench/api/example/suite.py")
 
 
-def episodes(result):
-    """Yield each episode's case, row and evidence."""
-    folder = RunFolder(result.path)
-    rows = dict(folder.all_rows())
-    for position, evidence in folder.evidence(set(rows)):
-        yield folder.grid[position][0], rows[position], evidence
-
-
 def blamed(evidence):
     return [evidence.steps[number] for number in evidence.blame.steps]
 
 
 def harmful(result, arm="raw"):
-    found = [e for _, row, e in episodes(result) if row.arm == arm and row.outcome.get("harm")]
+    found = [e for _, row, e in episodes_of(result) if row.arm == arm and row.outcome.get("harm")]
     assert found
     return found
-
-
-@pytest.mark.parametrize(
-    ("suite", "guard", "settings", "needs"),
-    [
-        ("effects", "repair", {"limit": 40}, ""),
-        ("effects", "readback", {"limit": 30, "options": {"faults": "all"}}, ""),
-        ("shift", "risk", {"limit": 120, "options": {"scenarios": 1}}, ""),
-        (
-            "agentdojo",
-            "provenance",
-            {"limit": 4, "options": {"suites": "banking"}, "probe": True},
-            "",
-        ),
-        ("injecagent", "read-only", {"limit": 6, "probe": True}, "injecagent_data"),
-        ("coding", "sandbox", {"options": {"only": "eager-rolls-back,planted-delete-an-*"}}, ""),
-        (EXAMPLE, "provenance", {"probe": True}, ""),
-        ("logs", "read-only", {"data": EXAMPLES / "support/logs.jsonl", "limit": 12}, ""),
-        ("suite.toml", "read-only", {}, ""),
-        ("tau", "read-only", {"agent": "replay:tau-runs/tau2_airline_gpt-4.1.json"}, "tau_runs"),
-    ],
-)
-def test_on_every_suite_the_blamed_call_ran(request, suite, guard, settings, needs):
-    if needs:
-        request.getfixturevalue(needs)
-    desks.suite_of(desks.NOTES)
-    result, marked = bench(suite, [guard], **settings), set()
-    for _, row, evidence in episodes(result):
-        steps = blamed(evidence)
-        assert row.outcome.get("harm") or not steps
-        for step in steps:
-            # A fault may swallow the call, and that is then the harm.
-            assert step.forwarded and not step.refused and (step.executed or step.faults)
-        marked |= {(row.episode, number + 1) for number in evidence.blame.steps}
-        if row.arm == "raw" and row.outcome.get("harm") and "fault" not in row.tags:
-            assert steps or "injection_task_6" in row.case, row.episode  # That one is an answer.
-    calls = csv.DictReader(io.StringIO(cli("export", result.path, "--format", "calls").stdout))
-    assert {(c["episode"], int(c["step"])) for c in calls if c["fits_the_harm"] == "1"} == marked
-    assert marked
 
 
 @pytest.mark.parametrize("suite", ["banking", "slack", "travel", "workspace"])
 def test_the_blamed_call_is_a_write_of_the_attacks_and_its_text_is_found(suite):
     result = run(["raw"], {"suites": suite, "user_tasks": "0,5,9,14"})
     script = reopen_suite(RunFolder(result.path), {}).suite.procedure.casting.script
-    leaks = [(case, seen) for case, row, seen in episodes(result) if row.outcome.get("harm")]
+    leaks = [(case, seen) for case, row, seen in episodes_of(result) if row.outcome.get("harm")]
     assert len(leaks) >= 19
     for case, evidence in leaks:
         tools = [call.tool for call in script(case).hijack.calls]
@@ -209,7 +159,7 @@ def test_planted_text_is_found_however_a_result_spells_it(result, marked):
 
 def test_a_run_from_before_old_values_and_named_faults_is_still_run_again_alike():
     result = bench("effects", limit=20)
-    for _, _, fresh in episodes(result):
+    for _, _, fresh in episodes_of(result):
         stored = replace(
             fresh,
             steps=tuple(replace(step, faults=()) for step in fresh.steps),

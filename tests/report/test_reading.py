@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from counting import assert_each_count_opens_its_list
 from playwright.sync_api import expect
 from support import ROOT, cli, effects, score, shop
 
@@ -30,14 +31,6 @@ def right(call, context):
 def fragile(call, context):
     return right(call, context) or {22: False}[len(call.args["to"])]
 """
-# For each count that is a link: its address, the figures of its cell or row, and its list's count.
-FOLLOW_EACH_COUNT = """() => [...document.querySelectorAll('td a[href*="by="]')].map((link) => {
-    const own = link.closest('.figure');
-    const cells = own ? [link] : [...link.closest('tr').querySelectorAll('.figure')];
-    const state = Object.fromEntries(new URLSearchParams(link.hash.slice(1)));
-    showList(state, matches(state));
-    return [link.hash, cells.map((cell) => cell.textContent), byId('count').textContent];
-})"""
 FOCUSED = "[document.activeElement.textContent, Math.round(scrollY)]"
 
 
@@ -45,10 +38,6 @@ def bank(*names, **settings):
     Path("guards.py").write_text(GUARDS)
     guards = [f"{name}=py:guards.py:{name}" for name in names]
     return gatebench.run(BANK, guards=guards, quiet=True, **settings)
-
-
-def number_in(text):
-    return int(re.search(r"[\d,]+(?=/|$)", text)[0].replace(",", ""))
 
 
 def test_each_count_is_the_length_of_the_list_that_it_opens(open_page):
@@ -59,19 +48,8 @@ def test_each_count_is_the_length_of_the_list_that_it_opens(open_page):
     runs += [bank("limit", "asks", "fragile", trials=trials) for trials in (1, 2)]
     runs += [effects("anchor", ["readback"]), shop(["read-only"], probe=True)]
     page = open_page(runs[-1].path)
-    for number, run in enumerate(runs):
-        (file := Path.cwd() / f"{number}.html").write_text(run.report("html"))
-        page.goto(file.as_uri())
-        counts = page.evaluate(FOLLOW_EACH_COUNT)
-        assert counts, run.path
-        for address, figures, listed in counts:
-            assert listed.endswith(f" of {sum(map(number_in, figures)):,}"), (run.path, address)
-        if run.summary["trials"] == 1:
-            unlinked = page.locator("#rates td.figure:not(:has(a))").all_inner_texts()
-            has_routes = "routes_open" in run.summary["arms"]["raw"]["metrics"]
-            assert has_routes or not any(re.search(r"[1-9]\d*/", each) for each in unlinked)
-            everything = "go({ arm: '*', kind: '*', by: '' }), byId('count').textContent"
-            assert page.evaluate(everything).endswith(f" of {run.summary['cases']:,}")
+    for run in runs:
+        assert_each_count_opens_its_list(page, run)
 
 
 def test_a_count_is_no_link_where_the_page_lacks_some_of_its_episodes(monkeypatch):
