@@ -73,6 +73,7 @@ TIMED = {
     "probe_speed": printed_by("probe_speed"),
     "tau_speed": tau_speed,
     "small_run": printed_by("small_run"),
+    "every_command": printed_by("every_command"),
     "slow_hook": printed_by("slow_hook"),
     "distinct_cases": printed_by("distinct_cases"),
     "run_scaling": printed_by("run_scaling"),
