@@ -64,8 +64,9 @@ $(RELEASE)/.installed: Makefile
 	$(call install,$(@D),$(BUILD_TOOLS))
 	@touch $@
 
-.venvs/inspect/.installed:
-	$(PYTHON) -m venv $(@D)
+# On the same build of Python as ours, or the ratio would measure the builds too.
+.venvs/inspect/.installed: | $(VENV)/.with-dev
+	$(BIN)/python -m venv $(@D)
 	$(call install,$(@D),inspect-ai==0.3.298)
 	@touch $@
 
