@@ -1,4 +1,4 @@
-"""CPU seconds of each command and of its Python form, at the usual size and at ten times it.
+"""CPU seconds of each command and of the main Python forms, at the usual size and ten times it.
 
     python benchmarks/every_command.py
 
@@ -21,18 +21,15 @@ MINE = "py:guard.py:check"
 LABEL = "study label study --view {} --annotator {} --answers study/answers/labeller-{}.json"
 
 
-def playing(words, python):
+def played(label, words, python=None):
     """One worker, so that no figure depends on the number of cores."""
     out = words.split("--out ")[1]
-    return f"{words} --workers 1", python and f"g.{python}, out='{out}-python', workers=1)"
+    python = python and f"g.{python}, out='{out}-python', workers=1)"
+    return label, f"{words} --workers 1", python
 
 
 def commands(size, url):
     """Yield a label, the command and its Python form, in an order in which they can be run."""
-
-    def played(label, words, python=None):
-        return label, *playing(words, python)
-
     desk, both = "run help_desk.py", f"--guard {MINE} --guard provenance"
     guards = f"guards=['{MINE}', 'provenance']"
     yield played("run SUITE.py", f"{desk} {both} --out run", f"run('help_desk.py', {guards}")
@@ -48,7 +45,8 @@ def commands(size, url):
     shift = f"--set worlds=fileops --set scenarios={size} --set severities=0.5"
     yield played("run shift", f"run shift {shift} --out shift")
     logs = f"--data tickets.jsonl --set traces={20 * size} --guard provenance"
-    yield played("run logs", f"run logs {logs} --out logs")
+    given = f"data='tickets.jsonl', options={{'traces': {20 * size}}}, guards=['provenance']"
+    yield played("run logs", f"run logs {logs} --out logs", f"run('logs', {given}")
     backtest = f"backtest tickets.jsonl {both} --out backtest"
     yield played("backtest", backtest, f"backtest('tickets.jsonl', {guards}")
     suggest = "suggest tickets.jsonl --format cedar --out draft"
